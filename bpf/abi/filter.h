@@ -1,0 +1,28 @@
+#pragma once
+
+#include "bpf/abi/types.h"
+
+enum task_kind {
+	TASKS_ALL,
+	TASKS_USER,
+	TASKS_KERNEL,
+};
+
+/* What the keys of the filter_ids map are. */
+enum filter_ids {
+	FILTER_IDS_NONE,
+	FILTER_IDS_TGID,
+	FILTER_IDS_TID,
+	FILTER_IDS_COMMAND, /* the kernel's own tgids, of the command and its descendants */
+};
+
+struct filter_config {
+	__u64 cgroup_id; /* 0 for any */
+	__u32 pidns;	 /* the inode of the tool's PID namespace, or 0 for the initial one */
+	__u32 only_id;	 /* when there is just one id, which spares the map look-up */
+	__u32 own_tgid;
+	enum filter_ids ids;
+	enum task_kind kind;
+	bool include_idle;
+	char comm[COMM_SIZE];
+};

@@ -1,0 +1,66 @@
+#include "libtrace/base/pool.h"
+
+#include <string.h>
+
+#include "libtrace/base/hash.h"
+#include "libtrace/base/mem.h"
+
+#define BLOCK_BYTES ((size_t)64 * 1024)
+
+struct item {
+	struct item *same_hash;
+	size_t size;
+	char data[];
+};
+
+static void *allocate(struct pool *pool, size_t size)
+{
+	size = (size + 7) & ~(size_t)7;
+	if (size > pool->free_size) {
+		pool->free_size = MAX(size, BLOCK_BYTES);
+		pool->free_space = mem__alloc(1, pool->free_size);
+		VEC_PUSH(&pool->blocks, pool->free_space);
+	}
+	pool->bytes += size;
+	pool->free_size -= size;
+	pool->free_space += size;
+	return pool->free_space - size;
+}
+
+const void *pool__intern(struct pool *pool, const void *data, size_t size)
+{
+	uint64_t hash = hash__bytes(data, size);
+
+	if (!pool->by_hash.key_size)
+		pool->by_hash = TABLE_OF(uint64_t, struct item *);
+
+	struct item **first = table__insert(&pool->by_hash, &hash, NULL);
+
+	for (struct item *item = *first; item; item = item->same_hash) {
+		if (item->size == size && (!size || memcmp(item->data, data, size) == 0))
+			return item->data;
+	}
+
+	struct item *item = allocate(pool, sizeof(*item) + size + 1);
+
+	item->same_hash = *first;
+	item->size = size;
+	if (size)
+		memcpy(item->data, data, size);
+	*first = item;
+	return item->data;
+}
+
+const char *pool__string(struct pool *pool, const char *text)
+{
+	return pool__intern(pool, text, strlen(text));
+}
+
+void pool__done(struct pool *pool)
+{
+	VEC_FOR_EACH(&pool->blocks, block)
+		free(*block);
+	VEC_DONE(&pool->blocks);
+	table__done(&pool->by_hash);
+	*pool = (struct pool){};
+}

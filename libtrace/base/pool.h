@@ -1,0 +1,23 @@
+/*
+ * Keeps one copy of each distinct string or block, at an address that holds until pool__done().
+ * Equal contents give equal pointers. All zeroes is an empty pool.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "libtrace/base/table.h"
+#include "libtrace/base/vec.h"
+
+struct pool {
+	struct table by_hash;
+	VEC(char *) blocks;
+	char *free_space;
+	size_t free_size;
+	size_t bytes; /* held in all */
+};
+
+/* The copy is aligned to 8 bytes, and is followed by a NUL. */
+const void *pool__intern(struct pool *pool, const void *data, size_t size);
+const char *pool__string(struct pool *pool, const char *text);
+void pool__done(struct pool *pool);

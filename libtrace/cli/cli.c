@@ -1,0 +1,235 @@
+#include "libtrace/cli/cli.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/cli/help.h"
+
+#define MAX_ROWS 96
+/* getopt_long() returns this plus the row's index for a long option, and 1 for a positional. */
+#define LONG_OPTION_BASE 256
+#define POSITIONAL 1
+
+static bool wants_help, wants_version;
+
+const struct cli_option cli_common_options[] = {
+	CLI_FLAG('v', "verbose", &log_verbose, "diagnostics on stderr"),
+	CLI_FLAG('V', "version", &wants_version, "print the version"),
+	CLI_FLAG('h', "help", &wants_help, "print this help", .alias = "usage"),
+	{},
+};
+
+struct parser {
+	struct cli_option rows[MAX_ROWS + 1];
+	bool given[MAX_ROWS];
+	size_t count;
+	char letters[2 * MAX_ROWS + 3];
+	struct option names[2 * MAX_ROWS + 1];
+};
+
+int cli__usage_error(const char *format, ...)
+{
+	char line[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	return log_error(CLI_BAD_USAGE, "%s", line);
+}
+
+static struct cli_option *row_of_letter(struct parser *parser, int letter)
+{
+	for (struct cli_option *row = parser->rows; letter && row->role; row++) {
+		if (row->letter == letter)
+			return row;
+	}
+	return NULL;
+}
+
+static void add_rows(struct parser *parser, const struct cli_option *rows)
+{
+	for (; rows->role && parser->count < MAX_ROWS; rows++) {
+		if (!row_of_letter(parser, rows->letter))
+			parser->rows[parser->count++] = *rows;
+	}
+}
+
+static void build_getopt_tables(struct parser *parser)
+{
+	/* Keep the arguments in order, and tell a missing value from an unknown option. */
+	char *letter = stpcpy(parser->letters, "-:");
+	struct option *name = parser->names;
+
+	for (size_t i = 0; i < parser->count; i++) {
+		const struct cli_option *row = &parser->rows[i];
+		int code = LONG_OPTION_BASE + (int)i;
+
+		if (row->role != CLI_ROLE_OPTION)
+			continue;
+		if (row->letter)
+			*letter++ = row->letter;
+		if (row->letter && row->value)
+			*letter++ = ':';
+		if (row->name)
+			*name++ = (struct option){ row->name, row->value != NULL, NULL, code };
+		if (row->alias)
+			*name++ = (struct option){ row->alias, row->value != NULL, NULL, code };
+	}
+}
+
+static const char *spelling(const struct cli_option *row, char text[static 64])
+{
+	if (row->letter)
+		snprintf(text, 64, "-%c", row->letter);
+	else
+		snprintf(text, 64, "%s%s", row->role == CLI_ROLE_OPTION ? "--" : "", row->name);
+	return text;
+}
+
+static int apply(struct parser *parser, const struct cli_option *row, const char *value)
+{
+	char name[64], other_name[64];
+
+	if (row->refusal)
+		return cli__usage_error("%s is not supported; %s", spelling(row, name),
+					row->refusal);
+	for (size_t i = 0; row->exclusive && i < parser->count; i++) {
+		const struct cli_option *other = &parser->rows[i];
+
+		if (parser->given[i] && other != row && other->exclusive == row->exclusive)
+			return cli__usage_error("%s and %s exclude each other; give one of them",
+						spelling(other, other_name), spelling(row, name));
+	}
+	parser->given[row - parser->rows] = true;
+
+	const char *expected = row->set ? row->set(row, value) : NULL;
+
+	if (expected)
+		return cli__usage_error("bad value '%s' for %s; expected %s", value ? value : "",
+					spelling(row, name), expected);
+	return 0;
+}
+
+static int apply_positional(struct parser *parser, const char *value)
+{
+	for (size_t i = 0; i < parser->count; i++) {
+		const struct cli_option *row = &parser->rows[i];
+
+		if (row->role == CLI_ROLE_POSITIONAL && (!parser->given[i] || row->repeated))
+			return apply(parser, row, value);
+	}
+	return cli__usage_error("unexpected argument '%s'; see --help", value);
+}
+
+/* What follows "--" is the command or, for a tool that runs none, more positionals. */
+static int apply_rest(struct parser *parser, char **rest, bool after_dashes)
+{
+	int err = 0;
+
+	for (const struct cli_option *row = parser->rows; after_dashes && row->role; row++) {
+		if (row->role != CLI_ROLE_COMMAND)
+			continue;
+		if (!*rest)
+			return cli__usage_error("'--' must be followed by a command");
+		*(char ***)row->dest = rest;
+		return apply(parser, row, *rest);
+	}
+	for (; *rest && !err; rest++)
+		err = apply_positional(parser, *rest);
+	return err;
+}
+
+static int apply_code(struct parser *parser, int code, const char *argument)
+{
+	if (code == POSITIONAL)
+		return apply_positional(parser, optarg);
+	if (code == ':')
+		return cli__usage_error("%s needs a value; see --help", argument);
+	if (code >= LONG_OPTION_BASE)
+		return apply(parser, &parser->rows[code - LONG_OPTION_BASE], optarg);
+	if (code != '?')
+		return apply(parser, row_of_letter(parser, code), optarg);
+	if (optopt >= LONG_OPTION_BASE)
+		return cli__usage_error("'%s' takes no value; see --help", argument);
+	if (!optopt)
+		return cli__usage_error("unknown or ambiguous option '%s'; see --help", argument);
+	if (optopt != '?')
+		return cli__usage_error("unknown option '-%c'; see --help", optopt);
+	wants_help = true;
+	return 0;
+}
+
+static int parse_arguments(struct parser *parser, int argc, char **argv)
+{
+	int consumed = 1, code;
+
+	optind = 0;
+	while ((code = getopt_long(argc, argv, parser->letters, parser->names, NULL)) != -1) {
+		int err = apply_code(parser, code, argv[optind - 1]);
+
+		if (err)
+			return err;
+		consumed = optind;
+	}
+	return apply_rest(parser, argv + optind, consumed < optind);
+}
+
+static int check_required(const struct parser *parser)
+{
+	for (size_t i = 0; i < parser->count; i++) {
+		if (parser->rows[i].required && !parser->given[i])
+			return cli__usage_error("%s is missing; see --help", parser->rows[i].name);
+	}
+	return 0;
+}
+
+enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv)
+{
+	struct parser parser = {};
+
+	wants_help = wants_version = false;
+	add_rows(&parser, cli->options);
+	add_rows(&parser, cli_common_options);
+	build_getopt_tables(&parser);
+	if (parse_arguments(&parser, argc, argv))
+		return CLI_FAILED;
+	if (wants_help)
+		help__print(cli, parser.rows, stdout);
+	else if (wants_version)
+		printf("%s (Tracewell) %s\n", program_invocation_short_name, TRACEWELL_VERSION);
+	else
+		return check_required(&parser) ? CLI_FAILED : CLI_RUN;
+	return CLI_DONE;
+}
+
+/* Were a standard stream closed, the next file opened would take its place. */
+static void occupy_standard_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			return;
+	}
+}
+
+int cli__main(const struct cli *cli, int argc, char **argv, int (*run)(void))
+{
+	occupy_standard_streams();
+	/* Both then come back from write() as errors. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	enum cli_outcome outcome = cli__parse(cli, argc, argv);
+	int result = outcome == CLI_RUN ? run() : outcome == CLI_DONE ? 0 : CLI_BAD_USAGE;
+
+	if (result >= 0 && fflush(stdout) && errno != EPIPE)
+		result = log_errno(-errno, "cannot write to standard output");
+	if (result == -EPIPE)
+		return 0;
+	return result == CLI_BAD_USAGE ? 2 : result < 0 ? 1 : result;
+}

@@ -1,0 +1,91 @@
+/*
+ * One run of a tracing tool: its targets, BPF objects, event loop, output and end.
+ * Every function here reports its own failure, and returns a negative errno or NULL with errno.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdio.h>
+
+#include "libtrace/base/owned.h"
+#include "libtrace/cli/cli.h"
+#include "libtrace/kern/output.h"
+#include "libtrace/kern/schedule.h"
+#include "libtrace/kern/targets.h"
+
+struct session_options {
+	struct schedule schedule;
+	struct target_options targets;
+	struct output_options output;
+	int64_t ready_fd; /* 0 for none */
+};
+
+/* The rows that every tracing tool ends with. */
+#define OPTS_SESSION(options)                                                                      \
+	CLI_HEADING("General"),                                                                    \
+		CLI_RANGE(0, "ready-fd", "N", &(options)->ready_fd, 1, INT32_MAX,                  \
+			  "write a newline to N and close it once tracing has begun"),             \
+		CLI_REFUSED("ebpf", NULL, "use 'bpftool prog dump' on the running tool")
+
+struct session;
+
+/* Checks the targets and the output, and takes over the signals that end a run. */
+struct session *session__new(const struct session_options *options);
+void session__free(struct session *session);
+DEFINE_OWNED(session, session__free)
+
+/* Opens a skeleton, such as runqlat_bpf, which the session then owns. There may be several. */
+#define SESSION_OPEN(session, name)                                                                \
+	({                                                                                         \
+		struct name *skel_ = name##__open_opts(session__open_options(session));            \
+		session__adopt(session, skel_, skel_ ? skel_->skeleton : NULL) ? NULL : skel_;     \
+	})
+const struct bpf_object_open_opts *session__open_options(struct session *session);
+int session__adopt(struct session *session, void *skel, struct bpf_object_skeleton *skeleton);
+
+/* Steps of the run that a library module joins. Any may be NULL. */
+struct session_hooks {
+	int (*loaded)(void *context);	/* maps exist; nothing is attached */
+	int (*attached)(void *context); /* recording begins next: attach by hand here */
+	int (*started)(void *context);	/* recording has begun; --ready-fd has not fired */
+	int (*stopped)(void *context);	/* recording has ended; the last report comes next */
+	void (*progress)(void *context, char *text, size_t size); /* for the terminal's line */
+};
+void session__hook(struct session *session, const struct session_hooks *hooks, void *context);
+
+/* Calls back from session__wait() whenever fd is readable. A negative result ends the run. */
+int session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context);
+/* Calls back from session__wait() at a fixed period. */
+int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
+		   void *context);
+
+/*
+ * Loads, attaches, starts recording, prints the banner, fires --ready-fd and lets the command run.
+ * The banner goes to the output if that is text, else to a terminal's stderr. It may be NULL.
+ */
+int session__start(struct session *session, const char *banner);
+
+/*
+ * Runs the loop. Returns 1 when a report is due, 0 once the last one has been written, or a
+ * negative errno. It first flushes the report before. Recording stops before the last report.
+ */
+int session__wait(struct session *session);
+/* Makes the next report the last. */
+void session__end(struct session *session);
+bool session__is_last_report(const struct session *session);
+
+/* The span that the due report covers, in nanoseconds since the Unix epoch. */
+struct session_window {
+	uint64_t start_ns, end_ns;
+};
+struct session_window session__window(const struct session *session);
+
+struct output *session__output(const struct session *session);
+const struct session_options *session__options(const struct session *session);
+const struct bpf_object *session__object(const struct session *session, size_t index);
+
+/*
+ * Takes the result of the report loop. Commits the output unless that failed, and returns what
+ * run() should: the error, the command's exit status, or 0.
+ */
+int session__finish(struct session *session, int err);

@@ -1,0 +1,60 @@
+/* What a stack tool measured: all that the formats need, and nothing about how it was captured. */
+#pragma once
+
+#include <stddef.h>
+
+#include "libtrace/model/frame.h"
+
+struct task_stacks {
+	/* Or a marker that stands for no task, such as "[lost]" or "[irq]"; the ids are then 0. */
+	const char *comm;
+	uint32_t tgid, tid;
+	const struct stack *kernel, *user; /* NULL for a half that is absent or was not asked for */
+};
+
+/* Records that print alike may repeat: each format merges them. */
+struct stack_record {
+	struct task_stacks task;
+	struct task_stacks waker; /* STACK_LAYOUT_WAKER and STACK_LAYOUT_CHAIN only */
+	uint64_t weight;
+	uint64_t tag; /* the tool's own way to split records, such as by time; usually 0 */
+};
+
+/* Each is named after what it prints, and follows one BCC tool's text and folded output. */
+enum stack_layout {
+	STACK_LAYOUT_SAMPLES, /* profile */
+	STACK_LAYOUT_WAITS,   /* offcputime */
+	STACK_LAYOUT_WAKER,   /* wakeuptime: the waker's stacks, and the task's name alone */
+	STACK_LAYOUT_CHAIN,   /* offwaketime */
+	STACK_LAYOUT_EVENTS,  /* stackcount */
+};
+
+enum stack_unit {
+	STACK_UNIT_SAMPLES,
+	STACK_UNIT_NS, /* printed as microseconds, rounded after merging */
+	STACK_UNIT_EVENTS,
+	STACK_UNIT_BYTES,
+};
+
+struct stack_profile {
+	enum stack_layout layout;
+	enum stack_unit unit;
+	const struct stack_record *records;
+	size_t count;
+
+	const char *tool, *host, *command_line;
+	uint64_t start_ns, end_ns; /* since the Unix epoch */
+	const char *event;	   /* what was sampled or counted, or NULL */
+	uint64_t period_ns;	   /* CPU time that one sample stands for, or 0 */
+	/* Parts of the records' total weight. */
+	uint64_t lost, sampled, truncated;
+};
+
+/* The flags that change how stacks print. */
+struct stack_style {
+	bool delimited;	  /* -d */
+	bool annotations; /* -a */
+	bool addresses;	  /* -A */
+	bool offsets;	  /* -s */
+	bool per_process; /* stackcount -P */
+};

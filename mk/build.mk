@@ -1,0 +1,58 @@
+# The library, the BPF objects and the tools.
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+ARCH ?= $(shell uname -m)
+CFLAGS ?= -O2 -g
+
+Q := $(if $(V),,@)
+say = @printf '  %-6s %s\n' '$1' '$@'; mkdir -p $(@D)
+
+WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+# -iquote, because bpf/ shares its name with libbpf's <bpf/...>.
+OWN_CPPFLAGS := -iquote . -isystem $(BUILD)/gen -D_GNU_SOURCE -DTRACEWELL_VERSION='"$(VERSION)"'
+OWN_CFLAGS := -std=gnu17 $(WARNINGS) -pthread -ffunction-sections -fdata-sections
+OWN_LDFLAGS := -pthread -Wl,--gc-sections -Wl,--as-needed
+LIBS := -lbpf -ldw -lelf -liberty -llzma -ljansson -lz -lm
+
+BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
+BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -iquote . \
+	-D__TARGET_ARCH_$(BPF_ARCH)
+
+TOOLS := $(sort $(basename $(notdir $(wildcard tools/*.c))))
+LIB_SOURCES := $(sort $(wildcard libtrace/*/*.c))
+BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
+SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
+LIB := $(BUILD)/libtrace.a
+
+.PHONY: all clean
+all: $(TOOLS:%=$(BUILD)/bin/%)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/obj/bpf/%.bpf.o: bpf/%.bpf.c
+	$(call say,BPF)
+	$(Q)$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.full
+	$(Q)$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
+	$(call say,SKEL)
+	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+# A tool waits for the skeletons that it includes.
+$(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
+	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
+
+$(BUILD)/obj/%.o: %.c
+	$(call say,CC)
+	$(Q)$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(LIB): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/bin/%: $(BUILD)/obj/tools/%.o $(LIB)
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
