@@ -1,0 +1,62 @@
+#include "libtrace/elf/elf_notes.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+
+/* Debug files are filed under the first byte, so a shorter id names no file. */
+#define MIN_BUILD_ID_BYTES 2
+#define MAX_BUILD_ID_BYTES 64
+
+static uint64_t pad(uint64_t size, uint64_t alignment)
+{
+	uint64_t mask = alignment == 8 ? 7 : 3;
+
+	return (size + mask) & ~mask;
+}
+
+bool elf_notes__next(struct elf_notes *notes, struct elf_note *ret_note)
+{
+	Elf64_Nhdr header;
+
+	if (notes->size < sizeof(header))
+		return false;
+	memcpy(&header, notes->rest, sizeof(header));
+
+	uint64_t data_start = pad(sizeof(header) + (uint64_t)header.n_namesz, notes->alignment);
+	uint64_t data_end = data_start + header.n_descsz;
+	if (data_end > notes->size)
+		return false;
+
+	const char *owner = (const char *)notes->rest + sizeof(header);
+	*ret_note = (struct elf_note){
+		.owner = memchr(owner, '\0', header.n_namesz) ? owner : "",
+		.type = header.n_type,
+		.data = notes->rest + data_start,
+		.size = header.n_descsz,
+	};
+
+	size_t used = MIN(pad(data_end, notes->alignment), notes->size);
+	notes->rest += used;
+	notes->size -= used;
+	return true;
+}
+
+char *elf_notes__build_id(struct elf_notes notes)
+{
+	struct elf_note note;
+
+	while (elf_notes__next(&notes, &note)) {
+		if (note.type != NT_GNU_BUILD_ID || strcmp(note.owner, "GNU") != 0 ||
+		    note.size < MIN_BUILD_ID_BYTES || note.size > MAX_BUILD_ID_BYTES)
+			continue;
+
+		char *hex = mem__alloc(2 * note.size + 1, 1);
+		for (size_t i = 0; i < note.size; i++)
+			snprintf(hex + 2 * i, 3, "%02x", note.data[i]);
+		return hex;
+	}
+	return NULL;
+}

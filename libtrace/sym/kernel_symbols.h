@@ -1,0 +1,48 @@
+/* The names of the kernel's functions, its modules' and BPF programs', from kallsyms. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libtrace/base/owned.h"
+#include "libtrace/model/frame.h"
+
+#define KALLSYMS_PATH "/proc/kallsyms"
+
+struct kernel_symbols;
+
+/*
+ * Never NULL. Reading kallsyms takes the kernel a long time, so it goes on in a thread, with all
+ * signals blocked, which the calls below wait for. Strings live until kernel_symbols__free().
+ */
+struct kernel_symbols *kernel_symbols__new(const char *path);
+void kernel_symbols__free(struct kernel_symbols *symbols);
+DEFINE_OWNED(kernel_symbols, kernel_symbols__free)
+
+/*
+ * Names an instruction; for a return address, pass one less. An address in no known function
+ * gives an unnamed "[unknown]" frame.
+ */
+void kernel_symbols__resolve(struct kernel_symbols *symbols, uint64_t address, struct frame *out);
+
+/*
+ * Says that code may have been loaded since the file was read: call it before each report. The
+ * file is then read once more, and only if an address outside the kernel's own image comes up.
+ */
+void kernel_symbols__expire(struct kernel_symbols *symbols);
+
+struct kernel_function {
+	const char *name;    /* in full, such as "finish_task_switch.isra.0" */
+	const char *module;  /* or NULL */
+	uint64_t start, end; /* both 0 when addresses are hidden */
+};
+
+/*
+ * Finds the functions of that name, with or without a compiler's suffix; ".cold" parts are not
+ * entry points and are left out. Stores up to max of them, and returns how many it stored.
+ */
+size_t kernel_symbols__find(struct kernel_symbols *symbols, const char *name,
+			    struct kernel_function *out, size_t max);
+
+/* NULL, or one line for the user on why kernel frames have no names, and what to do. */
+const char *kernel_symbols__problem(struct kernel_symbols *symbols);
