@@ -27,7 +27,7 @@
 
 /* Declares `item`, a pointer to each item in turn. */
 #define VEC_FOR_EACH(vec, item)                                                                    \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	for (__typeof__((vec)->items + 0) item = (vec)->items;                                     \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define VEC_SORT(vec, compare)                                                                     \
