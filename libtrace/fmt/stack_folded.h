@@ -1,0 +1,12 @@
+/* One line per stack: fields joined by ';', a space, and a whole number. */
+#pragma once
+
+#include <stdio.h>
+
+#include "libtrace/model/stack_profile.h"
+
+void stack_folded__write(const struct stack_profile *profile, const struct stack_style *style,
+			 FILE *out);
+
+/* Makes a name safe as one field, in place. */
+void stack_folded__escape(char *name);

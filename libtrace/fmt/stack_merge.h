@@ -1,0 +1,28 @@
+/* Adds up the records that a format would print alike, and sorts them by ascending weight. */
+#pragma once
+
+#include "libtrace/base/pool.h"
+#include "libtrace/model/stack_fields.h"
+
+/*
+ * A field as the format prints it, which the caller frees. A frame's text must depend on nothing
+ * but the frame, since it is asked for once.
+ */
+typedef char *stack_field_renderer(const struct stack_field *field, enum stack_layout layout,
+				   const struct stack_style *style);
+
+struct merged_stack {
+	const char *const *texts; /* one for each field, in folded order */
+	size_t count;
+	uint64_t weight;		   /* in the profile's unit; never 0 */
+	const struct stack_record *record; /* the first of those that were merged */
+};
+
+struct stack_merge {
+	VEC(struct merged_stack) stacks;
+	struct pool pool;
+};
+
+void stack_merge__init(struct stack_merge *merge, const struct stack_profile *profile,
+		       const struct stack_style *style, stack_field_renderer *render);
+void stack_merge__done(struct stack_merge *merge);

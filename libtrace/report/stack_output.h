@@ -1,0 +1,14 @@
+/* Writes what a stack tool measured, in any of its formats. */
+#pragma once
+
+#include <stdio.h>
+
+#include "libtrace/model/format.h"
+#include "libtrace/model/stack_profile.h"
+
+#define STACK_OUTPUT_FORMATS (FORMAT_BIT(FORMAT_TEXT) | FORMAT_BIT(FORMAT_FOLDED))
+#define STACK_OUTPUT_FORMAT_NAMES "text or folded"
+
+/* Reports its own failure. Write errors stay in the stream, for whoever flushes it. */
+int stack_output__write(const struct stack_profile *profile, const struct stack_style *style,
+			enum format format, FILE *out);

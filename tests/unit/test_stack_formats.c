@@ -1,0 +1,328 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <cmocka.h>
+
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/vec.h"
+#include "libtrace/report/stack_output.h"
+
+static const struct frame_module kernel = { "kernel", "kernel", NULL };
+static const struct frame_module app = { "app", "/bin/app", "ab12" };
+
+#define USER_FRAME(name_, address_, offset_)                                                       \
+	{                                                                                          \
+		.name = (name_), .module = &app, .address = (address_), .offset = (offset_)        \
+	}
+#define KERNEL_FRAME(name_, address_, offset_)                                                     \
+	{                                                                                          \
+		.name = (name_), .module = &kernel, .kind = FRAME_KERNEL, .address = (address_),   \
+		.offset = (offset_)                                                                \
+	}
+
+static const struct frame main_frame = USER_FRAME("main", 0x1010, 0x10);
+static const struct frame main_later = USER_FRAME("main", 0x1020, 0x20);
+static const struct frame read_frame = USER_FRAME("read", 0x2004, 0x4);
+static const struct frame write_frame = USER_FRAME("write", 0x3008, 0x8);
+static const struct frame ksys_read = KERNEL_FRAME("ksys_read", 0xffffffff81000105, 0x5);
+static const struct frame schedule = KERNEL_FRAME("schedule", 0xffffffff81000206, 0x6);
+static const struct frame pipe_write = KERNEL_FRAME("pipe_write", 0xffffffff81000307, 0x7);
+static const struct frame wake_up = KERNEL_FRAME("try_to_wake_up", 0xffffffff81000408, 0x8);
+
+static VEC(struct stack *) stacks;
+
+static struct stack *new_stack(const struct frame *const *frames, uint32_t count)
+{
+	struct stack *stack = mem__alloc(1, sizeof(*stack) + count * sizeof(void *));
+
+	stack->count = count;
+	memcpy(stack->frames, frames, count * sizeof(void *));
+	VEC_PUSH(&stacks, stack);
+	return stack;
+}
+
+/* Leaf first. */
+#define STACK(...)                                                                                 \
+	new_stack((const struct frame *[]){ __VA_ARGS__ },                                         \
+		  sizeof((const struct frame *[]){ __VA_ARGS__ }) / sizeof(void *))
+
+static int free_stacks(void **state)
+{
+	VEC_FOR_EACH(&stacks, stack)
+		free(*stack);
+	VEC_DONE(&stacks);
+	return 0;
+}
+
+static struct stack_record pipe_wait(uint64_t weight)
+{
+	return (struct stack_record){
+		.task = { "app", 40, 42, STACK(&schedule, &ksys_read),
+			  STACK(&read_frame, &main_frame) },
+		.waker = { "feeder", 50, 53, STACK(&wake_up, &pipe_write),
+			   STACK(&write_frame, &main_frame) },
+		.weight = weight,
+	};
+}
+
+struct sample {
+	enum stack_layout layout;
+	enum stack_unit unit;
+	const struct stack_record *records;
+	size_t count;
+	struct stack_style style;
+};
+
+static void assert_prints(const struct sample *sample, enum format format, const char *expected)
+{
+	struct stack_profile profile = {
+		.layout = sample->layout,
+		.unit = sample->unit,
+		.records = sample->records,
+		.count = sample->count,
+		.tool = "tool",
+		.host = "host",
+		.start_ns = 1000000000,
+		.end_ns = 3000000000,
+	};
+	OWNED_MEM char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	assert_int_equal(stack_output__write(&profile, &sample->style, format, out), 0);
+	fclose(out);
+	assert_string_equal(text, expected);
+}
+
+static void samples_layout(void **state)
+{
+	struct stack_record record = pipe_wait(17);
+	struct sample sample = { STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, &record, 1, {} };
+
+	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 17\n");
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n"
+		      "    schedule+0x6 [kernel]\n"
+		      "    ksys_read+0x5 [kernel]\n"
+		      "    read+0x4 [app]\n"
+		      "    main+0x10 [app]\n"
+		      "    -                app (40)\n"
+		      "        17\n\n");
+
+	sample.style =
+		(struct stack_style){ .delimited = true, .annotations = true, .addresses = true };
+	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;-;ksys_read_[k];schedule_[k] 17\n");
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n"
+		      "    0xffffffff81000206 schedule+0x6 [kernel]\n"
+		      "    0xffffffff81000105 ksys_read+0x5 [kernel]\n"
+		      "    --\n"
+		      "    0x0000000000002004 read+0x4 [app]\n"
+		      "    0x0000000000001010 main+0x10 [app]\n"
+		      "    -                app (40)\n"
+		      "        17\n\n");
+
+	record.task.kernel = NULL;
+	assert_prints(&sample, FORMAT_FOLDED, "app;main;read 17\n");
+}
+
+static void waits_layout(void **state)
+{
+	struct stack_record record = pipe_wait(5120000);
+	struct sample sample = { STACK_LAYOUT_WAITS, STACK_UNIT_NS, &record, 1, {} };
+
+	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 5120\n");
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n    schedule\n    ksys_read\n    read\n    main\n"
+		      "    -                app (42)\n        5120\n\n");
+
+	sample.style = (struct stack_style){ .offsets = true, .delimited = true };
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n    schedule+0x6\n    ksys_read+0x5\n    --\n    read+0x4\n    main+0x10\n"
+		      "    -                app (42)\n        5120\n\n");
+}
+
+static void waker_layout(void **state)
+{
+	struct stack_record record = pipe_wait(5120000);
+	struct sample sample = { STACK_LAYOUT_WAKER, STACK_UNIT_NS, &record, 1, {} };
+
+	assert_prints(&sample, FORMAT_FOLDED,
+		      "feeder;main;write;pipe_write;try_to_wake_up;app 5120\n");
+	record.waker.user = NULL;
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n"
+		      "    target:          app\n"
+		      "    ffffffff81000408 try_to_wake_up+0x8\n"
+		      "    ffffffff81000307 pipe_write+0x7\n"
+		      "    waker:           feeder\n"
+		      "        5120\n\n");
+}
+
+static void chain_layout(void **state)
+{
+	struct stack_record record = pipe_wait(5120000);
+	struct sample sample = { STACK_LAYOUT_CHAIN, STACK_UNIT_NS, &record, 1, {} };
+
+	sample.style.delimited = true;
+	assert_prints(&sample, FORMAT_FOLDED,
+		      "app;main;read;-;ksys_read;schedule;--;"
+		      "try_to_wake_up;pipe_write;-;write;main;feeder 5120\n");
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n"
+		      "    waker:           feeder 53\n"
+		      "    main\n    write\n    -\n    pipe_write\n    try_to_wake_up\n"
+		      "    --               --\n"
+		      "    schedule\n    ksys_read\n    -\n    read\n    main\n"
+		      "    target:          app 42\n"
+		      "        5120\n\n");
+
+	record.waker = (struct task_stacks){ .comm = "[preempted]" };
+	assert_prints(&sample, FORMAT_FOLDED,
+		      "app;main;read;-;ksys_read;schedule;--;[preempted] 5120\n");
+}
+
+static void events_layout(void **state)
+{
+	struct stack_record records[] = { pipe_wait(3), pipe_wait(4) };
+	struct sample sample = { STACK_LAYOUT_EVENTS, STACK_UNIT_EVENTS, records, 2, {} };
+
+	records[1].task.comm = "other";
+	records[1].task.tgid = 60;
+	assert_prints(&sample, FORMAT_FOLDED, ";main;read;ksys_read;schedule 7\n");
+	assert_prints(&sample, FORMAT_TEXT, "\n  schedule\n  ksys_read\n  read\n  main\n    7\n\n");
+
+	sample.count = 1;
+	sample.style = (struct stack_style){
+		.per_process = true, .delimited = true, .addresses = true, .offsets = true
+	};
+	records[0].task.kernel = NULL;
+	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;- 3\n");
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n    --\n"
+		      "  2004             read+0x4\n"
+		      "  1010             main+0x10\n"
+		      "    app [40]\n    3\n\n");
+}
+
+static void lost_weight_shows_in_every_layout(void **state)
+{
+	struct stack_record record = { .task.comm = "[lost]", .weight = 9 };
+	struct sample sample = { .records = &record, .count = 1, .style.delimited = true };
+
+	for (sample.layout = 0; sample.layout <= STACK_LAYOUT_EVENTS; sample.layout++)
+		assert_prints(&sample, FORMAT_FOLDED, "[lost] 9\n");
+}
+
+static void equal_lines_merge_and_ascend(void **state)
+{
+	struct stack_record records[] = {
+		{ .task = { "app", 1, 1, NULL, STACK(&main_frame) }, .weight = 5 },
+		{ .task = { "zed", 1, 1, NULL, STACK(&main_frame) }, .weight = 6 },
+		{ .task = { "app", 2, 2, NULL, STACK(&main_later) }, .weight = 3, .tag = 1 },
+		{ .task = { "bee", 1, 1, NULL, STACK(&main_frame) }, .weight = 6 },
+		{ .task = { "nil", 1, 1, NULL, STACK(&main_frame) }, .weight = 0 },
+	};
+	struct sample sample = { .records = records, .count = ARRAY_SIZE(records) };
+
+	assert_prints(&sample, FORMAT_FOLDED, "bee;main 6\nzed;main 6\napp;main 8\n");
+	sample.count = 0;
+	assert_prints(&sample, FORMAT_FOLDED, "");
+}
+
+static void time_is_rounded_after_merging(void **state)
+{
+	struct stack_record records[] = {
+		{ .task.comm = "a", .weight = 1400 }, { .task.comm = "a", .weight = 1400 },
+		{ .task.comm = "b", .weight = 1 },    { .task.comm = "c", .weight = 7499 },
+		{ .task.comm = "d", .weight = 7500 },
+	};
+	struct sample sample = { STACK_LAYOUT_WAITS, STACK_UNIT_NS, records, 5, {} };
+
+	assert_prints(&sample, FORMAT_FOLDED, "b 1\na 3\nc 7\nd 8\n");
+}
+
+static void truncation_sits_next_to_the_thread(void **state)
+{
+	struct stack *cut = STACK(&read_frame);
+	struct stack_record record = {
+		.task = { "app", 1, 1, NULL, cut },
+		.waker = { "feeder", 2, 2, STACK(&wake_up), cut },
+		.weight = 1,
+	};
+	struct sample sample = { STACK_LAYOUT_CHAIN, STACK_UNIT_SAMPLES, &record, 1, {} };
+
+	cut->truncated = true;
+	assert_prints(&sample, FORMAT_FOLDED,
+		      "app;[truncated];read;--;try_to_wake_up;read;[truncated];feeder 1\n");
+	sample.layout = STACK_LAYOUT_SAMPLES;
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n    read+0x4 [app]\n    [truncated]\n"
+		      "    -                app (1)\n        1\n\n");
+}
+
+static void hostile_names_stay_one_field(void **state)
+{
+	static const struct frame java = { .name = "Ljava/Map;::get\n\x1b[2J\xff\xc2\x9b é" };
+	struct stack_record records[] = {
+		{ .task = { "a;b\r", 1, 1, NULL, STACK(&java) }, .weight = 1 },
+		{ .task = { "worker 1", 1, 1, NULL, NULL }, .weight = 2 },
+		{ .task = { "pool 2 v 1.5", 1, 1, NULL, NULL }, .weight = 3 },
+		{ .task = { "worker 1a", 1, 1, NULL, NULL }, .weight = 4 },
+		{ .task = { "", 1, 1, NULL, NULL }, .weight = 5 },
+		{ .task = { "worker_1", 1, 1, NULL, NULL }, .weight = 4 },
+	};
+	struct sample sample = { STACK_LAYOUT_WAITS, STACK_UNIT_SAMPLES, records, 6, {} };
+
+	assert_prints(&sample, FORMAT_FOLDED,
+		      "a:b?;Ljava/Map:::get??[2J??? é 1\n"
+		      "pool 2 v_1.5 3\nworker 1a 4\n[unnamed] 5\nworker_1 6\n");
+	sample.count = 1;
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n    Ljava/Map;::get??[2J??? é\n"
+		      "    -                a;b? (1)\n        1\n\n");
+}
+
+static void kinds_of_frame(void **state)
+{
+	static const struct frame jit = { .name = "Map.get", .kind = FRAME_JIT, .offset = 2 };
+	static const struct frame unknown = { .name = "[unknown]", .unnamed = true };
+	static const struct frame inlined = { .name = "hash", .kind = FRAME_JIT, .inlined = true };
+	static const struct frame python = {
+		.name = "run", .kind = FRAME_INTERPRETED, .file = "job.py", .line = 7
+	};
+	struct stack_record record = {
+		.task = { "app", 1, 1, NULL, STACK(&inlined, &jit, &python, &unknown) },
+		.weight = 1,
+	};
+	struct sample sample = { .records = &record, .count = 1, .style.annotations = true };
+
+	assert_prints(&sample, FORMAT_FOLDED,
+		      "app;[unknown];run (job.py:7);Map.get_[j];hash_[i] 1\n");
+	assert_prints(&sample, FORMAT_TEXT,
+		      "\n    hash+0x0_[i]\n    Map.get+0x2_[j]\n    run (job.py:7)\n    [unknown]\n"
+		      "    -                app (1)\n        1\n\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(samples_layout),
+		cmocka_unit_test(waits_layout),
+		cmocka_unit_test(waker_layout),
+		cmocka_unit_test(chain_layout),
+		cmocka_unit_test(events_layout),
+		cmocka_unit_test(lost_weight_shows_in_every_layout),
+		cmocka_unit_test(equal_lines_merge_and_ascend),
+		cmocka_unit_test(time_is_rounded_after_merging),
+		cmocka_unit_test(truncation_sits_next_to_the_thread),
+		cmocka_unit_test(hostile_names_stay_one_field),
+		cmocka_unit_test(kinds_of_frame),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, free_stacks);
+}
