@@ -1,0 +1,36 @@
+/*
+ * Writes compact JSON to a stream, placing the commas. A key is NULL in an array and at the top.
+ * Write errors are left in the stream, for ferror().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct json {
+	FILE *out;
+	bool needs_comma;
+};
+
+#define JSON_TO(stream) ((struct json){ .out = (stream) })
+
+void json__begin_object(struct json *json, const char *key);
+void json__end_object(struct json *json);
+void json__begin_array(struct json *json, const char *key);
+void json__end_array(struct json *json);
+/* Ends a JSON Lines record; the writer is then ready for the next. */
+void json__end_line(struct json *json);
+
+/*
+ * Takes any bytes. Invalid UTF-8 becomes U+FFFD. Control characters, '<', '>' and '&' are escaped,
+ * so the result is also safe on a terminal and inside an HTML <script>.
+ */
+void json__string(struct json *json, const char *key, const char *text);
+void json__u64(struct json *json, const char *key, uint64_t value);
+void json__i64(struct json *json, const char *key, int64_t value);
+/* Infinities and NaN, which JSON lacks, become null. */
+void json__double(struct json *json, const char *key, double value);
+void json__bool(struct json *json, const char *key, bool value);
+/* An RFC 3339 string in UTC, from nanoseconds since the Unix epoch. */
+void json__time(struct json *json, const char *key, uint64_t wall_ns);
