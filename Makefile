@@ -11,5 +11,10 @@ endif
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# The other makefiles look at what is installed, so they are read only after setup has finished.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+include mk/setup.mk
+else
 include mk/build.mk
-include $(filter-out mk/build.mk,$(sort $(wildcard mk/*.mk)))
+include $(filter-out mk/build.mk mk/setup.mk,$(sort $(wildcard mk/*.mk)))
+endif

@@ -1,0 +1,7 @@
+# A missing dependency is named before any compiler trips over it.
+$(BUILD)/deps.ok: mk/check-deps.sh
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' $<
+	@mkdir -p $(@D) && touch $@
+
+$(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(BPF_SOURCES) $(TOOLS:%=tools/%.c)): \
+	| $(BUILD)/deps.ok

@@ -1,0 +1,39 @@
+#!/bin/sh
+# usage: mk/setup.sh SET...
+# Installs what is missing of mk/packages/SET.txt with apt, or lists the packages for other systems.
+set -eu
+
+if ! command -v apt-get >/dev/null; then
+	echo "setup: this system has no apt; install these, then run make without 'setup':" >&2
+	cat mk/packages/other-systems.txt >&2
+	exit 1
+fi
+
+is_installed() {
+	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+missing=
+for set; do
+	while read -r package _; do
+		case $package in '' | '#'*) continue ;; esac
+		is_installed "$package" || missing="$missing $package"
+	done <"mk/packages/$set.txt"
+done
+[ -n "$missing" ] || exit 0
+
+if [ "$(id -u)" != 0 ]; then
+	echo "setup: only root can install$missing; run 'sudo make setup'" >&2
+	exit 1
+fi
+
+echo "setup: installing$missing"
+export DEBIAN_FRONTEND=noninteractive
+apt="apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0"
+$apt update || echo "setup: some package lists are stale; going on with them" >&2
+# Ubuntu has bpftool only as part of linux-tools.
+if ! apt-cache show bpftool 2>/dev/null | grep -q '^Package:'; then
+	missing=$(echo "$missing" | sed 's/ bpftool/ linux-tools-generic/')
+fi
+# shellcheck disable=SC2086 # a list of words
+$apt install -y --no-install-recommends $missing >/dev/null

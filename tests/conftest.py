@@ -1,0 +1,46 @@
+"""Markers, clean-up, and the result file that tests/run adds up."""
+import json
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+from harness import cleanup, machine  # noqa: E402
+
+result_file = None
+
+
+def pytest_addoption(parser):
+    parser.addoption("--results", metavar="FILE", help="write each outcome as a line of JSON")
+
+
+def pytest_configure(config):
+    global result_file
+    if config.getoption("results"):
+        result_file = open(config.getoption("results"), "w", buffering=1)
+
+
+def pytest_runtest_logreport(report):
+    if not result_file or (report.passed and report.when != "call"):
+        return
+    reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+    record = [report.outcome, report.nodeid, reason.removeprefix("Skipped: ")]
+    print(json.dumps(record), file=result_file)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("guest_only") and not machine.IN_GUEST:
+        pytest.skip("runs only in a guest")
+    if item.get_closest_marker("host_only") and machine.IN_GUEST:
+        pytest.skip("needs root and BPF on the host; it cannot run under emulation")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _module_cleanup():
+    with cleanup.scope():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _test_cleanup():
+    with cleanup.scope():
+        yield

@@ -1,0 +1,30 @@
+"""Where the tests run, and where the programs under test are."""
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILD = ROOT / os.environ.get("TRACEWELL_BUILD", "build")
+BIN = ROOT / os.environ.get("TRACEWELL_BIN", BUILD / "bin")
+TOOLS = sorted(source.stem for source in (ROOT / "tools").glob("*.c"))
+ARCH = os.uname().machine
+IN_GUEST = "VMRUN_KERNEL" in os.environ
+
+
+def tool_path(name):
+    return str(BIN / name)
+
+
+def workload_path(name):
+    path = BUILD / "workloads" / name
+    if not path.exists() and "TRACEWELL_CROSS" in os.environ:
+        pytest.skip(f"the workload {name} is not cross-built")
+    return str(path)
+
+
+def need(program):
+    """Returns the path of an installed program, or skips the test."""
+    path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
+    return path or pytest.skip(f"{program} is not installed")

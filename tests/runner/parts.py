@@ -1,0 +1,91 @@
+"""The kinds of test run. Each returns a Report, in which a crash counts as a failure."""
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections import namedtuple
+from pathlib import Path
+
+BUILD = Path(os.environ.get("TRACEWELL_BUILD", "build"))
+RESULTS = BUILD / "results"
+GUEST_LIMIT_S = 3600
+KERNEL_UNAVAILABLE = 123
+NO_TESTS_COLLECTED = 5
+
+Result = namedtuple("Result", "outcome test reason")
+Report = namedtuple("Report", "results log")
+
+
+def capture(argv, timeout_s=None, **environment):
+    limit = ["timeout", "--foreground", "-k5", str(timeout_s)] if timeout_s else []
+    done = subprocess.run([*limit, *argv], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, env={**os.environ, **environment},
+                          encoding="utf-8", errors="replace")
+    return done.returncode, done.stdout
+
+
+def conclude(name, results, status, log):
+    if status != 0 and not any(result.outcome == "failed" for result in results):
+        results.append(Result("failed", name, f"ended with status {status}"))
+    return Report(results, log)
+
+
+def unit(program):
+    name = Path(program).name
+    status, log = capture([program], 300, CMOCKA_MESSAGE_OUTPUT="STDOUT",
+                          UBSAN_OPTIONS="print_stacktrace=1")
+    outcomes = {"OK": "passed", "FAILED": "failed", "ERROR": "failed", "SKIPPED": "skipped"}
+    results = []
+    # The group is whatever the test printed, such as its reason to skip.
+    for test, printed, word in re.findall(
+            r"\[ RUN      \] ([^\n]+)\n(.*?)\[ +(OK|FAILED|SKIPPED) +\] \1\n", log, re.S):
+        results.append(Result(outcomes[word], f"{name}::{test}", " ".join(printed.split())))
+    if not results:
+        results.append(Result("failed", name, "finished no test"))
+    return conclude(name, results, status, log)
+
+
+def fuzz(program, seconds):
+    name = Path(program).name
+    corpus = BUILD / "corpus" / name
+    shutil.rmtree(corpus, ignore_errors=True)
+    corpus.mkdir(parents=True)
+    source = Path(f"tests/fuzz/{name}.c").read_text()
+    for line in re.findall(r"^// seeds: (.*)", source, re.M):
+        for seed in line.replace("build/", f"{BUILD}/").split():
+            shutil.copy(seed, corpus)
+    seeds = Path("tests/fuzz/seeds", name.removeprefix("fuzz_"))
+    status, log = capture([program, "-seed=1", f"-max_total_time={seconds}", "-timeout=30",
+                           "-verbosity=0", "-close_fd_mask=3", f"-artifact_prefix={program}-",
+                           corpus, *([seeds] if seeds.is_dir() else [])], seconds + 120)
+    return conclude(name, [] if status else [Result("passed", name, "")], status, log)
+
+
+def pytest_command(args, guest=None):
+    command = ["env", f"TRACEWELL_PYCACHE={BUILD}/pycache",
+               "/usr/bin/python3", "-B", "tests/runner/pytest_main.py", *args]
+    if not guest:
+        return command
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    return ["tests/vm/vmrun", "-m", "2G", "-t", str(GUEST_LIMIT_S), "-w", RESULTS, guest, "--",
+            "env", f"TRACEWELL_BUILD={BUILD}", f"TRACEWELL_BIN={BUILD}/static",
+            *command, "--timeout=300"]
+
+
+def cache_bytecode(args):
+    """A guest cannot write the cache, and would be slow to compile the tests."""
+    capture(pytest_command(["--collect-only", *args]))
+
+
+def pytest(name, args, guest=None):
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    path = RESULTS / f"{name.replace(' ', '-')}.jsonl"
+    path.write_text("")
+    status, log = capture(pytest_command([*args, "-q", "--durations=15", f"--results={path}"],
+                                         guest))
+    path.with_suffix(".log").write_text(log)
+    if guest and status == KERNEL_UNAVAILABLE:
+        return Report([Result("skipped", "every test", log.splitlines()[-1])], log)
+    results = [Result(*json.loads(line)) for line in path.read_text().split("\n")[:-1]]
+    return conclude(name, results, 0 if status == NO_TESTS_COLLECTED else status, log)
