@@ -21,8 +21,10 @@ struct filter_config {
 	__u32 pidns;	 /* the inode of the tool's PID namespace, or 0 for the initial one */
 	__u32 only_id;	 /* when there is just one id, which spares the map look-up */
 	__u32 own_tgid;
+	__u32 command_tgid; /* joins filter_ids when it calls exec */
 	enum filter_ids ids;
 	enum task_kind kind;
 	bool include_idle;
-	char comm[COMM_SIZE];
+	/* The name with its terminator, as words. Old kernels leave junk behind the terminator. */
+	__u64 comm[2], comm_mask[2];
 };

@@ -7,6 +7,7 @@
 #include <bpf/libbpf.h>
 #include <stdio.h>
 
+#include "bpf/abi/recording.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
 #include "libtrace/kern/output.h"

@@ -19,7 +19,7 @@ struct target_options {
 	bool include_idle;
 };
 
-cli_setter targets__set_ids, targets__set_comm;
+cli_setter targets__set_ids;
 
 #define OPT_TID(letter, options)                                                                   \
 	CLI_OPTION(letter, "tid", "TID,...", targets__set_ids, &(options)->tids,                   \
@@ -32,7 +32,7 @@ cli_setter targets__set_ids, targets__set_comm;
 		OPT_TID(tid_letter, options),                                                      \
 		CLI_STRING(cgroup_letter, "cgroup", "PATH", &(options)->cgroup,                    \
 			   "only this cgroup and its descendants"),                                \
-		CLI_OPTION(0, "comm", "NAME", targets__set_comm, &(options)->comm,                 \
+		CLI_STRING(0, "comm", "NAME", &(options)->comm,                                    \
 			   "only threads or processes with this name"),                            \
 		CLI_COMMAND(&(options)->command, "run it, and trace it and its children",          \
 			    .exclusive = (options)),                                               \

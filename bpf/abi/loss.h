@@ -1,0 +1,10 @@
+#pragma once
+
+/* Per-CPU counters of what could not be recorded. */
+enum loss_kind {
+	LOSS_EVENTS,	   /* events that found no room */
+	LOSS_WEIGHT,	   /* the time or samples that they stood for */
+	LOSS_THREAD_STATE, /* times that a thread could not be given its state */
+	LOSS_CHILDREN,	   /* descendants of the command that could not be followed */
+	LOSS_KINDS,
+};

@@ -1,0 +1,43 @@
+/* What every BPF program starts from. */
+#pragma once
+
+#include "vmlinux/types.h"
+
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_tracing.h>
+
+#include "bpf/abi/recording.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
+	struct {                                                                                   \
+		__uint(type, map_type);                                                            \
+		__uint(max_entries, entries);                                                      \
+		__uint(map_flags, flags);                                                          \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+#define DEFINE_RING(name, bytes)                                                                   \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_RINGBUF);                                                \
+		__uint(max_entries, bytes);                                                        \
+	} name SEC(".maps")
+
+/* Keeps the compiler from folding away a bound that the verifier needs to see. */
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+volatile struct recording recording;
+
+/* False while probes are being attached, and again while the last report is written. */
+static __always_inline bool is_recording(void)
+{
+	return recording.start_ns && !recording.end_ns;
+}
+
+static __always_inline void *array_at(void *map, u32 index)
+{
+	return bpf_map_lookup_elem(map, &index);
+}

@@ -1,0 +1,209 @@
+#include "libtrace/kern/filter.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/sys/cgroup.h"
+
+/* The kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PIDNS 0xeffffffcU
+#define MAX_COMMAND_PROCESSES 32768
+#define THREAD_POLL_NS (50 * NSEC_PER_MSEC)
+
+struct target {
+	struct filter *filter;
+	uint32_t id;
+	int exit_fd; /* -1 for a thread, which is polled */
+	bool alive;
+};
+
+struct filter {
+	struct filter_config config;
+	struct loop *loop;
+	struct target *targets;
+	size_t count, alive;
+	VEC(int) id_maps;
+};
+
+static int on_target_exit(void *context)
+{
+	struct target *target = context;
+	struct filter *filter = target->filter;
+
+	if (target->exit_fd >= 0)
+		loop__forget(filter->loop, target->exit_fd);
+	target->alive = false;
+	filter->alive--;
+	/* The number may go to a stranger. */
+	VEC_FOR_EACH(&filter->id_maps, map_fd)
+		bpf_map_delete_elem(*map_fd, &target->id);
+	return 0;
+}
+
+static bool thread_exists(uint32_t tid)
+{
+	return getpgid((pid_t)tid) >= 0 || errno != ESRCH;
+}
+
+static int poll_threads(void *context)
+{
+	struct filter *filter = context;
+
+	for (struct target *target = filter->targets; target < filter->targets + filter->count;
+	     target++) {
+		if (target->alive && !thread_exists(target->id))
+			on_target_exit(target);
+	}
+	return 0;
+}
+
+static int watch_process(struct target *target)
+{
+	uint32_t id = target->id;
+
+	target->exit_fd = (int)syscall(SYS_pidfd_open, id, 0);
+	if (target->exit_fd < 0 && (errno == EINVAL || errno == ENOENT) && thread_exists(id))
+		return log_error(-ESRCH, "%u is a thread, not a process; use --tid %u", id, id);
+	if (target->exit_fd < 0 && !thread_exists(id))
+		return log_error(-ESRCH, "no process has PID %u; check it with ps", id);
+	if (target->exit_fd < 0)
+		return log_errno(-errno, "cannot watch process %u", id);
+	if (poll(&(struct pollfd){ .fd = target->exit_fd, .events = POLLIN }, 1, 0) > 0)
+		return log_error(-ESRCH, "process %u has already exited; check it with ps", id);
+	loop__watch(target->filter->loop, target->exit_fd, POLLIN, on_target_exit, target);
+	return 0;
+}
+
+static int add_targets(struct filter *filter, const uint32_t *ids, size_t count,
+		       enum filter_ids kind)
+{
+	filter->config.ids = kind;
+	filter->targets = mem__alloc(count, sizeof(*filter->targets));
+	for (size_t i = 0; i < count; i++) {
+		struct target *target = &filter->targets[filter->count++];
+		int err = 0;
+
+		*target = (struct target){ filter, ids[i], .exit_fd = -1, .alive = true };
+		if (kind != FILTER_IDS_TID)
+			err = watch_process(target);
+		else if (!thread_exists(ids[i]))
+			err = log_error(-ESRCH, "no thread has TID %u; check it with ps -eL",
+					ids[i]);
+		if (err)
+			return err;
+	}
+	filter->alive = count;
+	if (count == 1 && kind != FILTER_IDS_COMMAND)
+		filter->config.only_id = ids[0];
+	if (kind == FILTER_IDS_TID)
+		loop__every(filter->loop, THREAD_POLL_NS, poll_threads, filter);
+	return 0;
+}
+
+static int set_cgroup(struct filter_config *config, const char *path)
+{
+	uint64_t id;
+	int err = cgroup__id(path, &id);
+
+	if (err == -EMEDIUMTYPE)
+		return log_error(err, "%s is not a cgroup v2 directory; give one under %s", path,
+				 cgroup__root() ?: "a cgroup2 mount");
+	if (err)
+		return log_errno(err, "cannot open cgroup %s", path);
+	config->cgroup_id = id;
+	return 0;
+}
+
+static void set_comm(struct filter_config *config, const char *name)
+{
+	/* The kernel cuts names, so a long one matches by its start. */
+	size_t length = strnlen(name, COMM_SIZE - 1);
+
+	memcpy(config->comm, name, length);
+	memset(config->comm_mask, 0xff, length + 1);
+}
+
+int filter__new(const struct target_options *options, uint32_t command_tgid, struct loop *loop,
+		struct filter **ret_filter)
+{
+	struct filter *filter = *ret_filter = MEM_NEW(struct filter);
+	struct stat pidns;
+
+	if (stat("/proc/self/ns/pid", &pidns) == 0 && pidns.st_ino != INITIAL_PIDNS)
+		filter->config.pidns = pidns.st_ino;
+	else if (access("/proc/self", F_OK))
+		return log_error(-ENOENT, "/proc does not show this process; mount a fresh /proc");
+	filter->loop = loop;
+	filter->config.own_tgid = getpid();
+	filter->config.command_tgid = command_tgid;
+	filter->config.kind = options->kind;
+	filter->config.include_idle = options->include_idle;
+	if (options->comm)
+		set_comm(&filter->config, options->comm);
+
+	int err = options->cgroup ? set_cgroup(&filter->config, options->cgroup) : 0;
+
+	if (err)
+		return err;
+	if (command_tgid)
+		return add_targets(filter, &command_tgid, 1, FILTER_IDS_COMMAND);
+	if (options->tgids.ids.count)
+		return add_targets(filter, options->tgids.ids.items, options->tgids.ids.count,
+				   FILTER_IDS_TGID);
+	if (options->tids.ids.count)
+		return add_targets(filter, options->tids.ids.items, options->tids.ids.count,
+				   FILTER_IDS_TID);
+	return 0;
+}
+
+void filter__free(struct filter *filter)
+{
+	if (!filter)
+		return;
+	for (size_t i = 0; i < filter->count; i++)
+		owned__close(&filter->targets[i].exit_fd);
+	free(filter->targets);
+	VEC_DONE(&filter->id_maps);
+	free(filter);
+}
+
+void filter__configure(const struct filter *filter, const struct bpf_object *object)
+{
+	struct filter_config *config = OBJECT_GLOBAL(object, struct filter_config, "filter_config");
+	bool follows = filter->config.ids == FILTER_IDS_COMMAND;
+
+	if (config)
+		*config = filter->config;
+	object__resize_map(object, "filter_ids",
+			   follows ? MAX_COMMAND_PROCESSES : MAX(filter->count, 1));
+	object__enable_program(object, "filter_on_exec", follows);
+	object__enable_program(object, "filter_on_fork", follows);
+	object__enable_program(object, "filter_on_free", follows);
+}
+
+int filter__fill(struct filter *filter, const struct bpf_object *object)
+{
+	int map_fd = object__map_fd(object, "filter_ids");
+	const uint8_t present = 1;
+
+	if (map_fd < 0 || filter->config.ids == FILTER_IDS_COMMAND)
+		return 0;
+	VEC_PUSH(&filter->id_maps, map_fd);
+	for (size_t i = 0; i < filter->count; i++) {
+		if (bpf_map_update_elem(map_fd, &filter->targets[i].id, &present, BPF_ANY))
+			return log_errno(-errno, "cannot store the targets");
+	}
+	return 0;
+}
+
+bool filter__targets_have_exited(const struct filter *filter)
+{
+	return filter->count && !filter->alive;
+}

@@ -1,0 +1,75 @@
+#include "libtrace/kern/load.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/object.h"
+
+static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return log_verbose && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+void load__prepare_process(void)
+{
+	libbpf_set_print(print_libbpf_log);
+	/* Before Linux 5.11, BPF memory counts as locked. */
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }))
+		raise_limit(RLIMIT_MEMLOCK);
+	raise_limit(RLIMIT_NOFILE);
+}
+
+static int explain(int err, const char *action)
+{
+	if (err == -EPERM)
+		return log_error(
+			err,
+			"not permitted to %s BPF programs; run as root, or with CAP_BPF and CAP_PERFMON",
+			action);
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return log_error(err, "this kernel has no BTF; it needs CONFIG_DEBUG_INFO_BTF");
+	return log_errno(err, "cannot %s the BPF programs (-v shows why)", action);
+}
+
+static void choose_thread_storage(const struct bpf_object *object)
+{
+	bool *has_task_storage = OBJECT_GLOBAL(object, bool, "has_task_storage");
+
+	if (!has_task_storage)
+		return;
+	*has_task_storage = features__has_task_storage();
+	object__enable_map(object, "thread_storage", *has_task_storage);
+	object__enable_map(object, "thread_hash", !*has_task_storage);
+	object__enable_program(object, "thread_on_free", !*has_task_storage);
+}
+
+int load__skeleton(struct bpf_object_skeleton *skeleton)
+{
+	choose_thread_storage(*skeleton->obj);
+	/* libbpf reads a copy of its own. */
+	features__release_btf();
+
+	int err = bpf_object__load_skeleton(skeleton);
+
+	return err ? explain(err, "load") : 0;
+}
+
+int load__attach(struct bpf_object_skeleton *skeleton)
+{
+	int err = bpf_object__attach_skeleton(skeleton);
+
+	return err ? explain(err, "attach") : 0;
+}

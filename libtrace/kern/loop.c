@@ -1,0 +1,74 @@
+#include "libtrace/kern/loop.h"
+
+#include <errno.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+
+void loop__watch(struct loop *loop, int fd, short events, loop_handler *handler, void *context)
+{
+	VEC_PUSH(&loop->fds, (struct pollfd){ .fd = fd, .events = events });
+	VEC_PUSH(&loop->sources, (struct loop_source){ handler, context, 0, LOOP_NO_DEADLINE });
+}
+
+void loop__forget(struct loop *loop, int fd)
+{
+	VEC_FOR_EACH(&loop->fds, watched) {
+		if (watched->fd == fd)
+			*watched = (struct pollfd){ .fd = -1 };
+	}
+}
+
+void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context)
+{
+	VEC_PUSH(&loop->fds, (struct pollfd){ .fd = -1 });
+	VEC_PUSH(&loop->sources, (struct loop_source){ handler, context, period_ns,
+						       clock__monotonic_ns() + period_ns });
+}
+
+static int sleep_until(struct loop *loop, uint64_t deadline_ns)
+{
+	uint64_t now_ns = clock__monotonic_ns();
+	struct timespec timeout = clock__from_ns(deadline_ns > now_ns ? deadline_ns - now_ns : 0);
+
+	VEC_FOR_EACH(&loop->fds, watched)
+		watched->revents = 0;
+	if (ppoll(loop->fds.items, loop->fds.count,
+		  deadline_ns == LOOP_NO_DEADLINE ? NULL : &timeout, NULL) < 0 &&
+	    errno != EINTR)
+		return log_errno(-errno, "cannot wait for events");
+	return 0;
+}
+
+int loop__turn(struct loop *loop, uint64_t deadline_ns)
+{
+	/* poll() may overshoot by a thousandth of its timeout, so a long sleep ends with a short
+	 * one. */
+	uint64_t now_ns = clock__monotonic_ns();
+
+	if (deadline_ns != LOOP_NO_DEADLINE && deadline_ns > now_ns + 100 * NSEC_PER_MSEC)
+		deadline_ns -= (deadline_ns - now_ns) / 64;
+	VEC_FOR_EACH(&loop->sources, source)
+		deadline_ns = MIN(deadline_ns, source->due_ns);
+
+	int err = sleep_until(loop, deadline_ns);
+
+	now_ns = clock__monotonic_ns();
+	/* By index: a handler may add sources. */
+	for (size_t i = 0; i < loop->sources.count && err >= 0; i++) {
+		struct loop_source *source = &loop->sources.items[i];
+
+		if (source->due_ns <= now_ns)
+			source->due_ns = now_ns + source->period_ns;
+		else if (!loop->fds.items[i].revents)
+			continue;
+		err = source->handler(source->context);
+	}
+	return MIN(err, 0);
+}
+
+void loop__done(struct loop *loop)
+{
+	VEC_DONE(&loop->fds);
+	VEC_DONE(&loop->sources);
+}

@@ -1,0 +1,31 @@
+/* Waits for descriptors, periodic ticks and a deadline. All zeroes is an empty loop. */
+#pragma once
+
+#include <poll.h>
+#include <stdint.h>
+
+#include "libtrace/base/vec.h"
+
+#define LOOP_NO_DEADLINE UINT64_MAX
+
+/* A negative result is passed on by loop__turn(). */
+typedef int loop_handler(void *context);
+
+struct loop_source {
+	loop_handler *handler;
+	void *context;
+	uint64_t period_ns, due_ns; /* ticks only */
+};
+
+struct loop {
+	VEC(struct pollfd) fds;
+	VEC(struct loop_source) sources; /* one for each of fds */
+};
+
+void loop__watch(struct loop *loop, int fd, short events, loop_handler *handler, void *context);
+void loop__forget(struct loop *loop, int fd);
+void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context);
+
+/* Sleeps until something is due or the monotonic deadline comes, and runs the handlers due. */
+int loop__turn(struct loop *loop, uint64_t deadline_ns);
+void loop__done(struct loop *loop);

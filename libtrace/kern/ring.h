@@ -1,0 +1,17 @@
+/* A BPF ring buffer that the session's loop drains. Each function reports its failure. */
+#pragma once
+
+#include "libtrace/kern/session.h"
+
+struct ring;
+
+/* A negative result, which the handler has reported, ends the run. */
+typedef int ring_handler(void *context, const void *record, size_t size);
+
+/* Call once the maps exist. Records submitted with no wake-up are read within 100 ms. */
+struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context);
+void ring__free(struct ring *ring);
+DEFINE_OWNED(ring, ring__free)
+
+/* Handles what is in the ring now, and returns even if the programs keep it full. */
+int ring__drain(struct ring *ring);

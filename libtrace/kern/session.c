@@ -1,0 +1,367 @@
+#include "libtrace/kern/session.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+#include "libtrace/kern/command.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/filter.h"
+#include "libtrace/kern/load.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/kern/signals.h"
+
+#define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
+
+struct adopted {
+	void *skel;
+	struct bpf_object_skeleton *skeleton;
+};
+
+struct hook {
+	const struct session_hooks *steps;
+	void *context;
+};
+
+struct session {
+	const struct session_options *options;
+	struct output *output;
+	struct filter *filter;
+	struct command command;
+	struct loop loop;
+	int signal_fd;
+	VEC(struct adopted) objects;
+	VEC(struct hook) hooks;
+
+	struct recording recording;
+	uint64_t wall_offset_ns; /* from the monotonic clock */
+	uint64_t window_start_ns, window_end_ns;
+	uint64_t next_report_ns;
+	int64_t reports;
+	bool ending;
+};
+
+#define RUN_HOOKS(session, step)                                                                   \
+	({                                                                                         \
+		int err_ = 0;                                                                      \
+		for (size_t i_ = 0; i_ < (session)->hooks.count && !err_; i_++) {                  \
+			struct hook hook_ = (session)->hooks.items[i_];                            \
+			err_ = hook_.steps->step ? hook_.steps->step(hook_.context) : 0;           \
+		}                                                                                  \
+		err_;                                                                              \
+	})
+
+static int on_signal(void *context)
+{
+	session__end(context);
+	return 0;
+}
+
+static int check_ready_fd(int fd)
+{
+	int flags = fd ? fcntl(fd, F_GETFL) : O_WRONLY;
+
+	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+		return log_error(-EBADF, "--ready-fd %d is not open for writing", fd);
+	/* The command must not hold it open. */
+	if (fd > STDERR_FILENO)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return 0;
+}
+
+static int set_up(struct session *session)
+{
+	const struct session_options *options = session->options;
+	int err = check_ready_fd((int)options->ready_fd)
+			  ?: output__open(&options->output, &session->output);
+
+	if (err)
+		return err;
+	session->signal_fd = signals__catch();
+	if (session->signal_fd < 0)
+		return log_errno(session->signal_fd, "cannot catch signals");
+	loop__watch(&session->loop, session->signal_fd, POLLIN, on_signal, session);
+	if (options->targets.command) {
+		bool data_on_stdout = output__is_stdout(session->output) &&
+				      output__format(session->output) != FORMAT_TEXT;
+
+		err = command__prepare(&session->command, options->targets.command, data_on_stdout);
+		if (err)
+			return err;
+	}
+	/* After the fork, so that the command keeps the user's limits. */
+	load__prepare_process();
+	return filter__new(&options->targets, session->command.tgid, &session->loop,
+			   &session->filter);
+}
+
+struct session *session__new(const struct session_options *options)
+{
+	OWNED(session) *session = MEM_NEW(struct session);
+
+	session->options = options;
+	session->signal_fd = -1;
+
+	int err = set_up(session);
+
+	errno = -err;
+	return err ? NULL : TAKE_PTR(session);
+}
+
+void session__free(struct session *session)
+{
+	if (!session)
+		return;
+	log_progress_clear();
+	VEC_FOR_EACH(&session->objects, object) {
+		bpf_object__destroy_skeleton(object->skeleton);
+		free(object->skel);
+	}
+	VEC_DONE(&session->objects);
+	VEC_DONE(&session->hooks);
+	filter__free(session->filter);
+	command__done(&session->command);
+	output__free(session->output);
+	loop__done(&session->loop);
+	free(session);
+}
+
+const struct bpf_object_open_opts *session__open_options(struct session *session)
+{
+	return NULL;
+}
+
+int session__adopt(struct session *session, void *skel, struct bpf_object_skeleton *skeleton)
+{
+	if (!skel)
+		return log_errno(-errno, "cannot open the BPF object");
+	VEC_PUSH(&session->objects, (struct adopted){ skel, skeleton });
+	filter__configure(session->filter, *skeleton->obj);
+	return 0;
+}
+
+void session__hook(struct session *session, const struct session_hooks *hooks, void *context)
+{
+	VEC_PUSH(&session->hooks, (struct hook){ hooks, context });
+}
+
+int session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context)
+{
+	loop__watch(&session->loop, fd, POLLIN, on_ready, context);
+	return 0;
+}
+
+int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
+		   void *context)
+{
+	loop__every(&session->loop, period_ns, on_tick, context);
+	return 0;
+}
+
+static void publish_recording(struct session *session)
+{
+	VEC_FOR_EACH(&session->objects, object) {
+		volatile struct recording *shared =
+			OBJECT_GLOBAL(*object->skeleton->obj, struct recording, "recording");
+
+		if (shared) {
+			shared->start_ns = session->recording.start_ns;
+			shared->end_ns = session->recording.end_ns;
+		}
+	}
+}
+
+static int load_and_attach(struct session *session)
+{
+	int err = 0;
+
+	VEC_FOR_EACH(&session->objects, object) {
+		err = err ?: load__skeleton(object->skeleton);
+		err = err ?: filter__fill(session->filter, *object->skeleton->obj);
+	}
+	err = err ?: RUN_HOOKS(session, loaded);
+	VEC_FOR_EACH(&session->objects, object)
+		err = err ?: load__attach(object->skeleton);
+	err = err ?: RUN_HOOKS(session, attached);
+	features__release_btf();
+	malloc_trim(0);
+	return err;
+}
+
+static int show_progress(void *context)
+{
+	struct session *session = context;
+	char text[48] = "";
+
+	VEC_FOR_EACH(&session->hooks, hook) {
+		if (hook->steps->progress)
+			hook->steps->progress(hook->context, text, sizeof(text));
+	}
+	log_progress(
+		"%" PRIu64 " s%s%s",
+		(uint64_t)((clock__monotonic_ns() - session->recording.start_ns) / NSEC_PER_SEC),
+		*text ? ", " : "", text);
+	return 0;
+}
+
+static int on_reader_gone(void *context)
+{
+	return -EPIPE;
+}
+
+static int announce(struct session *session, const char *banner)
+{
+	int ready_fd = (int)session->options->ready_fd;
+
+	if (banner) {
+		OWNED_MEM char *line = mem__strdup(banner);
+		bool is_text = output__format(session->output) == FORMAT_TEXT;
+
+		text__make_printable(line);
+		if (is_text)
+			fprintf(output__stream(session->output), "%s\n", line);
+		if (!is_text || !output__is_stdout(session->output))
+			log_note("%s", line);
+	}
+
+	int err = output__flush(session->output);
+
+	if (err || !ready_fd)
+		return err;
+	if (write(ready_fd, "\n", 1) < 0 && errno != EPIPE)
+		return log_errno(-errno, "cannot write to --ready-fd %d", ready_fd);
+	if (ready_fd > STDERR_FILENO)
+		close(ready_fd);
+	return 0;
+}
+
+int session__start(struct session *session, const char *banner)
+{
+	int err = load_and_attach(session);
+
+	if (err)
+		return err;
+	session->window_end_ns = session->recording.start_ns = clock__monotonic_ns();
+	session->wall_offset_ns = clock__wall_ns() - session->recording.start_ns;
+	session->next_report_ns = session->recording.start_ns;
+	publish_recording(session);
+
+	if (log_is_terminal())
+		loop__every(&session->loop, PROGRESS_PERIOD_NS, show_progress, session);
+	/* With no events asked for, only the far end's closing is reported. */
+	if (output__is_stdout(session->output))
+		loop__watch(&session->loop, STDOUT_FILENO, 0, on_reader_gone, NULL);
+
+	err = RUN_HOOKS(session, started) ?: announce(session, banner);
+	return err || !session->command.tgid ? err : command__release(&session->command);
+}
+
+/* The next report's deadline. Intervals that a slow reader made us miss merge into one. */
+static uint64_t plan_report(struct session *session, bool *ret_last)
+{
+	const struct schedule *schedule = &session->options->schedule;
+	uint64_t end_ns = schedule->duration_ns
+				  ? session->recording.start_ns + schedule->duration_ns
+				  : LOOP_NO_DEADLINE;
+
+	if (!schedule->interval_ns) {
+		*ret_last = true;
+		return end_ns;
+	}
+	do
+		session->next_report_ns += schedule->interval_ns;
+	while (session->next_report_ns <= session->window_end_ns);
+	*ret_last = session->reports + 1 == schedule->count || session->next_report_ns >= end_ns;
+	return session->next_report_ns;
+}
+
+static void warn_of_unfollowed_children(const struct session *session)
+{
+	uint64_t children = session->objects.count && session->command.tgid
+				    ? loss__read(session__object(session, 0), LOSS_CHILDREN)
+				    : 0;
+
+	if (children)
+		log_warn(
+			"%" PRIu64
+			" of the command's processes were not traced: too many lived at once; use --cgroup",
+			children);
+}
+
+int session__wait(struct session *session)
+{
+	int err = output__flush(session->output);
+
+	if (err || session->recording.end_ns)
+		return err;
+
+	bool last;
+	uint64_t deadline_ns = plan_report(session, &last);
+
+	do {
+		err = loop__turn(&session->loop, session->ending ? 0 : deadline_ns);
+		session->ending |= filter__targets_have_exited(session->filter);
+	} while (!err && !session->ending && clock__monotonic_ns() < deadline_ns);
+	log_progress_clear();
+	if (err)
+		return err;
+
+	session->window_start_ns = session->window_end_ns;
+	session->window_end_ns = clock__monotonic_ns();
+	session->reports++;
+	if (!last && !session->ending)
+		return 1;
+
+	session->recording.end_ns = session->window_end_ns;
+	publish_recording(session);
+	warn_of_unfollowed_children(session);
+	return RUN_HOOKS(session, stopped) ?: 1;
+}
+
+void session__end(struct session *session)
+{
+	session->ending = true;
+}
+
+bool session__is_last_report(const struct session *session)
+{
+	return session->recording.end_ns != 0;
+}
+
+struct session_window session__window(const struct session *session)
+{
+	return (struct session_window){ session->window_start_ns + session->wall_offset_ns,
+					session->window_end_ns + session->wall_offset_ns };
+}
+
+struct output *session__output(const struct session *session)
+{
+	return session->output;
+}
+
+const struct session_options *session__options(const struct session *session)
+{
+	return session->options;
+}
+
+const struct bpf_object *session__object(const struct session *session, size_t index)
+{
+	return index < session->objects.count ? *session->objects.items[index].skeleton->obj : NULL;
+}
+
+int session__finish(struct session *session, int err)
+{
+	if (!err)
+		err = output__commit(session->output);
+	if ((err && err != -EPIPE) || !session->command.released)
+		return err;
+	/* The command may run on for long, and should not pay for probes that record nothing. */
+	VEC_FOR_EACH(&session->objects, object)
+		bpf_object__detach_skeleton(object->skeleton);
+	return command__wait(&session->command, session->signal_fd);
+}
