@@ -14,6 +14,8 @@
 #define MAX_SECTION_NAME_BYTES (4 << 20)
 #define MAX_NOTE_BYTES (64 << 10)
 #define MAX_NOTE_AREAS 32
+#define USUAL_STRING_BYTES 256
+#define MAX_STRING_BYTES (16 << 10)
 
 /* Apart from the file, since reading a const file may have to reopen it. */
 struct descriptor {
@@ -104,6 +106,25 @@ void *elf_file__load_section(const struct elf_file *elf, const struct elf_sectio
 	if (!section || section->type == SHT_NOBITS || (section->flags & SHF_COMPRESSED))
 		return fail(-ENODATA);
 	return elf_file__load(elf, section->offset, section->size, max_size);
+}
+
+char *elf_file__load_string(const struct elf_file *elf, uint64_t offset, uint64_t max_size)
+{
+	static const size_t attempts[] = { USUAL_STRING_BYTES, MAX_STRING_BYTES };
+
+	if (offset >= elf->size)
+		return NULL;
+	max_size = MIN(max_size, elf->size - offset);
+	for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
+		size_t size = MIN(attempts[i], max_size);
+		OWNED_MEM char *text = elf_file__load(elf, offset, size, size);
+
+		if (!text || !text[0])
+			return NULL;
+		if (strlen(text) < size)
+			return TAKE_PTR(text);
+	}
+	return NULL;
 }
 
 /*
@@ -300,8 +321,13 @@ bool elf_file__changed(const struct elf_file *elf)
 		return false;
 
 	int fd = elf_file__fd(elf);
-	return fd < 0 || fstat(fd, &status) || (uint64_t)status.st_size != elf->size ||
-	       clock__to_ns(status.st_mtim) != elf->mtime_ns;
+	if (fd < 0 || fstat(fd, &status) || (uint64_t)status.st_size != elf->size)
+		return true;
+	if (clock__to_ns(status.st_mtim) == elf->mtime_ns)
+		return false;
+
+	OWNED_MEM char *build_id = find_build_id(elf);
+	return !build_id || !elf->build_id || strcmp(build_id, elf->build_id) != 0;
 }
 
 const struct elf_segment *elf_file__segment(const struct elf_file *elf, size_t index)

@@ -43,7 +43,10 @@ uint64_t elf_file__entry(const struct elf_file *elf); /* an address */
 uint64_t elf_file__size(const struct elf_file *elf);
 /* In hex, or NULL. */
 const char *elf_file__build_id(const struct elf_file *elf);
-/* Whether the file has been written to since it was opened, which voids what was read from it. */
+/*
+ * Whether the file has been rewritten since it was opened, which voids what was read from it.
+ * A new modification time alone is forgiven if the size and the build-id are the same.
+ */
 bool elf_file__changed(const struct elf_file *elf);
 
 /* All of the range or nothing: 0, -ERANGE if it is not within the file, or another errno. */
@@ -57,6 +60,9 @@ void *elf_file__load(const struct elf_file *elf, uint64_t offset, uint64_t size,
  */
 void *elf_file__load_section(const struct elf_file *elf, const struct elf_section *section,
 			     size_t max_size);
+/* The string that ends within max_size bytes of the offset. NULL if it is empty or absurdly long.
+ */
+char *elf_file__load_string(const struct elf_file *elf, uint64_t offset, uint64_t max_size);
 
 /* By index: NULL past the last. By name or type: the first such, or NULL. */
 const struct elf_segment *elf_file__segment(const struct elf_file *elf, size_t index);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "libtrace/elf/elf_file.h"
+
+/* The dynamic relocation that fills in the word at a link-time address. 64-bit files only. */
+bool elf_relocations__find(const struct elf_file *elf, uint64_t address,
+			   Elf64_Rela *ret_relocation);

@@ -1,0 +1,205 @@
+#include "libtrace/sym/kernel_symbols.h"
+
+#include <libgen.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "libtrace/base/hash.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/pool.h"
+#include "libtrace/base/text.h"
+#include "libtrace/sys/kallsyms.h"
+
+struct kernel_symbols {
+	char *path;
+	struct kallsyms table;
+	int error;
+	uint64_t modules_hash; /* of the modules loaded when the table was read */
+	bool expired, modules_checked, modules_changed;
+
+	pthread_t reader;
+	bool reading;
+	atomic_bool cancelled;
+
+	struct pool strings;
+	char *problem;
+};
+
+/* Another file of the /proc that kallsyms is in. */
+static FILE *open_sibling(const struct kernel_symbols *symbols, const char *name)
+{
+	OWNED_MEM char *copy = mem__strdup(symbols->path);
+	OWNED_MEM char *path = mem__printf("%s/%s", dirname(copy), name);
+
+	return fopen(path, "re");
+}
+
+/* Names, sizes and addresses, but not the use counts, which change all the time. */
+static uint64_t hash_modules(const struct kernel_symbols *symbols)
+{
+	OWNED_FILE FILE *file = open_sibling(symbols, "modules");
+	OWNED_MEM char *line = NULL;
+	size_t capacity = 0;
+	uint64_t hash = 0;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		char fields[3][64] = {};
+
+		if (sscanf(line, "%63s %63s %*s %*s %*s %63s", fields[0], fields[1], fields[2]) > 0)
+			hash += hash__bytes(fields, sizeof(fields));
+	}
+	return hash;
+}
+
+static void *read_table(void *context)
+{
+	struct kernel_symbols *symbols = context;
+
+	OWNED_FILE FILE *file = fopen(symbols->path, "re");
+	symbols->error =
+		file ? kallsyms__parse(&symbols->table, file, &symbols->cancelled) : -errno;
+	return NULL;
+}
+
+struct kernel_symbols *kernel_symbols__new(const char *path)
+{
+	struct kernel_symbols *symbols = MEM_NEW(struct kernel_symbols);
+	sigset_t all, previous;
+
+	symbols->path = mem__strdup(path);
+	symbols->modules_hash = hash_modules(symbols);
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	symbols->reading = pthread_create(&symbols->reader, NULL, read_table, symbols) == 0;
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (!symbols->reading)
+		read_table(symbols);
+	return symbols;
+}
+
+static void wait_for_table(struct kernel_symbols *symbols)
+{
+	if (symbols->reading)
+		pthread_join(symbols->reader, NULL);
+	symbols->reading = false;
+}
+
+void kernel_symbols__free(struct kernel_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	atomic_store(&symbols->cancelled, true);
+	wait_for_table(symbols);
+	kallsyms__done(&symbols->table);
+	pool__done(&symbols->strings);
+	free(symbols->problem);
+	free(symbols->path);
+	free(symbols);
+}
+
+void kernel_symbols__expire(struct kernel_symbols *symbols)
+{
+	symbols->expired = true;
+	symbols->modules_checked = false;
+}
+
+/* Whether code loaded since the table was read could lie where this match says. */
+static bool may_be_stale(struct kernel_symbols *symbols, const struct kallsyms_match *match)
+{
+	if (!symbols->expired || !symbols->table.has_addresses)
+		return false;
+	if (!match)
+		return true;
+	if (!match->module)
+		return false;
+	if (!match->is_enclosed || strcmp(match->module, "bpf") == 0 ||
+	    text__starts_with(match->module, "__builtin__"))
+		return true;
+
+	if (!symbols->modules_checked)
+		symbols->modules_changed = hash_modules(symbols) != symbols->modules_hash;
+	symbols->modules_checked = true;
+	return symbols->modules_changed;
+}
+
+static const struct frame_module *module_named(struct kernel_symbols *symbols, const char *name)
+{
+	struct frame_module module = { .name = pool__string(&symbols->strings, name ?: "kernel") };
+
+	module.path = module.name;
+	return pool__intern(&symbols->strings, &module, sizeof(module));
+}
+
+void kernel_symbols__resolve(struct kernel_symbols *symbols, uint64_t address, struct frame *out)
+{
+	struct kallsyms_match match;
+
+	wait_for_table(symbols);
+	bool found = kallsyms__at(&symbols->table, address, &match);
+	if (may_be_stale(symbols, found ? &match : NULL)) {
+		symbols->expired = false;
+		symbols->modules_hash = hash_modules(symbols);
+		read_table(symbols);
+		found = kallsyms__at(&symbols->table, address, &match);
+	}
+
+	*out = (struct frame){
+		.name = found ? pool__string(&symbols->strings, match.name) : "[unknown]",
+		.module = module_named(symbols, found ? match.module : NULL),
+		.kind = FRAME_KERNEL,
+		.unnamed = !found,
+		.address = address,
+		.offset = found && address > match.start ? address - match.start : 0,
+	};
+}
+
+size_t kernel_symbols__find(struct kernel_symbols *symbols, const char *name,
+			    struct kernel_function *out, size_t max)
+{
+	size_t length = strlen(name), count = 0, position = 0;
+	struct kallsyms_match match;
+
+	wait_for_table(symbols);
+	while (count < max && kallsyms__next(&symbols->table, name, &position, &match)) {
+		const char *suffix = match.name + length;
+
+		if (*suffix && (*suffix != '.' || strstr(suffix, ".cold")))
+			continue;
+		out[count++] = (struct kernel_function){
+			.name = pool__string(&symbols->strings, match.name),
+			.module =
+				match.module ? pool__string(&symbols->strings, match.module) : NULL,
+			.start = match.start,
+			.end = match.end,
+		};
+	}
+	return count;
+}
+
+static char *describe_problem(const struct kernel_symbols *symbols)
+{
+	if (symbols->error)
+		return mem__printf("kernel frames have no names: cannot read %s: %s", symbols->path,
+				   strerror(-symbols->error));
+	if (!symbols->table.symbols.count)
+		return mem__printf("kernel frames have no names: %s lists no functions; if a "
+				   "container masks it, unmask it or run on the host",
+				   symbols->path);
+
+	OWNED_FILE FILE *setting = open_sibling(symbols, "sys/kernel/kptr_restrict");
+	if (setting && fgetc(setting) == '2')
+		return mem__strdup("kernel frames have no names: kernel.kptr_restrict=2 hides "
+				   "addresses from everyone; set it to 1");
+	return mem__strdup("kernel frames have no names: addresses are hidden; run with CAP_SYSLOG "
+			   "and kernel.kptr_restrict at 0 or 1");
+}
+
+const char *kernel_symbols__problem(struct kernel_symbols *symbols)
+{
+	wait_for_table(symbols);
+	if (!symbols->problem && (symbols->error || !symbols->table.has_addresses))
+		symbols->problem = describe_problem(symbols);
+	return symbols->problem;
+}

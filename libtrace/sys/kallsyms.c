@@ -1,0 +1,246 @@
+#include "libtrace/sys/kallsyms.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
+
+/* kallsyms gives no sizes. These bound a function by what follows it: its own module, or not. */
+#define MAX_ENCLOSED_BYTES (512 << 10)
+#define MAX_LAST_BYTES (64 << 10)
+#define MAX_NAME_BYTES (256 << 20)
+
+struct kallsyms_symbol {
+	uint64_t address;
+	uint32_t name;	 /* an offset in names, which also tells the order in the file */
+	uint16_t module; /* an index plus one, or 0 */
+	uint8_t pad_size;
+	bool is_function; /* or else only the end of the one before */
+};
+
+struct line {
+	uint64_t address;
+	char type;
+	const char *name, *module;
+};
+
+struct parser {
+	struct kallsyms *table;
+	uint64_t pad_address; /* of the last __pfx_ or __cfi_ symbol */
+	bool unsorted;
+};
+
+/* "ffffffffc0001000 t name\t[module]" */
+static bool split_line(char *text, struct line *ret_line)
+{
+	char *rest;
+
+	ret_line->address = strtoull(text, &rest, 16);
+	if (rest == text || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+		return false;
+	ret_line->type = rest[1];
+	ret_line->name = rest + 3;
+	ret_line->module = NULL;
+
+	rest += 3 + strcspn(rest + 3, " \t\n");
+	char *module = strchr(rest, '[');
+	*rest = '\0';
+	if (module) {
+		module[strcspn(module, "]")] = '\0';
+		ret_line->module = module + 1;
+	}
+	return ret_line->name[0];
+}
+
+static uint32_t add_name(struct kallsyms *table, const char *name)
+{
+	size_t offset = table->names.count, size = strlen(name) + 1;
+
+	VEC_RESERVE(&table->names, size);
+	memcpy(table->names.items + offset, name, size);
+	table->names.count += size;
+	return offset;
+}
+
+/* A module's symbols come together. */
+static uint16_t add_module(struct kallsyms *table, const char *name)
+{
+	size_t count = table->modules.count;
+
+	if (!name)
+		return 0;
+	if (!count || strcmp(table->names.items + table->modules.items[count - 1], name) != 0)
+		VEC_PUSH(&table->modules, add_name(table, name));
+	return table->modules.count;
+}
+
+/* The linker script's labels are typed as text too. */
+static bool is_section_label(const char *name)
+{
+	return name[0] == '_' &&
+	       (text__ends_with(name, "_text_start") || text__ends_with(name, "_text_end") ||
+		!strcmp(name, "_etext") || !strcmp(name, "_einittext"));
+}
+
+static void add_line(struct parser *parser, const struct line *line)
+{
+	struct kallsyms *table = parser->table;
+	size_t count = table->symbols.count;
+	const struct kallsyms_symbol *last = count ? &table->symbols.items[count - 1] : NULL;
+
+	/* Half of all lines on some kernels. "$x" and ".L" are the assembler's, within functions.
+	 */
+	if (text__starts_with(line->name, "__pfx_") || text__starts_with(line->name, "__cfi_")) {
+		parser->pad_address = line->address;
+		return;
+	}
+	if (line->name[0] == '$' || text__starts_with(line->name, ".L"))
+		return;
+
+	bool is_function = strchr("tTwW", line->type) && !is_section_label(line->name);
+	if (!is_function && !line->module && (!last || !last->is_function))
+		return;
+
+	uint64_t pad_size = line->address - parser->pad_address;
+	struct kallsyms_symbol symbol = {
+		.address = line->address,
+		.module = add_module(table, line->module),
+		.name = add_name(table, is_function ? line->name : ""),
+		.pad_size = is_function && pad_size <= UINT8_MAX ? pad_size : 0,
+		.is_function = is_function,
+	};
+	parser->unsorted |= last && last->address > symbol.address;
+	table->has_addresses |= is_function && symbol.address;
+	VEC_PUSH(&table->symbols, symbol);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct kallsyms_symbol *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->name, b->name);
+}
+
+int kallsyms__parse(struct kallsyms *table, FILE *file, const atomic_bool *cancelled)
+{
+	struct parser parser = { .table = table };
+	OWNED_MEM char *text = NULL;
+	size_t capacity = 0;
+	struct line line;
+
+	kallsyms__done(table);
+	while (getline(&text, &capacity, file) > 0 && !(cancelled && atomic_load(cancelled)) &&
+	       table->names.count < MAX_NAME_BYTES && table->modules.count < UINT16_MAX) {
+		if (split_line(text, &line))
+			add_line(&parser, &line);
+	}
+
+	int err = ferror(file) ? -errno : 0;
+	if (parser.unsorted)
+		VEC_SORT(&table->symbols, compare_symbols);
+	return err;
+}
+
+void kallsyms__done(struct kallsyms *table)
+{
+	VEC_DONE(&table->symbols);
+	VEC_DONE(&table->names);
+	VEC_DONE(&table->modules);
+	table->has_addresses = false;
+}
+
+/* The index of the first symbol past the address. */
+static size_t index_after(const struct kallsyms *table, uint64_t address)
+{
+	size_t low = 0, high = table->symbols.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct kallsyms_match describe(const struct kallsyms *table,
+				      const struct kallsyms_symbol *symbol)
+{
+	struct kallsyms_match match = { .name = table->names.items + symbol->name };
+
+	if (symbol->module)
+		match.module = table->names.items + table->modules.items[symbol->module - 1];
+	if (!table->has_addresses)
+		return match;
+
+	size_t next = index_after(table, symbol->address);
+	uint64_t gap = UINT64_MAX - symbol->address;
+	if (next < table->symbols.count) {
+		gap = table->symbols.items[next].address - symbol->address;
+		match.is_enclosed = table->symbols.items[next].module == symbol->module &&
+				    gap <= MAX_ENCLOSED_BYTES;
+	}
+	match.start = symbol->address;
+	match.end = match.start + (match.is_enclosed ? gap : MIN(gap, MAX_LAST_BYTES));
+	return match;
+}
+
+/*
+ * Of the functions at one address, the first, which is the one that the kernel prints. But a
+ * system call with no arguments shares its code with its 32-bit twin, which is seldom the caller.
+ */
+static const struct kallsyms_symbol *choose_alias(const struct kallsyms *table, uint64_t address)
+{
+	const struct kallsyms_symbol *chosen = NULL;
+
+	for (size_t i = index_after(table, address);
+	     i-- > 0 && table->symbols.items[i].address == address;) {
+		const struct kallsyms_symbol *symbol = &table->symbols.items[i];
+
+		if (symbol->is_function &&
+		    !(chosen && text__starts_with(table->names.items + symbol->name, "__ia32_")))
+			chosen = symbol;
+	}
+	return chosen;
+}
+
+bool kallsyms__at(const struct kallsyms *table, uint64_t address, struct kallsyms_match *ret_match)
+{
+	if (!table->has_addresses)
+		return false;
+
+	const struct kallsyms_symbol *symbols = table->symbols.items;
+	size_t next = index_after(table, address);
+	bool in_pad = next < table->symbols.count &&
+		      symbols[next].address - address <= symbols[next].pad_size;
+	if (!in_pad && !next)
+		return false;
+
+	const struct kallsyms_symbol *symbol =
+		choose_alias(table, symbols[in_pad ? next : next - 1].address);
+	if (!symbol)
+		return false;
+	*ret_match = describe(table, symbol);
+	return address < ret_match->end;
+}
+
+bool kallsyms__next(const struct kallsyms *table, const char *prefix, size_t *position,
+		    struct kallsyms_match *ret_match)
+{
+	size_t length = strlen(prefix);
+
+	while (*position < table->symbols.count) {
+		const struct kallsyms_symbol *symbol = &table->symbols.items[(*position)++];
+
+		if (symbol->is_function &&
+		    strncmp(table->names.items + symbol->name, prefix, length) == 0) {
+			*ret_match = describe(table, symbol);
+			return true;
+		}
+	}
+	return false;
+}

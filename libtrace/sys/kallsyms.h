@@ -1,0 +1,37 @@
+/* One reading of /proc/kallsyms: the functions, and as much else as shows where they end. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "libtrace/base/vec.h"
+
+struct kallsyms_symbol;
+
+/* All zeroes is an empty table. */
+struct kallsyms {
+	VEC(struct kallsyms_symbol) symbols; /* by address */
+	VEC(char) names;
+	VEC(uint32_t) modules; /* offsets in names */
+	bool has_addresses;    /* false when the kernel prints them all as 0 */
+};
+
+/* The strings point into the table. */
+struct kallsyms_match {
+	const char *name;
+	const char *module; /* NULL in the kernel's own image; "bpf" for a BPF program */
+	uint64_t start, end;
+	bool is_enclosed; /* the end is the next symbol of its module, not a guess */
+};
+
+/* Replaces the table. Stops early once *cancelled, which may be NULL, is set. */
+int kallsyms__parse(struct kallsyms *table, FILE *file, const atomic_bool *cancelled);
+void kallsyms__done(struct kallsyms *table);
+
+/* The function that holds the address. Its landing pad, just before its start, counts too. */
+bool kallsyms__at(const struct kallsyms *table, uint64_t address, struct kallsyms_match *ret_match);
+/* The next function whose name starts with the prefix. Start with *position at 0. */
+bool kallsyms__next(const struct kallsyms *table, const char *prefix, size_t *position,
+		    struct kallsyms_match *ret_match);
