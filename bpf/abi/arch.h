@@ -8,10 +8,11 @@
 
 #define ABI_INLINE static inline __attribute__((always_inline, unused))
 
-#if defined(__TARGET_ARCH_x86) || (!defined(__bpf__) && defined(__x86_64__))
+#if defined(__TARGET_ARCH_x86) || (defined(__x86_64__) && !defined(__TARGET_ARCH_arm64))
 
 #define ARCH_X86_64 1
 #define ARCH_ARM64 0
+#define ARCH_ELF_MACHINE 62
 
 /* Bytes below the stack pointer that a function may use, and that a snapshot must include. */
 #define ARCH_RED_ZONE 128
@@ -94,10 +95,11 @@ ABI_INLINE __u64 arch__signal_offset(__u32 reg)
 	return 40 + 8 * ((slot_by_nibble >> (4 * reg)) & 15);
 }
 
-#elif defined(__TARGET_ARCH_arm64) || (!defined(__bpf__) && defined(__aarch64__))
+#elif defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 
 #define ARCH_X86_64 0
 #define ARCH_ARM64 1
+#define ARCH_ELF_MACHINE 183
 
 /* The ABI has none, but Go saves the frame pointer just below the stack pointer. */
 #define ARCH_RED_ZONE 16

@@ -1,0 +1,19 @@
+/* Finds the FDEs of a range of code in a file's .eh_frame or .debug_frame. */
+#pragma once
+
+#include "libtrace/elf/elf_file.h"
+#include "libtrace/unwind/cfi_entry.h"
+
+struct cfi_index;
+
+/*
+ * NULL if the file has no such data. The linker's table in .eh_frame_hdr is searched in the file.
+ * Without one, the section is read through once, and 16 bytes are kept for each FDE.
+ */
+struct cfi_index *cfi_index__new(const struct elf_file *file, enum cfi_format format);
+void cfi_index__free(struct cfi_index *index);
+
+void cfi_index__paint(const struct cfi_index *index, struct canvas *canvas);
+/* The start of the FDE that covers an address. */
+bool cfi_index__function_start(const struct cfi_index *index, uint64_t address,
+			       uint64_t *ret_start);

@@ -1,0 +1,142 @@
+#include "libtrace/unwind/unwind_table.h"
+
+#include <string.h>
+
+#include "bpf/abi/arch.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/unwind/cfi_index.h"
+
+#define CHUNK_SIZE (1ULL << UNWIND_CHUNK_BITS)
+#define MAX_SEGMENTS_PER_CHUNK 8
+
+struct unwind_table {
+	struct elf_file *file;
+	bool is_open;
+	struct cfi_index *indexes[2]; /* by enum cfi_format; either may be NULL */
+};
+
+static const struct unwind_rule frame_pointer_rule;
+
+struct unwind_table *unwind_table__new(struct elf_file *file)
+{
+	struct unwind_table *table = MEM_NEW(struct unwind_table);
+
+	table->file = file;
+	return table;
+}
+
+void unwind_table__free(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
+		cfi_index__free(table->indexes[i]);
+	free(table);
+}
+
+/* False for a file of another architecture. */
+static bool open_sources(struct unwind_table *table)
+{
+	if (!elf_file__is_64_bit(table->file) || elf_file__machine(table->file) != ARCH_ELF_MACHINE)
+		return false;
+	if (!table->is_open) {
+		table->is_open = true;
+		table->indexes[CFI_EH_FRAME] = cfi_index__new(table->file, CFI_EH_FRAME);
+		table->indexes[CFI_DEBUG_FRAME] = cfi_index__new(table->file, CFI_DEBUG_FRAME);
+	}
+	return true;
+}
+
+static void paint(struct unwind_table *table, struct canvas *canvas)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
+		if (table->indexes[i])
+			cfi_index__paint(table->indexes[i], canvas);
+}
+
+static void add_row(struct unwind_rows *rows, uint64_t file_offset, const struct unwind_rule *rule)
+{
+	uint16_t offset = (uint16_t)file_offset;
+
+	if (rows->count && rows->items[rows->count - 1].offset == offset)
+		rows->count--;
+	if (!rows->count || memcmp(&rows->items[rows->count - 1].rule, rule, sizeof(*rule)) != 0)
+		VEC_PUSH(rows, (struct unwind_row){ .offset = offset, .rule = *rule });
+}
+
+/* `offsets` is a part of the chunk, and of the segment. */
+static void add_segment_rows(struct unwind_table *table, const struct elf_segment *segment,
+			     struct code_range offsets, struct unwind_rows *rows)
+{
+	uint64_t bias = segment->address - segment->offset, end;
+	struct code_range addresses = { offsets.start + bias, offsets.end + bias };
+
+	if (addresses.start >= addresses.end || addresses.end > INT64_MAX)
+		return;
+
+	OWNED(canvas) *canvas = canvas__new(addresses);
+
+	paint(table, canvas);
+	for (uint64_t address = addresses.start; address < addresses.end; address = end)
+		add_row(rows, address - bias,
+			canvas__stroke(canvas, address, &end) ?: &frame_pointer_rule);
+	if (offsets.end % CHUNK_SIZE)
+		add_row(rows, offsets.end, &frame_pointer_rule);
+}
+
+void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwind_rows *out)
+{
+	struct code_range rest = { chunk * CHUNK_SIZE, (chunk + 1ULL) * CHUNK_SIZE };
+	const struct elf_segment *segment;
+	size_t used = 0;
+
+	out->count = 0;
+	add_row(out, 0, &frame_pointer_rule);
+	if (!open_sources(table))
+		return;
+
+	for (size_t i = 0; (segment = elf_file__segment(table->file, i)); i++) {
+		struct code_range whole = { segment->offset, segment->offset + segment->file_size };
+		struct code_range part = code_range__intersect(whole, rest);
+
+		if (segment->type != PT_LOAD || !(segment->flags & PF_X) || part.start >= part.end)
+			continue;
+		add_segment_rows(table, segment, part, out);
+		rest.start = part.end;
+		if (++used == MAX_SEGMENTS_PER_CHUNK)
+			break;
+	}
+}
+
+const struct unwind_rule *unwind_rows__find(const struct unwind_rows *rows, uint16_t offset)
+{
+	size_t low = 0, high = rows->count;
+
+	if (!rows->count)
+		return &frame_pointer_rule;
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		if (rows->items[middle].offset <= offset)
+			low = middle;
+		else
+			high = middle;
+	}
+	return &rows->items[low].rule;
+}
+
+int unwind_table__function_start(struct unwind_table *table, uint64_t file_offset,
+				 uint64_t *ret_file_offset)
+{
+	uint64_t address, start;
+
+	if (!open_sources(table) ||
+	    !elf_file__offset_to_address(table->file, file_offset, &address))
+		return -ENOENT;
+	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
+		if (table->indexes[i] &&
+		    cfi_index__function_start(table->indexes[i], address, &start) &&
+		    elf_file__address_to_offset(table->file, start, ret_file_offset))
+			return 0;
+	return -ENOENT;
+}
