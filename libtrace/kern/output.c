@@ -214,7 +214,8 @@ int output__commit(struct output *output)
 
 	if (err)
 		return err;
-	if (output->destination == TO_REPLACEMENT)
+	/* A Prometheus file is replaced under a lock, by report/textfile.c. */
+	if (output->destination == TO_REPLACEMENT && output->format != FORMAT_PROMETHEUS)
 		err = replacement__commit(&output->replacement, output->path);
 	else if (output->destination == TO_APPENDED)
 		err = outfile__append(output->path, "", 0);

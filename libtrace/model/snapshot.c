@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "libtrace/base/macros.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
@@ -58,6 +59,12 @@ static int compare_measures(const struct snapshot *a, const struct snapshot *b)
 bool snapshot__same_measure(const struct snapshot *a, const struct snapshot *b)
 {
 	return compare_measures(a, b) == 0;
+}
+
+bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b)
+{
+	return a->start_ns == b->start_ns && a->end_ns == b->end_ns &&
+	       strcmp(a->host, b->host) == 0 && snapshot__same_measure(a, b);
 }
 
 int snapshot__merge(struct snapshot *into, const struct snapshot *from)

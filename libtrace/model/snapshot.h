@@ -7,6 +7,8 @@
 
 #define SNAPSHOT_SCHEMA 1
 #define GROUP_MAX_LABELS 3
+/* The host of a report that several hosts went into. */
+#define SEVERAL_HOSTS "*"
 
 struct label {
 	const char *name, *value;
@@ -26,6 +28,7 @@ struct snapshot {
 	const char *host;
 	const char *comm;	   /* NULL, or the name of the group's process or thread */
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
+	uint64_t observed_ns;	   /* after a merge, the time traced, added over hosts; else 0 */
 	enum hist_unit unit;	   /* of the rows that it is shown in */
 	struct group group;
 	uint64_t lost; /* events that are in no histogram of the interval */
@@ -43,8 +46,15 @@ int group__compare(const struct group *a, const struct group *b);
 /* Such as "disk = sda, flags = Read", made printable; empty with no labels. The caller frees it. */
 char *group__describe(const struct group *group);
 
+static inline uint64_t snapshot__observed_ns(const struct snapshot *snapshot)
+{
+	return snapshot->observed_ns ?: snapshot->end_ns - snapshot->start_ns;
+}
+
 /* Whether the two measure the same thing, and so may be merged. */
 bool snapshot__same_measure(const struct snapshot *a, const struct snapshot *b);
+/* Whether they are also of one host and one span. */
+bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b);
 /* Adds the events and the loss, and widens the span. 0 or -EOVERFLOW. */
 int snapshot__merge(struct snapshot *into, const struct snapshot *from);
 

@@ -1,0 +1,123 @@
+#include "libtrace/input/snapshots.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
+#include "libtrace/input/snapshot_json.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Returns 1, 0 at the end, or a negative errno. The NULs that a crash can leave become spaces. */
+static int read_line(FILE *in, char line[static SNAPSHOT_MAX_LINE_BYTES + 1])
+{
+	size_t length = 0;
+	int byte;
+
+	while ((byte = getc_unlocked(in)) != EOF && byte != '\n' && byte != '\r') {
+		if (length == SNAPSHOT_MAX_LINE_BYTES)
+			return -E2BIG;
+		line[length++] = (char)(byte ?: ' ');
+	}
+	line[length] = '\0';
+	if (byte == '\r' && (byte = getc_unlocked(in)) != '\n')
+		ungetc(byte, in);
+	if (ferror(in))
+		return errno ? -errno : -EIO;
+	return length || !feof(in);
+}
+
+static bool is_encoded(const char *first_line)
+{
+	return text__starts_with(first_line, "\xff\xfe") ||
+	       text__starts_with(first_line, "\xfe\xff") ||
+	       text__starts_with(first_line, "\x1f\x8b");
+}
+
+static void skip(struct snapshot_reader *reader, const char *reason, const char *key)
+{
+	if (reader->skipped++)
+		return;
+	reader->first_skipped_line = reader->line;
+	snprintf(reader->first_skipped_reason, sizeof(reader->first_skipped_reason), "%s%s", reason,
+		 key ?: "");
+}
+
+static int use_object(struct snapshot_reader *reader, const json_t *object)
+{
+	struct snapshot snapshot = {};
+	const char *key = NULL;
+	int err = snapshot_json__parse(object, reader->pool, &snapshot, &key);
+
+	if (err == -EBADMSG) {
+		skip(reader, "a missing or wrong value for ", key);
+		err = 0;
+	} else if (!err) {
+		reader->used++;
+		err = reader->handle(&snapshot, reader->context);
+	}
+	hist__done(&snapshot.hist);
+	return err;
+}
+
+/* Joining files with cat can put a byte-order mark anywhere, and two objects on one line. */
+static int use_line(struct snapshot_reader *reader, const char *text)
+{
+	const char *end = text + strlen(text);
+
+	for (;;) {
+		json_error_t error;
+
+		text += strspn(text, " \t");
+		if (text__starts_with(text, BYTE_ORDER_MARK)) {
+			text += strlen(BYTE_ORDER_MARK);
+			continue;
+		}
+		if (!*text)
+			return 0;
+		if (*text != '{') {
+			skip(reader, "not a JSON object", NULL);
+			return 0;
+		}
+
+		json_auto_t *object =
+			json_loadb(text, (size_t)(end - text),
+				   JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+
+		if (!object) {
+			skip(reader,
+			     text + error.position >= end ? "a JSON object that is cut short"
+							  : "invalid JSON",
+			     NULL);
+			return 0;
+		}
+
+		int err = use_object(reader, object);
+
+		if (err)
+			return err;
+		text += error.position;
+	}
+}
+
+int snapshot_reader__read(struct snapshot_reader *reader, FILE *in)
+{
+	OWNED_MEM char *line = mem__resize(NULL, SNAPSHOT_MAX_LINE_BYTES + 1, 1);
+
+	for (;;) {
+		int result = read_line(in, line);
+
+		if (!result)
+			return 0;
+		reader->line++;
+		if (result < 0)
+			return result;
+		if (reader->line == 1 && is_encoded(line))
+			return -EILSEQ;
+		result = use_line(reader, line);
+		if (result)
+			return result;
+	}
+}

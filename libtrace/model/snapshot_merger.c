@@ -1,0 +1,136 @@
+#include "libtrace/model/snapshot_merger.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+
+struct report_key {
+	const char *tool, *variant, *host;
+	uint64_t period;
+};
+
+struct report {
+	struct snapshot ungrouped; /* also holds the span, the host and the loss */
+	size_t group_count;
+};
+
+struct group_key {
+	struct report_key report;
+	const char *values[GROUP_MAX_LABELS]; /* in the rule's order */
+};
+
+bool merge_rule__keep_apart(struct merge_rule *rule, const char *name)
+{
+	if (strcmp(name, "host") == 0) {
+		rule->by_host = true;
+		return true;
+	}
+	for (unsigned int i = 0; i < rule->label_count; i++) {
+		if (strcmp(rule->labels[i], name) == 0)
+			return true;
+	}
+	if (rule->label_count == GROUP_MAX_LABELS)
+		return false;
+	rule->labels[rule->label_count++] = name;
+	return true;
+}
+
+void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule)
+{
+	*merger = (struct snapshot_merger){
+		.rule = *rule,
+		.reports = TABLE_OF(struct report_key, struct report),
+		.groups = TABLE_OF(struct group_key, struct snapshot),
+	};
+}
+
+static int add_to_report(struct snapshot_merger *merger, struct report *report,
+			 const struct snapshot *snapshot)
+{
+	struct snapshot *total = &report->ungrouped, eventless = *snapshot;
+	/* An interval's groups come one after another, and its time counts once. */
+	bool continues =
+		merger->previous.tool && snapshot__same_report(&merger->previous, snapshot);
+	int64_t observed_ns;
+
+	eventless.hist = (struct hist){};
+	merger->previous = eventless;
+	if (!total->tool) {
+		*total = eventless;
+		total->group.count = 0;
+		total->comm = NULL;
+		total->lost = total->observed_ns = 0;
+	}
+	if (total->host != snapshot->host)
+		total->host = SEVERAL_HOSTS;
+	if (__builtin_add_overflow(total->observed_ns,
+				   continues ? 0 : snapshot__observed_ns(snapshot), &observed_ns))
+		return -EOVERFLOW;
+	total->observed_ns = (uint64_t)observed_ns;
+	return snapshot__merge(total, &eventless);
+}
+
+int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *snapshot)
+{
+	const struct merge_rule *rule = &merger->rule;
+	struct group_key key = { .report = {
+					 .tool = snapshot->tool,
+					 .variant = snapshot->variant,
+					 .host = rule->by_host ? snapshot->host : NULL,
+					 .period = rule->period_ns
+							   ? snapshot->start_ns / rule->period_ns
+							   : 0,
+				 } };
+	struct report *report = table__insert(&merger->reports, &key.report, NULL);
+	struct group group = {};
+	bool added;
+	int err = add_to_report(merger, report, snapshot);
+
+	if (err)
+		return err;
+	for (unsigned int i = 0; i < rule->label_count; i++) {
+		const struct label *label = group__find(&snapshot->group, rule->labels[i]);
+
+		if (label) {
+			merger->label_seen[i] = true;
+			key.values[i] = label->value;
+			group.labels[group.count++] = *label;
+		}
+	}
+	if (!group.count)
+		return hist__merge(&report->ungrouped.hist, &snapshot->hist);
+
+	struct snapshot *total = table__insert(&merger->groups, &key, &added);
+
+	report->group_count += added;
+	total->group = group;
+	if (group.count == snapshot->group.count)
+		total->comm = snapshot->comm;
+	return hist__merge(&total->hist, &snapshot->hist);
+}
+
+void snapshot_merger__finish(struct snapshot_merger *merger, struct snapshot_list *list)
+{
+	TABLE_FOR_EACH(&merger->groups, i) {
+		const struct group_key *key = table__key(&merger->groups, i);
+		const struct report *report = table__find(&merger->reports, &key->report);
+		const struct snapshot *total = table__value(&merger->groups, i);
+		struct snapshot snapshot = report->ungrouped;
+
+		snapshot.group = total->group;
+		snapshot.comm = total->comm;
+		snapshot.hist = total->hist;
+		snapshot.lost = 0;
+		VEC_PUSH(&list->all, snapshot);
+	}
+	TABLE_FOR_EACH(&merger->reports, i) {
+		const struct report *report = table__value(&merger->reports, i);
+
+		if (!report->group_count || report->ungrouped.hist.count || report->ungrouped.lost)
+			VEC_PUSH(&list->all, report->ungrouped);
+	}
+	table__done(&merger->reports);
+	table__done(&merger->groups);
+	VEC_SORT(&list->all, snapshot__compare);
+}

@@ -1,0 +1,33 @@
+/*
+ * Adds snapshots up into reports. Like a tool's own, a report covers one measure and one span, and
+ * has a snapshot for each group. Memory grows with the result, not with the input.
+ */
+#pragma once
+
+#include "libtrace/base/table.h"
+#include "libtrace/model/snapshot.h"
+
+struct merge_rule {
+	uint64_t period_ns; /* 0 for one report over all time */
+	bool by_host;
+	unsigned int label_count;
+	const char *labels[GROUP_MAX_LABELS]; /* the names that keep groups apart */
+};
+
+/* Takes "host" or a label's name. False if there is no room for another. */
+bool merge_rule__keep_apart(struct merge_rule *rule, const char *name);
+
+struct snapshot_merger {
+	struct merge_rule rule;
+	struct table reports, groups;
+	bool label_seen[GROUP_MAX_LABELS];
+	struct snapshot previous; /* without its histogram */
+};
+
+void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule);
+
+/* Equal strings must have equal addresses, as those from one pool do. 0 or -EOVERFLOW. */
+int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *snapshot);
+
+/* Moves the result to an empty list, in order, and frees the rest. */
+void snapshot_merger__finish(struct snapshot_merger *merger, struct snapshot_list *list);

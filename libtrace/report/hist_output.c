@@ -1,0 +1,73 @@
+#include "libtrace/report/hist_output.h"
+
+#include "libtrace/base/mem.h"
+#include "libtrace/fmt/hist_json.h"
+#include "libtrace/fmt/hist_text.h"
+#include "libtrace/fmt/timestamp.h"
+#include "libtrace/report/textfile.h"
+
+struct hist_output {
+	struct output *output;
+	struct hist_style style;
+	struct prom metrics;
+};
+
+int hist_output__open(struct output *output, const struct hist_style *style,
+		      struct hist_output **ret_writer)
+{
+	int err = textfile__check(output);
+
+	if (err)
+		return err;
+	*ret_writer = MEM_NEW(struct hist_output);
+	**ret_writer = (struct hist_output){ .output = output, .style = *style };
+	return 0;
+}
+
+void hist_output__free(struct hist_output *writer)
+{
+	if (!writer)
+		return;
+	prom__done(&writer->metrics);
+	free(writer);
+}
+
+static void write_text(const struct hist_style *style, const struct snapshot *snapshots,
+		       size_t count, FILE *out)
+{
+	struct hist total = {};
+	char time[TIMESTAMP_SIZE];
+
+	putc('\n', out);
+	if (style->timestamp)
+		fprintf(out, "%s\n", timestamp__time_of_day(snapshots->end_ns, time));
+	for (size_t i = 0; i < count; i++) {
+		hist_text__write(&snapshots[i], out);
+		if (style->percentiles)
+			hist_text__write_percentiles(&snapshots[i].hist, snapshots->unit, out);
+		total.count += snapshots[i].hist.count;
+		total.sum_ns += snapshots[i].hist.sum_ns;
+	}
+	if (style->summary)
+		hist_text__write_summary(&total, snapshots->unit, out);
+}
+
+int hist_output__write(struct hist_output *writer, const struct snapshot *snapshots, size_t count,
+		       bool is_last)
+{
+	FILE *out = output__stream(writer->output);
+
+	switch (output__format(writer->output)) {
+	case FORMAT_JSON:
+		for (size_t i = 0; i < count; i++)
+			hist_json__write(&snapshots[i], out);
+		return 0;
+	case FORMAT_PROMETHEUS:
+		prom__add_snapshots(&writer->metrics, snapshots, count,
+				    snapshot__observed_ns(snapshots));
+		return textfile__write(writer->output, &writer->metrics, is_last);
+	default:
+		write_text(&writer->style, snapshots, count, out);
+		return 0;
+	}
+}

@@ -1,0 +1,193 @@
+#include "libtrace/report/snapshot_files.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/fmt/timestamp.h"
+
+struct chooser {
+	const struct snapshot_files *files;
+	snapshot_handler *handle;
+	void *context;
+	size_t chosen;
+	bool handler_failed;
+};
+
+const char *word_list__add(const struct cli_option *row, const char *value)
+{
+	struct word_list *list = row->dest;
+
+	VEC_PUSH(&list->words, value);
+	return NULL;
+}
+
+const char *snapshot_files__add_group(const struct cli_option *row, const char *value)
+{
+	return strchr(value, '=') ? word_list__add(row, value) : "NAME=VALUE, such as disk=sda";
+}
+
+const char *snapshot_files__set_time(const struct cli_option *row, const char *value)
+{
+	uint64_t *wall_ns = row->dest, ago_ns, now_ns = clock__wall_ns();
+	/* A bare number could as well be a year or a Unix time. */
+	bool has_unit = strpbrk(value, "smhd");
+
+	if (has_unit && parse__duration_ns(value, &ago_ns) == 0)
+		*wall_ns = now_ns - MIN(ago_ns, now_ns);
+	else if (timestamp__parse(value, wall_ns))
+		return "a time such as '2026-01-31 12:00' or 2026-01-31T12:00:00Z, or an age such as 2h";
+	*wall_ns = MAX(*wall_ns, 1);
+	return NULL;
+}
+
+static bool matches(const char *pattern, const char *text)
+{
+	return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
+}
+
+static bool allows(const struct word_list *patterns, const char *text)
+{
+	VEC_FOR_EACH(&patterns->words, pattern) {
+		if (matches(*pattern, text))
+			return true;
+	}
+	return !patterns->words.count;
+}
+
+/* The VALUE of NAME=VALUE if it has this name, else NULL. */
+static const char *value_for(const char *term, const char *name)
+{
+	size_t length = strlen(name);
+
+	return strncmp(term, name, length) == 0 && term[length] == '=' ? term + length + 1 : NULL;
+}
+
+static bool has_every_label(const struct word_list *terms, const struct group *group)
+{
+	VEC_FOR_EACH(&terms->words, term) {
+		bool found = false;
+
+		for (unsigned int i = 0; i < group->count; i++)
+			found |= value_for(*term, group->labels[i].name) != NULL;
+		if (!found)
+			return false;
+	}
+	return true;
+}
+
+static bool allows_label(const struct word_list *terms, const struct label *label)
+{
+	bool named = false;
+
+	VEC_FOR_EACH(&terms->words, term) {
+		const char *pattern = value_for(*term, label->name);
+
+		if (pattern && matches(pattern, label->value))
+			return true;
+		named |= pattern != NULL;
+	}
+	return !named;
+}
+
+static bool allows_group(const struct word_list *terms, const struct group *group)
+{
+	for (unsigned int i = 0; i < group->count; i++) {
+		if (!allows_label(terms, &group->labels[i]))
+			return false;
+	}
+	return true;
+}
+
+static int choose(struct snapshot *snapshot, void *context)
+{
+	struct chooser *chooser = context;
+	const struct snapshot_files *files = chooser->files;
+	bool has_labels = has_every_label(&files->groups, &snapshot->group);
+
+	if (snapshot->start_ns < files->from_ns ||
+	    (files->to_ns && snapshot->start_ns >= files->to_ns) ||
+	    !allows(&files->hosts, snapshot->host) || !allows(&files->tools, snapshot->tool))
+		return 0;
+	/* Events that were not split by the label say nothing about any one value of it. */
+	if (!has_labels && snapshot->hist.count)
+		return 0;
+	if (has_labels && allows_group(&files->groups, &snapshot->group)) {
+		chooser->chosen++;
+	} else {
+		hist__done(&snapshot->hist);
+		snapshot->group.count = 0;
+		snapshot->comm = NULL;
+	}
+
+	int err = chooser->handle(snapshot, chooser->context);
+
+	chooser->handler_failed = err;
+	return err;
+}
+
+static int explain(int err, const char *name, const struct snapshot_reader *reader)
+{
+	if (err == -E2BIG)
+		return log_error(err, "%s:%zu: the line is over %d bytes, so it is not a snapshot",
+				 name, reader->line, SNAPSHOT_MAX_LINE_BYTES);
+	if (err == -EPROTONOSUPPORT)
+		return log_error(err, "%s:%zu: the snapshot's schema is later than %d; upgrade",
+				 name, reader->line, SNAPSHOT_SCHEMA);
+	if (err == -EILSEQ)
+		return log_error(err, "%s:1: compressed or UTF-16; pipe it through zcat or iconv",
+				 name);
+	if (err)
+		return log_errno(err, "cannot read %s", name);
+	if (!reader->used)
+		return log_error(
+			-ENODATA,
+			"%s:%zu: %s, and no line is a snapshot; give a histogram tool's -j output",
+			name, reader->first_skipped_line ?: 1,
+			reader->skipped ? reader->first_skipped_reason : "empty");
+	if (reader->skipped)
+		log_warn("%s:%zu: %s; skipped %zu line%s in all", name, reader->first_skipped_line,
+			 reader->first_skipped_reason, reader->skipped,
+			 reader->skipped == 1 ? "" : "s");
+	return 0;
+}
+
+static int read_file(struct chooser *chooser, struct pool *pool, const char *path)
+{
+	struct snapshot_reader reader = { .pool = pool, .handle = choose, .context = chooser };
+	bool is_stdin = strcmp(path, "-") == 0;
+	OWNED_FILE FILE *file = is_stdin ? NULL : fopen(path, "re");
+
+	if (!is_stdin && !file)
+		return log_errno(-errno, "cannot read %s", path);
+
+	int err = snapshot_reader__read(&reader, file ?: stdin);
+
+	return chooser->handler_failed ? err
+				       : explain(err, is_stdin ? "standard input" : path, &reader);
+}
+
+int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
+			 snapshot_handler *handle, void *context)
+{
+	struct chooser chooser = { .files = files, .handle = handle, .context = context };
+	const char *const *paths = files->paths.words.items;
+	int err = 0;
+
+	if (files->to_ns && files->to_ns <= files->from_ns)
+		return cli__usage_error("--to must be later than --from");
+	if (!paths && isatty(STDIN_FILENO))
+		return cli__usage_error("name a file of snapshots, or pipe one in");
+	if (!paths)
+		err = read_file(&chooser, pool, "-");
+	for (size_t i = 0; paths && !err && i < files->paths.words.count; i++)
+		err = read_file(&chooser, pool, paths[i]);
+	if (!err && !chooser.chosen)
+		return log_error(
+			-ENODATA,
+			"no snapshot matches; check --from, --to, --host, --tool and --group");
+	return err;
+}

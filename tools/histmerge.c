@@ -1,0 +1,123 @@
+/* histmerge: adds up the snapshots of the histogram tools. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/fmt/hist_text.h"
+#include "libtrace/model/snapshot_merger.h"
+#include "libtrace/report/hist_output.h"
+#include "libtrace/report/snapshot_files.h"
+
+#define UNIT_AS_RECORDED ((enum hist_unit) - 1)
+
+static struct snapshot_files files;
+static struct merge_rule rule;
+static struct hist_style style;
+static enum hist_unit unit = UNIT_AS_RECORDED;
+static struct output_options output_options = { .formats = HIST_FORMATS };
+static struct pool strings;
+
+static const char *set_by(const struct cli_option *row, const char *value)
+{
+	OWNED_MEM char *names = mem__strdup(value);
+
+	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+		if (!*name || !merge_rule__keep_apart(&rule, pool__string(&strings, name)))
+			return "host and up to three group names, such as host,disk";
+	}
+	return NULL;
+}
+
+static const struct cli_option options[] = {
+	OPTS_SNAPSHOT_FILES(&files),
+	CLI_HEADING("What to keep apart (only the tools, by default)"),
+	CLI_OPTION(0, "by", "NAME,...", set_by, NULL, "each host, or each disk, pid, cgroup..."),
+	CLI_DURATION(0, "every", &rule.period_ns, "each period, such as 1h or 1d"),
+	CLI_HEADING("Output"),
+	CLI_CHOICE('m', "milliseconds", &unit, HIST_MSECS, "rows of milliseconds"),
+	CLI_CHOICE('u', "microseconds", &unit, HIST_USECS, "rows of microseconds"),
+	CLI_CHOICE('N', "nanoseconds", &unit, HIST_NSECS, "rows of nanoseconds"),
+	OPTS_HIST_STYLE(&style),
+	OPT_JSON(&output_options),
+	OPTS_OUTPUT(&output_options, HIST_FORMATS_HELP),
+	{},
+};
+
+static int add(struct snapshot *snapshot, void *merger)
+{
+	if (unit != UNIT_AS_RECORDED)
+		snapshot->unit = unit;
+	if (snapshot_merger__add(merger, snapshot))
+		return log_error(-EOVERFLOW, "a total passes 2^63; merge less, or use --every");
+	return 0;
+}
+
+static int merge(struct snapshot_list *merged)
+{
+	struct snapshot_merger merger;
+
+	snapshot_merger__init(&merger, &rule);
+
+	int err = snapshot_files__read(&files, &strings, add, &merger);
+
+	for (unsigned int i = 0; !err && i < rule.label_count; i++) {
+		if (!merger.label_seen[i])
+			err = log_error(-ENODATA, "--by %s: no snapshot is grouped by that",
+					rule.labels[i]);
+	}
+	snapshot_merger__finish(&merger, merged);
+	return err;
+}
+
+static int write_reports(struct output *output, struct hist_output *writer,
+			 const struct snapshot_list *merged)
+{
+	const struct snapshot *first = merged->all.items, *end = first + merged->all.count;
+	uint64_t lost = 0;
+	int err = 0;
+
+	for (const struct snapshot *next = first; !err && first < end; first = next) {
+		for (; next < end && snapshot__same_report(first, next); next++)
+			lost += next->lost;
+		if (output__format(output) == FORMAT_TEXT) {
+			fputs(first == merged->all.items ? "" : "\n", output__stream(output));
+			hist_text__write_origin(first, output__stream(output));
+		}
+		err = hist_output__write(writer, first, (size_t)(next - first), next == end);
+	}
+	if (!err && lost)
+		log_warn("%" PRIu64 " events were lost in tracing, and are in no histogram", lost);
+	return err;
+}
+
+static int run(void)
+{
+	OWNED(output) *output = NULL;
+	OWNED(hist_output) *writer = NULL;
+	OWNED_SNAPSHOTS struct snapshot_list merged = {};
+	int err = output__open(&output_options, &output);
+
+	if (err)
+		return err;
+	if (output__format(output) == FORMAT_PROMETHEUS && (rule.by_host || rule.period_ns))
+		return cli__usage_error(
+			"a Prometheus file has no hosts or periods; use --host, --from and --to");
+	err = hist_output__open(output, &style, &writer) ?: merge(&merged);
+	if (!err)
+		err = write_reports(output, writer, &merged) ?: output__commit(output);
+	return err == -EPIPE ? 0 : err;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct cli cli = {
+		.summary = "Merge the JSON snapshots of histogram tools, exactly.",
+		.examples = "histmerge --percentiles *.jsonl          # a fleet's latency\n"
+			    "histmerge --from 2h --by host,disk *.jsonl\n"
+			    "histmerge --every 1d -o daily.jsonl runqlat.jsonl\n",
+		.options = options,
+	};
+
+	return cli__main(&cli, argc, argv, run);
+}
