@@ -4,7 +4,7 @@ sources = $(sort $(shell find $(wildcard bpf libtrace mk tests tools viewer vmli
 
 FORMATTED := $(call sources,-name '*.[ch]' -o -name '*.cc')
 HOST_C := $(filter-out %.bpf.c,$(filter %.c,$(FORMATTED)))
-SHELL_SCRIPTS := $(call sources,-name '*.sh') tests/vm/vmrun .ci/run
+SHELL_SCRIPTS := $(call sources,-name '*.sh') tests/vm/vmrun tests/vm/foreign-root .ci/run
 PYTHON := $(call sources,-name '*.py') tests/run
 JAVASCRIPT := $(wildcard viewer/*.js)
 
@@ -30,7 +30,7 @@ $(LINT)/layers: mk/check-layers.sh $(filter libtrace/%,$(FORMATTED))
 
 $(LINT)/shell: $(SHELL_SCRIPTS)
 	$(call say,LINT)
-	$(Q)shellcheck $? && touch $@
+	$(Q)shellcheck -x $? && touch $@
 
 $(LINT)/python: $(PYTHON) .flake8
 	$(call say,LINT)

@@ -6,8 +6,7 @@ GO ?= go
 WORKLOAD_LANGUAGES ?= c cc rs go
 
 directive = $(shell sed -n 's|^// $1: ||p' $<)
-WORKLOAD_FLAGS = -O2 -g -fomit-frame-pointer -pthread $(WARNINGS) -iquote . -D_GNU_SOURCE \
-	$(WORKLOAD_TARGET_FLAGS)
+WORKLOAD_FLAGS := -O2 -g -fomit-frame-pointer -pthread $(WARNINGS) -iquote . -D_GNU_SOURCE
 WORKLOAD_HEADERS := $(wildcard tests/workloads/*.h)
 WORKLOAD_SOURCES := $(filter-out $(WORKLOADS_LEFT_OUT), \
 	$(wildcard $(WORKLOAD_LANGUAGES:%=tests/workloads/*.%)))

@@ -11,7 +11,8 @@ from pathlib import Path
 from . import parts
 
 MAIN_GUEST = "6.1"
-OTHER_GUESTS = ["5.10", "6.12"]
+SMOKE_GUESTS = ["6.12-arm64", "5.10", "6.12"]
+ALL_GUESTS = ["6.1-arm64", MAIN_GUEST, *SMOKE_GUESTS]
 FUZZ_SECONDS = 3
 HOST = "live on the host"
 CAP_PERFMON, CAP_BPF, CAP_SYS_ADMIN = 38, 39, 21
@@ -74,7 +75,7 @@ class Run:
             print("This user cannot trace this kernel, so the live tests run in guests only.")
             main_selection = ""
         self.guests({MAIN_GUEST: main_selection,
-                     **dict.fromkeys(OTHER_GUESTS, "smoke and not host_only")})
+                     **dict.fromkeys(SMOKE_GUESTS, "smoke and not host_only")})
 
     def finish(self):
         passed = {result.test for results in self.results.values() for result in results
@@ -116,7 +117,7 @@ def main():
     if options.what == "all":
         run.everything()
     elif options.what == "kernels":
-        run.guests(dict.fromkeys([MAIN_GUEST, *OTHER_GUESTS], "not host_only"))
+        run.guests(dict.fromkeys(ALL_GUESTS, "not host_only"))
     elif options.what == "unit":
         run.unit(rest)
     else:

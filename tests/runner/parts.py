@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 from collections import namedtuple
 from pathlib import Path
 
@@ -15,6 +16,8 @@ NO_TESTS_COLLECTED = 5
 
 Result = namedtuple("Result", "outcome test reason")
 Report = namedtuple("Report", "results log")
+
+_cross_build_lock = threading.Lock()
 
 
 def capture(argv, timeout_s=None, **environment):
@@ -62,15 +65,31 @@ def fuzz(program, seconds):
     return conclude(name, [] if status else [Result("passed", name, "")], status, log)
 
 
+def is_cross(guest):
+    return guest.endswith("-arm64") and os.uname().machine != "aarch64"
+
+
+def cross_build():
+    """Returns the exit status and the log. Only tests/run can turn a failed fetch into a skip."""
+    status, log = capture(["tests/vm/foreign-root", "arm64"])
+    if status:
+        return status, log
+    with _cross_build_lock:
+        return capture(["make", f"BUILD={BUILD}", "arm64-tests"])
+
+
 def pytest_command(args, guest=None):
-    command = ["env", f"TRACEWELL_PYCACHE={BUILD}/pycache",
-               "/usr/bin/python3", "-B", "tests/runner/pytest_main.py", *args]
+    python = ["env", f"TRACEWELL_PYCACHE={BUILD}/pycache", "/usr/bin/python3", "-B"]
+    script = ["tests/runner/pytest_main.py", *args]
     if not guest:
-        return command
+        return [*python, *script]
     RESULTS.mkdir(parents=True, exist_ok=True)
+    build = BUILD / "arm64" if is_cross(guest) else BUILD
+    # -S saves seconds under emulation.
     return ["tests/vm/vmrun", "-m", "2G", "-t", str(GUEST_LIMIT_S), "-w", RESULTS, guest, "--",
-            "env", f"TRACEWELL_BUILD={BUILD}", f"TRACEWELL_BIN={BUILD}/static",
-            *command, "--timeout=300"]
+            "env", f"TRACEWELL_BUILD={build}", f"TRACEWELL_BIN={build}/static",
+            *(["TRACEWELL_CROSS=1"] if is_cross(guest) else []),
+            *python, "-S", *script, "--timeout=300"]
 
 
 def cache_bytecode(args):
@@ -82,8 +101,10 @@ def pytest(name, args, guest=None):
     RESULTS.mkdir(parents=True, exist_ok=True)
     path = RESULTS / f"{name.replace(' ', '-')}.jsonl"
     path.write_text("")
-    status, log = capture(pytest_command([*args, "-q", "--durations=15", f"--results={path}"],
-                                         guest))
+    status, log = cross_build() if guest and is_cross(guest) else (0, "")
+    if status == 0:
+        options = ["-q", "--durations=25", f"--results={path}"]
+        status, log = capture(pytest_command([*args, *options], guest))
     path.with_suffix(".log").write_text(log)
     if guest and status == KERNEL_UNAVAILABLE:
         return Report([Result("skipped", "every test", log.splitlines()[-1])], log)

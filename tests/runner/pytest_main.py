@@ -3,6 +3,8 @@ import os
 import signal
 import sys
 
+if sys.flags.no_site:
+    sys.path.append("/usr/lib/python3/dist-packages")
 os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 import pytest  # noqa: E402
 
