@@ -43,3 +43,9 @@ static inline bool code_range__contains(struct code_range range, uint64_t addres
 {
 	return address >= range.start && address < range.end;
 }
+
+static inline bool canvas__is_painted(const struct canvas *canvas, uint64_t address)
+{
+	return code_range__contains(canvas->range, address) &&
+	       canvas->cells[address - canvas->range.start];
+}

@@ -5,6 +5,9 @@
 #include "bpf/abi/arch.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/unwind/cfi_index.h"
+#include "libtrace/unwind/gaps.h"
+#include "libtrace/unwind/go_rules.h"
+#include "libtrace/unwind/landmarks.h"
 
 #define CHUNK_SIZE (1ULL << UNWIND_CHUNK_BITS)
 #define MAX_SEGMENTS_PER_CHUNK 8
@@ -13,6 +16,7 @@ struct unwind_table {
 	struct elf_file *file;
 	bool is_open;
 	struct cfi_index *indexes[2]; /* by enum cfi_format; either may be NULL */
+	struct gopclntab *go;
 };
 
 static const struct unwind_rule frame_pointer_rule;
@@ -31,6 +35,7 @@ void unwind_table__free(struct unwind_table *table)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
 		cfi_index__free(table->indexes[i]);
+	gopclntab__free(table->go);
 	free(table);
 }
 
@@ -43,15 +48,25 @@ static bool open_sources(struct unwind_table *table)
 		table->is_open = true;
 		table->indexes[CFI_EH_FRAME] = cfi_index__new(table->file, CFI_EH_FRAME);
 		table->indexes[CFI_DEBUG_FRAME] = cfi_index__new(table->file, CFI_DEBUG_FRAME);
+		table->go = gopclntab__open(table->file);
 	}
 	return true;
 }
 
+/* Go's table goes before its .debug_frame, which knows neither roots nor switches of stack. */
 static void paint(struct unwind_table *table, struct canvas *canvas)
 {
+	OWNED_WINDOW code = { .file = table->file,
+			      .extent = file_extent__of_segment(table->file, canvas->range.start) };
+
+	landmarks__paint(&code, canvas);
+	landmarks__paint_entry(&code, elf_file__entry(table->file), canvas);
+	if (table->go)
+		go_rules__paint(table->go, &code, canvas);
 	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
 		if (table->indexes[i])
 			cfi_index__paint(table->indexes[i], canvas);
+	gaps__paint(&code, canvas);
 }
 
 static void add_row(struct unwind_rows *rows, uint64_t file_offset, const struct unwind_rule *rule)

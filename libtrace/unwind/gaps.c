@@ -1,0 +1,86 @@
+#include "libtrace/unwind/gaps.h"
+
+#include "libtrace/base/macros.h"
+#include "libtrace/unwind/code_flow.h"
+#include "libtrace/unwind/insn.h"
+
+/* How far beyond the canvas a function that crosses its edge is followed. */
+#define MARGIN (32U << 10)
+/* Gaps that are closer than this are followed together. */
+#define MAX_ISLAND 256
+#define MAX_PADDING 4096
+
+static bool is_padding(struct file_window *code, struct code_range gap)
+{
+	struct insn insn;
+
+	for (uint64_t address = gap.start; address < gap.end; address += insn.size) {
+		insn = insn__decode(file_window__read(code, address, INSN_MAX_SIZE));
+		if (insn.flow != INSN_PADDING && insn.flow != INSN_TRAP)
+			return false;
+	}
+	return true;
+}
+
+static void paint_padding(struct file_window *code, struct canvas *canvas)
+{
+	struct code_range gap = { 0 };
+	uint64_t end;
+
+	while (canvas__next_gap(canvas, gap.end, &gap)) {
+		if (gap.start == canvas->range.start || gap.end - gap.start > MAX_PADDING ||
+		    !is_padding(code, gap))
+			continue;
+
+		struct unwind_rule before = *canvas__stroke(canvas, gap.start - 1, &end);
+
+		canvas__paint(canvas, gap, &before);
+	}
+}
+
+/* Some linkers put read-only data in the executable segment too. */
+static struct code_range range_of_code(const struct file_window *code)
+{
+	struct code_range segment = { code->extent.address,
+				      code->extent.address + code->extent.size };
+	struct code_range hull = { UINT64_MAX, 0 };
+	const struct elf_section *section;
+
+	for (size_t i = 0; (section = elf_file__section(code->file, i)); i++) {
+		if (section->flags & SHF_EXECINSTR &&
+		    code_range__contains(segment, section->address)) {
+			hull.start = MIN(hull.start, section->address);
+			hull.end = MAX(hull.end, section->address + section->size);
+		}
+	}
+	return hull.end ? code_range__intersect(hull, segment) : segment;
+}
+
+static void paint_code(struct file_window *code, struct code_range gap, struct code_range limits,
+		       struct canvas *canvas)
+{
+	struct code_range inside = code_range__intersect(gap, limits);
+
+	if (inside.start >= inside.end)
+		return;
+	if (gap.start == canvas->range.start)
+		gap.start -= MIN(MARGIN, gap.start);
+	if (gap.end == canvas->range.end)
+		gap.end += MARGIN;
+	gap = code_range__intersect(gap, limits);
+	code_flow__paint(file_window__read(code, gap.start, gap.end - gap.start), canvas);
+}
+
+void gaps__paint(struct file_window *code, struct canvas *canvas)
+{
+	struct code_range limits = range_of_code(code), gap = { 0 }, next;
+
+	paint_padding(code, canvas);
+	while (canvas__next_gap(canvas, gap.end, &gap)) {
+		while (canvas__next_gap(canvas, gap.end, &next) &&
+		       next.start - gap.end < MAX_ISLAND)
+			gap.end = next.end;
+		paint_code(code, gap, limits, canvas);
+	}
+	paint_padding(code, canvas);
+}
