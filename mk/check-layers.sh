@@ -14,7 +14,7 @@ allowed() {
 	fmt) echo model ;;
 	picture | input) echo model fmt ;;
 	kern) echo model cli sys libbpf ;;
-	probe | stacks | report)
+	probe | stacks | report | tcp)
 		echo model cli sys elf unwind sym runtime fmt picture input kern libbpf probe stacks report
 		;;
 	*)

@@ -5,6 +5,7 @@
 
 #define AF_INET 2
 #define IPPROTO_TCP 6
+#define SHUTDOWN_MASK 3
 
 enum {
 	TCP_ESTABLISHED = 1,
@@ -12,6 +13,7 @@ enum {
 	TCP_SYN_RECV = 3,
 	TCP_FIN_WAIT1 = 4,
 	TCP_CLOSE = 7,
+	TCP_CLOSE_WAIT = 8,
 	TCP_LAST_ACK = 9,
 	TCP_LISTEN = 10,
 };
@@ -47,6 +49,7 @@ struct sock {
 	struct sock_common __sk_common;
 	struct socket *sk_socket;
 	u16 sk_protocol;
+	u8 sk_shutdown;
 } RELOCATED;
 
 struct socket {

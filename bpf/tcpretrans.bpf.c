@@ -1,0 +1,238 @@
+/* TCP retransmissions, as events or as totals by flow. libtrace/tcp/retransmits.c is its reader. */
+#include "vmlinux/regs.h"
+
+#include "bpf/abi/retransmit.h"
+#include "bpf/lib/socket_owner.bpf.h"
+
+#include <bpf/bpf_endian.h>
+
+#define EAGAIN 11
+#define ENOMEM 12
+#define EBUSY 16
+#define EINVAL 22
+#define EHOSTUNREACH 113
+
+const volatile struct retransmit_config retransmit_config;
+
+DEFINE_RING(retransmit_ring, 1 << 20);
+DEFINE_MAP(retransmit_flows, BPF_MAP_TYPE_HASH, struct retransmit_flow_key,
+	   struct retransmit_flow_value, 1, 0);
+
+/* What found no room in the ring or the map. */
+struct retransmit_totals retransmits_lost;
+
+static const struct retransmit_flow_value fresh_flow;
+
+static __always_inline void read_flow(const struct sock_common *ends, int family,
+				      const struct sock *sk, struct flow *flow)
+{
+	if (family == AF_INET) {
+		flow->local.words[2] = flow->remote.words[2] = bpf_htonl(0xffff);
+		flow->local.words[3] = BPF_CORE_READ(ends, skc_rcv_saddr);
+		flow->remote.words[3] = BPF_CORE_READ(ends, skc_daddr);
+	} else if (bpf_core_field_exists(ends->skc_v6_daddr)) {
+		bpf_core_read(&flow->local, sizeof(flow->local), &ends->skc_v6_rcv_saddr);
+		bpf_core_read(&flow->remote, sizeof(flow->remote), &ends->skc_v6_daddr);
+	}
+	flow->local_port = BPF_CORE_READ(ends, skc_num);
+	flow->remote_port = bpf_ntohs(BPF_CORE_READ(ends, skc_dport));
+	flow->netns = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum);
+}
+
+static __always_inline void read_socket(const struct sock *sk, struct retransmit_event *event)
+{
+	read_flow(&sk->__sk_common, BPF_CORE_READ(sk, __sk_common.skc_family), sk, &event->flow);
+	event->state = BPF_CORE_READ(sk, __sk_common.skc_state);
+}
+
+static __always_inline bool prefix_has(const volatile struct ip_prefix *prefix,
+				       const struct ip_address *address)
+{
+	u32 difference = 0;
+
+	for (int i = 0; i < 4; i++)
+		difference |=
+			(address->words[i] & prefix->mask.words[i]) ^ prefix->address.words[i];
+	return !difference;
+}
+
+static __always_inline bool flow_is_wanted(const struct flow *flow)
+{
+	const volatile struct flow_filter *filter = &retransmit_config.flows;
+	bool has_port = !filter->port_count, has_address = !filter->prefix_count;
+
+	if (filter->netns && flow->netns != filter->netns)
+		return false;
+	if (filter->ip_version && ip_address__is_v4(&flow->remote) != (filter->ip_version == 4))
+		return false;
+	for (u32 i = 0; i < MAX_FLOW_PORTS && i < filter->port_count && !has_port; i++)
+		has_port = flow->local_port == filter->ports[i] ||
+			   flow->remote_port == filter->ports[i];
+	if (!has_port)
+		return false;
+	for (u32 i = 0; i < MAX_FLOW_PREFIXES && i < filter->prefix_count && !has_address; i++)
+		has_address = prefix_has(&filter->prefixes[i], &flow->local) ||
+			      prefix_has(&filter->prefixes[i], &flow->remote);
+	return has_address;
+}
+
+static __always_inline void add_event(struct retransmit_totals *totals,
+				      const struct retransmit_event *event)
+{
+	u64 kind = event->kind;
+
+	OPAQUE(kind);
+	if (kind < RETRANSMIT_KINDS)
+		__sync_fetch_and_add(&totals->segments[kind], event->segments);
+	__sync_fetch_and_add(&totals->events, 1);
+	__sync_fetch_and_add(&totals->failed, event->failed);
+}
+
+static __always_inline bool count_event(const struct retransmit_event *event)
+{
+	struct retransmit_flow_key key = { .flow = event->flow, .socket = event->socket };
+	struct retransmit_flow_value *value = bpf_map_lookup_elem(&retransmit_flows, &key);
+
+	if (!value) {
+		bpf_map_update_elem(&retransmit_flows, &key, &fresh_flow, BPF_NOEXIST);
+		value = bpf_map_lookup_elem(&retransmit_flows, &key);
+	}
+	if (!value)
+		return false;
+	add_event(&value->totals, event);
+	value->owner = event->owner;
+	value->state = event->state;
+	value->last_ns = event->time_ns;
+	return true;
+}
+
+static __always_inline bool send_event(void *ctx, struct retransmit_event *event)
+{
+	const u32 stack_size = RETRANSMIT_MAX_FRAMES * sizeof(u64);
+
+	if (!retransmit_config.stacks)
+		return !bpf_ringbuf_output(&retransmit_ring, event, sizeof(*event), 0);
+
+	struct retransmit_event *record =
+		bpf_ringbuf_reserve(&retransmit_ring, sizeof(*event) + stack_size, 0);
+
+	if (!record)
+		return false;
+	*record = *event;
+
+	long size = bpf_get_stack(ctx, record->frames, stack_size, 0);
+
+	record->frame_count = size > 0 ? (u64)size / sizeof(u64) : 0;
+	bpf_ringbuf_submit(record, 0);
+	return true;
+}
+
+static __always_inline int record_event(void *ctx, const struct sock *sk,
+					struct retransmit_event *event)
+{
+	if (!is_recording() || !flow_is_wanted(&event->flow))
+		return 0;
+	socket_owner_ask(sk, &event->socket, &event->owner);
+	if (retransmit_config.only_targets && event->owner.is_settled && !event->owner.is_target)
+		return 0;
+	event->time_ns = bpf_ktime_get_ns();
+	if (!(retransmit_config.count ? count_event(event) : send_event(ctx, event)))
+		add_event(&retransmits_lost, event);
+	return 0;
+}
+
+static __always_inline enum retransmit_kind kind_of(const struct sock *sk, u8 state)
+{
+	const struct inet_connection_sock *connection = (const void *)sk;
+	u8 congestion = BPF_CORE_READ_BITFIELD_PROBED(connection, icsk_ca_state);
+
+	if (state == TCP_SYN_SENT)
+		return RETRANSMIT_SYN;
+	if (congestion == TCP_CA_Loss)
+		return RETRANSMIT_TIMEOUT;
+	/* The probe's timer stays pending while it runs, and may still be as recovery begins. */
+	if (congestion != TCP_CA_Recovery &&
+	    BPF_CORE_READ(connection, icsk_pending) == ICSK_TIME_LOSS_PROBE)
+		return RETRANSMIT_PROBE;
+	return RETRANSMIT_FAST;
+}
+
+/* With these the kernel gave up before it built a packet, and counted no retransmission. */
+static __always_inline bool was_put_off(int err)
+{
+	return err == -EBUSY || err == -EAGAIN || err == -ENOMEM || err == -EINVAL ||
+	       err == -EHOSTUNREACH;
+}
+
+SEC("tp_btf/tcp_retransmit_skb")
+int BPF_PROG(on_retransmit, const struct sock *sk, const struct sk_buff *skb)
+{
+	const struct tcp_skb_cb *control = (const void *)skb->cb;
+	struct retransmit_event event = {};
+	int err = 0;
+
+	if (retransmit_config.has_error_argument)
+		err = (int)ctx[2];
+	if (was_put_off(err))
+		return 0;
+	read_socket(sk, &event);
+	event.kind = kind_of(sk, event.state);
+	event.sequence = BPF_CORE_READ(control, seq);
+	event.segments = BPF_CORE_READ(control, tcp_gso_segs);
+	event.failed = err ? event.segments : 0;
+	return record_event(ctx, sk, &event);
+}
+
+SEC("tp_btf/tcp_retransmit_synack")
+int BPF_PROG(on_synack, const struct sock *listener, const struct request_sock *request)
+{
+	struct retransmit_event event = {
+		.kind = RETRANSMIT_SYNACK,
+		.segments = 1,
+		.state = BPF_CORE_READ(request, __req_common.skc_state),
+		.sequence = BPF_CORE_READ((const struct tcp_request_sock *)request, snt_isn),
+	};
+
+	/* The request's own family is its listener's, even for IPv4 on a dual-stack one. */
+	read_flow(&request->__req_common, BPF_CORE_READ(request, rsk_ops, family), listener,
+		  &event.flow);
+	return record_event(ctx, listener, &event);
+}
+
+/* A loss probe that carries new data is no retransmission, and has no tracepoint. */
+
+struct probe_start {
+	const struct sock *sk;
+	u32 next_sequence;
+};
+
+DEFINE_MAP(probe_starts, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct probe_start, 1, 0);
+
+SEC("kprobe/tcp_send_loss_probe")
+int BPF_KPROBE(on_loss_probe, const struct tcp_sock *sk)
+{
+	struct probe_start *start = array_at(&probe_starts, 0);
+
+	if (start)
+		*start = (struct probe_start){ (const void *)sk, BPF_CORE_READ(sk, snd_nxt) };
+	return 0;
+}
+
+SEC("kretprobe/tcp_send_loss_probe")
+int BPF_KRETPROBE(on_loss_probe_return)
+{
+	struct probe_start *start = array_at(&probe_starts, 0);
+
+	if (!start || !start->sk)
+		return 0;
+
+	struct retransmit_event event = { .kind = RETRANSMIT_PROBE,
+					  .sequence = start->next_sequence };
+	const struct sock *sk = start->sk;
+
+	start->sk = NULL;
+	if (BPF_CORE_READ((const struct tcp_sock *)sk, snd_nxt) == event.sequence)
+		return 0;
+	read_socket(sk, &event);
+	return record_event(ctx, sk, &event);
+}

@@ -1,0 +1,29 @@
+#include "libtrace/model/retransmit.h"
+
+const char *const retransmit_kind_names[RETRANSMIT_KINDS] = {
+	[RETRANSMIT_TIMEOUT] = "timeout", [RETRANSMIT_FAST] = "fast",
+	[RETRANSMIT_PROBE] = "probe",	  [RETRANSMIT_SYN] = "syn",
+	[RETRANSMIT_SYNACK] = "synack",
+};
+
+uint64_t retransmit_totals__segments(const struct retransmit_totals *totals)
+{
+	uint64_t sum = 0;
+
+	for (int kind = 0; kind < RETRANSMIT_KINDS; kind++)
+		sum += totals->segments[kind];
+	return sum;
+}
+
+void retransmit_totals__add(struct retransmit_totals *into, const struct retransmit_totals *from)
+{
+	for (int kind = 0; kind < RETRANSMIT_KINDS; kind++)
+		into->segments[kind] += from->segments[kind];
+	into->events += from->events;
+	into->failed += from->failed;
+}
+
+void retransmit_summary__done(struct retransmit_summary *summary)
+{
+	VEC_DONE(&summary->flows);
+}

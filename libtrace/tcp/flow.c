@@ -1,0 +1,129 @@
+#include "libtrace/tcp/flow.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/parse.h"
+
+#define V4_MAPPED_BITS 96
+
+const char *flow__set_ports(const struct cli_option *row, const char *value)
+{
+	struct flow_filter *filter = row->dest;
+	OWNED_MEM char *list = mem__strdup(value);
+
+	for (char *rest = list; rest;) {
+		uint64_t port;
+
+		if (parse__u64(strsep(&rest, ","), &port) || port < 1 || port > UINT16_MAX)
+			return "ports from 1 to 65535, separated by commas";
+		if (filter->port_count == MAX_FLOW_PORTS)
+			return "at most 16 ports";
+		filter->ports[filter->port_count++] = (uint16_t)port;
+	}
+	return NULL;
+}
+
+static bool parse_prefix(char *text, struct ip_prefix *prefix)
+{
+	const char *address = strsep(&text, "/");
+	uint64_t fixed_bits = 0;
+
+	*prefix = (struct ip_prefix){ .address.words[2] = htonl(0xffff) };
+	if (inet_pton(AF_INET, address, &prefix->address.words[3]) == 1)
+		fixed_bits = V4_MAPPED_BITS;
+	else if (inet_pton(AF_INET6, address, prefix->address.words) != 1)
+		return false;
+
+	uint64_t bits = 128 - fixed_bits;
+
+	if (text && (parse__u64(text, &bits) || bits > 128 - fixed_bits))
+		return false;
+	bits += fixed_bits;
+	for (size_t i = 0; i < ARRAY_SIZE(prefix->mask.words); i++) {
+		uint64_t word_bits = MIN(bits, 32);
+
+		prefix->mask.words[i] = htonl((uint32_t)(UINT64_MAX << (32 - word_bits)));
+		prefix->address.words[i] &= prefix->mask.words[i];
+		bits -= word_bits;
+	}
+	return true;
+}
+
+const char *flow__set_prefixes(const struct cli_option *row, const char *value)
+{
+	struct flow_filter *filter = row->dest;
+	OWNED_MEM char *list = mem__strdup(value);
+
+	for (char *rest = list; rest; filter->prefix_count++) {
+		if (filter->prefix_count == MAX_FLOW_PREFIXES)
+			return "at most 16 addresses";
+		if (!parse_prefix(strsep(&rest, ","), &filter->prefixes[filter->prefix_count]))
+			return "addresses or prefixes, such as 192.0.2.1,10.0.0.0/8,2001:db8::/32";
+	}
+	return NULL;
+}
+
+/* Looks before it opens, since the path may name a FIFO or a device. */
+static bool is_network_namespace(const char *path)
+{
+	struct statfs filesystem;
+
+	if (statfs(path, &filesystem) || filesystem.f_type != NSFS_MAGIC)
+		return false;
+
+	OWNED_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && ioctl(fd, NS_GET_NSTYPE) == CLONE_NEWNET;
+}
+
+int flow_options__resolve(const struct flow_options *options, struct flow_filter *ret_filter)
+{
+	static const char remedy[] = "give a name from 'ip netns' or a path like /proc/PID/ns/net";
+	struct stat status;
+
+	*ret_filter = options->filter;
+	if (!options->netns)
+		return 0;
+
+	OWNED_MEM char *path = mem__printf("%s%s", strchr(options->netns, '/') ? "" : "/run/netns/",
+					   options->netns);
+
+	if (stat(path, &status))
+		return log_error(-errno, "cannot find the network namespace %s: %s; %s", path,
+				 strerror(errno), remedy);
+	if (!is_network_namespace(path))
+		return log_error(-EINVAL, "%s is not a network namespace; %s", path, remedy);
+	ret_filter->netns = (uint32_t)status.st_ino;
+	return 0;
+}
+
+const char *ip_address__format(const struct ip_address *address, char text[static IP_TEXT_SIZE])
+{
+	if (ip_address__is_v4(address))
+		return inet_ntop(AF_INET, &address->words[3], text, IP_TEXT_SIZE);
+	return inet_ntop(AF_INET6, address->words, text, IP_TEXT_SIZE);
+}
+
+const char *tcp_state__name(uint8_t state, char text[static 4])
+{
+	static const char *const names[] = {
+		"ESTABLISHED", "SYN_SENT",   "SYN_RECV", "FIN_WAIT1", "FIN_WAIT2", "TIME_WAIT",
+		"CLOSE",       "CLOSE_WAIT", "LAST_ACK", "LISTEN",    "CLOSING",   "NEW_SYN_RECV",
+	};
+
+	if (state >= 1 && state <= ARRAY_SIZE(names))
+		return names[state - 1];
+	snprintf(text, 4, "%u", state);
+	return text;
+}
