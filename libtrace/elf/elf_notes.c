@@ -44,19 +44,24 @@ bool elf_notes__next(struct elf_notes *notes, struct elf_note *ret_note)
 	return true;
 }
 
+char *elf_notes__hex_id(const uint8_t *id, size_t size)
+{
+	if (size < MIN_BUILD_ID_BYTES || size > MAX_BUILD_ID_BYTES)
+		return NULL;
+
+	char *hex = mem__alloc(2 * size + 1, 1);
+	for (size_t i = 0; i < size; i++)
+		snprintf(hex + 2 * i, 3, "%02x", id[i]);
+	return hex;
+}
+
 char *elf_notes__build_id(struct elf_notes notes)
 {
 	struct elf_note note;
 
 	while (elf_notes__next(&notes, &note)) {
-		if (note.type != NT_GNU_BUILD_ID || strcmp(note.owner, "GNU") != 0 ||
-		    note.size < MIN_BUILD_ID_BYTES || note.size > MAX_BUILD_ID_BYTES)
-			continue;
-
-		char *hex = mem__alloc(2 * note.size + 1, 1);
-		for (size_t i = 0; i < note.size; i++)
-			snprintf(hex + 2 * i, 3, "%02x", note.data[i]);
-		return hex;
+		if (note.type == NT_GNU_BUILD_ID && strcmp(note.owner, "GNU") == 0)
+			return elf_notes__hex_id(note.data, note.size);
 	}
 	return NULL;
 }

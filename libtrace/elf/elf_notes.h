@@ -23,3 +23,5 @@ bool elf_notes__next(struct elf_notes *notes, struct elf_note *ret_note);
 
 /* The GNU build-id among the notes, in hex, for the caller to free; or NULL. */
 char *elf_notes__build_id(struct elf_notes notes);
+/* The same from its bytes. NULL if there are too few or too many. */
+char *elf_notes__hex_id(const uint8_t *id, size_t size);

@@ -33,6 +33,8 @@ struct module *modules__vdso(struct modules *modules);
 /* What fstat() said of the opened file; until it is opened, what the mapping said. */
 struct file_identity module__identity(const struct module *module);
 const struct frame_module *module__describe(const struct module *module);
+/* Whether the file was opened and is no ELF file, as when a JIT keeps its code in a memfd. */
+bool module__is_raw_code(const struct module *module);
 /* Both are NULL while the file is unreadable. */
 struct elf_file *module__elf(struct module *module);
 struct unwind_table *module__unwind_table(struct module *module);
@@ -42,3 +44,11 @@ struct unwind_table *module__unwind_table(struct module *module);
  * from 1 to max frames, leaf first, and returns how many. Their address is the link-time one.
  */
 size_t module__resolve(struct module *module, uint64_t file_offset, struct frame *out, size_t max);
+
+/*
+ * What would give names to a module's unnamed frames, as a phrase for the user; or NULL if the
+ * module is not one of these.
+ */
+const char *modules__advice(struct modules *modules, const struct frame_module *description);
+/* NULL, or one line on why --debuginfod cannot do its job. Ask before tracing, and again after. */
+const char *modules__problem(const struct modules *modules);

@@ -1,0 +1,196 @@
+#include "libtrace/sym/demangle.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+
+/* This bounds the demangler's stack, in place of its own limit, which real C++ names exceed. */
+#define MAX_SYMBOL_BYTES 4096
+/* Back-references let a short symbol stand for gigabytes of text, or for endless work with none. */
+#define MAX_NAME_BYTES 4096
+#define MAX_CPU_NS (250 * NSEC_PER_MSEC)
+
+enum outcome {
+	OUTCOME_INVALID,
+	OUTCOME_WHOLE,
+	OUTCOME_TOO_LONG,
+	OUTCOME_TOO_SLOW
+};
+
+/* The demanglers that take a callback keep their state on the stack, so they can be abandoned. */
+static __thread sigjmp_buf abandon;
+
+struct name {
+	size_t length;
+	char text[MAX_NAME_BYTES + sizeof("...")];
+};
+
+static bool is_clone_suffix(const char *suffix)
+{
+	static const char *const numbered[] = { ".isra.",   ".constprop.",   ".part.",
+						".llvm.",   ".lto_priv.",    ".__uniq.",
+						".cold.",   ".specialized.", ".localalias.",
+						".__part.", ".clone." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbered); i++) {
+		if (text__starts_with(suffix, numbered[i]) &&
+		    isxdigit((unsigned char)suffix[strlen(numbered[i])]))
+			return true;
+	}
+	return !strcmp(suffix, ".cold") || !strcmp(suffix, ".localalias");
+}
+
+void demangle__trim(char *symbol)
+{
+	if (!symbol[0])
+		return;
+	symbol[1 + strcspn(symbol + 1, "@")] = '\0';
+	for (char *dot = strchr(symbol + 1, '.'); dot; dot = strchr(dot + 1, '.')) {
+		if (is_clone_suffix(dot)) {
+			*dot = '\0';
+			return;
+		}
+	}
+}
+
+static void append(const char *text, size_t length, void *context)
+{
+	struct name *name = context;
+	size_t taken = MIN(length, MAX_NAME_BYTES - name->length);
+
+	memcpy(name->text + name->length, text, taken);
+	name->length += taken;
+	name->text[name->length] = '\0';
+	if (taken < length)
+		siglongjmp(abandon, OUTCOME_TOO_LONG);
+}
+
+static void on_overrun(int signal)
+{
+	siglongjmp(abandon, OUTCOME_TOO_SLOW);
+}
+
+static enum outcome run_demanglers(const char *symbol, struct name *name)
+{
+	/* Rust first: its older symbols are valid C++ too. */
+	if (rust_demangle_callback(symbol, 0, append, name))
+		return OUTCOME_WHOLE;
+	name->length = 0;
+	if (cplus_demangle_v3_callback(symbol, DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT, append, name))
+		return OUTCOME_WHOLE;
+	return OUTCOME_INVALID;
+}
+
+static enum outcome run_with_deadline(const char *symbol, struct name *name)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM };
+	struct sigaction action = { .sa_handler = on_overrun }, previous;
+	struct itimerspec deadline = { .it_value = clock__from_ns(MAX_CPU_NS) };
+	volatile enum outcome outcome = OUTCOME_TOO_SLOW;
+	timer_t timer;
+
+	event._sigev_un._tid = gettid();
+	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
+		return OUTCOME_INVALID;
+	sigaction(SIGVTALRM, &action, &previous);
+
+	switch (sigsetjmp(abandon, true)) {
+	case 0:
+		timer_settime(timer, 0, &deadline, NULL);
+		outcome = run_demanglers(symbol, name);
+		break;
+	case OUTCOME_TOO_LONG:
+		outcome = OUTCOME_TOO_LONG;
+		break;
+	default:
+		break;
+	}
+
+	timer_delete(timer);
+	sigaction(SIGVTALRM, &previous, NULL);
+	return outcome;
+}
+
+/* Just past the bracket that closes the one at the start, or NULL. */
+static const char *skip_brackets(const char *text, char close)
+{
+	size_t depth = 0;
+
+	for (const char *at = text; *at; at++) {
+		depth += *at == text[0];
+		if (*at == close && --depth == 0)
+			return at + 1;
+	}
+	return NULL;
+}
+
+/*
+ * Past the parameter list that starts here, or NULL if the parenthesis is something else: a cast,
+ * a function type, "(anonymous namespace)" or the name of operator().
+ */
+static const char *skip_parameters(const char *name, const char *at)
+{
+	static const char *const qualifiers[] = { " const", " volatile", " &&", " &" };
+	size_t before = at - name;
+
+	if (!before || strchr(" :(", at[-1]) ||
+	    (before >= 8 && text__starts_with(at - 8, "operator()")) ||
+	    text__starts_with(at, "(anonymous namespace)"))
+		return NULL;
+
+	const char *end = skip_brackets(at, ')');
+	for (size_t i = 0; end && i < ARRAY_SIZE(qualifiers); i++) {
+		if (text__starts_with(end, qualifiers[i]))
+			end += strlen(qualifiers[i]);
+	}
+	return end && (!*end || *end == '#' || text__starts_with(end, "::")) ? end : NULL;
+}
+
+/* The demangler leaves out only the outermost list: not a lambda's, its parent's or a thunk's. */
+static char *without_clutter(const char *name)
+{
+	char *result = mem__alloc(strlen(name) + 1, 1);
+	size_t length = 0;
+
+	for (const char *at = name; *at;) {
+		const char *end = NULL;
+
+		if (*at == '(')
+			end = skip_parameters(name, at);
+		else if (text__starts_with(at, "[abi:"))
+			end = skip_brackets(at, ']');
+
+		if (end)
+			at = end;
+		else
+			result[length++] = *at++;
+	}
+	return result;
+}
+
+char *demangle__symbol(const char *symbol)
+{
+	enum outcome outcome = OUTCOME_INVALID;
+	struct name name = {};
+
+	if ((text__starts_with(symbol, "_Z") || text__starts_with(symbol, "_R")) &&
+	    strlen(symbol) <= MAX_SYMBOL_BYTES)
+		outcome = run_with_deadline(symbol, &name);
+
+	if (outcome == OUTCOME_TOO_LONG)
+		memcpy(name.text + name.length, "...", sizeof("..."));
+	if (outcome == OUTCOME_TOO_SLOW || outcome == OUTCOME_INVALID || !name.length) {
+		errno = outcome == OUTCOME_TOO_SLOW ? ETIME : EINVAL;
+		return NULL;
+	}
+	return without_clutter(name.text);
+}

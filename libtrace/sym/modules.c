@@ -1,0 +1,163 @@
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+#include "libtrace/sym/module_internal.h"
+#include "libtrace/sys/procmaps.h"
+#include "libtrace/unwind/unwind_table.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct modules *modules__new(const struct symbol_options *options)
+{
+	struct modules *modules = MEM_NEW(struct modules);
+
+	modules->options = *options;
+	modules->files = target_files__new();
+	modules->debuginfod = options->debuginfod ? debuginfod__new() : NULL;
+	modules->dwarf_worker = options->inlines || options->lines ? dwarf_worker__new() : NULL;
+	modules->by_identity = TABLE_OF(struct file_identity, struct module *);
+	return modules;
+}
+
+void modules__free(struct modules *modules)
+{
+	if (!modules)
+		return;
+	dwarf_worker__free(modules->dwarf_worker);
+	VEC_FOR_EACH(&modules->all, each) {
+		struct module *module = *each;
+
+		function_names__free(module->names);
+		if (module->unwind_table)
+			unwind_table__free(module->unwind_table);
+		debug_file__done(&module->debug);
+		if (module == modules->vdso)
+			elf_file__free(module->elf);
+		free(module);
+	}
+	VEC_DONE(&modules->all);
+	target_files__free(modules->files);
+	debuginfod__free(modules->debuginfod);
+	table__done(&modules->by_identity);
+	pool__done(&modules->strings);
+	free(modules);
+}
+
+const char *modules__problem(const struct modules *modules)
+{
+	return modules->debuginfod ? debuginfod__problem(modules->debuginfod) : NULL;
+}
+
+static struct module *add_module(struct modules *modules, const char *path)
+{
+	struct module *module = MEM_NEW(struct module);
+	const char *slash = strrchr(path, '/');
+
+	module->modules = modules;
+	module->mapping.path = path;
+	module->description.path = path;
+	module->description.name = slash ? slash + 1 : path;
+	if (!module->description.name[0])
+		module->description.name = "[unknown]";
+	VEC_PUSH(&modules->all, module);
+	return module;
+}
+
+static void attach_file(struct module *module, struct elf_file *elf)
+{
+	module->elf = elf;
+	module->description.build_id = elf_file__build_id(elf);
+	module->debug = (struct debug_file){ .files = module->modules->files,
+					     .debuginfod = module->modules->debuginfod,
+					     .mapping = &module->mapping,
+					     .stripped = elf };
+}
+
+static const char *intern_path(struct modules *modules, const char *path)
+{
+	size_t length = path ? strlen(path) : 0;
+
+	if (length && text__ends_with(path, DELETED_SUFFIX))
+		length -= strlen(DELETED_SUFFIX);
+	return pool__intern(&modules->strings, path ?: "", length);
+}
+
+static struct module *known_module(const struct modules *modules, const struct file_identity *key)
+{
+	struct module **found = table__find(&modules->by_identity, key);
+
+	return found ? *found : NULL;
+}
+
+static struct module *remember(struct module *module, const struct file_identity *key)
+{
+	*(struct module **)table__insert(&module->modules->by_identity, key, NULL) = module;
+	return module;
+}
+
+/* A maps file gives only an inode, which may have been rewritten or reused since we last saw it. */
+static bool is_outdated(const struct module *module, const struct mapped_file *mapping)
+{
+	if (mapping->size)
+		return false;
+	return module->elf ? elf_file__changed(module->elf) : module->mapping.path != mapping->path;
+}
+
+struct module *modules__open(struct modules *modules, const struct mapped_file *file)
+{
+	struct file_identity key = { file->device, file->inode, file->size, file->mtime_ns };
+	struct module *module = known_module(modules, &key);
+	struct file_identity opened = key;
+	struct mapped_file mapping = *file;
+
+	mapping.path = intern_path(modules, file->path);
+	if (module && is_outdated(module, &mapping))
+		module = NULL;
+	if (module && (module->elf || module__is_raw_code(module)))
+		return module;
+
+	struct elf_file *elf = target_files__open_mapped(modules->files, &mapping, &opened);
+	int open_error = elf ? 0 : errno;
+	struct module *twin = elf && !module ? known_module(modules, &opened) : NULL;
+	if (twin && twin->elf) {
+		target_files__close(modules->files, elf);
+		return remember(twin, &key);
+	}
+
+	module = module ?: add_module(modules, mapping.path);
+	module->mapping = mapping;
+	module->identity = opened;
+	module->open_error = open_error;
+	if (elf) {
+		attach_file(module, elf);
+		debug_file__search_target(&module->debug, modules->dwarf_worker);
+		remember(module, &opened);
+	}
+	return remember(module, &key);
+}
+
+static struct elf_file *copy_own_vdso(void)
+{
+	uintptr_t start = getauxval(AT_SYSINFO_EHDR);
+	OWNED_PROCMAPS maps = {};
+
+	procmaps__read(&maps, 0, PROCMAPS_EXECUTABLE);
+
+	const struct procmap *map = procmaps__find(&maps, start);
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	return map ? elf_file__from_memory((const void *)start, map->end - start) : NULL;
+}
+
+struct module *modules__vdso(struct modules *modules)
+{
+	if (modules->vdso)
+		return modules->vdso;
+
+	struct elf_file *elf = copy_own_vdso();
+	modules->vdso = add_module(modules, "[vdso]");
+	if (elf)
+		attach_file(modules->vdso, elf);
+	return modules->vdso;
+}
