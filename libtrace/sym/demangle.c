@@ -9,6 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* libiberty has one too. */
+#undef ARRAY_SIZE
+
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"

@@ -1,0 +1,29 @@
+/*
+ * Follows one perf map: lines of "START SIZE NAME", in hex with or without 0x, that a JIT appends
+ * to or rewrites. Later lines win. Names stay in the file, which can be very large.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libtrace/base/owned.h"
+
+#define PERF_MAP_MAX_LINE_BYTES 4096
+
+struct perf_map_match {
+	uint64_t start;
+	char name[PERF_MAP_MAX_LINE_BYTES];
+};
+
+struct perf_map_index;
+
+/* Takes the descriptor, which must be of a regular file. */
+struct perf_map_index *perf_map_index__new(int fd);
+void perf_map_index__free(struct perf_map_index *index);
+DEFINE_OWNED(perf_map_index, perf_map_index__free)
+
+/* First takes in what has been written since the last call, but for a line that is not ended yet.
+ */
+bool perf_map_index__find(struct perf_map_index *index, uint64_t address,
+			  struct perf_map_match *ret_match);
