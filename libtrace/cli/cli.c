@@ -8,6 +8,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/cli/completion.h"
 #include "libtrace/cli/help.h"
 
 #define MAX_ROWS 96
@@ -16,11 +17,18 @@
 #define POSITIONAL 1
 
 static bool wants_help, wants_version;
+static enum {
+	SHELL_NONE = -1,
+	SHELL_BASH,
+	SHELL_ZSH
+} completion_shell;
+static const char *const shell_names[] = { "bash", "zsh", NULL };
 
 const struct cli_option cli_common_options[] = {
 	CLI_FLAG('v', "verbose", &log_verbose, "diagnostics on stderr"),
 	CLI_FLAG('V', "version", &wants_version, "print the version"),
 	CLI_FLAG('h', "help", &wants_help, "print this help", .alias = "usage"),
+	CLI_WORD(0, "emit-completion", "SHELL", &completion_shell, shell_names, NULL),
 	{},
 };
 
@@ -194,6 +202,7 @@ enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv)
 	struct parser parser = {};
 
 	wants_help = wants_version = false;
+	completion_shell = SHELL_NONE;
 	add_rows(&parser, cli->options);
 	add_rows(&parser, cli_common_options);
 	build_getopt_tables(&parser);
@@ -203,6 +212,10 @@ enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv)
 		help__print(cli, parser.rows, stdout);
 	else if (wants_version)
 		printf("%s (Tracewell) %s\n", program_invocation_short_name, TRACEWELL_VERSION);
+	else if (completion_shell == SHELL_BASH)
+		completion__print_bash(program_invocation_short_name, parser.rows, stdout);
+	else if (completion_shell == SHELL_ZSH)
+		completion__print_zsh(program_invocation_short_name, parser.rows, stdout);
 	else
 		return check_required(&parser) ? CLI_FAILED : CLI_RUN;
 	return CLI_DONE;
@@ -227,7 +240,9 @@ int cli__main(const struct cli *cli, int argc, char **argv, int (*run)(void))
 	enum cli_outcome outcome = cli__parse(cli, argc, argv);
 	int result = outcome == CLI_RUN ? run() : outcome == CLI_DONE ? 0 : CLI_BAD_USAGE;
 
-	if (result >= 0 && fflush(stdout) && errno != EPIPE)
+	if (result == CLI_FINISHED)
+		result = 0;
+	if (result >= 0 && (fflush(stdout) || ferror(stdout)) && errno != EPIPE)
 		result = log_errno(-errno, "cannot write to standard output");
 	if (result == -EPIPE)
 		return 0;

@@ -9,6 +9,8 @@
 
 /* What a tool's run() returns, through cli__usage_error(), for exit status 2. */
 #define CLI_BAD_USAGE (-4096)
+/* Unwinds run() as an error does, but with status 0: the job is already done. */
+#define CLI_FINISHED (-4097)
 
 enum cli_role {
 	CLI_ROLE_END,
@@ -103,7 +105,7 @@ extern const struct cli_option cli_common_options[];
 
 enum cli_outcome {
 	CLI_RUN,
-	CLI_DONE, /* the help or the version was printed */
+	CLI_DONE, /* the help, the version or a completion script was printed */
 	CLI_FAILED,
 };
 
