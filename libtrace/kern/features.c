@@ -5,12 +5,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "libtrace/kern/btf_file.h"
+
 static struct btf *kernel_btf;
 
 const struct btf *features__btf(void)
 {
 	if (!kernel_btf)
-		kernel_btf = btf__load_vmlinux_btf();
+		kernel_btf = btf_file__path() ? btf__parse(btf_file__path(), NULL)
+					      : btf__load_vmlinux_btf();
 	return kernel_btf;
 }
 
@@ -56,6 +59,7 @@ bool features__has_kprobes(void)
 
 bool features__has_task_storage(void)
 {
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_storage_get,
+	return btf_file__kernel_has_own() &&
+	       libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_task_storage_get,
 				       NULL) > 0;
 }

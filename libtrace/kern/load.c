@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "libtrace/base/log.h"
+#include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
+#include "libtrace/kern/privileges.h"
 
 static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -34,14 +35,17 @@ void load__prepare_process(void)
 
 static int explain(int err, const char *action)
 {
-	if (err == -EPERM)
+	if (privileges__explain(err, action))
+		return err;
+	if (btf_file__path())
 		return log_error(
 			err,
-			"not permitted to %s BPF programs; run as root, or with CAP_BPF and CAP_PERFMON",
+			"cannot %s with --btf alone (-v shows why); use a kernel with CONFIG_DEBUG_INFO_BTF",
 			action);
-	if (access("/sys/kernel/btf/vmlinux", R_OK))
-		return log_error(err, "this kernel has no BTF; it needs CONFIG_DEBUG_INFO_BTF");
-	return log_errno(err, "cannot %s the BPF programs (-v shows why)", action);
+	if (!btf_file__kernel_has_own())
+		return log_error(err,
+				 "this kernel has no BTF (CONFIG_DEBUG_INFO_BTF); give --btf FILE");
+	return log_errno(err, "cannot %s (-v shows why)", action);
 }
 
 static void choose_thread_storage(const struct bpf_object *object)
@@ -62,14 +66,17 @@ int load__skeleton(struct bpf_object_skeleton *skeleton)
 	/* libbpf reads a copy of its own. */
 	features__release_btf();
 
-	int err = bpf_object__load_skeleton(skeleton);
+	int err = btf_file__prepare(*skeleton->obj);
 
-	return err ? explain(err, "load") : 0;
+	if (err)
+		return err;
+	err = bpf_object__load_skeleton(skeleton);
+	return err ? explain(err, "load the BPF programs") : 0;
 }
 
 int load__attach(struct bpf_object_skeleton *skeleton)
 {
 	int err = bpf_object__attach_skeleton(skeleton);
 
-	return err ? explain(err, "attach") : 0;
+	return err ? explain(err, "attach the BPF programs") : 0;
 }

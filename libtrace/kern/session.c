@@ -8,9 +8,11 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
+#include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/command.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/filter.h"
+#include "libtrace/kern/host_report.h"
 #include "libtrace/kern/load.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
@@ -96,6 +98,11 @@ static int set_up(struct session *session)
 	}
 	/* After the fork, so that the command keeps the user's limits. */
 	load__prepare_process();
+	err = btf_file__choose(options->btf_path);
+	if (err)
+		return err;
+	if (options->check)
+		host_report__print(stdout);
 	return filter__new(&options->targets, session->command.tgid, &session->loop,
 			   &session->filter);
 }
@@ -133,7 +140,10 @@ void session__free(struct session *session)
 
 const struct bpf_object_open_opts *session__open_options(struct session *session)
 {
-	return NULL;
+	static struct bpf_object_open_opts options = { .sz = sizeof(options) };
+
+	options.btf_custom_path = btf_file__path();
+	return &options;
 }
 
 int session__adopt(struct session *session, void *skel, struct bpf_object_skeleton *skeleton)
@@ -246,6 +256,11 @@ int session__start(struct session *session, const char *banner)
 
 	if (err)
 		return err;
+	if (session->options->check) {
+		printf("%s can run here: its programs load and attach.\n",
+		       program_invocation_short_name);
+		return CLI_FINISHED;
+	}
 	session->window_end_ns = session->recording.start_ns = clock__monotonic_ns();
 	session->wall_offset_ns = clock__wall_ns() - session->recording.start_ns;
 	session->next_report_ns = session->recording.start_ns;

@@ -19,6 +19,8 @@ struct session_options {
 	struct target_options targets;
 	struct output_options output;
 	int64_t ready_fd; /* 0 for none */
+	const char *btf_path;
+	bool check;
 };
 
 /* The rows that every tracing tool ends with. */
@@ -26,6 +28,10 @@ struct session_options {
 	CLI_HEADING("General"),                                                                    \
 		CLI_RANGE(0, "ready-fd", "N", &(options)->ready_fd, 1, INT32_MAX,                  \
 			  "write a newline to N and close it once tracing has begun"),             \
+		CLI_FLAG(0, "check", &(options)->check,                                            \
+			 "say what this host supports, and trace nothing"),                        \
+		CLI_STRING(0, "btf", "FILE", &(options)->btf_path,                                 \
+			   "types for a kernel that has no BTF of its own"),                       \
 		CLI_REFUSED("ebpf", NULL, "use 'bpftool prog dump' on the running tool")
 
 struct session;
@@ -63,6 +69,7 @@ int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(v
 /*
  * Loads, attaches, starts recording, prints the banner, fires --ready-fd and lets the command run.
  * The banner goes to the output if that is text, else to a terminal's stderr. It may be NULL.
+ * With --check it ends after attaching, and returns CLI_FINISHED.
  */
 int session__start(struct session *session, const char *banner);
 

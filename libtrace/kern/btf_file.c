@@ -1,0 +1,132 @@
+#include "libtrace/kern/btf_file.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/kern/object.h"
+
+DEFINE_OWNED(btf, btf__free)
+
+static const char *path_in_use;
+static int comm_offset;
+
+bool btf_file__kernel_has_own(void)
+{
+	return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+}
+
+const char *btf_file__path(void)
+{
+	return path_in_use;
+}
+
+/* In bytes, or -1. */
+static int member_offset(const struct btf *btf, int type_id, const char *name)
+{
+	const struct btf_type *type = type_id > 0 ? btf__type_by_id(btf, type_id) : NULL;
+
+	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const char *found = btf__name_by_offset(btf, btf_members(type)[i].name_off);
+
+		if (found && strcmp(found, name) == 0)
+			return (int)(btf_member_bit_offset(type, i) / 8);
+	}
+	return -1;
+}
+
+static int attach_raw(const struct bpf_program *program, long cookie, struct bpf_link **ret_link)
+{
+	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
+
+	*ret_link = bpf_program__attach_raw_tracepoint(program, tracepoint);
+	return *ret_link ? 0 : -errno;
+}
+
+int btf_file__choose(const char *path)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_attach_fn = attach_raw);
+
+	if (!path)
+		return 0;
+	if (access(path, R_OK))
+		return log_errno(-errno, "cannot read %s", path);
+
+	OWNED(btf) *btf = btf__parse(path, NULL);
+	int task_id = btf ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT) : -1;
+
+	comm_offset = member_offset(btf, task_id, "comm");
+	if (comm_offset < 0)
+		return log_error(-EINVAL,
+				 "%s holds no kernel's BTF; make it with pahole from vmlinux",
+				 path);
+	if (btf_file__kernel_has_own()) {
+		log_debug("this kernel has its own BTF, so %s is not used", path);
+		return 0;
+	}
+	path_in_use = path;
+	if (libbpf_register_prog_handler("tp_btf+", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler) < 0)
+		return log_errno(-errno, "cannot switch to raw tracepoints");
+	return 0;
+}
+
+/* Reads four bytes of our own task_struct. */
+static int read_own_task(int offset, __u32 *ret_word)
+{
+	const struct bpf_insn program[] = {
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_task },
+		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_3, BPF_REG_0, .off = 0 },
+		{ BPF_ALU64 | BPF_ADD, BPF_REG_3, .imm = offset },
+		{ BPF_ALU64 | BPF_MOV, BPF_REG_2, .imm = sizeof(*ret_word) },
+		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10, .off = 0 },
+		{ BPF_ALU64 | BPF_ADD, BPF_REG_1, .imm = -8 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_10, .off = -8 },
+		{ BPF_JMP | BPF_EXIT, .imm = 0 },
+	};
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	OWNED_FD int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual BSD/GPL", program,
+					ARRAY_SIZE(program), NULL);
+	int err = fd < 0 ? fd : bpf_prog_test_run_opts(fd, &run);
+
+	*ret_word = run.retval;
+	return err;
+}
+
+/* The name lies deep in task_struct, so most changes of version or configuration move it. */
+static bool describes_another_kernel(void)
+{
+	char comm[16] = {};
+	__u32 word;
+
+	/* If the probe cannot run, nor can the tool, which then says why. */
+	return prctl(PR_GET_NAME, comm) == 0 && read_own_task(comm_offset, &word) == 0 &&
+	       memcmp(&word, comm, sizeof(word)) != 0;
+}
+
+int btf_file__prepare(const struct bpf_object *object)
+{
+	bool *no_kernel_btf = OBJECT_GLOBAL(object, bool, "no_kernel_btf");
+	struct bpf_program *program;
+
+	if (!path_in_use)
+		return 0;
+	if (describes_another_kernel())
+		return log_error(-EINVAL,
+				 "%s describes another kernel; it must match this very build",
+				 path_in_use);
+	bpf_object__for_each_program(program, object) {
+		if (bpf_program__autoload(program) &&
+		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
+			return log_error(
+				-EOPNOTSUPP,
+				"%s needs a kernel with CONFIG_DEBUG_INFO_BTF; --btf cannot stand in for that",
+				bpf_program__section_name(program));
+	}
+	if (no_kernel_btf)
+		*no_kernel_btf = true;
+	return 0;
+}

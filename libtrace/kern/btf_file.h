@@ -1,0 +1,17 @@
+/*
+ * --btf FILE, for a kernel that has no BTF of its own. The file gives CO-RE its offsets, but the
+ * verifier stays without types: BTF tracepoints become raw ones, and fields are read by helper.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+#include <stdbool.h>
+
+/* Call it before any object is opened. path may be NULL. Reports its failure. */
+int btf_file__choose(const char *path);
+/* NULL unless a file stands in for the kernel's own BTF. */
+const char *btf_file__path(void);
+bool btf_file__kernel_has_own(void);
+
+/* Fails, and reports it, if the file describes some other kernel or the object cannot use it. */
+int btf_file__prepare(const struct bpf_object *object);

@@ -1,0 +1,17 @@
+/* What this process may do, and which obstacle lies behind a refusal by the kernel. */
+#pragma once
+
+#include <linux/capability.h>
+#include <stdbool.h>
+
+/* As BPF sees it: a capability held only inside a user namespace does not count. */
+bool privileges__have(int capability);
+
+/* "none", "integrity" or "confidentiality". */
+const char *privileges__lockdown(void);
+
+/*
+ * Reports in one line why the kernel refused an action, such as "load the BPF programs", and
+ * returns true. Returns false, silently, if neither privilege nor policy can be the cause of err.
+ */
+bool privileges__explain(int err, const char *action);
