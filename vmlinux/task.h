@@ -53,7 +53,27 @@ struct signal_struct {
 	} live;
 } RELOCATED;
 
+struct rq {
+	u64 clock;
+} RELOCATED;
+
+struct cfs_rq {
+	struct rq *rq;
+} RELOCATED;
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+} RELOCATED;
+
+struct sched_info {
+	unsigned long pcount;
+	u64 run_delay;
+	u64 last_queued;
+} RELOCATED;
+
 struct task_struct {
+	struct sched_entity se;
+	struct sched_info sched_info;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;

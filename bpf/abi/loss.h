@@ -6,5 +6,6 @@ enum loss_kind {
 	LOSS_WEIGHT,	   /* the time or samples that they stood for */
 	LOSS_THREAD_STATE, /* times that a thread could not be given its state */
 	LOSS_CHILDREN,	   /* descendants of the command that could not be followed */
+	LOSS_UNPAIRED,	   /* events whose start or end was missed */
 	LOSS_KINDS,
 };

@@ -3,9 +3,11 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "libtrace/kern/btf_file.h"
+#include "libtrace/base/owned.h"
 
 static struct btf *kernel_btf;
 
@@ -50,6 +52,28 @@ int features__tracepoint_arguments(const char *name)
 bool features__has_function(const char *name)
 {
 	return find_type(name, BTF_KIND_FUNC) != NULL;
+}
+
+bool features__has_field(const char *structure, const char *field)
+{
+	const struct btf_type *type = find_type(structure, BTF_KIND_STRUCT);
+
+	for (int i = 0; type && i < btf_vlen(type); i++) {
+		if (strcmp(btf__name_by_offset(kernel_btf, btf_members(type)[i].name_off), field) ==
+		    0)
+			return true;
+	}
+	return false;
+}
+
+bool features__keeps_sched_info(void)
+{
+	OWNED_FILE FILE *file = fopen("/proc/self/schedstat", "re");
+	char line[80];
+
+	/* Before Linux 5.14 the accounts can be built in and yet switched off. */
+	return file && fgets(line, sizeof(line), file) && strcmp(line, "0 0 0\n") != 0 &&
+	       features__has_field("sched_entity", "cfs_rq") && features__has_field("cfs_rq", "rq");
 }
 
 bool features__has_kprobes(void)

@@ -12,6 +12,9 @@ void features__release_btf(void);
 /* How many arguments a tracepoint passes, or -ENOENT. */
 int features__tracepoint_arguments(const char *name);
 bool features__has_function(const char *name);
+bool features__has_field(const char *structure, const char *field);
+/* Whether tasks have the figures of /proc/PID/schedstat, and lead to their run queue's clock. */
+bool features__keeps_sched_info(void);
 bool features__has_kprobes(void);
 /* For tracing programs. */
 bool features__has_task_storage(void);

@@ -1,0 +1,9 @@
+#pragma once
+
+enum runqlat_grouping {
+	RUNQLAT_TOGETHER,
+	RUNQLAT_BY_PROCESS,
+	RUNQLAT_BY_THREAD,
+	RUNQLAT_BY_PIDNS,
+	RUNQLAT_BY_CGROUP,
+};

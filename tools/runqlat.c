@@ -1,0 +1,97 @@
+/* runqlat: how long runnable threads wait for a CPU. */
+#include <inttypes.h>
+
+#include "bpf/abi/runqlat.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/report/hist_report.h"
+#include "libtrace/sys/cgroup_names.h"
+#include "runqlat.skel.h"
+
+static struct session_options session_options = { .output.formats = HIST_FORMATS };
+static struct hist_options hist_options;
+static enum runqlat_grouping grouping;
+static bool trace_wakeups;
+static struct cgroup_names cgroups;
+
+static const struct cli_option options[] = {
+	ARGS_INTERVAL_COUNT(&session_options.schedule),
+	CLI_HEADING("A histogram for each"),
+	CLI_CHOICE('P', "pids", &grouping, RUNQLAT_BY_PROCESS, "process"),
+	CLI_CHOICE('L', "tids", &grouping, RUNQLAT_BY_THREAD, "thread"),
+	CLI_CHOICE(0, "pidnss", &grouping, RUNQLAT_BY_PIDNS, "PID namespace"),
+	CLI_CHOICE(0, "per-cgroup", &grouping, RUNQLAT_BY_CGROUP, "cgroup"),
+	CLI_HEADING("Output"),
+	OPT_MILLISECONDS(&hist_options),
+	OPTS_HIST(&hist_options, &session_options),
+	OPTS_TARGET(&session_options.targets, 't', 'c'),
+	OPTS_SESSION(&session_options),
+	CLI_FLAG(0, "trace-wakeups", &trace_wakeups,
+		 "take timestamps instead of reading the scheduler's accounts"),
+	{},
+};
+
+static void label(uint64_t id, const char *name, struct pool *strings, struct snapshot *snapshot,
+		  void *context)
+{
+	if (grouping == RUNQLAT_BY_CGROUP) {
+		OWNED_MEM char *unnamed = mem__printf("[id %" PRIu64 "]", id);
+
+		snapshot__add_label(snapshot, strings, "cgroup",
+				    cgroup_names__find(&cgroups, id, snapshot->end_ns) ?: unnamed);
+	} else if (grouping == RUNQLAT_BY_PIDNS) {
+		snapshot__add_number(snapshot, strings, "pidns", id);
+	} else {
+		snapshot__add_number(snapshot, strings,
+				     grouping == RUNQLAT_BY_THREAD ? "tid" : "pid", id);
+		/* 0 stands for all the tasks outside our PID namespace. */
+		snapshot->comm = id ? pool__string(strings, name) : NULL;
+	}
+}
+
+static int run(void)
+{
+	OWNED(session) *session = session__new(&session_options);
+	struct runqlat_bpf *skel = session ? SESSION_OPEN(session, runqlat_bpf) : NULL;
+
+	if (!skel)
+		return -errno;
+
+	bool by_task = grouping == RUNQLAT_BY_PROCESS || grouping == RUNQLAT_BY_THREAD;
+	bool from_accounts = !trace_wakeups && features__keeps_sched_info();
+	struct hist_tool tool = {
+		.name = "runqlat",
+		.banner = "Tracing run queue latency... Hit Ctrl-C to end.",
+		.scale = by_task    ? HIST_MANY_GROUPS
+			 : grouping ? HIST_FEW_GROUPS
+				    : HIST_ONE_GROUP,
+		.label = label,
+	};
+
+	if (by_task && output__format(session__output(session)) == FORMAT_PROMETHEUS)
+		return cli__usage_error(
+			"ids change from run to run, so they make bad labels; use --per-cgroup or -j");
+	if (grouping == RUNQLAT_BY_CGROUP)
+		cgroup_names__scan(&cgroups);
+	skel->rodata->grouping = grouping;
+	bpf_program__set_autoload(skel->progs.read_accounts, from_accounts);
+	bpf_program__set_autoload(skel->progs.stamp_switch, !from_accounts);
+	bpf_program__set_autoload(skel->progs.stamp_wakeup, !from_accounts);
+	bpf_program__set_autoload(skel->progs.stamp_new_task, !from_accounts);
+	return hist_report__run(session, skel->obj, &tool, &hist_options);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct cli cli = {
+		.summary = "Show how long runnable threads wait for a CPU, as a histogram.",
+		.examples = "runqlat                        # until Ctrl-C\n"
+			    "runqlat -mT 1 10               # ten one-second reports, in ms\n"
+			    "runqlat --per-cgroup 5 1       # which container waits\n"
+			    "runqlat -L -p 185              # each thread of one process\n"
+			    "runqlat -o runqlat.prom 10 1   # from cron, for node_exporter\n",
+		.options = options,
+	};
+
+	return cli__main(&cli, argc, argv, run);
+}
