@@ -38,7 +38,12 @@ struct cgroup_subsys_state {
 	struct cgroup_subsys_state *parent;
 } RELOCATED;
 
+struct cgroup_root {
+	int hierarchy_id;
+} RELOCATED;
+
 struct cgroup {
+	struct cgroup_root *root;
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
 } RELOCATED;

@@ -1,0 +1,143 @@
+#include "libtrace/kern/block.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/sys/blockdev.h"
+
+#define OP_PREFIX "REQ_OP_"
+#define KERNEL_MINOR_BITS 20
+
+static const struct {
+	const char *enumerator, *name;
+} prefixes[BLOCK_PREFIX_COUNT] = {
+	{ "__REQ_NOWAIT", "NoWait" },
+	{ "__REQ_BACKGROUND", "Background" },
+	{ "__REQ_RAHEAD", "ReadAhead" },
+	{ "__REQ_IDLE", "Idle" },
+	{ "__REQ_NOMERGE", "NoMerge" },
+	{ "__REQ_PRIO", "Priority" },
+	{ "__REQ_FUA", "ForcedUnitAccess" },
+	{ "__REQ_META", "Metadata" },
+	{ "__REQ_SYNC", "Sync" },
+};
+
+static const struct btf_type *find_enum(const struct btf *btf, const char *name)
+{
+	int id = btf__find_by_name_kind(btf, name, BTF_KIND_ENUM);
+
+	return id > 0 ? btf__type_by_id(btf, id) : NULL;
+}
+
+static __u32 flag_named(const struct btf *btf, const struct btf_type *bits, const char *name)
+{
+	for (int i = 0; i < btf_vlen(bits); i++) {
+		const struct btf_enum *bit = &btf_enum(bits)[i];
+
+		if (strcmp(btf__name_by_offset(btf, bit->name_off), name) == 0 &&
+		    (__u32)bit->val < 32)
+			return 1U << bit->val;
+	}
+	return 0;
+}
+
+/* SECURE_ERASE becomes SecureErase. */
+static const char *op_name(struct pool *strings, const char *enumerator)
+{
+	OWNED_MEM char *name = mem__alloc(strlen(enumerator) + 1, 1);
+	char *end = name;
+
+	if (strcmp(enumerator, "WRITE_ZEROES") == 0)
+		return "WriteZeros"; /* as BCC spells it */
+	for (const char *at = enumerator; *at; at++) {
+		if (*at != '_')
+			*end++ = (char)(at == enumerator || at[-1] == '_' ? *at : tolower(*at));
+	}
+	return pool__string(strings, name);
+}
+
+int block_layer__read(struct block_layer *layer)
+{
+	const struct btf *btf = features__btf();
+
+	if (!btf)
+		return 0; /* loading will explain */
+
+	const struct btf_type *ops = find_enum(btf, "req_op") ?: find_enum(btf, "req_opf");
+	const struct btf_type *bits = find_enum(btf, "req_flag_bits");
+
+	if (!ops || !bits)
+		return log_error(-ENOTSUP, "this kernel's BTF does not describe block requests");
+	for (int i = 0; i < btf_vlen(ops); i++) {
+		const char *name = btf__name_by_offset(btf, btf_enum(ops)[i].name_off);
+		__u32 op = (__u32)btf_enum(ops)[i].val;
+
+		if (op < BLOCK_OP_COUNT && text__starts_with(name, OP_PREFIX))
+			layer->op_names[op] = op_name(&layer->strings, name + strlen(OP_PREFIX));
+		if (strcmp(name, OP_PREFIX "FLUSH") == 0)
+			layer->abi.flush_op = op;
+	}
+	layer->abi.named_flags = BLOCK_OP_COUNT - 1;
+	for (size_t i = 0; i < BLOCK_PREFIX_COUNT; i++) {
+		layer->prefix_flags[i] = flag_named(btf, bits, prefixes[i].enumerator);
+		layer->abi.named_flags |= layer->prefix_flags[i];
+	}
+	layer->abi.preflush_flag = flag_named(btf, bits, "__REQ_PREFLUSH");
+	layer->abi.fua_flag = flag_named(btf, bits, "__REQ_FUA");
+	/* Stable kernels took the change for some tracepoints and not for others. */
+	layer->abi.issue_argument = features__tracepoint_arguments("block_rq_issue") == 2;
+	layer->abi.requeue_argument = features__tracepoint_arguments("block_rq_requeue") == 2;
+	layer->abi.getrq_argument = features__tracepoint_arguments("block_getrq") == 3;
+	layer->abi.merge_argument = features__tracepoint_arguments("block_bio_frontmerge") - 1;
+	return 0;
+}
+
+void block_layer__done(struct block_layer *layer)
+{
+	pool__done(&layer->strings);
+}
+
+char *block_layer__describe(const struct block_layer *layer, __u32 flags)
+{
+	char *text = mem__strdup(layer->op_names[flags % BLOCK_OP_COUNT] ?: "Unknown");
+
+	for (size_t i = BLOCK_PREFIX_COUNT; i--;) {
+		if (flags & layer->prefix_flags[i]) {
+			OWNED_MEM char *rest = text;
+
+			text = mem__printf("%s-%s", prefixes[i].name, rest);
+		}
+	}
+	return text;
+}
+
+int block_target__find(const char *name, struct block_target *ret_target)
+{
+	struct blockdev device;
+	int err = blockdev__find(name, &device);
+
+	if (err == -ENOTBLK)
+		return log_error(err, "%s is not a block device; lsblk lists them", name);
+	if (err)
+		return log_error(err, "no such disk: %s; lsblk lists them", name);
+	if (!device.has_requests) {
+		OWNED_MEM char *beneath = blockdev__list_beneath(device.disk);
+
+		return log_error(-ENOTSUP, "%s queues no requests of its own, %s%s", name,
+				 *beneath ? "so use -D, or trace what is beneath it: "
+					  : "and has no disk beneath it to trace",
+				 beneath);
+	}
+	*ret_target = (struct block_target){
+		.first_sector = device.first_sector,
+		.sector_count = device.sector_count,
+		.device = major(device.disk) << KERNEL_MINOR_BITS | minor(device.disk),
+	};
+	return 0;
+}

@@ -1,0 +1,25 @@
+/* The block layer of the running kernel, whose numbers for operations and flags move. */
+#pragma once
+
+#include "bpf/abi/biolatency.h"
+#include "libtrace/base/pool.h"
+
+#define BLOCK_OP_COUNT 256
+#define BLOCK_PREFIX_COUNT 9
+
+struct block_layer {
+	struct block_abi abi;
+	const char *op_names[BLOCK_OP_COUNT];
+	__u32 prefix_flags[BLOCK_PREFIX_COUNT];
+	struct pool strings;
+};
+
+/* Fills a zeroed one from the kernel's BTF. Reports its failure. */
+int block_layer__read(struct block_layer *layer);
+void block_layer__done(struct block_layer *layer);
+
+/* BCC's name for a request's flags, such as Sync-Write. The caller frees it. */
+char *block_layer__describe(const struct block_layer *layer, __u32 flags);
+
+/* From a name or path that the user gave. Reports a device that has no requests to time. */
+int block_target__find(const char *name, struct block_target *ret_target);

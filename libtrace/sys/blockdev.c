@@ -1,0 +1,123 @@
+#include "libtrace/sys/blockdev.h"
+
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/base/text.h"
+
+#define MAX_STACKED_DEVICES 16
+#define VALUE_SIZE 32
+
+static bool read_value(const char *directory, const char *name, char value[static VALUE_SIZE])
+{
+	OWNED_MEM char *path = mem__printf("%s/%s", directory, name);
+	OWNED_FILE FILE *file = fopen(path, "re");
+
+	if (!file || !fgets(value, VALUE_SIZE, file))
+		return false;
+	value[strcspn(value, "\n")] = '\0';
+	return true;
+}
+
+static bool read_number(const char *directory, const char *name, uint64_t *ret_number)
+{
+	char value[VALUE_SIZE];
+
+	return read_value(directory, name, value) && parse__u64(value, ret_number) == 0;
+}
+
+static bool read_device_number(const char *directory, dev_t *ret_device)
+{
+	char value[VALUE_SIZE], *minor_text = value;
+	uint64_t major, minor;
+
+	if (!read_value(directory, "dev", value) || parse__u64(strsep(&minor_text, ":"), &major) ||
+	    !minor_text || parse__u64(minor_text, &minor))
+		return false;
+	*ret_device = makedev(major, minor);
+	return true;
+}
+
+/* A partition's directory is inside its disk's. The caller frees the result. */
+static char *disk_directory(const char *directory, struct blockdev *device)
+{
+	bool is_partition = read_number(directory, "start", &device->first_sector) &&
+			    read_number(directory, "size", &device->sector_count);
+
+	return mem__printf("%s%s", directory, is_partition ? "/.." : "");
+}
+
+static bool has_requests(const char *directory)
+{
+	OWNED_MEM char *queues = mem__printf("%s/mq", directory);
+
+	return access(queues, F_OK) == 0;
+}
+
+static char *directory_of(dev_t device)
+{
+	return mem__printf("/sys/dev/block/%u:%u", major(device), minor(device));
+}
+
+int blockdev__find(const char *name, struct blockdev *ret_device)
+{
+	bool is_path = strchr(name, '/');
+	OWNED_MEM char *directory = NULL;
+	struct stat node;
+
+	if (is_path && stat(name, &node) == 0) {
+		if (!S_ISBLK(node.st_mode))
+			return -ENOTBLK;
+		directory = directory_of(node.st_rdev);
+	} else {
+		/* A container may lack the node, and sysfs still knows the name. */
+		directory = mem__printf(
+			"/sys/class/block/%s",
+			name + (text__starts_with(name, "/dev/") ? strlen("/dev/") : 0));
+	}
+
+	*ret_device = (struct blockdev){};
+
+	OWNED_MEM char *disk = disk_directory(directory, ret_device);
+
+	ret_device->has_requests = has_requests(disk);
+	return read_device_number(disk, &ret_device->disk) ? 0 : -ENODEV;
+}
+
+/* An NVMe namespace with native multipath lists its paths apart from other stacked devices. */
+static void list_beneath(const char *directory, int depth, char **list)
+{
+	OWNED_MEM char *pattern = mem__printf("%s/{slaves,multipath}/*", directory);
+	glob_t found;
+
+	if (depth == MAX_STACKED_DEVICES || glob(pattern, GLOB_BRACE, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *name = strrchr(found.gl_pathv[i], '/') + 1;
+		OWNED_MEM char *lower = mem__printf("/sys/class/block/%s", name);
+		OWNED_MEM char *disk = disk_directory(lower, &(struct blockdev){});
+
+		if (has_requests(disk)) {
+			OWNED_MEM char *before = *list;
+
+			*list = mem__printf("%s%s%s", before, *before ? ", " : "", name);
+		} else {
+			list_beneath(disk, depth + 1, list);
+		}
+	}
+	globfree(&found);
+}
+
+char *blockdev__list_beneath(dev_t disk)
+{
+	OWNED_MEM char *directory = directory_of(disk);
+	char *list = mem__strdup("");
+
+	list_beneath(directory, 0, &list);
+	return list;
+}

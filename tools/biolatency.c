@@ -1,0 +1,86 @@
+/* biolatency: how long block I/O takes. */
+#include "libtrace/kern/block.h"
+#include "libtrace/report/hist_report.h"
+
+#include "biolatency.skel.h"
+
+static struct session_options session_options = { .output.formats = HIST_FORMATS };
+static struct hist_options hist_options;
+static struct biolatency_config config;
+static const char *disk_name;
+
+static const struct cli_option options[] = {
+	ARGS_INTERVAL_COUNT(&session_options.schedule),
+	CLI_FLAG('Q', "queued", &config.include_queued, "include the time queued in the kernel"),
+	CLI_STRING('d', "disk", "DISK", &disk_name, "only this disk or partition, by name or path"),
+	CLI_HEADING("A histogram for each"),
+	CLI_FLAG('D', "disks", &config.by_disk, "disk"),
+	CLI_FLAG('F', "flags", &config.by_flags, "operation and set of flags", .alias = "flag"),
+	CLI_HEADING("Output"),
+	OPT_MILLISECONDS(&hist_options),
+	OPTS_HIST(&hist_options, &session_options),
+	OPTS_TARGET(&session_options.targets, 't', 'c'),
+	OPTS_SESSION(&session_options),
+	{},
+};
+
+static void label(uint64_t id, const char *name, struct pool *strings, struct snapshot *snapshot,
+		  void *layer)
+{
+	if (config.by_disk)
+		snapshot__add_label(snapshot, strings, "disk", *name ? name : "?");
+	if (config.by_flags) {
+		OWNED_MEM char *flags = block_layer__describe(layer, (__u32)id);
+
+		snapshot__add_label(snapshot, strings, "flags", flags);
+	}
+}
+
+static int run(void)
+{
+	__attribute__((cleanup(block_layer__done))) struct block_layer layer = {};
+	int err = disk_name ? block_target__find(disk_name, &config.target) : 0;
+
+	if (err)
+		return err;
+
+	OWNED(session) *session = session__new(&session_options);
+	struct biolatency_bpf *skel = session ? SESSION_OPEN(session, biolatency_bpf) : NULL;
+
+	err = skel ? block_layer__read(&layer) : -errno;
+	if (!skel || err)
+		return err;
+
+	struct hist_tool tool = {
+		.name = "biolatency",
+		.variant = config.include_queued ? "queued" : NULL,
+		.banner = "Tracing block device I/O... Hit Ctrl-C to end.",
+		.scale = config.by_disk || config.by_flags ? HIST_FEW_GROUPS : HIST_ONE_GROUP,
+		.label = label,
+		.context = &layer,
+	};
+
+	config.abi = layer.abi;
+	config.filter_tasks = targets__are_named(&session_options.targets);
+	skel->rodata->config = config;
+	bpf_program__set_autoload(skel->progs.on_new_request, config.filter_tasks);
+	bpf_program__set_autoload(skel->progs.on_front_merge, config.filter_tasks);
+	if (!config.filter_tasks)
+		bpf_map__set_max_entries(skel->maps.marks, 1);
+	return hist_report__run(session, skel->obj, &tool, &hist_options);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct cli cli = {
+		.summary = "Show how long block I/O takes, as a histogram.",
+		.examples = "biolatency                     # until Ctrl-C\n"
+			    "biolatency -mT 1 10            # ten one-second reports, in ms\n"
+			    "biolatency -DF 5 1             # by disk and by kind of request\n"
+			    "biolatency -Q -d sda           # one disk, with the time queued\n"
+			    "biolatency -D -o io.jsonl 10 1 # from cron: append a snapshot\n",
+		.options = options,
+	};
+
+	return cli__main(&cli, argc, argv, run);
+}
