@@ -6,6 +6,7 @@
 #include "libtrace/unwind/frame_shape.h"
 
 #define MAX_PROBE_STEPS 64
+#define MAX_CASE_SIZE 4096
 
 /* What is known of a byte. Any other value is FIRST_SHAPE plus an index into the shapes. */
 enum {
@@ -35,6 +36,8 @@ struct flow {
 	/* Of the function being followed: */
 	VEC(struct path) jumps, returns;
 	VEC(uint64_t) trail;
+	size_t first_shape;
+	bool is_confirmed; /* by a return, or by joining code that was known before */
 };
 
 static uint32_t *mark_at(const struct flow *flow, uint64_t address)
@@ -92,16 +95,40 @@ static enum verdict probe(const struct flow *flow, uint64_t address)
 			return entry_if(frame_shape__may_call(&shape));
 		if (insn.flow == INSN_TRAP || insn.flow == INSN_INVALID)
 			break;
+		if (insn.flow == INSN_JUMP && insn.target && !is_open(flow, insn.target))
+			return entry_if(frame_shape__is_empty(&shape));
 		address = insn.flow == INSN_JUMP ? insn.target : address + insn.size;
 	}
 	return VERDICT_UNKNOWN;
+}
+
+/* The frame of the code that a path from here joins, if the path leaves sp as it was. */
+static const struct frame_shape *find_join(const struct flow *flow, uint64_t address)
+{
+	struct frame_shape shape = frame_shape__at_entry();
+
+	for (int step = 0; step < MAX_PROBE_STEPS && is_open(flow, address); step++) {
+		const struct frame_shape *known = shape_at(flow, address);
+		struct insn insn = decode_at(flow, address);
+
+		if (!known && insn.flow == INSN_BRANCH && is_open(flow, insn.target))
+			known = shape_at(flow, insn.target);
+		if (known)
+			return frame_shape__is_empty(&shape) && !frame_shape__is_empty(known)
+				       ? known
+				       : NULL;
+		if (!frame_shape__apply(&shape, &insn) || insn.flow >= INSN_RETURN)
+			break;
+		address = insn.flow == INSN_JUMP ? insn.target : address + insn.size;
+	}
+	return NULL;
 }
 
 static void record(struct flow *flow, const struct path *path)
 {
 	size_t count = flow->shapes.count;
 
-	if (!count ||
+	if (count == flow->first_shape ||
 	    memcmp(&flow->shapes.items[count - 1], &path->shape, sizeof(path->shape)) != 0)
 		VEC_PUSH(&flow->shapes, path->shape);
 	*mark_at(flow, path->address) = (uint32_t)(FIRST_SHAPE + flow->shapes.count - 1);
@@ -116,6 +143,7 @@ static bool follow_path(struct flow *flow, struct path path)
 	while (is_open(flow, path.address)) {
 		const struct frame_shape *known = shape_at(flow, path.address);
 
+		flow->is_confirmed |= known && known < flow->shapes.items + flow->first_shape;
 		if (*mark_at(flow, path.address) != UNSEEN)
 			return is_sound && (!known || frame_shape__agrees(known, &path.shape));
 
@@ -123,6 +151,7 @@ static bool follow_path(struct flow *flow, struct path path)
 
 		record(flow, &path);
 		is_sound &= frame_shape__apply(&path.shape, &insn) && insn.flow != INSN_INVALID;
+		flow->is_confirmed |= insn.flow == INSN_RETURN;
 		path.address += insn.size;
 
 		if (insn.flow == INSN_CALL)
@@ -153,7 +182,12 @@ static bool call_returns(const struct flow *flow, const struct path *after)
 			break;
 		address += insn.size;
 	}
-	return frame_shape__is_empty(&after->shape) || probe(flow, address) != VERDICT_ENTRY;
+
+	enum verdict verdict = probe(flow, address);
+
+	return frame_shape__is_empty(&after->shape) || verdict == VERDICT_INNER ||
+	       (verdict == VERDICT_UNKNOWN &&
+		(address == after->address || find_join(flow, address)));
 }
 
 static void mark_trail(struct flow *flow, uint32_t mark)
@@ -169,6 +203,8 @@ static bool follow_function(struct flow *flow, struct path start)
 	size_t next_return = 0;
 
 	flow->trail.count = flow->returns.count = 0;
+	flow->first_shape = flow->shapes.count;
+	flow->is_confirmed = false;
 	*mark_at(flow, start.address) = UNSEEN;
 	VEC_PUSH(&flow->jumps, start);
 
@@ -183,6 +219,12 @@ static bool follow_function(struct flow *flow, struct path start)
 	return is_sound;
 }
 
+static void follow_entry(struct flow *flow, uint64_t address)
+{
+	if (!follow_function(flow, (struct path){ address, frame_shape__at_entry() }))
+		mark_trail(flow, ABANDONED);
+}
+
 static void follow_called_functions(struct flow *flow)
 {
 	struct insn insn;
@@ -194,62 +236,8 @@ static void follow_called_functions(struct flow *flow)
 			*mark_at(flow, insn.target) = CALLED;
 	}
 	for (uint64_t address = flow->range.start; address < flow->range.end; address++)
-		if (*mark_at(flow, address) == CALLED &&
-		    !follow_function(flow, (struct path){ address, frame_shape__at_entry() }))
-			mark_trail(flow, ABANDONED);
-}
-
-/* The shapes in which the function above an address jumps through a table, and calls. */
-struct surroundings {
-	bool has_switch, has_call;
-	struct frame_shape at_switch, at_call;
-};
-
-/*
- * Code that nothing leads to directly: a function that is exported or called through a pointer,
- * a case of a switch, or an exception's landing pad.
- */
-static void follow_orphan(struct flow *flow, uint64_t address, const struct surroundings *around)
-{
-	enum verdict verdict = probe(flow, address);
-	struct frame_shape guesses[2];
-	size_t count = 0;
-
-	if (verdict != VERDICT_ENTRY && around->has_switch)
-		guesses[count++] = around->at_switch;
-	if (verdict != VERDICT_INNER)
-		guesses[count++] = frame_shape__at_entry();
-	else if (around->has_call)
-		guesses[count++] = around->at_call;
-
-	for (size_t i = 0; i < count; i++) {
-		if (follow_function(flow, (struct path){ address, guesses[i] }))
-			return;
-		mark_trail(flow, i + 1 < count ? UNSEEN : ABANDONED);
-	}
-	if (!count) {
-		follow_function(flow, (struct path){ address, { .depth = FRAME_DEPTH_LOST } });
-		mark_trail(flow, ABANDONED);
-	}
-}
-
-static void note_surroundings(struct surroundings *around, const struct frame_shape *shape,
-			      const struct insn *insn)
-{
-	struct frame_shape after = *shape;
-
-	frame_shape__apply(&after, insn);
-	if (frame_shape__is_empty(shape) && !frame_shape__is_empty(&after))
-		*around = (struct surroundings){ 0 };
-	if (frame_shape__is_empty(shape))
-		return;
-	if (insn->flow == INSN_JUMP && !insn->target) {
-		around->has_switch = true;
-		around->at_switch = *shape;
-	} else if (insn->flow == INSN_CALL) {
-		around->has_call = true;
-		around->at_call = *shape;
-	}
+		if (*mark_at(flow, address) == CALLED)
+			follow_entry(flow, address);
 }
 
 /* An instruction that was reached by flow outranks one that a sweep decoded across it. */
@@ -262,19 +250,87 @@ static uint64_t next_address(const struct flow *flow, uint64_t address, const st
 	return address;
 }
 
-static void follow_orphans(struct flow *flow)
+static bool is_orphan(const struct flow *flow, uint64_t address, const struct insn *insn)
 {
-	struct surroundings around = { 0 };
+	return *mark_at(flow, address) == UNSEEN && is_open(flow, address) &&
+	       insn->flow != INSN_PADDING && insn->flow != INSN_TRAP && insn->flow != INSN_INVALID;
+}
+
+/* Functions that are exported, called from afar or called through a pointer. */
+static void follow_uncalled_functions(struct flow *flow)
+{
+	bool falls_in = false; /* from an orphan just before */
 
 	for (uint64_t address = flow->range.start; address < flow->range.end;) {
 		struct insn insn = decode_at(flow, address);
-		bool is_filler = insn.flow == INSN_PADDING || insn.flow == INSN_TRAP ||
-				 insn.flow == INSN_INVALID;
 
-		if (*mark_at(flow, address) == UNSEEN && !is_filler && is_open(flow, address))
-			follow_orphan(flow, address, &around);
-		if (shape_at(flow, address))
-			note_surroundings(&around, shape_at(flow, address), &insn);
+		if (is_orphan(flow, address, &insn) && !falls_in && !find_join(flow, address) &&
+		    probe(flow, address) == VERDICT_ENTRY)
+			follow_entry(flow, address);
+		if (insn.flow != INSN_PADDING)
+			falls_in = is_orphan(flow, address, &insn) && insn.flow < INSN_JUMP;
+		address = next_address(flow, address, &insn);
+	}
+}
+
+/* Whether the next code that is known lies within a frame, so that no function starts here. */
+static bool precedes_frame(const struct flow *flow, uint64_t address)
+{
+	uint64_t end = MIN(address + MAX_CASE_SIZE, flow->range.end);
+
+	while (address < end && !shape_at(flow, address))
+		address++;
+	return address < end && !frame_shape__is_empty(shape_at(flow, address));
+}
+
+/* Takes a guess back unless it holds up. */
+static bool try_guess(struct flow *flow, struct path guess, bool needs_proof)
+{
+	if (follow_function(flow, guess) && (flow->is_confirmed || !needs_proof))
+		return true;
+	mark_trail(flow, UNSEEN);
+	return false;
+}
+
+/* A case of a switch, an exception's landing pad, or a function too bare to be told from those. */
+static void follow_orphan(struct flow *flow, uint64_t address, const struct frame_shape *at_switch)
+{
+	const struct frame_shape *join = find_join(flow, address);
+	enum verdict verdict = probe(flow, address);
+
+	if (join && try_guess(flow, (struct path){ address, *join }, true))
+		return;
+	if (at_switch && verdict != VERDICT_ENTRY &&
+	    try_guess(flow, (struct path){ address, *at_switch }, !precedes_frame(flow, address)))
+		return;
+	if (!follow_function(flow, (struct path){ address, frame_shape__at_entry() }) ||
+	    verdict == VERDICT_INNER)
+		mark_trail(flow, ABANDONED);
+}
+
+static void follow_orphans(struct flow *flow)
+{
+	struct frame_shape at_switch; /* at the last jump through a table */
+	bool has_switch = false;
+
+	for (uint64_t address = flow->range.start; address < flow->range.end;) {
+		struct insn insn = decode_at(flow, address);
+
+		if (is_orphan(flow, address, &insn))
+			follow_orphan(flow, address, has_switch ? &at_switch : NULL);
+
+		const struct frame_shape *shape = shape_at(flow, address);
+
+		if (shape && frame_shape__is_empty(shape)) {
+			struct frame_shape after = *shape;
+
+			/* A prologue means another function. */
+			frame_shape__apply(&after, &insn);
+			has_switch &= frame_shape__is_empty(&after);
+		} else if (shape && insn.flow == INSN_JUMP && !insn.target) {
+			at_switch = *shape;
+			has_switch = true;
+		}
 		address = next_address(flow, address, &insn);
 	}
 }
@@ -306,6 +362,7 @@ void code_flow__paint(struct cursor code, struct canvas *canvas)
 	};
 
 	follow_called_functions(&flow);
+	follow_uncalled_functions(&flow);
 	follow_orphans(&flow);
 	paint_shapes(&flow, canvas);
 

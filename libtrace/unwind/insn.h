@@ -18,7 +18,7 @@ enum insn_flow {
 	INSN_PADDING, /* a no-op */
 	INSN_CALL,
 	INSN_BRANCH, /* to the target or to the next instruction */
-	INSN_JUMP,
+	INSN_JUMP,   /* from here on, none goes to the next instruction */
 	INSN_RETURN,
 	INSN_TRAP,
 	INSN_INVALID,

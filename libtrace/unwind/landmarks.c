@@ -17,7 +17,7 @@ struct stroke {
 };
 
 struct landmark {
-	int16_t pattern[24]; /* the first two bytes are never ANY */
+	int16_t pattern[24]; /* the first byte is never ANY */
 	uint8_t size;
 	/* Its address is planted as a return address, so the byte before it is looked up. */
 	bool is_returned_to;
@@ -90,10 +90,14 @@ static struct unwind_rule rule_of(const struct stroke *stroke)
 static void paint_landmark(const struct landmark *landmark, struct cursor code,
 			   struct canvas *canvas)
 {
-	const uint8_t lead[] = { (uint8_t)landmark->pattern[0], (uint8_t)landmark->pattern[1] };
 	const uint8_t *end = code.bytes + code.size;
+	uint8_t lead[ARRAY_SIZE(landmark->pattern)];
+	size_t length = 0;
 
-	for (const uint8_t *at = code.bytes; (at = memmem(at, (size_t)(end - at), lead, 2)); at++) {
+	for (; length < landmark->size && landmark->pattern[length] != ANY; length++)
+		lead[length] = (uint8_t)landmark->pattern[length];
+	for (const uint8_t *at = code.bytes; (at = memmem(at, (size_t)(end - at), lead, length));
+	     at++) {
 		uint64_t address = code.address + (uint64_t)(at - code.bytes);
 
 		if (!matches(landmark, at, (size_t)(end - at)))
