@@ -59,31 +59,33 @@ static __always_inline struct gendisk *disk_of_request(struct request *request)
 {
 	struct request___before_5_17 *old = (void *)request;
 
-	return bpf_core_field_exists(old->rq_disk) ? old->rq_disk : request->q->disk;
+	return bpf_core_field_exists(old->rq_disk) ? READ_TYPED(old, rq_disk)
+						   : READ_TYPED(request, q, disk);
 }
 
 static __always_inline struct gendisk *disk_of_bio(struct bio *bio)
 {
 	struct bio___before_5_12 *old = (void *)bio;
 
-	return bpf_core_field_exists(old->bi_disk) ? old->bi_disk : bio->bi_bdev->bd_disk;
+	return bpf_core_field_exists(old->bi_disk) ? READ_TYPED(old, bi_disk)
+						   : READ_TYPED(bio, bi_bdev, bd_disk);
 }
 
 static __always_inline u32 device_of(struct gendisk *disk)
 {
-	return (u32)disk->major << MINORBITS | disk->first_minor;
+	return (u32)READ_TYPED(disk, major) << MINORBITS | READ_TYPED(disk, first_minor);
 }
 
 static __always_inline bool is_flush(struct request *request)
 {
-	return (request->cmd_flags & REQ_OP_MASK) == config.abi.flush_op;
+	return (READ_TYPED(request, cmd_flags) & REQ_OP_MASK) == config.abi.flush_op;
 }
 
 static __always_inline bool is_on_target_disk(struct request *request)
 {
 	struct gendisk *disk = disk_of_request(request);
 
-	return disk && (request->cmd_flags & REQ_OP_MASK) < FIRST_PASSTHROUGH_OP &&
+	return disk && (READ_TYPED(request, cmd_flags) & REQ_OP_MASK) < FIRST_PASSTHROUGH_OP &&
 	       (!config.target.device || device_of(disk) == config.target.device);
 }
 
@@ -91,7 +93,8 @@ static __always_inline bool is_on_target_disk(struct request *request)
 static __always_inline bool is_on_target_sectors(struct request *request)
 {
 	return !config.target.sector_count || is_flush(request) ||
-	       request->__sector - config.target.first_sector < config.target.sector_count;
+	       READ_TYPED(request, __sector) - config.target.first_sector <
+		       config.target.sector_count;
 }
 
 static __always_inline void mark(const void *object)
@@ -110,14 +113,14 @@ static __always_inline bool take_mark(const void *object)
 static __always_inline bool is_from_target_task(struct request *request)
 {
 	struct gendisk *disk = disk_of_request(request);
-	struct bio *bio = request->bio;
+	struct bio *bio = READ_TYPED(request, bio);
 
 	if (is_flush(request))
 		return take_mark(disk);
 	if (!take_mark(bio))
 		return false;
 	/* A flush follows in place of a forced write that the device cannot do. */
-	if (bio->bi_opf & ~request->cmd_flags & config.abi.fua_flag)
+	if (READ_TYPED(bio, bi_opf) & ~READ_TYPED(request, cmd_flags) & config.abi.fua_flag)
 		mark(disk);
 	return true;
 }
@@ -190,14 +193,16 @@ int on_requeue(u64 *arguments)
 /* Whether a request that ends without a timer should have had one. */
 static __always_inline bool was_issued_unseen(struct request *request, u8 error, u32 bytes)
 {
-	return !config.filter_tasks && !error && bytes && bytes >= request->__data_len &&
-	       request->start_time_ns > recording.start_ns && is_on_target_sectors(request);
+	return !config.filter_tasks && !error && bytes &&
+	       bytes >= READ_TYPED(request, __data_len) &&
+	       READ_TYPED(request, start_time_ns) > recording.start_ns &&
+	       is_on_target_sectors(request);
 }
 
 static __always_inline void record(struct request *request, u64 start_ns)
 {
 	struct gendisk *disk = disk_of_request(request);
-	u64 group = 0, created_ns = request->start_time_ns;
+	u64 group = 0, created_ns = READ_TYPED(request, start_time_ns);
 
 	/* It is 0 on a disk that has neither statistics nor a scheduler. */
 	if (config.include_queued && created_ns && created_ns < start_ns)
@@ -205,7 +210,7 @@ static __always_inline void record(struct request *request, u64 start_ns)
 	if (config.by_disk)
 		group = (u64)device_of(disk) << BIOLATENCY_DEVICE_SHIFT;
 	if (config.by_flags)
-		group |= request->cmd_flags & config.abi.named_flags;
+		group |= READ_TYPED(request, cmd_flags) & config.abi.named_flags;
 	hist_record(group, config.by_disk ? disk->disk_name : NULL, bpf_ktime_get_ns() - start_ns);
 }
 
@@ -225,7 +230,7 @@ int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 	struct io_timer *timer = find_timer(slot, address);
 
 	if (timer) {
-		issue_ns = io_timer__complete(timer, bytes, request->__data_len);
+		issue_ns = io_timer__complete(timer, bytes, READ_TYPED(request, __data_len));
 		if (!timer->issue_ns && slot->request != address)
 			bpf_map_delete_elem(&spilled, &address);
 	}
@@ -261,7 +266,7 @@ static __always_inline void judge_first_bio(struct bio *bio)
 		return;
 	}
 	mark(bio);
-	if (bio->bi_opf & config.abi.preflush_flag)
+	if (READ_TYPED(bio, bi_opf) & config.abi.preflush_flag)
 		mark(disk);
 }
 

@@ -35,14 +35,14 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 
 	if (grouping == RUNQLAT_BY_PROCESS) {
 		group = task_tgid(task);
-		name = task->group_leader->comm;
+		name = READ_TYPED(task, group_leader)->comm;
 	} else if (grouping == RUNQLAT_BY_THREAD) {
 		group = task_tid(task);
 		name = task->comm;
 	} else if (grouping == RUNQLAT_BY_PIDNS) {
 		group = pidns_of(task);
 	} else if (grouping == RUNQLAT_BY_CGROUP) {
-		group = task->cgroups->dfl_cgrp->kn->id;
+		group = READ_TYPED(task, cgroups, dfl_cgrp, kn, id);
 	}
 	hist_record(group, name, ns);
 }
@@ -54,14 +54,14 @@ int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_
 	if (!filter_accepts(next) || !is_recording())
 		return 0;
 
-	u64 queued_ns = next->sched_info.last_queued;
+	u64 queued_ns = READ_TYPED(next, sched_info.last_queued);
 
 	if (!queued_ns)
 		return 0;
 
-	u64 wait_ns = next->se.cfs_rq->rq->clock - queued_ns;
-	u64 run_delay_ns = next->sched_info.run_delay;
-	u64 arrivals = next->sched_info.pcount;
+	u64 wait_ns = READ_TYPED(next, se.cfs_rq, rq, clock) - queued_ns;
+	u64 run_delay_ns = READ_TYPED(next, sched_info.run_delay);
+	u64 arrivals = READ_TYPED(next, sched_info.pcount);
 	struct thread_state *state = thread_state_get(next);
 
 	/*

@@ -29,6 +29,13 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 /* Keeps the compiler from folding away a bound that the verifier needs to see. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
+/* Set under --btf. */
+const volatile bool no_kernel_btf;
+
+/* pointer->a->b, for a pointer whose type the verifier knows whenever the kernel has BTF. */
+#define READ_TYPED(pointer, ...)                                                                   \
+	(no_kernel_btf ? BPF_CORE_READ(pointer, __VA_ARGS__) : ___arrow((pointer), __VA_ARGS__))
+
 volatile struct recording recording;
 
 /* False while probes are being attached, and again while the last report is written. */

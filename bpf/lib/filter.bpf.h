@@ -90,18 +90,18 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(filter_on_exec, struct task_struct *task)
 {
 	if (task_tgid(task) == filter_config.command_tgid)
-		filter_follow(task->tgid);
+		filter_follow(READ_TYPED(task, tgid));
 	return 0;
 }
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(filter_on_fork, struct task_struct *parent, struct task_struct *child)
 {
-	u32 tgid = child->tgid;
+	u32 tgid = READ_TYPED(child, tgid);
 
-	if (child->pid != child->tgid)
+	if (READ_TYPED(child, pid) != READ_TYPED(child, tgid))
 		return 0;
-	if (filter_has_id(parent->tgid))
+	if (filter_has_id(READ_TYPED(parent, tgid)))
 		filter_follow(tgid);
 	else if (filter_has_id(tgid)) /* a stranger reuses the number */
 		bpf_map_delete_elem(&filter_ids, &tgid);
@@ -112,9 +112,10 @@ int BPF_PROG(filter_on_fork, struct task_struct *parent, struct task_struct *chi
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(filter_on_free, struct task_struct *task)
 {
-	u32 tgid = task->tgid;
+	u32 tgid = READ_TYPED(task, tgid);
 
-	if (task->pid == task->tgid && !task->signal->live.counter)
+	if (READ_TYPED(task, pid) == READ_TYPED(task, tgid) &&
+	    !READ_TYPED(task, signal, live.counter))
 		bpf_map_delete_elem(&filter_ids, &tgid);
 	return 0;
 }

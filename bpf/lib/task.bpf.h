@@ -12,7 +12,7 @@
 #define MAX_PIDNS_DEPTH 32
 
 #define READ_FIELD(typed, pointer, field)                                                          \
-	((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+	((typed) ? READ_TYPED(pointer, field) : BPF_CORE_READ(pointer, field))
 
 const volatile struct filter_config filter_config;
 
@@ -72,14 +72,14 @@ static __always_inline void task_comm(struct task_struct *task, char comm[COMM_S
 static __always_inline u32 task_state(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->__state))
-		return task->__state;
-	return ((struct task_struct___before_5_14 *)task)->state;
+		return READ_TYPED(task, __state);
+	return READ_TYPED((struct task_struct___before_5_14 *)task, state);
 }
 
 /* The field has been both an int and a byte. */
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {
 	if (bpf_core_field_size(task->on_cpu) == 1)
-		return ((struct task_struct___byte_on_cpu *)task)->on_cpu;
-	return task->on_cpu;
+		return READ_TYPED((struct task_struct___byte_on_cpu *)task, on_cpu);
+	return READ_TYPED(task, on_cpu);
 }

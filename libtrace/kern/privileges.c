@@ -1,5 +1,6 @@
 #include "libtrace/kern/privileges.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -55,10 +56,14 @@ static const char *missing_capabilities(void)
 	return perfmon ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
 }
 
-/* A kernel that lets the call through finds the command invalid. */
+/* A kernel that lets the call through objects to the descriptor. */
 static bool bpf_call_is_blocked(void)
 {
-	return syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != EINVAL;
+	struct bpf_map_info info = {};
+	__u32 size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(-1, &info, &size) &&
+	       (errno == EPERM || errno == EACCES || errno == ENOSYS);
 }
 
 /* The release that stopped counting BPF memory as locked also added this helper. */
