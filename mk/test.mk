@@ -51,5 +51,5 @@ fuzz: $(call chosen,fuzz/fuzz_,$(FUZZERS)) | workloads
 	@$(RUN_TESTS) fuzz $(if $(SECONDS),--seconds $(SECONDS)) $^
 
 # make pytest T='tests/live/test_profile.py -k redis' [GUEST=6.1]
-pytest: $(if $(filter %-arm64,$(GUEST)),arm64-tests,all workloads $(if $(GUEST),static))
+pytest: $(if $(filter %-arm64,$(GUEST)),arm64-tests,all workloads static)
 	@$(RUN_TESTS) pytest $(if $(GUEST),--guest $(GUEST)) $(T)

@@ -30,7 +30,7 @@ static struct spellings spellings_of(const struct cli_option *row)
 
 static bool names_files(const char *value)
 {
-	return strstr(value, "FILE") || strstr(value, "PATH") || strstr(value, "DIR");
+	return strcasestr(value, "FILE") || strstr(value, "PATH") || strstr(value, "DIR");
 }
 
 static void print_words(const char *const *words, FILE *out)
@@ -95,8 +95,10 @@ static void print_zsh_text(const char *text, FILE *out)
 	}
 }
 
-static void print_zsh_value(const struct cli_option *row, const char *name, FILE *out)
+static void print_zsh_value(const struct cli_option *row, FILE *out)
 {
+	const char *name = row->value;
+
 	fputc(':', out);
 	print_zsh_text(name, out);
 	fputc(':', out);
@@ -118,7 +120,7 @@ static void print_zsh_option(const struct cli_option *row, const char *spelling,
 	print_zsh_text(row->help, out);
 	fputc(']', out);
 	if (row->value)
-		print_zsh_value(row, row->value, out);
+		print_zsh_value(row, out);
 	fputc('\'', out);
 }
 
@@ -140,11 +142,8 @@ void completion__print_zsh(const char *tool, const struct cli_option *rows, FILE
 
 		for (int i = 0; i < all.count; i++)
 			print_zsh_option(row, all.texts[i], out);
-		if (row->role == CLI_ROLE_POSITIONAL) {
-			fprintf(out, " \\\n\t'%s", row->repeated ? "*" : "");
-			print_zsh_value(row, row->name, out);
-			fputc('\'', out);
-		}
+		if (row->role == CLI_ROLE_POSITIONAL && names_files(row->name))
+			fputs(" \\\n\t'*:file:_files'", out);
 	}
 	fputc('\n', out);
 }
