@@ -22,6 +22,9 @@
 #define MAX_NAME_BYTES 4096
 #define MAX_CPU_NS (250 * NSEC_PER_MSEC)
 
+/* glibc calls its own functions by such aliases, and its debug files name them so. */
+#define GLIBC_INTERNAL_PREFIX "__GI_"
+
 enum outcome {
 	OUTCOME_INVALID,
 	OUTCOME_WHOLE,
@@ -54,8 +57,12 @@ static bool is_clone_suffix(const char *suffix)
 
 void demangle__trim(char *symbol)
 {
+	size_t prefix = strlen(GLIBC_INTERNAL_PREFIX);
+
 	if (!symbol[0])
 		return;
+	if (text__starts_with(symbol, GLIBC_INTERNAL_PREFIX) && symbol[prefix])
+		memmove(symbol, symbol + prefix, strlen(symbol + prefix) + 1);
 	symbol[1 + strcspn(symbol + 1, "@")] = '\0';
 	for (char *dot = strchr(symbol + 1, '.'); dot; dot = strchr(dot + 1, '.')) {
 		if (is_clone_suffix(dot)) {
@@ -88,7 +95,7 @@ static enum outcome run_demanglers(const char *symbol, struct name *name)
 	if (rust_demangle_callback(symbol, 0, append, name))
 		return OUTCOME_WHOLE;
 	name->length = 0;
-	if (cplus_demangle_v3_callback(symbol, DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT, append, name))
+	if (cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, append, name))
 		return OUTCOME_WHOLE;
 	return OUTCOME_INVALID;
 }
