@@ -52,6 +52,14 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } RELOCATED;
 
+struct mnt_namespace {
+	struct ns_common ns;
+} RELOCATED;
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
+} RELOCATED;
+
 struct signal_struct {
 	struct {
 		int counter;
@@ -76,9 +84,19 @@ struct sched_info {
 	u64 last_queued;
 } RELOCATED;
 
+struct cpu_context {
+	unsigned long fp;
+} RELOCATED;
+
+struct thread_struct {
+	unsigned long sp;		/* x86 */
+	struct cpu_context cpu_context; /* arm64 */
+} RELOCATED;
+
 struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
+	struct thread_struct thread;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;

@@ -9,6 +9,8 @@
 /* Offsets in such a struct are looked up by field name in the running kernel's BTF. */
 #define RELOCATED __attribute__((preserve_access_index))
 
+#define E2BIG 7
+
 typedef signed char __s8;
 typedef unsigned char __u8;
 typedef short __s16;

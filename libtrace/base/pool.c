@@ -27,6 +27,23 @@ static void *allocate(struct pool *pool, size_t size)
 	return pool->free_space - size;
 }
 
+static const void *find_among(const struct item *item, const void *data, size_t size)
+{
+	for (; item; item = item->same_hash) {
+		if (item->size == size && (!size || memcmp(item->data, data, size) == 0))
+			return item->data;
+	}
+	return NULL;
+}
+
+const void *pool__find(const struct pool *pool, const void *data, size_t size)
+{
+	uint64_t hash = hash__bytes(data, size);
+	struct item **first = table__find(&pool->by_hash, &hash);
+
+	return first ? find_among(*first, data, size) : NULL;
+}
+
 const void *pool__intern(struct pool *pool, const void *data, size_t size)
 {
 	uint64_t hash = hash__bytes(data, size);
@@ -35,11 +52,10 @@ const void *pool__intern(struct pool *pool, const void *data, size_t size)
 		pool->by_hash = TABLE_OF(uint64_t, struct item *);
 
 	struct item **first = table__insert(&pool->by_hash, &hash, NULL);
+	const void *known = find_among(*first, data, size);
 
-	for (struct item *item = *first; item; item = item->same_hash) {
-		if (item->size == size && (!size || memcmp(item->data, data, size) == 0))
-			return item->data;
-	}
+	if (known)
+		return known;
 
 	struct item *item = allocate(pool, sizeof(*item) + size + 1);
 

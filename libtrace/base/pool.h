@@ -19,5 +19,7 @@ struct pool {
 
 /* The copy is aligned to 8 bytes, and is followed by a NUL. */
 const void *pool__intern(struct pool *pool, const void *data, size_t size);
+/* The copy, if there is one already. */
+const void *pool__find(const struct pool *pool, const void *data, size_t size);
 const char *pool__string(struct pool *pool, const char *text);
 void pool__done(struct pool *pool);

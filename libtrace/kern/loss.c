@@ -6,7 +6,14 @@
 
 uint64_t loss__read(const struct bpf_object *object, enum loss_kind kind)
 {
-	return object__sum_counter(object, "loss_counters", kind);
+	uint64_t total = object__sum_counter(object, "loss_counters", kind);
+	struct bpf_program *program;
+
+	if (kind == LOSS_SKIPPED) {
+		bpf_object__for_each_program(program, object)
+			total += loss__skipped_runs(program);
+	}
+	return total;
 }
 
 uint64_t loss__skipped_runs(const struct bpf_program *program)

@@ -1,0 +1,184 @@
+/*
+ * Sums weights by stack. The kernel's stack map drops a stack on every collision, so stacks are
+ * known here by a 64-bit hash, and each new one is sent to user space.
+ */
+#pragma once
+
+#include "bpf/lib/snapshot.bpf.h"
+
+#define SENT_SETS 16384
+#define SENT_WAYS 4
+#define COUNTED_KEYS 8192
+
+/* Which stacks user space has. Forgetting one only means that it is sent again. */
+struct sent_set {
+	u64 ids[SENT_WAYS];
+};
+
+DEFINE_MAP(stacks_sent, BPF_MAP_TYPE_ARRAY, u32, struct sent_set, SENT_SETS, 0);
+DEFINE_MAP(stack_counts, BPF_MAP_TYPE_HASH, struct stack_key, u64, COUNTED_KEYS, 0);
+
+volatile struct stack_control stack_control;
+
+/* Returns the id of the walker's stack, or 0 if it is new and the ring has no room. */
+__noinline u64 stack_publish(u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (!walker)
+		return 0;
+
+	u64 id = hash_word(walker->hash, walker->stack.flags) | STACK_ID_HASHED;
+	struct sent_set *set = array_at(&stacks_sent, id % SENT_SETS);
+
+	if (!set)
+		return 0;
+	for (int way = 0; way < SENT_WAYS; way++) {
+		if (set->ids[way] == id)
+			return id;
+	}
+	if (!walker_send_stack(walker, id, false))
+		return 0;
+	for (int way = SENT_WAYS - 1; way > 0; way--)
+		set->ids[way] = set->ids[way - 1];
+	set->ids[0] = id;
+	return id;
+}
+
+__noinline u64 stack_publish_kernel(u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+	u64 hash = stack_config.seed;
+
+	if (!walker)
+		return 0;
+	for (u32 i = 0; i < MAX_KERNEL_FRAMES && i < walker->stack.count; i++)
+		hash = hash_word(hash, walker->words[i]);
+	walker->hash = hash;
+	return stack_publish(slot);
+}
+
+/* Returns the id of the running task's user stack, NO_USER_STACK, or 0 if there was no room. */
+__noinline u64 stack_take_user(u32 slot)
+{
+	struct task_struct *task =
+		kernel_has_task_pt_regs() ? bpf_get_current_task_btf() : current_task_untyped();
+	struct walker *walker = walker_at(slot);
+
+	if (!walker || !read_user_regs(task, &walker->regs))
+		return NO_USER_STACK;
+	unwind_state__start(&walker->progress.state, &walker->regs);
+	walker->mm = BPF_CORE_READ(task, mm);
+	walker->mapping_count = 0;
+	walker->hash = stack_config.seed;
+	walker->stack.count = 0;
+
+	int result = user_regs__is_native(&walker->regs) ? walk_user_stack(slot) : WALK_STUCK;
+
+	/* Half-way through exec, the old program is gone and the new one has not begun. */
+	if (result == WALK_STUCK && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		return NO_USER_STACK;
+	walker->stack.flags = result == WALK_ROOT ? 0 : STACK_IS_TRUNCATED;
+	if (result != WALK_MISS)
+		return stack_publish(slot);
+
+	u64 id = snapshot_send(slot);
+
+	walker->stack.flags = STACK_IS_TRUNCATED;
+	return id ?: stack_publish(slot);
+}
+
+static __always_inline void stack_identify(struct task_struct *task, bool typed,
+					   struct task_stack_ids *ids)
+{
+	ids->tgid = task_tgid_of(task, typed);
+	ids->tid = task_tid_of(task, typed);
+	task_comm(task, ids->comm);
+}
+
+enum stack_origin {
+	STACK_FROM_PROBE,
+	STACK_FROM_INTERRUPT, /* the context holds the registers of interrupted code */
+};
+
+/* Fills in the running task and the halves asked for. False if they could not be stored. */
+static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *ids,
+					      enum stack_origin origin, bool kernel, bool user)
+{
+	int slot = walker_acquire();
+	struct walker *walker = walker_at(slot);
+	bool stored = true;
+
+	stack_identify(current_task_untyped(), false, ids);
+	ids->kernel = 0;
+	ids->user = 0;
+	if (!walker)
+		return false;
+	walker->stack.tgid = ids->tgid;
+	walker->stack.tid = ids->tid;
+	if (kernel) {
+		long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64), 0);
+
+		walker->stack.count = (u64)size / sizeof(u64);
+		walker->stack.flags = STACK_IS_KERNEL |
+				      (origin == STACK_FROM_INTERRUPT ? STACK_LEAF_IS_EXACT : 0);
+		if (size > 0)
+			ids->kernel = stack_publish_kernel(slot);
+		stored = size == 0 || ids->kernel;
+	}
+	if (user && stored) {
+		u64 id = stack_take_user(slot);
+
+		ids->user = id == NO_USER_STACK ? 0 : id;
+		stored = id != 0;
+	}
+	walker_release(walker);
+	return stored;
+}
+
+static __always_inline bool stack_take(void *ctx, struct task_stack_ids *ids,
+				       enum stack_origin origin)
+{
+	return stack_take_halves(ctx, ids, origin, stack_config.kernel, stack_config.user);
+}
+
+static __always_inline void stack_lose(u64 weight)
+{
+	loss_add(LOSS_EVENTS, 1);
+	loss_add(LOSS_WEIGHT, weight);
+}
+
+/* Adds the message's weight to its key. A full map loses nothing: the ring takes the overflow. */
+static __always_inline void stack_count(struct weight_message *message)
+{
+	if (!stack_control.bypass) {
+		u64 *total = bpf_map_lookup_elem(&stack_counts, &message->key);
+
+		if (total) {
+			__sync_fetch_and_add(total, message->weight);
+			return;
+		}
+
+		long err = bpf_map_update_elem(&stack_counts, &message->key, &message->weight,
+					       BPF_NOEXIST);
+
+		if (!err)
+			return;
+		if ((int)err == -E2BIG)
+			stack_control.bypass = true;
+	}
+	message->head.type = MESSAGE_WEIGHT;
+	if (!ring_send(message, sizeof(*message), false))
+		stack_lose(message->weight);
+}
+
+/* Counts the running task's stacks. */
+static __always_inline void stack_record(void *ctx, enum stack_origin origin, u64 weight, u64 tag)
+{
+	struct weight_message message = { .key.tag = tag, .weight = weight };
+
+	if (stack_take(ctx, &message.key.task, origin))
+		stack_count(&message);
+	else
+		stack_lose(weight);
+}

@@ -1,0 +1,156 @@
+/*
+ * Finds a mapping in the kernel's own tree, so that a walk always sees the address space as it is.
+ * bpf_find_vma() serves one look-up per run with interrupts off. No lock is held here, so a result
+ * counts only if it holds the address.
+ */
+#pragma once
+
+#include "vmlinux/fs.h"
+#include "vmlinux/mm.h"
+
+#include "bpf/abi/stacks.h"
+#include "bpf/lib/task.bpf.h"
+
+#define MAX_MAPLE_DEPTH 8
+#define MAX_RBTREE_DEPTH 40
+#define MAX_PATH_PARTS 64
+
+static __always_inline u64 read_kernel_word(u64 address)
+{
+	u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* A pointer to a node has the node's type in its low byte. */
+static __always_inline u32 maple_type_of(u64 entry)
+{
+	return (entry >> 3) & 0xf;
+}
+
+__noinline u64 maple_child(u64 entry, u64 address)
+{
+	u64 pivots[MAPLE_RANGE_PIVOTS], node = entry & ~0xffULL, slots;
+	u32 count, index;
+
+	if (maple_type_of(entry) == maple_arange_64) {
+		bpf_core_read(pivots, sizeof(pivots), &((struct maple_arange_64 *)node)->pivot);
+		slots = (u64) & ((struct maple_arange_64 *)node)->slot;
+		count = MAPLE_ARANGE_PIVOTS;
+	} else {
+		bpf_core_read(pivots, sizeof(pivots), &((struct maple_range_64 *)node)->pivot);
+		slots = (u64) & ((struct maple_range_64 *)node)->slot;
+		count = MAPLE_RANGE_PIVOTS;
+	}
+	for (index = 0; index < MAPLE_RANGE_PIVOTS && index < count; index++) {
+		if (pivots[index] >= address)
+			break;
+	}
+	return read_kernel_word(slots + index * sizeof(u64));
+}
+
+static __always_inline u64 find_in_maple_tree(struct mm_struct *mm, u64 address)
+{
+	u64 entry = (u64)BPF_CORE_READ(mm, mm_mt.ma_root);
+
+	for (int depth = 0; depth < MAX_MAPLE_DEPTH && entry; depth++) {
+		bool is_leaf = maple_type_of(entry) == maple_leaf_64;
+
+		entry = maple_child(entry, address);
+		if (is_leaf)
+			return entry;
+	}
+	return 0;
+}
+
+static __always_inline u64 find_in_rbtree(struct mm_struct *mm, u64 address)
+{
+	struct rb_node *node = BPF_CORE_READ(mm, mm_rb.rb_node);
+
+	for (int depth = 0; depth < MAX_RBTREE_DEPTH && node; depth++) {
+		struct vm_area_struct *vma = NULL;
+
+		vma = (void *)node - bpf_core_field_offset(vma->vm_rb);
+		if (address < BPF_CORE_READ(vma, vm_start))
+			node = BPF_CORE_READ(node, rb_left);
+		else if (address >= BPF_CORE_READ(vma, vm_end))
+			node = BPF_CORE_READ(node, rb_right);
+		else
+			return (u64)vma;
+	}
+	return 0;
+}
+
+/* The address of a struct vm_area_struct, or 0. The caller checks its bounds. */
+__noinline u64 vma_find(u64 mm_address, u64 address)
+{
+	struct mm_struct *mm = (struct mm_struct *)mm_address;
+
+	if (bpf_core_field_exists(mm->mm_mt))
+		return find_in_maple_tree(mm, address);
+	return find_in_rbtree(mm, address);
+}
+
+static __always_inline u64 inode_mtime_ns(struct inode *inode)
+{
+	const u64 second = 1000000000;
+
+	if (bpf_core_field_exists(inode->i_mtime_sec))
+		return BPF_CORE_READ(inode, i_mtime_sec) * second +
+		       BPF_CORE_READ(inode, i_mtime_nsec);
+	if (bpf_core_field_exists(inode->__i_mtime))
+		return BPF_CORE_READ(inode, __i_mtime.tv_sec) * second +
+		       BPF_CORE_READ(inode, __i_mtime.tv_nsec);
+	return BPF_CORE_READ(inode, i_mtime.tv_sec) * second +
+	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
+}
+
+/* Size and time are part of it because inode numbers are reused, and files rewritten. */
+static __always_inline void file_identify(struct file *file, struct file_key *key)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
+
+	key->inode = BPF_CORE_READ(inode, i_ino);
+	key->size = BPF_CORE_READ(inode, i_size);
+	key->mtime_ns = inode_mtime_ns(inode);
+	key->major = device >> 20;
+	key->minor = device & 0xfffff;
+}
+
+/* Moves one step towards the current task's root, adding a name to the message. False at the end.
+ */
+static __always_inline bool path_ascend(struct dentry **dentry, struct vfsmount **mount,
+					struct mapping_message *message)
+{
+	struct fs_struct *fs = BPF_CORE_READ(current_task_untyped(), fs);
+	struct dentry *here = *dentry;
+	struct vfsmount *within = *mount;
+
+	if (here == BPF_CORE_READ(fs, root.dentry) && within == BPF_CORE_READ(fs, root.mnt))
+		return false;
+	if (here == BPF_CORE_READ(within, mnt_root)) {
+		struct mount *outer = NULL, *parent;
+
+		outer = (void *)within - bpf_core_field_offset(outer->mnt);
+		parent = BPF_CORE_READ(outer, mnt_parent);
+		*dentry = BPF_CORE_READ(outer, mnt_mountpoint);
+		*mount = (void *)parent + bpf_core_field_offset(outer->mnt);
+		return parent && parent != outer;
+	}
+
+	u64 used = message->path_size;
+
+	if (used >= MAX_PATH_BYTES)
+		return false;
+
+	long size = bpf_probe_read_kernel_str(message->path + used, MAX_NAME_BYTES,
+					      BPF_CORE_READ(here, d_name.name));
+
+	if (size <= 0)
+		return false;
+	message->path_size += size;
+	*dentry = BPF_CORE_READ(here, d_parent);
+	return *dentry != here;
+}

@@ -1,0 +1,86 @@
+/* Sums the time that threads spend off the CPU, by the stack that waited and the one that woke it.
+ */
+#define WAITS_WAKER
+#include "bpf/lib/blocked.bpf.h"
+
+/* Keeps a wait that looks tiny at its wakeup from getting a huge weight when it turns out not to
+ * be. */
+#define MIN_EXPECTED_NS 2000
+#define QUEUEING_SMOOTHING 8
+
+/*
+ * The waker's stack must be taken or passed over now, but the wait goes on in the run queue. So the
+ * draw is on its likely length, and the weight is scaled to the real one afterwards.
+ */
+static __always_inline void note_waker(void *ctx, struct thread_state *thread)
+{
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	u64 now_ns = bpf_ktime_get_ns(), since_ns = thread->since_ns;
+
+	if (!cpu)
+		return;
+	/* The thread may still be on its way off the CPU. */
+	thread->expected_ns = (since_ns && since_ns < now_ns ? now_ns - since_ns : 0) +
+			      thread->usual_queueing_ns + MIN_EXPECTED_NS;
+	thread->sampled_ns = wait_sample(cpu, thread, thread->expected_ns, now_ns);
+	thread->woken_ns = now_ns;
+	if (!thread->sampled_ns) {
+		SET_MARKER(&thread->waker, "[not sampled]");
+		return;
+	}
+	/* The kernel half tells an interrupt from the task that it landed on. */
+	if (!stack_take_halves(ctx, &thread->waker, STACK_FROM_PROBE, true, stack_config.user))
+		SET_MARKER(&thread->waker, "[lost]");
+	budget_charge(&cpu->budget, now_ns);
+}
+
+static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_state *thread,
+					 u64 length_ns, u64 now_ns)
+{
+	u64 woken_ns = thread->woken_ns;
+
+	thread->woken_ns = 0;
+	if (thread->preempted || !woken_ns) {
+		if (thread->preempted)
+			SET_MARKER(&thread->waker, "[preempted]");
+		else
+			SET_MARKER(&thread->waker, "[unknown]");
+		return length_ns ? wait_sample(cpu, thread, length_ns, now_ns) : 0;
+	}
+
+	u64 queueing_ns = now_ns > woken_ns ? now_ns - woken_ns : 0;
+
+	thread->usual_queueing_ns +=
+		queueing_ns / QUEUEING_SMOOTHING - thread->usual_queueing_ns / QUEUEING_SMOOTHING;
+	if (thread->sampled_ns == thread->expected_ns || length_ns >= BUDGET_MAX_THRESHOLD_NS ||
+	    recording.end_ns)
+		return length_ns;
+	return thread->sampled_ns ? thread->sampled_ns * length_ns / thread->expected_ns : 0;
+}
+
+static __always_inline void blocked_add_waker(const struct thread_state *thread,
+					      struct stack_key *key)
+{
+	key->waker = thread->waker;
+}
+
+/* Unlike sched_wakeup, this one always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	struct thread_state *thread = waits_follow(task) ? thread_state_get(task) : NULL;
+
+	if (thread && wait_state_matches(task_state(task)))
+		note_waker(ctx, thread);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(on_new_thread, struct task_struct *task)
+{
+	struct thread_state *thread = blocked_begin_new(task);
+
+	if (thread)
+		note_waker(ctx, thread);
+	return 0;
+}

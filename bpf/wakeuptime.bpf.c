@@ -1,0 +1,71 @@
+/* Sums the time from a thread's blocking to its wakeup, by the stack that woke it. */
+#define WAITS_WAKER
+#include "bpf/lib/waits.bpf.h"
+
+/* Closes the thread's wait, and returns its weight. */
+static __always_inline u64 end_wait(struct cpu_waits *cpu, struct thread_state *thread, u64 now_ns)
+{
+	u64 length_ns = wait_weight(thread, now_ns);
+
+	thread->since_ns = 0;
+	return length_ns ? wait_sample(cpu, thread, length_ns, now_ns) : 0;
+}
+
+/* Unlike sched_wakeup, this one always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	struct thread_state *thread = waits_follow(task) ? thread_state_find(task) : NULL;
+
+	if (!thread || thread->preempted || !wait_is_open(thread, task))
+		return 0;
+
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	u64 now_ns = bpf_ktime_get_ns(), weight = cpu ? end_wait(cpu, thread, now_ns) : 0;
+
+	if (!weight)
+		return 0;
+
+	struct weight_message message = { .key.tag = wait_tag(task), .weight = weight };
+
+	stack_identify(task, true, &message.key.task);
+	/* The kernel half tells an interrupt from the task that it landed on. */
+	if (stack_take_halves(ctx, &message.key.waker, STACK_FROM_PROBE, true, stack_config.user))
+		stack_count(&message);
+	else
+		stack_lose(weight);
+	budget_charge(&cpu->budget, now_ns);
+	return 0;
+}
+
+static __always_inline void end_preemption(struct task_struct *next, struct thread_state *thread)
+{
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	u64 now_ns = bpf_ktime_get_ns(), weight = cpu ? end_wait(cpu, thread, now_ns) : 0;
+
+	if (!weight)
+		return;
+
+	struct weight_message message = { .key.tag = wait_tag(next), .weight = weight };
+
+	stack_identify(next, true, &message.key.task);
+	SET_MARKER(&message.key.waker, "[preempted]");
+	stack_count(&message);
+	budget_charge(&cpu->budget, now_ns);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	if (waits_follow(prev))
+		wait_begin(prev, preempt, bpf_ktime_get_ns());
+
+	struct thread_state *thread = waits_follow(next) ? thread_state_find(next) : NULL;
+
+	if (!thread)
+		return 0;
+	if (thread->preempted && wait_is_open(thread, next))
+		end_preemption(next, thread);
+	thread->since_ns = 0;
+	return 0;
+}

@@ -1,0 +1,185 @@
+#include "libtrace/report/stack_report.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/report/stack_summary.h"
+#include "libtrace/stacks/wakers.h"
+
+static bool has_waker(enum stack_layout layout)
+{
+	return layout == STACK_LAYOUT_WAKER || layout == STACK_LAYOUT_CHAIN;
+}
+
+static struct task_stacks name_task(struct stack_capture *capture, const struct tally_task *task)
+{
+	return (struct task_stacks){
+		.comm = task->comm,
+		.tgid = task->tgid,
+		.tid = task->tid,
+		.kernel = naming__stack(capture->naming, task->kernel),
+		.user = naming__stack(capture->naming, task->user),
+	};
+}
+
+static struct stack_record name_record(struct stack_capture *capture, enum stack_layout layout,
+				       size_t index)
+{
+	const struct tally_key *key = table__key(&capture->tally.records, index);
+	struct stack_record record = {
+		.task = name_task(capture, &key->task),
+		.weight = *(uint64_t *)table__value(&capture->tally.records, index),
+		.tag = key->tag,
+	};
+
+	if (has_waker(layout)) {
+		record.waker = name_task(capture, &key->waker);
+		wakers__label(capture->naming, &record.waker);
+		if (!capture->config.kernel)
+			record.waker.kernel = NULL;
+	}
+	return record;
+}
+
+static bool is_truncated(const struct task_stacks *task)
+{
+	return task->user && task->user->truncated;
+}
+
+static const char *own_command_line(void)
+{
+	static char line[1024];
+	OWNED_FILE FILE *file = fopen("/proc/self/cmdline", "re");
+	size_t size = file ? fread(line, 1, sizeof(line) - 1, file) : 0;
+
+	for (size_t i = 0; i + 1 < size; i++) {
+		if (!line[i])
+			line[i] = ' ';
+	}
+	return line;
+}
+
+static void fill_heading(const struct stack_capture *capture, struct stack_profile *profile)
+{
+	static struct utsname host;
+	struct session_window window = session__window(capture->session);
+
+	uname(&host);
+	profile->tool = program_invocation_short_name;
+	profile->host = host.nodename;
+	profile->command_line = own_command_line();
+	profile->start_ns = window.start_ns;
+	profile->end_ns = window.end_ns;
+}
+
+/* Since the last report. */
+static uint64_t kernel_loss(const struct stack_capture *capture, enum loss_kind kind)
+{
+	return capture->loss[kind] - capture->reported_loss[kind];
+}
+
+int stack_report__build(struct stack_capture *capture, struct stack_profile *profile)
+{
+	const struct tally *tally = &capture->tally;
+	int err = stack_capture__collect(capture);
+
+	if (err)
+		return err;
+
+	struct stack_record *records = mem__alloc(tally->records.count + 1, sizeof(*records));
+
+	profile->records = records;
+	profile->count = tally->records.count;
+	profile->truncated = 0;
+	TABLE_FOR_EACH(&tally->records, index) {
+		records[index] = name_record(capture, profile->layout, index);
+		if (is_truncated(&records[index].task) || is_truncated(&records[index].waker))
+			profile->truncated += records[index].weight;
+	}
+	profile->sampled = kernel_loss(capture, LOSS_SAMPLED);
+	profile->lost = kernel_loss(capture, LOSS_WEIGHT) + tally->overflow.stacks +
+			tally->overflow.records;
+	if (profile->lost)
+		records[profile->count++] =
+			(struct stack_record){ .task.comm = "[lost]", .weight = profile->lost };
+	fill_heading(capture, profile);
+	return 0;
+}
+
+static double percent_of_total(const struct stack_profile *profile, uint64_t weight)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < profile->count; i++)
+		total += profile->records[i].weight;
+	return total > weight ? 100.0 * (double)weight / (double)total : 100;
+}
+
+static void warn_of_loss(const struct stack_capture *capture, const struct stack_profile *profile)
+{
+	const struct tally_overflow *overflow = &capture->tally.overflow;
+	uint64_t in_kernel = kernel_loss(capture, LOSS_WEIGHT);
+	const char *remedy =
+		in_kernel > MAX(overflow->stacks, overflow->records)
+			? "stacks came faster than they could be read; narrow the target"
+		: overflow->stacks > overflow->records ? "raise --stack-storage-size"
+						       : "raise --hash-storage-size";
+
+	if (profile->lost)
+		log_warn("%.3g%% of the total found no room and is shown as [lost]; %s",
+			 percent_of_total(profile, profile->lost), remedy);
+	if (kernel_loss(capture, LOSS_THREAD_STATE))
+		log_warn(
+			"%" PRIu64
+			" waits were lost, for want of room to follow more threads; narrow the target",
+			kernel_loss(capture, LOSS_THREAD_STATE));
+	if (kernel_loss(capture, LOSS_SKIPPED))
+		log_warn("%" PRIu64
+			 " events were lost: the kernel skips a probe that interrupts another",
+			 kernel_loss(capture, LOSS_SKIPPED));
+}
+
+void stack_report__warn(struct stack_capture *capture, const struct stack_profile *profile)
+{
+	warn_of_loss(capture, profile);
+	if (profile->sampled)
+		log_warn(
+			"waits under 1 ms were sampled to keep the cost low (%.3g%% of the total); --exact takes every one",
+			percent_of_total(profile, profile->sampled));
+	memcpy(capture->reported_loss, capture->loss, sizeof(capture->loss));
+	if (session__is_last_report(capture->session))
+		stack_summary__print(capture, profile);
+}
+
+int stack_report__print(struct stack_capture *capture, struct stack_profile kind)
+{
+	struct output *output = session__output(capture->session);
+	struct stack_style style = capture->options->style;
+	int err = stack_report__build(capture, &kind);
+
+	if (err)
+		return err;
+	style.delimited &= capture->options->halves == STACKS_BOTH;
+	err = stack_output__write(&kind, &style, output__format(output), output__stream(output))
+		      ?: output__flush(output);
+	if (!err)
+		stack_report__warn(capture, &kind);
+	free((void *)kind.records);
+	tally__reset(&capture->tally);
+	return err;
+}
+
+int stack_report__run(struct stack_capture *capture, struct stack_profile kind, const char *banner)
+{
+	int err = session__start(capture->session, banner);
+
+	if (err)
+		return err;
+	while (!err && (err = session__wait(capture->session)) > 0)
+		err = stack_report__print(capture, kind);
+	return session__finish(capture->session, err);
+}

@@ -1,0 +1,268 @@
+#include "libtrace/stacks/capture.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/kern/ring.h"
+#include "libtrace/stacks/stack_snapshot.h"
+
+#define FULL_MAP_CHECK_NS (250 * NSEC_PER_MSEC)
+
+const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
+					    uint32_t tgid, uint32_t tid)
+{
+	stack->tgid = 0;
+	for (uint32_t i = 0; i < stack->count && !(stack->flags & STACK_IS_KERNEL); i++) {
+		if (word__kind(stack->words[i]) == WORD_ANONYMOUS)
+			stack->tgid = tgid;
+	}
+	return tally__intern(&capture->tally, stack);
+}
+
+static void unpack_stack(const struct stack_message_head *message, struct raw_stack *stack)
+{
+	stack->flags = message->flags & ~STACK_IS_UNFINISHED;
+	stack->count = MIN(message->count, MAX_STACK_WORDS);
+	memcpy(stack->words, message + 1, stack->count * sizeof(uint64_t));
+}
+
+static void define_stack(struct stack_capture *capture, const struct stack_message_head *message,
+			 struct raw_stack *stack)
+{
+	const struct raw_stack *kept =
+		stack_capture__keep(capture, stack, message->tgid, message->tid);
+
+	if (kept)
+		tally__name_stack(&capture->tally, message->head.id, kept);
+}
+
+/* With no state, the ring had no room for the snapshot's end, and its first frames must do. */
+static void finish_snapshot(struct stack_capture *capture, struct stack_snapshot **snapshot,
+			    const struct unwind_state *state)
+{
+	struct raw_stack_buffer buffer;
+
+	if (!*snapshot)
+		return;
+	unpack_stack(stack_snapshot__origin(*snapshot), &buffer.stack);
+	if (state)
+		stack_snapshot__walk(*snapshot, capture->code_maps, &capture->config, *state,
+				     &buffer.stack);
+	define_stack(capture, stack_snapshot__origin(*snapshot), &buffer.stack);
+	stack_snapshot__free(TAKE_PTR(*snapshot));
+}
+
+static bool translate_key(struct stack_capture *capture, const struct stack_key *key,
+			  struct tally_key *ret_key)
+{
+	ret_key->tag = key->tag;
+	return tally__translate(&capture->tally, &key->task, &ret_key->task) &&
+	       tally__translate(&capture->tally, &key->waker, &ret_key->waker);
+}
+
+static void finish_cut_snapshots(struct stack_capture *capture, const struct stack_key *key)
+{
+	VEC_FOR_EACH(&capture->snapshots, snapshot) {
+		uint64_t id = *snapshot ? stack_snapshot__origin(*snapshot)->head.id : 0;
+
+		if (id && (id == key->task.user || id == key->waker.user))
+			finish_snapshot(capture, snapshot, NULL);
+	}
+}
+
+static void add_weight(struct stack_capture *capture, struct stack_key key, uint64_t weight)
+{
+	struct tally_key translated;
+
+	if (capture->inspect)
+		capture->inspect(capture->inspect_context, &key);
+	if (!translate_key(capture, &key, &translated)) {
+		finish_cut_snapshots(capture, &key);
+		if (!translate_key(capture, &key, &translated)) {
+			capture->tally.overflow.stacks += weight;
+			return;
+		}
+	}
+	tally__add(&capture->tally, &translated, weight);
+}
+
+static void take_stack(struct stack_capture *capture, const struct stack_message_head *message)
+{
+	struct raw_stack_buffer buffer;
+
+	if (!(message->flags & STACK_IS_UNFINISHED)) {
+		unpack_stack(message, &buffer.stack);
+		define_stack(capture, message, &buffer.stack);
+		return;
+	}
+	while (capture->snapshots.count <= message->head.walker)
+		VEC_PUSH(&capture->snapshots, NULL);
+
+	struct stack_snapshot **snapshot = &capture->snapshots.items[message->head.walker];
+
+	finish_snapshot(capture, snapshot, NULL);
+	*snapshot = stack_snapshot__new(message);
+}
+
+static void continue_snapshot(struct stack_capture *capture, const struct message_head *head)
+{
+	if (head->walker >= capture->snapshots.count || !capture->snapshots.items[head->walker])
+		return;
+
+	struct stack_snapshot **snapshot = &capture->snapshots.items[head->walker];
+
+	if (head->type == MESSAGE_MAPPING)
+		stack_snapshot__add_mapping(*snapshot, (const struct mapping_message *)head);
+	else if (head->type == MESSAGE_MEMORY)
+		stack_snapshot__add_memory(*snapshot, (const struct memory_message *)head);
+	else
+		finish_snapshot(capture, snapshot, &((const struct state_message *)head)->state);
+}
+
+static int on_message(void *context, const void *record, size_t size)
+{
+	const struct message_head *head = record;
+	const struct weight_message *weight = record;
+
+	if (head->type == MESSAGE_STACK)
+		take_stack(context, record);
+	else if (head->type == MESSAGE_WEIGHT)
+		add_weight(context, weight->key, weight->weight);
+	else
+		continue_snapshot(context, head);
+	return 0;
+}
+
+/* The ring is read after the map, so that it has brought every stack that the map's keys name. */
+static int empty_count_map(struct stack_capture *capture)
+{
+	const struct bpf_map *map = bpf_object__find_map_by_name(capture->object, "stack_counts");
+	__u32 count = bpf_map__max_entries(map), position;
+	OWNED_MEM struct stack_key *keys = mem__alloc(count, sizeof(*keys));
+	OWNED_MEM uint64_t *weights = mem__alloc(count, sizeof(*weights));
+	int err = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), NULL, &position, keys, weights,
+						  &count, NULL);
+
+	if (err && err != -ENOENT)
+		return log_errno(err, "cannot read the stack counts");
+	err = ring__drain(capture->ring);
+	for (__u32 i = 0; i < count; i++)
+		add_weight(capture, keys[i], weights[i]);
+	return err;
+}
+
+/* Once no program can be holding an entry, deleting them all loses nothing. */
+int stack_capture__collect(struct stack_capture *capture)
+{
+	if (capture->finished)
+		return 0;
+	capture->control->bypass = true;
+	object__wait_for_programs();
+
+	int err = empty_count_map(capture);
+
+	capture->control->bypass = false;
+	for (int kind = 0; kind < LOSS_KINDS; kind++)
+		capture->loss[kind] = loss__read(capture->object, kind);
+	if (capture->kernel_symbols)
+		kernel_symbols__expire(capture->kernel_symbols);
+	return err;
+}
+
+int stack_capture__finish(struct stack_capture *capture)
+{
+	int err = stack_capture__collect(capture);
+
+	capture->finished = true;
+	return err;
+}
+
+const struct stack *stack_capture__stack(struct stack_capture *capture, uint64_t id)
+{
+	struct task_stack_ids ids = { .user = id };
+	struct tally_task task;
+
+	if (!tally__translate(&capture->tally, &ids, &task)) {
+		ring__drain(capture->ring);
+		finish_cut_snapshots(capture, &(struct stack_key){ .task = ids });
+		tally__translate(&capture->tally, &ids, &task);
+	}
+	return naming__stack(capture->naming, task.user);
+}
+
+static int collect_if_full(void *context)
+{
+	struct stack_capture *capture = context;
+
+	return capture->control->bypass ? stack_capture__collect(capture) : 0;
+}
+
+static int on_loaded(void *context)
+{
+	struct stack_capture *capture = context;
+
+	capture->control = OBJECT_GLOBAL(capture->object, struct stack_control, "stack_control");
+	capture->naming = naming__new(capture->code_maps, capture->kernel_symbols);
+	capture->ring = ring__new(capture->session, object__map_fd(capture->object, "stack_ring"),
+				  on_message, capture);
+	if (!capture->ring)
+		return -errno;
+	return session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
+}
+
+static void describe_progress(void *context, char *text, size_t size)
+{
+	const struct stack_capture *capture = context;
+
+	snprintf(text, size, "%zu distinct stacks", capture->tally.stacks.by_hash.count);
+}
+
+void stack_capture__need_kernel_symbols(struct stack_capture *capture)
+{
+	if (!capture->kernel_symbols)
+		capture->kernel_symbols = kernel_symbols__new(KALLSYMS_PATH);
+}
+
+struct stack_capture *stack_capture__new(struct session *session, const struct bpf_object *object,
+					 const struct stack_options *options)
+{
+	static const struct session_hooks hooks = { .loaded = on_loaded,
+						    .progress = describe_progress };
+	const struct target_options *targets = &session__options(session)->targets;
+	struct stack_capture *capture = MEM_NEW(struct stack_capture);
+	size_t named_ids = targets->tgids.ids.count + targets->tids.ids.count;
+
+	capture->session = session;
+	capture->object = object;
+	capture->options = options;
+	capture->config = stack_options__config(options);
+	capture->modules = modules__new(&options->symbols);
+	capture->code_maps = code_maps__new(object, capture->modules, named_ids != 1);
+	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
+		    options->max_records ?: DEFAULT_MAX_RECORDS);
+	if (capture->config.kernel)
+		stack_capture__need_kernel_symbols(capture);
+	*OBJECT_GLOBAL(object, struct stack_config, "stack_config") = capture->config;
+	session__hook(session, &hooks, capture);
+	return capture;
+}
+
+void stack_capture__free(struct stack_capture *capture)
+{
+	if (!capture)
+		return;
+	VEC_FOR_EACH(&capture->snapshots, snapshot)
+		stack_snapshot__free(*snapshot);
+	VEC_DONE(&capture->snapshots);
+	ring__free(capture->ring);
+	tally__done(&capture->tally);
+	naming__free(capture->naming);
+	code_maps__free(capture->code_maps);
+	kernel_symbols__free(capture->kernel_symbols);
+	modules__free(capture->modules);
+	free(capture);
+}

@@ -1,0 +1,53 @@
+/* The user-space half of bpf/lib/stacks.bpf.h: takes in stacks and their weights during a run. */
+#pragma once
+
+#include "libtrace/kern/loss.h"
+#include "libtrace/kern/session.h"
+#include "libtrace/stacks/naming.h"
+#include "libtrace/stacks/options.h"
+#include "libtrace/stacks/tally.h"
+
+/* Its parts are open to the other modules of this layer and to reports. */
+struct stack_capture {
+	struct session *session;
+	const struct bpf_object *object;
+	const struct stack_options *options;
+	struct stack_config config;
+	struct modules *modules;
+	struct kernel_symbols *kernel_symbols; /* NULL if no kernel stack is taken */
+	struct code_maps *code_maps;
+	struct naming *naming;
+	struct tally tally;
+	/* The kernel's counters at the last collection, and when they were last reported. */
+	uint64_t loss[LOSS_KINDS], reported_loss[LOSS_KINDS];
+
+	/* Sees, and may change, each key before it is added. May be NULL. */
+	void (*inspect)(void *context, struct stack_key *key);
+	void *inspect_context;
+
+	bool finished;
+	struct ring *ring;
+	volatile struct stack_control *control;
+	VEC(struct stack_snapshot *) snapshots; /* by walker */
+};
+
+/* Comes before session__start(). The caller frees it before the session. */
+struct stack_capture *stack_capture__new(struct session *session, const struct bpf_object *object,
+					 const struct stack_options *options);
+void stack_capture__free(struct stack_capture *capture);
+DEFINE_OWNED(stack_capture, stack_capture__free)
+
+/* Starts reading the kernel's symbols, for a tool that takes kernel stacks even under -U. */
+void stack_capture__need_kernel_symbols(struct stack_capture *capture);
+
+/* The lasting copy of a stack of that thread, or NULL if there is no room for it. */
+const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
+					    uint32_t tgid, uint32_t tid);
+
+/* Moves all that the kernel has counted so far into the tally. Reports its failure. */
+int stack_capture__collect(struct stack_capture *capture);
+/* The same, for the last time: later calls of either do nothing. */
+int stack_capture__finish(struct stack_capture *capture);
+
+/* The named stack behind an id that BPF gave in an event of the tool's own, or NULL. */
+const struct stack *stack_capture__stack(struct stack_capture *capture, uint64_t id);

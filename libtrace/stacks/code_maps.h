@@ -1,0 +1,25 @@
+/* What the BPF unwinder knows of code: a number for each file, and the rows of each chunk in use.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "bpf/abi/stacks.h"
+#include "bpf/abi/unwind_rule.h"
+#include "libtrace/sym/module.h"
+
+struct code_maps;
+
+/* Sizes the object's maps, so it comes before loading. They are filled on demand, after. */
+struct code_maps *code_maps__new(const struct bpf_object *object, struct modules *modules,
+				 bool many_programs);
+void code_maps__free(struct code_maps *maps);
+
+/* Opens the file and returns its number. With a key, BPF will know the file from now on. */
+uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *file,
+			   const struct file_key *key);
+/* NULL for a number that stands for no file. */
+struct module *code_maps__module(const struct code_maps *maps, uint32_t number);
+
+/* The rule for a frame's word. BPF then has all the rows of that chunk. */
+struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word);

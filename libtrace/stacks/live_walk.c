@@ -1,0 +1,104 @@
+#include "libtrace/stacks/live_walk.h"
+
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/sys/remote.h"
+
+struct live_walker {
+	struct walk_source source;
+	struct code_maps *maps;
+	const struct stack_config *config;
+	uint32_t tgid;
+	struct procmaps procmaps;
+	struct code_mapping *mappings; /* one for each of procmaps', filled in on first use */
+	struct remote remote;
+};
+
+static bool read_process(struct walk_source *source, uint64_t address, void *out, size_t size)
+{
+	return remote__read(&((struct live_walker *)source)->remote, address, out, size);
+}
+
+static uint32_t number_mapping(struct live_walker *walker, const struct procmap *map)
+{
+	struct mapped_file file = {
+		.tgid = walker->tgid,
+		.tid = walker->remote.tid,
+		.start = map->start,
+		.end = map->end,
+		.device = map->device,
+		.inode = map->inode,
+		.path = map->path,
+	};
+
+	if (map->inode)
+		return code_maps__number(walker->maps, &file, NULL);
+	return strcmp(map->path, "[vdso]") == 0 ? MODULE_VDSO : MODULE_ANONYMOUS;
+}
+
+static const struct code_mapping *find_mapping(struct walk_source *source, uint64_t address)
+{
+	struct live_walker *walker = (struct live_walker *)source;
+	const struct procmap *map = procmaps__find(&walker->procmaps, address);
+
+	if (!map)
+		return NULL;
+
+	struct code_mapping *mapping = &walker->mappings[map - walker->procmaps.mappings.items];
+
+	if (mapping->module == MODULE_UNKNOWN)
+		*mapping =
+			(struct code_mapping){ map->start, map->end, map->inode ? map->offset : 0,
+					       number_mapping(walker, map), true };
+	return mapping;
+}
+
+struct live_walker *live_walker__new(struct code_maps *maps, const struct stack_config *config)
+{
+	struct live_walker *walker = MEM_NEW(struct live_walker);
+
+	walker->source = (struct walk_source){ read_process, find_mapping };
+	walker->maps = maps;
+	walker->config = config;
+	return walker;
+}
+
+static void leave_process(struct live_walker *walker)
+{
+	procmaps__done(&walker->procmaps);
+	free(TAKE_PTR(walker->mappings));
+}
+
+void live_walker__free(struct live_walker *walker)
+{
+	if (!walker)
+		return;
+	leave_process(walker);
+	free(walker);
+}
+
+int live_walker__walk(struct live_walker *walker, uint32_t tgid, uint32_t tid,
+		      const struct user_regs *regs, struct raw_stack *stack)
+{
+	struct unwind_state state;
+
+	*stack = (struct raw_stack){ .flags = STACK_IS_TRUNCATED };
+	if (!tid || !user_regs__is_native(regs))
+		return 0;
+	walker->remote.tid = tid;
+	remote__forget(&walker->remote);
+	if (tgid != walker->tgid)
+		walker->remote.err = 0;
+	/* The thread that we asked before may have just exited. */
+	if (tgid != walker->tgid || !walker->procmaps.mappings.count) {
+		leave_process(walker);
+		walker->tgid = tgid;
+		remote__read_maps(&walker->remote, &walker->procmaps);
+		walker->mappings =
+			mem__alloc(walker->procmaps.mappings.count, sizeof(*walker->mappings));
+	}
+	unwind_state__start(&state, regs);
+	walk__finish(walker->maps, walker->config, &walker->source, &state, stack);
+	return walker->remote.err;
+}

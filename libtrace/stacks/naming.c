@@ -1,0 +1,183 @@
+#include "libtrace/stacks/naming.h"
+
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/pool.h"
+#include "libtrace/base/text.h"
+
+/* How far from the leaf the kernel's dispatch to a BPF program can be. */
+#define MAX_TRACER_FRAMES 6
+
+struct frame_key {
+	uint64_t word;
+	uint64_t address; /* with -A */
+	uint64_t tgid;	  /* for anonymous code */
+	uint64_t is_kernel;
+};
+
+struct frame_list {
+	struct frame *frames;
+	size_t count;
+};
+
+struct naming {
+	struct code_maps *maps;
+	struct kernel_symbols *kernel_symbols;
+	struct table frames; /* struct frame_key to struct frame_list */
+	struct table stacks; /* const struct raw_stack * to const struct stack * */
+	struct pool named;
+	VEC(const struct frame *) building;
+};
+
+struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols)
+{
+	struct naming *naming = MEM_NEW(struct naming);
+
+	naming->maps = maps;
+	naming->kernel_symbols = kernel_symbols;
+	naming->frames = TABLE_OF(struct frame_key, struct frame_list);
+	naming->stacks = TABLE_OF(const struct raw_stack *, const struct stack *);
+	return naming;
+}
+
+void naming__free(struct naming *naming)
+{
+	if (!naming)
+		return;
+	TABLE_FOR_EACH(&naming->frames, index)
+		free(((struct frame_list *)table__value(&naming->frames, index))->frames);
+	table__done(&naming->frames);
+	table__done(&naming->stacks);
+	pool__done(&naming->named);
+	VEC_DONE(&naming->building);
+	free(naming);
+}
+
+static size_t resolve_user(struct naming *naming, const struct frame_key *key, struct frame *out)
+{
+	struct module *module = code_maps__module(naming->maps, word__module(key->word));
+
+	if (word__kind(key->word) == WORD_MODULE && module)
+		return module__resolve(module, key->word & WORD_OFFSET_MASK, out,
+				       MODULE_MAX_FRAMES);
+	*out = (struct frame){ .name = "[unknown]",
+			       .unnamed = true,
+			       .address = key->word & WORD_ADDRESS_MASK };
+	return 1;
+}
+
+/* For a kernel frame, the key's address is the stack's own word, and its word the call's. */
+static struct frame_list name_frame(struct naming *naming, const struct frame_key *key)
+{
+	struct frame_list *list = table__insert(&naming->frames, key, NULL);
+	struct frame frames[MODULE_MAX_FRAMES];
+
+	if (list->frames)
+		return *list;
+	list->count = 1;
+	if (key->is_kernel)
+		kernel_symbols__resolve(naming->kernel_symbols, key->word, frames);
+	else
+		list->count = resolve_user(naming, key, frames);
+
+	/* People look for the return address, as a debugger shows it. */
+	bool after_call = key->is_kernel ? key->address != key->word : key->word & WORD_AFTER_CALL;
+
+	for (size_t i = 0; i < list->count; i++) {
+		frames[i].offset += after_call;
+		frames[i].address = key->address ?: frames[i].address + after_call;
+	}
+	list->frames = mem__copy(frames, list->count * sizeof(*frames));
+	return *list;
+}
+
+static const struct frame *kernel_frame(struct naming *naming, const struct raw_stack *raw,
+					uint32_t index)
+{
+	bool exact = index == 0 && raw->flags & STACK_LEAF_IS_EXACT;
+	uint64_t address = raw->words[index];
+
+	return name_frame(naming, &(struct frame_key){ address - !exact, address, 0, true }).frames;
+}
+
+static bool is_tracer_frame(const struct frame *frame)
+{
+	static const char *const prefixes[] = { "bpf_prog_",	"bpf_trace_run", "__bpf_trace_",
+						"__traceiter_", "bpf_get_stack", "bpf_trampoline" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (text__starts_with(frame->name, prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
+/* From the root's side, so that our program's own address is not looked up at all. */
+static uint32_t count_tracer_frames(struct naming *naming, const struct raw_stack *raw)
+{
+	uint32_t count = raw->flags & STACK_LEAF_IS_EXACT ? 0 : MIN(raw->count, MAX_TRACER_FRAMES);
+
+	while (count && !is_tracer_frame(kernel_frame(naming, raw, count - 1)))
+		count--;
+	return count;
+}
+
+static void add_user_frames(struct naming *naming, const struct raw_stack *raw)
+{
+	struct frame_key key = {};
+
+	for (uint32_t i = 0; i < raw->count; i++) {
+		uint64_t word = raw->words[i];
+
+		if (word__kind(word) == WORD_ADDRESS) {
+			key.address = word & WORD_ADDRESS_MASK;
+			continue;
+		}
+		key.word = word;
+		key.tgid = word__kind(word) == WORD_MODULE ? 0 : raw->tgid;
+
+		struct frame_list list = name_frame(naming, &key);
+
+		for (size_t j = 0; j < list.count; j++)
+			VEC_PUSH(&naming->building, &list.frames[j]);
+	}
+}
+
+static const struct stack *intern_stack(struct naming *naming, const struct frame *const *frames,
+					uint32_t count, bool truncated)
+{
+	size_t frames_size = count * sizeof(const struct frame *);
+	OWNED_MEM struct stack *stack = mem__alloc(1, sizeof(*stack) + frames_size);
+
+	stack->count = count;
+	stack->truncated = truncated;
+	if (count)
+		memcpy(stack->frames, frames, frames_size);
+	return pool__intern(&naming->named, stack, sizeof(*stack) + frames_size);
+}
+
+const struct stack *naming__stack(struct naming *naming, const struct raw_stack *raw)
+{
+	if (!raw)
+		return NULL;
+
+	const struct stack **named = table__insert(&naming->stacks, &raw, NULL);
+
+	if (*named)
+		return *named;
+	naming->building.count = 0;
+	if (raw->flags & STACK_IS_KERNEL) {
+		for (uint32_t i = count_tracer_frames(naming, raw); i < raw->count; i++)
+			VEC_PUSH(&naming->building, kernel_frame(naming, raw, i));
+	} else {
+		add_user_frames(naming, raw);
+	}
+	return *named = intern_stack(naming, naming->building.items, naming->building.count,
+				     raw->flags & STACK_IS_TRUNCATED);
+}
+
+const struct stack *naming__cut(struct naming *naming, const struct stack *stack, uint32_t count)
+{
+	return intern_stack(naming, stack->frames, MIN(count, stack->count), false);
+}

@@ -1,0 +1,18 @@
+/* Turns raw stacks into named ones. Each distinct frame and stack is named once. */
+#pragma once
+
+#include "libtrace/model/frame.h"
+#include "libtrace/stacks/code_maps.h"
+#include "libtrace/stacks/raw_stack.h"
+#include "libtrace/sym/kernel_symbols.h"
+
+struct naming;
+
+/* kernel_symbols may be NULL if no kernel stack will come. */
+struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols);
+void naming__free(struct naming *naming);
+
+/* The raw stack is known by its address. The result lasts until naming__free(); NULL gives NULL. */
+const struct stack *naming__stack(struct naming *naming, const struct raw_stack *raw);
+/* The first `count` frames of a named stack, from its leaf. */
+const struct stack *naming__cut(struct naming *naming, const struct stack *stack, uint32_t count);

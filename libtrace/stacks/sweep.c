@@ -1,0 +1,118 @@
+#include "libtrace/stacks/sweep.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/stacks/live_walk.h"
+#include "libtrace/stacks/scheduler_frames.h"
+
+DEFINE_OWNED(bpf_link, bpf_link__destroy)
+
+/* 1 when it has all the bytes, 0 at the end, or a negative errno. */
+static int read_exactly(FILE *file, void *out, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		done += fread((char *)out + done, 1, size - done, file);
+		if (done < size && feof(file))
+			return 0;
+		/* The iterator takes a breath after very many threads that gave nothing. */
+		if (done < size && errno != EAGAIN && errno != EINTR)
+			return -errno;
+		clearerr(file);
+	}
+	return 1;
+}
+
+static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleeper *sleeper)
+{
+	const struct swept_thread *thread = &sleeper->thread;
+	struct swept_call calls[SWEEP_MAX_CALLS];
+	uint64_t frames[MAX_KERNEL_FRAMES];
+	struct raw_stack_buffer buffer;
+	int result = read_exactly(file, &sleeper->thread, sizeof(*thread));
+
+	if (result <= 0)
+		return result;
+	if (thread->call_count > SWEEP_MAX_CALLS || thread->frame_count > MAX_KERNEL_FRAMES ||
+	    read_exactly(file, calls, thread->call_count * sizeof(*calls)) <= 0 ||
+	    read_exactly(file, frames, thread->frame_count * sizeof(*frames)) <= 0)
+		return -EBADMSG;
+	if (!thread->frame_count)
+		return 1;
+
+	buffer.stack = (struct raw_stack){ .flags = STACK_IS_KERNEL };
+	scheduler_frames__add(capture->kernel_symbols, calls, thread->call_count, frames[0],
+			      &buffer.stack);
+	for (size_t i = 0; i < thread->frame_count; i++)
+		raw_stack__push(&buffer.stack, frames[i]);
+	sleeper->kernel = stack_capture__keep(capture, &buffer.stack, 0, 0);
+	sleeper->found_no_room = !sleeper->kernel;
+	return 1;
+}
+
+static int read_sleepers(struct stack_capture *capture, struct sleepers *out)
+{
+	OWNED(bpf_link) *link = bpf_program__attach_iter(
+		bpf_object__find_program_by_name(capture->object, "sweep_threads"), NULL);
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	OWNED_FILE FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+
+	if (!file)
+		return -errno;
+	for (;;) {
+		struct sleeper sleeper = {};
+		int result = read_sleeper(capture, file, &sleeper);
+
+		if (result <= 0)
+			return result;
+		VEC_PUSH(out, sleeper);
+	}
+}
+
+static int by_process(const void *a, const void *b)
+{
+	return COMPARE(((const struct sleeper *)a)->thread.task.tgid,
+		       ((const struct sleeper *)b)->thread.task.tgid);
+}
+
+static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sleepers)
+{
+	OWNED(live_walker) *walker = live_walker__new(capture->code_maps, &capture->config);
+	size_t refused = 0, hung = 0;
+
+	VEC_SORT(sleepers, by_process);
+	VEC_FOR_EACH(sleepers, sleeper) {
+		const struct task_stack_ids *task = &sleeper->thread.task;
+		struct raw_stack_buffer buffer;
+
+		if (!sleeper->thread.has_user_stack)
+			continue;
+
+		int err = live_walker__walk(walker, task->tgid, task->tid, &sleeper->thread.regs,
+					    &buffer.stack);
+
+		refused += err == -EPERM;
+		hung += err == -ETIMEDOUT;
+		sleeper->user = stack_capture__keep(capture, &buffer.stack, task->tgid, task->tid);
+		sleeper->found_no_room |= !sleeper->user;
+	}
+	if (refused)
+		log_warn(
+			"the user stacks of %zu sleeping threads are truncated; CAP_SYS_PTRACE would let them be read",
+			refused);
+	if (hung)
+		log_warn(
+			"the user stacks of %zu sleeping threads are truncated, because reading their memory hangs",
+			hung);
+}
+
+int sweep__run(struct stack_capture *capture, struct sleepers *out)
+{
+	int err = read_sleepers(capture, out);
+
+	if (err)
+		return log_errno(err, "cannot list the sleeping threads");
+	walk_user_stacks(capture, out);
+	return 0;
+}

@@ -1,0 +1,44 @@
+/* The distinct stacks of a run, and the weight under each. Both are bounded. */
+#pragma once
+
+#include "libtrace/base/pool.h"
+#include "libtrace/stacks/raw_stack.h"
+
+struct tally_task {
+	const struct raw_stack *kernel, *user;
+	uint32_t tgid, tid;
+	char comm[COMM_SIZE];
+};
+
+struct tally_key {
+	struct tally_task task, waker;
+	uint64_t tag;
+};
+
+/* Weight that was turned away, by the limit that it met. */
+struct tally_overflow {
+	uint64_t stacks, records;
+};
+
+struct tally {
+	size_t max_stacks, max_records;
+	struct pool stacks;
+	struct table by_id;   /* BPF's id to const struct raw_stack * */
+	struct table records; /* struct tally_key to the weight */
+	struct tally_overflow overflow;
+};
+
+void tally__init(struct tally *tally, size_t max_stacks, size_t max_records);
+void tally__done(struct tally *tally);
+
+/* The lasting copy of a stack, or NULL if it is new and there is no room. */
+const struct raw_stack *tally__intern(struct tally *tally, const struct raw_stack *stack);
+void tally__name_stack(struct tally *tally, uint64_t id, const struct raw_stack *interned);
+
+/* Turns BPF's ids into stacks. False if one of them has no stack. */
+bool tally__translate(const struct tally *tally, const struct task_stack_ids *ids,
+		      struct tally_task *ret_task);
+void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight);
+
+/* Forgets the weights, but not the stacks. */
+void tally__reset(struct tally *tally);

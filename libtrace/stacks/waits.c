@@ -1,0 +1,180 @@
+#include "libtrace/stacks/waits.h"
+
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/stacks/sweep.h"
+
+/* The compiler may have made several copies of finish_task_switch(). */
+#define MAX_RESUME_FUNCTIONS 4
+
+struct waits {
+	struct stack_capture *capture;
+	struct kernel_function resume_functions[MAX_RESUME_FUNCTIONS];
+	struct bpf_link *resume_links[MAX_RESUME_FUNCTIONS];
+	size_t resume_count;
+	struct table woke_late; /* the kernel's tids */
+};
+
+const char *waits__set_states(const struct cli_option *row, const char *value)
+{
+	struct wait_states *states = row->dest;
+	uint64_t mask;
+
+	if (!parse__u64(value, &mask) && mask <= UINT32_MAX) {
+		*states = (struct wait_states){ mask ? 0 : WAIT_STATE_R, mask };
+		return NULL;
+	}
+	*states = (struct wait_states){ (strchr(value, 'R') ? WAIT_STATE_R : 0) |
+					(strchr(value, 'S') ? WAIT_STATE_S : 0) |
+					(strchr(value, 'D') ? WAIT_STATE_D : 0), 0 };
+	if (!states->letters || value[strspn(value, "RSD,")])
+		return "some of the letters R, S and D, or a number";
+	return NULL;
+}
+
+/* Returns false if the kernel has no hook in a thread that has just got its CPU back. */
+static bool choose_resume_hook(struct waits *waits, bool wanted)
+{
+	struct stack_capture *capture = waits->capture;
+	bool has_tracepoint = wanted && features__tracepoint_arguments("sched_exit_tp") >= 0;
+
+	if (wanted && !has_tracepoint && features__has_kprobes()) {
+		stack_capture__need_kernel_symbols(capture);
+		waits->resume_count =
+			kernel_symbols__find(capture->kernel_symbols, "finish_task_switch",
+					     waits->resume_functions, MAX_RESUME_FUNCTIONS);
+	}
+	object__enable_program(capture->object, "on_resume", has_tracepoint);
+	object__enable_program(capture->object, "on_resume_kprobe", waits->resume_count > 0);
+	log_debug("stacks are taken at %s", has_tracepoint	  ? "sched_exit_tp"
+					    : waits->resume_count ? "finish_task_switch"
+								  : "switch-out");
+	return has_tracepoint || waits->resume_count;
+}
+
+static int attach_resume_probes(void *context)
+{
+	struct waits *waits = context;
+	const struct bpf_program *program =
+		bpf_object__find_program_by_name(waits->capture->object, "on_resume_kprobe");
+
+	for (size_t i = 0; i < waits->resume_count; i++) {
+		const char *name = waits->resume_functions[i].name;
+
+		waits->resume_links[i] = bpf_program__attach_kprobe(program, false, name);
+		if (!waits->resume_links[i])
+			return log_errno(-errno, "cannot attach a kprobe to %s", name);
+	}
+	return 0;
+}
+
+static int open_first_waits(void *context)
+{
+	struct waits *waits = context;
+	struct tally *tally = &waits->capture->tally;
+	OWNED_VEC struct sleepers sleepers = {};
+	int err = sweep__run(waits->capture, &sleepers);
+
+	VEC_FOR_EACH(&sleepers, sleeper) {
+		uint32_t tid = sleeper->thread.kernel_tid;
+
+		if (sleeper->found_no_room)
+			continue;
+		tally__name_stack(tally, SWEPT_STACK_ID(tid, false), sleeper->kernel);
+		tally__name_stack(tally, SWEPT_STACK_ID(tid, true), sleeper->user);
+	}
+	return err;
+}
+
+static void note_late_wait(void *context, struct stack_key *key)
+{
+	struct waits *waits = context;
+	uint32_t kernel_tid = (uint32_t)key->tag;
+
+	if (key->tag & WAIT_TAG_LATE) {
+		table__insert(&waits->woke_late, &kernel_tid, NULL);
+		key->tag = 0;
+	}
+}
+
+static void add_open_wait(struct tally *tally, const struct sleeper *sleeper)
+{
+	const struct swept_thread *thread = &sleeper->thread;
+	struct tally_key key = {};
+
+	if (sleeper->found_no_room || !tally__translate(tally, &thread->task, &key.task) ||
+	    !tally__translate(tally, &thread->waker, &key.waker)) {
+		tally->overflow.stacks += thread->weight;
+		return;
+	}
+	key.task.kernel = sleeper->kernel;
+	key.task.user = sleeper->user;
+	tally__add(tally, &key, thread->weight);
+}
+
+/* A thread that woke before its stack had been read has recorded the wait itself. */
+static int close_last_waits(void *context)
+{
+	struct waits *waits = context;
+	OWNED_VEC struct sleepers sleepers = {};
+	int err = sweep__run(waits->capture, &sleepers) ?: stack_capture__finish(waits->capture);
+
+	VEC_FOR_EACH(&sleepers, sleeper) {
+		if (!table__find(&waits->woke_late, &sleeper->thread.kernel_tid))
+			add_open_wait(&waits->capture->tally, sleeper);
+	}
+	return err;
+}
+
+static uint64_t to_ns(int64_t us)
+{
+	return MIN((uint64_t)us, INT64_MAX / NSEC_PER_USEC) * NSEC_PER_USEC;
+}
+
+struct waits *waits__new(struct stack_capture *capture, const struct wait_options *options)
+{
+	/* The resume probe goes in before the switch hook, which leaves work for it. */
+	static const struct session_hooks hooks = { .loaded = attach_resume_probes,
+						    .attached = open_first_waits,
+						    .stopped = close_last_waits };
+	const struct bpf_object *object = capture->object;
+	struct waits *waits = MEM_NEW(struct waits);
+	bool is_named = targets__are_named(&session__options(capture->session)->targets);
+
+	waits->capture = capture;
+	waits->woke_late = TABLE_OF(uint32_t, bool);
+	capture->inspect = note_late_wait;
+	capture->inspect_context = waits;
+	*OBJECT_GLOBAL(object, struct wait_config, "wait_config") = (struct wait_config){
+		.min_ns = to_ns(options->min_us),
+		.max_ns = options->max_us == INT64_MAX ? 0 : to_ns(options->max_us + 1) - 1,
+		.state_letters = options->states.letters,
+		.state_mask = options->states.mask,
+		.exact = options->exact,
+		.sleepers = options->sleepers == SLEEPERS_IF_NAMED
+				    ? is_named
+				    : options->sleepers == SLEEPERS_ALWAYS,
+		.stacks_at_switch_out = bpf_object__find_program_by_name(object, "on_resume") &&
+					!choose_resume_hook(waits, !options->stacks_at_switch_out),
+	};
+	bpf_program__set_autoattach(bpf_object__find_program_by_name(object, "sweep_threads"),
+				    false);
+	session__hook(capture->session, &hooks, waits);
+	return waits;
+}
+
+void waits__free(struct waits *waits)
+{
+	if (!waits)
+		return;
+	for (size_t i = 0; i < waits->resume_count; i++)
+		bpf_link__destroy(waits->resume_links[i]);
+	table__done(&waits->woke_late);
+	free(waits);
+}

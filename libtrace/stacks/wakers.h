@@ -1,0 +1,8 @@
+/* Tells a wakeup by an interrupt from one by the task that the interrupt landed on. */
+#pragma once
+
+#include "libtrace/model/stack_profile.h"
+#include "libtrace/stacks/naming.h"
+
+/* Turns such a waker into "[irq]" or "[softirq]", with the interrupt's own kernel frames. */
+void wakers__label(struct naming *naming, struct task_stacks *waker);

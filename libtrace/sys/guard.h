@@ -1,0 +1,13 @@
+/*
+ * Calls that a target can make hang, such as reading its memory while its address space is locked.
+ * They run in a second thread, which is left behind if it does not come back. Main thread only.
+ */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Runs job() on a copy of the data, and copies that back. The job must touch nothing else that the
+ * caller may free. Returns 0, or -ETIMEDOUT with the data unchanged.
+ */
+int guard__call(void (*job)(void *data), void *data, size_t size);

@@ -1,0 +1,81 @@
+#include "libtrace/sys/remote.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/sys/guard.h"
+
+#define ALIGNMENT 4096
+
+static void note_failure(struct remote *remote, int err)
+{
+	if (err == -EPERM || err == -EACCES)
+		remote->err = -EPERM;
+	else if (err == -ETIMEDOUT)
+		remote->err = err;
+}
+
+static void fill_window(void *data)
+{
+	struct remote *remote = data;
+	struct iovec local = { remote->bytes, sizeof(remote->bytes) };
+	struct iovec far = { (void *)remote->start, sizeof(remote->bytes) };
+	ssize_t size = process_vm_readv((pid_t)remote->tid, &local, 1, &far, 1, 0);
+
+	if (size < 0)
+		note_failure(remote, -errno);
+	remote->size = MAX(size, 0);
+}
+
+bool remote__read(struct remote *remote, uint64_t address, void *out, size_t size)
+{
+	while (size) {
+		if (address - remote->start >= remote->size && !remote->err) {
+			remote->start = address & ~(uint64_t)(ALIGNMENT - 1);
+			remote->size = 0;
+			note_failure(remote, guard__call(fill_window, remote, sizeof(*remote)));
+		}
+
+		uint64_t offset = address - remote->start;
+
+		if (offset >= remote->size)
+			return false;
+
+		size_t part = MIN(size, remote->size - offset);
+
+		out = mempcpy(out, remote->bytes + offset, part);
+		address += part;
+		size -= part;
+	}
+	return true;
+}
+
+void remote__forget(struct remote *remote)
+{
+	remote->size = 0;
+}
+
+struct maps_request {
+	uint32_t tid;
+	int err;
+	struct procmaps maps;
+};
+
+static void read_maps(void *data)
+{
+	struct maps_request *request = data;
+
+	request->err = procmaps__read(&request->maps, request->tid, PROCMAPS_EXECUTABLE);
+}
+
+bool remote__read_maps(struct remote *remote, struct procmaps *maps)
+{
+	struct maps_request request = { .tid = remote->tid };
+	int err = remote->err ?: guard__call(read_maps, &request, sizeof(request)) ?: request.err;
+
+	note_failure(remote, err);
+	*maps = request.maps;
+	return !err;
+}

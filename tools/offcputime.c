@@ -1,0 +1,58 @@
+/* offcputime: time spent off the CPU, summed by the stack that waited. */
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/sampler.h"
+#include "libtrace/report/wait_tool.h"
+
+#include "offcputime.skel.h"
+
+static struct wait_tool_options opt = WAIT_TOOL_DEFAULTS;
+static bool wall;
+static const struct sampler_options wall_sampling = { .frequency_hz = 499,
+						      .cpu = SAMPLER_ALL_CPUS };
+
+static const struct cli_option options[] = {
+	OPTS_WAIT_TOOL(&opt,
+		       CLI_FLAG(0, "wall", &wall,
+				"add sampled on-CPU time, which makes it wall-clock time"), ),
+	{},
+};
+
+static const struct cli cli = {
+	.summary = "Sum the time that threads spend off the CPU, by the stack that waited.",
+	.examples = "offcputime -p 185 -f > out.folded  one process, for a flame graph\n"
+		    "offcputime --state D 10            uninterruptible waits, for ten seconds\n"
+		    "offcputime -m 1000 -- ./job        a command's waits of 1 ms or more\n",
+	.options = options,
+};
+
+static int run(void)
+{
+	OWNED(session) *session = wait_tool__new_session(&opt);
+	struct offcputime_bpf *skel = session ? SESSION_OPEN(session, offcputime_bpf) : NULL;
+
+	if (!skel)
+		return -errno;
+	skel->rodata->sample_period_ns = sampler_options__period_ns(&wall_sampling);
+	bpf_program__set_autoload(skel->progs.on_sample, wall);
+
+	OWNED(stack_capture) *capture = stack_capture__new(session, skel->obj, &opt.stacks);
+	OWNED(waits) *waits = waits__new(capture, &opt.waits);
+	OWNED(sampler) *sampler =
+		wall ? sampler__new(session, skel->progs.on_sample, &wall_sampling) : NULL;
+	OWNED_MEM char *who = targets__describe(&opt.session.targets, IDS_PLAIN);
+	char end[48];
+	OWNED_MEM char *banner = mem__printf("Tracing %s time (us) of %s by %s stack%s",
+					     wall ? "wall-clock" : "off-CPU", who,
+					     stack_options__describe(&opt.stacks),
+					     schedule__describe(&opt.session.schedule, end));
+
+	return stack_report__run(
+		capture,
+		(struct stack_profile){ .layout = STACK_LAYOUT_WAITS, .unit = STACK_UNIT_NS },
+		banner);
+}
+
+int main(int argc, char **argv)
+{
+	return cli__main(&cli, argc, argv, run);
+}
