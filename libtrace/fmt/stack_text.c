@@ -38,8 +38,6 @@ static char *render_frame(const struct stack_field *field, enum stack_layout lay
 	bool with_module = layout == STACK_LAYOUT_SAMPLES && frame->module;
 	bool with_offset =
 		style->offsets || layout == STACK_LAYOUT_SAMPLES || layout == STACK_LAYOUT_WAKER;
-	/* The module's name already says that a frame is the kernel's. */
-	bool annotated = style->annotations && !(with_module && frame->kind == FRAME_KERNEL);
 	char address[NUMBER_TEXT_SIZE], offset[NUMBER_TEXT_SIZE] = "";
 	OWNED_MEM char *source = NULL;
 	OWNED_MEM char *module = NULL;
@@ -51,9 +49,8 @@ static char *render_frame(const struct stack_field *field, enum stack_layout lay
 		source = mem__printf(" (%s:%u)", frame->file, frame->line);
 	if (with_module)
 		module = mem__printf(" [%s]", frame->module->name);
-	return mem__printf("%s%s%s%s%s%s%s", layout == STACK_LAYOUT_EVENTS ? "  " : "    ", address,
-			   stack_field__name(field), offset, source ?: "",
-			   annotated ? frame__annotation(frame) : "", module ?: "");
+	return mem__printf("%s%s%s%s%s%s", layout == STACK_LAYOUT_EVENTS ? "  " : "    ", address,
+			   stack_field__name(field), offset, source ?: "", module ?: "");
 }
 
 static char *render_task(const struct stack_field *field, enum stack_layout layout)

@@ -6,35 +6,8 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
+#include "libtrace/input/line.h"
 #include "libtrace/input/snapshot_json.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-/* Returns 1, 0 at the end, or a negative errno. The NULs that a crash can leave become spaces. */
-static int read_line(FILE *in, char line[static SNAPSHOT_MAX_LINE_BYTES + 1])
-{
-	size_t length = 0;
-	int byte;
-
-	while ((byte = getc_unlocked(in)) != EOF && byte != '\n' && byte != '\r') {
-		if (length == SNAPSHOT_MAX_LINE_BYTES)
-			return -E2BIG;
-		line[length++] = (char)(byte ?: ' ');
-	}
-	line[length] = '\0';
-	if (byte == '\r' && (byte = getc_unlocked(in)) != '\n')
-		ungetc(byte, in);
-	if (ferror(in))
-		return errno ? -errno : -EIO;
-	return length || !feof(in);
-}
-
-static bool is_encoded(const char *first_line)
-{
-	return text__starts_with(first_line, "\xff\xfe") ||
-	       text__starts_with(first_line, "\xfe\xff") ||
-	       text__starts_with(first_line, "\x1f\x8b");
-}
 
 static void skip(struct snapshot_reader *reader, const char *reason, const char *key)
 {
@@ -107,14 +80,14 @@ int snapshot_reader__read(struct snapshot_reader *reader, FILE *in)
 	OWNED_MEM char *line = mem__resize(NULL, SNAPSHOT_MAX_LINE_BYTES + 1, 1);
 
 	for (;;) {
-		int result = read_line(in, line);
+		int result = line__read(in, line, SNAPSHOT_MAX_LINE_BYTES);
 
 		if (!result)
 			return 0;
 		reader->line++;
 		if (result < 0)
 			return result;
-		if (reader->line == 1 && is_encoded(line))
+		if (reader->line == 1 && line__is_encoded(line))
 			return -EILSEQ;
 		result = use_line(reader, line);
 		if (result)

@@ -36,6 +36,13 @@ enum stack_unit {
 	STACK_UNIT_BYTES,
 };
 
+/* What a record's tag means to the formats. */
+enum stack_tag_use {
+	STACK_TAG_IGNORED,
+	STACK_TAG_EVENT, /* 0 for the profile's event, 1 for the one that it is divided by */
+	STACK_TAG_TIME,	 /* bpf/abi/time_tag.h: when and where the sample was taken */
+};
+
 struct stack_profile {
 	enum stack_layout layout;
 	enum stack_unit unit;
@@ -48,6 +55,9 @@ struct stack_profile {
 	uint64_t period_ns;	   /* CPU time that one sample stands for, or 0 */
 	/* Parts of the records' total weight. */
 	uint64_t lost, sampled, truncated;
+
+	enum stack_tag_use tag_use;
+	const char *divisor_event; /* STACK_TAG_EVENT only */
 };
 
 /* The flags that change how stacks print. */

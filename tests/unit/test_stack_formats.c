@@ -304,7 +304,7 @@ static void kinds_of_frame(void **state)
 	assert_prints(&sample, FORMAT_FOLDED,
 		      "app;[unknown];run (job.py:7);Map.get_[j];hash_[i] 1\n");
 	assert_prints(&sample, FORMAT_TEXT,
-		      "\n    hash+0x0_[i]\n    Map.get+0x2_[j]\n    run (job.py:7)\n    [unknown]\n"
+		      "\n    hash+0x0\n    Map.get+0x2\n    run (job.py:7)\n    [unknown]\n"
 		      "    -                app (1)\n        1\n\n");
 }
 

@@ -1,0 +1,126 @@
+#include "libtrace/fmt/stack_json.h"
+
+#include <inttypes.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/fmt/json.h"
+#include "libtrace/fmt/stack_merge.h"
+
+static const char *const unit_names[] = {
+	[STACK_UNIT_SAMPLES] = "samples",
+	[STACK_UNIT_NS] = "ns",
+	[STACK_UNIT_EVENTS] = "events",
+	[STACK_UNIT_BYTES] = "bytes",
+};
+
+static const char *const kind_names[] = {
+	[FRAME_NATIVE] = "native",	     [FRAME_CXX] = "c++",
+	[FRAME_KERNEL] = "kernel",	     [FRAME_JIT] = "jit",
+	[FRAME_INTERPRETED] = "interpreted", [FRAME_MARKER] = "marker",
+};
+
+/* Holds all that the writers below print of a field, and so decides which records merge. */
+static char *identify_field(const struct stack_field *field, enum stack_layout layout,
+			    const struct stack_style *style)
+{
+	const struct frame *frame = field->frame;
+
+	if (stack_field__is_hidden(field, layout, style))
+		return mem__strdup("");
+	if (!frame)
+		return mem__printf("%d %u %u %s", field->role, field->task->tgid, field->task->tid,
+				   stack_field__name(field));
+	return mem__printf("%d %d %" PRIx64 " %" PRIx64 " %s\n%s\n%s:%u", frame->kind,
+			   frame->inlined, style->addresses ? frame->address : 0,
+			   style->offsets ? frame->offset : 0, frame->name,
+			   frame->module ? frame->module->name : "", frame->file ?: "",
+			   frame->file ? frame->line : 0);
+}
+
+static void write_frame(struct json *json, const struct frame *frame,
+			const struct stack_style *style)
+{
+	char address[24];
+
+	json__begin_object(json, NULL);
+	json__string(json, "name", frame->name);
+	json__string(json, "kind", kind_names[frame->kind]);
+	if (frame->module)
+		json__string(json, "module", frame->module->name);
+	if (frame->file) {
+		json__string(json, "file", frame->file);
+		json__u64(json, "line", frame->line);
+	}
+	if (frame->inlined)
+		json__u64(json, "inlined", 1);
+	if (style->offsets && frame->kind != FRAME_MARKER)
+		json__u64(json, "offset", frame->offset);
+	/* A string, since many readers keep only 53 bits of a number. */
+	if (style->addresses && frame->kind != FRAME_MARKER) {
+		snprintf(address, sizeof(address), "0x%" PRIx64, frame->address);
+		json__string(json, "address", address);
+	}
+	json__end_object(json);
+}
+
+static void write_task(struct json *json, const struct task_stacks *task, enum stack_layout layout,
+		       const struct stack_style *style)
+{
+	struct stack_record alone = { .task = *task };
+	struct stack_fields fields = {};
+
+	stack_fields__collect(&fields, &alone, STACK_LAYOUT_SAMPLES, style);
+	if (!stack_field__is_hidden(&fields.list.items[0], layout, style)) {
+		json__string(json, "comm", stack_field__name(&fields.list.items[0]));
+		json__u64(json, "pid", task->tgid);
+		json__u64(json, "tid", task->tid);
+	}
+	json__begin_array(json, "stack");
+	VEC_FOR_EACH(&fields.list, field)
+		if (field->frame)
+			write_frame(json, field->frame, style);
+	json__end_array(json);
+	stack_fields__done(&fields);
+}
+
+static void write_stack(struct json *json, const struct stack_profile *profile,
+			const struct stack_style *style, const struct merged_stack *stack)
+{
+	enum stack_layout layout = profile->layout;
+	struct task_stacks task = stack->record->task;
+
+	json__begin_object(json, NULL);
+	json__u64(json, "schema", STACK_JSON_SCHEMA);
+	json__string(json, "tool", profile->tool ?: "");
+	json__string(json, "host", profile->host ?: "");
+	json__time(json, "start", profile->start_ns);
+	json__time(json, "end", profile->end_ns);
+	if (profile->event)
+		json__string(json, "event", profile->event);
+	json__string(json, "unit", unit_names[profile->unit]);
+	json__u64(json, "value", stack->weight);
+
+	if (layout == STACK_LAYOUT_WAKER)
+		task.user = task.kernel = NULL;
+	write_task(json, &task, layout, style);
+	if ((layout == STACK_LAYOUT_WAKER || layout == STACK_LAYOUT_CHAIN) &&
+	    stack->record->waker.comm) {
+		json__begin_object(json, "waker");
+		write_task(json, &stack->record->waker, layout, style);
+		json__end_object(json);
+	}
+	json__end_object(json);
+	json__end_line(json);
+}
+
+void stack_json__write(const struct stack_profile *profile, const struct stack_style *style,
+		       FILE *out)
+{
+	struct json json = JSON_TO(out);
+	struct stack_merge merge;
+
+	stack_merge__init(&merge, profile, style, identify_field);
+	VEC_FOR_EACH(&merge.stacks, stack)
+		write_stack(&json, profile, style, stack);
+	stack_merge__done(&merge);
+}

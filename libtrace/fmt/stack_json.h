@@ -1,0 +1,11 @@
+/* One JSON object per distinct stack of each thread. docs/formats.md lists the keys. */
+#pragma once
+
+#include <stdio.h>
+
+#include "libtrace/model/stack_profile.h"
+
+#define STACK_JSON_SCHEMA 1
+
+void stack_json__write(const struct stack_profile *profile, const struct stack_style *style,
+		       FILE *out);

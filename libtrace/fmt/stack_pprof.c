@@ -1,0 +1,380 @@
+#include "libtrace/fmt/stack_pprof.h"
+
+#include <string.h>
+#include <zlib.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/pool.h"
+#include "libtrace/base/text.h"
+#include "libtrace/fmt/protobuf.h"
+#include "libtrace/model/stack_fields.h"
+
+/* The field numbers of profile.proto. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME_NANOS = 9,
+	PROFILE_DURATION_NANOS = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
+	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+
+	VALUE_TYPE_TYPE = 1,
+	VALUE_TYPE_UNIT = 2,
+
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3,
+
+	LABEL_KEY = 1,
+	LABEL_STRING = 2,
+	LABEL_NUMBER = 3,
+
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
+	MAPPING_HAS_FUNCTIONS = 7,
+
+	LOCATION_ID = 1,
+	LOCATION_MAPPING = 2,
+	LOCATION_ADDRESS = 3,
+	LOCATION_LINE = 4,
+
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
+
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4,
+};
+
+/* Two indexes into the string table. */
+struct string_pair {
+	uint64_t first, second;
+};
+
+/* Each table maps to an index or id; what it stands for is written when it is first used. */
+struct encoder {
+	const struct stack_profile *profile;
+	struct protobuf message;
+	struct pool pool;
+	struct table strings, mappings, functions, locations;
+	VEC(const struct frame *) inlined; /* leaf first, waiting for the frame that holds them */
+};
+
+static uint64_t string_index(struct encoder *encoder, const char *text)
+{
+	OWNED_MEM char *printable = mem__strdup(text ?: "");
+	const char *kept;
+	uint64_t *index;
+	bool added;
+
+	text__make_printable(printable);
+	kept = pool__string(&encoder->pool, printable);
+	index = table__insert(&encoder->strings, &kept, &added);
+	if (added) {
+		*index = encoder->strings.count - 1;
+		protobuf__bytes(&encoder->message, PROFILE_STRING, kept, strlen(kept));
+	}
+	return *index;
+}
+
+static struct string_pair string_pair(struct encoder *encoder, const char *first,
+				      const char *second)
+{
+	struct string_pair pair;
+
+	pair.first = string_index(encoder, first);
+	pair.second = string_index(encoder, second);
+	return pair;
+}
+
+/* Returns true for a new key. Ids count from 1. */
+static bool assign_id(struct table *table, const void *key, uint64_t *ret_id)
+{
+	bool added;
+	uint64_t *id = table__insert(table, key, &added);
+
+	if (added)
+		*id = table->count;
+	*ret_id = *id;
+	return added;
+}
+
+/* Every file is mapped whole at 0, so an address is a file offset, the same in every process. */
+static uint64_t mapping_id(struct encoder *encoder, const struct frame_module *module)
+{
+	struct string_pair key =
+		string_pair(encoder, module->path ?: module->name, module->build_id);
+	struct protobuf mapping = {};
+	uint64_t id;
+
+	if (!assign_id(&encoder->mappings, &key, &id))
+		return id;
+	protobuf__number(&mapping, MAPPING_ID, id);
+	protobuf__number(&mapping, MAPPING_LIMIT, UINT64_MAX);
+	protobuf__number(&mapping, MAPPING_FILE, key.first);
+	protobuf__number(&mapping, MAPPING_BUILD_ID, key.second);
+	protobuf__number(&mapping, MAPPING_HAS_FUNCTIONS, 1);
+	protobuf__nest(&encoder->message, PROFILE_MAPPING, &mapping);
+	return id;
+}
+
+/* With no system_name, pprof shows a C++ name as it is instead of shortening it. */
+static uint64_t function_id(struct encoder *encoder, const struct frame *frame)
+{
+	struct string_pair key = string_pair(encoder, frame->name, frame->file);
+	struct protobuf function = {};
+	uint64_t id;
+
+	if (!assign_id(&encoder->functions, &key, &id))
+		return id;
+	protobuf__number(&function, FUNCTION_ID, id);
+	protobuf__number(&function, FUNCTION_NAME, key.first);
+	protobuf__number(&function, FUNCTION_FILE, key.second);
+	protobuf__nest(&encoder->message, PROFILE_FUNCTION, &function);
+	return id;
+}
+
+/* The last frame is the real one; the others were inlined into it. */
+static uint64_t location_id(struct encoder *encoder, const struct frame *const *frames,
+			    size_t count)
+{
+	const void *key = pool__intern(&encoder->pool, frames, count * sizeof(void *));
+	const struct frame *outer = frames[count - 1];
+	struct protobuf location = {};
+	uint64_t id;
+
+	if (!assign_id(&encoder->locations, &key, &id))
+		return id;
+	protobuf__number(&location, LOCATION_ID, id);
+	if (outer->module) {
+		protobuf__number(&location, LOCATION_MAPPING, mapping_id(encoder, outer->module));
+		protobuf__number(&location, LOCATION_ADDRESS,
+				 outer->kind == FRAME_KERNEL ? outer->address : outer->file_offset);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct protobuf line = {};
+
+		protobuf__number(&line, LINE_FUNCTION, function_id(encoder, frames[i]));
+		protobuf__number(&line, LINE_NUMBER, frames[i]->line);
+		protobuf__nest(&location, LOCATION_LINE, &line);
+	}
+	protobuf__nest(&encoder->message, PROFILE_LOCATION, &location);
+	return id;
+}
+
+/* Stands in for a field that is not code. Equal names give the same frame. */
+static const struct frame *marker_frame(struct encoder *encoder, const char *name)
+{
+	struct frame frame;
+
+	memset(&frame, 0, sizeof(frame));
+	frame.name = pool__string(&encoder->pool, name);
+	frame.kind = FRAME_MARKER;
+	return pool__intern(&encoder->pool, &frame, sizeof(frame));
+}
+
+static void add_locations(struct encoder *encoder, struct protobuf *sample,
+			  const struct stack_fields *fields)
+{
+	const struct stack_field *items = fields->list.items;
+	/* The thread is a label, unless the sample would otherwise have no frame to show it. */
+	size_t first = fields->list.count > 1 && !task_stacks__is_marker(items[0].task);
+	struct protobuf ids = {};
+
+	for (size_t i = fields->list.count; i-- > first;) {
+		const struct frame *frame =
+			items[i].frame ?: marker_frame(encoder, stack_field__name(&items[i]));
+		/* A chain's waker half is upside down, so its inlined frames stand alone. */
+		bool upright = !items[i].of_waker || encoder->profile->layout != STACK_LAYOUT_CHAIN;
+
+		VEC_PUSH(&encoder->inlined, frame);
+		if (frame->inlined && upright && i > first && items[i - 1].frame)
+			continue;
+		protobuf__varint(
+			&ids, location_id(encoder, encoder->inlined.items, encoder->inlined.count));
+		encoder->inlined.count = 0;
+	}
+	protobuf__nest(sample, SAMPLE_LOCATIONS, &ids);
+}
+
+static void add_label(struct encoder *encoder, struct protobuf *sample, const char *key,
+		      unsigned int field, uint64_t value)
+{
+	struct protobuf label = {};
+
+	if (!value)
+		return;
+	protobuf__number(&label, LABEL_KEY, string_index(encoder, key));
+	protobuf__number(&label, field, value);
+	protobuf__nest(sample, SAMPLE_LABEL, &label);
+}
+
+static void add_labels(struct encoder *encoder, struct protobuf *sample,
+		       const struct stack_record *record)
+{
+	const struct task_stacks *task = &record->task, *waker = &record->waker;
+	enum stack_layout layout = encoder->profile->layout;
+
+	add_label(encoder, sample, "thread", LABEL_STRING, string_index(encoder, task->comm));
+	add_label(encoder, sample, "pid", LABEL_NUMBER, task->tgid);
+	add_label(encoder, sample, "tid", LABEL_NUMBER, task->tid);
+	if (layout != STACK_LAYOUT_WAKER && layout != STACK_LAYOUT_CHAIN)
+		return;
+	add_label(encoder, sample, "waker", LABEL_STRING, string_index(encoder, waker->comm));
+	add_label(encoder, sample, "waker_pid", LABEL_NUMBER, waker->tgid);
+	add_label(encoder, sample, "waker_tid", LABEL_NUMBER, waker->tid);
+}
+
+static bool has_cpu_time(const struct stack_profile *profile)
+{
+	return profile->unit == STACK_UNIT_SAMPLES && profile->period_ns;
+}
+
+static void add_values(const struct stack_profile *profile, struct protobuf *sample,
+		       const struct stack_record *record)
+{
+	struct protobuf values = {};
+
+	if (profile->tag_use == STACK_TAG_EVENT) {
+		protobuf__varint(&values, record->tag ? 0 : record->weight);
+		protobuf__varint(&values, record->tag ? record->weight : 0);
+	} else {
+		protobuf__varint(&values, record->weight);
+		if (has_cpu_time(profile))
+			protobuf__varint(&values, record->weight * profile->period_ns);
+	}
+	protobuf__nest(sample, SAMPLE_VALUES, &values);
+}
+
+static void add_samples(struct encoder *encoder)
+{
+	const struct stack_profile *profile = encoder->profile;
+	const struct stack_style plain = {};
+	struct stack_fields fields = {};
+
+	for (size_t i = 0; i < profile->count; i++) {
+		const struct stack_record *record = &profile->records[i];
+		struct protobuf sample = {};
+
+		if (!record->weight)
+			continue;
+		stack_fields__collect(&fields, record, profile->layout, &plain);
+		add_locations(encoder, &sample, &fields);
+		add_values(profile, &sample, record);
+		add_labels(encoder, &sample, record);
+		protobuf__nest(&encoder->message, PROFILE_SAMPLE, &sample);
+	}
+	stack_fields__done(&fields);
+}
+
+static void add_type(struct encoder *encoder, unsigned int field, const char *type,
+		     const char *unit)
+{
+	struct protobuf value_type = {};
+
+	protobuf__number(&value_type, VALUE_TYPE_TYPE, string_index(encoder, type));
+	protobuf__number(&value_type, VALUE_TYPE_UNIT, string_index(encoder, unit));
+	protobuf__nest(&encoder->message, field, &value_type);
+}
+
+static void add_types(struct encoder *encoder)
+{
+	const struct stack_profile *profile = encoder->profile;
+	const char *type = "samples", *unit = "count";
+
+	if (profile->unit == STACK_UNIT_NS) {
+		type = "off_cpu";
+		unit = "nanoseconds";
+	} else if (profile->unit == STACK_UNIT_BYTES) {
+		type = "space";
+		unit = "bytes";
+	} else if (profile->unit == STACK_UNIT_EVENTS) {
+		type = profile->event ?: "events";
+	}
+	add_type(encoder, PROFILE_SAMPLE_TYPE, type, unit);
+
+	if (profile->tag_use == STACK_TAG_EVENT) {
+		add_type(encoder, PROFILE_SAMPLE_TYPE, profile->divisor_event, unit);
+		protobuf__number(&encoder->message, PROFILE_DEFAULT_SAMPLE_TYPE,
+				 string_index(encoder, type));
+	} else if (has_cpu_time(profile)) {
+		type = "cpu";
+		unit = "nanoseconds";
+		add_type(encoder, PROFILE_SAMPLE_TYPE, type, unit);
+	}
+	add_type(encoder, PROFILE_PERIOD_TYPE, type, unit);
+	protobuf__number(&encoder->message, PROFILE_PERIOD,
+			 has_cpu_time(profile) ? profile->period_ns : 1);
+}
+
+static void add_comment(struct encoder *encoder, const char *name, const char *value)
+{
+	OWNED_MEM char *comment = value ? mem__printf("%s: %s", name, value) : NULL;
+
+	protobuf__number(&encoder->message, PROFILE_COMMENT, string_index(encoder, comment));
+}
+
+static int write_gzip(const struct protobuf *message, FILE *out)
+{
+	const int gzip_window_bits = MAX_WBITS + 16, default_memory_level = 8;
+	size_t left = message->bytes.count;
+	z_stream stream = { .next_in = message->bytes.items };
+	uint8_t block[32768];
+	int status;
+
+	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window_bits,
+			 default_memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
+		return -ENOMEM;
+	do {
+		if (!stream.avail_in) {
+			stream.avail_in = (uInt)MIN(left, sizeof(block));
+			left -= stream.avail_in;
+		}
+		stream.next_out = block;
+		stream.avail_out = sizeof(block);
+		status = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
+		fwrite(block, 1, sizeof(block) - stream.avail_out, out);
+	} while (status == Z_OK);
+	deflateEnd(&stream);
+	return status == Z_STREAM_END ? 0 : -ENOMEM;
+}
+
+int stack_pprof__write(const struct stack_profile *profile, FILE *out)
+{
+	struct encoder encoder = {
+		.profile = profile,
+		.strings = TABLE_OF(void *, uint64_t),
+		.mappings = TABLE_OF(struct string_pair, uint64_t),
+		.functions = TABLE_OF(struct string_pair, uint64_t),
+		.locations = TABLE_OF(void *, uint64_t),
+	};
+	int err;
+
+	string_index(&encoder, ""); /* must be the first */
+	add_types(&encoder);
+	protobuf__number(&encoder.message, PROFILE_TIME_NANOS, profile->start_ns);
+	protobuf__number(&encoder.message, PROFILE_DURATION_NANOS,
+			 profile->end_ns - MIN(profile->start_ns, profile->end_ns));
+	add_comment(&encoder, "host", profile->host);
+	add_comment(&encoder, "command", profile->command_line);
+	add_samples(&encoder);
+	err = write_gzip(&encoder.message, out);
+
+	VEC_DONE(&encoder.message.bytes);
+	VEC_DONE(&encoder.inlined);
+	table__done(&encoder.strings);
+	table__done(&encoder.mappings);
+	table__done(&encoder.functions);
+	table__done(&encoder.locations);
+	pool__done(&encoder.pool);
+	return err;
+}

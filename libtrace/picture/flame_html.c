@@ -1,0 +1,151 @@
+/* viewer/stacks.js describes the data, as FlameData. */
+#include "libtrace/base/mem.h"
+#include "libtrace/picture/flame_colors.h"
+#include "libtrace/picture/flame_picture.h"
+#include "libtrace/picture/page.h"
+
+static const char *const comparison_names[] = {
+	[FLAME_PLAIN] = "plain",
+	[FLAME_DIFF] = "diff",
+	[FLAME_RATIO] = "ratio",
+};
+
+/* Where a node comes in the page's arrays, which list each node before its children. */
+struct place {
+	uint32_t node, depth;
+};
+
+static void write_pair(struct json *json, const char *first, const char *second)
+{
+	json__begin_array(json, NULL);
+	json__string(json, NULL, first);
+	json__string(json, NULL, second);
+	json__end_array(json);
+}
+
+static void write_caption(struct json *json, const struct flame_caption *caption)
+{
+	json__string(json, "title", caption->title);
+	json__string(json, "unit", caption->unit);
+	json__double(json, "unitNs", caption->unit_ns);
+	json__bool(json, "inverted", caption->inverted);
+	json__bool(json, "reversed", caption->reversed);
+	json__string(json, "comparison", comparison_names[caption->comparison]);
+	json__string(json, "otherName", caption->series[FLAME_OTHER] ?: "");
+	json__begin_array(json, "facts");
+	VEC_FOR_EACH(&caption->facts, fact)
+		write_pair(json, fact->name, fact->value);
+	json__end_array(json);
+}
+
+static void write_colors(struct json *json, const struct flame_graph *graph)
+{
+	struct flame_key key;
+
+	flame_key__init(&key, graph);
+	json__begin_array(json, "key");
+	for (size_t i = 0; i < key.count; i++)
+		write_pair(json, key.entries[i].name, key.entries[i].color.text);
+	json__end_array(json);
+
+	json__double(json, "pivot", flame_color__pivot(graph));
+	json__u64(json, "scaleOctaves", FLAME_SCALE_OCTAVES);
+	json__begin_array(json, "scale");
+	for (int step = 0; step < FLAME_SCALE_STEPS; step++)
+		json__string(json, NULL, flame_color__of_step(step).text);
+	json__end_array(json);
+}
+
+static void write_labels(struct json *json, const struct flame_graph *graph)
+{
+	json__begin_array(json, "labels");
+	TABLE_FOR_EACH(&graph->labels, i) {
+		const struct flame_label *label = flame_graph__label(graph, (uint32_t)i);
+		char kind[64];
+
+		flame_label__describe(label, kind);
+		json__begin_array(json, NULL);
+		json__string(json, NULL, label->name);
+		json__string(json, NULL, kind);
+		json__string(json, NULL, flame_color__of_label(graph, label).text);
+		json__end_array(json);
+	}
+	json__end_array(json);
+}
+
+/* Most nodes have no weight of their own, so these arrays hold a position, then a weight. */
+static void write_weights(struct json *json, const char *key, const struct flame_graph *graph,
+			  const struct place *places, enum flame_series series)
+{
+	json__begin_array(json, key);
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		double self = graph->nodes.items[places[i].node].self[series];
+
+		if (self == 0)
+			continue;
+		json__u64(json, NULL, i);
+		json__double(json, NULL, self);
+	}
+	json__end_array(json);
+}
+
+static void write_nodes(struct json *json, const struct flame_graph *graph,
+			const struct place *places)
+{
+	json__begin_array(json, "depths");
+	for (size_t i = 0; i < graph->nodes.count; i++)
+		json__u64(json, NULL, places[i].depth);
+	json__end_array(json);
+
+	json__begin_array(json, "nodeLabels");
+	for (size_t i = 0; i < graph->nodes.count; i++)
+		json__u64(json, NULL, graph->nodes.items[places[i].node].label);
+	json__end_array(json);
+
+	write_weights(json, "main", graph, places, FLAME_MAIN);
+	write_weights(json, "other", graph, places, FLAME_OTHER);
+}
+
+static void write_moments(struct json *json, const struct flame_graph *graph,
+			  const struct place *places)
+{
+	OWNED_MEM uint32_t *position = mem__alloc(graph->nodes.count, sizeof(*position));
+
+	for (uint32_t i = 0; i < graph->nodes.count; i++)
+		position[places[i].node] = i;
+
+	json__begin_object(json, "timeline");
+	json__u64(json, "slotNs", graph->slot_ns);
+	json__u64(json, "slots", graph->slot_count);
+	json__begin_array(json, "moments");
+	VEC_FOR_EACH(&graph->moments, moment) {
+		json__u64(json, NULL, position[moment->node]);
+		json__u64(json, NULL, moment->slot);
+		json__u64(json, NULL, moment->cpu);
+		json__double(json, NULL, moment->weight);
+	}
+	json__end_array(json);
+	json__end_object(json);
+}
+
+void flame_html__write(const struct flame_graph *graph, FILE *out)
+{
+	OWNED_MEM struct place *places = mem__alloc(graph->nodes.count, sizeof(*places));
+	struct place at = { FLAME_ROOT, 0 };
+	struct json json;
+
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		places[i] = at;
+		at.node = flame_graph__next(graph, at.node, false, &at.depth);
+	}
+
+	page__begin(out, PAGE_FLAME_GRAPH, graph->caption.title);
+	json = page__begin_data(out);
+	write_caption(&json, &graph->caption);
+	write_colors(&json, graph);
+	write_labels(&json, graph);
+	write_nodes(&json, graph, places);
+	if (graph->slot_ns)
+		write_moments(&json, graph, places);
+	page__end(&json, PAGE_FLAME_GRAPH);
+}

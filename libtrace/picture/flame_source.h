@@ -1,0 +1,12 @@
+/* Makes flame graphs, and their headings, from what was measured. */
+#pragma once
+
+#include "libtrace/model/flame_graph.h"
+#include "libtrace/model/stack_profile.h"
+
+/* Finished, and ready to draw. */
+struct flame_graph *flame_source__from_profile(const struct stack_profile *profile,
+					       const struct stack_style *style);
+
+/* Adds a finished graph's totals to its heading, and whatever a comparison needs said. */
+void flame_source__add_totals(struct flame_graph *graph);

@@ -1,0 +1,180 @@
+#include <math.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/fmt/quantity.h"
+#include "libtrace/picture/flame_colors.h"
+#include "libtrace/picture/flame_picture.h"
+#include "libtrace/picture/markup.h"
+
+#define ROW_HEIGHT 17
+#define GRAPH_WIDTH (SVG_WIDTH - 2 * SVG_MARGIN)
+#define MIN_BOX_WIDTH 0.2
+#define MIN_LABEL_COLUMNS 3
+#define LABEL_INDENT 3
+#define TITLE_BASELINE 28
+
+struct box {
+	const struct flame_node *node;
+	uint32_t depth;
+	double x, width;
+};
+
+struct layout {
+	VEC(struct box) boxes;
+	uint32_t rows;
+};
+
+static void lay_out(struct layout *layout, const struct flame_graph *graph)
+{
+	double total = graph->nodes.items[FLAME_ROOT].total[FLAME_MAIN];
+	OWNED_VEC VEC(double) next_x = {}; /* by depth */
+	uint32_t node = FLAME_ROOT, depth = 0;
+	bool hidden;
+
+	if (total == 0)
+		return;
+	VEC_PUSH(&next_x, SVG_MARGIN);
+	do {
+		struct box box = { &graph->nodes.items[node], depth, next_x.items[depth], 0 };
+
+		box.width = box.node->total[FLAME_MAIN] / total * GRAPH_WIDTH;
+		next_x.items[depth] += box.width;
+		next_x.count = depth + 1;
+		VEC_PUSH(&next_x, box.x);
+
+		hidden = box.width < MIN_BOX_WIDTH;
+		if (!hidden) {
+			VEC_PUSH(&layout->boxes, box);
+			layout->rows = MAX(layout->rows, depth + 1);
+		}
+	} while ((node = flame_graph__next(graph, node, hidden, &depth)));
+}
+
+static void write_weight(FILE *out, const struct flame_caption *caption, double weight,
+			 const char *unit)
+{
+	if (caption->unit_ns > 0) {
+		fputs(quantity__duration(weight * caption->unit_ns).text, out);
+		return;
+	}
+	fprintf(out, "%s ", quantity__count(weight).text);
+	markup__text(out, unit);
+}
+
+static void write_details(FILE *out, const struct flame_graph *graph, const struct flame_node *node)
+{
+	const struct flame_caption *caption = &graph->caption;
+	double main = node->total[FLAME_MAIN], other = node->total[FLAME_OTHER];
+
+	markup__text(out, flame_graph__label(graph, node->label)->name);
+	fputs(" (", out);
+	write_weight(out, caption, main, caption->unit);
+	fputs(", ", out);
+	markup__text(out, quantity__share(main, graph->nodes.items->total[FLAME_MAIN]).text);
+
+	if (caption->comparison == FLAME_DIFF && other == 0) {
+		fputs("; new", out);
+	} else if (caption->comparison == FLAME_DIFF) {
+		fprintf(out, "; %+.1f%% from ", 100 * (main - other) / other);
+		write_weight(out, caption, other, caption->unit);
+	} else if (caption->comparison == FLAME_RATIO) {
+		fputs("; ", out);
+		write_weight(out, caption, other, caption->series[FLAME_OTHER]);
+		if (other > 0)
+			fprintf(out, ", ratio %s", quantity__rounded(main / other).text);
+	}
+	fputc(')', out);
+}
+
+static void write_box(FILE *out, const struct flame_graph *graph, const struct box *box, int y)
+{
+	double columns = floor((box->width - 2 * LABEL_INDENT) / SVG_CHARACTER_WIDTH);
+
+	fputs("<g><title>", out);
+	write_details(out, graph, box->node);
+	fprintf(out, "</title><rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
+		box->x, y, box->width > 2 ? box->width - 0.7 : box->width, ROW_HEIGHT - 1,
+		flame_color__of_node(graph, box->node).text);
+	if (columns >= MIN_LABEL_COLUMNS) {
+		fprintf(out, "<text x=\"%.1f\" y=\"%d\" class=\"mono\">", box->x + LABEL_INDENT,
+			y + ROW_HEIGHT - 5);
+		markup__fitted(out, flame_graph__label(graph, box->node->label)->name,
+			       (size_t)columns);
+		fputs("</text>", out);
+	}
+	fputs("</g>\n", out);
+}
+
+/* Fills lines from the left. */
+struct flow {
+	double x;
+	int y;
+};
+
+static void flow__new_line(struct flow *flow)
+{
+	flow->x = SVG_MARGIN;
+	flow->y += SVG_LINE_HEIGHT;
+}
+
+/* Returns where an item of that many characters starts. */
+static double flow__place(struct flow *flow, size_t columns)
+{
+	double width = (double)columns * SVG_CHARACTER_WIDTH;
+
+	if (flow->x > SVG_MARGIN && flow->x + width > SVG_WIDTH - SVG_MARGIN)
+		flow__new_line(flow);
+	flow->x += width + SVG_MARGIN;
+	return flow->x - width - SVG_MARGIN;
+}
+
+/* Returns the top of the graph. With no stream, it only measures. */
+static int write_heading(FILE *out, const struct flame_graph *graph)
+{
+	struct flow flow = { .y = TITLE_BASELINE + 4 };
+	struct flame_key key;
+
+	if (out)
+		svg__text(out, SVG_MARGIN, TITLE_BASELINE, "title", graph->caption.title);
+	flow__new_line(&flow);
+	VEC_FOR_EACH(&graph->caption.facts, fact) {
+		OWNED_MEM char *text = mem__printf("%s: %s", fact->name, fact->value);
+		double x = flow__place(&flow, markup__columns(text));
+
+		if (out)
+			svg__text(out, x, flow.y, "note", text);
+	}
+
+	flow.y += 4;
+	flow__new_line(&flow);
+	flame_key__init(&key, graph);
+	for (size_t i = 0; i < key.count; i++) {
+		double x = flow__place(&flow, markup__columns(key.entries[i].name) + 3);
+
+		if (out)
+			svg__swatch(out, x, flow.y, key.entries[i].color.text, key.entries[i].name);
+	}
+	return flow.y + SVG_MARGIN;
+}
+
+void flame_svg__write(const struct flame_graph *graph, FILE *out)
+{
+	OWNED(flame_graph) *reversed = graph->caption.reversed ? flame_graph__reverse(graph) : NULL;
+	const struct flame_graph *shown = reversed ?: graph;
+	int top = write_heading(NULL, shown), rows;
+	struct layout layout = { .rows = 1 };
+
+	lay_out(&layout, shown);
+	rows = (int)layout.rows;
+	svg__begin(out, top + rows * ROW_HEIGHT + SVG_MARGIN, shown->caption.title);
+	write_heading(out, shown);
+	if (!layout.boxes.count)
+		svg__text(out, SVG_MARGIN, top + SVG_MARGIN, "", "Nothing was recorded.");
+	VEC_FOR_EACH(&layout.boxes, box) {
+		int row = shown->caption.inverted ? (int)box->depth : rows - 1 - (int)box->depth;
+
+		write_box(out, shown, box, top + row * ROW_HEIGHT);
+	}
+	svg__end(out);
+	VEC_DONE(&layout.boxes);
+}

@@ -1,0 +1,54 @@
+#include "libtrace/picture/page.h"
+
+#include "libtrace/picture/markup.h"
+
+/* Declares a string that holds the files one after another, from the root of the source tree. */
+#define EMBED(symbol, files)                                                                       \
+	__asm__(".pushsection .rodata." #symbol ",\"a\"\n" #symbol ":\n" files ".byte 0\n"         \
+		".popsection");                                                                    \
+	extern const char symbol[] __attribute__((visibility("hidden")))
+#define VIEWER_FILE(name) ".incbin \"viewer/" name "\"\n"
+
+/* clang-format off */
+EMBED(page_style, VIEWER_FILE("page.css"));
+EMBED(flame_graph_body, VIEWER_FILE("flame.html"));
+EMBED(flame_graph_script,
+      VIEWER_FILE("page.js")
+      VIEWER_FILE("stacks.js")
+      VIEWER_FILE("flame_canvas.js")
+      VIEWER_FILE("timeline.js")
+      VIEWER_FILE("flame.js"));
+EMBED(heat_map_body, VIEWER_FILE("heat.html"));
+EMBED(heat_map_script,
+      VIEWER_FILE("page.js")
+      VIEWER_FILE("heat.js"));
+/* clang-format on */
+
+void page__begin(FILE *out, enum page_viewer viewer, const char *title)
+{
+	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	      "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:\">\n"
+	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	      "<link rel=\"icon\" href=\"data:,\">\n<title>",
+	      out);
+	markup__text(out, title);
+	fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n%s", page_style,
+		viewer == PAGE_FLAME_GRAPH ? flame_graph_body : heat_map_body);
+}
+
+struct json page__begin_data(FILE *out)
+{
+	struct json json = JSON_TO(out);
+
+	fputs("<script id=\"data\" type=\"application/json\">", out);
+	json__begin_object(&json, NULL);
+	return json;
+}
+
+void page__end(struct json *json, enum page_viewer viewer)
+{
+	json__end_object(json);
+	fprintf(json->out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n",
+		viewer == PAGE_FLAME_GRAPH ? flame_graph_script : heat_map_script);
+}

@@ -1,0 +1,125 @@
+/* flamegraph: draws folded stacks. */
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/fmt/quantity.h"
+#include "libtrace/kern/output.h"
+#include "libtrace/picture/flame_picture.h"
+#include "libtrace/picture/flame_source.h"
+#include "libtrace/report/folded_files.h"
+#include "libtrace/report/snapshot_files.h"
+
+static struct word_list paths;
+static struct flame_caption wanted;
+static bool diff, normalize;
+static struct output_options output_options = { .formats = FORMAT_BIT(FORMAT_HTML),
+						.default_format = FORMAT_SVG };
+
+static const struct cli_option options[] = {
+	CLI_POSITIONAL("file", word_list__add, &paths,
+		       "folded stacks; several files are added up (standard input)",
+		       .repeated = true),
+	CLI_HEADING("Comparing"),
+	CLI_FLAG(0, "diff", &diff, "take two files, BEFORE and AFTER, and colour the change"),
+	CLI_FLAG('n', "normalize", &normalize, "with --diff, scale BEFORE to AFTER's total"),
+	CLI_HEADING("Picture"),
+	CLI_STRING(0, "title", "TEXT", &wanted.title, "the heading"),
+	CLI_STRING(0, "unit", "NAME", &wanted.unit,
+		   "what is counted; ns, us, ms and s show as times (samples)",
+		   .alias = "countname"),
+	CLI_FLAG(0, "off-cpu", &wanted.off_cpu, "off-CPU colours, and counts in us"),
+	CLI_FLAG(0, "inverted", &wanted.inverted, "roots at the top"),
+	CLI_FLAG(0, "reverse", &wanted.reversed, "merge from the leaves, to show their callers"),
+	OPTS_OUTPUT(&output_options, "svg (the default) or html"),
+	{},
+};
+
+static double time_unit_ns(const char *unit)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} times[] = { { "ns", 1 },
+		      { "us", NSEC_PER_USEC },
+		      { "µs", NSEC_PER_USEC },
+		      { "ms", NSEC_PER_MSEC },
+		      { "s", NSEC_PER_SEC } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		if (strcmp(unit, times[i].name) == 0)
+			return times[i].ns;
+	return 0;
+}
+
+static void describe(struct flame_graph *graph)
+{
+	struct flame_caption *caption = &graph->caption;
+	const char **names = paths.words.items;
+
+	caption->off_cpu |= wanted.off_cpu;
+	caption->inverted = wanted.inverted;
+	caption->reversed = wanted.reversed;
+	caption->unit = wanted.unit ?: caption->off_cpu ? "us" : "samples";
+	caption->unit_ns = time_unit_ns(caption->unit);
+	caption->title = caption->off_cpu ? "Off-CPU flame graph" : "Flame graph";
+	if (diff) {
+		caption->title = "Differential flame graph";
+		caption->comparison = FLAME_DIFF;
+		caption->series[FLAME_OTHER] = basename(names[0]);
+		caption->series[FLAME_MAIN] = basename(names[1]);
+	}
+	caption->title = wanted.title ?: caption->title;
+	flame_source__add_totals(graph);
+	if (normalize)
+		flame_graph__add_fact(
+			graph, "before is scaled by",
+			flame_graph__printf(graph, "%s",
+					    quantity__rounded(flame_graph__normalize(graph)).text));
+}
+
+static int run(void)
+{
+	OWNED(flame_graph) *graph = flame_graph__new();
+	OWNED(output) *output = NULL;
+	int err;
+
+	if (diff && paths.words.count != 2)
+		return cli__usage_error("--diff takes two files, BEFORE and AFTER");
+	if (normalize && !diff)
+		return cli__usage_error("--normalize needs --diff");
+	if (!paths.words.count && isatty(STDIN_FILENO))
+		return cli__usage_error("name a file of folded stacks, or pipe one in");
+	if (!output_options.path && isatty(STDOUT_FILENO))
+		return cli__usage_error("a terminal cannot show the picture; give -o FILE.html");
+	if (!paths.words.count)
+		VEC_PUSH(&paths.words, "-");
+
+	err = output__open(&output_options, &output);
+	for (size_t i = 0; !err && i < paths.words.count; i++)
+		err = folded_file__read(paths.words.items[i], graph,
+					diff && i == 0 ? FLAME_OTHER : FLAME_MAIN);
+	if (err)
+		return err;
+
+	flame_graph__finish(graph);
+	describe(graph);
+	if (output__format(output) == FORMAT_HTML)
+		flame_html__write(graph, output__stream(output));
+	else
+		flame_svg__write(graph, output__stream(output));
+	err = output__commit(output);
+	return err == -EPIPE ? 0 : err;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct cli cli = {
+		.summary = "Draw a flame graph from folded stacks.",
+		.examples = "flamegraph -o cpu.html cpu.folded\n"
+			    "flamegraph --off-cpu -o fleet.svg host*.folded\n"
+			    "flamegraph --diff before.folded after.folded -o change.html\n",
+		.options = options,
+	};
+
+	return cli__main(&cli, argc, argv, run);
+}
