@@ -45,7 +45,9 @@ class FlamePage {
     this.canvas.inverted = data.inverted;
 
     showHeading(data.title, data.facts);
-    byId("key").append(...data.key.map(([name, color]) => create("span", createSwatch(color), name)));
+    for (const [name, color] of data.key) {
+      byId("key").append(create("span", createSwatch(color), name));
+    }
     byId("swap").hidden = data.comparison !== "diff";
     byId("compared").hidden = data.comparison === "plain";
     const timeline = data.timeline && new Timeline(data.timeline,
@@ -143,7 +145,8 @@ class FlamePage {
     rows.sort((a, b) => b[order][side] - a[order][side] || b.total[side] - a.total[side]);
     byId("rows").replaceChildren(...rows.slice(0, TABLE_ROWS).map((row) => this.createRow(row)));
 
-    byId("compared").textContent = `${this.data.comparison === "diff" ? "Change" : "Ratio"} (${order})`;
+    const compared = this.data.comparison === "diff" ? "Change" : "Ratio";
+    byId("compared").textContent = `${compared} (${order})`;
     for (const column of ["self", "total"]) {
       const heading = /** @type {HTMLElement} */ (byId(`by-${column}`).parentElement);
       if (column === order) heading.setAttribute("aria-sort", "descending");

@@ -108,7 +108,7 @@ class FlameCanvas {
       for (const placed of row) this.paintBox(context, placed, y, characterWidth);
       const current = row.find((placed) => placed.box === this.current);
       if (current && this.current !== this.zoomed) {
-        context.strokeRect(current.x + 0.5, y + 0.5, Math.max(current.width - 2, 1), ROW_HEIGHT - 2);
+        context.strokeRect(current.x, y, Math.max(current.width - 1, 1), ROW_HEIGHT - 1);
       }
     });
   }

@@ -139,7 +139,8 @@ class Stacks {
       if (!group) {
         /** @type {number[]} */
         const further = [];
-        group = { box: new Box(label, parent, (box) => this.callers(box, further)), walks: further };
+        const box = new Box(label, parent, (self) => this.callers(self, further));
+        group = { box, walks: further };
         groups.set(label, group);
       }
       group.box.main += this.main.self[leaf];

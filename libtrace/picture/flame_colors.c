@@ -6,7 +6,9 @@
 
 #include "libtrace/fmt/quantity.h"
 
-#define MIDDLE_STEP ((FLAME_SCALE_STEPS - 1) / 2)
+enum {
+	MIDDLE_STEP = FLAME_SCALE_STEPS / 2
+};
 
 enum palette {
 	PALETTE_ON_CPU,

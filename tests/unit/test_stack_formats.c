@@ -1,22 +1,20 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <cmocka.h>
-
 #include <string.h>
+#include <zlib.h>
 
+#include "bpf/abi/time_tag.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/report/stack_output.h"
+#include "tests/unit/unit.h"
 
 static const struct frame_module kernel = { "kernel", "kernel", NULL };
 static const struct frame_module app = { "app", "/bin/app", "ab12" };
 
 #define USER_FRAME(name_, address_, offset_)                                                       \
 	{                                                                                          \
-		.name = (name_), .module = &app, .address = (address_), .offset = (offset_)        \
+		.name = (name_), .module = &app, .address = (address_), .file_offset = (address_), \
+		.offset = (offset_)                                                                \
 	}
 #define KERNEL_FRAME(name_, address_, offset_)                                                     \
 	{                                                                                          \
@@ -75,9 +73,15 @@ struct sample {
 	const struct stack_record *records;
 	size_t count;
 	struct stack_style style;
+	enum stack_tag_use tag_use;
 };
 
-static void assert_prints(const struct sample *sample, enum format format, const char *expected)
+#define SAMPLE(layout_, unit_, records_, count_)                                                   \
+	{                                                                                          \
+		.layout = (layout_), .unit = (unit_), .records = (records_), .count = (count_)     \
+	}
+
+static char *print(const struct sample *sample, enum format format, size_t *ret_size)
 {
 	struct stack_profile profile = {
 		.layout = sample->layout,
@@ -88,20 +92,70 @@ static void assert_prints(const struct sample *sample, enum format format, const
 		.host = "host",
 		.start_ns = 1000000000,
 		.end_ns = 3000000000,
+		.period_ns = 10000000,
+		.command_line = "tool -- 'a<b'",
+		.lost = 1,
+		.tag_use = sample->tag_use,
+		.event = sample->tag_use == STACK_TAG_EVENT ? "cycles" : NULL,
+		.divisor_event = "instructions",
 	};
-	OWNED_MEM char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	char *text = NULL;
+	FILE *out = open_memstream(&text, ret_size);
 
 	assert_int_equal(stack_output__write(&profile, &sample->style, format, out), 0);
 	fclose(out);
+	return text;
+}
+
+static void assert_prints(const struct sample *sample, enum format format, const char *expected)
+{
+	size_t size;
+	OWNED_MEM char *text = print(sample, format, &size);
+
 	assert_string_equal(text, expected);
+}
+
+static void assert_holds(const struct sample *sample, enum format format, const char *part)
+{
+	size_t size;
+	OWNED_MEM char *text = print(sample, format, &size);
+
+	if (!strstr(text, part))
+		fail_msg("missing: %s", part);
+}
+
+/* Decompresses it if need be, since zlib's output may change from one release to the next. */
+static size_t read_whole(gzFile file, char *buffer, size_t size)
+{
+	size_t length;
+
+	assert_non_null(file);
+	length = gzfread(buffer, 1, size, file);
+	assert_int_equal(gzclose(file), Z_OK);
+	assert_in_range(length, 1, size - 1);
+	return length;
+}
+
+/* tests/cli/test_pprof.py has Go's pprof read these files. */
+static void assert_stored(const struct sample *sample, enum format format, const char *name)
+{
+	OWNED_MEM char *path = mem__printf("tests/data/stacks/%s", name);
+	OWNED_FILE FILE *scratch = tmpfile();
+	char stored[4096], written[4096];
+	size_t size;
+	OWNED_MEM char *data = print(sample, format, &size);
+
+	fwrite(data, 1, size, scratch);
+	rewind(scratch);
+	size = read_whole(gzdopen(dup(fileno(scratch)), "r"), written, sizeof(written));
+	assert_int_equal(read_whole(gzopen(path, "r"), stored, sizeof(stored)), size);
+	assert_memory_equal(written, stored, size);
 }
 
 static void samples_layout(void **state)
 {
 	struct stack_record record = pipe_wait(17);
-	struct sample sample = { STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, &record, 1, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, &record, 1);
 
 	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 17\n");
 	assert_prints(&sample, FORMAT_TEXT,
@@ -133,7 +187,7 @@ static void samples_layout(void **state)
 static void waits_layout(void **state)
 {
 	struct stack_record record = pipe_wait(5120000);
-	struct sample sample = { STACK_LAYOUT_WAITS, STACK_UNIT_NS, &record, 1, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_NS, &record, 1);
 
 	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 5120\n");
 	assert_prints(&sample, FORMAT_TEXT,
@@ -149,7 +203,7 @@ static void waits_layout(void **state)
 static void waker_layout(void **state)
 {
 	struct stack_record record = pipe_wait(5120000);
-	struct sample sample = { STACK_LAYOUT_WAKER, STACK_UNIT_NS, &record, 1, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_WAKER, STACK_UNIT_NS, &record, 1);
 
 	assert_prints(&sample, FORMAT_FOLDED,
 		      "feeder;main;write;pipe_write;try_to_wake_up;app 5120\n");
@@ -166,7 +220,7 @@ static void waker_layout(void **state)
 static void chain_layout(void **state)
 {
 	struct stack_record record = pipe_wait(5120000);
-	struct sample sample = { STACK_LAYOUT_CHAIN, STACK_UNIT_NS, &record, 1, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, &record, 1);
 
 	sample.style.delimited = true;
 	assert_prints(&sample, FORMAT_FOLDED,
@@ -189,7 +243,7 @@ static void chain_layout(void **state)
 static void events_layout(void **state)
 {
 	struct stack_record records[] = { pipe_wait(3), pipe_wait(4) };
-	struct sample sample = { STACK_LAYOUT_EVENTS, STACK_UNIT_EVENTS, records, 2, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_EVENTS, STACK_UNIT_EVENTS, records, 2);
 
 	records[1].task.comm = "other";
 	records[1].task.tgid = 60;
@@ -241,7 +295,7 @@ static void time_is_rounded_after_merging(void **state)
 		{ .task.comm = "b", .weight = 1 },    { .task.comm = "c", .weight = 7499 },
 		{ .task.comm = "d", .weight = 7500 },
 	};
-	struct sample sample = { STACK_LAYOUT_WAITS, STACK_UNIT_NS, records, 5, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_NS, records, 5);
 
 	assert_prints(&sample, FORMAT_FOLDED, "b 1\na 3\nc 7\nd 8\n");
 }
@@ -254,7 +308,7 @@ static void truncation_sits_next_to_the_thread(void **state)
 		.waker = { "feeder", 2, 2, STACK(&wake_up), cut },
 		.weight = 1,
 	};
-	struct sample sample = { STACK_LAYOUT_CHAIN, STACK_UNIT_SAMPLES, &record, 1, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_SAMPLES, &record, 1);
 
 	cut->truncated = true;
 	assert_prints(&sample, FORMAT_FOLDED,
@@ -276,7 +330,7 @@ static void hostile_names_stay_one_field(void **state)
 		{ .task = { "", 1, 1, NULL, NULL }, .weight = 5 },
 		{ .task = { "worker_1", 1, 1, NULL, NULL }, .weight = 4 },
 	};
-	struct sample sample = { STACK_LAYOUT_WAITS, STACK_UNIT_SAMPLES, records, 6, {} };
+	struct sample sample = SAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_SAMPLES, records, 6);
 
 	assert_prints(&sample, FORMAT_FOLDED,
 		      "a:b?;Ljava/Map:::get??[2J??? é 1\n"
@@ -308,6 +362,107 @@ static void kinds_of_frame(void **state)
 		      "    -                app (1)\n        1\n\n");
 }
 
+static void json_lines(void **state)
+{
+	static const struct frame hostile = { .name = "</script>\x1b\xff", .kind = FRAME_JIT };
+	struct stack *cut = STACK(&hostile);
+	struct stack_record records[] = {
+		{ .task = { "a;b", 1, 2, STACK(&schedule), STACK(&main_frame) },
+		  .waker = { "w", 3, 4, NULL, cut },
+		  .weight = 1400 },
+		{ .task = { "a;b", 1, 2, STACK(&schedule), STACK(&main_later) },
+		  .waker = { "w", 3, 4, NULL, cut },
+		  .weight = 1 },
+	};
+	struct sample sample = SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 2);
+
+	cut->truncated = true;
+	assert_prints(&sample, FORMAT_JSON,
+		      "{\"schema\":1,\"tool\":\"tool\",\"host\":\"host\","
+		      "\"start\":\"1970-01-01T00:00:01.000000Z\","
+		      "\"end\":\"1970-01-01T00:00:03.000000Z\",\"unit\":\"ns\",\"value\":1401,"
+		      "\"comm\":\"a;b\",\"pid\":1,\"tid\":2,\"stack\":["
+		      "{\"name\":\"main\",\"kind\":\"native\",\"module\":\"app\"},"
+		      "{\"name\":\"schedule\",\"kind\":\"kernel\",\"module\":\"kernel\"}],"
+		      "\"waker\":{\"comm\":\"w\",\"pid\":3,\"tid\":4,\"stack\":["
+		      "{\"name\":\"[truncated]\",\"kind\":\"marker\"},"
+		      "{\"name\":\"\\u003c/script\\u003e\\u001b\\ufffd\",\"kind\":\"jit\"}]}}\n");
+
+	sample.style = (struct stack_style){ .offsets = true, .addresses = true };
+	assert_holds(&sample, FORMAT_JSON, "\"value\":1400,");
+	assert_holds(&sample, FORMAT_JSON, "\"offset\":32,\"address\":\"0x1020\"}");
+}
+
+static void stored_samples(void **state)
+{
+	static const struct frame hostile = { .name = "</script><img onerror=x>]]>\x1b[2J\xff" };
+	static const struct frame method = { .name = "Map<int>::get(Key const&)",
+					     .module = &app,
+					     .kind = FRAME_CXX };
+	static const struct frame inlined = { .name = "hash", .module = &app, .inlined = true };
+	struct stack *cut = STACK(&hostile);
+	struct stack_record records[] = {
+		pipe_wait(50),
+		{ .task = { "app", 40, 41, NULL, STACK(&inlined, &method, &main_frame) },
+		  .weight = 30 },
+		{ .task = { "app", 40, 41, NULL, STACK(&method, &method, &main_later) },
+		  .weight = 12 },
+		{ .task = { "job", 70, 70, NULL, cut }, .weight = 7 },
+		{ .task.comm = "[lost]", .weight = 1 },
+	};
+	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, records, 5);
+
+	cut->truncated = true;
+	assert_stored(&sample, FORMAT_FOLDED, "cpu.folded");
+	assert_stored(&sample, FORMAT_PPROF, "cpu.pb.gz");
+
+	sample = (struct sample)SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 2);
+	records[0].weight = 5120000;
+	records[1].weight = 300000;
+	records[1].waker.comm = "[preempted]";
+	assert_stored(&sample, FORMAT_FOLDED, "chain.folded");
+	assert_stored(&sample, FORMAT_PPROF, "chain.pb.gz");
+}
+
+static void picture_heading_and_units(void **state)
+{
+	struct stack_record records[] = { pipe_wait(3), { .task.comm = "[lost]", .weight = 1 } };
+	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, records, 2);
+
+	assert_holds(&sample, FORMAT_SVG, ">host: host<");
+	assert_holds(&sample, FORMAT_SVG, ">command: tool -- 'a&lt;b'<");
+	assert_holds(&sample, FORMAT_SVG, ">time: 1970-01-01 00:00:01 UTC, for 2 s<");
+	assert_holds(&sample, FORMAT_SVG, ">lost: 25.00%<");
+	assert_holds(&sample, FORMAT_SVG, "<title>schedule (3 samples, 75.00%)</title>");
+
+	sample = (struct sample)SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 1);
+	records[0].weight = 5120000;
+	assert_holds(&sample, FORMAT_SVG, "<title>feeder (5.12 ms, 100.00%)</title>");
+	assert_holds(&sample, FORMAT_SVG, ">waker: kernel<");
+	assert_holds(&sample, FORMAT_SVG, ">sampled: 0.00%<");
+
+	sample.count = 0;
+	assert_holds(&sample, FORMAT_SVG, "Nothing was recorded.");
+}
+
+static void pictures_read_tags(void **state)
+{
+	struct stack_record records[] = {
+		{ .task.comm = "app", .weight = 3000 },
+		{ .task.comm = "app", .weight = 2000, .tag = 1 },
+	};
+	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_EVENTS, records, 2);
+
+	sample.tag_use = STACK_TAG_EVENT;
+	assert_holds(&sample, FORMAT_SVG,
+		     "app (3,000 cycles, 100.00%; 2,000 instructions, ratio 1.5)");
+
+	sample.tag_use = STACK_TAG_TIME;
+	records[1].tag = TIME_TAG(TIME_TAG_FIRST_SLOT + 7, 3);
+	assert_holds(&sample, FORMAT_HTML, "\"main\":[1,5000]");
+	assert_holds(&sample, FORMAT_HTML, "\"slots\":101,\"moments\":[1,7,3,2000]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -322,6 +477,10 @@ int main(void)
 		cmocka_unit_test(truncation_sits_next_to_the_thread),
 		cmocka_unit_test(hostile_names_stay_one_field),
 		cmocka_unit_test(kinds_of_frame),
+		cmocka_unit_test(json_lines),
+		cmocka_unit_test(stored_samples),
+		cmocka_unit_test(picture_heading_and_units),
+		cmocka_unit_test(pictures_read_tags),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, free_stacks);
