@@ -144,6 +144,21 @@ ABI_INLINE bool unwind__find_cfa(const struct unwind_state *state, const struct 
 	return true;
 }
 
+/*
+ * Zero is the likeliest word to find after a wrong step, so a return address of zero is no root.
+ * But musl's _start on arm64 leaves no frame: it clears the link register and the frame pointer,
+ * and jumps.
+ */
+ABI_INLINE enum unwind_result unwind__at_zero(const struct unwind_state *state,
+					      const struct unwind_value *caller_fp, void *memory)
+{
+	__u64 fp;
+
+	if (ARCH_ARM64 && !state->sp_is_bound && unwind__load(caller_fp, memory, &fp) && !fp)
+		return UNWIND_ROOT;
+	return UNWIND_STUCK;
+}
+
 ABI_INLINE enum unwind_result unwind__by_rule(struct unwind_state *state,
 					      const struct unwind_rule *rule, void *memory)
 {
@@ -161,14 +176,15 @@ ABI_INLINE enum unwind_result unwind__by_rule(struct unwind_state *state,
 	if (!unwind__load(&ra, memory, &pc))
 		return UNWIND_STUCK;
 
-	/* Zero is the likeliest word to find after a wrong step, so it does not mark the root. */
-	pc &= ARCH_CODE_MASK;
-	if (!pc || (pc == state->pc && cfa == state->sp))
-		return UNWIND_STUCK;
-
 	fp = state->fp;
 	if (rule->fp_place != UNWIND_PLACE_SAME)
 		fp = unwind__locate(state, rule->fp_place, rule->fp_offset, cfa, base);
+	pc &= ARCH_CODE_MASK;
+	if (!pc)
+		return unwind__at_zero(state, &fp, memory);
+	if (pc == state->pc && cfa == state->sp)
+		return UNWIND_STUCK;
+
 	if (rule->bx_place != UNWIND_PLACE_SAME)
 		state->bx = unwind__locate(state, rule->bx_place, rule->bx_offset, cfa, base);
 	state->fp = fp;

@@ -44,8 +44,13 @@ static inline bool code_range__contains(struct code_range range, uint64_t addres
 	return address >= range.start && address < range.end;
 }
 
-static inline bool canvas__is_painted(const struct canvas *canvas, uint64_t address)
+/* NULL for an address that is blank or off the canvas. */
+static inline const struct unwind_rule *canvas__rule(const struct canvas *canvas, uint64_t address)
 {
-	return code_range__contains(canvas->range, address) &&
-	       canvas->cells[address - canvas->range.start];
+	if (!code_range__contains(canvas->range, address))
+		return NULL;
+
+	uint32_t cell = canvas->cells[address - canvas->range.start];
+
+	return cell ? &canvas->rules.items[cell - 1] : NULL;
 }

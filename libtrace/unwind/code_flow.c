@@ -63,8 +63,7 @@ static struct insn decode_at(const struct flow *flow, uint64_t address)
 /* Whether the address is in the code, and no better source has spoken for it. */
 static bool is_open(const struct flow *flow, uint64_t address)
 {
-	return code_range__contains(flow->range, address) &&
-	       !canvas__is_painted(flow->canvas, address);
+	return code_range__contains(flow->range, address) && !canvas__rule(flow->canvas, address);
 }
 
 static enum verdict entry_if(bool condition)

@@ -25,14 +25,13 @@ static bool is_padding(struct file_window *code, struct code_range gap)
 static void paint_padding(struct file_window *code, struct canvas *canvas)
 {
 	struct code_range gap = { 0 };
-	uint64_t end;
 
 	while (canvas__next_gap(canvas, gap.end, &gap)) {
 		if (gap.start == canvas->range.start || gap.end - gap.start > MAX_PADDING ||
 		    !is_padding(code, gap))
 			continue;
 
-		struct unwind_rule before = *canvas__stroke(canvas, gap.start - 1, &end);
+		struct unwind_rule before = *canvas__rule(canvas, gap.start - 1);
 
 		canvas__paint(canvas, gap, &before);
 	}

@@ -50,7 +50,7 @@ static const struct landmark landmarks[] = {
 	{ PATTERN(WORD(0xd2801168), WORD(0xd4000001)), .is_returned_to = true,
 	  .strokes = { { 0, 9, UNWIND_KIND_SIGNAL, 0 } } },
 	/* glibc's clone: mov x8, #SYS_clone; svc; cmp x0, #0; b.eq child */
-	{ PATTERN(WORD(0xd2801b88), WORD(0xd4000001), WORD(0xf100001f), 0x60, 0, 0, 0x54),
+	{ PATTERN(WORD(0xd2801b88), WORD(0xd4000001), WORD(0xf100001f), ANY, 0, 0, 0x54),
 	  .strokes = { { 8, 16, UNWIND_KIND_CLONE, 0 } } },
 	/* musl's: mov x8, #SYS_clone; svc; cbz x0, child; ret; ldp x1, x0, [sp], #16; blr x1 */
 	{ PATTERN(WORD(0xd2801b88), WORD(0xd4000001), WORD(0xb4000040), WORD(0xd65f03c0),

@@ -1,0 +1,2 @@
+// flags: -Wl,-z,lazy
+#include "tests/workloads/unwind_tour.h"

@@ -1,0 +1,74 @@
+/* A short run through each kind of frame that an unwinder finds hard. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define STAGE static __attribute__((noinline))
+
+static volatile int sink = 40;
+
+STAGE int compare(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+STAGE void sort_and_print(void)
+{
+	int numbers[sink];
+	char *text = malloc(128);
+
+	for (int i = 0; i < sink; i++)
+		numbers[i] = i * 17 % 31;
+	qsort(numbers, 12, sizeof(*numbers), compare);
+	snprintf(text, 128, "%g %d %s", sink / 7.0, numbers[3], "text");
+	sink += strtod(text, NULL) < 0;
+	free(text);
+}
+
+/* With an array of variable size too, GCC keeps the CFA in a slot of the frame. */
+STAGE void realigned(void)
+{
+	char aligned[64] __attribute__((aligned(64))), sized[sink];
+
+	__asm__ volatile("" : : "r"(aligned), "r"(sized) : "memory");
+	sort_and_print();
+	__asm__ volatile("" : : "r"(aligned) : "memory");
+}
+
+STAGE void on_signal(int number)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+STAGE void signal_self(int flags)
+{
+	static char space[1 << 17];
+	stack_t stack = { .ss_sp = space, .ss_size = sizeof(space) };
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = flags };
+
+	sigaltstack(&stack, NULL);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+}
+
+STAGE void *do_nothing(void *argument)
+{
+	return argument;
+}
+
+int main(void)
+{
+	pthread_t thread;
+
+	realigned();
+	signal_self(0);
+	signal_self(SA_ONSTACK);
+	return pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL);
+}
