@@ -38,6 +38,7 @@ struct flow {
 	VEC(uint64_t) trail;
 	size_t first_shape;
 	bool is_confirmed; /* by a return, or by joining code that was known before */
+	bool is_disputed;  /* by such code, which may itself be in the wrong */
 };
 
 static uint32_t *mark_at(const struct flow *flow, uint64_t address)
@@ -142,7 +143,11 @@ static bool follow_path(struct flow *flow, struct path path)
 	while (is_open(flow, path.address)) {
 		const struct frame_shape *known = shape_at(flow, path.address);
 
-		flow->is_confirmed |= known && known < flow->shapes.items + flow->first_shape;
+		if (known && known < flow->shapes.items + flow->first_shape) {
+			flow->is_confirmed |= frame_shape__agrees(known, &path.shape);
+			flow->is_disputed |= !frame_shape__agrees(known, &path.shape);
+			break;
+		}
 		if (*mark_at(flow, path.address) != UNSEEN)
 			return is_sound && (!known || frame_shape__agrees(known, &path.shape));
 
@@ -203,7 +208,7 @@ static bool follow_function(struct flow *flow, struct path start)
 
 	flow->trail.count = flow->returns.count = 0;
 	flow->first_shape = flow->shapes.count;
-	flow->is_confirmed = false;
+	flow->is_confirmed = flow->is_disputed = false;
 	*mark_at(flow, start.address) = UNSEEN;
 	VEC_PUSH(&flow->jumps, start);
 
@@ -285,7 +290,8 @@ static bool precedes_frame(const struct flow *flow, uint64_t address)
 /* Takes a guess back unless it holds up. */
 static bool try_guess(struct flow *flow, struct path guess, bool needs_proof)
 {
-	if (follow_function(flow, guess) && (flow->is_confirmed || !needs_proof))
+	if (follow_function(flow, guess) && !flow->is_disputed &&
+	    (flow->is_confirmed || !needs_proof))
 		return true;
 	mark_trail(flow, UNSEEN);
 	return false;
@@ -303,7 +309,7 @@ static void follow_orphan(struct flow *flow, uint64_t address, const struct fram
 	    try_guess(flow, (struct path){ address, *at_switch }, !precedes_frame(flow, address)))
 		return;
 	if (!follow_function(flow, (struct path){ address, frame_shape__at_entry() }) ||
-	    verdict == VERDICT_INNER)
+	    flow->is_disputed || verdict == VERDICT_INNER)
 		mark_trail(flow, ABANDONED);
 }
 

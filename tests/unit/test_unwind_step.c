@@ -36,6 +36,7 @@ static struct unwind_state start(__u64 fp)
 	reads = 0;
 	unwind_state__start(&state, &regs);
 	state.pc = PC;
+	state.after_call = false;
 	state.fp.word = fp;
 	return state;
 }

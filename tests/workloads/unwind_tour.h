@@ -8,7 +8,11 @@
 #include <string.h>
 #include <time.h>
 
-#define STAGE static __attribute__((noinline))
+#define STAGE static __attribute__((noinline, unused))
+
+#ifndef FIRST_STAGE
+#define FIRST_STAGE realigned
+#endif
 
 static volatile int sink = 40;
 
@@ -67,7 +71,7 @@ int main(void)
 {
 	pthread_t thread;
 
-	realigned();
+	FIRST_STAGE();
 	signal_self(0);
 	signal_self(SA_ONSTACK);
 	return pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL);
