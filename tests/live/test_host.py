@@ -1,4 +1,5 @@
 """Privileges, lockdown, kernels without BTF, and what a killed tool leaves behind."""
+import os
 import re
 import shutil
 import signal
@@ -99,7 +100,7 @@ def test_a_blocked_system_call_is_named():
 
 
 def has_memlock_accounting():
-    return b"\0BPF_FUNC_ktime_get_coarse_ns\0" not in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [5, 11]
 
 
 @pytest.mark.smoke
