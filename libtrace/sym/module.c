@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/elf/vdso_jumps.h"
 #include "libtrace/sym/module_internal.h"
 #include "libtrace/unwind/unwind_table.h"
 
@@ -68,6 +69,17 @@ static bool find_cfi_start(struct module *module, uint64_t file_offset, uint64_t
 	       start <= file_offset && elf_file__offset_to_address(module->elf, start, ret_address);
 }
 
+static bool find_vdso_entry(struct module *module, uint64_t start, struct function_name *ret_name)
+{
+	uint64_t entry;
+
+	if (module != module->modules->vdso || !vdso_jumps__find(module->elf, start, &entry) ||
+	    !function_names__find(module->names, entry, ret_name))
+		return false;
+	ret_name->start = start;
+	return true;
+}
+
 static void name_function(struct module *module, struct frame *frame)
 {
 	struct function_names *names = names_of(module);
@@ -78,7 +90,8 @@ static void name_function(struct module *module, struct frame *frame)
 		bool has_cfi = find_cfi_start(module, frame->file_offset, &start);
 
 		if (!function_names__find_label(names, frame->address, has_cfi ? &start : NULL,
-						&name)) {
+						&name) &&
+		    !find_vdso_entry(module, start, &name)) {
 			set_placeholder(module, frame, start);
 			return;
 		}
