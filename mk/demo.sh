@@ -1,0 +1,17 @@
+#!/bin/sh
+# usage: mk/demo.sh BUILD
+set -eu
+
+"$1/workloads/demo" >/dev/null &
+pid=$!
+trap 'kill $pid' EXIT
+trap 'exit 130' INT TERM HUP
+
+echo
+echo "A toy server with no frame pointers runs as PID $pid. Where does it wait?"
+echo "\$ $1/bin/offcputime -p $pid -f 2 > $1/demo.folded"
+"$1/bin/offcputime" -p "$pid" -f 2 >"$1/demo.folded"
+echo
+cat "$1/demo.folded"
+echo
+echo "Each line is a stack, from the thread's root into the kernel, and the microseconds spent there."
