@@ -33,7 +33,7 @@ static void print_privileges(FILE *out)
 	print_row(out, "CAP_BPF", privileges__have(CAP_BPF), "nothing can be traced");
 	print_row(out, "CAP_PERFMON", privileges__have(CAP_PERFMON), "nothing can be traced");
 	print_row(out, "CAP_SYS_PTRACE", privileges__have(CAP_SYS_PTRACE),
-		  "other users' processes get short stacks without names");
+		  "other users' stacks may be truncated or lack names");
 	print_row(out, "CAP_SYS_ADMIN", privileges__have(CAP_SYS_ADMIN),
 		  "deleted programs and libraries may have no names");
 	print_row(out, "kernel symbols", kernel_addresses_are_shown(),

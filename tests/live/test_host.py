@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (TRACERS, defer, fails, json_lines, need, run, sh, start, wait_until,
-                     workload, workload_path)
+from harness import (TRACERS, defer, fails, json_lines, need, parse_folded, run, sh, start,
+                     wait_until, weight, workload, workload_path)
 
 # What a tool cannot start without.
 ARGUMENTS = {}
@@ -76,6 +76,8 @@ def test_check_names_what_is_missing():
 @pytest.mark.slow
 def test_bpf_and_perfmon_are_enough(server):
     assert count_waits(server, prefix=with_bpf_and_perfmon()) > 0
+    result = run("offcputime", "-fU", "-p", server.pid, 0.5, prefix=with_bpf_and_perfmon())
+    assert weight(parse_folded(result.stdout), "main", "serve", "update_database") > 0
 
 
 @pytest.mark.slow
@@ -147,6 +149,13 @@ def test_a_btf_file_serves_biolatency(btf_file, tmp_path):
                  f"if={disk}", "of=/dev/null", "bs=4k", "count=100", "iflag=direct",
                  prefix=without_kernel_btf())
     assert json_lines(result.stdout)[0]["count"] == 100
+
+
+@pytest.mark.slow
+def test_a_btf_file_serves_profile(btf_file):
+    result = run("profile", "--btf", btf_file, "-fF", 499, "--", "dd", "if=/dev/urandom",
+                 "of=/dev/null", "bs=1M", "count=30", prefix=without_kernel_btf())
+    assert weight(parse_folded(result.stdout), "__libc_start_main") > 0
 
 
 @pytest.mark.slow
