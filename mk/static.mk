@@ -1,7 +1,7 @@
 # `make static`: the same objects, linked so that they need no library on the target host.
 STATIC_TOOLS := $(TOOLS:%=$(BUILD)/static/%)
 # A static tool never calls dlopen(). Leaving it out spares a warning at every link.
-STATIC_LDFLAGS := -static -Wl,--defsym=dlopen=abort
+STATIC_LDFLAGS := -static -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 
 .PHONY: static
 static: $(STATIC_TOOLS)
