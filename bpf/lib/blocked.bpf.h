@@ -118,5 +118,5 @@ int BPF_PROG(on_resume)
 SEC("kprobe")
 int on_resume_kprobe(void *ctx)
 {
-	return blocked_resume(ctx, STACK_FROM_INTERRUPT);
+	return blocked_resume(ctx, STACK_FROM_CALLER);
 }

@@ -122,7 +122,7 @@ __noinline int snapshot_send_memory(u32 slot, u64 sp, u64 end)
 }
 
 /* Returns the id that user space will give the finished stack, or 0 if there is no room. */
-__noinline u64 snapshot_send(u32 slot)
+static __always_inline u64 snapshot_send(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 

@@ -99,6 +99,7 @@ static __always_inline void stack_identify(struct task_struct *task, bool typed,
 enum stack_origin {
 	STACK_FROM_PROBE,
 	STACK_FROM_INTERRUPT, /* the context holds the registers of interrupted code */
+	STACK_FROM_CALLER,    /* a kprobe whose own function is of no interest */
 };
 
 /* Fills in the running task and the halves asked for. False if they could not be stored. */
@@ -117,7 +118,8 @@ static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *
 	walker->stack.tgid = ids->tgid;
 	walker->stack.tid = ids->tid;
 	if (kernel) {
-		long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64), 0);
+		long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64),
+					  origin == STACK_FROM_CALLER /* frames to skip */);
 
 		walker->stack.count = (u64)size / sizeof(u64);
 		walker->stack.flags = STACK_IS_KERNEL |

@@ -14,6 +14,8 @@
 #define MAX_MAPLE_DEPTH 8
 #define MAX_RBTREE_DEPTH 40
 #define MAX_PATH_PARTS 64
+/* A whole node would take a quarter of the stack that a BPF program may use. */
+#define PIVOTS_PER_READ 4
 
 static __always_inline u64 read_kernel_word(u64 address)
 {
@@ -29,25 +31,24 @@ static __always_inline u32 maple_type_of(u64 entry)
 	return (entry >> 3) & 0xf;
 }
 
-__noinline u64 maple_child(u64 entry, u64 address)
+static __always_inline u64 maple_child(u64 entry, u64 address)
 {
-	u64 pivots[MAPLE_RANGE_PIVOTS], node = entry & ~0xffULL, slots;
-	u32 count, index;
+	struct maple_arange_64 *narrow = (void *)(entry & ~0xffULL);
+	struct maple_range_64 *wide = (void *)narrow;
+	bool is_narrow = maple_type_of(entry) == maple_arange_64;
+	u64 pivots = is_narrow ? (u64)&narrow->pivot : (u64)&wide->pivot;
+	u64 slots = is_narrow ? (u64)&narrow->slot : (u64)&wide->slot;
+	u64 batch[PIVOTS_PER_READ], offset = 0;
 
-	if (maple_type_of(entry) == maple_arange_64) {
-		bpf_core_read(pivots, sizeof(pivots), &((struct maple_arange_64 *)node)->pivot);
-		slots = (u64) & ((struct maple_arange_64 *)node)->slot;
-		count = MAPLE_ARANGE_PIVOTS;
-	} else {
-		bpf_core_read(pivots, sizeof(pivots), &((struct maple_range_64 *)node)->pivot);
-		slots = (u64) & ((struct maple_range_64 *)node)->slot;
-		count = MAPLE_RANGE_PIVOTS;
-	}
-	for (index = 0; index < MAPLE_RANGE_PIVOTS && index < count; index++) {
-		if (pivots[index] >= address)
+	/* The slots follow the pivots, and there is one more of them. */
+	for (int i = 0; i < MAPLE_RANGE_PIVOTS && pivots + offset < slots; i++) {
+		if (i % PIVOTS_PER_READ == 0)
+			bpf_probe_read_kernel(batch, sizeof(batch), (void *)(pivots + offset));
+		if (batch[i % PIVOTS_PER_READ] >= address)
 			break;
+		offset += sizeof(u64);
 	}
-	return read_kernel_word(slots + index * sizeof(u64));
+	return read_kernel_word(slots + offset);
 }
 
 static __always_inline u64 find_in_maple_tree(struct mm_struct *mm, u64 address)

@@ -1,7 +1,8 @@
 /*
  * The working memory of a stack walk, and the ring that its results leave by. A walk is made of
  * global functions, which the verifier checks once however often they are called. Old kernels pass
- * those only scalars, so each takes the walker's slot and looks it up again.
+ * those only scalars, so each takes the walker's slot and looks it up again. Calls may nest 8
+ * deep, and their frames share 512 bytes.
  */
 #pragma once
 
