@@ -16,6 +16,7 @@ enum word_kind {
 	WORD_ANONYMOUS, /* an address in code that has no file */
 	WORD_MODULE,
 	WORD_ADDRESS, /* where the process has the next frame's code; only with -A */
+	WORD_NAMED,   /* the number of a frame that user space named as the stack arrived */
 };
 
 #define WORD_KIND_SHIFT 60

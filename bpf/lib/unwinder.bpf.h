@@ -209,7 +209,9 @@ __noinline int walk_frame(u32 slot)
 		return WALK_MISS;
 	/* Such an address means something else in every other program. */
 	if (mapping->module == MODULE_ANONYMOUS)
-		walker->hash = hash_word(walker->hash, (u64)walker->mm + walker->stack.tgid);
+		walker->hash = hash_word(walker->hash,
+					 (u64)walker->mm + BPF_CORE_READ(current_task_untyped(),
+									 group_leader, start_time));
 	if (stack_config.addresses)
 		walker_push(walker, word__of_address(state->pc));
 	walker_push(walker, word);

@@ -15,11 +15,7 @@
 const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
 					    uint32_t tgid, uint32_t tid)
 {
-	stack->tgid = 0;
-	for (uint32_t i = 0; i < stack->count && !(stack->flags & STACK_IS_KERNEL); i++) {
-		if (word__kind(stack->words[i]) == WORD_ANONYMOUS)
-			stack->tgid = tgid;
-	}
+	naming__arrive(capture->naming, stack, tgid, tid);
 	return tally__intern(&capture->tally, stack);
 }
 
@@ -170,6 +166,7 @@ int stack_capture__collect(struct stack_capture *capture)
 		capture->loss[kind] = loss__read(capture->object, kind);
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
+	perf_maps__refresh(capture->perf_maps);
 	return err;
 }
 
@@ -205,8 +202,11 @@ static int on_loaded(void *context)
 {
 	struct stack_capture *capture = context;
 
+	if (modules__problem(capture->modules))
+		return log_error(-EINVAL, "%s", modules__problem(capture->modules));
 	capture->control = OBJECT_GLOBAL(capture->object, struct stack_control, "stack_control");
-	capture->naming = naming__new(capture->code_maps, capture->kernel_symbols);
+	capture->naming =
+		naming__new(capture->code_maps, capture->kernel_symbols, capture->perf_maps);
 	capture->ring = ring__new(capture->session, object__map_fd(capture->object, "stack_ring"),
 				  on_message, capture);
 	if (!capture->ring)
@@ -241,6 +241,7 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 	capture->options = options;
 	capture->config = stack_options__config(options);
 	capture->modules = modules__new(&options->symbols);
+	capture->perf_maps = perf_maps__new();
 	capture->code_maps = code_maps__new(object, capture->modules, named_ids != 1);
 	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
 		    options->max_records ?: DEFAULT_MAX_RECORDS);
@@ -263,6 +264,7 @@ void stack_capture__free(struct stack_capture *capture)
 	naming__free(capture->naming);
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
+	perf_maps__free(capture->perf_maps);
 	modules__free(capture->modules);
 	free(capture);
 }

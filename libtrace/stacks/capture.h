@@ -14,6 +14,7 @@ struct stack_capture {
 	const struct stack_options *options;
 	struct stack_config config;
 	struct modules *modules;
+	struct perf_maps *perf_maps;
 	struct kernel_symbols *kernel_symbols; /* NULL if no kernel stack is taken */
 	struct code_maps *code_maps;
 	struct naming *naming;

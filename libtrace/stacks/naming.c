@@ -8,12 +8,24 @@
 
 /* How far from the leaf the kernel's dispatch to a BPF program can be. */
 #define MAX_TRACER_FRAMES 6
+/* Past this, JIT frames are named at the time of the report. */
+#define MAX_EARLY_FRAMES (1 << 20)
 
 struct frame_key {
 	uint64_t word;
 	uint64_t address; /* with -A */
-	uint64_t tgid;	  /* for anonymous code */
+	uint64_t process; /* for anonymous code */
 	uint64_t is_kernel;
+};
+
+struct early_key {
+	const char *name;
+	uint64_t address, offset;
+};
+
+struct early_frame {
+	struct frame frame;
+	uint64_t index; /* in its table, and so in a WORD_NAMED */
 };
 
 struct frame_list {
@@ -24,18 +36,23 @@ struct frame_list {
 struct naming {
 	struct code_maps *maps;
 	struct kernel_symbols *kernel_symbols;
+	struct perf_maps *perf_maps;
+	struct table early;  /* struct early_key to struct early_frame */
 	struct table frames; /* struct frame_key to struct frame_list */
 	struct table stacks; /* const struct raw_stack * to const struct stack * */
 	struct pool named;
 	VEC(const struct frame *) building;
 };
 
-struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols)
+struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols,
+			   struct perf_maps *perf_maps)
 {
 	struct naming *naming = MEM_NEW(struct naming);
 
 	naming->maps = maps;
 	naming->kernel_symbols = kernel_symbols;
+	naming->perf_maps = perf_maps;
+	naming->early = TABLE_OF(struct early_key, struct early_frame);
 	naming->frames = TABLE_OF(struct frame_key, struct frame_list);
 	naming->stacks = TABLE_OF(const struct raw_stack *, const struct stack *);
 	return naming;
@@ -47,6 +64,7 @@ void naming__free(struct naming *naming)
 		return;
 	TABLE_FOR_EACH(&naming->frames, index)
 		free(((struct frame_list *)table__value(&naming->frames, index))->frames);
+	table__done(&naming->early);
 	table__done(&naming->frames);
 	table__done(&naming->stacks);
 	pool__done(&naming->named);
@@ -54,16 +72,51 @@ void naming__free(struct naming *naming)
 	free(naming);
 }
 
+static uint64_t word_of_early_frame(struct naming *naming, const struct frame *frame)
+{
+	struct early_key key = { frame->name, frame->address, frame->offset };
+	bool added;
+	struct early_frame *early = table__insert(&naming->early, &key, &added);
+
+	if (added)
+		*early = (struct early_frame){ *frame, naming->early.count - 1 };
+	return (uint64_t)WORD_NAMED << WORD_KIND_SHIFT | early->index;
+}
+
+void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid, uint32_t tid)
+{
+	uint64_t process = 0;
+	struct frame frame;
+
+	raw->process = 0;
+	for (uint32_t i = 0; i < raw->count && !(raw->flags & STACK_IS_KERNEL); i++) {
+		uint64_t word = raw->words[i];
+
+		if (word__kind(word) != WORD_ANONYMOUS)
+			continue;
+		process = process ?: perf_maps__follow(naming->perf_maps, tgid, tid);
+		if (naming->early.count < MAX_EARLY_FRAMES &&
+		    perf_maps__resolve(naming->perf_maps, process, word & WORD_ADDRESS_MASK,
+				       &frame))
+			raw->words[i] =
+				word_of_early_frame(naming, &frame) | (word & WORD_AFTER_CALL);
+		else
+			raw->process = process;
+	}
+}
+
 static size_t resolve_user(struct naming *naming, const struct frame_key *key, struct frame *out)
 {
 	struct module *module = code_maps__module(naming->maps, word__module(key->word));
+	uint64_t value = key->word & WORD_ADDRESS_MASK;
 
 	if (word__kind(key->word) == WORD_MODULE && module)
 		return module__resolve(module, key->word & WORD_OFFSET_MASK, out,
 				       MODULE_MAX_FRAMES);
-	*out = (struct frame){ .name = "[unknown]",
-			       .unnamed = true,
-			       .address = key->word & WORD_ADDRESS_MASK };
+	if (word__kind(key->word) == WORD_NAMED)
+		*out = ((const struct early_frame *)table__value(&naming->early, value))->frame;
+	else
+		perf_maps__resolve(naming->perf_maps, key->process, value, out);
 	return 1;
 }
 
@@ -135,7 +188,7 @@ static void add_user_frames(struct naming *naming, const struct raw_stack *raw)
 			continue;
 		}
 		key.word = word;
-		key.tgid = word__kind(word) == WORD_MODULE ? 0 : raw->tgid;
+		key.process = word__kind(word) == WORD_ANONYMOUS ? raw->process : 0;
 
 		struct frame_list list = name_frame(naming, &key);
 

@@ -5,12 +5,20 @@
 #include "libtrace/stacks/code_maps.h"
 #include "libtrace/stacks/raw_stack.h"
 #include "libtrace/sym/kernel_symbols.h"
+#include "libtrace/sym/perf_map.h"
 
 struct naming;
 
 /* kernel_symbols may be NULL if no kernel stack will come. */
-struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols);
+struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols,
+			   struct perf_maps *perf_maps);
 void naming__free(struct naming *naming);
+
+/*
+ * Names a new stack's JIT frames in place, since their addresses may hold other code by the time of
+ * the report. Those that the perf map does not list yet are tried again then.
+ */
+void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid, uint32_t tid);
 
 /* The raw stack is known by its address. The result lasts until naming__free(); NULL gives NULL. */
 const struct stack *naming__stack(struct naming *naming, const struct raw_stack *raw);

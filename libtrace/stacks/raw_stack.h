@@ -10,7 +10,7 @@ struct raw_stack {
 	uint32_t flags; /* STACK_IS_* */
 	uint32_t count;
 	/* The process that gives anonymous addresses their meaning; 0 if the stack has none. */
-	uint64_t tgid;
+	uint64_t process; /* as perf_maps__follow() numbers it */
 	uint64_t words[];
 };
 

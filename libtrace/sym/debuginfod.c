@@ -28,7 +28,9 @@ static const char *load_library(struct debuginfod *client)
 		return "--debuginfod needs a dynamically linked build; this one reads only files "
 		       "that debuginfod-find has cached";
 
-	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+	/* Looked up by name, since the linker warns of a mere mention of it in a static build. */
+	__typeof__(dlopen) *open_library = dlsym(RTLD_DEFAULT, "dlopen");
+	void *library = open_library ? open_library("libdebuginfod.so.1", RTLD_NOW) : NULL;
 	void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
 	if (begin) {
 		client->find = dlsym(library, "debuginfod_find_debuginfo");

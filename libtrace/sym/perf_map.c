@@ -12,7 +12,7 @@
 #include "libtrace/sys/procinfo.h"
 #include "libtrace/sys/rootfs.h"
 
-/* Each holds two descriptors. Past this, the one that was used longest ago is let go. */
+/* Each holds three descriptors. Past this, the one that was used longest ago is let go. */
 #define MAX_PROCESSES 256
 /* File times and start times are both coarse. */
 #define CLOCK_SLACK_NS NSEC_PER_SEC
@@ -21,6 +21,7 @@ enum verdict {
 	VERDICT_ABSENT,
 	VERDICT_ABSENT_NODE,
 	VERDICT_ABSENT_JAVA,
+	VERDICT_GONE,
 	VERDICT_DENIED,
 	VERDICT_UNSAFE,
 	VERDICT_STALE,
@@ -35,6 +36,7 @@ static const char *const advice[VERDICT_COUNT] = {
 	[VERDICT_ABSENT_NODE] =
 		"start node with --perf-basic-prof --interpreted-frames-native-stack",
 	[VERDICT_ABSENT_JAVA] = "run `jcmd PID Compiler.perfmap` during the trace",
+	[VERDICT_GONE] = "its process was gone before its perf map could be opened",
 	[VERDICT_DENIED] = "its perf map cannot be opened: CAP_SYS_PTRACE would reach other users' "
 			   "and containers' files, and CAP_DAC_READ_SEARCH private ones",
 	[VERDICT_UNSAFE] = "its perf map was refused: it must be a regular file with one link, "
@@ -45,7 +47,9 @@ static const char *const advice[VERDICT_COUNT] = {
 };
 
 struct perf_map {
-	uint64_t used_at;
+	uint64_t number, used_at;
+	uint32_t tgid;
+	int proc_directory; /* goes empty when the process is reaped */
 	struct procinfo info;
 	uint64_t started_wall_ns;
 	int directory;
@@ -54,12 +58,8 @@ struct perf_map {
 	uint64_t inode;
 };
 
-struct process_key {
-	uint64_t tgid, generation;
-};
-
 struct perf_maps {
-	struct table by_process;
+	VEC(struct perf_map) processes;
 	uint64_t uses;
 	struct pool strings;
 	/* They look alike, but tell perf_maps__advice() why a frame has no name. */
@@ -70,7 +70,6 @@ struct perf_maps *perf_maps__new(void)
 {
 	struct perf_maps *maps = MEM_NEW(struct perf_maps);
 
-	maps->by_process = TABLE_OF(struct process_key, struct perf_map);
 	for (int i = 0; i < VERDICT_COUNT; i++)
 		maps->modules[i] = (struct frame_module){ .name = "[jit]", .path = "[jit]" };
 	return maps;
@@ -80,15 +79,16 @@ static void release(struct perf_map *map)
 {
 	perf_map_index__free(map->index);
 	owned__close(&map->directory);
+	owned__close(&map->proc_directory);
 }
 
 void perf_maps__free(struct perf_maps *maps)
 {
 	if (!maps)
 		return;
-	TABLE_FOR_EACH(&maps->by_process, i)
-		release(table__value(&maps->by_process, i));
-	table__done(&maps->by_process);
+	VEC_FOR_EACH(&maps->processes, map)
+		release(map);
+	VEC_DONE(&maps->processes);
 	pool__done(&maps->strings);
 	free(maps);
 }
@@ -107,19 +107,31 @@ static enum verdict guess_runtime(uint32_t tid)
 	return text__starts_with(program, "java") ? VERDICT_ABSENT_JAVA : VERDICT_ABSENT;
 }
 
-static struct perf_map attach(const struct jit_process *process)
+static int open_proc_directory(uint32_t tgid)
 {
-	struct perf_map map = { .directory = -1 };
+	char path[32];
 
-	if (procinfo__read(process->tgid, &map.info))
+	snprintf(path, sizeof(path), "/proc/%u", tgid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static struct perf_map attach(uint32_t tgid, uint32_t tid)
+{
+	struct perf_map map = { .tgid = tgid,
+				.proc_directory = open_proc_directory(tgid),
+				.directory = -1 };
+
+	if (procinfo__read(tgid, &map.info)) {
+		map.verdict = VERDICT_GONE;
 		return map;
+	}
 	map.started_wall_ns = clock__wall_ns() - clock__read_ns(CLOCK_BOOTTIME) + map.info.start_ns;
-	map.verdict = map.verdict_if_absent = guess_runtime(process->tgid);
+	map.verdict = map.verdict_if_absent = guess_runtime(tgid);
 
 	/* A main thread that has exited has no root. */
-	OWNED_FD int root = rootfs__of(process->tgid);
-	if (root == -ENOENT && process->tid)
-		root = rootfs__of(process->tid);
+	OWNED_FD int root = rootfs__of(tgid);
+	if (root == -ENOENT && tid)
+		root = rootfs__of(tid);
 	if (root == -EACCES || root == -EPERM)
 		map.verdict = map.verdict_if_absent = VERDICT_DENIED;
 
@@ -163,8 +175,17 @@ static enum verdict open_map(struct perf_map *map, const char *name)
 	return VERDICT_OPEN;
 }
 
+static bool has_successor(const struct perf_map *map)
+{
+	if (faccessat(map->proc_directory, "stat", F_OK, 0) == 0)
+		return false;
+
+	OWNED_FD int current = open_proc_directory(map->tgid);
+	return current >= 0;
+}
+
 /* The map may appear late, or be replaced. One that is removed stays in use. */
-static void look_for_map(struct perf_map *map)
+static void refresh(struct perf_map *map)
 {
 	char name[32];
 
@@ -172,49 +193,80 @@ static void look_for_map(struct perf_map *map)
 		return;
 	snprintf(name, sizeof(name), "perf-%u.map", map->info.own_tgid);
 	map->verdict = open_map(map, name);
-	if (map->index)
+	if (map->index) {
 		map->verdict = VERDICT_OPEN;
+		perf_map_index__update(map->index);
+	}
 }
 
-static void make_room(struct perf_maps *maps)
+/* The file at that name is the next process's from now on. */
+static void retire(struct perf_map *map)
 {
-	struct perf_map *oldest = NULL;
-	struct process_key key;
+	owned__close(&map->directory);
+	map->tgid = 0;
+}
 
-	TABLE_FOR_EACH(&maps->by_process, i) {
-		struct perf_map *map = table__value(&maps->by_process, i);
+void perf_maps__refresh(struct perf_maps *maps)
+{
+	VEC_FOR_EACH(&maps->processes, map) {
+		if (map->tgid && has_successor(map))
+			retire(map);
+		refresh(map);
+	}
+}
 
-		if (!oldest || map->used_at < oldest->used_at) {
+static struct perf_map *free_slot(struct perf_maps *maps)
+{
+	struct perf_map *oldest = maps->processes.items;
+
+	if (maps->processes.count < MAX_PROCESSES) {
+		VEC_PUSH(&maps->processes, (struct perf_map){});
+		return &maps->processes.items[maps->processes.count - 1];
+	}
+	VEC_FOR_EACH(&maps->processes, map) {
+		if (map->used_at < oldest->used_at)
 			oldest = map;
-			key = *(const struct process_key *)table__key(&maps->by_process, i);
-		}
 	}
-	if (oldest) {
-		release(oldest);
-		table__remove(&maps->by_process, &key);
-	}
+	release(oldest);
+	return oldest;
 }
 
-static struct perf_map *map_of(struct perf_maps *maps, const struct jit_process *process)
+uint64_t perf_maps__follow(struct perf_maps *maps, uint32_t tgid, uint32_t tid)
 {
-	struct process_key key = { process->tgid, process->generation };
-	struct perf_map *map = table__find(&maps->by_process, &key);
+	struct perf_map *found = NULL;
 
-	if (!map) {
-		if (maps->by_process.count == MAX_PROCESSES)
-			make_room(maps);
-		map = table__insert(&maps->by_process, &key, NULL);
-		*map = attach(process);
+	VEC_FOR_EACH(&maps->processes, map) {
+		if (map->tgid == tgid && has_successor(map))
+			retire(map);
+		else if (map->tgid == tgid)
+			found = map;
 	}
-	map->used_at = ++maps->uses;
-	look_for_map(map);
-	return map;
+	maps->uses++;
+	if (!found) {
+		found = free_slot(maps);
+		*found = attach(tgid, tid);
+		found->number = maps->uses;
+	}
+	found->used_at = maps->uses;
+	refresh(found);
+	return found->number;
 }
 
-bool perf_maps__resolve(struct perf_maps *maps, const struct jit_process *process, uint64_t address,
+static const struct perf_map *numbered(const struct perf_maps *maps, uint64_t number)
+{
+	static const struct perf_map forgotten = { .verdict = VERDICT_GONE };
+
+	VEC_FOR_EACH(&maps->processes, map) {
+		if (map->number == number)
+			return map;
+	}
+	return &forgotten;
+}
+
+bool perf_maps__resolve(struct perf_maps *maps, uint64_t process, uint64_t address,
 			struct frame *out)
 {
-	struct perf_map *map = map_of(maps, process);
+	const struct perf_map *map = numbered(maps, process);
 	struct perf_map_match match;
 	bool found = map->index && perf_map_index__find(map->index, address, &match);
 

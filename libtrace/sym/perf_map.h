@@ -6,11 +6,6 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/model/frame.h"
 
-struct jit_process {
-	uint32_t tgid, tid;  /* in our PID namespace; the thread may be 0 */
-	uint64_t generation; /* anything that differs when the PID is reused */
-};
-
 struct perf_maps;
 
 struct perf_maps *perf_maps__new(void);
@@ -18,12 +13,18 @@ void perf_maps__free(struct perf_maps *maps);
 DEFINE_OWNED(perf_maps, perf_maps__free)
 
 /*
- * Names an address in anonymous code, by the map as it is now; else gives an unnamed "[unknown]"
- * frame and returns false. The first call for a process takes hold of its /tmp and its map, so
- * later calls work after it has gone, and see a map that it wrote at exit.
+ * Takes hold of a process's /tmp and its map, so that both outlive it, and reads what is new there.
+ * Returns a non-zero number for the process, which differs when its PID is reused. tid may be 0.
+ */
+uint64_t perf_maps__follow(struct perf_maps *maps, uint32_t tgid, uint32_t tid);
+/* Reads what is new in every map, such as one that was written at exit. */
+void perf_maps__refresh(struct perf_maps *maps);
+
+/*
+ * Names an address in anonymous code; else gives an unnamed "[unknown]" frame and returns false.
  * Strings live until perf_maps__free().
  */
-bool perf_maps__resolve(struct perf_maps *maps, const struct jit_process *process, uint64_t address,
+bool perf_maps__resolve(struct perf_maps *maps, uint64_t process, uint64_t address,
 			struct frame *out);
 
 /* What would name the frames of an "[unknown]" frame's module; NULL if it is not one of ours. */

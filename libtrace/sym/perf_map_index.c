@@ -169,7 +169,7 @@ static void read_tail(const struct perf_map_index *index, char ret_tail[SAMPLE_B
 		ret_tail[0] = '\0';
 }
 
-static void catch_up(struct perf_map_index *index)
+void perf_map_index__update(struct perf_map_index *index)
 {
 	char tail[SAMPLE_BYTES];
 	struct stat status;
@@ -232,13 +232,11 @@ static const struct entry *entry_at(const struct perf_map_index *index, uint64_t
 	return newest ? &index->entries.items[newest - 1] : NULL;
 }
 
-bool perf_map_index__find(struct perf_map_index *index, uint64_t address,
+bool perf_map_index__find(const struct perf_map_index *index, uint64_t address,
 			  struct perf_map_match *ret_match)
 {
 	char line[PERF_MAP_MAX_LINE_BYTES];
 	struct entry reread;
-
-	catch_up(index);
 
 	const struct entry *entry = entry_at(index, address);
 	ssize_t size = entry ? pread(index->fd, line, sizeof(line) - 1, (off_t)entry->line_at) : 0;

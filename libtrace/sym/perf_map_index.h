@@ -23,7 +23,7 @@ struct perf_map_index *perf_map_index__new(int fd);
 void perf_map_index__free(struct perf_map_index *index);
 DEFINE_OWNED(perf_map_index, perf_map_index__free)
 
-/* First takes in what has been written since the last call, but for a line that is not ended yet.
- */
-bool perf_map_index__find(struct perf_map_index *index, uint64_t address,
+/* Takes in what has been written since the last call, but for a line that is not ended yet. */
+void perf_map_index__update(struct perf_map_index *index);
+bool perf_map_index__find(const struct perf_map_index *index, uint64_t address,
 			  struct perf_map_match *ret_match);

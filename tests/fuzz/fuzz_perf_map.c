@@ -20,8 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct perf_map_match a, b;
 
 	append(fd, data, size / 2);
-	perf_map_index__find(pieces, 0, &a);
+	perf_map_index__update(pieces);
 	append(fd, data + size / 2, size - size / 2);
+	perf_map_index__update(pieces);
+	perf_map_index__update(whole);
 
 	for (uint64_t address = 0x10; address; address <<= 4) {
 		bool found = perf_map_index__find(pieces, address, &a);

@@ -7,7 +7,7 @@
 #include "tests/unit/unit.h"
 
 static struct perf_maps *maps;
-static struct jit_process process;
+static pid_t tgid;
 static char path[32];
 
 static int start_process(void **state)
@@ -19,7 +19,7 @@ static int start_process(void **state)
 		pause();
 		_exit(0);
 	}
-	process.tgid = child;
+	tgid = child;
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", child);
 	unlink(path);
 	maps = perf_maps__new();
@@ -28,9 +28,9 @@ static int start_process(void **state)
 
 static void end_process(void)
 {
-	if (waitpid(process.tgid, NULL, WNOHANG) == 0) {
-		kill(process.tgid, SIGKILL);
-		waitpid(process.tgid, NULL, 0);
+	if (waitpid(tgid, NULL, WNOHANG) == 0) {
+		kill(tgid, SIGKILL);
+		waitpid(tgid, NULL, 0);
 	}
 }
 
@@ -45,7 +45,7 @@ static int clean_up(void **state)
 static struct frame expect(uint64_t address, const char *name)
 {
 	struct frame frame;
-	bool found = perf_maps__resolve(maps, &process, address, &frame);
+	bool found = perf_maps__resolve(maps, perf_maps__follow(maps, tgid, 0), address, &frame);
 
 	assert_string_equal(frame.name, name ?: "[unknown]");
 	assert_int_equal(found, name != NULL);
@@ -105,9 +105,6 @@ static void outlives_the_process_and_the_file(void **state)
 	expect(0x1000, "written at exit");
 	unlink(path);
 	expect(0x1000, "written at exit");
-
-	process.generation++;
-	expect(0x1000, NULL);
 }
 
 static void refuses_what_was_planted(void **state)
@@ -138,7 +135,7 @@ static void survives_huge_lines_and_files(void **state)
 	struct frame frame;
 
 	scratch__shell("printf '1000 10 %%0200000d\\n2000 10 after\\n' 0 >%s", path);
-	assert_true(perf_maps__resolve(maps, &process, 0x1000, &frame));
+	assert_true(perf_maps__resolve(maps, perf_maps__follow(maps, tgid, 0), 0x1000, &frame));
 	assert_in_range(strlen(frame.name), 4000, 4096);
 	expect(0x2000, "after");
 

@@ -1,0 +1,75 @@
+"""For tests of naming: variants of tests/workloads/named.c, and short profiles of them."""
+import os
+from pathlib import Path
+
+from .machine import ROOT, need, workload_path
+from .parse import parse_folded, weight
+from .process import sh, spawn, start, wait_until
+
+PROFILE = ("-f", "-U", "-F", 499)
+SPIN_S = 0.12
+
+
+def renamed(path, leaf):
+    """Copies the built workload, with another name of the same length for its leaf."""
+    assert len(leaf) == len("static_leaf")
+    image = Path(workload_path("named")).read_bytes()
+    path.write_bytes(image.replace(b"static_leaf", leaf.encode()))
+    path.chmod(0o755)
+    return path
+
+
+def build(path, *flags):
+    sh(need("gcc"), "-O2", "-g", ROOT / "tests/workloads/named.c", *flags, "-o", path)
+    return path
+
+
+def ready(*argv):
+    process = spawn(*argv)
+    process.greeting = process.readline()
+    assert process.greeting.startswith("ready")
+    return process
+
+
+def child_of(pid):
+    def children():
+        return [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat")
+                if _fields(stat)[1:2] == [str(pid)]]
+    return wait_until(children)[0]
+
+
+def _fields(stat):
+    try:
+        return stat.read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def let_spin(*pids):
+    """Waits until each process has had enough of a CPU to be sampled many times."""
+    def cpu_s(pid):
+        return sum(map(int, _fields(Path(f"/proc/{pid}/stat"))[11:13])) / os.sysconf("SC_CLK_TCK")
+    goals = {pid: cpu_s(pid) + SPIN_S for pid in pids}
+    wait_until(lambda: all(cpu_s(pid) >= goal for pid, goal in goals.items()))
+
+
+def start_profile(*pids, options=(), **keywords):
+    return start("profile", *PROFILE, "-p", ",".join(map(str, pids)), *options, **keywords)
+
+
+def profile(*pids, **keywords):
+    tool = start_profile(*pids, **keywords)
+    let_spin(*pids)
+    return parse_folded(tool.stop().stdout)
+
+
+def mostly(stacks, *chain):
+    assert weight(stacks, *chain) >= 0.8 * weight(stacks) > 0, stacks
+
+
+def of(stacks, comm):
+    return [stack for stack in stacks if stack.frames[0] == comm]
+
+
+def frames_in(stacks):
+    return {frame for stack in stacks for frame in stack.frames[1:]}
