@@ -34,6 +34,27 @@ static __always_inline void note_waker(void *ctx, struct thread_state *thread)
 	budget_charge(&cpu->budget, now_ns);
 }
 
+/*
+ * Scaling is noisy, and a drawn wait is also longer for the walk in it. Each sample therefore makes
+ * up some of the difference between the thread's short waits and the weight given to them so far.
+ */
+static __always_inline u64 scale_to_length(struct thread_state *thread, u64 length_ns)
+{
+	thread->unweighed_ns += (s64)length_ns;
+	if (!thread->sampled_ns)
+		return 0;
+
+	s64 scaled = (s64)(thread->sampled_ns * length_ns / thread->expected_ns);
+	s64 weight = thread->unweighed_ns;
+
+	if (weight > scaled * 2)
+		weight = scaled * 2;
+	if (weight < scaled >> 2)
+		weight = scaled >> 2;
+	thread->unweighed_ns -= weight;
+	return weight;
+}
+
 static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_state *thread,
 					 u64 length_ns, u64 now_ns)
 {
@@ -55,7 +76,7 @@ static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_st
 	if (thread->sampled_ns == thread->expected_ns || length_ns >= BUDGET_MAX_THRESHOLD_NS ||
 	    recording.end_ns)
 		return length_ns;
-	return thread->sampled_ns ? thread->sampled_ns * length_ns / thread->expected_ns : 0;
+	return scale_to_length(thread, length_ns);
 }
 
 static __always_inline void blocked_add_waker(const struct thread_state *thread,

@@ -1,5 +1,6 @@
 """Markers, clean-up, and the result file that tests/run adds up."""
 import json
+from pathlib import Path
 
 import pytest
 
@@ -44,3 +45,14 @@ def _module_cleanup():
 def _test_cleanup():
     with cleanup.scope():
         yield
+
+
+@pytest.fixture
+def defer_sysctl():
+    """Sets a sysctl until the test ends. For guests only."""
+    def change(name, value):
+        assert machine.IN_GUEST
+        path = Path("/proc/sys") / name
+        cleanup.defer(path.write_text, path.read_text())
+        path.write_text(str(value))
+    return change

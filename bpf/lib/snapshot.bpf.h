@@ -12,6 +12,7 @@
 #define SNAPSHOT_MAX_SEARCHES 1024
 /* In eighths. The rest is kept for finished stacks and weights. */
 #define SNAPSHOT_MAX_RING_FILL 5
+#define OTHER_STACK_BYTES (2 * SNAPSHOT_BLOCK_BYTES)
 #define LOWEST_CODE_ADDRESS 0x10000
 #define USER_ADDRESS_BITS (ARCH_X86_64 ? 47 : 48)
 
@@ -143,7 +144,14 @@ static __always_inline u64 snapshot_send(u32 slot)
 	snapshot_consider(slot, unwind_state__code_address(state));
 	for (int i = 0; i < ARCH_REG_COUNT; i++)
 		snapshot_consider(slot, state->registers[i]);
-	snapshot_send_memory(slot, state->sp, snapshot_stack_end(walker->mm, state->sp));
+
+	u64 end = snapshot_stack_end(walker->mm, state->sp), fp = state->fp.word;
+
+	snapshot_send_memory(slot, state->sp, end);
+	/* A runtime that has switched stacks, as Go does, leads back by the frame pointer. */
+	if (fp < state->sp || fp - state->sp >= SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES ||
+	    fp >= end)
+		snapshot_send_memory(slot, fp, fp + OTHER_STACK_BYTES);
 
 	walker->progress.head = snapshot_head(walker, MESSAGE_STATE);
 	ring_send(&walker->progress, sizeof(walker->progress), true);

@@ -28,6 +28,7 @@ struct thread_state {
 	u64 woken_ns;		     /* 0 until then */
 	u64 expected_ns, sampled_ns; /* the wait's likely length, and the weight drawn for that */
 	u64 usual_queueing_ns;
+	s64 unweighed_ns;
 #endif
 };
 

@@ -5,7 +5,8 @@
 #include "libtrace/stacks/capture.h"
 
 #define OPTS_STACK_OUTPUT(output)                                                                  \
-	CLI_HEADING("Output"), OPT_FOLDED(output), OPTS_OUTPUT(output, STACK_OUTPUT_FORMAT_NAMES)
+	CLI_HEADING("Output"), OPT_FOLDED(output), OPT_JSON(output),                               \
+		OPTS_OUTPUT(output, STACK_OUTPUT_FORMAT_NAMES)
 
 /*
  * Collects from the kernel and fills in a profile's records and heading. Its layout, unit, event

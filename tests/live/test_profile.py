@@ -1,0 +1,102 @@
+"""profile's sampling and its BCC command line."""
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import defer, fails, parse_folded, run, start, weight, workload_path
+from harness.stacks import cpu_ns, ready, threads_of, trace_for
+
+
+@pytest.mark.slow
+def test_samples_match_the_kernels_cpu_time():
+    target = ready("chain", "clock", 0, prefix=("sh", "-c", 'echo; exec "$@"', "sh"))
+    tracer = start("profile", "-f", "-F", 999, "-p", target.pid)
+    before = cpu_ns(target.pid)
+    time.sleep(1)
+    used = cpu_ns(target.pid) - before
+    samples = weight(parse_folded(tracer.stop().stdout))
+    assert samples == pytest.approx(used * 999 / 1e9, rel=0.1)
+
+
+def test_text_layout():
+    target = ready("chain", "plain", 0)
+    text = run("profile", "-dA", "-F", 199, "-p", target.pid, 0.3).stdout
+    assert text.startswith(f"Sampling at 199 Hertz of PID [{target.pid}] by user + kernel stack"
+                           " for 0.3 secs.\n\n")
+    maps = Path(f"/proc/{target.pid}/maps").read_text()
+    code = re.search(r"^(\w+)-(\w+) r-xp .*/chain$", maps, re.M)
+    address = re.search(r"^    0x(\w{16}) middle\+0x\w+ \[chain\]$", text, re.M)
+    assert int(code[1], 16) <= int(address[1], 16) < int(code[2], 16)
+    assert re.search(rf"^    - {{16}}chain \({target.pid}\)\n {{8}}\d+\n\n", text, re.M)
+
+
+@pytest.mark.slow
+def test_halves_and_annotations():
+    argv = ("-F", 999, "--", "dd", "if=/dev/zero", "of=/dev/null", "count=300000")
+    both = parse_folded(run("profile", "-fda", *argv).stdout)
+    assert weight(both, "read", "-") > 0 and weight(both, "vfs_read_[k]") > 0
+    user = parse_folded(run("profile", "-fU", *argv).stdout)
+    assert weight(user, "read") > 0 and weight(user, "vfs_read") == 0
+    kernel = parse_folded(run("profile", "-fK", *argv).stdout)
+    assert weight(kernel, "read") == 0 and weight(kernel, "vfs_read") > 0
+
+
+@pytest.mark.slow
+def test_thread_name_and_cpu_filters():
+    cpu = min(os.sched_getaffinity(0))
+    target = ready("chain", "thread", 0, prefix=("taskset", "-c", cpu))
+    main, worker = threads_of(target.pid)
+
+    def samples(*args):
+        return weight(parse_folded(run("profile", "-f", "-F", 499, *args, 0.2).stdout))
+
+    assert samples("-L", worker) > 0 == samples("-L", main)
+    assert samples("-p", main, "--comm", "chain") > 0 == samples("-p", main, "--comm", "chai")
+    assert samples("-p", main, "-C", cpu) > 0
+    for other in list(os.sched_getaffinity(0) - {cpu})[:1]:
+        assert samples("-p", main, "-C", other) == 0
+
+
+@pytest.mark.slow
+def test_a_cpu_or_rate_that_is_not_there():
+    assert "CPU 60000 is not online" in fails("profile", "-C", 60000, "--", "true")
+    assert "samples a second" in fails("profile", "-F", 10**7, "--", "true")
+
+
+@pytest.mark.guest_only
+def test_a_cpu_that_comes_back_is_sampled_again():
+    online = Path("/sys/devices/system/cpu/cpu1/online")
+    defer(online.write_text, "1")
+    online.write_text("0")
+    tracer = start("profile", "-f", "-I", "-F", 99)
+    for name in "chain", "chain_fp":
+        online.write_text("0")
+        online.write_text("1")
+        target = ready(name, "plain", 0, prefix=("taskset", "-c", 1))
+        time.sleep(1.5)
+        target.stop(9, status=-9)
+    result = tracer.stop()
+    stacks = parse_folded(result.stdout)
+    assert weight(stacks, "chain", "_start") > 0 and weight(stacks, "chain_fp", "_start") > 0
+    assert weight(stacks, "swapper/0") > 0
+    assert "CPU 1 came online" in result.stderr
+
+
+@pytest.mark.slow
+def test_only_the_command_is_sampled_and_its_status_is_kept():
+    ready("chain_fp", "plain", 0)
+    result = run("profile", "-f", "-F", 499, "--", "sh", "-c", '"$0" plain 100; exit 7',
+                 workload_path("chain"), status=7)
+    assert {stack.frames[0] for stack in parse_folded(result.stdout)} - {"sh"} == {"chain"}
+    assert result.stderr == "ready\n"
+
+
+@pytest.mark.slow
+def test_the_depth_option():
+    stacks = trace_for("profile", ready("chain", "plain", 0).pid, 0.2, "-U", "-F", 499,
+                       "--perf-max-stack-depth", 2)
+    assert weight(stacks, "chain", "[truncated]", "middle", "inner") > 0
+    assert {len(stack.frames) for stack in stacks} == {4}

@@ -1,0 +1,78 @@
+"""wakeuptime and offwaketime name the real waker."""
+import os
+import re
+
+import pytest
+
+from harness import parse_folded, run, weight
+from harness.parse import Stack
+from harness.stacks import ready, trace_for, wait_until_asleep
+
+BOTH = pytest.mark.parametrize("tool", ["wakeuptime", "offwaketime"])
+CPUS = sorted(os.sched_getaffinity(0))
+
+
+def wakers(tool, stacks, target):
+    """The waker's half of each of the target's stacks, from its name to its leaf."""
+    if tool == "wakeuptime":
+        return [Stack(stack.frames[:-1], stack.weight) for stack in stacks
+                if stack.frames[-1] == target]
+    return [Stack(stack.frames[:stack.frames.index("--"):-1], stack.weight) for stack in stacks
+            if stack.frames[0] == target]
+
+
+@BOTH
+@pytest.mark.smoke
+def test_a_timer_is_not_blamed_on_the_task_that_it_interrupts(tool):
+    pinned = ("taskset", "-c", CPUS[0])
+    ready("chain_fp", "clock", 0, prefix=(*pinned, "sh", "-c", 'echo; exec "$@"', "sh"))
+    target = ready("chain", "plain", 0, prefix=pinned)
+    woken_by = wakers(tool, trace_for(tool, target.pid, 0.5, "--exact"), "chain")
+    names = {stack.frames[0] for stack in woken_by}
+    assert {"[irq]"} <= names <= {"[irq]", "[softirq]", "[preempted]", "[not woken]", "[unknown]"}
+    assert weight(woken_by, "hrtimer_wakeup") > 0
+    assert weight(woken_by, "read_clock") == 0
+
+
+@BOTH
+@pytest.mark.slow
+def test_a_preemption_has_its_own_label(tool):
+    prefix = ("taskset", "-c", CPUS[0], "sh", "-c", 'echo; exec "$@"', "sh")
+    ready("chain_fp", "clock", 0, prefix=prefix)
+    target = ready("chain", "clock", 0, prefix=prefix)
+    woken_by = wakers(tool, trace_for(tool, target.pid, 0.4), "chain")
+    assert weight(woken_by, "[preempted]") >= max(100000, 0.95 * weight(woken_by))
+
+
+@BOTH
+@pytest.mark.slow
+def test_tar_and_gzip_wake_each_other(tool, tmp_path):
+    if len(CPUS) < 2:
+        pytest.skip("needs two CPUs")
+    (tmp_path / "data").write_bytes(os.urandom(8 << 20))
+    # The pause makes gzip wait for tar at least once.
+    script = f'(sleep 0.1; exec taskset -c {CPUS[0]} tar c -C "$0" data) | ' \
+             f'taskset -c {CPUS[1]} gzip > /dev/null'
+    stacks = parse_folded(run(tool, "-f", "--", "sh", "-c", script, tmp_path).stdout)
+    for target, waker, call in ("tar", "gzip", "read"), ("gzip", "tar", "write"):
+        by_pipe = [stack for stack in wakers(tool, stacks, target)
+                   if any("pipe_" in frame for frame in stack.frames)]
+        assert {stack.frames[0] for stack in by_pipe} == {waker}
+        assert weight(by_pipe, call) > 0
+        assert weight(by_pipe, "__libc_start_main") == weight(by_pipe)
+    assert weight(stacks, "[truncated]") <= 0.01 * weight(stacks)
+
+
+@pytest.mark.slow
+def test_text_layouts_of_a_wait_that_nobody_ends():
+    target = ready("waiter", "states")
+    wait_until_asleep(target.pid)
+    assert re.fullmatch(
+        r"Tracing blocked time \(us\) by user \+ kernel stack for 0.1 secs.\n\n"
+        r"    target: +waiter\n    waker: +\[not woken\]\n {8}\d+\n\n(Detaching...\n)?",
+        run("wakeuptime", "-p", target.pid, 0.1).stdout)
+    assert re.fullmatch(
+        r"Tracing blocked time \(us\) by user off-CPU and waker stack for 0.1 secs.\n\n"
+        r"    waker: +\[not woken\].*\n    -- +--\n    read\n(    \S+\n)+"
+        rf"    target: +waiter {target.pid}\n {{8}}\d+\n\n",
+        run("offwaketime", "-U", "-p", target.pid, 0.1).stdout)

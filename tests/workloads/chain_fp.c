@@ -1,0 +1,2 @@
+// flags: -fno-omit-frame-pointer
+#include "tests/workloads/chain.c" // NOLINT(bugprone-suspicious-include)
