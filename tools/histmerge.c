@@ -1,9 +1,7 @@
 /* histmerge: adds up the snapshots of the histogram tools. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "libtrace/base/log.h"
-#include "libtrace/base/mem.h"
 #include "libtrace/fmt/hist_text.h"
 #include "libtrace/model/snapshot_merger.h"
 #include "libtrace/report/hist_output.h"
@@ -13,26 +11,16 @@
 
 static struct snapshot_files files;
 static struct merge_rule rule;
-static struct hist_style style;
+static struct hist_style style = { .panels = &rule };
 static enum hist_unit unit = UNIT_AS_RECORDED;
 static struct output_options output_options = { .formats = HIST_FORMATS };
 static struct pool strings;
 
-static const char *set_by(const struct cli_option *row, const char *value)
-{
-	OWNED_MEM char *names = mem__strdup(value);
-
-	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
-		if (!*name || !merge_rule__keep_apart(&rule, pool__string(&strings, name)))
-			return "host and up to three group names, such as host,disk";
-	}
-	return NULL;
-}
-
 static const struct cli_option options[] = {
 	OPTS_SNAPSHOT_FILES(&files),
 	CLI_HEADING("What to keep apart (only the tools, by default)"),
-	CLI_OPTION(0, "by", "NAME,...", set_by, NULL, "each host, or each disk, pid, cgroup..."),
+	CLI_OPTION(0, "by", "NAME,...", snapshot_files__set_by, &rule,
+		   "each host, or each disk, pid, cgroup..."),
 	CLI_DURATION(0, "every", &rule.period_ns, "each period, such as 1h or 1d"),
 	CLI_HEADING("Output"),
 	CLI_CHOICE('m', "milliseconds", &unit, HIST_MSECS, "rows of milliseconds"),
@@ -61,11 +49,8 @@ static int merge(struct snapshot_list *merged)
 
 	int err = snapshot_files__read(&files, &strings, add, &merger);
 
-	for (unsigned int i = 0; !err && i < rule.label_count; i++) {
-		if (!merger.label_seen[i])
-			err = log_error(-ENODATA, "--by %s: no snapshot is grouped by that",
-					rule.labels[i]);
-	}
+	if (!err)
+		err = snapshot_files__check_by(&rule, merger.label_seen);
 	snapshot_merger__finish(&merger, merged);
 	return err;
 }

@@ -22,6 +22,8 @@ class SecondsMap {
     this.height = height;
     this.rowName = rowName;
     this.weights = new Float64Array(seconds * rows);
+    /** Rows at the top of the last column that the run did not reach. */
+    this.unreachedRows = 0;
   }
 
   get cellWidth() {
@@ -54,6 +56,8 @@ class SecondsMap {
     const accent = themeColor("accent");
     context.fillStyle = themeColor("panel");
     context.fillRect(AXIS_WIDTH, 0, width * this.seconds, this.height);
+    const lastX = AXIS_WIDTH + width * (this.seconds - 1);
+    context.clearRect(lastX, 0, width, this.unreachedRows * height);
 
     this.weights.forEach((weight, index) => {
       const cell = { column: Math.floor(index / this.rows), row: index % this.rows };
@@ -116,6 +120,7 @@ class Timeline {
       (row) => `${(row * data.slotNs) / 1e6} ms`);
     this.byCpu = new SecondsMap("by-cpu", seconds, cpuRows, Math.min(14 * cpuRows, 192),
       (row) => (row < this.cpus.length ? `CPU ${this.cpus[row]}` : ""));
+    this.byOffset.unreachedRows = seconds * this.perSecond - data.slots;
     this.fillMaps();
 
     byId("timeline").hidden = false;

@@ -15,14 +15,6 @@ struct place {
 	uint32_t node, depth;
 };
 
-static void write_pair(struct json *json, const char *first, const char *second)
-{
-	json__begin_array(json, NULL);
-	json__string(json, NULL, first);
-	json__string(json, NULL, second);
-	json__end_array(json);
-}
-
 static void write_caption(struct json *json, const struct flame_caption *caption)
 {
 	json__string(json, "title", caption->title);
@@ -34,7 +26,7 @@ static void write_caption(struct json *json, const struct flame_caption *caption
 	json__string(json, "otherName", caption->series[FLAME_OTHER] ?: "");
 	json__begin_array(json, "facts");
 	VEC_FOR_EACH(&caption->facts, fact)
-		write_pair(json, fact->name, fact->value);
+		page__pair(json, fact->name, fact->value);
 	json__end_array(json);
 }
 
@@ -45,7 +37,7 @@ static void write_colors(struct json *json, const struct flame_graph *graph)
 	flame_key__init(&key, graph);
 	json__begin_array(json, "key");
 	for (size_t i = 0; i < key.count; i++)
-		write_pair(json, key.entries[i].name, key.entries[i].color.text);
+		page__pair(json, key.entries[i].name, key.entries[i].color.text);
 	json__end_array(json);
 
 	json__double(json, "pivot", flame_color__pivot(graph));

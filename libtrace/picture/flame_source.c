@@ -55,8 +55,8 @@ static void add_moment(struct flame_graph *graph, uint32_t node, const struct st
 
 	if (slot < TIME_TAG_FIRST_SLOT)
 		return;
-	slot -= TIME_TAG_FIRST_SLOT;
-	graph->slot_count = MAX(graph->slot_count, slot + 1);
+	/* A run overshoots its duration a little, which should not add a column to the map. */
+	slot = MIN(slot - TIME_TAG_FIRST_SLOT, graph->slot_count - 1);
 	VEC_PUSH(&graph->moments,
 		 (struct flame_moment){ node, (uint32_t)slot, TIME_TAG_CPU(record->tag),
 					(double)record->weight });
@@ -204,7 +204,7 @@ struct flame_graph *flame_source__from_profile(const struct stack_profile *profi
 
 	if (profile->tag_use == STACK_TAG_TIME) {
 		graph->slot_ns = TIME_TAG_SLOT_NS;
-		graph->slot_count = duration_ns / TIME_TAG_SLOT_NS + 1;
+		graph->slot_count = MAX(duration_ns / TIME_TAG_SLOT_NS, 1);
 	}
 	for (size_t i = 0; i < profile->count; i++)
 		if (profile->records[i].weight)

@@ -46,6 +46,14 @@ struct json page__begin_data(FILE *out)
 	return json;
 }
 
+void page__pair(struct json *json, const char *first, const char *second)
+{
+	json__begin_array(json, NULL);
+	json__string(json, NULL, first);
+	json__string(json, NULL, second);
+	json__end_array(json);
+}
+
 void page__end(struct json *json, enum page_viewer viewer)
 {
 	json__end_object(json);

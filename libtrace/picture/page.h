@@ -14,5 +14,7 @@ enum page_viewer {
 void page__begin(FILE *out, enum page_viewer viewer, const char *title);
 /* Opens the JSON object that the viewer reads. */
 struct json page__begin_data(FILE *out);
-/* Closes it, and adds the viewer's script. */
+/* Adds [first, second] to an array. */
+void page__pair(struct json *json, const char *first, const char *second);
+/* Closes the object, and adds the viewer's script. */
 void page__end(struct json *json, enum page_viewer viewer);

@@ -10,6 +10,7 @@ struct hist_output {
 	struct output *output;
 	struct hist_style style;
 	struct prom metrics;
+	struct heat_map *heat_map;
 };
 
 int hist_output__open(struct output *output, const struct hist_style *style,
@@ -20,7 +21,9 @@ int hist_output__open(struct output *output, const struct hist_style *style,
 	if (err)
 		return err;
 	*ret_writer = MEM_NEW(struct hist_output);
-	**ret_writer = (struct hist_output){ .output = output, .style = *style };
+	**ret_writer = (struct hist_output){ .output = output,
+					     .style = *style,
+					     .heat_map = heat_map__new(style->panels) };
 	return 0;
 }
 
@@ -29,6 +32,7 @@ void hist_output__free(struct hist_output *writer)
 	if (!writer)
 		return;
 	prom__done(&writer->metrics);
+	heat_map__free(writer->heat_map);
 	free(writer);
 }
 
@@ -66,6 +70,11 @@ int hist_output__write(struct hist_output *writer, const struct snapshot *snapsh
 		prom__add_snapshots(&writer->metrics, snapshots, count,
 				    snapshot__observed_ns(snapshots));
 		return textfile__write(writer->output, &writer->metrics, is_last);
+	case FORMAT_SVG:
+	case FORMAT_HTML:
+		for (size_t i = 0; i < count; i++)
+			heat_map__add(writer->heat_map, &snapshots[i]);
+		return is_last ? heat_output__write(writer->heat_map, writer->output) : 0;
 	default:
 		write_text(&writer->style, snapshots, count, out);
 		return 0;

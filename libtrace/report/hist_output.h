@@ -3,15 +3,17 @@
 
 #include "libtrace/fmt/prom.h"
 #include "libtrace/kern/output.h"
+#include "libtrace/report/heat_output.h"
 
-#define HIST_FORMATS (FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_PROMETHEUS))
-#define HIST_FORMATS_HELP "text, json or prometheus"
+#define HIST_FORMATS (FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_PROMETHEUS) | HEAT_FORMATS)
+#define HIST_FORMATS_HELP "text, json, prometheus, or a heat map as svg or html"
 
 /* What text shows besides the rows. */
 struct hist_style {
 	bool timestamp;
 	bool summary; /* BCC's average, total and count, over all groups */
 	bool percentiles;
+	const struct merge_rule *panels; /* of a heat map; NULL for one per group */
 };
 
 #define OPTS_HIST_STYLE(style)                                                                     \

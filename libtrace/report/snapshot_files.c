@@ -5,6 +5,7 @@
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/fmt/timestamp.h"
@@ -42,6 +43,28 @@ const char *snapshot_files__set_time(const struct cli_option *row, const char *v
 		return "a time such as '2026-01-31 12:00' or 2026-01-31T12:00:00Z, or an age such as 2h";
 	*wall_ns = MAX(*wall_ns, 1);
 	return NULL;
+}
+
+const char *snapshot_files__set_by(const struct cli_option *row, const char *value)
+{
+	static struct pool kept;
+	OWNED_MEM char *names = mem__strdup(value);
+
+	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+		if (!*name || !merge_rule__keep_apart(row->dest, pool__string(&kept, name)))
+			return "host and up to three group names, such as host,disk";
+	}
+	return NULL;
+}
+
+int snapshot_files__check_by(const struct merge_rule *rule, const bool *label_seen)
+{
+	for (unsigned int i = 0; i < rule->label_count; i++) {
+		if (!label_seen[i])
+			return log_error(-ENODATA, "--by %s: no snapshot is grouped by that",
+					 rule->labels[i]);
+	}
+	return 0;
 }
 
 static bool matches(const char *pattern, const char *text)

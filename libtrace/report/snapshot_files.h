@@ -3,6 +3,7 @@
 
 #include "libtrace/cli/cli.h"
 #include "libtrace/input/snapshots.h"
+#include "libtrace/model/snapshot_merger.h"
 
 struct word_list {
 	VEC(const char *) words;
@@ -17,6 +18,10 @@ struct snapshot_files {
 };
 
 cli_setter word_list__add, snapshot_files__set_time, snapshot_files__add_group;
+/* For --by; the destination is a struct merge_rule. */
+cli_setter snapshot_files__set_by;
+/* Reports a name in --by that no snapshot had. */
+int snapshot_files__check_by(const struct merge_rule *rule, const bool *label_seen);
 
 #define OPTS_SNAPSHOT_FILES(files)                                                                 \
 	CLI_POSITIONAL("file", word_list__add, &(files)->paths,                                    \

@@ -460,7 +460,7 @@ static void pictures_read_tags(void **state)
 	sample.tag_use = STACK_TAG_TIME;
 	records[1].tag = TIME_TAG(TIME_TAG_FIRST_SLOT + 7, 3);
 	assert_holds(&sample, FORMAT_HTML, "\"main\":[1,5000]");
-	assert_holds(&sample, FORMAT_HTML, "\"slots\":101,\"moments\":[1,7,3,2000]");
+	assert_holds(&sample, FORMAT_HTML, "\"slots\":100,\"moments\":[1,7,3,2000]");
 }
 
 int main(void)
