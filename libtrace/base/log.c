@@ -13,6 +13,9 @@
 
 bool log_verbose;
 static bool progress_shown;
+static FILE *held;
+static char *held_text;
+static size_t held_size;
 
 bool log_is_terminal(void)
 {
@@ -34,8 +37,8 @@ static void write_line(const char *cause, const char *end, const char *format, v
 	vsnprintf(line, sizeof(line), format, arguments);
 	text__make_printable(line);
 	log_progress_clear();
-	fprintf(stderr, "%s: %s%s%s%s", program_invocation_short_name, line, cause ? ": " : "",
-		cause ? cause : "", end);
+	fprintf(held ?: stderr, "%s: %s%s%s%s", program_invocation_short_name, line,
+		cause ? ": " : "", cause ? cause : "", end);
 	errno = saved;
 }
 
@@ -79,8 +82,26 @@ void log_debug(const char *format, ...)
 void log_progress(const char *format, ...)
 {
 	/* A background job must not scribble over the prompt. */
-	if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+	if (held || tcgetpgrp(STDERR_FILENO) != getpgrp())
 		return;
 	WRITE_LINE(NULL, "", format);
 	progress_shown = true;
+}
+
+void log_hold(void)
+{
+	log_progress_clear();
+	if (log_is_terminal())
+		held = open_memstream(&held_text, &held_size);
+	atexit(log_release);
+}
+
+void log_release(void)
+{
+	if (!held)
+		return;
+	fclose(held);
+	held = NULL;
+	fputs(held_text ?: "", stderr);
+	free(held_text);
 }

@@ -24,4 +24,8 @@ void log_debug(const char *format, ...) PRINTF_LIKE(1);
 void log_progress(const char *format, ...) PRINTF_LIKE(1);
 void log_progress_clear(void);
 
+/* While a view has the whole screen, diagnostics wait and there is no progress line. */
+void log_hold(void);
+void log_release(void);
+
 bool log_is_terminal(void);

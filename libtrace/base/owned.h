@@ -16,7 +16,7 @@
 		errno = saved;                                                                     \
 	}
 
-#define OWNED(type) __attribute__((cleanup(type##__release))) struct type
+#define OWNED(type) __attribute__((cleanup(type##__release), unused)) struct type
 #define OWNED_FD __attribute__((cleanup(owned__close)))
 #define OWNED_MEM __attribute__((cleanup(owned__free)))
 #define OWNED_FILE __attribute__((cleanup(owned__fclose)))

@@ -1,9 +1,8 @@
 #include "libtrace/kern/sampler.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
+#include <sys/mman.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
@@ -17,47 +16,107 @@
 
 struct cpu_event {
 	int fd;
-	uint64_t enabled_ns; /* stops advancing once its CPU has been offline */
+	uint64_t enabled_ns;		      /* stops advancing once its CPU has been offline */
+	struct perf_event_mmap_page *notices; /* a hardware event's ring, or NULL */
 };
 
 struct sampler {
 	struct session *session;
 	const struct bpf_program *program;
-	const struct sampler_options *options;
+	struct sampler_options options;
 	struct cpu_event *events;
 	int cpu_count;
-	bool has_warned;
+	bool has_warned, was_throttled;
 };
+
+struct sampler_options sampler_options__settle(const struct sampler_options *options)
+{
+	struct sampler_options settled = *options;
+
+	if (!settled.counter.name[0])
+		settled.counter = cpu_clock_counter;
+	if (settled.period || settled.frequency_hz)
+		return settled;
+	/* Software events come in bursts, which the kernel's search for a frequency misjudges. */
+	if (counter__is_hardware(&settled.counter) || counter__is_clock(&settled.counter))
+		settled.frequency_hz = SAMPLER_DEFAULT_HZ;
+	else
+		settled.period = 1;
+	return settled;
+}
 
 uint64_t sampler_options__period_ns(const struct sampler_options *options)
 {
-	return options->period ? (uint64_t)options->period : NSEC_PER_SEC / options->frequency_hz;
+	if (options->period)
+		return (uint64_t)options->period;
+	return NSEC_PER_SEC / (options->frequency_hz ?: SAMPLER_DEFAULT_HZ);
 }
 
-/* -ENODEV for a CPU that is offline. */
+static struct perf_event_attr make_attributes(const struct sampler_options *options)
+{
+	struct perf_event_attr attributes = counter__attributes(&options->counter);
+
+	attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	if (counter__is_clock(&options->counter)) {
+		attributes.sample_period = sampler_options__period_ns(options);
+	} else if (options->period) {
+		attributes.sample_period = options->period;
+	} else {
+		attributes.freq = true;
+		attributes.sample_freq = options->frequency_hz;
+	}
+	return attributes;
+}
+
+static size_t notices_size(void)
+{
+	return 2 * sysconf(_SC_PAGESIZE);
+}
+
+/* The program keeps samples out of the ring, so only notices of throttling ever enter it. */
+static struct perf_event_mmap_page *map_notices(int fd)
+{
+	void *ring = mmap(NULL, notices_size(), PROT_READ, MAP_SHARED, fd, 0);
+
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+static void close_event(struct sampler *sampler, struct cpu_event *event)
+{
+	if (event->notices) {
+		sampler->was_throttled |= event->notices->data_head != 0;
+		munmap(TAKE_PTR(event->notices), notices_size());
+	}
+	owned__close(&event->fd);
+}
+
+/* -ENODEV for a CPU that is offline, and -EBUSY if all its counters are taken. */
 static int open_event(struct sampler *sampler, int cpu)
 {
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attributes),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = sampler_options__period_ns(sampler->options),
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.disabled = true,
-	};
-	OWNED_FD int fd =
-		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr attributes = make_attributes(&sampler->options);
+	struct cpu_event *event = &sampler->events[cpu];
+	uint64_t reading[2];
 
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(sampler->program)) ||
+	*event = (struct cpu_event){ .fd = -1 };
+
+	OWNED_FD int fd = counter__open(&attributes, cpu);
+
+	if (fd < 0)
+		return fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(sampler->program)) ||
 	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 		return -errno;
-	sampler->events[cpu] = (struct cpu_event){ .fd = TAKE_FD(fd) };
+	if (read(fd, reading, sizeof(reading)) == 0)
+		return -EBUSY;
+	if (counter__is_hardware(&sampler->options.counter))
+		event->notices = map_notices(fd);
+	event->fd = TAKE_FD(fd);
 	return 0;
 }
 
 static bool is_wanted(const struct sampler *sampler, int cpu)
 {
-	return sampler->options->cpu == SAMPLER_ALL_CPUS || sampler->options->cpu == cpu;
+	return sampler->options.cpu == SAMPLER_ALL_CPUS || sampler->options.cpu == cpu;
 }
 
 static bool is_running(struct cpu_event *event)
@@ -81,7 +140,7 @@ static int follow_hotplug(void *context)
 	for (int cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		if (!is_wanted(sampler, cpu) || is_running(&sampler->events[cpu]))
 			continue;
-		owned__close(&sampler->events[cpu].fd);
+		close_event(sampler, &sampler->events[cpu]);
 		if (open_event(sampler, cpu) == 0 && !sampler->has_warned) {
 			log_warn(
 				"CPU %d came online during the trace; up to half a second of its samples is missing",
@@ -97,6 +156,8 @@ static int check_rate(const struct sampler_options *options)
 {
 	uint64_t limit_hz = MIN(cpus__max_sample_rate_hz(), NSEC_PER_SEC / MIN_PERIOD_NS);
 
+	if (options->period && !counter__is_clock(&options->counter))
+		return 0;
 	if (sampler_options__period_ns(options) >= NSEC_PER_SEC / MAX(limit_hz, 1))
 		return 0;
 	return log_error(-ERANGE,
@@ -105,33 +166,52 @@ static int check_rate(const struct sampler_options *options)
 			 limit_hz);
 }
 
+static int explain(int err, const char *name, int cpu)
+{
+	if (counter__is_missing(err))
+		return log_error(err, "this host cannot sample %s; --list-events shows what it can",
+				 name);
+	if (err == -EBUSY)
+		return log_error(err, "CPU %d has no counter free for %s; stop other profilers",
+				 cpu, name);
+	if (privileges__explain(err, "open perf events"))
+		return err;
+	return log_errno(err, "cannot sample CPU %d", cpu);
+}
+
 static int on_attached(void *context)
 {
 	struct sampler *sampler = context;
-	int opened = 0, err = check_rate(sampler->options);
+	int opened = 0, err = check_rate(&sampler->options);
 
 	if (err)
 		return err;
 	for (int cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		err = is_wanted(sampler, cpu) ? open_event(sampler, cpu) : -ENODEV;
 		if (err && err != -ENODEV)
-			return privileges__explain(err, "open perf events")
-				       ? err
-				       : log_errno(err, "cannot sample CPU %d", cpu);
+			return explain(err, sampler->options.counter.name, cpu);
 		opened += !err;
 	}
 	if (!opened)
 		return log_error(-ENODEV, "CPU %" PRId64 " is not online; see lscpu",
-				 sampler->options->cpu);
+				 sampler->options.cpu);
 	return session__every(sampler->session, HOTPLUG_CHECK_NS, follow_hotplug, sampler);
+}
+
+static void close_events(struct sampler *sampler)
+{
+	for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
+		close_event(sampler, &sampler->events[cpu]);
 }
 
 static int on_stopped(void *context)
 {
 	struct sampler *sampler = context;
 
-	for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
-		owned__close(&sampler->events[cpu].fd);
+	close_events(sampler);
+	if (sampler->was_throttled && sampler->options.period)
+		log_warn("the kernel throttled %s, so its totals are too low; raise -c, or use -F",
+			 sampler->options.counter.name);
 	return 0;
 }
 
@@ -142,7 +222,9 @@ struct sampler *sampler__new(struct session *session, const struct bpf_program *
 						    .stopped = on_stopped };
 	struct sampler *sampler = MEM_NEW(struct sampler);
 
-	*sampler = (struct sampler){ .session = session, .program = program, .options = options };
+	*sampler = (struct sampler){ .session = session,
+				     .program = program,
+				     .options = sampler_options__settle(options) };
 	sampler->cpu_count = cpus__limit(CPUS_POSSIBLE_PATH);
 	sampler->events = mem__alloc(sampler->cpu_count, sizeof(*sampler->events));
 	for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
@@ -155,7 +237,7 @@ void sampler__free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	on_stopped(sampler);
+	close_events(sampler);
 	free(sampler->events);
 	free(sampler);
 }

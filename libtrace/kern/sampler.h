@@ -1,13 +1,17 @@
-/* Runs a BPF program on a timer on each CPU, including those that come online during the run. */
+/* Runs a BPF program at samples of a timer or an event, on each CPU, even one that comes later. */
 #pragma once
 
+#include "libtrace/kern/counters.h"
 #include "libtrace/kern/session.h"
 
 #define SAMPLER_ALL_CPUS (-1)
+#define SAMPLER_DEFAULT_HZ 49
 
+/* With no period and no frequency, it takes every software event, or else the default rate. */
 struct sampler_options {
-	int64_t frequency_hz; /* used when the period is 0 */
-	int64_t period;	      /* nanoseconds of CPU time */
+	struct counter counter; /* the CPU clock, unless one is chosen */
+	int64_t frequency_hz;
+	int64_t period; /* events, or nanoseconds of the clock */
 	int64_t cpu;
 };
 
@@ -19,4 +23,7 @@ struct sampler *sampler__new(struct session *session, const struct bpf_program *
 void sampler__free(struct sampler *sampler);
 DEFINE_OWNED(sampler, sampler__free)
 
+/* A copy with the counter, and either the period or the frequency, filled in. */
+struct sampler_options sampler_options__settle(const struct sampler_options *options);
+/* Of the clock. */
 uint64_t sampler_options__period_ns(const struct sampler_options *options);

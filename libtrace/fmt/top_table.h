@@ -1,0 +1,40 @@
+/* The functions that a growing profile spends the most in, lately and in all. */
+#pragma once
+
+#include <stdio.h>
+
+#include "libtrace/base/pool.h"
+#include "libtrace/model/stack_fields.h"
+
+/* "Recent" means this many updates. */
+#define TOP_RECENT_UPDATES 5
+
+struct top_weight {
+	uint64_t recent[TOP_RECENT_UPDATES], in_all;
+};
+
+struct top_table {
+	struct table functions;
+	struct pool names;
+	struct stack_fields fields;
+	VEC(uint64_t) counted; /* of each record's weight */
+	struct top_weight total, lost;
+	uint64_t updates, stacks;
+};
+
+struct top_choice {
+	bool recent;
+	bool by_total;
+};
+
+void top_table__init(struct top_table *top);
+void top_table__done(struct top_table *top);
+
+/* Takes the profile so far: records keep their places, but for a last one that holds the loss. */
+void top_table__update(struct top_table *top, const struct stack_profile *profile);
+
+uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choice);
+
+/* A heading and the hottest functions, in at most max_lines of at most max_columns. */
+void top_table__write(const struct top_table *top, struct top_choice choice, size_t max_lines,
+		      size_t max_columns, FILE *out);

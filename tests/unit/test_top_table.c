@@ -1,0 +1,61 @@
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/fmt/top_table.h"
+#include "tests/unit/unit.h"
+
+static const struct frame walk = { .name = "walk" }, leaf = { .name = "leaf\x1b[2Jééé" };
+
+static void assert_table(const struct top_table *top, struct top_choice choice, const char *rows)
+{
+	OWNED_MEM char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	top_table__write(top, choice, 4, 26, out);
+	fclose(out);
+	assert_string_equal(strchr(text, '\n') + 1, rows);
+}
+
+static void recursion_loss_and_age(void **state)
+{
+	OWNED_MEM struct stack *stack = mem__alloc(1, sizeof(*stack) + 3 * sizeof(void *));
+	struct stack_record records[] = {
+		{ .task = { "app", 1, 1, NULL, stack }, .weight = 90 },
+		{ .task.comm = "[lost]", .weight = 10 },
+		{ .task.comm = "[lost]", .weight = 10 },
+	};
+	struct stack_profile profile = { .records = records, .count = 2, .lost = 10 };
+	struct top_choice recent = { .recent = true }, in_all = {};
+	struct top_table top;
+
+	stack->count = 3;
+	stack->frames[0] = &leaf;
+	stack->frames[1] = stack->frames[2] = &walk;
+	top_table__init(&top);
+	top_table__update(&top, &profile);
+	assert_table(&top, recent,
+		     " 90.00%  90.00%  leaf?[2Jé\n"
+		     " 10.00%  10.00%  [lost]\n"
+		     "  0.00%  90.00%  walk\n");
+
+	/* A new record takes the place where the loss was, and the first ones grow old. */
+	records[1] = (struct stack_record){ .task = { .comm = "idler", .tgid = 2 }, .weight = 100 };
+	profile.count = 3;
+	for (int i = 0; i < TOP_RECENT_UPDATES; i++)
+		top_table__update(&top, &profile);
+	assert_table(&top, recent, "100.00% 100.00%  idler\n");
+	assert_table(&top, in_all,
+		     " 50.00%  50.00%  idler\n"
+		     " 45.00%  45.00%  leaf?[2Jé\n"
+		     "  5.00%   5.00%  [lost]\n");
+	top_table__done(&top);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(recursion_loss_and_age) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
