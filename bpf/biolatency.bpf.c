@@ -127,10 +127,11 @@ static __always_inline bool is_from_target_task(struct request *request)
 
 static __always_inline struct slot *slot_for(struct request *request)
 {
-	u64 address = (u64)request;
+	u32 low_half;
 
-	OPAQUE(address);
-	return array_at(&slots, address * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS));
+	/* To the verifier, half a pointer is a plain number, and may be multiplied. */
+	asm volatile("%0 = %1" : "=w"(low_half) : "w"((u32)(u64)request));
+	return array_at(&slots, low_half * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS));
 }
 
 static __always_inline struct io_timer *find_timer(struct slot *slot, u64 request)

@@ -2,6 +2,8 @@
  * Times each wait for a CPU. One program does it from the scheduler's own accounts. Where the
  * kernel keeps none, three others take timestamps instead.
  */
+#define HIST_NEVER_INTERRUPTED
+
 #include "bpf/abi/runqlat.h"
 #include "bpf/lib/filter.bpf.h"
 #include "bpf/lib/hist.bpf.h"
@@ -51,7 +53,7 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	if (!filter_accepts(next) || !is_recording())
+	if (!filter_accepts(next))
 		return 0;
 
 	u64 queued_ns = READ_TYPED(next, sched_info.last_queued);
@@ -75,7 +77,28 @@ int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_
 		state->arrivals = arrivals + 1;
 		wait_ns += moved_ns;
 	}
-	record_wait(next, wait_ns);
+	if (is_recording())
+		record_wait(next, wait_ns);
+	return 0;
+}
+
+/* Runs once at the start, so that a thread's first wait is whole too. */
+SEC("iter/task")
+int open_accounts(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || !filter_accepts(task))
+		return 0;
+
+	struct thread_state *state = thread_state_get(task);
+
+	/* The count first: if the thread runs between the two reads, the pair is not used. */
+	if (state && !state->arrivals) {
+		state->arrivals = task->sched_info.pcount;
+		asm volatile("" ::: "memory");
+		state->run_delay_ns = task->sched_info.run_delay;
+	}
 	return 0;
 }
 

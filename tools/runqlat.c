@@ -2,8 +2,11 @@
 #include <inttypes.h>
 
 #include "bpf/abi/runqlat.h"
+#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/kern/object.h"
 #include "libtrace/report/hist_report.h"
 #include "libtrace/sys/cgroup_names.h"
 #include "runqlat.skel.h"
@@ -49,6 +52,27 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 	}
 }
 
+static int open_accounts(void *context)
+{
+	const struct runqlat_bpf *skel = context;
+	int err = skel->links.open_accounts ? object__run_iterator(skel->links.open_accounts) : 0;
+
+	return err ? log_errno(err, "cannot read the threads' accounts") : 0;
+}
+
+static void choose_method(struct session *session, struct runqlat_bpf *skel)
+{
+	static const struct session_hooks hooks = { .attached = open_accounts };
+	bool from_accounts = !trace_wakeups && features__keeps_sched_info();
+
+	bpf_program__set_autoload(skel->progs.read_accounts, from_accounts);
+	bpf_program__set_autoload(skel->progs.open_accounts, from_accounts && !btf_file__path());
+	bpf_program__set_autoload(skel->progs.stamp_switch, !from_accounts);
+	bpf_program__set_autoload(skel->progs.stamp_wakeup, !from_accounts);
+	bpf_program__set_autoload(skel->progs.stamp_new_task, !from_accounts);
+	session__hook(session, &hooks, skel);
+}
+
 static int run(void)
 {
 	OWNED(session) *session = session__new(&session_options);
@@ -58,7 +82,6 @@ static int run(void)
 		return -errno;
 
 	bool by_task = grouping == RUNQLAT_BY_PROCESS || grouping == RUNQLAT_BY_THREAD;
-	bool from_accounts = !trace_wakeups && features__keeps_sched_info();
 	struct hist_tool tool = {
 		.name = "runqlat",
 		.banner = "Tracing run queue latency... Hit Ctrl-C to end.",
@@ -74,10 +97,7 @@ static int run(void)
 	if (grouping == RUNQLAT_BY_CGROUP)
 		cgroup_names__scan(&cgroups);
 	skel->rodata->grouping = grouping;
-	bpf_program__set_autoload(skel->progs.read_accounts, from_accounts);
-	bpf_program__set_autoload(skel->progs.stamp_switch, !from_accounts);
-	bpf_program__set_autoload(skel->progs.stamp_wakeup, !from_accounts);
-	bpf_program__set_autoload(skel->progs.stamp_new_task, !from_accounts);
+	choose_method(session, skel);
 	return hist_report__run(session, skel->obj, &tool, &hist_options);
 }
 

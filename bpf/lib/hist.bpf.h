@@ -17,6 +17,16 @@ DEFINE_MAP(hist_shared, BPF_MAP_TYPE_HASH, struct hist_key, struct hist_row, 1, 
 
 static const struct hist_row hist_empty_row;
 
+/* An includer that records only with interrupts off may define the macro, and spare the atomics. */
+static __always_inline void hist_count_writer(struct hist_cpu *cpu, s64 change)
+{
+#ifdef HIST_NEVER_INTERRUPTED
+	*(volatile u64 *)&cpu->writers += change;
+#else
+	__sync_fetch_and_add(&cpu->writers, change);
+#endif
+}
+
 static __always_inline void hist_name_row(struct hist_row *row, const void *name)
 {
 	if (name)
@@ -80,7 +90,7 @@ static __always_inline void hist_record(u64 group, const void *name, u64 ns)
 	u32 bucket = hist_bucket(ns), column = bucket % HIST_COLUMNS;
 
 	/* Before the side is read: user space changes that, then waits for this to be zero. */
-	__sync_fetch_and_add(&cpu->writers, 1);
+	hist_count_writer(cpu, 1);
 
 	struct hist_key key = { group, bucket / HIST_COLUMNS + 1, hist_side };
 	bool alone = *(volatile u64 *)&cpu->writers == 1;
@@ -99,5 +109,6 @@ static __always_inline void hist_record(u64 group, const void *name, u64 ns)
 	}
 	if (row && ns > row->max_ns)
 		row->max_ns = ns;
-	__sync_fetch_and_add(&cpu->writers, -1);
+	asm volatile("" ::: "memory");
+	hist_count_writer(cpu, -1);
 }

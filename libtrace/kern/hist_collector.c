@@ -127,7 +127,7 @@ static uint32_t change_sides(struct hist_collector *collector)
 	uint32_t old_side = __atomic_fetch_xor(side, 1, __ATOMIC_SEQ_CST);
 	uint64_t deadline_ns = clock__monotonic_ns() + WRITER_WAIT_NS;
 
-	/* On arm64 a program's atomic add is no barrier, so its count can show a moment late. */
+	/* Programs use no memory barrier, so a count of writers can show a moment late. */
 	usleep(WRITER_POLL_US);
 	for (uint32_t cpu = 0; cpu < collector->cpu_count; cpu++) {
 		while (collector->cpus[cpu].writers && clock__monotonic_ns() < deadline_ns)

@@ -27,7 +27,7 @@ void hist__add_to_bucket(struct hist *hist, uint32_t bucket, uint64_t count);
 int hist__merge(struct hist *into, const struct hist *from);
 void hist__done(struct hist *hist);
 
-/* The nearest-rank percentile, within 3.2%, or 0 with no data. The median is 500 per mille. */
+/* The nearest-rank percentile, within 4%, or 0 with no data. The median is 500 per mille. */
 uint64_t hist__percentile_ns(const struct hist *hist, unsigned int per_mille);
 
 enum hist_unit {

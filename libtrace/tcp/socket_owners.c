@@ -45,21 +45,6 @@ void socket_owners__free(struct socket_owners *owners)
 	free(owners);
 }
 
-static int run_iterator(const struct bpf_link *iterator)
-{
-	OWNED_FD int fd = bpf_iter_create(bpf_link__fd(iterator));
-	char unused;
-
-	if (fd < 0)
-		return -errno;
-	/* It prints nothing, and the kernel pauses such an iterator after a million files. */
-	while (read(fd, &unused, sizeof(unused)) < 0) {
-		if (errno != EAGAIN && errno != EINTR)
-			return -errno;
-	}
-	return 0;
-}
-
 int socket_owners__sweep(struct socket_owners *owners, bool urgent)
 {
 	uint64_t now_ns = clock__monotonic_ns();
@@ -73,7 +58,7 @@ int socket_owners__sweep(struct socket_owners *owners, bool urgent)
 		return 0;
 
 	uint64_t cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
-	int err = run_iterator(owners->iterator);
+	int err = object__run_iterator(owners->iterator);
 
 	if (err)
 		return log_errno(err, "cannot look for sockets' owners");

@@ -1,0 +1,45 @@
+"""Block devices that only the test uses."""
+import collections
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from .cleanup import defer
+from .machine import need
+from .process import sh
+
+DiskStat = collections.namedtuple("DiskStat", "reads writes flushes")
+
+
+class Disk:
+    def __init__(self, path):
+        self.path = Path(path)
+        self.name = self.path.name
+        self.sysfs = Path("/sys/class/block", self.name)
+
+    def stat(self):
+        """Completed requests, by the kernel's own count."""
+        fields = [int(field) for field in (self.sysfs / "stat").read_text().split()]
+        return DiskStat(reads=fields[0], writes=fields[4], flushes=fields[15])
+
+    def configure(self, setting, value):
+        """Changes a queue setting until the test ends."""
+        file = self.sysfs / "queue" / setting
+        before = file.read_text()
+        defer(file.write_text, before.partition("[")[2].partition("]")[0] or before)
+        file.write_text(str(value))
+
+
+def loop_disk(megabytes=16):
+    """A loop device over a sparse file. It has a write cache, and may be given partitions."""
+    with tempfile.NamedTemporaryFile() as backing:
+        backing.truncate(megabytes << 20)
+        result = sh(need("losetup"), "--find", "--show", "--partscan", backing.name, status=None)
+    if result.returncode:
+        pytest.skip(f"no loop device: {result.stderr.strip()}")
+    disk = Disk(result.stdout.strip())
+    defer(sh, need("losetup"), "--detach", disk.path)
+    if Path("/run/udev/control").exists():  # udev reads every new disk
+        sh("udevadm", "settle")
+    return disk

@@ -1,0 +1,177 @@
+"""biolatency against a disk's stat file, known workloads and fio."""
+import json
+import os
+import pty
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import Cgroup, defer, fails, json_lines, need, run, sh, start, workload, workload_path
+from harness.disks import Disk, loop_disk
+
+slow = pytest.mark.slow
+
+
+def do_io(*args):
+    sh(workload_path("direct_io"), *args)
+
+
+def counts(tool, key=None):
+    """Stops the tool, and returns its total count, or one for each value of a key."""
+    result = tool.stop()
+    lines = json_lines(result.stdout)
+    assert (result.stderr, sum(line["lost"] for line in lines)) == ("", 0)
+    if not key:
+        return sum(line["count"] for line in lines)
+    return {line[key]: line["count"] for line in lines if line["count"]}
+
+
+def slow_disk():
+    """It takes two requests at a time, and 10 ms for each."""
+    sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=2",
+       "completion_nsec=10000000", "hw_queue_depth=2")
+    return Disk("/dev/nullb0")
+
+
+@pytest.mark.smoke
+def test_reads_land_on_the_right_disk():
+    first, second = loop_disk(), loop_disk()
+    everyones = start("biolatency", "-j", "-D")
+    do_io("read", first.path, 1000, 32)  # all of one sector
+    do_io("read", second.path, 7)
+    by_disk = {line.get("disk"): line["count"] for line in json_lines(everyones.stop().stdout)}
+    assert (by_disk[first.name], by_disk[second.name]) == (1000, 7)
+
+
+@slow
+@pytest.mark.host_only
+def test_count_under_fio_equals_the_stat_file():
+    disk = loop_disk()
+    tool = start("biolatency", "-j", "-d", disk.name, 0.1)
+    before = disk.stat()
+    sh(need("fio"), "--name=mixed", f"--filename={disk.path}", "--direct=1", "--rw=randrw",
+       "--ioengine=libaio", "--iodepth=32", "--numjobs=2", "--thread", "--time_based",
+       "--runtime=1")
+    done = sum(disk.stat()) - sum(before)
+    assert counts(tool) == done > 100
+
+
+@slow
+def test_intervals_add_up_with_a_slow_reader():
+    disk = loop_disk()
+    tool = start("biolatency", "-j", "-d", disk.path, 0.002, stdout=-1)
+    load = workload("direct_io", "read", disk.path, 200000, 64)
+    load.send()
+    text = b""
+    while load.popen.poll() is None:
+        text += tool.popen.stdout.read(2048)
+        time.sleep(0.02)
+    tool.signal(2)
+    lines = json_lines((text + tool.popen.stdout.readall()).decode())
+    assert len(lines) > 10
+    assert sum(line["count"] + line["lost"] for line in lines) == 200000
+    assert all(one["end"] == following["start"] for one, following in zip(lines, lines[1:]))
+
+
+@pytest.mark.parametrize("mode", ["fsync", pytest.param("dsync", marks=slow)])
+def test_flushes_are_listed_apart(mode):
+    disk = loop_disk()
+    everyones = start("biolatency", "-j", "-F", "-d", disk.name)
+    load = workload("direct_io", mode, disk.path, 100)
+    owners = start("biolatency", "-j", "-F", "-d", disk.name, "-p", load.pid)
+    before = disk.stat()
+    load.wait()
+    flushes = disk.stat().flushes - before.flushes
+    by_flags = counts(everyones, "flags")
+    assert {line["flags"]: line["count"] for line in json_lines(owners.wait().stdout)} == by_flags
+    assert by_flags.pop("Flush") == flushes >= 100
+    assert all(flags.endswith("Sync-Write") for flags in by_flags)
+    assert sum(by_flags.values()) == 100
+
+
+@pytest.mark.parametrize("scheduler", [pytest.param("none", marks=slow), "mq-deadline"])
+def test_filters_go_by_who_submitted(scheduler):
+    disk, cgroup = loop_disk(), Cgroup()
+    disk.configure("scheduler", scheduler)
+    inside = workload("direct_io", "read", disk.path, 1000, 16)
+    outside = workload("direct_io", "read", disk.path, 700, 16)
+    cgroup.add(inside.pid)
+    by_cgroup = start("biolatency", "-j", "-d", disk.name, "-c", cgroup.path)
+    by_pid = start("biolatency", "-j", "-d", disk.name, "-p", outside.pid)
+    inside.send()
+    outside.wait()
+    inside.wait()
+    assert counts(by_cgroup) == 1000
+    assert json.loads(by_pid.wait().stdout)["count"] == 700
+
+
+@slow
+def test_a_disk_may_be_named_by_a_link_or_be_a_partition(tmp_path):
+    disk = loop_disk()
+    for number in 1, 2:
+        sh(need("addpart"), disk.path, number, number * 2048, 2048)
+    if not Path(f"{disk.path}p2").exists():
+        pytest.skip("/dev gets no nodes for new partitions")
+    (tmp_path / "by-id").symlink_to(disk.path)
+    whole = start("biolatency", "-j", "-d", tmp_path / "by-id")
+    second = start("biolatency", "-j", "-d", f"{disk.name}p2")
+    do_io("read", f"{disk.path}p1", 30)
+    do_io("read", f"{disk.path}p2", 12)
+    assert (counts(whole), counts(second)) == (42, 12)
+
+
+@pytest.mark.guest_only
+def test_median_of_a_slow_disk_agrees_with_fio():
+    disk = slow_disk()
+    tool = start("biolatency", "-j", "-d", disk.name)
+    report = sh(need("fio"), "--name=slow", f"--filename={disk.path}", "--direct=1", "--rw=read",
+                "--ioengine=libaio", "--number_ios=100", "--thread", "--output-format=json").stdout
+    line = json.loads(tool.stop().stdout)
+    fio_ns = json.loads(report)["jobs"][0]["read"]["clat_ns"]["percentile"]["50.000000"]
+    assert line["count"] == 100
+    assert 0.96 * 10e6 < line["p50_ns"] == pytest.approx(fio_ns, rel=0.1)
+
+
+@pytest.mark.guest_only
+def test_queued_time_is_included_on_request():
+    disk = slow_disk()
+    disk.configure("scheduler", "mq-deadline")
+    disk.configure("nr_requests", 32)
+    tools = [start("biolatency", "-j", "-d", disk.name, *flags) for flags in ([], ["-Q"])]
+    do_io("read", disk.path, 32, 32)
+    device, queued = (json.loads(tool.stop().stdout) for tool in tools)
+    assert (device["count"], queued["count"], queued["variant"]) == (32, 32, "queued")
+    # Two at a time, the 32 requests wait 0 to 15 turns of at least 10 ms.
+    assert queued["sum_ns"] - device["sum_ns"] > 32 * 5 * 10e6
+
+
+@pytest.mark.guest_only
+def test_a_stacked_device_is_refused_with_what_is_beneath():
+    disk = loop_disk()
+    sh("modprobe", "dm-mod")
+    sh(need("dmsetup"), "--noudevsync", "create", "top", "--table", f"0 2048 linear {disk.path} 0")
+    defer(sh, need("dmsetup"), "--noudevsync", "remove", "top")
+    [holder] = (disk.sysfs / "holders").iterdir()
+    assert fails("biolatency", "-d", holder.name).endswith(f"beneath it: {disk.name}")
+
+
+@slow
+def test_an_idle_disk_gives_empty_lines_and_a_word_on_a_terminal():
+    controller, terminal = pty.openpty()
+    defer(os.close, controller)
+    defer(os.close, terminal)
+    result = run("biolatency", "-jD", "-d", loop_disk().name, 0.05, 2, stderr=terminal)
+    assert [(line["count"], line["data"]) for line in json_lines(result.stdout)] == [(0, [])] * 2
+    said = b""
+    while b"no events" not in said:
+        said += os.read(controller, 4096)
+
+
+@slow
+def test_summary_line():
+    disk = loop_disk()
+    text = run("biolatency", "-e", "-D", "-d", disk.name, "--",
+               workload_path("direct_io"), "read", disk.path, 25).stdout
+    assert text.startswith(f"Tracing block device I/O... Hit Ctrl-C to end.\n\n\ndisk = {disk.name}\n")
+    assert text.endswith(" usecs, count: 25\n\n")

@@ -1,0 +1,162 @@
+"""The histogram tools as docs/cron.md runs them: files, pipes, and a real Prometheus."""
+import json
+import os
+import re
+import signal
+import socket
+import time
+import urllib.parse
+import urllib.request
+
+import pytest
+
+from harness import (ROOT, defer, fails, json_lines, need, run, sh, spawn, start, wait_until,
+                     workload_path)
+from harness.metrics import read_metrics
+
+pytestmark = [pytest.mark.slow, pytest.mark.host_only]
+OBSERVED = "tracewell_runqlat_observed_seconds_total"
+
+
+def test_each_interval_reaches_a_pipe_and_its_closing_ends_the_tool():
+    tool = start("runqlat", "-j", 0.01, stdout=-1)
+    assert json.loads(tool.popen.stdout.readline())["tool"] == "runqlat"
+    tool.popen.stdout.close()
+    assert tool.wait().stderr == ""
+
+
+def test_a_full_device_is_an_error():
+    with open("/dev/full", "w") as full:
+        assert "No space left" in fails("biolatency", "-j", 0.01, 1, stdout=full)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_gives_the_full_report(number):
+    tool = start("runqlat", "-j", "-p", os.getpid())
+    time.sleep(0.01)
+    assert json.loads(tool.stop(number).stdout)["count"] > 0
+
+
+def test_overlapping_runs_do_not_interleave(tmp_path):
+    tools = [start("runqlat", "-L", "-o", tmp_path / "a.jsonl", 0.01, 60) for _ in range(4)]
+    assert [tool.wait().stderr for tool in tools] == [""] * 4
+    starts = [line["start"] for line in json_lines((tmp_path / "a.jsonl").read_text())]
+    changes = sum(one != following for one, following in zip(starts, starts[1:]))
+    assert changes + 1 == len(set(starts)) > 200
+
+
+@pytest.mark.parametrize("args", [("runqlat", "--per-cgroup"), ("biolatency", "-QDF")])
+def test_promtool_accepts_the_file_and_the_stream(tmp_path, args):
+    run(*args, "-o", tmp_path / "a.prom", 0.02, 2)
+    stream = run(*args, "--format", "prometheus", 0.02, 2).stdout
+    for text in (tmp_path / "a.prom").read_text(), stream:
+        assert "_seconds_bucket{" in text
+        sh(need("promtool"), "check", "metrics", input=text)
+
+
+def test_a_foreign_file_is_refused_before_tracing(tmp_path):
+    (tmp_path / "a.prom").write_text("node_load1 0.5\n")
+    assert "not a Tracewell" in fails("runqlat", "-o", tmp_path / "a.prom", "1h", 1)
+    assert (tmp_path / "a.prom").read_text() == "node_load1 0.5\n"
+
+
+def seconds_observed(file):
+    if file.suffix == ".prom":
+        return read_metrics(file)[OBSERVED]
+    return json.loads(run("histmerge", "-j", file).stdout)["observed_ns"] / 1e9
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.prom"])
+def test_killed_runs_leave_a_file_that_carries_on(tmp_path, name):
+    file = tmp_path / name
+    run("runqlat", "-o", file, 0.01, 1)
+    for delay_ms in range(0, 24, 3):
+        before = seconds_observed(file)
+        tool = start("runqlat", "-o", file, 0.001)  # nearly always writing
+        time.sleep(delay_ms / 1000)
+        tool.stop(signal.SIGKILL, status=-signal.SIGKILL)
+        assert seconds_observed(file) >= before
+    run("runqlat", "-o", file, 0.01, 1)
+    assert seconds_observed(file) >= before + 0.009
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.prom"])
+def test_a_full_disk_leaves_a_file_that_carries_on(tmp_path, name):
+    if sh("mount", "-t", "tmpfs", "-o", "size=128k", "small", tmp_path, status=None).returncode:
+        pytest.skip("cannot mount a tmpfs")
+    defer(sh, "umount", tmp_path)
+    file, filler = tmp_path / name, tmp_path / "filler"
+    run("runqlat", "-o", file, 0.01, 1)
+    sh("dd", "if=/dev/zero", f"of={filler}", status=1)
+    before = seconds_observed(file)
+    assert "No space left" in fails("runqlat", "-o", file, 0.001)
+    assert seconds_observed(file) >= before
+    assert file.read_text().endswith("\n")
+    filler.unlink()
+    run("runqlat", "-o", file, 0.01, 1)
+    assert seconds_observed(file) >= before + 0.009
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def start_fleet(folder, hosts):
+    """Serves each host's folder, and returns a function that asks Prometheus for one number."""
+    targets = []
+    for host in hosts:
+        targets.append(free_address())
+        spawn(need("prometheus-node-exporter"), f"--web.listen-address={targets[-1]}",
+              "--collector.disable-defaults", "--collector.textfile",
+              f"--collector.textfile.directory={host}")
+    config = folder / "prometheus.yml"
+    config.write_text(json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [
+        {"job_name": "node", "static_configs": [{"targets": targets}]}]}))
+    address = free_address()
+    spawn(need("prometheus"), f"--config.file={config}", f"--web.listen-address={address}",
+          f"--storage.tsdb.path={folder / 'data'}")
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(query):
+        time.sleep(0.05)
+        url = f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}"
+        try:
+            with direct.open(url) as reply:
+                result = json.load(reply)["data"]["result"]
+        except OSError:  # still starting
+            return None
+        return float(result[0]["value"][1]) if result else None
+
+    return ask
+
+
+def p99_bucket(files, weights):
+    """The bounds of the bucket that holds the 99th percentile of the files' weighted sum."""
+    totals = {}
+    for file, weight in zip(files, weights):
+        for series, count in read_metrics(file).items():
+            if bound := re.search(r'le="(.*)"', series):
+                totals[float(bound[1])] = totals.get(float(bound[1]), 0) + count * weight
+    high = min(bound for bound, count in totals.items() if count >= 0.99 * max(totals.values()))
+    return high / 2, high
+
+
+def test_the_documented_query_gives_a_fleets_p99(tmp_path):
+    query = re.search(r"^histogram_quantile\(0\.99.*", (ROOT / "docs/cron.md").read_text(), re.M)[0]
+    files = [tmp_path / host / "runqlat.prom" for host in ("calm", "busy")]
+    for file in files:
+        file.parent.mkdir()
+        run("runqlat", "--comm", "no-such-name", "-o", file, 0.01, 1)
+    ask = start_fleet(tmp_path, [file.parent for file in files])
+    wait_until(lambda: ask(f"count(count_over_time({OBSERVED}[1h]) >= 2)") == 2)
+
+    for file, work in zip(files, [("pingpong", 2, 500), ("hog", 8, 60)]):
+        run("runqlat", "-o", file, "--", workload_path("contend"), *work)
+    events = sum(read_metrics(file)["tracewell_runqlat_seconds_count"] for file in files)
+    wait_until(lambda: ask("sum(tracewell_runqlat_seconds_count)") == events)
+
+    # rate() stretches each host's increase by how late its last scrape was.
+    bounds = p99_bucket(files, (1, 2)) + p99_bucket(files, (2, 1))
+    assert min(bounds) <= ask(query) <= max(bounds)
+    assert ask("sum(node_textfile_scrape_error)") == 0
