@@ -23,6 +23,7 @@ void canvas__free(struct canvas *canvas)
 	if (!canvas)
 		return;
 	VEC_DONE(&canvas->rules);
+	VEC_DONE(&canvas->parts);
 	free(canvas->cells);
 	free(canvas);
 }
@@ -50,6 +51,18 @@ void canvas__paint(struct canvas *canvas, struct code_range range, const struct 
 			painted = cell_for(canvas, rule);
 		*cell = painted;
 	}
+}
+
+void canvas__add_part(struct canvas *canvas, struct code_range range, uint64_t function_start)
+{
+	struct function_part *last =
+		canvas->parts.count ? &canvas->parts.items[canvas->parts.count - 1] : NULL;
+
+	range = code_range__intersect(range, canvas->range);
+	if (last && last->function_start == function_start && last->range.end == range.start)
+		last->range.end = MAX(range.start, range.end);
+	else if (range.start < range.end)
+		VEC_PUSH(&canvas->parts, (struct function_part){ range, function_start });
 }
 
 const struct unwind_rule *canvas__stroke(const struct canvas *canvas, uint64_t address,

@@ -16,9 +16,16 @@ struct code_range {
 	uint64_t start, end;
 };
 
+/* Some of a function's code. */
+struct function_part {
+	struct code_range range;
+	uint64_t function_start;
+};
+
 struct canvas {
 	struct code_range range;
-	uint32_t *cells; /* an index into rules plus one, or 0 for blank */
+	VEC(struct function_part) parts; /* of functions that no table lists */
+	uint32_t *cells;		 /* an index into rules plus one, or 0 for blank */
 	VEC(struct unwind_rule) rules;
 };
 
@@ -28,6 +35,8 @@ DEFINE_OWNED(canvas, canvas__free)
 
 /* Paints the blank bytes of the range. It may reach outside the canvas. */
 void canvas__paint(struct canvas *canvas, struct code_range range, const struct unwind_rule *rule);
+
+void canvas__add_part(struct canvas *canvas, struct code_range range, uint64_t function_start);
 
 /* The rule at an address on the canvas, NULL if it is blank, and where that stroke ends. */
 const struct unwind_rule *canvas__stroke(const struct canvas *canvas, uint64_t address,

@@ -6,14 +6,15 @@
 #include "libtrace/unwind/frame_shape.h"
 
 #define MAX_PROBE_STEPS 64
+#define MIN_PROLOGUES 8
 #define MAX_CASE_SIZE 4096
 
-/* What is known of a byte. Any other value is FIRST_SHAPE plus an index into the shapes. */
+/* What is known of a byte. Any other value is FIRST_FRAME plus an index into the frames. */
 enum {
 	UNSEEN,
 	CALLED, /* a function starts here, not yet followed */
 	ABANDONED,
-	FIRST_SHAPE,
+	FIRST_FRAME,
 };
 
 enum verdict {
@@ -22,9 +23,17 @@ enum verdict {
 	VERDICT_INNER, /* this needs a frame that was set up before it */
 };
 
+/* A function, and how its frame stands. */
+struct frame {
+	struct frame_shape shape;
+	uint64_t function_start;
+};
+
+_Static_assert(sizeof(struct frame_shape) % sizeof(uint64_t) == 0, "frames compare as bytes");
+
 struct path {
 	uint64_t address;
-	struct frame_shape shape;
+	struct frame frame;
 };
 
 struct flow {
@@ -32,11 +41,13 @@ struct flow {
 	struct code_range range;
 	const struct canvas *canvas;
 	uint32_t *marks; /* for each byte */
-	VEC(struct frame_shape) shapes;
+	VEC(struct frame) frames;
+	VEC(uint64_t) called; /* in order */
+	bool keeps_frame_pointers;
 	/* Of the function being followed: */
-	VEC(struct path) jumps, returns;
+	VEC(struct path) jumps, returns, blind;
 	VEC(uint64_t) trail;
-	size_t first_shape;
+	size_t first_frame;
 	bool is_confirmed; /* by a return, or by joining code that was known before */
 	bool is_disputed;  /* by such code, which may itself be in the wrong */
 };
@@ -46,11 +57,23 @@ static uint32_t *mark_at(const struct flow *flow, uint64_t address)
 	return &flow->marks[address - flow->range.start];
 }
 
-static const struct frame_shape *shape_at(const struct flow *flow, uint64_t address)
+static const struct frame *frame_at(const struct flow *flow, uint64_t address)
 {
 	uint32_t mark = *mark_at(flow, address);
 
-	return mark >= FIRST_SHAPE ? &flow->shapes.items[mark - FIRST_SHAPE] : NULL;
+	return mark >= FIRST_FRAME ? &flow->frames.items[mark - FIRST_FRAME] : NULL;
+}
+
+static const struct frame_shape *shape_at(const struct flow *flow, uint64_t address)
+{
+	const struct frame *frame = frame_at(flow, address);
+
+	return frame ? &frame->shape : NULL;
+}
+
+static struct path path_from_entry(uint64_t address)
+{
+	return (struct path){ address, { frame_shape__at_entry(), address } };
 }
 
 static struct insn decode_at(const struct flow *flow, uint64_t address)
@@ -92,7 +115,8 @@ static enum verdict probe(const struct flow *flow, uint64_t address)
 		if (shape.has_frame_pointer || insn.flow == INSN_RETURN)
 			return VERDICT_ENTRY;
 		if (insn.flow == INSN_CALL)
-			return entry_if(frame_shape__may_call(&shape));
+			return entry_if(frame_shape__may_call(&shape) &&
+					!flow->keeps_frame_pointers);
 		if (insn.flow == INSN_TRAP || insn.flow == INSN_INVALID)
 			break;
 		if (insn.flow == INSN_JUMP && insn.target && !is_open(flow, insn.target))
@@ -103,18 +127,19 @@ static enum verdict probe(const struct flow *flow, uint64_t address)
 }
 
 /* The frame of the code that a path from here joins, if the path leaves sp as it was. */
-static const struct frame_shape *find_join(const struct flow *flow, uint64_t address)
+static const struct frame *find_join(const struct flow *flow, uint64_t address)
 {
 	struct frame_shape shape = frame_shape__at_entry();
 
 	for (int step = 0; step < MAX_PROBE_STEPS && is_open(flow, address); step++) {
-		const struct frame_shape *known = shape_at(flow, address);
+		const struct frame *known = frame_at(flow, address);
 		struct insn insn = decode_at(flow, address);
 
 		if (!known && insn.flow == INSN_BRANCH && is_open(flow, insn.target))
-			known = shape_at(flow, insn.target);
+			known = frame_at(flow, insn.target);
 		if (known)
-			return frame_shape__is_empty(&shape) && !frame_shape__is_empty(known)
+			return frame_shape__is_empty(&shape) &&
+					       !frame_shape__is_empty(&known->shape)
 				       ? known
 				       : NULL;
 		if (!frame_shape__apply(&shape, &insn) || insn.flow >= INSN_RETURN)
@@ -126,16 +151,41 @@ static const struct frame_shape *find_join(const struct flow *flow, uint64_t add
 
 static void record(struct flow *flow, const struct path *path)
 {
-	size_t count = flow->shapes.count;
+	size_t count = flow->frames.count;
 
-	if (count == flow->first_shape ||
-	    memcmp(&flow->shapes.items[count - 1], &path->shape, sizeof(path->shape)) != 0)
-		VEC_PUSH(&flow->shapes, path->shape);
-	*mark_at(flow, path->address) = (uint32_t)(FIRST_SHAPE + flow->shapes.count - 1);
+	if (count == flow->first_frame ||
+	    memcmp(&flow->frames.items[count - 1], &path->frame, sizeof(path->frame)) != 0)
+		VEC_PUSH(&flow->frames, path->frame);
+	*mark_at(flow, path->address) = (uint32_t)(FIRST_FRAME + flow->frames.count - 1);
 	VEC_PUSH(&flow->trail, path->address);
 }
 
-/* Follows a path up to its first call or its end. False at a contradiction. */
+static size_t count_called_up_to(const struct flow *flow, uint64_t address)
+{
+	size_t low = 0, high = flow->called.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (flow->called.items[middle] <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* A jump with no frame, to before the function or past another one, is a tail call. */
+static struct path path_to(const struct flow *flow, uint64_t target, struct frame frame)
+{
+	if (frame_shape__is_empty(&frame.shape) &&
+	    (target < frame.function_start ||
+	     count_called_up_to(flow, target) > count_called_up_to(flow, frame.function_start)))
+		frame.function_start = target;
+	return (struct path){ target, frame };
+}
+
+/* Follows a path up to a call, to where it loses sp, or to its end. False at a contradiction. */
 static bool follow_path(struct flow *flow, struct path path)
 {
 	bool is_sound = true;
@@ -143,25 +193,34 @@ static bool follow_path(struct flow *flow, struct path path)
 	while (is_open(flow, path.address)) {
 		const struct frame_shape *known = shape_at(flow, path.address);
 
-		if (known && known < flow->shapes.items + flow->first_shape) {
-			flow->is_confirmed |= frame_shape__agrees(known, &path.shape);
-			flow->is_disputed |= !frame_shape__agrees(known, &path.shape);
+		if (known &&
+		    frame_at(flow, path.address) < flow->frames.items + flow->first_frame) {
+			flow->is_confirmed |= frame_shape__agrees(known, &path.frame.shape);
+			flow->is_disputed |= !frame_shape__agrees(known, &path.frame.shape);
 			break;
 		}
 		if (*mark_at(flow, path.address) != UNSEEN)
-			return is_sound && (!known || frame_shape__agrees(known, &path.shape));
+			return is_sound &&
+			       (!known || frame_shape__agrees(known, &path.frame.shape));
 
 		struct insn insn = decode_at(flow, path.address);
+		bool was_blind = frame_shape__is_lost(&path.frame.shape);
 
 		record(flow, &path);
-		is_sound &= frame_shape__apply(&path.shape, &insn) && insn.flow != INSN_INVALID;
+		is_sound &=
+			frame_shape__apply(&path.frame.shape, &insn) && insn.flow != INSN_INVALID;
 		flow->is_confirmed |= insn.flow == INSN_RETURN;
 		path.address += insn.size;
 
+		if (!was_blind && frame_shape__is_lost(&path.frame.shape) &&
+		    insn.flow == INSN_NEXT) {
+			VEC_PUSH(&flow->blind, path);
+			break;
+		}
 		if (insn.flow == INSN_CALL)
 			VEC_PUSH(&flow->returns, path);
 		if (insn.flow == INSN_BRANCH || insn.flow == INSN_JUMP)
-			VEC_PUSH(&flow->jumps, (struct path){ insn.target, path.shape });
+			VEC_PUSH(&flow->jumps, path_to(flow, insn.target, path.frame));
 		if (insn.flow != INSN_NEXT && insn.flow != INSN_PADDING && insn.flow != INSN_BRANCH)
 			break;
 	}
@@ -181,7 +240,7 @@ static bool call_returns(const struct flow *flow, const struct path *after)
 		struct insn insn = decode_at(flow, address);
 
 		if (*mark_at(flow, address) != UNSEEN)
-			return known && frame_shape__agrees(known, &after->shape);
+			return known && frame_shape__agrees(known, &after->frame.shape);
 		if (insn.flow != INSN_PADDING)
 			break;
 		address += insn.size;
@@ -189,48 +248,66 @@ static bool call_returns(const struct flow *flow, const struct path *after)
 
 	enum verdict verdict = probe(flow, address);
 
-	return frame_shape__is_empty(&after->shape) || verdict == VERDICT_INNER ||
+	return frame_shape__is_empty(&after->frame.shape) || verdict == VERDICT_INNER ||
 	       (verdict == VERDICT_UNKNOWN &&
 		(address == after->address || find_join(flow, address)));
 }
 
-static void mark_trail(struct flow *flow, uint32_t mark)
+/* What runs under a frame pointer stands, whatever else the function does to its stack. */
+static void abandon_function(struct flow *flow)
 {
 	VEC_FOR_EACH(&flow->trail, address)
-		*mark_at(flow, *address) = mark;
+		if (!shape_at(flow, *address)->has_frame_pointer)
+			*mark_at(flow, *address) = ABANDONED;
 }
 
-/* Jumps go first: they are certain, while a call may not return. */
+/*
+ * The first path to reach an instruction decides its shape. So jumps go first, since a call may
+ * not return, and paths that have lost sp go last.
+ */
 static bool follow_function(struct flow *flow, struct path start)
 {
 	bool is_sound = true;
 	size_t next_return = 0;
 
 	flow->trail.count = flow->returns.count = 0;
-	flow->first_shape = flow->shapes.count;
+	flow->first_frame = flow->frames.count;
 	flow->is_confirmed = flow->is_disputed = false;
 	*mark_at(flow, start.address) = UNSEEN;
 	VEC_PUSH(&flow->jumps, start);
 
-	while (flow->jumps.count || next_return < flow->returns.count) {
-		bool is_jump = flow->jumps.count;
-		struct path path = is_jump ? flow->jumps.items[--flow->jumps.count]
-					   : flow->returns.items[next_return++];
+	for (;;) {
+		struct path path;
 
-		if (is_jump || call_returns(flow, &path))
-			is_sound &= follow_path(flow, path);
+		if (flow->jumps.count) {
+			path = flow->jumps.items[--flow->jumps.count];
+		} else if (next_return < flow->returns.count) {
+			path = flow->returns.items[next_return++];
+			if (!call_returns(flow, &path))
+				continue;
+		} else if (flow->blind.count) {
+			path = flow->blind.items[--flow->blind.count];
+		} else {
+			return is_sound;
+		}
+		is_sound &= follow_path(flow, path);
 	}
-	return is_sound;
 }
 
 static void follow_entry(struct flow *flow, uint64_t address)
 {
-	if (!follow_function(flow, (struct path){ address, frame_shape__at_entry() }))
-		mark_trail(flow, ABANDONED);
+	if (!follow_function(flow, path_from_entry(address)))
+		abandon_function(flow);
 }
 
-static void follow_called_functions(struct flow *flow)
+/*
+ * Marks the targets of calls, and learns whether the code keeps frame pointers, as V8's does. The
+ * alignment of a call then says nothing about where a function starts.
+ */
+static void survey(struct flow *flow)
 {
+	size_t saves = 0, prologues = 0;
+	bool follows_save = false;
 	struct insn insn;
 
 	for (uint64_t address = flow->range.start; address < flow->range.end;
@@ -238,10 +315,21 @@ static void follow_called_functions(struct flow *flow)
 		insn = decode_at(flow, address);
 		if (insn.flow == INSN_CALL && is_open(flow, insn.target))
 			*mark_at(flow, insn.target) = CALLED;
+		prologues += follows_save && insn__does(&insn, INSN_FP_FROM_SP);
+		follows_save = insn.effect_count == 2 && insn.effects[1].action == INSN_SAVE &&
+			       insn.effects[1].reg == INSN_FP;
+		saves += follows_save;
 	}
+	flow->keeps_frame_pointers = prologues >= MIN_PROLOGUES && prologues > saves * 3 / 4;
+}
+
+static void follow_called_functions(struct flow *flow)
+{
 	for (uint64_t address = flow->range.start; address < flow->range.end; address++)
 		if (*mark_at(flow, address) == CALLED)
-			follow_entry(flow, address);
+			VEC_PUSH(&flow->called, address);
+	VEC_FOR_EACH(&flow->called, address)
+		follow_entry(flow, *address);
 }
 
 /* An instruction that was reached by flow outranks one that a sweep decoded across it. */
@@ -293,14 +381,15 @@ static bool try_guess(struct flow *flow, struct path guess, bool needs_proof)
 	if (follow_function(flow, guess) && !flow->is_disputed &&
 	    (flow->is_confirmed || !needs_proof))
 		return true;
-	mark_trail(flow, UNSEEN);
+	VEC_FOR_EACH(&flow->trail, address)
+		*mark_at(flow, *address) = UNSEEN;
 	return false;
 }
 
 /* A case of a switch, an exception's landing pad, or a function too bare to be told from those. */
-static void follow_orphan(struct flow *flow, uint64_t address, const struct frame_shape *at_switch)
+static void follow_orphan(struct flow *flow, uint64_t address, const struct frame *at_switch)
 {
-	const struct frame_shape *join = find_join(flow, address);
+	const struct frame *join = find_join(flow, address);
 	enum verdict verdict = probe(flow, address);
 
 	if (join && try_guess(flow, (struct path){ address, *join }, true))
@@ -308,14 +397,14 @@ static void follow_orphan(struct flow *flow, uint64_t address, const struct fram
 	if (at_switch && verdict != VERDICT_ENTRY &&
 	    try_guess(flow, (struct path){ address, *at_switch }, !precedes_frame(flow, address)))
 		return;
-	if (!follow_function(flow, (struct path){ address, frame_shape__at_entry() }) ||
-	    flow->is_disputed || verdict == VERDICT_INNER)
-		mark_trail(flow, ABANDONED);
+	if (!follow_function(flow, path_from_entry(address)) || flow->is_disputed ||
+	    verdict == VERDICT_INNER)
+		abandon_function(flow);
 }
 
 static void follow_orphans(struct flow *flow)
 {
-	struct frame_shape at_switch; /* at the last jump through a table */
+	struct frame at_switch; /* at the last jump through a table */
 	bool has_switch = false;
 
 	for (uint64_t address = flow->range.start; address < flow->range.end;) {
@@ -333,27 +422,30 @@ static void follow_orphans(struct flow *flow)
 			frame_shape__apply(&after, &insn);
 			has_switch &= frame_shape__is_empty(&after);
 		} else if (shape && insn.flow == INSN_JUMP && !insn.target) {
-			at_switch = *shape;
+			at_switch = *frame_at(flow, address);
 			has_switch = true;
 		}
 		address = next_address(flow, address, &insn);
 	}
 }
 
-static void paint_shapes(const struct flow *flow, struct canvas *canvas)
+static void paint_frames(const struct flow *flow, struct canvas *canvas)
 {
-	for (uint64_t address = flow->range.start; address < flow->range.end; address++) {
-		const struct frame_shape *shape = shape_at(flow, address);
+	struct code_range visible = code_range__intersect(flow->range, canvas->range);
 
-		if (!shape)
+	visible.start -= MIN(INSN_MAX_SIZE, visible.start - flow->range.start);
+	for (uint64_t address = visible.start; address < visible.end; address++) {
+		const struct frame *frame = frame_at(flow, address);
+
+		if (!frame)
 			continue;
 
 		struct insn insn = decode_at(flow, address);
-		struct unwind_rule rule = frame_shape__to_rule(shape);
+		struct code_range range = { address, next_address(flow, address, &insn) };
+		struct unwind_rule rule = frame_shape__to_rule(&frame->shape);
 
-		canvas__paint(canvas,
-			      (struct code_range){ address, next_address(flow, address, &insn) },
-			      &rule);
+		canvas__paint(canvas, range, &rule);
+		canvas__add_part(canvas, range, frame->function_start);
 	}
 }
 
@@ -366,13 +458,16 @@ void code_flow__paint(struct cursor code, struct canvas *canvas)
 		.marks = mem__alloc(code.size, sizeof(*flow.marks)),
 	};
 
+	survey(&flow);
 	follow_called_functions(&flow);
 	follow_uncalled_functions(&flow);
 	follow_orphans(&flow);
-	paint_shapes(&flow, canvas);
+	paint_frames(&flow, canvas);
 
 	free(flow.marks);
-	VEC_DONE(&flow.shapes);
+	VEC_DONE(&flow.frames);
+	VEC_DONE(&flow.called);
+	VEC_DONE(&flow.blind);
 	VEC_DONE(&flow.jumps);
 	VEC_DONE(&flow.returns);
 	VEC_DONE(&flow.trail);

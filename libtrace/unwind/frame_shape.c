@@ -75,6 +75,9 @@ static bool apply_effect(struct frame_shape *shape, struct insn_effect effect)
 		return true;
 	case INSN_LOSE_SP:
 		return lose_depth(shape);
+	case INSN_LOSE_FP:
+		shape->has_frame_pointer = false;
+		return true;
 	case INSN_SAVE:
 		if (!shape->slots[effect.reg])
 			shape->slots[effect.reg] = slot_at(shape, effect.value);
@@ -83,7 +86,7 @@ static bool apply_effect(struct frame_shape *shape, struct insn_effect effect)
 		return restore(shape, effect.reg, effect.value);
 	case INSN_SET_SCRATCH:
 		shape->scratch_register = effect.reg;
-		shape->scratch_value = (uint16_t)effect.value;
+		shape->scratch_value = effect.value;
 		return true;
 	case INSN_ADD_SCRATCH:
 		if (!effect.reg || effect.reg != shape->scratch_register)
@@ -108,6 +111,11 @@ bool frame_shape__apply(struct frame_shape *shape, const struct insn *insn)
 bool frame_shape__is_empty(const struct frame_shape *shape)
 {
 	return shape->depth == ARCH_CALL_SIZE && !shape->has_frame_pointer;
+}
+
+bool frame_shape__is_lost(const struct frame_shape *shape)
+{
+	return shape->depth == FRAME_DEPTH_LOST && !shape->has_frame_pointer;
 }
 
 bool frame_shape__may_call(const struct frame_shape *shape)
@@ -140,7 +148,7 @@ struct unwind_rule frame_shape__to_rule(const struct frame_shape *shape)
 		.bx_offset = -shape->slots[INSN_BX],
 	};
 
-	if (rule.cfa_offset == FRAME_DEPTH_LOST)
+	if (frame_shape__is_lost(shape))
 		return (struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END };
 	if (rule.ra_place == UNWIND_PLACE_SAME) {
 		rule.ra_place = UNWIND_PLACE_REGISTER;

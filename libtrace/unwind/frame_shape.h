@@ -10,9 +10,9 @@
 struct frame_shape {
 	int32_t depth;			    /* the CFA minus sp, or FRAME_DEPTH_LOST */
 	int32_t slots[INSN_REGISTER_COUNT]; /* how far below the CFA each is saved, or 0 */
-	uint16_t scratch_value;
-	uint8_t scratch_register; /* 0 for none */
-	bool has_frame_pointer;	  /* it points at its own slot, just below the return address */
+	int32_t scratch_value;
+	uint16_t scratch_register;  /* 0 for none */
+	uint16_t has_frame_pointer; /* it points at its own slot, just below the return address */
 };
 
 /* At a function's first instruction. */
@@ -23,6 +23,8 @@ bool frame_shape__apply(struct frame_shape *shape, const struct insn *insn);
 
 /* Whether nothing but the return address, if that, is on the stack. */
 bool frame_shape__is_empty(const struct frame_shape *shape);
+/* Whether neither sp nor a frame pointer leads to the CFA. */
+bool frame_shape__is_lost(const struct frame_shape *shape);
 /* Whether the ABI lets a function call another from this shape. */
 bool frame_shape__may_call(const struct frame_shape *shape);
 /* Whether two paths may meet with these shapes. */

@@ -37,7 +37,7 @@ enum insn_action {
 	INSN_SP_FROM_FP,  /* sp = fp + value */
 	INSN_FP_FROM_SP,  /* fp = sp + value */
 	INSN_LOSE_SP,	  /* any other write to sp */
-	INSN_LOSE_FP,	  /* arm64: fp is loaded from outside the stack */
+	INSN_LOSE_FP,	  /* fp is loaded through a register other than sp */
 	INSN_SAVE,	  /* *(sp + value) = reg */
 	INSN_RESTORE,	  /* reg = *(sp + value) */
 	INSN_SET_SCRATCH, /* arm64: the register numbered reg = value */

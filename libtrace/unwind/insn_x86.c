@@ -245,6 +245,8 @@ static void add_wide_effects(struct insn *insn, const struct fields *fields)
 		add_move(insn, fields->reg, fields->rm, 0);
 		if (fields->base == RSP)
 			add_transfer(insn, INSN_RESTORE, fields->reg, fields->displacement);
+		else if (fields->reg == RBP && fields->base == RBP) /* as V8 leaves a frame */
+			insn__add(insn, INSN_LOSE_FP, 0, 0);
 		break;
 	case 0x8d: /* lea */
 		add_move(insn, fields->reg, fields->base, fields->displacement);

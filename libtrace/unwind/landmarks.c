@@ -112,6 +112,7 @@ static void paint_landmark(const struct landmark *landmark, struct cursor code,
 			    ends_padding(at[-1]))
 				range.start--;
 			canvas__paint(canvas, range, &rule);
+			canvas__add_part(canvas, range, address);
 		}
 	}
 }
@@ -159,8 +160,12 @@ void landmarks__paint_entry(struct file_window *code, uint64_t entry, struct can
 {
 	const struct unwind_rule root = { .kind = UNWIND_KIND_ROOT };
 
-	if (entry && entry < canvas->range.end &&
-	    entry + MAX_ENTRY_STEPS * (uint64_t)INSN_MAX_SIZE > canvas->range.start)
-		canvas__paint(canvas, (struct code_range){ entry, end_of_stub(code, entry) },
-			      &root);
+	if (!entry || entry >= canvas->range.end ||
+	    entry + MAX_ENTRY_STEPS * (uint64_t)INSN_MAX_SIZE <= canvas->range.start)
+		return;
+
+	struct code_range stub = { entry, end_of_stub(code, entry) };
+
+	canvas__paint(canvas, stub, &root);
+	canvas__add_part(canvas, stub, entry);
 }

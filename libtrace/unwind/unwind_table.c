@@ -4,6 +4,7 @@
 
 #include "bpf/abi/arch.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/base/table.h"
 #include "libtrace/unwind/cfi_index.h"
 #include "libtrace/unwind/gaps.h"
 #include "libtrace/unwind/go_rules.h"
@@ -12,11 +13,18 @@
 #define CHUNK_SIZE (1ULL << UNWIND_CHUNK_BITS)
 #define MAX_SEGMENTS_PER_CHUNK 8
 
+struct function_parts {
+	struct function_part *items;
+	size_t count;
+};
+
 struct unwind_table {
 	struct elf_file *file;
 	bool is_open;
 	struct cfi_index *indexes[2]; /* by enum cfi_format; either may be NULL */
 	struct gopclntab *go;
+	struct table
+		parts; /* of functions with no CFI, by the address that their canvas starts at */
 };
 
 static const struct unwind_rule frame_pointer_rule;
@@ -26,6 +34,7 @@ struct unwind_table *unwind_table__new(struct elf_file *file)
 	struct unwind_table *table = MEM_NEW(struct unwind_table);
 
 	table->file = file;
+	table->parts = TABLE_OF(uint64_t, struct function_parts);
 	return table;
 }
 
@@ -36,6 +45,9 @@ void unwind_table__free(struct unwind_table *table)
 	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
 		cfi_index__free(table->indexes[i]);
 	gopclntab__free(table->go);
+	TABLE_FOR_EACH(&table->parts, i)
+		free(((struct function_parts *)table__value(&table->parts, i))->items);
+	table__done(&table->parts);
 	free(table);
 }
 
@@ -140,18 +152,54 @@ const struct unwind_rule *unwind_rows__find(const struct unwind_rows *rows, uint
 	return &rows->items[low].rule;
 }
 
+static bool start_by_flow(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
+{
+	struct file_extent segment = file_extent__of_segment(table->file, address);
+	uint64_t first = address - address % CHUNK_SIZE;
+	struct code_range range = code_range__intersect(
+		(struct code_range){ first, first + CHUNK_SIZE },
+		(struct code_range){ segment.address, segment.address + segment.size });
+	bool is_new;
+
+	if (!code_range__contains(range, address) || range.end > INT64_MAX)
+		return false;
+
+	struct function_parts *parts = table__insert(&table->parts, &range.start, &is_new);
+
+	if (is_new) {
+		OWNED(canvas) *canvas = canvas__new(range);
+
+		paint(table, canvas);
+		*parts = (struct function_parts){ TAKE_PTR(canvas->parts.items),
+						  canvas->parts.count };
+	}
+	for (size_t i = 0; i < parts->count; i++) {
+		if (code_range__contains(parts->items[i].range, address)) {
+			*ret_start = parts->items[i].function_start;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_start(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
+		if (table->indexes[i] &&
+		    cfi_index__function_start(table->indexes[i], address, ret_start))
+			return true;
+	return start_by_flow(table, address, ret_start);
+}
+
 int unwind_table__function_start(struct unwind_table *table, uint64_t file_offset,
 				 uint64_t *ret_file_offset)
 {
-	uint64_t address, start;
+	const struct elf_segment *segment = elf_file__segment_at_offset(table->file, file_offset);
+	uint64_t start;
 
-	if (!open_sources(table) ||
-	    !elf_file__offset_to_address(table->file, file_offset, &address))
-		return -ENOENT;
-	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
-		if (table->indexes[i] &&
-		    cfi_index__function_start(table->indexes[i], address, &start) &&
-		    elf_file__address_to_offset(table->file, start, ret_file_offset))
-			return 0;
+	if (segment && segment->flags & PF_X && open_sources(table) &&
+	    find_start(table, file_offset - segment->offset + segment->address, &start) &&
+	    elf_file__address_to_offset(table->file, start, ret_file_offset))
+		return 0;
 	return -ENOENT;
 }

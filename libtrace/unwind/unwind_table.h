@@ -40,6 +40,9 @@ void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwin
 /* The rule in force at an offset in the chunk. */
 const struct unwind_rule *unwind_rows__find(const struct unwind_rows *rows, uint16_t offset);
 
-/* The start of the function around a file offset, by its CFI. Returns 0 or -ENOENT. */
+/*
+ * The start of the function around a file offset: by its CFI, or else by the flow of its code,
+ * which takes some milliseconds once for each chunk. Returns 0 or -ENOENT.
+ */
 int unwind_table__function_start(struct unwind_table *table, uint64_t file_offset,
 				 uint64_t *ret_file_offset);

@@ -186,6 +186,13 @@ static void x86_functions_are_told_apart(void **state)
 	assert_int_equal(derived_offset(with_switch, 3), 16);
 	assert_int_equal(derived_offset(with_switch, 7), 8);
 
+	OWNED(canvas) *canvas = canvas__new(range);
+
+	code_flow__paint(after_abort, canvas);
+	assert_int_equal(canvas->parts.count, 2);
+	assert_int_equal(canvas->parts.items[1].function_start, START + 3);
+	assert_int_equal(canvas->parts.items[1].range.end, START + after_abort.size);
+
 	/* It returns with a word too many on the stack. */
 	assert_int_equal(derived_offset(BYTES(PUSH, PUSH, POP, RET), 1), 0);
 }

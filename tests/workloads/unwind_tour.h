@@ -67,12 +67,20 @@ STAGE void *do_nothing(void *argument)
 	return argument;
 }
 
-int main(void)
+/* An argument repeats the tour for that many milliseconds of CPU time. */
+int main(int argc, char **argv)
 {
+	clock_t end = argc > 1 ? strtol(argv[1], NULL, 10) * (CLOCKS_PER_SEC / 1000) : 0;
 	pthread_t thread;
 
-	FIRST_STAGE();
-	signal_self(0);
-	signal_self(SA_ONSTACK);
-	return pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL);
+	do {
+		for (int round = end ? 20 : 1; round; round--) {
+			FIRST_STAGE();
+			signal_self(0);
+			}
+		signal_self(SA_ONSTACK);
+		if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL))
+			return 1;
+	} while (clock() < end);
+	return 0;
 }

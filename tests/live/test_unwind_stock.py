@@ -1,0 +1,212 @@
+"""Stacks of software that was not built for tracing reach their threads' real roots."""
+import os
+import pwd
+import socket
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import (IN_GUEST, ROOT, defer, need, parse_folded, run, sh, spawn, start, wait_until,
+                     weight, workload_path)
+
+# Emulation is slow enough to give as many samples from less work, and at a lower rate.
+HERTZ = 199 if IN_GUEST else 997
+GLIBC_CALLED_BY_ROOTS = ("__libc_start_main", "start_thread")
+GO_ROOTS = {f"runtime.{name}" for name in ("goexit", "mstart", "mcall", "morestack", "rt0_go")}
+
+BUSY_JAVASCRIPT = """
+const fs = require('fs');
+function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+function shuffle() {
+  const items = Array.from({length: 500}, (_, i) => ({name: 'x' + i * 7919 % 1000}));
+  return JSON.stringify(items.sort((a, b) => a.name < b.name ? -1 : 1)).split(',').length;
+}
+function readStatus() { return fs.readFileSync('/proc/self/status'); }
+function tick() {
+  fibonacci(22); shuffle(); readStatus();
+  if (process.cpuUsage().user < 1.5e6) setImmediate(tick);
+}
+tick();
+"""
+
+
+def user_frames(stack):
+    """Without the thread's name. Needs -a."""
+    return [frame for frame in stack.frames[1:] if not frame.endswith("_[k]")]
+
+
+def with_user_frames(text):
+    return [stack for stack in parse_folded(text) if user_frames(stack)]
+
+
+def profile(*command, **options):
+    output = run("profile", "-af", "-F", HERTZ, "--", *command, **options).stdout
+    return with_user_frames(output)
+
+
+def assert_share(stacks, is_whole, share=0.99):
+    others = Counter()
+    for stack in stacks:
+        if not is_whole(user_frames(stack)):
+            others[";".join(user_frames(stack)[:4])] += stack.weight
+    assert weight(stacks) >= 100
+    assert sum(others.values()) <= (1 - share) * weight(stacks), \
+        f"of {weight(stacks)}: {others.most_common(10)}"
+
+
+def is_not_truncated(frames):
+    return frames[0] != "[truncated]"
+
+
+def has_glibc_root(frames):
+    """Judged by names, not by the unwinder's own verdict. Stripped roots have none of their own."""
+    return is_not_truncated(frames) and (
+        len(frames) == 1 or frames[1].startswith((*GLIBC_CALLED_BY_ROOTS, "_dl_", "ld-linux")) or
+        frames[0].startswith(("libc.so.6+", "clone", "__clone", "thread_start")))
+
+
+def watch(pids, load):
+    """The on-CPU and off-CPU stacks of processes while load() runs."""
+    target = ("-af", "-p", ",".join(map(str, pids)))
+    tools = start("profile", "-F", HERTZ, *target), start("offcputime", *target)
+    load()
+    return [with_user_frames(tool.stop().stdout) for tool in tools]
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@pytest.mark.smoke
+def test_signal_handlers_threads_and_the_vdso():
+    stacks = profile(workload_path("unwind_tour"), 2500 if IN_GUEST else 700)
+    assert_share(stacks, has_glibc_root, 0.97)
+    assert weight(stacks, "main", "realigned", "sort_and_print") > 0
+
+
+@pytest.mark.slow
+def test_musl():
+    stacks = profile(workload_path("unwind_tour_musl"), 1000)
+    assert_share(stacks, is_not_truncated)
+    assert weight(stacks, "main", "realigned", "sort_and_print", "snprintf", "vsnprintf") > 0
+    with_main = [stack for stack in stacks if stack.has("main")]
+    assert_share(with_main, lambda frames: frames[0] == "_start")
+
+
+@pytest.mark.slow
+def test_static_stripped_musl_with_no_cfi():
+    stacks = profile(workload_path("unwind_tour_musl_static"), 1000)
+    assert_share(stacks, is_not_truncated)
+    # _start and clone, and each unnamed function under one name
+    assert len({user_frames(stack)[0] for stack in stacks} - {"[truncated]"}) == 2
+    assert len({frame for stack in stacks for frame in user_frames(stack)}) < 120
+
+
+@pytest.mark.smoke
+def test_stripped_go():
+    stacks = profile(workload_path("busy_go"), 300 if IN_GUEST else 3000)
+    assert_share(stacks, lambda frames: frames[0] in GO_ROOTS, 0.95 if IN_GUEST else 0.99)
+    # A frame pointer would skip the caller of a leaf that has no frame.
+    leaves = [stack for stack in stacks if user_frames(stack)[-1] == "main.leaf"]
+    chain = ("main.work", *["main.recurse"] * 31, "main.middle", "main.leaf")
+    assert weight(leaves, *chain) >= 0.95 * weight(leaves) > 0
+
+
+@pytest.mark.slow
+def test_c_called_from_go():
+    stacks = profile(workload_path("busy_cgo"), 20000)
+    in_c = [stack for stack in stacks if stack.has("format_numbers")]
+    # Until libc's rules are published, a walk cannot leave the system stack.
+    assert_share(in_c, lambda frames: frames[:3] == ["runtime.goexit", "runtime.main", "main.main"],
+                 0.8)
+
+
+@pytest.mark.slow
+def test_openssl_assembly():
+    stacks = profile(need("openssl"), "speed", "-seconds", 1, "-bytes", 8192, "sha512", "rsa2048")
+    assert_share(stacks, has_glibc_root)
+
+
+@pytest.mark.slow
+def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
+    script = "console.log(process.pid);" + BUSY_JAVASCRIPT
+    result = run("profile", "-af", "-F", HERTZ, "--", need("node"), "--perf-basic-prof", "-e",
+                 script, cwd=tmp_path)
+    Path(f"/tmp/perf-{result.stderr.split()[0]}.map").unlink()
+    stacks = with_user_frames(result.stdout)
+    assert_share(stacks, has_glibc_root)
+    assert any(stack.has("uv_run") and stack.frames[-1].endswith("_[k]") and
+               any("readStatus" in frame and frame.endswith("_[j]") for frame in stack.frames)
+               for stack in stacks)
+
+
+@pytest.mark.slow
+def test_nginx(tmp_path):
+    address = str(tmp_path / "socket")
+    temporary = "".join(f"{kind}_temp_path {tmp_path};"
+                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (tmp_path / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {tmp_path}/pid; events {{}}
+        http {{ {temporary} access_log {tmp_path}/log; gzip on; gzip_types *;
+                server {{ listen unix:{address}; root {ROOT}; }} }}""")
+    server = spawn(need("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf")
+    wait_until((tmp_path / "pid").exists)
+
+    def load():
+        while cpu_seconds(server.pid) < 0.7:
+            with socket.socket(socket.AF_UNIX) as client:
+                client.connect(address)
+                client.sendall(b"GET /LICENSE HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"
+                               b"Accept-Encoding: gzip\r\n\r\n")
+                with client.makefile("rb") as reply:
+                    assert reply.read().startswith(b"HTTP/1.1 200")
+
+    for stacks in watch([server.pid], load):
+        assert_share(stacks, lambda frames: has_glibc_root(frames) and "main" in frames)
+
+
+@pytest.mark.slow
+def test_postgresql():
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
+    programs = (versions[-1] if versions else Path(need("postgres")).resolve()).parent
+    home = tempfile.TemporaryDirectory()
+    defer(home.cleanup)
+    nobody = pwd.getpwnam("nobody")
+    os.chown(home.name, nobody.pw_uid, nobody.pw_gid)
+    as_nobody = {"user": nobody.pw_uid, "group": nobody.pw_gid, "cwd": home.name}
+
+    sh(programs / "initdb", "--no-sync", "--locale=C", "-A", "trust", "data", **as_nobody)
+    server = spawn(programs / "postgres", "-D", "data", "-F", "-h", "", "-k", home.name,
+                   **as_nobody)
+    defer(server.stop)
+    wait_until(lambda: "ready to accept connections" in server.errors())
+    session = spawn(programs / "psql", "-qAtX", "-h", home.name, "postgres", **as_nobody)
+    session.send("create table t (n int primary key, s text); select pg_backend_pid();")
+    backend = int(session.readline())
+
+    def load():
+        while cpu_seconds(backend) < 1:
+            session.send("truncate t; insert into t select n, md5(n::text) from "
+                         "generate_series(1, 5000) n; select count(distinct s) from t;")
+            assert session.readline() == "5000"
+
+    for stacks in watch([server.pid, backend], load):
+        assert_share(stacks, lambda frames: has_glibc_root(frames) and "PostmasterMain" in frames)
+
+
+@pytest.mark.guest_only
+def test_the_whole_system_during_a_parallel_build(tmp_path):
+    for name in "abcd":
+        (tmp_path / f"{name}.c").write_text(f"int {name}(int n) {{ return n / 7; }}\n")
+    tools = start("profile", "-af", "-F", 99), start("offcputime", "-af")
+    sh(need("make"), "-j2", f"CC={need('gcc')}", "a.o", "b.o", "c.o", "d.o", cwd=tmp_path)
+    for tool in tools:
+        stacks = with_user_frames(tool.stop().stdout)
+        print(weight(stacks, "[truncated]"), "truncated of", weight(stacks), file=sys.stderr)
+        assert_share(stacks, is_not_truncated, 0.95)
+        build = [stack for stack in stacks if stack.frames[0] in ("make", "gcc", "cc1", "as")]
+        assert_share(build, has_glibc_root, 0.95)

@@ -1,0 +1,57 @@
+// flags: -ldflags='-s -w'
+
+// Keeps Go's runtime busy for a number of rounds: the collector, the scheduler, growing stacks,
+// assembly, the vDSO, and a leaf with no frame.
+package main
+
+import (
+	"crypto/sha256"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+)
+
+var garbage [64][]*int
+
+//go:noinline
+func leaf(n int) int {
+	for i := 0; i < 100000; i++ {
+		n = n*31 + i
+	}
+	return n
+}
+
+//go:noinline
+func middle(n int) int { return leaf(n) + 1 }
+
+//go:noinline
+func recurse(depth int) int {
+	var frame [100]int
+	if depth == 0 {
+		return middle(depth)
+	}
+	frame[depth] = depth
+	return recurse(depth-1) + frame[depth/2]
+}
+
+func work(round int, done *sync.WaitGroup) {
+	recurse(30)
+	sha256.Sum256(make([]byte, 1<<14))
+	for i := 0; i < 500; i++ {
+		garbage[round%64] = make([]*int, 20)
+		time.Now()
+	}
+	done.Done()
+}
+
+func main() {
+	rounds, _ := strconv.Atoi(os.Args[1])
+	for round := 0; round < rounds; round += 2 {
+		var done sync.WaitGroup
+		done.Add(2)
+		go work(round, &done)
+		go work(round+1, &done)
+		done.Wait()
+	}
+}
