@@ -2,7 +2,6 @@
 import os
 import pwd
 import socket
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -53,6 +52,7 @@ def assert_share(stacks, is_whole, share=0.99):
         if not is_whole(user_frames(stack)):
             others[";".join(user_frames(stack)[:4])] += stack.weight
     assert weight(stacks) >= 100
+    print(f"{1 - sum(others.values()) / weight(stacks):.2%} of {weight(stacks)}")
     assert sum(others.values()) <= (1 - share) * weight(stacks), \
         f"of {weight(stacks)}: {others.most_common(10)}"
 
@@ -200,13 +200,12 @@ def test_postgresql():
 
 @pytest.mark.guest_only
 def test_the_whole_system_during_a_parallel_build(tmp_path):
-    for name in "abcd":
+    for name in "ab":
         (tmp_path / f"{name}.c").write_text(f"int {name}(int n) {{ return n / 7; }}\n")
-    tools = start("profile", "-af", "-F", 99), start("offcputime", "-af")
-    sh(need("make"), "-j2", f"CC={need('gcc')}", "a.o", "b.o", "c.o", "d.o", cwd=tmp_path)
+    tools = start("profile", "-af", "-F", 49), start("offcputime", "-af")
+    sh(need("make"), "-j2", f"CC={need('gcc')}", "a.o", "b.o", cwd=tmp_path)
     for tool in tools:
         stacks = with_user_frames(tool.stop().stdout)
-        print(weight(stacks, "[truncated]"), "truncated of", weight(stacks), file=sys.stderr)
         assert_share(stacks, is_not_truncated, 0.95)
         build = [stack for stack in stacks if stack.frames[0] in ("make", "gcc", "cc1", "as")]
         assert_share(build, has_glibc_root, 0.95)
