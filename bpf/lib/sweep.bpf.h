@@ -67,7 +67,7 @@ static __always_inline void sweep_kernel_stack(struct task_struct *task,
 {
 	struct {
 		u64 fp, return_address;
-	} record = { BPF_CORE_READ(task, thread.cpu_context.fp) };
+	} record = { .fp = BPF_CORE_READ(task, thread.cpu_context.fp) };
 
 	for (u32 i = 0; i < MAX_KERNEL_FRAMES; i++) {
 		if (bpf_probe_read_kernel(&record, sizeof(record), (void *)record.fp) ||
