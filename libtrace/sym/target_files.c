@@ -39,11 +39,8 @@ struct target_files {
 	uint64_t serial;
 };
 
-/* How sure a place is to hold the mapped file, if the file there looks the same. */
-enum place {
-	PLACE_TARGET,
-	PLACE_ELSEWHERE
-};
+/* Whether a file on overlayfs may pass on its size and time alone. */
+enum check { CHECK_STRICT, CHECK_LENIENT };
 
 struct target_files *target_files__new(void)
 {
@@ -154,7 +151,7 @@ static bool maps_alike(int fd, const struct mapped_file *mapping)
 }
 
 static bool is_mapped_file(int fd, const struct stat *status, const struct mapped_file *mapping,
-			   enum place place)
+			   enum check check)
 {
 	bool same_inode = status->st_dev == mapping->device && status->st_ino == mapping->inode;
 	struct statfs filesystem;
@@ -172,7 +169,7 @@ static bool is_mapped_file(int fd, const struct stat *status, const struct mappe
 	 */
 	if ((uint32_t)status->st_ino == (uint32_t)mapping->inode)
 		return true;
-	return place == PLACE_TARGET && fstatfs(fd, &filesystem) == 0 &&
+	return check == CHECK_LENIENT && fstatfs(fd, &filesystem) == 0 &&
 	       filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
@@ -184,29 +181,29 @@ struct search {
 };
 
 /* Takes an O_PATH descriptor or a negative errno. */
-static bool consider(struct search *search, int candidate, enum place place)
+static bool consider(struct search *search, int candidate, enum check check)
 {
 	OWNED_FD int path_fd = candidate;
 	OWNED_FD int fd = path_fd < 0 ? path_fd : rootfs__open_regular(path_fd, &search->status);
 
 	search->denied |= fd == -EPERM || fd == -EACCES;
-	if (fd < 0 || !is_mapped_file(fd, &search->status, search->mapping, place))
+	if (fd < 0 || !is_mapped_file(fd, &search->status, search->mapping, check))
 		return false;
 	search->fd = TAKE_FD(fd);
 	return true;
 }
 
-static bool consider_link(struct search *search, const char *path, enum place place)
+static bool consider_link(struct search *search, const char *path, enum check check)
 {
 	int fd = open(path, O_PATH | O_CLOEXEC);
 
-	return consider(search, fd < 0 ? -errno : fd, place);
+	return consider(search, fd < 0 ? -errno : fd, check);
 }
 
-static bool consider_root(struct search *search, int root, enum place place)
+static bool consider_root(struct search *search, int root, enum check check)
 {
 	return consider(search, root < 0 ? root : rootfs__find(root, search->mapping->path, 0),
-			place);
+			check);
 }
 
 /* The process may have gone, or have mapped something else since, so every find is checked. */
@@ -225,11 +222,13 @@ static int find_mapped(struct target_files *files, const struct mapped_file *map
 	 */
 	snprintf(exe, sizeof(exe), "/proc/%u/exe", tid);
 
-	if (consider_link(&search, link, PLACE_TARGET) ||
-	    consider_root(&search, root, PLACE_TARGET) ||
-	    consider_link(&search, exe, PLACE_ELSEWHERE) ||
-	    (remembered && consider_root(&search, remembered->fd, PLACE_ELSEWHERE)) ||
-	    consider_root(&search, files->own_root, PLACE_ELSEWHERE)) {
+	/* map_files comes late: it waits for the lock on the address space, which may be stuck. */
+	if (consider_root(&search, root, CHECK_STRICT) ||
+	    consider_link(&search, exe, CHECK_STRICT) ||
+	    consider_link(&search, link, CHECK_LENIENT) ||
+	    consider_root(&search, root, CHECK_LENIENT) ||
+	    (remembered && consider_root(&search, remembered->fd, CHECK_STRICT)) ||
+	    consider_root(&search, files->own_root, CHECK_STRICT)) {
 		*ret_status = search.status;
 		return search.fd;
 	}
