@@ -50,7 +50,7 @@ $(LINT)/%.bpf.c.ok: %.bpf.c $(BUILD)/obj/%.bpf.o .clang-tidy
 	$(Q)$(TIDY) $< -- $(BPF_CFLAGS) && touch $@
 
 # Some of gcc's warnings come from its optimizer, so it really compiles. clang-tidy gives clang's.
-LINT_FLAGS := $(OWN_CPPFLAGS) $(TEST_CPPFLAGS) $(OWN_CFLAGS)
+LINT_FLAGS = $(OWN_CPPFLAGS) $(TEST_CPPFLAGS) $(OWN_CFLAGS)
 $(LINT)/%.c.ok: %.c .clang-tidy | $(SKELETONS)
 	$(call say,LINT)
 	$(Q)$(CC) $(LINT_FLAGS) -Werror $(if $(filter tests/%,$<),-fsyntax-only,-O2 -S -o /dev/null) \

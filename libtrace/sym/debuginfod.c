@@ -25,8 +25,8 @@ static const char *load_library(struct debuginfod *client)
 		return "--debuginfod has no server: set DEBUGINFOD_URLS (sudo drops it)";
 	/* With no dynamic linker, dlopen() would bring in a second, mismatched C library. */
 	if (!getauxval(AT_BASE))
-		return "--debuginfod needs a dynamically linked build; this one reads only files "
-		       "that debuginfod-find has cached";
+		return "--debuginfod needs a dynamically linked build; without it, this one still reads what "
+		       "debuginfod-find has cached";
 
 	/* Looked up by name, since the linker warns of a mere mention of it in a static build. */
 	__typeof__(dlopen) *open_library = dlsym(RTLD_DEFAULT, "dlopen");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -73,6 +74,14 @@ static void limit_memory(void)
 		dprintf(score, "1000");
 }
 
+static void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	syscall(SYS_capset, &header, none);
+}
+
 /* Each step narrows what a fault in libdw could do; none is needed for right answers. */
 static void confine_child(int socket)
 {
@@ -82,8 +91,9 @@ static void confine_child(int socket)
 	syscall(SYS_close_range, CHILD_SOCKET + 1, ~0U, 0);
 
 	limit_memory();
-	if (setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0)
-		prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY))
+		drop_capabilities();
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }

@@ -14,6 +14,9 @@
 
 /* Each holds three descriptors. Past this, the one that was used longest ago is let go. */
 #define MAX_PROCESSES 256
+/* A map that is this slow to read is then left alone, so that rewriting it cannot stall a trace. */
+#define SLOW_READ_NS (2 * NSEC_PER_MSEC)
+#define REST_FACTOR 20
 /* File times and start times are both coarse. */
 #define CLOCK_SLACK_NS NSEC_PER_SEC
 
@@ -56,6 +59,7 @@ struct perf_map {
 	enum verdict verdict, verdict_if_absent;
 	struct perf_map_index *index;
 	uint64_t inode;
+	uint64_t resting_until_ns;
 };
 
 struct perf_maps {
@@ -199,6 +203,19 @@ static void refresh(struct perf_map *map)
 	}
 }
 
+static void refresh_unless_resting(struct perf_map *map)
+{
+	if (clock__monotonic_ns() < map->resting_until_ns)
+		return;
+
+	uint64_t before_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
+	refresh(map);
+
+	uint64_t spent_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	if (spent_ns >= SLOW_READ_NS)
+		map->resting_until_ns = clock__monotonic_ns() + REST_FACTOR * spent_ns;
+}
+
 /* The file at that name is the next process's from now on. */
 static void retire(struct perf_map *map)
 {
@@ -219,7 +236,7 @@ static struct perf_map *free_slot(struct perf_maps *maps)
 {
 	struct perf_map *oldest = maps->processes.items;
 
-	if (maps->processes.count < MAX_PROCESSES) {
+	if (maps->processes.count < (size_t)MIN(1 + sysconf(_SC_OPEN_MAX) / 16, MAX_PROCESSES)) {
 		VEC_PUSH(&maps->processes, (struct perf_map){});
 		return &maps->processes.items[maps->processes.count - 1];
 	}
@@ -248,7 +265,7 @@ uint64_t perf_maps__follow(struct perf_maps *maps, uint32_t tgid, uint32_t tid)
 		found->number = maps->uses;
 	}
 	found->used_at = maps->uses;
-	refresh(found);
+	refresh_unless_resting(found);
 	return found->number;
 }
 

@@ -5,7 +5,6 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/vfs.h>
 
 #include "libtrace/base/clock.h"
@@ -35,20 +34,20 @@ struct target_files {
 	struct remembered_root roots[MAX_ROOTS];
 	size_t roots_added;
 	VEC(struct held_file *) held;
-	size_t open_count, max_open;
+	size_t open_count;
 	uint64_t serial;
 };
 
 /* Whether a file on overlayfs may pass on its size and time alone. */
-enum check { CHECK_STRICT, CHECK_LENIENT };
+enum check {
+	CHECK_STRICT,
+	CHECK_LENIENT
+};
 
 struct target_files *target_files__new(void)
 {
 	struct target_files *files = MEM_NEW(struct target_files);
-	struct rlimit limit = { .rlim_cur = 1024 };
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	files->max_open = MAX(MIN(limit.rlim_cur / 4, MAX_OPEN_FILES), 4);
 	files->own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	for (size_t i = 0; i < MAX_ROOTS; i++)
 		files->roots[i].fd = -1;
@@ -242,13 +241,19 @@ static bool is_easier_to_lose(const struct held_file *a, const struct held_file 
 	return a->in_own_root != b->in_own_root ? a->in_own_root : a->opened_at < b->opened_at;
 }
 
+/* Asked each time, since the tools raise their limit as they start. */
+static size_t descriptor_budget(void)
+{
+	return MIN(sysconf(_SC_OPEN_MAX) / 4, MAX_OPEN_FILES);
+}
+
 static void count_as_open(struct held_file *newest)
 {
 	struct target_files *files = newest->files;
 	struct held_file *victim = NULL;
 
 	newest->opened_at = ++files->serial;
-	if (++files->open_count <= files->max_open)
+	if (++files->open_count <= descriptor_budget())
 		return;
 
 	/* The last two are spared, since a debug file and its supplement are used together. */

@@ -45,7 +45,11 @@ static int clean_up(void **state)
 static struct frame expect(uint64_t address, const char *name)
 {
 	struct frame frame;
-	bool found = perf_maps__resolve(maps, perf_maps__follow(maps, tgid, 0), address, &frame);
+	uint64_t process = perf_maps__follow(maps, tgid, 0);
+
+	perf_maps__refresh(maps);
+
+	bool found = perf_maps__resolve(maps, process, address, &frame);
 
 	assert_string_equal(frame.name, name ?: "[unknown]");
 	assert_int_equal(found, name != NULL);
