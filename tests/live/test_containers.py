@@ -23,6 +23,7 @@ def in_namespaces(flags, script, *args):
     return ("unshare", flags, "sh", "-ec", script, "sh", *args)
 
 
+@pytest.mark.slow
 def test_two_programs_at_one_path(tmp_path):
     app, other = renamed(tmp_path / "app", "on_the_host"), renamed(tmp_path / "b", "in_the_ctnr")
     shutil.copystat(app, other)
@@ -91,7 +92,8 @@ def test_a_user_namespace(tmp_path):
     mostly(profile(child_of(target.pid)), "main", "exported", "static_leaf")
 
 
-@pytest.mark.parametrize("deeper", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.slow
+@pytest.mark.parametrize("deeper", [False, True])
 def test_the_tool_inside_a_container(tmp_path, deeper):
     # The target is the first child of its shell, and the shell tells its own view of the PID.
     script = f"""
@@ -138,6 +140,7 @@ def test_without_privilege_an_upgraded_program_has_offsets_and_no_wrong_names(tm
     mostly(profile(target.pid, prefix=limited_to(WITH_PTRACE)), "old_version")
 
 
+@pytest.mark.slow
 def test_fork_and_exec():
     result = run("profile", *PROFILE, "--", workload_path("life_cycle"), "exec",
                  workload_path("named"), 150)

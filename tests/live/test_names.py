@@ -138,6 +138,7 @@ def test_stripped_go(tmp_path):
     mostly(profile(ready(tmp_path / "app").pid), "main.main", "main.(*worker).run", "main.leaf")
 
 
+@pytest.mark.slow
 def test_inlines_and_lines():
     stacks = profile(ready(workload_path("named")).pid, options=["--inline", "--lines", "-a"])
     source = (ROOT / "tests/workloads/named.c").read_text().split("\n")
