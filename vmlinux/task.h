@@ -89,8 +89,12 @@ struct cpu_context {
 } RELOCATED;
 
 struct thread_struct {
-	unsigned long sp;		/* x86 */
+	unsigned long sp; /* x86 */
+	unsigned long fsbase;
 	struct cpu_context cpu_context; /* arm64 */
+	struct {
+		unsigned long tp_value;
+	} uw;
 } RELOCATED;
 
 struct task_struct {
@@ -107,6 +111,7 @@ struct task_struct {
 	char comm[16];
 	void *stack;
 	u64 start_time;
+	u64 self_exec_id;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct task_struct *group_leader;

@@ -17,6 +17,10 @@ enum word_kind {
 	WORD_MODULE,
 	WORD_ADDRESS, /* where the process has the next frame's code; only with -A */
 	WORD_NAMED,   /* the number of a frame that user space named as the stack arrived */
+	/* A language's frames: see runtime.h. */
+	WORD_RUNTIME,
+	WORD_DETAIL,
+	WORD_RESOLVED, /* what user space makes of those */
 };
 
 #define WORD_KIND_SHIFT 60
@@ -41,6 +45,12 @@ struct code_mapping {
 	__u32 module;
 	__u32 executable;
 };
+
+ABI_INLINE __u64 hash_word(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
 
 ABI_INLINE __u64 word__of_frame(const struct code_mapping *mapping, __u64 address, bool after_call)
 {
@@ -125,6 +135,7 @@ struct stack_control {
 enum stack_message {
 	MESSAGE_STACK,
 	MESSAGE_WEIGHT,
+	MESSAGE_NAME,
 	/* A snapshot is an unfinished stack, then mappings and memory, then the walk's state. */
 	MESSAGE_MAPPING,
 	MESSAGE_MEMORY,
@@ -141,10 +152,12 @@ struct message_head {
 #define STACK_IS_TRUNCATED 2U
 #define STACK_IS_UNFINISHED 4U
 #define STACK_LEAF_IS_EXACT 8U /* a kernel stack whose first address is no return address */
+#define STACK_IS_CHAIN 16U     /* an interpreter's frames, for the snapshot under way */
 
 struct stack_message_head {
 	struct message_head head;
 	__u32 tgid, tid;
+	__u64 address_space; /* differs after exec, and when the PID is reused */
 	__u32 flags;
 	__u32 count; /* of the words that follow */
 };

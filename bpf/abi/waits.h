@@ -43,5 +43,6 @@ struct swept_thread {
 	__u32 kernel_tid;
 	__u16 call_count, frame_count;
 	__u64 has_user_stack;
+	__u64 address_space, thread_pointer;
 	struct user_regs regs;
 };

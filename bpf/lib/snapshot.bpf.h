@@ -152,6 +152,7 @@ static __always_inline u64 snapshot_send(u32 slot)
 	if (fp < state->sp || fp - state->sp >= SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES ||
 	    fp >= end)
 		snapshot_send_memory(slot, fp, fp + OTHER_STACK_BYTES);
+	chain_send(slot);
 
 	walker->progress.head = snapshot_head(walker, MESSAGE_STATE);
 	ring_send(&walker->progress, sizeof(walker->progress), true);

@@ -72,6 +72,7 @@ __noinline u64 stack_take_user(u32 slot)
 	walker->mapping_count = 0;
 	walker->hash = stack_config.seed;
 	walker->stack.count = 0;
+	walker->chain.globals = 0;
 
 	int result = user_regs__is_native(&walker->regs) ? walk_user_stack(slot) : WALK_STUCK;
 
@@ -79,13 +80,15 @@ __noinline u64 stack_take_user(u32 slot)
 	if (result == WALK_STUCK && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return NO_USER_STACK;
 	walker->stack.flags = result == WALK_ROOT ? 0 : STACK_IS_TRUNCATED;
-	if (result != WALK_MISS)
-		return stack_publish(slot);
+	if (result == WALK_MISS) {
+		u64 id = snapshot_send(slot);
 
-	u64 id = snapshot_send(slot);
-
-	walker->stack.flags = STACK_IS_TRUNCATED;
-	return id ?: stack_publish(slot);
+		if (id)
+			return id;
+		walker->stack.flags = STACK_IS_TRUNCATED;
+	}
+	chain_add(slot);
+	return stack_publish(slot);
 }
 
 static __always_inline void stack_identify(struct task_struct *task, bool typed,

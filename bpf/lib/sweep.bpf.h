@@ -106,6 +106,8 @@ static __always_inline void sweep_report(struct seq_file *out, struct task_struc
 #endif
 #ifdef WAITS_BLOCKED_STACK
 	swept->has_user_stack = stack_config.user && read_user_regs(task, &swept->regs);
+	swept->address_space = task_address_space(task);
+	swept->thread_pointer = task_thread_pointer(task);
 	if (stack_config.kernel)
 		sweep_kernel_stack(task, buffer);
 #endif

@@ -3,7 +3,7 @@
 
 #include "vmlinux/regs.h"
 
-#include "bpf/lib/walker.bpf.h"
+#include "bpf/lib/runtime_chain.bpf.h"
 
 static __always_inline bool unwind_read(void *memory, __u64 address, __u64 *word)
 {
@@ -71,6 +71,7 @@ static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_ar
 									      : MODULE_ANONYMOUS;
 	mapping->offset = BPF_CORE_READ(vma, vm_pgoff) << stack_config.page_shift;
 	file_identify(walker->file, &walker->mapping.file);
+	chain_notice(walker, mapping);
 
 	u32 *module = bpf_map_lookup_elem(&unwind_files, &walker->mapping.file);
 

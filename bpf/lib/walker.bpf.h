@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/abi/runtime.h"
 #include "bpf/lib/loss.bpf.h"
 #include "bpf/lib/vma.bpf.h"
 
@@ -13,8 +14,18 @@
 #define WALKERS_PER_CPU 3
 #define CACHED_MAPPINGS 8
 #define CACHED_RULES 256
+#define CACHED_THREADS 128
 /* Never a stack's id: serial numbers start above it. */
 #define NO_USER_STACK 1
+
+struct chain_walk {
+	u64 globals; /* 0 until the walk meets an interpreter */
+	u64 is_whole;
+	struct runtime_file file;
+	struct chain_cursor cursor;
+	u64 threads[CACHED_THREADS];
+	struct name_message message;
+};
 
 struct walker {
 	u32 users;
@@ -36,6 +47,7 @@ struct walker {
 		u64 rule;
 	} rules[CACHED_RULES];
 
+	struct chain_walk chain;
 	struct state_message progress;
 	struct mapping_message mapping;
 	struct memory_message memory;
@@ -88,10 +100,9 @@ static __always_inline bool ring_send(void *message, u64 size, bool urgent)
 				   urgent || ring_fill() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline u64 hash_word(u64 hash, u64 word)
+static __always_inline u64 task_address_space(struct task_struct *task)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
+	return BPF_CORE_READ(task, group_leader, start_time) + BPF_CORE_READ(task, self_exec_id);
 }
 
 static __always_inline void walker_push(struct walker *walker, u64 word)
@@ -112,6 +123,7 @@ static __always_inline bool walker_send_stack(struct walker *walker, u64 id, boo
 	OPAQUE(size);
 	if (size > sizeof(walker->stack) + sizeof(walker->words))
 		return false;
+	walker->stack.address_space = task_address_space(current_task_untyped());
 	walker->stack.head = (struct message_head){
 		MESSAGE_STACK, bpf_get_smp_processor_id() * WALKERS_PER_CPU + walker->slot, id
 	};

@@ -364,6 +364,11 @@ const struct session_options *session__options(const struct session *session)
 	return session->options;
 }
 
+uint32_t session__command_tgid(const struct session *session)
+{
+	return session->command.tgid;
+}
+
 const struct bpf_object *session__object(const struct session *session, size_t index)
 {
 	return index < session->objects.count ? *session->objects.items[index].skeleton->obj : NULL;

@@ -90,6 +90,8 @@ struct session_window session__window(const struct session *session);
 
 struct output *session__output(const struct session *session);
 const struct session_options *session__options(const struct session *session);
+/* 0 if the run has no command. */
+uint32_t session__command_tgid(const struct session *session);
 const struct bpf_object *session__object(const struct session *session, size_t index);
 
 /*

@@ -15,6 +15,14 @@
 const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
 					    uint32_t tgid, uint32_t tid)
 {
+	if (!(stack->flags & STACK_IS_KERNEL)) {
+		struct stack_words words = raw_stack__lend(stack);
+
+		runtimes__resolve(code_maps__runtimes(capture->code_maps),
+				  &(struct runtime_thread){ .tgid = tgid, .tid = tid },
+				  capture->config.max_depth, &words);
+		raw_stack__take_back(stack, &words);
+	}
 	naming__arrive(capture->naming, stack, tgid, tid);
 	return tally__intern(&capture->tally, stack);
 }
@@ -111,7 +119,9 @@ static void continue_snapshot(struct stack_capture *capture, const struct messag
 
 	struct stack_snapshot **snapshot = &capture->snapshots.items[head->walker];
 
-	if (head->type == MESSAGE_MAPPING)
+	if (head->type == MESSAGE_STACK)
+		stack_snapshot__add_chain(*snapshot, (const struct stack_message_head *)head);
+	else if (head->type == MESSAGE_MAPPING)
 		stack_snapshot__add_mapping(*snapshot, (const struct mapping_message *)head);
 	else if (head->type == MESSAGE_MEMORY)
 		stack_snapshot__add_memory(*snapshot, (const struct memory_message *)head);
@@ -122,10 +132,14 @@ static void continue_snapshot(struct stack_capture *capture, const struct messag
 static int on_message(void *context, const void *record, size_t size)
 {
 	const struct message_head *head = record;
+	const struct stack_message_head *stack = record;
 	const struct weight_message *weight = record;
+	struct stack_capture *capture = context;
 
-	if (head->type == MESSAGE_STACK)
+	if (head->type == MESSAGE_STACK && !(stack->flags & STACK_IS_CHAIN))
 		take_stack(context, record);
+	else if (head->type == MESSAGE_NAME)
+		runtimes__take_name(code_maps__runtimes(capture->code_maps), record);
 	else if (head->type == MESSAGE_WEIGHT)
 		add_weight(context, weight->key, weight->weight);
 	else
@@ -167,6 +181,9 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
+	for (char *line; (line = runtimes__next_problem(code_maps__runtimes(capture->code_maps)));
+	     free(line))
+		log_warn("%s", line);
 	return err;
 }
 
@@ -211,7 +228,13 @@ static int on_loaded(void *context)
 				  on_message, capture);
 	if (!capture->ring)
 		return -errno;
-	return session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
+
+	int err = capture->config.user
+			  ? runtime_scout__start(&capture->scout, capture->session,
+						 code_maps__runtimes(capture->code_maps))
+			  : 0;
+
+	return err ?: session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
 }
 
 static void describe_progress(void *context, char *text, size_t size)
@@ -259,6 +282,7 @@ void stack_capture__free(struct stack_capture *capture)
 	VEC_FOR_EACH(&capture->snapshots, snapshot)
 		stack_snapshot__free(*snapshot);
 	VEC_DONE(&capture->snapshots);
+	runtime_scout__done(&capture->scout);
 	ring__free(capture->ring);
 	tally__done(&capture->tally);
 	naming__free(capture->naming);

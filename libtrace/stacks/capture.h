@@ -5,6 +5,7 @@
 #include "libtrace/kern/session.h"
 #include "libtrace/stacks/naming.h"
 #include "libtrace/stacks/options.h"
+#include "libtrace/stacks/runtime_scout.h"
 #include "libtrace/stacks/tally.h"
 
 /* Its parts are open to the other modules of this layer and to reports. */
@@ -27,6 +28,7 @@ struct stack_capture {
 	void *inspect_context;
 
 	bool finished;
+	struct runtime_scout scout;
 	struct ring *ring;
 	volatile struct stack_control *control;
 	VEC(struct stack_snapshot *) snapshots; /* by walker */

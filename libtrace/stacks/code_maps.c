@@ -38,6 +38,7 @@ struct known_file {
 struct code_maps {
 	const struct bpf_object *object;
 	struct modules *modules;
+	struct runtimes *runtimes;
 	size_t factor;
 	VEC(struct module *) numbered;
 	struct table numbers; /* struct module_state to uint32_t */
@@ -65,6 +66,20 @@ static uint32_t intern_rule(struct code_maps *maps, const struct unwind_rule *ru
 	return *index = maps->rules.count - 1;
 }
 
+static void publish_runtime_file(void *context, const struct runtime_file_key *key,
+				 const struct runtime_file *file)
+{
+	struct code_maps *maps = context;
+
+	bpf_map_update_elem(map_fd(maps, "runtime_files"), key, file, 0);
+	*OBJECT_GLOBAL(maps->object, uint32_t, "runtime_files_exist") = true;
+}
+
+static uint32_t open_runtime_file(void *context, const struct mapped_file *file)
+{
+	return code_maps__number(context, file, NULL);
+}
+
 struct code_maps *code_maps__new(const struct bpf_object *object, struct modules *modules,
 				 bool many_programs)
 {
@@ -72,6 +87,8 @@ struct code_maps *code_maps__new(const struct bpf_object *object, struct modules
 
 	maps->object = object;
 	maps->modules = modules;
+	maps->runtimes = runtimes__new(&(struct runtime_publisher){
+		.file = publish_runtime_file, .open = open_runtime_file, .context = maps });
 	maps->factor = many_programs ? SYSTEM_FACTOR : 1;
 	maps->numbers = TABLE_OF(struct module_state, uint32_t);
 	maps->files = TABLE_OF(struct file_key, struct known_file);
@@ -92,6 +109,7 @@ void code_maps__free(struct code_maps *maps)
 {
 	if (!maps)
 		return;
+	runtimes__free(maps->runtimes);
 	VEC_DONE(&maps->numbered);
 	VEC_DONE(&maps->rows);
 	table__done(&maps->numbers);
@@ -136,6 +154,7 @@ static uint32_t open_and_number(struct code_maps *maps, const struct mapped_file
 	if (!*number && maps->numbered.count < MAX_MODULES) {
 		*number = maps->numbered.count;
 		VEC_PUSH(&maps->numbered, module);
+		runtimes__meet_file(maps->runtimes, module, *number);
 	}
 	return *number ?: MODULE_ANONYMOUS;
 }
@@ -165,6 +184,11 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number)
 {
 	return number < maps->numbered.count ? maps->numbered.items[number] : NULL;
+}
+
+struct runtimes *code_maps__runtimes(const struct code_maps *maps)
+{
+	return maps->runtimes;
 }
 
 /* Rows are only ever added, and the chunk's entry goes in last, so BPF never sees half of it. */

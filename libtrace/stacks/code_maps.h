@@ -6,7 +6,7 @@
 
 #include "bpf/abi/stacks.h"
 #include "bpf/abi/unwind_rule.h"
-#include "libtrace/sym/module.h"
+#include "libtrace/runtime/runtimes.h"
 
 struct code_maps;
 
@@ -20,6 +20,8 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 			   const struct file_key *key);
 /* NULL for a number that stands for no file. */
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number);
+/* The language runtimes among those files. */
+struct runtimes *code_maps__runtimes(const struct code_maps *maps);
 
 /* The rule for a frame's word. BPF then has all the rows of that chunk. */
 struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word);

@@ -58,7 +58,7 @@ struct live_walker *live_walker__new(struct code_maps *maps, const struct stack_
 {
 	struct live_walker *walker = MEM_NEW(struct live_walker);
 
-	walker->source = (struct walk_source){ read_process, find_mapping };
+	walker->source = (struct walk_source){ .read = read_process, .find = find_mapping };
 	walker->maps = maps;
 	walker->config = config;
 	return walker;
@@ -78,14 +78,29 @@ void live_walker__free(struct live_walker *walker)
 	free(walker);
 }
 
-int live_walker__walk(struct live_walker *walker, uint32_t tgid, uint32_t tid,
+/* An interpreter is among the mappings that this or an earlier walk has entered. */
+static void add_chain(struct live_walker *walker, struct raw_stack *stack)
+{
+	struct stack_words words = raw_stack__lend(stack);
+
+	for (size_t i = 0; i < walker->procmaps.mappings.count && !walker->remote.err; i++) {
+		if (runtimes__walk_chain(code_maps__runtimes(walker->maps), &walker->source.thread,
+					 &walker->mappings[i], &words))
+			break;
+	}
+	raw_stack__take_back(stack, &words);
+}
+
+int live_walker__walk(struct live_walker *walker, const struct runtime_thread *thread,
 		      const struct user_regs *regs, struct raw_stack *stack)
 {
+	uint32_t tgid = thread->tgid, tid = thread->tid;
 	struct unwind_state state;
 
 	*stack = (struct raw_stack){ .flags = STACK_IS_TRUNCATED };
 	if (!tid || !user_regs__is_native(regs))
 		return 0;
+	walker->source.thread = *thread;
 	walker->remote.tid = tid;
 	remote__forget(&walker->remote);
 	if (tgid != walker->tgid)
@@ -100,5 +115,6 @@ int live_walker__walk(struct live_walker *walker, uint32_t tgid, uint32_t tid,
 	}
 	unwind_state__start(&state, regs);
 	walk__finish(walker->maps, walker->config, &walker->source, &state, stack);
+	add_chain(walker, stack);
 	return walker->remote.err;
 }

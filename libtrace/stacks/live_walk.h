@@ -12,5 +12,5 @@ void live_walker__free(struct live_walker *walker);
 DEFINE_OWNED(live_walker, live_walker__free)
 
 /* Always gives a stack. Returns -EPERM or -ETIMEDOUT if that is why it is truncated. */
-int live_walker__walk(struct live_walker *walker, uint32_t tgid, uint32_t tid,
+int live_walker__walk(struct live_walker *walker, const struct runtime_thread *thread,
 		      const struct user_regs *regs, struct raw_stack *stack);

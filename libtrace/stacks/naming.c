@@ -115,6 +115,8 @@ static size_t resolve_user(struct naming *naming, const struct frame_key *key, s
 				       MODULE_MAX_FRAMES);
 	if (word__kind(key->word) == WORD_NAMED)
 		*out = ((const struct early_frame *)table__value(&naming->early, value))->frame;
+	else if (word__kind(key->word) == WORD_RESOLVED)
+		*out = *runtimes__frame(code_maps__runtimes(naming->maps), key->word);
 	else
 		perf_maps__resolve(naming->perf_maps, key->process, value, out);
 	return 1;
@@ -192,6 +194,7 @@ static void add_user_frames(struct naming *naming, const struct raw_stack *raw)
 
 		struct frame_list list = name_frame(naming, &key);
 
+		key.address = 0;
 		for (size_t j = 0; j < list.count; j++)
 			VEC_PUSH(&naming->building, &list.frames[j]);
 	}

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/abi/stacks.h"
+#include "libtrace/runtime/runtimes.h"
 
 struct raw_stack {
 	uint32_t flags; /* STACK_IS_* */
@@ -26,6 +26,19 @@ static inline void raw_stack__push(struct raw_stack *stack, uint64_t word)
 {
 	if (stack->count < MAX_STACK_WORDS)
 		stack->words[stack->count++] = word;
+}
+
+/* A stack in a raw_stack_buffer is lent to the runtimes in this form, and then taken back. */
+static inline struct stack_words raw_stack__lend(struct raw_stack *stack)
+{
+	return (struct stack_words){ stack->words, stack->count,
+				     stack->flags & STACK_IS_TRUNCATED };
+}
+
+static inline void raw_stack__take_back(struct raw_stack *stack, const struct stack_words *words)
+{
+	stack->count = words->count;
+	stack->flags |= words->truncated ? STACK_IS_TRUNCATED : 0;
 }
 
 static inline size_t raw_stack__size(const struct raw_stack *stack)

@@ -19,6 +19,7 @@ struct stack_snapshot {
 	struct code_maps *maps;
 	VEC(struct snapshot_mapping) mappings;
 	VEC(struct memory_message) blocks; /* by address */
+	VEC(uint64_t) chain;
 };
 
 static bool read_copy(struct walk_source *source, uint64_t address, void *out, size_t size)
@@ -78,7 +79,9 @@ struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *mess
 {
 	struct stack_snapshot *snapshot = MEM_NEW(struct stack_snapshot);
 
-	snapshot->source = (struct walk_source){ read_copy, find_mapping };
+	snapshot->source = (struct walk_source){
+		read_copy, find_mapping, { message->tgid, message->tid, message->address_space, 0 }
+	};
 	snapshot->origin = mem__copy(message, sizeof(*message) + message->count * sizeof(uint64_t));
 	return snapshot;
 }
@@ -91,6 +94,7 @@ void stack_snapshot__free(struct stack_snapshot *snapshot)
 		free(entry->path);
 	VEC_DONE(&snapshot->mappings);
 	VEC_DONE(&snapshot->blocks);
+	VEC_DONE(&snapshot->chain);
 	free(snapshot->origin);
 	free(snapshot);
 }
@@ -129,10 +133,23 @@ void stack_snapshot__add_memory(struct stack_snapshot *snapshot,
 	VEC_PUSH(&snapshot->blocks, *message);
 }
 
+void stack_snapshot__add_chain(struct stack_snapshot *snapshot,
+			       const struct stack_message_head *message)
+{
+	for (uint32_t i = 0; i < message->count; i++)
+		VEC_PUSH(&snapshot->chain, ((const uint64_t *)(message + 1))[i]);
+}
+
 void stack_snapshot__walk(struct stack_snapshot *snapshot, struct code_maps *maps,
 			  const struct stack_config *config, struct unwind_state state,
 			  struct raw_stack *stack)
 {
 	snapshot->maps = maps;
 	walk__finish(maps, config, &snapshot->source, &state, stack);
+	if (stack->count + snapshot->chain.count > MAX_STACK_WORDS) {
+		stack->count = MAX_STACK_WORDS - snapshot->chain.count;
+		stack->flags |= STACK_IS_TRUNCATED;
+	}
+	VEC_FOR_EACH(&snapshot->chain, word)
+		raw_stack__push(stack, *word);
 }

@@ -16,6 +16,8 @@ void stack_snapshot__add_mapping(struct stack_snapshot *snapshot,
 				 const struct mapping_message *message);
 void stack_snapshot__add_memory(struct stack_snapshot *snapshot,
 				const struct memory_message *message);
+void stack_snapshot__add_chain(struct stack_snapshot *snapshot,
+			       const struct stack_message_head *message);
 
 /* Adds the rest of the frames to a stack that holds the first ones. */
 void stack_snapshot__walk(struct stack_snapshot *snapshot, struct code_maps *maps,

@@ -89,8 +89,10 @@ static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sle
 		if (!sleeper->thread.has_user_stack)
 			continue;
 
-		int err = live_walker__walk(walker, task->tgid, task->tid, &sleeper->thread.regs,
-					    &buffer.stack);
+		struct runtime_thread thread = { task->tgid, task->tid,
+						 sleeper->thread.address_space,
+						 sleeper->thread.thread_pointer };
+		int err = live_walker__walk(walker, &thread, &sleeper->thread.regs, &buffer.stack);
 
 		refused += err == -EPERM;
 		hung += err == -ETIMEDOUT;

@@ -9,6 +9,7 @@ struct walk_source {
 	bool (*read)(struct walk_source *source, uint64_t address, void *out, size_t size);
 	/* The numbered mapping that holds the address, or NULL. */
 	const struct code_mapping *(*find)(struct walk_source *source, uint64_t address);
+	struct runtime_thread thread;
 };
 
 /* Adds frames to a stack in a raw_stack_buffer, from the state on, and sets its flags. */

@@ -1,0 +1,41 @@
+/* What a HotSpot JVM says of its own structures, and where one process keeps its code. */
+#pragma once
+
+#include "bpf/abi/types.h"
+
+/* Offsets of fields. From release 23 on, most addresses in a blob are offsets from it instead. */
+struct hotspot_layout {
+	__u32 release;
+	__u32 block_used, block_size;
+	__u32 blob_name, blob_frame_words, blob_code;
+	__u32 nmethod_method, nmethod_id, nmethod_entry;
+	__u32 nmethod_pcs, nmethod_pcs_end, nmethod_scopes, nmethod_metadata;
+	__u32 nmethod_immutable, blob_mutable;
+	__u32 pc_size, pc_offset, pc_scope;
+	__u32 method_const, const_pool, const_name;
+	__u32 pool_holder, pool_size, class_name;
+	__u32 symbol_length, symbol_body;
+};
+
+#define HOTSPOT_OFFSETS_RELEASE 23
+#define HOTSPOT_MAX_HEAPS 3
+#define HOTSPOT_MAX_ENTRIES 4
+
+struct hotspot_range {
+	__u64 start, end;
+};
+
+struct hotspot_heap {
+	struct hotspot_range code;
+	__u64 segment_map;
+	__u64 segment_shift;
+};
+
+struct hotspot_process {
+	struct hotspot_layout layout;
+	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
+	struct hotspot_range code, interpreter;
+	/* The interpreter's ways into a method, each up to where the method has its frame. */
+	struct hotspot_range entries[HOTSPOT_MAX_ENTRIES];
+	__u64 call_stub_return; /* where Java code returns to the native code that called it */
+};

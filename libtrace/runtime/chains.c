@@ -1,0 +1,244 @@
+/* An interpreter's frames: read from a sleeping thread, named, and spliced among native ones. */
+#include <string.h>
+
+#include "libtrace/base/hash.h"
+#include "libtrace/runtime/job_memory.h"
+#include "libtrace/runtime/runtimes_internal.h"
+#include "libtrace/sys/guard.h"
+
+#define NAMES_PER_JOB 32
+/* How many frames a call of the loop can have under it before and after its own frames exist. */
+#define MAX_FRAMES_UNDER_IDLE_LOOP 2
+
+struct chain_job {
+	struct job_memory memory;
+	struct runtime_file file;
+	uint64_t globals; /* 0 once the thread has been found */
+	struct chain_cursor cursor;
+	uint32_t count;
+	uint8_t roles[NAMES_PER_JOB];
+	struct runtime_name names[NAMES_PER_JOB];
+};
+
+static bool find_thread(struct chain_job *job)
+{
+	enum chain_search result = CHAIN_SEARCHING;
+
+	chain__start(&job->file, job->globals, &job->cursor, &job->memory);
+	job->globals = 0;
+	for (int i = 0; i < RUNTIME_SEARCH_ROUND * RUNTIME_SEARCH_ROUND && !result; i++)
+		result = chain__search(&job->file, &job->cursor, &job->memory);
+	return result == CHAIN_FOUND;
+}
+
+static void read_some_frames(void *data)
+{
+	struct chain_job *job = data;
+
+	job->count = 0;
+	if (job->globals && !find_thread(job)) {
+		job->roles[job->count++] = ROLE_CHAIN_CUT;
+		return;
+	}
+	for (; job->count < NAMES_PER_JOB && job->cursor.frame; job->count++)
+		job->roles[job->count] = chain__step(&job->file, &job->cursor,
+						     &job->names[job->count], &job->memory);
+}
+
+void runtimes__take_name(struct runtimes *runtimes, const struct name_message *message)
+{
+	uint32_t file = word__runtime_file(message->head.id);
+	const struct known_runtime *runtime = runtimes__by_number(runtimes, file);
+	char text[RUNTIME_TEXT_BYTES];
+	bool is_new;
+	uint64_t *named = table__insert(&runtimes->chain_names, &message->head.id, &is_new);
+
+	if (is_new && runtime && runtime->reader->format_name(&message->name, text))
+		*named = runtimes__intern(
+			runtimes, (struct frame_identity){
+					  .name = text, .file = file, .kind = FRAME_INTERPRETED });
+}
+
+/* Returns false once the chain is cut. */
+static bool add_frames(struct runtimes *runtimes, const struct chain_job *job,
+		       struct stack_words *stack)
+{
+	for (uint32_t i = 0; i < job->count; i++) {
+		struct name_message message = { .name = job->names[i] };
+
+		if (job->roles[i] == ROLE_CHAIN_CUT || stack->count >= MAX_STACK_WORDS - 1)
+			return false;
+		if (job->roles[i] != ROLE_CHAIN_BOUNDARY) {
+			message.head.id =
+				word__of_runtime(ROLE_CHAIN_FRAME, job->file.number,
+						 hash__bytes(&message.name, sizeof(message.name)));
+			runtimes__take_name(runtimes, &message);
+		}
+		stack_words__push(
+			stack, word__of_runtime(job->roles[i], job->file.number, message.head.id));
+	}
+	return true;
+}
+
+bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
+			  const struct code_mapping *mapping, struct stack_words *stack)
+{
+	struct known_runtime *runtime = runtimes__in_module(runtimes, mapping->module);
+
+	if (!runtime || !runtime->reader->format_name)
+		return false;
+
+	struct chain_job job = {
+		.memory.peek = { .tgid = thread->tgid, .tid = thread->tid },
+		.file = runtime->build.file,
+		.globals = known_runtime__globals(runtime, mapping->start, mapping->end,
+						  mapping->offset),
+		.cursor.thread_pointer = thread->thread_pointer,
+	};
+
+	if (!job.globals)
+		return false;
+	do {
+		int err = guard__call(read_some_frames, &job, sizeof(job));
+
+		if (err || !add_frames(runtimes, &job, stack)) {
+			known_runtime__note_error(runtime, err ?: job.memory.peek.err);
+			stack_words__push(stack,
+					  word__of_runtime(ROLE_CHAIN_CUT, job.file.number, 0));
+			break;
+		}
+	} while (job.cursor.frame);
+	return true;
+}
+
+static bool is_chain_word(uint64_t word)
+{
+	return word__kind(word) == WORD_RUNTIME && word__role(word) <= ROLE_CHAIN_CUT;
+}
+
+static bool is_loop(const struct runtimes *runtimes, uint64_t word)
+{
+	const struct known_runtime *runtime =
+		word__kind(word) == WORD_MODULE ? runtimes__in_module(runtimes, word__module(word))
+						: NULL;
+	uint64_t offset = word & WORD_OFFSET_MASK;
+
+	for (size_t i = 0; runtime && i < MAX_LOOP_PARTS; i++) {
+		if (offset >= runtime->build.loop[i].start && offset < runtime->build.loop[i].end)
+			return true;
+	}
+	return false;
+}
+
+struct splice {
+	struct runtimes *runtimes;
+	const uint64_t *chain, *chain_end; /* what is left of it */
+	bool is_cut;
+	uint32_t calls; /* of the loop, by the chain's account */
+	uint32_t loops; /* the same, by the native stack's */
+	uint32_t first_loop;
+	struct stack_words out;
+};
+
+/* Moves the frames of one call of the loop to the output. Returns whether there were any. */
+static bool place_call(struct splice *splice)
+{
+	uint32_t before = splice->out.count;
+
+	while (splice->chain < splice->chain_end) {
+		uint64_t word = *splice->chain++;
+		uint64_t id = word__of_runtime(ROLE_CHAIN_FRAME, word__runtime_file(word), word);
+		const uint64_t *named = table__find(&splice->runtimes->chain_names, &id);
+
+		if (named && *named)
+			stack_words__push(&splice->out, *named);
+		if (word__role(word) != ROLE_CHAIN_FRAME)
+			break;
+	}
+	return splice->out.count > before;
+}
+
+static void count_calls(struct splice *splice, const struct stack_words *native)
+{
+	splice->is_cut = word__role(splice->chain_end[-1]) == ROLE_CHAIN_CUT;
+	splice->chain_end -= splice->is_cut;
+	for (const uint64_t *word = splice->chain; word < splice->chain_end; word++)
+		splice->calls +=
+			word__role(*word) != ROLE_CHAIN_FRAME || word + 1 == splice->chain_end;
+	for (uint32_t i = 0, depth = 0; i < native->count; i++) {
+		if (is_loop(splice->runtimes, native->words[i]) && !splice->loops++)
+			splice->first_loop = depth;
+		depth += word__kind(native->words[i]) != WORD_ADDRESS;
+	}
+}
+
+/*
+ * The two accounts differ in passing. A loop that is starting or ending has no frame yet, and a
+ * generator that is being thrown into has a frame but no loop. Both happen at the leaf.
+ */
+static void interleave(struct splice *splice, const struct stack_words *native)
+{
+	bool is_whole = !native->truncated && !splice->is_cut;
+	bool skip_first = is_whole && splice->loops == splice->calls + 1 &&
+			  splice->first_loop <= MAX_FRAMES_UNDER_IDLE_LOOP;
+	uint32_t extra =
+		is_whole && splice->calls > splice->loops ? splice->calls - splice->loops : 0;
+	uint64_t address = 0;
+
+	for (uint32_t i = 0; i < native->count; i++) {
+		uint64_t word = native->words[i];
+		bool placed = false;
+
+		if (word__kind(word) == WORD_ADDRESS) {
+			address = word;
+			continue;
+		}
+		if (is_loop(splice->runtimes, word)) {
+			for (; extra; extra--)
+				placed |= place_call(splice);
+			if (!skip_first)
+				placed |= place_call(splice);
+			skip_first = false;
+		}
+		if (placed && splice->is_cut && splice->chain == splice->chain_end)
+			break;
+		if (!placed && address)
+			stack_words__push(&splice->out, address);
+		if (!placed)
+			stack_words__push(&splice->out, word);
+	}
+	while (splice->chain < splice->chain_end)
+		place_call(splice);
+}
+
+void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack)
+{
+	uint64_t words[MAX_STACK_WORDS];
+	struct splice splice = { .runtimes = runtimes,
+				 .chain_end = stack->words + stack->count,
+				 .out = { .words = words } };
+
+	while (stack->count && is_chain_word(stack->words[stack->count - 1]))
+		stack->count--;
+	splice.chain = stack->words + stack->count;
+	if (splice.chain == splice.chain_end)
+		return;
+
+	struct known_runtime *runtime =
+		runtimes__by_number(runtimes, word__runtime_file(*splice.chain));
+
+	count_calls(&splice, stack);
+	if (!runtime || (!splice.loops && !stack->truncated))
+		return;
+	if (!splice.calls) {
+		/* Only the innermost call can be without a frame. */
+		if (splice.loops > 1 || splice.first_loop > MAX_FRAMES_UNDER_IDLE_LOOP)
+			runtime->failure = runtime->failure ?: FAILURE_NONSENSE;
+		return;
+	}
+	runtime->has_worked = true;
+	interleave(&splice, stack);
+	memcpy(stack->words, words, splice.out.count * sizeof(*words));
+	stack->count = splice.out.count;
+	stack->truncated |= splice.out.truncated || splice.is_cut;
+}

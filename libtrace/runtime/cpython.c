@@ -1,0 +1,248 @@
+/* Recognizes CPython 3.9 to 3.14, and says how its frames are laid out. */
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/base/text.h"
+#include "libtrace/runtime/exports.h"
+#include "libtrace/runtime/function_parts.h"
+#include "libtrace/runtime/reader.h"
+
+#define OLDEST_MINOR 9
+#define NEWEST_MINOR 14
+#define FIRST_SELF_DESCRIBED_MINOR 13
+#define MAX_FIELD_OFFSET (1 << 20)
+
+enum {
+	EXPORT_ANY_RELEASE,
+	EXPORT_RUNTIME,
+	EXPORT_LOOP,
+	EXPORT_VERSION,
+	EXPORT_SINCE_3_9,
+	EXPORT_TRACED_REFERENCES,
+	EXPORT_COUNT,
+};
+
+/* Before 3.11, code has no qualified name. */
+static const struct cpython_layout layout_3_9 = {
+	.runtime_interpreters = 32,
+	.interpreter_threads = 8,
+	.thread_next = 8,
+	.thread_id = 176,
+	.thread_frame = 24,
+	.frame_previous = 24,
+	.frame_code = 32,
+	.entry = CPYTHON_ENTRY_ALWAYS,
+	.code_name = 112,
+	.code_file = 104,
+	.ascii_size = 48,
+	.compact_size = 72,
+};
+
+static const struct cpython_layout layout_3_11 = {
+	.runtime_interpreters = 40,
+	.interpreter_threads = 16,
+	.thread_next = 8,
+	.thread_id = 152,
+	.thread_frame = 56,
+	.has_cframe = true,
+	.cframe_frame = 8,
+	.frame_previous = 48,
+	.frame_code = 32,
+	.frame_entry = 68,
+	.entry = CPYTHON_ENTRY_FLAG,
+	.code_name = 128,
+	.code_file = 112,
+	.ascii_size = 48,
+	.compact_size = 72,
+};
+
+static const struct cpython_layout layout_3_12 = {
+	.runtime_interpreters = 40,
+	.interpreter_threads = 72,
+	.thread_next = 8,
+	.thread_id = 136,
+	.thread_frame = 56,
+	.has_cframe = true,
+	.frame_previous = 8,
+	.frame_entry = 70,
+	.entry = CPYTHON_ENTRY_SHIM,
+	.code_name = 128,
+	.code_file = 112,
+	.ascii_size = 40,
+	.compact_size = 56,
+};
+
+/* Later releases start _PyRuntime with their offsets, as an array of words. */
+#define DEBUG_COOKIE "xdebugpy"
+#define DEBUG_FREE_THREADED 2
+#define DEBUG_WORDS 96
+#define COMPACT_STRING_EXTRA 16
+
+/* Each field holds the index of its word. */
+static const struct cpython_layout debug_indexes[] = {
+	{ .runtime_interpreters = 5,
+	  .interpreter_next = 8,
+	  .interpreter_threads = 9,
+	  .thread_next = 21,
+	  .thread_frame = 23,
+	  .thread_id = 24,
+	  .frame_previous = 29,
+	  .frame_code = 30,
+	  .frame_entry = 33,
+	  .code_file = 35,
+	  .code_name = 37,
+	  .ascii_size = 70 },
+	{ .runtime_interpreters = 5,
+	  .interpreter_next = 8,
+	  .interpreter_threads = 9,
+	  .thread_next = 24,
+	  .thread_frame = 26,
+	  .thread_id = 27,
+	  .frame_previous = 32,
+	  .frame_code = 33,
+	  .frame_entry = 36,
+	  .code_file = 40,
+	  .code_name = 42,
+	  .ascii_size = 80 },
+};
+
+static const char *read_own_layout(const struct elf_file *elf, uint64_t runtime, uint32_t minor,
+				   struct cpython_layout *layout)
+{
+	uint32_t fields[sizeof(*layout) / sizeof(uint32_t)];
+	uint64_t words[DEBUG_WORDS];
+
+	if (!exports__read(elf, runtime, words, sizeof(words)) ||
+	    memcmp(words, DEBUG_COOKIE, sizeof(words[0])) != 0)
+		return "lacks its table of offsets";
+	if (words[DEBUG_FREE_THREADED])
+		return "is a free-threaded build";
+	memcpy(fields, &debug_indexes[minor - FIRST_SELF_DESCRIBED_MINOR], sizeof(fields));
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		uint64_t offset = fields[i] ? words[fields[i]] : 0;
+
+		if (offset > MAX_FIELD_OFFSET)
+			return "has a damaged table of offsets";
+		fields[i] = offset;
+	}
+	memcpy(layout, fields, sizeof(fields));
+	layout->entry = CPYTHON_ENTRY_SHIM;
+	layout->compact_size = layout->ascii_size + COMPACT_STRING_EXTRA;
+	return NULL;
+}
+
+/* Returns NULL, or what is wrong with the build. */
+static const char *find_layout(const struct elf_file *elf, const struct export *exports,
+			       struct cpython_layout *layout)
+{
+	uint32_t minor = exports[EXPORT_SINCE_3_9].address ? OLDEST_MINOR : 0;
+	uint32_t version = 0;
+
+	if (exports[EXPORT_VERSION].address) {
+		exports__read(elf, exports[EXPORT_VERSION].address, &version, sizeof(version));
+		minor = version >> 24 == 3 ? (uint8_t)(version >> 16) : 0;
+	}
+	if (minor < OLDEST_MINOR || minor > NEWEST_MINOR || !exports[EXPORT_RUNTIME].address)
+		return "is not a release from 3.9 to 3.14";
+	if (minor >= FIRST_SELF_DESCRIBED_MINOR)
+		return read_own_layout(elf, exports[EXPORT_RUNTIME].address, minor, layout);
+	if (exports[EXPORT_TRACED_REFERENCES].address)
+		return "was built with Py_TRACE_REFS";
+	*layout = minor == 12 ? layout_3_12 : minor == 11 ? layout_3_11 : layout_3_9;
+	return NULL;
+}
+
+static bool is_file_name(const char *name)
+{
+	return text__starts_with(name, "python") || text__starts_with(name, "libpython");
+}
+
+static bool recognize(struct module *module, struct runtime_build *build)
+{
+	const struct elf_file *elf = module__elf(module);
+	struct export exports[EXPORT_COUNT] = {
+		[EXPORT_ANY_RELEASE] = { .name = "PyEval_EvalCode" },
+		[EXPORT_RUNTIME] = { .name = "_PyRuntime" },
+		[EXPORT_LOOP] = { .name = "_PyEval_EvalFrameDefault" },
+		[EXPORT_VERSION] = { .name = "Py_Version" },
+		[EXPORT_SINCE_3_9] = { .name = "PyCMethod_New" },
+		[EXPORT_TRACED_REFERENCES] = { .name = "_Py_ForgetReference" },
+	};
+	const struct export *loop = &exports[EXPORT_LOOP];
+	struct runtime_file *file = &build->file;
+	uint64_t offset;
+
+	if (!is_file_name(module__describe(module)->name) &&
+	    !elf_file__section_named(elf, ".PyRuntime"))
+		return false;
+	exports__find(elf, exports, EXPORT_COUNT);
+	if (!exports[EXPORT_ANY_RELEASE].size)
+		return false;
+
+	const char *problem = find_layout(elf, exports, &file->cpython);
+
+	if (problem || !loop->size || !elf_file__address_to_offset(elf, loop->address, &offset)) {
+		snprintf(build->problem, sizeof(build->problem), "%s",
+			 problem ?: "hides its evaluation loop");
+		return true;
+	}
+	file->kind = RUNTIME_CPYTHON;
+	file->code_offset = offset;
+	file->anchor = exports[EXPORT_RUNTIME].address - loop->address;
+	build->loop[0] = (struct offset_range){ offset, offset + loop->size };
+	function_parts__find(module, build->loop, MAX_LOOP_PARTS);
+	return true;
+}
+
+static char *put_character(char *out, uint32_t character)
+{
+	if (!character || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
+		character = '?';
+
+	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+
+	*out++ = (char)((more ? 0xff80 >> more : 0) | character >> 6 * more);
+	while (more--)
+		*out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
+	return out;
+}
+
+/* Python stores Latin-1, UCS-2 or UCS-4. UTF-8 takes at most twice the bytes. */
+static void to_utf8(const void *bytes, size_t size, size_t unit, char *out)
+{
+	bool is_valid = unit == 1 || unit == 2 || unit == 4;
+
+	for (size_t at = 0; is_valid && at + unit <= size; at += unit) {
+		uint32_t character = 0;
+
+		memcpy(&character, (const char *)bytes + at, unit);
+		out = put_character(out, character);
+	}
+	*out = '\0';
+}
+
+static bool format_name(const struct runtime_name *name, char text[RUNTIME_TEXT_BYTES])
+{
+	char function[2 * RUNTIME_FUNCTION_BYTES + 1], source[2 * RUNTIME_SOURCE_BYTES + 1];
+
+	to_utf8(name->function, MIN(name->function_size, sizeof(name->function)),
+		name->function_unit, function);
+	to_utf8(name->source, MIN(name->source_size, sizeof(name->source)), name->source_unit,
+		source);
+
+	const char *slash = strrchr(source, '/');
+
+	snprintf(text, RUNTIME_TEXT_BYTES, "%s%s (%s%s)", function,
+		 name->function_size > sizeof(name->function) ? "..." : "",
+		 !slash && name->source_size > sizeof(name->source) ? "..." : "",
+		 slash ? slash + 1 : source);
+	/* From 3.13 on, a constructor returns through a made-up frame of this name. */
+	return strcmp(text, "__init__ (__init__)") != 0;
+}
+
+const struct runtime_reader cpython_reader = {
+	.name = "Python",
+	.is_file_name = is_file_name,
+	.recognize = recognize,
+	.format_name = format_name,
+};

@@ -1,0 +1,53 @@
+/*
+ * What a language runtime supplies in user space. Its steps, which BPF runs too, are in
+ * bpf/abi/runtime_steps.h.
+ */
+#pragma once
+
+#include "bpf/abi/runtime.h"
+#include "libtrace/runtime/peek.h"
+#include "libtrace/sym/module.h"
+
+#define RUNTIME_TEXT_BYTES 512
+#define MAX_LOOP_PARTS 4
+#define MAX_JIT_NAMES 32
+
+struct offset_range {
+	uint64_t start, end;
+};
+
+/* A file that holds a runtime. */
+struct runtime_build {
+	struct runtime_file file;
+	struct offset_range loop[MAX_LOOP_PARTS]; /* the code that a chain's frames replace */
+	char problem[RUNTIME_TEXT_BYTES];	  /* why this build cannot be read, or empty */
+};
+
+/* The functions that one JIT frame stands for, innermost first, each ending in NUL. */
+struct jit_names {
+	uint32_t count, size;
+	char text[8192];
+};
+
+struct runtime_reader {
+	const char *name;
+	bool is_java;
+	/* Whether a file of this name is worth opening before any stack has entered it. */
+	bool (*is_file_name)(const char *name);
+	/* Whether a readable module holds this runtime. It sees every file, so it must be quick. */
+	bool (*recognize)(struct module *module, struct runtime_build *build);
+
+	/* For a runtime with a chain. False for a frame that is no part of the program. */
+	bool (*format_name)(const struct runtime_name *name, char text[RUNTIME_TEXT_BYTES]);
+
+	/*
+	 * For a JIT. Both run under guard__call(). The first may complete the build, and returns 0,
+	 * -EAGAIN while the runtime is starting, or -EINVAL.
+	 */
+	int (*inspect_process)(struct peek *peek, struct runtime_build *build, uint64_t globals,
+			       struct runtime_process *process);
+	void (*name_frame)(struct peek *peek, const struct runtime_file *file,
+			   const struct jit_frame *frame, struct jit_names *names);
+};
+
+extern const struct runtime_reader cpython_reader;

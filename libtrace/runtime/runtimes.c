@@ -1,0 +1,224 @@
+#include <dirent.h>
+#include <limits.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/runtime/runtimes_internal.h"
+#include "libtrace/sys/remote.h"
+
+static const struct runtime_reader *const readers[] = { &cpython_reader };
+
+struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
+{
+	struct runtimes *runtimes = MEM_NEW(struct runtimes);
+
+	runtimes->publisher = *publisher;
+	runtimes->chain_names = TABLE_OF(uint64_t, uint64_t);
+	runtimes->frame_numbers = TABLE_OF(struct frame_identity, uint64_t);
+	return runtimes;
+}
+
+void runtimes__free(struct runtimes *runtimes)
+{
+	if (!runtimes)
+		return;
+	VEC_DONE(&runtimes->known);
+	VEC_DONE(&runtimes->frames);
+	table__done(&runtimes->chain_names);
+	table__done(&runtimes->frame_numbers);
+	pool__done(&runtimes->strings);
+	free(runtimes);
+}
+
+void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number)
+{
+	struct file_identity identity = module__identity(module);
+
+	if (!module__elf(module) || runtimes->known.count == MAX_RUNTIME_FILES)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
+		struct known_runtime runtime = { .reader = readers[i],
+						 .module = module,
+						 .module_number = number };
+
+		if (!readers[i]->recognize(module, &runtime.build))
+			continue;
+		runtime.build.file.number = runtimes->known.count;
+		VEC_PUSH(&runtimes->known, runtime);
+		if (readers[i]->format_name && !runtime.build.problem[0])
+			runtimes->publisher.file(
+				runtimes->publisher.context,
+				&(struct runtime_file_key){ identity.size, identity.mtime_ns },
+				&runtime.build.file);
+		return;
+	}
+}
+
+struct known_runtime *runtimes__by_number(const struct runtimes *runtimes, uint32_t file)
+{
+	return file < runtimes->known.count ? &runtimes->known.items[file] : NULL;
+}
+
+struct known_runtime *runtimes__in_module(const struct runtimes *runtimes, uint32_t module)
+{
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		if (runtime->module_number == module && !runtime->build.problem[0])
+			return runtime;
+	}
+	return NULL;
+}
+
+static bool is_runtime_path(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	for (size_t i = 0; slash && i < ARRAY_SIZE(readers); i++) {
+		if (readers[i]->is_file_name(slash + 1))
+			return true;
+	}
+	return false;
+}
+
+struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
+					   const struct procmap *map)
+{
+	const struct mapped_file file = { .tgid = tgid,
+					  .tid = tid,
+					  .start = map->start,
+					  .end = map->end,
+					  .device = map->device,
+					  .inode = map->inode,
+					  .path = map->path };
+
+	if (!map->inode || !is_runtime_path(map->path))
+		return NULL;
+	return runtimes__in_module(runtimes,
+				   runtimes->publisher.open(runtimes->publisher.context, &file));
+}
+
+void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
+{
+	struct remote remote = { .tid = tid };
+	OWNED_PROCMAPS maps = {};
+
+	remote__read_maps(&remote, &maps);
+	VEC_FOR_EACH(&maps.mappings, map)
+		runtimes__in_mapping(runtimes, tid, tid, map);
+}
+
+void runtimes__meet_programs(struct runtimes *runtimes)
+{
+	DIR *proc = opendir("/proc");
+	struct pool seen = {};
+
+	for (struct dirent *entry; proc && (entry = readdir(proc));) {
+		char link[NAME_MAX + sizeof("/ns/mnt")], program[PATH_MAX + NAME_MAX] = "";
+
+		snprintf(link, sizeof(link), "%s/exe", entry->d_name);
+		if (readlinkat(dirfd(proc), link, program, PATH_MAX) < 0 ||
+		    !is_runtime_path(program))
+			continue;
+		/* In another container, the same path is another file. */
+		snprintf(link, sizeof(link), "%s/ns/mnt", entry->d_name);
+		if (readlinkat(dirfd(proc), link, strchr(program, '\0'), NAME_MAX - 1) < 0 ||
+		    pool__find(&seen, program, strlen(program)))
+			continue;
+		pool__string(&seen, program);
+		runtimes__meet_process(runtimes, strtoul(entry->d_name, NULL, 10));
+	}
+	pool__done(&seen);
+	if (proc)
+		closedir(proc);
+}
+
+uint64_t known_runtime__globals(const struct known_runtime *runtime, uint64_t start, uint64_t end,
+				uint64_t offset)
+{
+	const struct runtime_file *file = &runtime->build.file;
+	uint64_t distance = file->code_offset - offset;
+
+	return distance < end - start ? start + distance + file->anchor : 0;
+}
+
+void known_runtime__note_error(struct known_runtime *runtime, int err)
+{
+	if (err == -EPERM)
+		runtime->failure = FAILURE_REFUSED;
+	else if (err == -ETIMEDOUT)
+		runtime->failure = FAILURE_HANGS;
+	else if (err == -EINVAL)
+		runtime->failure = FAILURE_NONSENSE;
+}
+
+uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity)
+{
+	const struct known_runtime *runtime = runtimes__by_number(runtimes, identity.file);
+
+	identity.name = pool__string(&runtimes->strings, identity.name);
+
+	uint64_t *word = table__insert(&runtimes->frame_numbers, &identity, NULL);
+
+	if (*word)
+		return *word;
+	*word = (uint64_t)WORD_RESOLVED << WORD_KIND_SHIFT | runtimes->frames.count;
+	VEC_PUSH(&runtimes->frames,
+		 (struct frame){ .name = identity.name,
+				 .kind = identity.kind,
+				 .inlined = identity.inlined,
+				 .unnamed = identity.unnamed,
+				 .java = runtime->reader->is_java && !identity.unnamed });
+	return *word;
+}
+
+const struct frame *runtimes__frame(const struct runtimes *runtimes, uint64_t word)
+{
+	return &runtimes->frames.items[word & WORD_PAYLOAD_MASK];
+}
+
+static void limit_depth(struct stack_words *stack, uint32_t max_depth)
+{
+	for (uint32_t i = 0, depth = 0; i < stack->count; i++) {
+		if (depth == max_depth) {
+			stack->count = i;
+			stack->truncated = true;
+		}
+		depth += word__kind(stack->words[i]) != WORD_ADDRESS;
+	}
+}
+
+/* A build that cannot be read is worth a word only if a stack is in it. */
+static void note_unreadable_builds(struct runtimes *runtimes, const struct stack_words *stack)
+{
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		for (uint32_t i = 0; runtime->build.problem[0] && i < stack->count; i++)
+			runtime->is_missed |=
+				word__kind(stack->words[i]) == WORD_MODULE &&
+				word__module(stack->words[i]) == runtime->module_number;
+	}
+}
+
+void runtimes__resolve(struct runtimes *runtimes, const struct runtime_thread *thread,
+		       uint32_t max_depth, struct stack_words *stack)
+{
+	if (!runtimes->known.count)
+		return;
+	note_unreadable_builds(runtimes, stack);
+	runtimes__splice_chain(runtimes, stack);
+	limit_depth(stack, max_depth);
+}
+
+char *runtimes__next_problem(struct runtimes *runtimes)
+{
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		const char *problem = runtime->is_missed    ? runtime->build.problem
+				      : runtime->has_worked ? NULL
+							    : runtime->failure;
+
+		if (!problem || runtime->was_reported)
+			continue;
+		runtime->was_reported = true;
+		return mem__printf("stacks have no %s frames, because %s %s", runtime->reader->name,
+				   module__describe(runtime->module)->path, problem);
+	}
+	return NULL;
+}

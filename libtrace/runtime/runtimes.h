@@ -1,0 +1,57 @@
+/* The language runtimes that a run has met, and the names of their frames. */
+#pragma once
+
+#include "bpf/abi/runtime.h"
+#include "libtrace/sym/module.h"
+
+struct runtimes;
+
+/* How BPF is told. A process with no JIT is published too, as RUNTIME_NONE. */
+struct runtime_publisher {
+	void (*file)(void *context, const struct runtime_file_key *key,
+		     const struct runtime_file *file);
+	void (*process)(void *context, const struct runtime_process_key *key,
+			const struct runtime_process *process);
+	/* Opens a file, and passes it to runtimes__meet_file() if it is new. Returns its number. */
+	uint32_t (*open)(void *context, const struct mapped_file *file);
+	void *context;
+};
+
+struct runtime_thread {
+	uint32_t tgid, tid;
+	uint64_t address_space;
+	uint64_t thread_pointer; /* needed for runtimes__walk_chain() only */
+};
+
+/* A user stack, leaf first, with room for MAX_STACK_WORDS. */
+struct stack_words {
+	uint64_t *words;
+	uint32_t count;
+	bool truncated;
+};
+
+struct runtimes *runtimes__new(const struct runtime_publisher *publisher);
+void runtimes__free(struct runtimes *runtimes);
+DEFINE_OWNED(runtimes, runtimes__free)
+
+void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number);
+/* Looks for interpreters among a process's files, so that even its first stack has their frames. */
+void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid);
+/* The same for one process of each program that is named like an interpreter. */
+void runtimes__meet_programs(struct runtimes *runtimes);
+
+/* Adds a sleeping thread's chain, if the module is an interpreter's. Returns whether it is. */
+bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
+			  const struct code_mapping *mapping, struct stack_words *stack);
+void runtimes__take_name(struct runtimes *runtimes, const struct name_message *message);
+
+/*
+ * Puts a WORD_RESOLVED for each of the runtimes' frames in its place among the native ones, and
+ * leaves no other word of theirs. Call it as soon as the stack arrives.
+ */
+void runtimes__resolve(struct runtimes *runtimes, const struct runtime_thread *thread,
+		       uint32_t max_depth, struct stack_words *stack);
+const struct frame *runtimes__frame(const struct runtimes *runtimes, uint64_t word);
+
+/* A line on a runtime whose frames are missing, or NULL. Each comes once; the caller frees it. */
+char *runtimes__next_problem(struct runtimes *runtimes);

@@ -1,0 +1,61 @@
+#include "libtrace/stacks/runtime_scout.h"
+
+#include <sys/timerfd.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+
+/* A command takes a while to become an interpreter, so it is looked at less and less often. */
+#define FIRST_DELAY_NS (4 * NSEC_PER_MSEC)
+#define LAST_DELAY_NS (4 * NSEC_PER_SEC)
+
+/* Setting a timer also clears its readiness. */
+static void set_timer(const struct runtime_scout *scout)
+{
+	struct itimerspec timer = {
+		.it_value = clock__from_ns(scout->delay_ns <= LAST_DELAY_NS ? scout->delay_ns : 0)
+	};
+
+	timerfd_settime(scout->timer_fd, 0, &timer, NULL);
+}
+
+static int look_at_command(void *context)
+{
+	struct runtime_scout *scout = context;
+
+	runtimes__meet_process(scout->runtimes, scout->command_tgid);
+	scout->delay_ns *= 2;
+	set_timer(scout);
+	return 0;
+}
+
+int runtime_scout__start(struct runtime_scout *scout, struct session *session,
+			 struct runtimes *runtimes)
+{
+	const struct target_options *targets = &session__options(session)->targets;
+
+	VEC_FOR_EACH(&targets->tgids.ids, tgid)
+		runtimes__meet_process(runtimes, *tgid);
+	VEC_FOR_EACH(&targets->tids.ids, tid)
+		runtimes__meet_process(runtimes, *tid);
+	if (!targets->command) {
+		if (!targets->tgids.ids.count && !targets->tids.ids.count)
+			runtimes__meet_programs(runtimes);
+		return 0;
+	}
+
+	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+	if (fd < 0)
+		return log_errno(-errno, "cannot create a timer");
+	*scout = (struct runtime_scout){ runtimes, session__command_tgid(session), fd,
+					 FIRST_DELAY_NS };
+	set_timer(scout);
+	return session__watch(session, fd, look_at_command, scout);
+}
+
+void runtime_scout__done(struct runtime_scout *scout)
+{
+	if (scout->delay_ns)
+		close(scout->timer_fd);
+}

@@ -1,0 +1,21 @@
+/*
+ * Opens the targets' interpreters ahead of their first stacks. BPF can add an interpreter's frames
+ * only once it knows the file, and a process's first wait may be its only one.
+ */
+#pragma once
+
+#include "libtrace/kern/session.h"
+#include "libtrace/runtime/runtimes.h"
+
+struct runtime_scout {
+	struct runtimes *runtimes;
+	uint32_t command_tgid;
+	int timer_fd;
+	uint64_t delay_ns; /* 0 if there is no timer */
+};
+
+/* Comes once the maps exist. Reports its failure. */
+int runtime_scout__start(struct runtime_scout *scout, struct session *session,
+			 struct runtimes *runtimes);
+/* All zeroes is a scout that needs nothing done. */
+void runtime_scout__done(struct runtime_scout *scout);

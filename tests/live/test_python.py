@@ -1,0 +1,159 @@
+"""Python frames in the stacks of a stock interpreter."""
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, parse_folded, run, sh, spawn, start, wait_until, weight
+from harness.runtimes import installed, let_run, only_child, release_of, wait_until_asleep
+
+TOUR = ROOT / "tests/workloads/python_tour.py"
+THREAD = ("_bootstrap", "_bootstrap_inner", "run")
+CHAINS = {
+    "method": ("in_method", "測る"),
+    "generator": ("in_generator", "outer_generator", "inner_generator"),
+    "asyncio": ("in_asyncio", "outer_task", "inner_task"),
+    "callback": ("in_callback", "<lambda>", "compare"),
+}
+LEAVES = [("spin",), ("spin", "<lambda>"), ("spin", "<lambda>", "add")]
+
+
+@pytest.fixture(params=installed("python", "bin/python3", "/usr/bin/python3"), ids=release_of)
+def python(request):
+    return request.param
+
+
+def tour(python, mode, prefix=()):
+    process = spawn(*prefix, python, "-S", TOUR, mode)
+    assert process.readline() == "ready"
+    return process
+
+
+def functions(stack, file=None):
+    """The Python frames as (function, file), or one file's functions. Names lose their scope."""
+    found = [re.fullmatch(r"(?:.*\.)?(\S+) \((.+)\)", frame) for frame in stack.frames[1:]]
+    return tuple(match[1] if file else match.groups()
+                 for match in found if match and file in (None, match[2]))
+
+
+def finish(tool):
+    result = tool.stop()
+    assert result.stderr == ""
+    return parse_folded(result.stdout)
+
+
+def is_whole_with(stack, chain):
+    return ("[truncated]" not in stack.frames and functions(stack, "threading.py") == THREAD
+            and functions(stack, TOUR.name) in [chain + leaf for leaf in LEAVES])
+
+
+@pytest.mark.slow
+def test_running_threads_have_their_known_chains(python):
+    process = tour(python, "spin")
+    tool = start("profile", "-F", 199, "-U", "-f", "-p", process.pid)
+    let_run(process.pid, 1.5)
+    stacks = finish(tool)
+
+    by_chain = {name: [stack for stack in stacks if is_whole_with(stack, chain)]
+                for name, chain in CHAINS.items()}
+    assert all(by_chain.values()), stacks
+    assert sum(map(weight, by_chain.values())) >= 0.95 * weight(stacks), stacks
+    for stack in by_chain["callback"]:
+        order = [next(i for i, frame in enumerate(stack.frames) if re.match(name, frame))
+                 for name in ("in_callback ", "ffi_call", ".*bsearch", "compare ")]
+        assert order == sorted(order), stack
+    assert weight(stacks, "_PyEval_EvalFrameDefault") < 0.25 * weight(stacks)
+
+
+def faulthandler_stacks(process, pid):
+    """Root first. It writes non-ASCII names with escapes."""
+    sh("sh", "-c", f"kill -{int(signal.SIGUSR1)} {pid}")
+    wait_until(lambda: "in <module>" in process.errors())
+    threads = process.errors().encode().decode("unicode_escape").split("\n\n")
+    return {tuple((name, Path(file).name) for file, name in
+                  reversed(re.findall(r'File "(.*)", line \d+ in (.*)', thread)))
+            for thread in threads}
+
+
+@pytest.mark.smoke
+def test_threads_that_hung_before_the_trace_agree_with_faulthandler(python):
+    process = tour(python, "block", prefix=("unshare", "--pid", "--mount-proc", "--kill-child"))
+    pid = only_child(process.pid)
+    wait_until_asleep(pid)
+    stacks = finish(start("offcputime", "-f", "-p", pid))
+
+    assert weight(stacks, "[truncated]") == 0
+    assert {functions(stack) for stack in stacks} == faulthandler_stacks(process, pid)
+    assert len({functions(stack) for stack in stacks}) == len(CHAINS) + 1
+    if sh(python, "-c", "compile('', '', 'exec').co_qualname", status=None).returncode == 0:
+        assert weight(stacks, "Größe.測る (python_tour.py)")
+
+
+def trace_mode(python, mode):
+    process = tour(python, mode)
+    tool = start("offcputime", "-f", "-U", "--exact", "--state", "1", "-p", process.pid)
+    process.send()
+    output = process.wait().stdout
+    return parse_folded(tool.wait().stdout), output
+
+
+def test_code_that_is_freed_and_reused_keeps_its_own_name(python):
+    stacks, output = trace_mode(python, "churn")
+
+    assert int(output.split()[-1]) < 50, "the workload did not reuse addresses"
+    named = {name for stack in stacks for name in functions(stack, "<string>")}
+    assert len(named & {f"made_{number}" for number in range(100)}) >= 90
+
+
+@pytest.mark.slow
+def test_children_that_wait_once_and_exit_are_named(python):
+    stacks = parse_folded(run("offcputime", "-f", "-U", "--exact", "--", python, "-S", TOUR,
+                              "fork_and_nap").stdout)
+    naps = [stack for stack in stacks if re.search("nanosleep|select", stack.frames[-1])]
+
+    assert weight(naps) >= 3 * 100000
+    assert {functions(stack, TOUR.name) for stack in naps} == {
+        ("<module>", "main", "fork_and_nap", "nap")}
+
+
+@pytest.mark.slow
+def test_a_chain_deeper_than_the_limit_is_marked_and_keeps_its_leaf(python):
+    process = tour(python, "deep")
+    wait_until_asleep(process.pid)
+    stacks = finish(start("offcputime", "-f", "-U", "-p", process.pid))
+    (deep,) = [stack for stack in stacks if "block" in functions(stack, TOUR.name)]
+
+    assert deep.frames[1] == "[truncated]" and len(deep.frames) <= 2 + 512
+    assert set(functions(deep, TOUR.name)[:-1]) == {"recurse"}
+
+
+def patched_python(folder, symbol, skip, data):
+    """A copy of Debian's interpreter, with other bytes in an exported variable."""
+    copy = Path(shutil.copy("/usr/bin/python3", folder))
+    address = int(re.search(rf"(\w+) \w {symbol}$", sh("nm", "-D", copy).stdout, re.M)[1], 16)
+    offset = next(int(offset, 16) + address - int(start, 16) for offset, start, size in
+                  re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", sh("readelf", "-lW", copy).stdout)
+                  if 0 <= address - int(start, 16) < int(size, 16))
+    with open(copy, "r+b") as file:
+        file.seek(offset + skip)
+        file.write(data)
+    return copy
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("minor, reason", [(99, "is not a release from 3.9 to 3.14"),
+                                           (13, "lacks its table of offsets"),
+                                           (12, "has memory that makes no sense")])
+def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, reason):
+    copy = patched_python(tmp_path, "Py_Version", 2, bytes([minor]))
+    process = tour(copy, "spin")
+    tool = start("profile", "-F", 199, "-U", "-f", "-p", process.pid)
+    let_run(process.pid, 0.3)
+    result = tool.stop()
+    stacks = parse_folded(result.stdout)
+
+    assert result.stderr == f"profile: stacks have no Python frames, because {copy} {reason}\n"
+    assert not any(map(functions, stacks))
+    assert weight(stacks, "_PyEval_EvalFrameDefault") == weight(stacks) > 0
