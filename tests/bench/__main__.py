@@ -1,0 +1,17 @@
+"""Prints the benchmark as a Markdown table. `make bench [T='traced disk']` is the way in."""
+import sys
+
+from harness import cleanup
+
+from . import devices, measure, redis, scale, switches
+
+PARTS = [switches.traced, switches.filtered, devices.disk, redis.throughput, redis.profiling,
+         devices.network, redis.footprint, scale.growth]
+
+parts = {part.__name__: part for part in PARTS}
+if set(sys.argv[1:]) - set(parts):
+    sys.exit(f"the parts are: {' '.join(parts)}")
+measure.print_heading()
+for name in sys.argv[1:] or parts:
+    with cleanup.scope():
+        parts[name]()
