@@ -46,6 +46,15 @@ struct mm_struct {
 	struct rb_root mm_rb; /* before 6.1 */
 	unsigned long start_stack;
 	mm_context_t context;
+	int mm_lock_seq;
+} RELOCATED;
+
+typedef struct seqcount {
+	unsigned int sequence;
+} RELOCATED seqcount_t;
+
+struct mm_struct___seqcount {
+	seqcount_t mm_lock_seq;
 } RELOCATED;
 
 struct vm_area_struct {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/lib/snapshot.bpf.h"
+#include "bpf/lib/stack_memo.bpf.h"
 
 #define SENT_SETS 16384
 #define SENT_WAYS 4
@@ -68,8 +69,7 @@ __noinline u64 stack_take_user(u32 slot)
 	if (!walker || !read_user_regs(task, &walker->regs))
 		return NO_USER_STACK;
 	unwind_state__start(&walker->progress.state, &walker->regs);
-	walker->mm = BPF_CORE_READ(task, mm);
-	walker->mapping_count = 0;
+	mappings_revalidate(walker, task);
 	walker->hash = stack_config.seed;
 	walker->stack.count = 0;
 	walker->chain.globals = 0;
@@ -83,6 +83,7 @@ __noinline u64 stack_take_user(u32 slot)
 	if (result == WALK_MISS) {
 		u64 id = snapshot_send(slot);
 
+		walker->mapping_count = 0; /* some have no module yet */
 		if (id)
 			return id;
 		walker->stack.flags = STACK_IS_TRUNCATED;
@@ -105,6 +106,29 @@ enum stack_origin {
 	STACK_FROM_CALLER,    /* a kprobe whose own function is of no interest */
 };
 
+/* Leaves the id 0 for a task that was interrupted in user mode. False if there was no room. */
+static __always_inline bool stack_take_kernel(void *ctx, struct walker *walker, u32 slot,
+					      enum stack_origin origin, __u64 *id)
+{
+	walker->context = (u64)ctx;
+	*id = origin == STACK_FROM_INTERRUPT ? 0 : memo_recall(slot);
+	if (*id)
+		return true;
+
+	long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64),
+				  origin == STACK_FROM_CALLER /* frames to skip */);
+
+	if (size <= 0)
+		return size == 0;
+	walker->stack.count = (u64)size / sizeof(u64);
+	walker->stack.flags =
+		STACK_IS_KERNEL | (origin == STACK_FROM_INTERRUPT ? STACK_LEAF_IS_EXACT : 0);
+	*id = stack_publish_kernel(slot);
+	if (origin != STACK_FROM_INTERRUPT)
+		memo_remember(slot, *id);
+	return *id != 0;
+}
+
 /* Fills in the running task and the halves asked for. False if they could not be stored. */
 static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *ids,
 					      enum stack_origin origin, bool kernel, bool user)
@@ -120,17 +144,8 @@ static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *
 		return false;
 	walker->stack.tgid = ids->tgid;
 	walker->stack.tid = ids->tid;
-	if (kernel) {
-		long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64),
-					  origin == STACK_FROM_CALLER /* frames to skip */);
-
-		walker->stack.count = (u64)size / sizeof(u64);
-		walker->stack.flags = STACK_IS_KERNEL |
-				      (origin == STACK_FROM_INTERRUPT ? STACK_LEAF_IS_EXACT : 0);
-		if (size > 0)
-			ids->kernel = stack_publish_kernel(slot);
-		stored = size == 0 || ids->kernel;
-	}
+	if (kernel)
+		stored = stack_take_kernel(ctx, walker, slot, origin, &ids->kernel);
 	if (user && stored) {
 		u64 id = stack_take_user(slot);
 

@@ -78,6 +78,31 @@ static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_ar
 	return module ? *module : MODULE_UNKNOWN;
 }
 
+/* The last walk's mappings hold if the kernel counts changes to the address space and saw none. */
+static __always_inline void mappings_revalidate(struct walker *walker, struct task_struct *task)
+{
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	u64 version = 0;
+
+	if (bpf_core_field_exists(mm->mm_lock_seq) ||
+	    bpf_core_field_exists(((struct mm_struct___seqcount *)mm)->mm_lock_seq)) {
+		u32 changes = bpf_core_field_exists(mm->mm_lock_seq)
+				      ? BPF_CORE_READ(mm, mm_lock_seq)
+				      : BPF_CORE_READ((struct mm_struct___seqcount *)mm,
+						      mm_lock_seq.sequence);
+
+		/* An mm_struct's memory is reused, by another process or after two execs. */
+		version = BPF_CORE_READ(task, self_exec_id) << 32 | changes;
+		version = hash_word(hash_word(0, version),
+				    BPF_CORE_READ(task, group_leader, start_time));
+	}
+	/* A runtime is noticed when its mapping is found. */
+	if (!version || version != walker->mm_version || mm != walker->mm || runtime_files_exist)
+		walker->mapping_count = 0;
+	walker->mm = mm;
+	walker->mm_version = version;
+}
+
 /* Searches the tree, and returns the mapping's index in the walker, or -1. */
 __noinline int mapping_search(u32 slot, u64 address)
 {

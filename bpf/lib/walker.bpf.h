@@ -31,11 +31,13 @@ struct walker {
 	u32 users;
 	u32 slot;
 	u64 snapshots;
+	u64 context; /* the program's, which lies on the kernel stack */
 
 	struct mm_struct *mm;
+	u64 mm_version;
 	struct user_regs regs;
 	u64 hash;
-	u32 mapping_count; /* found in this walk; the last few are kept */
+	u32 mapping_count; /* found so far; the last few are kept */
 	u32 searches;
 	struct code_mapping mappings[CACHED_MAPPINGS];
 	struct file *file; /* of the last mapping found */

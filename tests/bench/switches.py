@@ -7,7 +7,7 @@ from harness.stacks import ready, whole_share
 
 from .measure import (PINNED, bpf_time_ns, in_turn, process_cpu_ns, row, start_empty, start_peer)
 
-ROUNDS = 1500 if IN_GUEST else 40000
+ROUNDS = 1500 if IN_GUEST else 25000
 PEER = "libbpf-tools"
 NOTE = " (6.1 guest, emulated)" if IN_GUEST else ""
 
@@ -22,13 +22,14 @@ def added_us(begin, check=None):
     target = ready("pingpong", ROUNDS, prefix=PINNED)
     before_ns, before_switches = play(target)
     tracer = begin(target.pid)
+    first_ns, first_switches = play(target)  # start-up has rows of its own
     tracer_ns = process_cpu_ns(tracer.pid)
     traced_ns, switches = play(target)
     tracer_ns = process_cpu_ns(tracer.pid) - tracer_ns
     output = tracer.stop(status=None).stdout
     after_ns, after_switches = play(target)
     if check:
-        check(output, switches, traced_ns)
+        check(output, first_switches + switches, first_ns + traced_ns)
     plain_ns = (before_ns + after_ns) / (before_switches + after_switches)
     return ((traced_ns + tracer_ns) / switches - plain_ns) / 1000
 
