@@ -1,0 +1,84 @@
+"""The ways that the tools reach a host: each must do the main job with the checkout gone."""
+import os
+import shutil
+
+import pytest
+
+from harness import BUILD, ROOT, TOOLS, need, parse_folded, sh, weight, workload
+
+pytestmark = [pytest.mark.host_only, pytest.mark.timeout(600)]
+MAN_PAGES = {page.name for page in (ROOT / "docs/man").iterdir()}
+
+
+def files_under(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def assert_shows_the_demo(folded):
+    stacks = parse_folded(folded)
+    assert weight(stacks, "main", "serve", "update_database", "write_journal") > 0
+
+
+def assert_does_the_main_job(offcputime):
+    server = workload("demo")
+    assert server.readline() == "ready"
+    assert_shows_the_demo(sh(offcputime, "-p", server.pid, "-f", 0.5, cwd="/").stdout)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A folder with what a fresh clone installed and packed. The clone itself is removed."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this tree is not a git checkout")
+    folder = tmp_path_factory.mktemp("install")
+    clone = folder / "clone"
+    # Under sudo the checkout may be another user's, which git accepts only from a config file.
+    (folder / "gitconfig").write_text("[safe]\ndirectory = *\n")
+    sh(need("git"), "clone", "-q", f"file://{ROOT}", clone,
+       env={**os.environ, "GIT_CONFIG_GLOBAL": str(folder / "gitconfig")})
+
+    def make(*args):
+        sh("make", "CFLAGS=-O0", *args, cwd=clone, env={"PATH": os.environ["PATH"]})
+
+    make("install", f"PREFIX={folder}/prefix")
+    make("install", f"DESTDIR={folder}/with space")
+    (folder / "with space/usr/local/bin/stranger").touch()
+    make("uninstall", f"DESTDIR={folder}/with space")
+    make("deb")
+    shutil.move(next(clone.glob("build/*.deb")), folder / "tracewell.deb")
+    assert sh("git", "status", "--porcelain", cwd=clone).stdout == ""
+    shutil.rmtree(clone)
+    return folder
+
+
+def test_make_install(made):
+    for_each_tool = ("bin/", "share/bash-completion/completions/", "share/zsh/site-functions/_")
+    assert files_under(made / "prefix") == {
+        *(start + tool for start in for_each_tool for tool in TOOLS),
+        *(f"share/man/man8/{page}" for page in MAN_PAGES)}
+    assert_does_the_main_job(made / "prefix/bin/offcputime")
+
+
+def test_uninstall_removes_our_files_only(made):
+    assert files_under(made / "with space") == {"usr/local/bin/stranger"}
+
+
+def test_the_deb(made, tmp_path):
+    package = made / "tracewell.deb"
+    assert "libbpf1" in sh("dpkg-deb", "-f", package, "Depends").stdout
+    sh("dpkg", f"--root={tmp_path}", "--log=/dev/null", "--force-depends", "-i", package)
+    assert {f"{page}.gz" for page in MAN_PAGES} <= files_under(tmp_path / "usr/share/man/man8")
+    # libbpf-tools has the same names there.
+    assert not (tmp_path / "usr/sbin").exists()
+    assert_does_the_main_job(tmp_path / "usr/bin/offcputime-tracewell")
+
+
+def test_a_static_binary_needs_no_loader(tmp_path):
+    for tool in TOOLS:
+        assert "INTERP" not in sh("readelf", "-l", BUILD / "static" / tool).stdout
+    assert_does_the_main_job(shutil.copy(BUILD / "static/offcputime", tmp_path))
+
+
+def test_the_demo():
+    shown = sh("mk/demo.sh", BUILD, cwd=ROOT).stdout
+    assert_shows_the_demo("".join(line for line in shown.splitlines(True) if ";" in line))
