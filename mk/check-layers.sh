@@ -14,9 +14,10 @@ allowed() {
 	fmt) echo model ;;
 	picture | input) echo model fmt ;;
 	kern) echo model cli sys libbpf ;;
-	probe | stacks | report | tcp)
+	probe | stacks | report | states | tcp)
 		echo model cli sys elf unwind sym runtime fmt picture input kern libbpf probe stacks report
 		;;
+	use) echo model cli sys fmt kern libbpf report tcp ;;
 	*)
 		echo "libtrace/$1 has no place in $0" >&2
 		return 1

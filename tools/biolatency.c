@@ -60,13 +60,8 @@ static int run(void)
 		.context = &layer,
 	};
 
-	config.abi = layer.abi;
 	config.filter_tasks = targets__are_named(&session_options.targets);
-	skel->rodata->config = config;
-	bpf_program__set_autoload(skel->progs.on_new_request, config.filter_tasks);
-	bpf_program__set_autoload(skel->progs.on_front_merge, config.filter_tasks);
-	if (!config.filter_tasks)
-		bpf_map__set_max_entries(skel->maps.marks, 1);
+	block_layer__configure(&layer, skel->obj, config);
 	return hist_report__run(session, skel->obj, &tool, &hist_options);
 }
 

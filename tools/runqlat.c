@@ -5,7 +5,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/btf_file.h"
-#include "libtrace/kern/features.h"
+#include "libtrace/kern/run_queue.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/report/hist_report.h"
 #include "libtrace/sys/cgroup_names.h"
@@ -63,13 +63,10 @@ static int open_accounts(void *context)
 static void choose_method(struct session *session, struct runqlat_bpf *skel)
 {
 	static const struct session_hooks hooks = { .attached = open_accounts };
-	bool from_accounts = !trace_wakeups && features__keeps_sched_info();
 
-	bpf_program__set_autoload(skel->progs.read_accounts, from_accounts);
+	run_queue__choose_programs(skel->obj, trace_wakeups);
 	bpf_program__set_autoload(skel->progs.open_accounts, from_accounts && !btf_file__path());
-	bpf_program__set_autoload(skel->progs.stamp_switch, !from_accounts);
-	bpf_program__set_autoload(skel->progs.stamp_wakeup, !from_accounts);
-	bpf_program__set_autoload(skel->progs.stamp_new_task, !from_accounts);
+	run_queue__choose_programs(skel->obj, trace_wakeups);
 	session__hook(session, &hooks, skel);
 }
 

@@ -5,6 +5,8 @@
 
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
+#define S_IFIFO 0010000
+#define S_IFCHR 0020000
 
 struct super_block {
 	u32 s_dev;
@@ -54,6 +56,15 @@ struct file {
 	struct path f_path;
 	struct inode *f_inode;
 	void *private_data;
+} RELOCATED;
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+} RELOCATED;
+
+struct files_struct {
+	struct fdtable *fdt;
 } RELOCATED;
 
 struct fs_struct {

@@ -4,12 +4,17 @@
 #include "vmlinux/types.h"
 
 #define PF_EXITING 0x00000004
+#define PF_IO_WORKER 0x00000010
+#define PF_MEMALLOC 0x00000800
 #define PF_KTHREAD 0x00200000
 
 #define TASK_INTERRUPTIBLE 0x0001
 #define TASK_UNINTERRUPTIBLE 0x0002
+#define TASK_STOPPED 0x0004
+#define TASK_TRACED 0x0008
 #define TASK_DEAD 0x0080
 #define TASK_NOLOAD 0x0400
+#define TASK_FROZEN 0x8000
 
 struct ns_common {
 	unsigned int inum;
@@ -68,19 +73,29 @@ struct signal_struct {
 
 struct rq {
 	u64 clock;
+	u64 clock_task;
+	u64 clock_pelt;
+	unsigned long lost_idle_time;
 } RELOCATED;
 
 struct cfs_rq {
 	struct rq *rq;
+	int throttle_count;
+	/* A kernel has at least one of these pairs. */
+	u64 throttled_clock_self, throttled_clock_self_time;
+	u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	u64 throttled_clock_task, throttled_clock_task_time;
 } RELOCATED;
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+	u64 sum_exec_runtime;
 } RELOCATED;
 
 struct sched_info {
 	unsigned long pcount;
 	u64 run_delay;
+	u64 last_arrival;
 	u64 last_queued;
 } RELOCATED;
 
@@ -108,6 +123,11 @@ struct task_struct {
 	int tgid;
 	int exit_state;
 	unsigned int in_execve : 1;
+	unsigned int in_iowait : 1;
+	unsigned int in_memstall : 1;
+	unsigned int frozen : 1;
+	u64 utime, stime;
+	struct mutex *blocked_on;
 	char comm[16];
 	void *stack;
 	u64 start_time;
@@ -120,6 +140,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct mm_struct *mm;
 	struct fs_struct *fs;
+	struct files_struct *files;
 	struct nsproxy *nsproxy;
 } RELOCATED;
 

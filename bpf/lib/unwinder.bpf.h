@@ -1,9 +1,8 @@
 /* Walks the running task's user stack by the rows that user space has published. */
 #pragma once
 
-#include "vmlinux/regs.h"
-
 #include "bpf/lib/runtime_chain.bpf.h"
+#include "bpf/lib/user_regs.bpf.h"
 
 static __always_inline bool unwind_read(void *memory, __u64 address, __u64 *word)
 {
@@ -19,10 +18,6 @@ enum walk_result {
 	WALK_MISS, /* user space has yet to publish this code's rows */
 };
 
-enum bpf_func_id___regs {
-	BPF_FUNC_task_pt_regs___regs = 1
-};
-
 /* User space sizes the first three. */
 DEFINE_MAP(unwind_files, BPF_MAP_TYPE_HASH, struct file_key, u32, 1, 0);
 DEFINE_MAP(unwind_chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_rows, 1, 0);
@@ -30,34 +25,6 @@ DEFINE_MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, u32, struct row_page, 1, 0);
 DEFINE_MAP(unwind_rules, BPF_MAP_TYPE_ARRAY, u32, struct unwind_rule, MAX_RULES, 0);
 
 #define FRAME_POINTER_RULE 0
-
-static __always_inline bool kernel_has_task_pt_regs(void)
-{
-	return bpf_core_enum_value_exists(enum bpf_func_id___regs, BPF_FUNC_task_pt_regs___regs);
-}
-
-/* The registers that a task last entered the kernel with. False if it has no user stack. */
-static __always_inline bool read_user_regs(struct task_struct *task, struct user_regs *regs)
-{
-	if (BPF_CORE_READ(task, flags) & PF_KTHREAD || !BPF_CORE_READ(task, mm))
-		return false;
-	if (kernel_has_task_pt_regs()) {
-		bpf_probe_read_kernel(regs, sizeof(*regs), (void *)bpf_task_pt_regs(task));
-	} else {
-		/* They end the kernel stack, whose size depends on the configuration. */
-		void *stack = BPF_CORE_READ(task, stack) - bpf_core_type_size(struct pt_regs);
-
-		for (u32 size = 16384; size <= 65536; size *= 2) {
-			bpf_probe_read_kernel(regs, sizeof(*regs), stack + size);
-			if (user_regs__in_user_mode(regs) && user_regs__is_native(regs) &&
-			    user_regs__pc(regs) && (s64)user_regs__pc(regs) > 0)
-				return true;
-		}
-		bpf_probe_read_kernel(regs, sizeof(*regs), stack + 16384);
-	}
-	/* An io_uring worker shares the address space, but never runs in it. */
-	return user_regs__pc(regs) != 0;
-}
 
 static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_area_struct *vma,
 					     struct code_mapping *mapping)

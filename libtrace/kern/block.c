@@ -9,6 +9,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/kern/object.h"
 #include "libtrace/sys/blockdev.h"
 
 #define OP_PREFIX "REQ_OP_"
@@ -140,4 +141,15 @@ int block_target__find(const char *name, struct block_target *ret_target)
 		.device = major(device.disk) << KERNEL_MINOR_BITS | minor(device.disk),
 	};
 	return 0;
+}
+
+void block_layer__configure(const struct block_layer *layer, const struct bpf_object *object,
+			    struct biolatency_config config)
+{
+	config.abi = layer->abi;
+	*OBJECT_GLOBAL(object, struct biolatency_config, "config") = config;
+	object__enable_program(object, "on_new_request", config.filter_tasks);
+	object__enable_program(object, "on_front_merge", config.filter_tasks);
+	if (!config.filter_tasks)
+		object__resize_map(object, "marks", 1);
 }

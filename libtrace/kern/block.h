@@ -1,6 +1,8 @@
 /* The block layer of the running kernel, whose numbers for operations and flags move. */
 #pragma once
 
+#include <bpf/libbpf.h>
+
 #include "bpf/abi/biolatency.h"
 #include "libtrace/base/pool.h"
 
@@ -17,6 +19,10 @@ struct block_layer {
 /* Fills a zeroed one from the kernel's BTF. Reports its failure. */
 int block_layer__read(struct block_layer *layer);
 void block_layer__done(struct block_layer *layer);
+
+/* Sets up an object of bpf/biolatency.bpf.c. The configuration's abi is taken from the layer. */
+void block_layer__configure(const struct block_layer *layer, const struct bpf_object *object,
+			    struct biolatency_config config);
 
 /* BCC's name for a request's flags, such as Sync-Write. The caller frees it. */
 char *block_layer__describe(const struct block_layer *layer, __u32 flags);

@@ -1,28 +1,11 @@
 #include "libtrace/stacks/sweep.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 
 #include "libtrace/base/log.h"
+#include "libtrace/kern/iterator.h"
 #include "libtrace/stacks/live_walk.h"
 #include "libtrace/stacks/scheduler_frames.h"
-
-DEFINE_OWNED(bpf_link, bpf_link__destroy)
-
-/* 1 when it has all the bytes, 0 at the end, or a negative errno. */
-static int read_exactly(FILE *file, void *out, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		done += fread((char *)out + done, 1, size - done, file);
-		if (done < size && feof(file))
-			return 0;
-		/* The iterator takes a breath after very many threads that gave nothing. */
-		if (done < size && errno != EAGAIN && errno != EINTR)
-			return -errno;
-		clearerr(file);
-	}
-	return 1;
-}
 
 static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleeper *sleeper)
 {
@@ -30,13 +13,13 @@ static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleepe
 	struct swept_call calls[SWEEP_MAX_CALLS];
 	uint64_t frames[MAX_KERNEL_FRAMES];
 	struct raw_stack_buffer buffer;
-	int result = read_exactly(file, &sleeper->thread, sizeof(*thread));
+	int result = iterator__read(file, &sleeper->thread, sizeof(*thread));
 
 	if (result <= 0)
 		return result;
 	if (thread->call_count > SWEEP_MAX_CALLS || thread->frame_count > MAX_KERNEL_FRAMES ||
-	    read_exactly(file, calls, thread->call_count * sizeof(*calls)) <= 0 ||
-	    read_exactly(file, frames, thread->frame_count * sizeof(*frames)) <= 0)
+	    iterator__read(file, calls, thread->call_count * sizeof(*calls)) <= 0 ||
+	    iterator__read(file, frames, thread->frame_count * sizeof(*frames)) <= 0)
 		return -EBADMSG;
 	if (!thread->frame_count)
 		return 1;
@@ -53,10 +36,7 @@ static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleepe
 
 static int read_sleepers(struct stack_capture *capture, struct sleepers *out)
 {
-	OWNED(bpf_link) *link = bpf_program__attach_iter(
-		bpf_object__find_program_by_name(capture->object, "sweep_threads"), NULL);
-	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-	OWNED_FILE FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+	OWNED_FILE FILE *file = iterator__open(capture->object, "sweep_threads");
 
 	if (!file)
 		return -errno;

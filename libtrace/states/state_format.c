@@ -1,0 +1,192 @@
+#include "libtrace/states/state_format.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/base/text.h"
+#include "libtrace/fmt/json.h"
+
+#define STATES_SCHEMA 1
+#define CELL_WIDTH 6
+#define MIN_BAR_WIDTH 10
+#define MAX_BAR_WIDTH 40
+
+static const struct {
+	const char *key, *heading;
+	char mark;
+	const char *command; /* a target and `span` follow */
+	const char *span;
+} states[STATE_COUNT] = {
+	[STATE_USER] = { "user", "USER", 'u', "profile", "10" },
+	[STATE_KERNEL] = { "kernel", "KERN", 'k', "profile", "10" },
+	[STATE_RUNNABLE] = { "runnable", "RUNQ", 'R', "runqlat", "10 1" },
+	[STATE_THROTTLED] = { "throttled", "THROT", 'T' },
+	[STATE_DISK] = { "disk", "DISK", 'D', "offcputime --state 2", "10" },
+	[STATE_PAGING] = { "paging", "PAGE", 'P', "offcputime --state 2", "10" },
+	[STATE_LOCK] = { "lock", "LOCK", 'L', "offwaketime", "10" },
+	[STATE_IO] = { "io", "IO", 'I', "offcputime", "10" },
+	[STATE_SLEEP] = { "sleep", "SLEEP", '.' },
+	[STATE_STOPPED] = { "stopped", "STOP", 'S', "offcputime", "1" },
+	[STATE_OTHER] = { "other", "OTHER", 'o', "offcputime", "10" },
+};
+
+struct layout {
+	size_t row_count;
+	bool shown[STATE_COUNT];
+	int bar_width;
+};
+
+static double percent_of_window(const struct state_window *window, uint64_t ns)
+{
+	return 100.0 * (double)ns / (double)MAX(window->end_ns - window->start_ns, 1);
+}
+
+static struct layout lay_out(const struct state_window *window, const struct state_style *style,
+			     int used_width)
+{
+	struct layout layout = { .row_count = window->rows->count };
+
+	if (style->max_rows)
+		layout.row_count = MIN(layout.row_count, style->max_rows);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		/* On a terminal, columns of zeroes make way for the bar. */
+		layout.shown[state] = !style->columns;
+		for (size_t i = 0; i < layout.row_count; i++)
+			layout.shown[state] |=
+				percent_of_window(window,
+						  window->rows->items[i].states_ns[state]) >= 0.05;
+		used_width += layout.shown[state] * CELL_WIDTH;
+	}
+	if (style->columns)
+		layout.bar_width = MIN(MAX((int)style->columns - used_width - 3, MIN_BAR_WIDTH),
+				       MAX_BAR_WIDTH);
+	return layout;
+}
+
+static void print_bar(const struct state_row *row, int width, FILE *out)
+{
+	double total_ns = (double)MAX(state_row__total_ns(row), 1), so_far_ns = 0;
+	int drawn = 0;
+
+	fputs(" |", out);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		so_far_ns += (double)row->states_ns[state];
+		for (; drawn + 0.5 < width * so_far_ns / total_ns; drawn++)
+			fputc(states[state].mark, out);
+	}
+	fputc('|', out);
+}
+
+static void print_row(const struct state_window *window, const struct layout *layout,
+		      const struct state_row *row, FILE *out)
+{
+	char comm[COMM_SIZE];
+
+	memcpy(comm, row->comm, sizeof(comm));
+	text__make_printable(comm);
+	fprintf(out, "%-7" PRIu32 " ", row->tgid);
+	if (window->by_thread)
+		fprintf(out, "%-7" PRIu32 " %-15s", row->tid, comm);
+	else
+		fprintf(out, "%-15s %4" PRIu32, comm, row->threads);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		double percent = percent_of_window(window, row->states_ns[state]);
+
+		if (layout->shown[state])
+			fprintf(out, " %*.*f", CELL_WIDTH - 1, percent < 999.95, percent);
+	}
+	if (layout->bar_width)
+		print_bar(row, layout->bar_width, out);
+	fputc('\n', out);
+}
+
+static void print_legend(const struct layout *layout, FILE *out)
+{
+	fputs("Percent of one thread's time:", out);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		if (layout->shown[state])
+			fprintf(out, " %c=%s", states[state].mark, states[state].key);
+	}
+	fputc('\n', out);
+}
+
+void states__print_text(const struct state_window *window, const struct state_style *style,
+			FILE *out)
+{
+	const char *names = window->by_thread ? "PID     TID     COMM           "
+					      : "PID     COMM             THR";
+	struct layout layout = lay_out(window, style, (int)strlen(names));
+
+	fputs(names, out);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		if (layout.shown[state])
+			fprintf(out, "%*s", CELL_WIDTH, states[state].heading);
+	}
+	fputc('\n', out);
+	for (size_t i = 0; i < layout.row_count; i++)
+		print_row(window, &layout, &window->rows->items[i], out);
+	if (layout.row_count < window->rows->count)
+		fprintf(out, "(%zu quieter rows; --top 0 shows them)\n",
+			window->rows->count - layout.row_count);
+	if (layout.bar_width && layout.row_count)
+		print_legend(&layout, out);
+}
+
+void states__print_json(const struct state_window *window, FILE *out)
+{
+	struct json json = JSON_TO(out);
+
+	VEC_FOR_EACH(window->rows, row) {
+		json__begin_object(&json, NULL);
+		json__u64(&json, "schema", STATES_SCHEMA);
+		json__string(&json, "tool", "tstates");
+		json__string(&json, "host", window->host);
+		json__time(&json, "start", window->start_ns);
+		json__time(&json, "end", window->end_ns);
+		json__u64(&json, "window_ns", window->end_ns - window->start_ns);
+		json__u64(&json, "pid", row->tgid);
+		json__u64(&json, "tid", row->tid);
+		json__string(&json, "comm", row->comm);
+		json__u64(&json, "threads", row->threads);
+		json__begin_object(&json, "states_ns");
+		for (size_t state = 0; state < STATE_COUNT; state++)
+			json__u64(&json, states[state].key, row->states_ns[state]);
+		json__end_object(&json);
+		json__end_object(&json);
+		json__end_line(&json);
+	}
+}
+
+void states__print_next_step(const struct state_window *window, bool with_parked, FILE *out)
+{
+	const struct state_row *row = NULL;
+	uint64_t largest_ns = 0;
+	size_t state = 0;
+
+	VEC_FOR_EACH(window->rows, candidate) {
+		for (size_t i = 0; i < STATE_COUNT; i++) {
+			uint64_t ns = candidate->states_ns[i] -
+				      (with_parked ? 0 : candidate->parked_ns[i]);
+
+			if (i != STATE_SLEEP && ns > largest_ns) {
+				largest_ns = ns;
+				row = candidate;
+				state = i;
+			}
+		}
+	}
+	if (!row) {
+		fputs("\nEvery thread was idle.\n", out);
+		return;
+	}
+	fprintf(out, "\nThe largest state that is not idle is '%s', in %s %" PRIu32 ". Next:\n",
+		states[state].key, window->by_thread ? "thread" : "process", row->tid);
+	if (state == STATE_THROTTLED)
+		fprintf(out,
+			"  usecheck --cgroup \"$(sed -n 's/^0:://p' /proc/%" PRIu32 "/cgroup)\"\n",
+			row->tid);
+	else
+		fprintf(out, "  %s %s %" PRIu32 " %s\n", states[state].command,
+			window->by_thread ? "--tid" : "-p", row->tid, states[state].span);
+}

@@ -1,0 +1,176 @@
+#include "libtrace/states/state_report.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/fmt/timestamp.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/iterator.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/kern/ring.h"
+#include "libtrace/states/calls.h"
+#include "libtrace/states/state_format.h"
+
+#define TERMINAL_ROWS 20
+#define DEFAULT_COLUMNS 80
+
+struct run {
+	struct session *session;
+	const struct bpf_object *object;
+	const struct state_options *options;
+	struct ring *departures;
+	struct ledger ledger;
+	uint64_t lost_threads;
+};
+
+static void run__done(struct run *run)
+{
+	ring__free(run->departures);
+	ledger__done(&run->ledger);
+}
+
+static int on_departure(void *ledger, const void *record, size_t size)
+{
+	if (size >= sizeof(struct thread_reading))
+		ledger__add(ledger, record);
+	return 0;
+}
+
+static int read_threads(struct run *run)
+{
+	OWNED_FILE FILE *file = iterator__open(run->object, "read_threads");
+	struct thread_reading reading;
+	int result = file ? 1 : -errno;
+
+	while (result > 0 && (result = iterator__read(file, &reading, sizeof(reading))) > 0)
+		ledger__add(&run->ledger, &reading);
+	/* Afterwards, for the threads that ended before the sweep reached them. */
+	return result ? log_errno(result, "cannot list the threads") : ring__drain(run->departures);
+}
+
+/* The first sweep begins every thread's record, so that all of them cover the window's start. */
+static int on_attached(void *context)
+{
+	struct run *run = context;
+
+	run->departures = ring__new(run->session, object__map_fd(run->object, "departures"),
+				    on_departure, &run->ledger);
+	return run->departures ? read_threads(run) : -errno;
+}
+
+static int on_started(void *context)
+{
+	struct run *run = context;
+	uint64_t start_ns = OBJECT_GLOBAL(run->object, struct recording, "recording")->start_ns;
+	OWNED_VEC struct state_rows none = {};
+	int err = read_threads(run);
+
+	ledger__close(&run->ledger, start_ns, false, &none);
+	return err;
+}
+
+/* 0 if it is not a terminal. */
+static unsigned int terminal_columns(const struct output *output)
+{
+	struct winsize size;
+
+	if (!output__is_stdout(output) || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
+		return 0;
+	return size.ws_col ?: DEFAULT_COLUMNS;
+}
+
+static void print_text(const struct run *run, const struct state_window *window)
+{
+	const struct session_options *options = session__options(run->session);
+	struct output *output = session__output(run->session);
+	struct state_style style = { .columns = terminal_columns(output) };
+	FILE *out = output__stream(output);
+	char time[TIMESTAMP_SIZE];
+
+	if (run->options->top != STATES_TOP_DEFAULT)
+		style.max_rows = (size_t)run->options->top;
+	else if (style.columns)
+		style.max_rows = TERMINAL_ROWS;
+	fputc('\n', out);
+	if (options->schedule.timestamp)
+		fprintf(out, "%s\n", timestamp__time_of_day(window->end_ns, time));
+	states__print_text(window, &style, out);
+	if (style.columns && window->rows->count && session__is_last_report(run->session))
+		states__print_next_step(window, targets__are_named(&options->targets), out);
+}
+
+static void warn_of_loss(struct run *run)
+{
+	uint64_t lost = loss__read(run->object, LOSS_EVENTS);
+
+	if (lost > run->lost_threads)
+		log_warn("lost the last moments of %" PRIu64
+			 " threads: too many ended at once; name a narrower target",
+			 lost - run->lost_threads);
+	run->lost_threads = lost;
+	if (session__is_last_report(run->session) && loss__read(run->object, LOSS_THREAD_STATE))
+		log_warn("some threads' time is missing for lack of room; name a narrower target");
+}
+
+static int report(struct run *run)
+{
+	struct session_window span = session__window(run->session);
+	struct output *output = session__output(run->session);
+	OWNED_VEC struct state_rows rows = {};
+	struct utsname system;
+	struct state_window window = { system.nodename, span.start_ns, span.end_ns,
+				       run->options->by_thread, &rows };
+	int err = read_threads(run);
+
+	if (err)
+		return err;
+	uname(&system);
+	ledger__close(&run->ledger, run->ledger.window_start_ns + (span.end_ns - span.start_ns),
+		      window.by_thread, &rows);
+	warn_of_loss(run);
+	if (output__format(output) == FORMAT_JSON)
+		states__print_json(&window, output__stream(output));
+	else
+		print_text(run, &window);
+	return 0;
+}
+
+static int configure(const struct bpf_object *object)
+{
+	bool sees_locks = features__tracepoint_arguments("contention_begin") > 0;
+
+	/* A kernel without BTF is reported when the load fails. */
+	if (features__btf() && !features__keeps_sched_info())
+		return log_error(
+			-EOPNOTSUPP,
+			"this kernel keeps no scheduler accounts; it needs /proc/PID/schedstat and CONFIG_FAIR_GROUP_SCHED");
+	*OBJECT_GLOBAL(object, struct call_kinds, "call_kinds") = native_call_kinds;
+	object__enable_program(object, "on_lock_wait", sees_locks);
+	object__enable_program(object, "on_lock_taken", sees_locks);
+	return 0;
+}
+
+int state_report__run(struct session *session, const struct bpf_object *object,
+		      const struct state_options *options)
+{
+	static const struct session_hooks hooks = { .attached = on_attached,
+						    .started = on_started };
+	__attribute__((cleanup(run__done))) struct run run = { session, object,
+							       .options = options };
+	const struct session_options *chosen = session__options(session);
+	OWNED_MEM char *targets = targets__describe(&chosen->targets, IDS_PLAIN);
+	OWNED_MEM char *banner =
+		mem__printf("Tracing thread states of %s... Hit Ctrl-C to end.", targets);
+
+	session__hook(session, &hooks, &run);
+
+	int err = configure(object) ?: session__start(session, banner);
+
+	while (!err && (err = session__wait(session)) > 0)
+		err = report(&run);
+	return session__finish(session, err);
+}

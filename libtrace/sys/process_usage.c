@@ -1,0 +1,88 @@
+#include "libtrace/sys/process_usage.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/sys/counters.h"
+
+/* As proc(5) numbers them. */
+enum {
+	STATE = 3,
+	MAJOR_FAULTS = 12,
+	USER_TICKS = 14,
+	KERNEL_TICKS,
+	START = 22,
+	RESIDENT = 24
+};
+
+bool process_usage__parse(FILE *stat, struct process_usage *ret_usage)
+{
+	uint64_t fields[RESIDENT + 1];
+	char text[1024];
+
+	text[fread(text, 1, sizeof(text) - 1, stat)] = '\0';
+
+	/* The name may hold anything, brackets and newlines included. */
+	char *name = strchr(text, '('), *rest = strrchr(text, ')');
+
+	if (!name || !rest || rest < name)
+		return false;
+	*rest++ = '\0';
+	for (int i = STATE; i <= RESIDENT; i++) {
+		const char *word = strtok_r(rest, " \n", &rest);
+
+		if (!word)
+			return false;
+		fields[i] = strtoull(word, NULL, 10);
+	}
+	*ret_usage = (struct process_usage){
+		.start_ticks = fields[START],
+		.used[USAGE_CPU_SECONDS] = (double)(fields[USER_TICKS] + fields[KERNEL_TICKS]) /
+					   (double)sysconf(_SC_CLK_TCK),
+		.used[USAGE_MAJOR_FAULTS] = (double)fields[MAJOR_FAULTS],
+		.used[USAGE_RESIDENT_BYTES] = (double)fields[RESIDENT] * getpagesize(),
+		.used[USAGE_DISK_BYTES] = NAN,
+	};
+	snprintf(ret_usage->comm, sizeof(ret_usage->comm), "%.15s", name + 1);
+	return true;
+}
+
+static bool read_process(const char *proc_path, const char *name, struct process_usage *ret_usage)
+{
+	OWNED_MEM char *stat_path = mem__printf("%s/%s/stat", proc_path, name);
+	OWNED_MEM char *io_path = mem__printf("%s/%s/io", proc_path, name);
+	OWNED_FILE FILE *stat = fopen(stat_path, "re");
+	OWNED_COUNTERS struct counters io = {};
+
+	if (!stat || !process_usage__parse(stat, ret_usage))
+		return false;
+	counters__read(&io, AT_FDCWD, io_path, COUNTERS_NAMED);
+	ret_usage->used[USAGE_DISK_BYTES] =
+		counters__value(&io, "read_bytes", 0) + counters__value(&io, "write_bytes", 0);
+	return true;
+}
+
+struct table process_usage__read_all(const char *proc_path)
+{
+	struct table all = TABLE_OF(uint32_t, struct process_usage);
+	DIR *directory = opendir(proc_path);
+
+	if (!directory)
+		return all;
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		struct process_usage usage;
+		uint64_t number;
+
+		if (parse__u64(entry->d_name, &number) == 0 && number != (uint64_t)getpid() &&
+		    read_process(proc_path, entry->d_name, &usage))
+			*(struct process_usage *)table__insert(
+				&all, &(uint32_t){ (uint32_t)number }, NULL) = usage;
+	}
+	closedir(directory);
+	return all;
+}

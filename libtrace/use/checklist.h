@@ -1,0 +1,89 @@
+/* Utilization, saturation and errors for each resource: what usecheck reports. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "libtrace/base/pool.h"
+
+#define MAX_USERS 3
+
+enum aspect {
+	UTILIZATION,
+	SATURATION,
+	ERRORS,
+	ASPECTS,
+};
+
+enum unit {
+	UNIT_COUNT,
+	UNIT_RATIO,
+	UNIT_SECONDS,
+	UNIT_BYTES,
+	UNIT_PER_SECOND,
+	UNIT_BYTES_PER_SECOND,
+};
+
+struct figure {
+	enum aspect aspect;
+	const char *name; /* in snake case */
+	enum unit unit;
+	double value;	     /* NaN when unknown; infinity for a limit that is not set */
+	const char *unknown; /* the reason, if it is */
+	double flag_from;    /* the least value that is flagged; 0 for none */
+};
+
+/* A process behind a resource. */
+struct user {
+	uint32_t tgid;
+	const char *comm; /* untrusted */
+	double value;
+};
+
+/* The largest first. */
+struct top_users {
+	const char *measure; /* NULL when there is no list */
+	enum unit unit;
+	size_t count;
+	struct user users[MAX_USERS];
+};
+
+struct resource {
+	const char *kind;
+	const char *name; /* untrusted; NULL if there is only one of its kind */
+	const char *next; /* the command to run if it is flagged */
+	bool is_idle;	  /* a device that did nothing */
+	VEC(struct figure) figures;
+	struct top_users top[2];
+	VEC(const char *) messages; /* untrusted */
+};
+
+/* All zeroes is an empty one. */
+struct checklist {
+	const char *host;
+	uint64_t start_ns, end_ns; /* since the Unix epoch */
+	VEC(struct resource) resources;
+	struct pool strings;
+};
+
+void checklist__done(struct checklist *list);
+#define OWNED_CHECKLIST __attribute__((cleanup(checklist__done)))
+
+/* The pointer is good until the next resource is added. */
+struct resource *checklist__add(struct checklist *list, const char *kind, const char *name)
+	__attribute__((returns_nonnull));
+
+/* Takes the fields of a struct figure, of which the last two may be left out. */
+#define ADD_FIGURE(resource, aspect_, name_, unit_, value_, ...)                                   \
+	resource__add(resource, (struct figure){ .aspect = (aspect_),                              \
+						 .name = (name_),                                  \
+						 .unit = (unit_),                                  \
+						 .value = (value_),                                \
+						 __VA_ARGS__ })
+void resource__add(struct resource *resource, struct figure figure);
+
+bool figure__is_flagged(const struct figure *figure);
+bool resource__is_flagged(const struct resource *resource);
+
+/* Keeps it if it is among the largest, and above 0. */
+void top_users__offer(struct top_users *top, struct user user);

@@ -1,0 +1,318 @@
+#include "libtrace/use/checklist_format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
+#include "libtrace/fmt/json.h"
+#include "libtrace/fmt/quantity.h"
+
+#define CHECKLIST_SCHEMA 1
+#define TITLE_WIDTH 13
+#define LINE_WIDTH 100
+#define MAX_IDLE_NAMES 8
+
+static const char *const aspect_keys[ASPECTS] = { "utilization", "saturation", "errors" };
+static const char *const unit_suffixes[] = {
+	[UNIT_COUNT] = "",
+	[UNIT_RATIO] = "_ratio",
+	[UNIT_SECONDS] = "_seconds",
+	[UNIT_BYTES] = "_bytes",
+	[UNIT_PER_SECOND] = "_per_second",
+	[UNIT_BYTES_PER_SECOND] = "_bytes_per_second",
+};
+
+static struct quantity with_unit(double value, enum unit unit)
+{
+	static const char *const sizes[] = { " B", " KiB", " MiB", " GiB", " TiB" };
+	bool is_bytes = unit == UNIT_BYTES || unit == UNIT_BYTES_PER_SECOND;
+	bool is_rate = unit == UNIT_PER_SECOND || unit == UNIT_BYTES_PER_SECOND;
+	struct quantity result = { "none" };
+	size_t size = 0;
+
+	if (isinf(value))
+		return result;
+	if (unit == UNIT_SECONDS)
+		return quantity__duration(value * NSEC_PER_SEC);
+	for (; is_bytes && value >= 1024 && size + 1 < ARRAY_SIZE(sizes); size++)
+		value /= 1024;
+	if (unit == UNIT_RATIO)
+		snprintf(result.text, sizeof(result.text), "%.1f%%", value * 100);
+	else
+		snprintf(result.text, sizeof(result.text), "%.36s%s%s",
+			 quantity__rounded(value).text, is_bytes ? sizes[size] : "",
+			 is_rate ? "/s" : "");
+	return result;
+}
+
+/* The caller frees it. */
+static char *in_words(const char *key)
+{
+	char *words = mem__strdup(key);
+
+	for (char *underscore = words; (underscore = strchr(underscore, '_'));)
+		*underscore = ' ';
+	return words;
+}
+
+/* A list of items after a title and a label, wrapped under the first. */
+struct line {
+	FILE *out;
+	const char *title; /* printed once */
+	const char *label;
+	size_t column; /* 0 before the first item */
+};
+
+static void line__add(struct line *line, char *item)
+{
+	const int indent = TITLE_WIDTH + (int)strlen(" top ");
+
+	text__make_printable(item);
+	if (!line->column) {
+		fprintf(line->out, "%-*s %-3s ", TITLE_WIDTH, line->title, line->label);
+		line->title = "";
+		line->column = (size_t)indent;
+	} else if (line->column + strlen(item) + strlen(", ,") > LINE_WIDTH) {
+		fprintf(line->out, ",\n%*s", indent, "");
+		line->column = (size_t)indent;
+	} else {
+		line->column += (size_t)fprintf(line->out, ", ");
+	}
+	line->column += (size_t)fprintf(line->out, "%s", item);
+	free(item);
+}
+
+static void line__end(struct line *line)
+{
+	if (line->column)
+		fputc('\n', line->out);
+	line->column = 0;
+}
+
+static char *describe(const struct figure *figure, const char *mark)
+{
+	OWNED_MEM char *name = in_words(figure->name);
+
+	if (figure->unknown)
+		return mem__printf("%s unknown (%s)", name, figure->unknown);
+	return mem__printf("%s%s %s", figure__is_flagged(figure) ? mark : "", name,
+			   with_unit(figure->value, figure->unit).text);
+}
+
+static char *title_of(const struct resource *resource)
+{
+	bool is_named = resource->name && !text__starts_with(resource->kind, "cgroup");
+	OWNED_MEM char *kind = in_words(resource->kind);
+	char *title =
+		mem__printf("%s%s%s", kind, is_named ? " " : "", is_named ? resource->name : "");
+
+	text__make_printable(title);
+	return title;
+}
+
+static void print_users(struct line *line, const struct top_users *top)
+{
+	line->label = "top";
+	for (size_t i = 0; i < top->count; i++) {
+		const struct user *user = &top->users[i];
+		OWNED_MEM char *measure = in_words(i ? "" : top->measure);
+
+		line__add(line,
+			  mem__printf("%s%s%s (%" PRIu32 ") %s", measure, i ? "" : ": ", user->comm,
+				      user->tgid, with_unit(user->value, top->unit).text));
+	}
+	line__end(line);
+}
+
+static void print_resource(const struct resource *resource, FILE *out)
+{
+	static const char *const labels[ASPECTS] = { "U", "S", "E" };
+	OWNED_MEM char *title = title_of(resource);
+	struct line line = { .out = out, .title = title };
+
+	for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
+		line.label = labels[aspect];
+		VEC_FOR_EACH(&resource->figures, figure) {
+			if (figure->aspect == aspect)
+				line__add(&line, describe(figure, "! "));
+		}
+		line__end(&line);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(resource->top); i++)
+		print_users(&line, &resource->top[i]);
+	line.label = "log";
+	VEC_FOR_EACH(&resource->messages, message) {
+		line__add(&line, mem__strdup(*message));
+		line__end(&line);
+	}
+}
+
+static void print_idle(const struct checklist *list, FILE *out)
+{
+	struct line line = { .out = out, .title = "idle", .label = "" };
+	size_t count = 0;
+
+	VEC_FOR_EACH(&list->resources, resource) {
+		if (resource->is_idle && count++ < MAX_IDLE_NAMES)
+			line__add(&line, title_of(resource));
+	}
+	if (count > MAX_IDLE_NAMES)
+		line__add(&line, mem__printf("%zu more", count - MAX_IDLE_NAMES));
+	line__end(&line);
+}
+
+static void print_flag(const struct resource *resource, FILE *out)
+{
+	OWNED_MEM char *title = title_of(resource);
+	OWNED_MEM char *next = mem__strdup(resource->next);
+	const char *separator = ":";
+
+	fprintf(out, "! %s", title);
+	VEC_FOR_EACH(&resource->figures, figure) {
+		OWNED_MEM char *text = describe(figure, "");
+
+		if (figure__is_flagged(figure)) {
+			fprintf(out, "%s %s", separator, text);
+			separator = ",";
+		}
+	}
+	text__make_printable(next);
+	fprintf(out, ". Next: %s\n", next);
+}
+
+void checklist__print_text(const struct checklist *list, FILE *out)
+{
+	bool any_flag = false;
+
+	fprintf(out, "Utilization, saturation and errors over %s\n\n",
+		quantity__duration((double)(list->end_ns - list->start_ns)).text);
+	VEC_FOR_EACH(&list->resources, resource) {
+		if (!resource->is_idle)
+			print_resource(resource, out);
+	}
+	print_idle(list, out);
+	fputc('\n', out);
+	VEC_FOR_EACH(&list->resources, resource) {
+		if (resource__is_flagged(resource)) {
+			print_flag(resource, out);
+			any_flag = true;
+		}
+	}
+	if (!any_flag)
+		fputs("No errors or queueing in what was measured. For one slow process: tstates -p PID 5 1\n",
+		      out);
+}
+
+static char *key_of(const char *name, enum unit unit)
+{
+	return mem__printf("%s%s", name, unit_suffixes[unit]);
+}
+
+static void write_figures(struct json *json, const struct resource *resource)
+{
+	for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
+		json__begin_object(json, aspect_keys[aspect]);
+		VEC_FOR_EACH(&resource->figures, figure) {
+			OWNED_MEM char *key = key_of(figure->name, figure->unit);
+
+			if (figure->aspect == aspect)
+				json__double(json, key, figure->value);
+		}
+		json__end_object(json);
+	}
+	json__begin_object(json, "unknown");
+	VEC_FOR_EACH(&resource->figures, figure) {
+		OWNED_MEM char *key = key_of(figure->name, figure->unit);
+
+		if (figure->unknown)
+			json__string(json, key, figure->unknown);
+	}
+	json__end_object(json);
+	json__begin_array(json, "flags");
+	VEC_FOR_EACH(&resource->figures, figure) {
+		OWNED_MEM char *key = key_of(figure->name, figure->unit);
+
+		if (figure__is_flagged(figure))
+			json__string(json, NULL, key);
+	}
+	json__end_array(json);
+}
+
+static void write_users(struct json *json, const struct top_users *top)
+{
+	OWNED_MEM char *key = key_of(top->measure, top->unit);
+
+	json__begin_array(json, key);
+	for (size_t i = 0; i < top->count; i++) {
+		json__begin_object(json, NULL);
+		json__u64(json, "pid", top->users[i].tgid);
+		json__string(json, "comm", top->users[i].comm);
+		json__double(json, "value", top->users[i].value);
+		json__end_object(json);
+	}
+	json__end_array(json);
+}
+
+void checklist__print_json(const struct checklist *list, FILE *out)
+{
+	struct json json = JSON_TO(out);
+
+	VEC_FOR_EACH(&list->resources, resource) {
+		json__begin_object(&json, NULL);
+		json__u64(&json, "schema", CHECKLIST_SCHEMA);
+		json__string(&json, "tool", "usecheck");
+		json__string(&json, "host", list->host);
+		json__time(&json, "start", list->start_ns);
+		json__time(&json, "end", list->end_ns);
+		json__string(&json, "resource", resource->kind);
+		json__string(&json, "name", resource->name ?: "");
+		write_figures(&json, resource);
+		if (resource__is_flagged(resource))
+			json__string(&json, "next", resource->next);
+		json__begin_object(&json, "top");
+		for (size_t i = 0; i < ARRAY_SIZE(resource->top); i++) {
+			if (resource->top[i].count)
+				write_users(&json, &resource->top[i]);
+		}
+		json__end_object(&json);
+		json__begin_array(&json, "messages");
+		VEC_FOR_EACH(&resource->messages, message)
+			json__string(&json, NULL, *message);
+		json__end_array(&json);
+		json__end_object(&json);
+		json__end_line(&json);
+	}
+}
+
+static void add_gauge(struct prom *prom, const struct resource *resource, const char *key,
+		      const char *help, double value)
+{
+	OWNED_MEM char *name = mem__printf("tracewell_usecheck_%s_%s", resource->kind, key);
+	struct group group = { !!resource->name, { { .name = "name", .value = resource->name } } };
+	/* Even with no series, so that the last run's does not stay in the file. */
+	struct prom_metric *metric = prom__metric(prom, PROM_GAUGE, name, help);
+
+	if (isfinite(value) && value >= 0)
+		prom_metric__add(metric, &group, (prom_value)(value * 1e9 + 0.5));
+}
+
+void checklist__add_metrics(const struct checklist *list, struct prom *prom)
+{
+	static const char *const helps[ASPECTS] = { "Utilization in the last run.",
+						    "Saturation in the last run.",
+						    "Errors in the last run." };
+
+	VEC_FOR_EACH(&list->resources, resource) {
+		VEC_FOR_EACH(&resource->figures, figure) {
+			OWNED_MEM char *key = key_of(figure->name, figure->unit);
+
+			add_gauge(prom, resource, key, helps[figure->aspect], figure->value);
+		}
+		add_gauge(prom, resource, "flagged", "1 if the last run saw errors or queueing.",
+			  resource__is_flagged(resource));
+	}
+}

@@ -1,0 +1,140 @@
+#include "libtrace/use/evidence.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+#include "libtrace/sys/process_usage.h"
+#include "libtrace/base/owned.h"
+
+/* A path that is not absolute is in the cgroup's directory. */
+static const struct {
+	const char *path;
+	enum counter_layout layout;
+} sources[SOURCES] = {
+	[PROC_STAT] = { "/proc/stat", COUNTERS_NAMED },
+	[PROC_MEMINFO] = { "/proc/meminfo", COUNTERS_NAMED },
+	[PROC_VMSTAT] = { "/proc/vmstat", COUNTERS_NAMED },
+	[PROC_DISKSTATS] = { "/proc/diskstats", COUNTERS_DEVICE },
+	[PROC_NET_DEV] = { "/proc/net/dev", COUNTERS_NAMED },
+	[PROC_SNMP] = { "/proc/net/snmp", COUNTERS_PAIRED },
+	[PROC_NETSTAT] = { "/proc/net/netstat", COUNTERS_PAIRED },
+	[PRESSURE_CPU] = { "/proc/pressure/cpu", COUNTERS_NAMED },
+	[PRESSURE_MEMORY] = { "/proc/pressure/memory", COUNTERS_NAMED },
+	[PRESSURE_IO] = { "/proc/pressure/io", COUNTERS_NAMED },
+	[CGROUP_CPU_MAX] = { "cpu.max", COUNTERS_BARE },
+	[CGROUP_CPU_STAT] = { "cpu.stat", COUNTERS_NAMED },
+	[CGROUP_CPU_PRESSURE] = { "cpu.pressure", COUNTERS_NAMED },
+	[CGROUP_MEMORY_MAX] = { "memory.max", COUNTERS_BARE },
+	[CGROUP_MEMORY_CURRENT] = { "memory.current", COUNTERS_BARE },
+	[CGROUP_MEMORY_EVENTS] = { "memory.events", COUNTERS_NAMED },
+	[CGROUP_MEMORY_PRESSURE] = { "memory.pressure", COUNTERS_NAMED },
+	[CGROUP_IO_PRESSURE] = { "io.pressure", COUNTERS_NAMED },
+	[CGROUP_PIDS_MAX] = { "pids.max", COUNTERS_BARE },
+	[CGROUP_PIDS_CURRENT] = { "pids.current", COUNTERS_BARE },
+	[CGROUP_PIDS_EVENTS] = { "pids.events", COUNTERS_NAMED },
+};
+
+static void read_source(struct counters *counters, enum source source, const char *root,
+			int cgroup_fd)
+{
+	bool is_absolute = sources[source].path[0] == '/';
+	OWNED_MEM char *path = mem__printf("%s%s", is_absolute ? root : "", sources[source].path);
+
+	if (is_absolute || cgroup_fd >= 0)
+		counters__read(counters, is_absolute ? AT_FDCWD : cgroup_fd, path,
+			       sources[source].layout);
+}
+
+double sysfs__number(const char *root, const char *folder, const char *device, const char *file)
+{
+	OWNED_MEM char *name = mem__strdup(device);
+
+	/* As in cciss/c0d0. */
+	for (char *slash = name; (slash = strchr(slash, '/'));)
+		*slash = '!';
+
+	OWNED_MEM char *path = mem__printf("%s/sys/%s/%s/%s", root, folder, name, file);
+	OWNED_COUNTERS struct counters counters = {};
+
+	counters__read(&counters, AT_FDCWD, path, COUNTERS_BARE);
+	return counters__value(&counters, "", 0);
+}
+
+void sample__take(struct sample *sample, const char *root, int cgroup_fd)
+{
+	OWNED_MEM char *proc_path = mem__printf("%s/proc", root);
+
+	sample->time_ns = clock__monotonic_ns();
+	for (enum source source = 0; source < SOURCES; source++)
+		read_source(&sample->files[source], source, root, cgroup_fd);
+	VEC_FOR_EACH(&sample->files[PROC_DISKSTATS].rows, disk) {
+		struct counter_row row = *disk;
+
+		row.values[0] = sysfs__number(root, "block", disk->name, "device/ioerr_cnt");
+		VEC_PUSH(&sample->disk_errors.rows, row);
+	}
+	sample->processes = process_usage__read_all(proc_path);
+}
+
+static void sample__done(struct sample *sample)
+{
+	for (enum source source = 0; source < SOURCES; source++)
+		counters__done(&sample->files[source]);
+	counters__done(&sample->disk_errors);
+	table__done(&sample->processes);
+}
+
+void evidence__done(struct evidence *evidence)
+{
+	sample__done(&evidence->before);
+	sample__done(&evidence->after);
+	VEC_DONE(&evidence->log);
+	hist__done(&evidence->run_queue);
+	VEC_DONE(&evidence->disks);
+	retransmit_summary__done(&evidence->retransmits);
+}
+
+bool is_cpu_row(const struct counter_row *row)
+{
+	return text__starts_with(row->name, "cpu") && isdigit((unsigned char)row->name[3]);
+}
+
+void evidence__look_at_run_queues(struct evidence *evidence)
+{
+	OWNED_COUNTERS struct counters stat = {};
+
+	read_source(&stat, PROC_STAT, evidence->root, -1);
+
+	/* This thread is one of them. */
+	double excess = counters__value(&stat, "procs_running", 0) - 1;
+
+	VEC_FOR_EACH(&stat.rows, row)
+		excess -= is_cpu_row(row);
+	evidence->excess_threads += excess < 0 ? 0 : excess;
+	evidence->looks++;
+}
+
+double evidence__seconds(const struct evidence *evidence)
+{
+	return (double)(evidence->after.time_ns - evidence->before.time_ns) / NSEC_PER_SEC;
+}
+
+double evidence__level(const struct evidence *evidence, enum source source, const char *name,
+		       unsigned int index)
+{
+	return counters__value(&evidence->after.files[source], name, index);
+}
+
+double evidence__growth(const struct evidence *evidence, enum source source, const char *name,
+			unsigned int index)
+{
+	double growth = evidence__level(evidence, source, name, index) -
+			counters__value(&evidence->before.files[source], name, index);
+
+	return growth >= 0 ? growth : NAN;
+}

@@ -1,0 +1,178 @@
+/*
+ * Starts a thread for each argument, ROLE or ROLE=PATH, that is named after the role and stays in
+ * one state. Prints "ready" once all have begun, and ends when stdin does.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PAGE 65536 /* the largest that a kernel may use */
+#define MAPPED_BYTES (32 << 20)
+#define NAP_US 20000
+
+static pthread_barrier_t begun;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static int sockets[2], silent_pipe[2], ping_pipe[2], pong_pipe[2];
+
+static void pass_byte(int from, int to)
+{
+	char byte = 0;
+
+	if ((from >= 0 && read(from, &byte, 1) != 1) || (to >= 0 && write(to, &byte, 1) != 1))
+		err(1, "pass a byte");
+}
+
+static void spin(int fd)
+{
+	for (volatile int i = 0; i < 1000000; i++)
+		;
+}
+
+static void zero(int fd)
+{
+	static char buffer[1 << 20];
+
+	if (read(fd, buffer, sizeof(buffer)) < 0)
+		err(1, "read");
+}
+
+static void nap(int fd)
+{
+	usleep(NAP_US);
+}
+
+static void never(int fd)
+{
+	poll(NULL, 0, -1);
+}
+
+/* One of these at a time holds the mutex and naps, while the others wait for it. */
+static void contend(int fd)
+{
+	pthread_mutex_lock(&mutex);
+	usleep(NAP_US);
+	pthread_mutex_unlock(&mutex);
+}
+
+static void send_slowly(int fd)
+{
+	usleep(NAP_US);
+	pass_byte(-1, sockets[1]);
+}
+
+static void receive(int fd)
+{
+	pass_byte(sockets[0], -1);
+}
+
+static void read_silent_pipe(int fd)
+{
+	pass_byte(silent_pipe[0], -1);
+}
+
+static void ping(int fd)
+{
+	pass_byte(-1, ping_pipe[1]);
+	pass_byte(pong_pipe[0], -1);
+}
+
+static void pong(int fd)
+{
+	pass_byte(ping_pipe[0], pong_pipe[1]);
+}
+
+static void read_disk(int fd)
+{
+	static char block[4096] __attribute__((aligned(4096)));
+
+	if (pread(fd, block, sizeof(block), 0) < 0)
+		err(1, "pread");
+}
+
+static void fault(int fd)
+{
+	volatile char *pages = mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (pages == MAP_FAILED)
+		err(1, "mmap");
+	for (size_t offset = 0; offset < MAPPED_BYTES; offset += PAGE)
+		(void)pages[offset];
+	munmap((void *)pages, MAPPED_BYTES);
+}
+
+/* Writers to one file take turns at the inode's lock. */
+static void write_disk(int fd)
+{
+	static char block[4096] __attribute__((aligned(4096)));
+
+	if (pwrite(fd, block, sizeof(block), 0) < 0)
+		err(1, "pwrite");
+}
+
+static const struct role {
+	const char *name;
+	void (*step)(int fd);
+	int open_flags;
+} roles[] = {
+	{ "spin", spin, 0 },
+	{ "zero", zero, 0 },
+	{ "nap", nap, 0 },
+	{ "never", never, 0 },
+	{ "contend", contend, 0 },
+	{ "send", send_slowly, 0 },
+	{ "receive", receive, 0 },
+	{ "pipe", read_silent_pipe, 0 },
+	{ "ping", ping, 0 },
+	{ "pong", pong, 0 },
+	{ "read", read_disk, O_DIRECT },
+	{ "fault", fault, 0 },
+	{ "write", write_disk, O_WRONLY | O_DIRECT },
+};
+
+static void *play(void *argument)
+{
+	char *path = argument, *name = strsep(&path, "=");
+	const struct role *role = roles;
+
+	while (strcmp(role->name, name) != 0) {
+		if (++role == roles + sizeof(roles) / sizeof(roles[0]))
+			errx(2, "no role %s", name);
+	}
+
+	int fd = path ? open(path, role->open_flags) : -1;
+
+	if (path && fd < 0)
+		err(1, "%s", path);
+	prctl(PR_SET_NAME, name);
+	pthread_barrier_wait(&begun);
+	for (;;)
+		role->step(fd);
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t thread;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) || pipe(silent_pipe) || pipe(ping_pipe) ||
+	    pipe(pong_pipe))
+		err(1, "descriptors");
+	pthread_barrier_init(&begun, NULL, argc);
+	for (int i = 1; i < argc; i++) {
+		if (pthread_create(&thread, NULL, play, argv[i]))
+			errx(1, "cannot start a thread");
+	}
+	pthread_barrier_wait(&begun);
+	puts("ready");
+	fflush(stdout);
+	while (getchar() != EOF)
+		;
+	return 0;
+}
