@@ -2,11 +2,8 @@
 #include <inttypes.h>
 
 #include "bpf/abi/runqlat.h"
-#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/run_queue.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/report/hist_report.h"
 #include "libtrace/sys/cgroup_names.h"
 #include "runqlat.skel.h"
@@ -52,24 +49,6 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 	}
 }
 
-static int open_accounts(void *context)
-{
-	const struct runqlat_bpf *skel = context;
-	int err = skel->links.open_accounts ? object__run_iterator(skel->links.open_accounts) : 0;
-
-	return err ? log_errno(err, "cannot read the threads' accounts") : 0;
-}
-
-static void choose_method(struct session *session, struct runqlat_bpf *skel)
-{
-	static const struct session_hooks hooks = { .attached = open_accounts };
-
-	run_queue__choose_programs(skel->obj, trace_wakeups);
-	bpf_program__set_autoload(skel->progs.open_accounts, from_accounts && !btf_file__path());
-	run_queue__choose_programs(skel->obj, trace_wakeups);
-	session__hook(session, &hooks, skel);
-}
-
 static int run(void)
 {
 	OWNED(session) *session = session__new(&session_options);
@@ -94,7 +73,7 @@ static int run(void)
 	if (grouping == RUNQLAT_BY_CGROUP)
 		cgroup_names__scan(&cgroups);
 	skel->rodata->grouping = grouping;
-	choose_method(session, skel);
+	run_queue__configure(session, skel->obj, trace_wakeups);
 	return hist_report__run(session, skel->obj, &tool, &hist_options);
 }
 

@@ -1,7 +1,11 @@
 /* Sets up bpf/runqlat.bpf.c, for any tool that opens its skeleton. */
 #pragma once
 
-#include <bpf/libbpf.h>
+#include "libtrace/kern/session.h"
 
-/* The scheduler's accounts where it keeps them and trace_wakeups is not set, else timestamps. */
-void run_queue__choose_programs(const struct bpf_object *object, bool trace_wakeups);
+/*
+ * Call it before session__start(). It takes timestamps if trace_wakeups is set or the scheduler
+ * keeps no accounts.
+ */
+void run_queue__configure(struct session *session, const struct bpf_object *object,
+			  bool trace_wakeups);

@@ -274,7 +274,8 @@ static void assess_interface(const struct evidence *evidence, struct checklist *
 	double speed = sysfs__number(evidence->root, "class/net", name, "speed") * 1e6 / 8;
 
 	ADD_FIGURE(net, UTILIZATION, "busy", UNIT_RATIO,
-		   speed > 0 ? MAX(received, sent) / speed : NAN, "no link speed");
+		   speed > 0 ? MAX(received, sent) / speed : NAN,
+		   speed > 0 ? NULL : "no link speed");
 	ADD_FIGURE(net, UTILIZATION, "received", UNIT_BYTES_PER_SECOND, received);
 	ADD_FIGURE(net, UTILIZATION, "sent", UNIT_BYTES_PER_SECOND, sent);
 	ADD_FIGURE(net, SATURATION, "drops", UNIT_COUNT,

@@ -186,7 +186,7 @@ static int add_probes(struct run *run, const struct use_probes *probes)
 
 	if (err)
 		return err;
-	run_queue__choose_programs(probes->run_queue, false);
+	run_queue__configure(run->session, probes->run_queue, false);
 	block_layer__configure(
 		&layer, probes->disks,
 		(struct biolatency_config){ .by_disk = true, .include_queued = true });

@@ -43,3 +43,10 @@ def loop_disk(megabytes=16):
     if Path("/run/udev/control").exists():  # udev reads every new disk
         sh("udevadm", "settle")
     return disk
+
+
+def slow_disk():
+    """It takes two requests at a time, and 10 ms for each."""
+    sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=2",
+       "completion_nsec=10000000", "hw_queue_depth=2")
+    return Disk("/dev/nullb0")

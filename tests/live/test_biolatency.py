@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Cgroup, defer, fails, json_lines, need, run, sh, start, workload, workload_path
-from harness.disks import Disk, loop_disk
+from harness.disks import Disk, loop_disk, slow_disk
 
 slow = pytest.mark.slow
 
@@ -25,13 +25,6 @@ def counts(tool, key=None):
     if not key:
         return sum(line["count"] for line in lines)
     return {line[key]: line["count"] for line in lines if line["count"]}
-
-
-def slow_disk():
-    """It takes two requests at a time, and 10 ms for each."""
-    sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=2",
-       "completion_nsec=10000000", "hw_queue_depth=2")
-    return Disk("/dev/nullb0")
 
 
 @pytest.mark.smoke

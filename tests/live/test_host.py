@@ -84,7 +84,7 @@ def test_bpf_and_perfmon_are_enough(server):
 @pytest.mark.parametrize("granted, missing", [
     (["bpf"], "CAP_PERFMON"), (["perfmon"], "CAP_BPF"), ([], "CAP_BPF and CAP_PERFMON")])
 def test_a_missing_capability_is_named(granted, missing):
-    for tool in TRACERS:
+    for tool in set(TRACERS) - {"usecheck"}:  # which carries on with /proc alone
         message = fails(tool, *ARGUMENTS.get(tool, ()), prefix=as_nobody(*granted))
         assert f"without {missing};" in message
 

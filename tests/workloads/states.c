@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define PAGE 65536 /* the largest that a kernel may use */
-#define MAPPED_BYTES (32 << 20)
+#define MAPPED_BYTES (8 << 20)
 #define NAP_US 20000
 
 static pthread_barrier_t begun;
@@ -36,7 +36,7 @@ static void spin(int fd)
 		;
 }
 
-static void zero(int fd)
+static void drain(int fd)
 {
 	static char buffer[1 << 20];
 
@@ -108,33 +108,15 @@ static void fault(int fd)
 	munmap((void *)pages, MAPPED_BYTES);
 }
 
-/* Writers to one file take turns at the inode's lock. */
-static void write_disk(int fd)
-{
-	static char block[4096] __attribute__((aligned(4096)));
-
-	if (pwrite(fd, block, sizeof(block), 0) < 0)
-		err(1, "pwrite");
-}
-
 static const struct role {
 	const char *name;
 	void (*step)(int fd);
 	int open_flags;
 } roles[] = {
-	{ "spin", spin, 0 },
-	{ "zero", zero, 0 },
-	{ "nap", nap, 0 },
-	{ "never", never, 0 },
-	{ "contend", contend, 0 },
-	{ "send", send_slowly, 0 },
-	{ "receive", receive, 0 },
-	{ "pipe", read_silent_pipe, 0 },
-	{ "ping", ping, 0 },
-	{ "pong", pong, 0 },
-	{ "read", read_disk, O_DIRECT },
-	{ "fault", fault, 0 },
-	{ "write", write_disk, O_WRONLY | O_DIRECT },
+	{ "spin", spin, 0 },	   { "drain", drain, 0 },	    { "nap", nap, 0 },
+	{ "never", never, 0 },	   { "contend", contend, 0 },	    { "send", send_slowly, 0 },
+	{ "receive", receive, 0 }, { "pipe", read_silent_pipe, 0 }, { "ping", ping, 0 },
+	{ "pong", pong, 0 },	   { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
 };
 
 static void *play(void *argument)

@@ -1,0 +1,139 @@
+/* usecheck's parsers, and its figures and flags for a made-up /proc and /sys. */
+#include <math.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/sys/process_usage.h"
+#include "libtrace/use/assess.h"
+#include "libtrace/use/checklist_format.h"
+#include "tests/unit/scratch.h"
+#include "tests/unit/unit.h"
+
+static double parsed(const char *text, enum counter_layout layout, const char *name,
+		     unsigned int index)
+{
+	OWNED_FILE FILE *file = fmemopen((void *)text, strlen(text), "r");
+	OWNED_COUNTERS struct counters counters = {};
+
+	counters__parse(&counters, file, layout);
+	return counters__value(&counters, name, index);
+}
+
+static void each_layout_is_read(void **state)
+{
+	const char *snmp = "Ip: A\nIp: 1\nTcp: MaxConn InErrs\nTcp: -1 7\n";
+
+	assert_true(parsed("MemTotal:  42 kB\n", COUNTERS_NAMED, "MemTotal", 0) == 42);
+	assert_true(parsed("Inter-| Receive\n eth0:123 4\n", COUNTERS_NAMED, "eth0", 0) == 123);
+	assert_true(parsed("some avg10=1.50 total=9\n", COUNTERS_NAMED, "some", 0) == 9);
+	assert_true(parsed("   8  0 sda 5 6\n", COUNTERS_DEVICE, "sda", 1) == 6);
+	assert_true(parsed(snmp, COUNTERS_PAIRED, "TcpInErrs", 0) == 7);
+	assert_true(isnan(parsed(snmp, COUNTERS_PAIRED, "TcpMaxConn", 0)));
+	assert_true(isinf(parsed("max 100000\n", COUNTERS_BARE, "", 0)));
+	assert_true(parsed("0x1f\n", COUNTERS_BARE, "", 0) == 31);
+	assert_true(isnan(parsed("a 1\n", COUNTERS_NAMED, "a", 1)));
+}
+
+static void a_name_cannot_shift_a_process_figures(void **state)
+{
+	char text[] = "7 (a) 1 2\n) S 1 7 7 0 -1 0 9 0 4 0 300 200 0 0 20 0 1 0 55 4096 3";
+	OWNED_FILE FILE *whole = fmemopen(text, strlen(text), "r");
+	OWNED_FILE FILE *cut = fmemopen(text, 30, "r");
+	struct process_usage usage;
+
+	assert_true(process_usage__parse(whole, &usage));
+	assert_string_equal(usage.comm, "a) 1 2\n");
+	assert_true(usage.used[USAGE_CPU_SECONDS] == 5 && usage.used[USAGE_MAJOR_FAULTS] == 4);
+	assert_int_equal(usage.start_ticks, 55);
+	assert_false(process_usage__parse(cut, &usage));
+}
+
+static void only_the_kernels_own_errors_count(void **state)
+{
+	struct kernel_error error;
+
+	assert_true(kernel_log__parse("3,12,5000,-;I/O error\n DEVICE=b8:0\n", &error));
+	assert_string_equal(error.text, "I/O error");
+	assert_int_equal(error.time_ns, 5000000);
+	assert_false(kernel_log__parse("4,12,5000,-;a warning\n", &error));
+	assert_false(kernel_log__parse("11,12,5000,-;a daemon's error\n", &error));
+	assert_false(kernel_log__parse("3,12", &error));
+}
+
+/* The text report for ten seconds in which a script changes the files. It must contain `wanted`. */
+static void assert_report(const char *change, const char *wanted)
+{
+	struct evidence evidence = { .root = scratch__path("."), .untraced = "needs root" };
+	OWNED_CHECKLIST struct checklist list = {};
+	OWNED_MEM char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	scratch__shell(
+		"mkdir -p proc/net sys/block/sda/mq/0 sys/class/net/eth0\n"
+		"echo 9 >sys/block/sda/size; echo 9 >sys/block/sda/mq/0/nr_tags\n"
+		"echo 8 >sys/class/net/eth0/speed\n"
+		"printf 'cpu 0 0 0 0\\ncpu0 0 0 0 0\\ncpu1 0 0 0 0\\n' >proc/stat\n"
+		"printf 'allocstall_dma 1\\nallocstall_normal 1\\npswpin 1\\npswpout 1\\n' >proc/vmstat\n"
+		"echo '8 0 sda 5 0 0 0 0 0 0 0 2 0 0' >proc/diskstats\n"
+		"echo 'eth0: 9 0 0 0 0 0 0 0 0 0 0 0 0' >proc/net/dev");
+	sample__take(&evidence.before, evidence.root, -1);
+	scratch__shell("echo '8 0 sda 5 0 0 0 0 0 0 0 0 0 0' >proc/diskstats; %s", change);
+	sample__take(&evidence.after, evidence.root, -1);
+	evidence.after.time_ns = evidence.before.time_ns + 10 * NSEC_PER_SEC;
+	assess__all(&evidence, &list);
+	checklist__print_text(&list, out);
+	fclose(out);
+	evidence__done(&evidence);
+	if (!strstr(text, wanted))
+		fail_msg("no '%s' in:\n%s", wanted, text);
+}
+
+static void utilization_is_never_flagged(void **state)
+{
+	const char *busy =
+		"printf 'cpu 900 0 100 1000\\ncpu0 900 0 100 0\\ncpu1 0 0 0 1000\\n' >proc/stat\n"
+		"echo '8 0 sda 900005 0 0 90000 0 0 0 0 2 10000 90000' >proc/diskstats\n"
+		"echo 'eth0: 9000009 0 0 0 0 0 0 0 0 0 0 0 0' >proc/net/dev";
+
+	assert_report(busy, "busy 50.0%, kernel 5.0%, cpus 2, busiest 100.0%, idlest 0.0%");
+	assert_report(busy, "outstanding 9, mean latency 100 µs");
+	assert_report(busy, "busy 90.0%, received 879 KiB/s");
+	assert_report(busy, "No errors or queueing");
+	assert_report("sed -i 's/pswpin 1/pswpin 9/' proc/vmstat", "No errors or queueing");
+}
+
+static void queueing_and_errors_are_flagged(void **state)
+{
+	assert_report("sed -i 's/ 1/ 3/' proc/vmstat",
+		      "! memory: reclaim stalls 4, swap ins 2. Next");
+	assert_report("echo '8 0 sda 1005 0 0 20000 0 0 0 0 2 10000 20000' >proc/diskstats",
+		      "! disk sda: outstanding 2. Next: biolatency -DQ -d sda 5 1");
+	assert_report("echo '8 0 sda 5 0 0 0 0 0 0 0 2 0 0' >proc/diskstats",
+		      "! disk sda: outstanding 2. Next: tstates");
+	assert_report("echo 'eth0: 9 0 3 0 0 0 0 0 0 0 0 1 0' >proc/net/dev",
+		      "! net eth0: drops 1, errors 3. Next: ip -s -s link show dev eth0");
+}
+
+static void what_is_missing_is_unknown(void **state)
+{
+	assert_report(":", "stalled unknown (PSI is off)");
+	assert_report(":", "p99 wait unknown (needs root)");
+	assert_report("echo 'eth0: 1 0 0 0 0 0 0 0 0 0 0 0 0' >proc/net/dev",
+		      "received unknown (no counter, or it was reset)");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_layout_is_read),
+		cmocka_unit_test(a_name_cannot_shift_a_process_figures),
+		cmocka_unit_test(only_the_kernels_own_errors_count),
+		cmocka_unit_test(utilization_is_never_flagged),
+		cmocka_unit_test(queueing_and_errors_are_flagged),
+		cmocka_unit_test(what_is_missing_is_unknown),
+	};
+
+	return cmocka_run_group_tests(tests, scratch__enter, scratch__leave);
+}
