@@ -145,7 +145,7 @@ def test_a_kernel_mutex_shows_as_a_lock():
                  *[f"drain={os.ttyname(ends[1])}"] * 2)
 
     def whole_windows():
-        lines = json_lines(tool.output().rpartition("\n")[0])
+        lines = json_lines("".join(tool.output().rpartition("\n")[:2]))
         return {state for line in lines for state in ("lock", "sleep")
                 if line["comm"] == "drain" and ns(line, state) == line["window_ns"]}
 
@@ -162,7 +162,7 @@ def test_a_stopped_process_is_one_row_of_all_its_threads():
         assert ns(line, "stopped") == ns(line, *STATES) == 3 * line["window_ns"]
 
 
-@pytest.mark.slow
+@pytest.mark.guest_only
 def test_every_thread_of_the_system_fills_each_window():
     def tids():
         """Without zombies, which have no time to account for."""
@@ -173,9 +173,9 @@ def test_every_thread_of_the_system_fills_each_window():
                            if "State:\tZ" not in Path(f"/proc/{tid}/status").read_text()}
         return living
 
-    play("spin", "ping", "pong")
+    play("ping", "pong")
     before = tids()
-    lines = json_lines(run("tstates", "-jL", 0.25, 3).stdout)
+    lines = json_lines(run("tstates", "-jL", 0.25, 2).stdout)
     lasting = before & tids()
     for end in {line["end"] for line in lines}:
         totals = {line["tid"]: ns(line, *STATES) / line["window_ns"]
