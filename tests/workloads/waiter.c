@@ -106,6 +106,16 @@ static void mixed(long rounds)
 	meet_test("done");
 }
 
+/* Makes each walk costly, so that the budget runs out on any machine. */
+FRAME static void mixed_at_depth(long rounds, int depth)
+{
+	if (depth)
+		mixed_at_depth(rounds, depth - 1);
+	else
+		mixed(rounds);
+	NO_TAIL_CALL();
+}
+
 static int sleeping_child(void *unused)
 {
 	nap_100ms();
@@ -176,7 +186,7 @@ int main(int argc, char **argv)
 	else if (strcmp(scene, "lengths") == 0)
 		lengths(count);
 	else if (strcmp(scene, "mixed") == 0)
-		mixed(count);
+		mixed_at_depth(count, 200);
 	else if (strcmp(scene, "states") == 0)
 		states();
 	else
