@@ -112,6 +112,17 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_resume)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!waits_follow(task))
+		return 0;
+
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	struct thread_state *thread = cpu && !cpu->pending_ns ? thread_state_find(task) : NULL;
+
+	/* Some kernels now and then run no sched_switch program for a switch. */
+	if (thread && thread->since_ns > SINCE_UNKNOWN)
+		blocked_end(cpu, task, bpf_ktime_get_ns());
 	return blocked_resume(ctx, STACK_FROM_PROBE);
 }
 

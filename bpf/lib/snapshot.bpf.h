@@ -12,6 +12,7 @@
 #define SNAPSHOT_MAX_SEARCHES 1024
 /* In eighths. The rest is kept for finished stacks and weights. */
 #define SNAPSHOT_MAX_RING_FILL 5
+#define BACKLOG_STACK_BYTES (16 * SNAPSHOT_BLOCK_BYTES)
 #define OTHER_STACK_BYTES (2 * SNAPSHOT_BLOCK_BYTES)
 #define LOWEST_CODE_ADDRESS 0x10000
 #define USER_ADDRESS_BITS (ARCH_X86_64 ? 47 : 48)
@@ -147,6 +148,9 @@ static __always_inline u64 snapshot_send(u32 slot)
 
 	u64 end = snapshot_stack_end(walker->mm, state->sp), fp = state->fp.word;
 
+	/* A goroutine's stack ends with the heap, so a few of those would fill the ring. */
+	if (ring_fill() && end > state->sp + BACKLOG_STACK_BYTES)
+		end = state->sp + BACKLOG_STACK_BYTES;
 	snapshot_send_memory(slot, state->sp, end);
 	/* A runtime that has switched stacks, as Go does, leads back by the frame pointer. */
 	if (fp < state->sp || fp - state->sp >= SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES ||

@@ -135,8 +135,12 @@ static __always_inline struct thread_state *wait_begin(struct task_struct *prev,
 	u32 state = preempt ? 0 : task_state(prev);
 	struct thread_state *thread = state & TASK_DEAD ? NULL : thread_state_get(prev);
 
-	if (thread)
-		wait_open(thread, prev, now_ns, state);
+	if (!thread)
+		return NULL;
+	if (thread->since_ns > SINCE_UNKNOWN && thread->switches + 1 == task_switches(prev) &&
+	    is_recording())
+		loss_add(LOSS_UNPAIRED, 1);
+	wait_open(thread, prev, now_ns, state);
 	return thread;
 }
 

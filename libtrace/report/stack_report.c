@@ -137,6 +137,9 @@ static void warn_of_loss(const struct stack_capture *capture, const struct stack
 			"%" PRIu64
 			" waits were lost, for want of room to follow more threads; narrow the target",
 			kernel_loss(capture, LOSS_THREAD_STATE));
+	if (kernel_loss(capture, LOSS_UNPAIRED))
+		log_warn("%" PRIu64 " waits were lost, because the kernel did not report their end",
+			 kernel_loss(capture, LOSS_UNPAIRED));
 	if (kernel_loss(capture, LOSS_SKIPPED))
 		log_warn("%" PRIu64
 			 " events were lost: the kernel skips a probe that interrupts another",
