@@ -17,6 +17,7 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/signals.h"
+#include "libtrace/sys/timens.h"
 
 #define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
 
@@ -42,6 +43,7 @@ struct session {
 
 	struct recording recording;
 	uint64_t wall_offset_ns; /* from the monotonic clock */
+	int64_t timens_offset_ns;
 	uint64_t window_start_ns, window_end_ns;
 	uint64_t next_report_ns;
 	int64_t reports;
@@ -113,6 +115,7 @@ struct session *session__new(const struct session_options *options)
 
 	session->options = options;
 	session->signal_fd = -1;
+	session->timens_offset_ns = timens__monotonic_offset_ns();
 
 	int err = set_up(session);
 
@@ -173,6 +176,11 @@ int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(v
 	return 0;
 }
 
+static uint64_t in_kernel_time(const struct session *session, uint64_t ns)
+{
+	return ns ? ns - session->timens_offset_ns : 0;
+}
+
 static void publish_recording(struct session *session)
 {
 	VEC_FOR_EACH(&session->objects, object) {
@@ -180,8 +188,8 @@ static void publish_recording(struct session *session)
 			OBJECT_GLOBAL(*object->skeleton->obj, struct recording, "recording");
 
 		if (shared) {
-			shared->start_ns = session->recording.start_ns;
-			shared->end_ns = session->recording.end_ns;
+			shared->start_ns = in_kernel_time(session, session->recording.start_ns);
+			shared->end_ns = in_kernel_time(session, session->recording.end_ns);
 		}
 	}
 }

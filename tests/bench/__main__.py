@@ -3,10 +3,10 @@ import sys
 
 from harness import cleanup
 
-from . import devices, measure, redis, scale, switches
+from . import devices, measure, probes, redis, runtimes, scale, switches
 
 PARTS = [switches.traced, switches.filtered, devices.disk, redis.throughput, redis.profiling,
-         devices.network, redis.footprint, scale.growth]
+         devices.network, redis.footprint, scale.growth, runtimes.runtimes, probes.probes]
 
 parts = {part.__name__: part for part in PARTS}
 if set(sys.argv[1:]) - set(parts):

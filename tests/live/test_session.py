@@ -94,3 +94,11 @@ def test_a_missing_privilege(pid):
     line = sh("setpriv", "--bounding-set=-all", "--inh-caps=-all", tool_path("offcputime"), "-p",
               pid, status=1).stderr
     assert line.count("\n") == 1 and "CAP_BPF" in line
+
+
+def test_inside_a_time_namespace(pid):
+    prefix = ("unshare", "--time", "--monotonic", 100000, "--fork")
+    if sh(*prefix, "true", status=None).returncode:
+        pytest.skip("this kernel has no time namespaces")
+    stacks = parse_folded(run("offcputime", "-f", "-t", pid, 0.2, prefix=prefix).stdout)
+    assert 200000 <= weight(stacks, "main") < 10**7

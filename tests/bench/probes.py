@@ -1,0 +1,53 @@
+"""funccount beside bpftrace, on a function of a known workload."""
+import os
+import re
+import signal
+import time
+
+from harness import json_lines, spawn, start, wait_until, workload_path
+from harness.stacks import ready
+
+from .measure import Usage, child_of, in_turn, map_bytes, peer, row
+
+CALLS = 50000
+PROBE = f"{workload_path('probed')}:item_add"
+
+
+def ours(pid, prefix):
+    return (start("funccount", "-j", "-p", pid, PROBE, prefix=prefix),
+            lambda text: sum(line["count"] for line in json_lines(text)))
+
+
+def bpftrace(pid, prefix):
+    """Its first interval says that the probes are attached."""
+    script = f"uprobe:{PROBE} {{ @calls = count(); }} " \
+             'interval:ms:1 /!@said/ { @said = 1; printf("attached\\n"); }'
+    tracer = spawn(*prefix, peer("bpftrace", "bpftrace"), "-B", "none", "-e", script)
+    wait_until(lambda: "attached" in tracer.output())
+    return tracer, lambda text: int(re.search(r"@calls: (\d+)", text)[1])
+
+
+def cost(begin):
+    """Microseconds added to a call, milliseconds to start, and megabytes."""
+    target = ready("probed")
+
+    def calls_ns():
+        target.send(f"items {CALLS}")
+        return int(target.readline().split()[1])
+
+    plain_ns, usage, began = calls_ns(), Usage(), time.monotonic()
+    tracer, count = begin(target.pid, usage.prefix)
+    start_ms = (time.monotonic() - began) * 1000
+    traced_ns, tool = calls_ns(), child_of(tracer)
+    maps = map_bytes(tool)
+    os.kill(tool, signal.SIGINT)
+    assert count(tracer.wait(status=None).stdout) == CALLS
+    return (traced_ns - plain_ns) / CALLS / 1000, start_ms, (usage.peak_bytes() + maps) / 1e6
+
+
+def probes():
+    got = in_turn({"ours": lambda: cost(ours), "peer": lambda: cost(bpftrace)})
+    for (title, unit, target), mine, theirs in zip(
+            [("added per call", "µs", 1), ("start-up", "ms", 0.25), ("memory", "MB", 0.25)],
+            zip(*got["ours"]), zip(*got["peer"])):
+        row(f"`funccount` on a uprobe, {title}", mine, unit, "bpftrace", theirs, target)

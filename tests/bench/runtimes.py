@@ -1,0 +1,44 @@
+"""What profiling a JVM or CPython at 99 Hz costs."""
+import os
+import signal
+import time
+from pathlib import Path
+
+from harness import parse_folded, spawn, start, weight
+
+from .measure import (Usage, bpf_time_ns, child_of, in_turn, map_bytes, process_cpu_ns, row,
+                      start_empty)
+
+PYTHON = """
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+print(flush=True)
+while fibonacci(25): pass
+"""
+
+
+def cost(pid):
+    """The share of the target's CPU time that BPF took, in %, and the tool's megabytes."""
+    usage = Usage()
+    tracer = start("profile", "-f", "-F", 99, "-p", pid, prefix=usage.prefix)
+    tool, before_ns = child_of(tracer), process_cpu_ns(pid)
+    time.sleep(2)
+    percent = 100 * bpf_time_ns(tool) / (process_cpu_ns(pid) - before_ns)
+    maps = map_bytes(tool)
+    os.kill(tool, signal.SIGINT)
+    stacks = parse_folded(tracer.wait().stdout)
+    named = [stack for stack in stacks if any("fibonacci" in frame for frame in stack.frames)]
+    assert weight(named) >= 0.9 * weight(stacks)
+    return percent, (usage.peak_bytes() + maps) / 1e6
+
+
+def runtimes():
+    start_empty("--statistics")
+    for name, argv in [("CPython", ("/usr/bin/python3", "-c", PYTHON)),
+                       ("HotSpot", ("java", Path(__file__).with_name("Busy.java")))]:
+        target = spawn(*argv)
+        target.readline()
+        slowdown, memory = zip(*in_turn({name: lambda: cost(target.pid)}, 3)[name])
+        target.stop(signal.SIGKILL, status=None)
+        row(f"`profile -F 99`, share of {name}'s CPU time spent in BPF", slowdown, "%", limit=1)
+        row(f"`profile -F 99` on {name}, memory", memory, "MB", limit=64)
