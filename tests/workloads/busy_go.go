@@ -1,7 +1,7 @@
 // flags: -ldflags='-s -w'
 
-// Keeps Go's runtime busy for a number of rounds: the collector, the scheduler, growing stacks,
-// assembly, the vDSO, and a leaf with no frame.
+// Keeps Go's runtime busy for some milliseconds of CPU time: the collector, the scheduler, growing
+// stacks, assembly, the vDSO, and a leaf with no frame.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -45,9 +46,15 @@ func work(round int, done *sync.WaitGroup) {
 	done.Done()
 }
 
+func cpuMilliseconds() int {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return int((usage.Utime.Nano() + usage.Stime.Nano()) / 1e6)
+}
+
 func main() {
-	rounds, _ := strconv.Atoi(os.Args[1])
-	for round := 0; round < rounds; round += 2 {
+	limit, _ := strconv.Atoi(os.Args[1])
+	for round := 0; round < 20 || cpuMilliseconds() < limit; round += 2 {
 		var done sync.WaitGroup
 		done.Add(2)
 		go work(round, &done)
