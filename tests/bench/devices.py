@@ -1,4 +1,5 @@
 """Costs on the disk and network paths."""
+import math
 import re
 import socket
 import time
@@ -63,4 +64,4 @@ def network():
 
     got = in_turn({"traced": traced, "plain": transfer_ms})
     row("`tcpretrans`, time to send 512 MiB", got["traced"], "ms", "untraced", got["plain"],
-        limit=round(max(got["plain"])))
+        limit=math.ceil(max(got["plain"])))  # within the noise

@@ -1,6 +1,8 @@
 """Costs on a real server: Debian's Redis under redis-benchmark, with no pipelining."""
+import resource
 import tempfile
 import time
+from pathlib import Path
 
 from harness import parse_folded, run, sh, spawn, start, tool_path, weight
 from harness.stacks import share, start_redis, whole_share
@@ -76,13 +78,16 @@ def profiling():
 
 
 def one_second(*argv):
-    """Time beyond the second, in ms, and peak resident memory plus BPF maps, in MB."""
+    """Time beyond the second in ms; resident memory plus BPF maps in MB, at its peak and midway."""
     usage, began = Usage(), time.monotonic()
     process = spawn(*usage.prefix, *argv)
     time.sleep(0.7)
-    maps = map_bytes(child_of(process))
+    tool = child_of(process)
+    maps = map_bytes(tool)
+    resident = int(Path(f"/proc/{tool}/statm").read_text().split()[1]) * resource.getpagesize()
     assert process.wait().stdout and maps
-    return (time.monotonic() - began - 1) * 1000, (usage.peak_bytes() + maps) / MB
+    return (time.monotonic() - began - 1) * 1000, (usage.peak_bytes() + maps) / MB, \
+        (resident + maps) / MB
 
 
 def footprint():
@@ -101,5 +106,8 @@ def footprint():
         row(f"`{tool}`, start-up plus finish", got[tool][0], "ms", f"libbpf-tools' {rival}",
             got[f"peer {rival}"][0], 2 if runs[tool] is stack_args else 1)
     for tool, rival in rivals.items():
-        row(f"`{tool}`, memory", got[tool][1], "MB", f"libbpf-tools' {rival}",
+        row(f"`{tool}`, peak memory", got[tool][1], "MB", f"libbpf-tools' {rival}",
             got[f"peer {rival}"][1], limit=32 if runs[tool] is stack_args else 6)
+        if runs[tool] is not stack_args:
+            row(f"`{tool}`, memory once started", got[tool][2], "MB", f"libbpf-tools' {rival}",
+                got[f"peer {rival}"][2], limit=6)

@@ -204,3 +204,16 @@ def test_text_layout():
         rf"Tracing off-CPU time \(us\) of TIDs {tid} by user \+ kernel stack for 0.1 secs.\n\n"
         r"    __schedule\+0x\w+\n(    \S+\n)+    --\n    pause\+0x\w+\n"
         rf"    hung_throughout\+0x\w+\n(    \S+\n)+    - {{16}}waiter \({tid}\)\n {{8}}\d+\n\n", text)
+
+
+@pytest.mark.slow
+def test_a_target_cannot_hang_the_tool():
+    target = ready("unreadable_stack")
+    wait_until_asleep(target.pid)
+    target.send()
+    if target.readline() == "unsupported":
+        pytest.skip("this kernel has no userfaultfd")
+    result = run("offcputime", "-f", "-p", target.pid, 0.1)
+    stacks = parse_folded(result.stdout)
+    assert weight(stacks, "[truncated]", "pause") >= 100000 and weight(stacks, "main") > 0
+    assert "reading their memory hangs" in result.stderr
