@@ -94,8 +94,6 @@ int block_layer__read(struct block_layer *layer)
 	/* Stable kernels took the change for some tracepoints and not for others. */
 	layer->abi.issue_argument = features__tracepoint_arguments("block_rq_issue") == 2;
 	layer->abi.requeue_argument = features__tracepoint_arguments("block_rq_requeue") == 2;
-	layer->abi.getrq_argument = features__tracepoint_arguments("block_getrq") == 3;
-	layer->abi.merge_argument = features__tracepoint_arguments("block_bio_frontmerge") - 1;
 	return 0;
 }
 
@@ -147,6 +145,12 @@ void block_layer__configure(const struct block_layer *layer, const struct bpf_ob
 			    struct biolatency_config config)
 {
 	config.abi = layer->abi;
+	/* Only when needed, since each search of BTF takes a millisecond or two. */
+	if (config.filter_tasks) {
+		config.abi.getrq_argument = features__tracepoint_arguments("block_getrq") == 3;
+		config.abi.merge_argument =
+			features__tracepoint_arguments("block_bio_frontmerge") - 1;
+	}
 	*OBJECT_GLOBAL(object, struct biolatency_config, "config") = config;
 	object__enable_program(object, "on_new_request", config.filter_tasks);
 	object__enable_program(object, "on_front_merge", config.filter_tasks);

@@ -5,6 +5,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/kern/btf_file.h"
+#include "libtrace/kern/core_types.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
@@ -63,10 +64,14 @@ static void choose_thread_storage(const struct bpf_object *object)
 int load__skeleton(struct bpf_object_skeleton *skeleton)
 {
 	choose_thread_storage(*skeleton->obj);
+
+	int err = core_types__write(features__btf(), *skeleton->obj);
+
 	/* libbpf reads a copy of its own. */
 	features__release_btf();
-
-	int err = btf_file__prepare(*skeleton->obj);
+	if (err)
+		return explain(err, "prepare the kernel's types");
+	err = btf_file__prepare(*skeleton->obj);
 
 	if (err)
 		return err;

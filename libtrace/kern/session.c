@@ -10,6 +10,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/command.h"
+#include "libtrace/kern/core_types.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/filter.h"
 #include "libtrace/kern/host_report.h"
@@ -145,7 +146,7 @@ const struct bpf_object_open_opts *session__open_options(struct session *session
 {
 	static struct bpf_object_open_opts options = { .sz = sizeof(options) };
 
-	options.btf_custom_path = btf_file__path();
+	options.btf_custom_path = btf_file__path() ?: core_types__path();
 	return &options;
 }
 

@@ -1,0 +1,50 @@
+#include "libtrace/kern/core_types.h"
+#include "tests/unit/unit.h"
+
+static const struct btf_type *struct_named(const struct btf *btf, const char *name)
+{
+	int id = btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT);
+
+	return id > 0 ? btf__type_by_id(btf, id) : NULL;
+}
+
+static void keeps_named_types_and_what_they_contain(void **state)
+{
+	struct btf *kernel = btf__new_empty(), *object = btf__new_empty();
+	int far = btf__add_struct(kernel, "far", 0);
+	int pointer = btf__add_ptr(kernel, far);
+	int number = btf__add_int(kernel, "int", 4, BTF_INT_SIGNED);
+	int near = btf__add_struct(kernel, "near", 4);
+
+	btf__add_field(kernel, "n", number, 0, 0);
+
+	int array = btf__add_array(kernel, number, btf__add_const(kernel, near), 6);
+
+	btf__add_struct(kernel, "task", 32);
+	btf__add_field(kernel, "link", pointer, 0, 0);
+	btf__add_field(kernel, "parts", array, 64, 0);
+	btf__add_struct(object, "task___older", 0);
+
+	struct btf *small = core_types__extract(kernel, object);
+	const struct btf_type *task = struct_named(small, "task");
+
+	assert_non_null(task);
+	assert_null(struct_named(small, "far"));
+	assert_true(btf_is_ptr(btf__type_by_id(small, btf_members(task)[0].type)));
+	assert_int_equal(btf_member_bit_offset(task, 1), 64);
+	assert_int_equal(btf__resolve_size(small, btf_members(task)[1].type), 24);
+	assert_int_equal(btf__resolve_size(small, btf_members(struct_named(small, "near"))->type),
+			 4);
+	btf__free(small);
+	btf__free(object);
+	btf__free(kernel);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(keeps_named_types_and_what_they_contain),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
