@@ -76,8 +76,10 @@ static bool take_date(const char **cursor, struct tm *fields)
 
 static bool take_hour_and_minute(const char **cursor, struct tm *fields)
 {
-	return take_number(cursor, 2, 23, &fields->tm_hour) && take_one_of(cursor, ":") &&
-	       take_number(cursor, 2, 59, &fields->tm_min);
+	if (!take_number(cursor, 2, 23, &fields->tm_hour))
+		return false;
+	take_one_of(cursor, ":"); /* date +%z leaves it out */
+	return take_number(cursor, 2, 59, &fields->tm_min);
 }
 
 static bool take_time(const char **cursor, struct tm *fields, uint64_t *fraction_ns)

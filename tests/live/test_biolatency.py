@@ -166,5 +166,6 @@ def test_summary_line():
     disk = loop_disk()
     text = run("biolatency", "-e", "-D", "-d", disk.name, "--",
                workload_path("direct_io"), "read", disk.path, 25).stdout
-    assert text.startswith(f"Tracing block device I/O... Hit Ctrl-C to end.\n\n\ndisk = {disk.name}\n")
+    assert text.split("\n")[:4] == [
+        "Tracing block device I/O... Hit Ctrl-C to end.", "", "", f"disk = {disk.name}"]
     assert text.endswith(" usecs, count: 25\n\n")
