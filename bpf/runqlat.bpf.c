@@ -49,6 +49,19 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 	hist_record(group, name, ns);
 }
 
+/*
+ * Some kernels now and then run no program for a switch, which shows as a gap in the count. One
+ * such wait can be had from the total. Under a filter that threads leave and rejoin, a longer gap
+ * is no loss.
+ */
+static __always_inline void catch_up(struct task_struct *task, u64 missed, u64 missed_ns)
+{
+	if (missed == 1)
+		record_wait(task, missed_ns);
+	else if (!filter_config.cgroup_id && !filter_config.comm_mask[0])
+		loss_add(LOSS_UNPAIRED, missed);
+}
+
 /* The scheduler books this same wait just after the tracepoint. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_struct *next)
@@ -73,6 +86,9 @@ int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_
 	if (state) {
 		u64 moved_ns = state->arrivals == arrivals ? run_delay_ns - state->run_delay_ns : 0;
 
+		if (state->arrivals && state->arrivals < arrivals && is_recording())
+			catch_up(next, arrivals - state->arrivals,
+				 run_delay_ns - state->run_delay_ns);
 		state->run_delay_ns = run_delay_ns + wait_ns;
 		state->arrivals = arrivals + 1;
 		wait_ns += moved_ns;
