@@ -121,6 +121,10 @@ static __always_inline s64 add_accounts(const struct thread_state *thread, struc
 		if (thread->reason == STATE_ON_CPU)
 			arrival_ns = thread->queue_clock_ns;
 		on_cpu_ns = task->se.cfs_rq->rq->clock - arrival_ns;
+		/* The kernel did not run this program at some switch, so there were earlier runs.
+		 */
+		if (task->sched_info.pcount - thread->arrivals > 1)
+			on_cpu_ns = ran_ns;
 		states_ns[STATE_ON_CPU] += ran_ns;
 		/* What the hypervisor took, and interrupts where the kernel times them. */
 		states_ns[STATE_OTHER] += on_cpu_ns - ran_ns;

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Cgroup, defer, fails, json_lines, need, run, sh, start, workload, workload_path
-from harness.disks import Disk, loop_disk, slow_disk
+from harness.disks import loop_disk, slow_disk
 
 slow = pytest.mark.slow
 

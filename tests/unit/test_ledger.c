@@ -1,0 +1,76 @@
+/* From the threads' running totals to each window's rows. */
+#include "libtrace/states/ledger.h"
+#include "tests/unit/unit.h"
+
+#define OWNED_LEDGER __attribute__((cleanup(ledger__done)))
+#define READ(ledger, tid_, ...)                                                                    \
+	ledger__add(ledger, &(struct thread_reading){                                              \
+				    .kernel_tid = (tid_), .tgid = 7, .tid = (tid_), __VA_ARGS__ })
+
+static struct state_row only_row(struct ledger *ledger, uint64_t end_ns)
+{
+	OWNED_VEC struct state_rows rows = {};
+
+	ledger__close(ledger, end_ns, false, &rows);
+	assert_int_equal(rows.count, 1);
+	return rows.count ? rows.items[0] : (struct state_row){};
+}
+
+static void late_readings_are_cut_at_the_edges(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = {};
+
+	READ(&ledger, 7, .first_ns = 50, .at_ns = 110, .current = STATE_IO,
+	     .states_ns[STATE_IO] = 60);
+	ledger__close(&ledger, 100, false, &(struct state_rows){});
+	READ(&ledger, 7, .first_ns = 50, .at_ns = 230, .current = STATE_LOCK,
+	     .states_ns = { [STATE_IO] = 90, [STATE_LOCK] = 90 });
+
+	struct state_row row = only_row(&ledger, 200);
+
+	assert_int_equal(row.states_ns[STATE_IO], 40);
+	assert_int_equal(row.states_ns[STATE_LOCK], 60);
+}
+
+static void a_total_that_steps_back_leaves_the_sum_whole(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 100 };
+
+	READ(&ledger, 7, .first_ns = 100, .at_ns = 200, .states_ns[STATE_DISK] = 100);
+	only_row(&ledger, 200);
+	READ(&ledger, 7, .first_ns = 100, .at_ns = 300,
+	     .states_ns = { [STATE_DISK] = 90, [STATE_SLEEP] = 110 });
+
+	struct state_row row = only_row(&ledger, 300);
+
+	assert_int_equal(row.states_ns[STATE_SLEEP], 100);
+	assert_int_equal(state_row__total_ns(&row), 100);
+}
+
+static void an_ended_thread_counts_once(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 100 };
+	OWNED_VEC struct state_rows later = {};
+
+	READ(&ledger, 8, .first_ns = 110, .at_ns = 150, .is_last = true, .user_ticks_ns = 1,
+	     .kernel_ticks_ns = 3, .states_ns[STATE_ON_CPU] = 40);
+	READ(&ledger, 8, .first_ns = 110, .at_ns = 140, .states_ns[STATE_ON_CPU] = 30);
+
+	struct state_row row = only_row(&ledger, 200);
+
+	assert_int_equal(row.states_ns[STATE_USER], 10);
+	assert_int_equal(row.states_ns[STATE_KERNEL], 30);
+	ledger__close(&ledger, 300, false, &later);
+	assert_int_equal(later.count + ledger.threads.count, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(late_readings_are_cut_at_the_edges),
+		cmocka_unit_test(a_total_that_steps_back_leaves_the_sum_whole),
+		cmocka_unit_test(an_ended_thread_counts_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
