@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "vmlinux/regs.h"
+
 #include "bpf/lib/snapshot.bpf.h"
 #include "bpf/lib/stack_memo.bpf.h"
 
@@ -104,27 +106,49 @@ enum stack_origin {
 	STACK_FROM_PROBE,
 	STACK_FROM_INTERRUPT, /* the context holds the registers of interrupted code */
 	STACK_FROM_CALLER,    /* a kprobe whose own function is of no interest */
+	STACK_FROM_ENTRY,     /* a kprobe at the first instruction of a kernel function */
 };
+
+/* A function that has not made its frame yet hides its caller from a walk by frame pointers. */
+static __noinline long stack_add_caller(void *ctx, u64 *words, long size)
+{
+	u64 caller = 0;
+
+#if defined(__TARGET_ARCH_x86)
+	bpf_probe_read_kernel(&caller, sizeof(caller), &((struct pt_regs *)ctx)->sp);
+	bpf_probe_read_kernel(&caller, sizeof(caller), (void *)caller);
+#else
+	bpf_probe_read_kernel(&caller, sizeof(caller), &((struct user_pt_regs *)ctx)->regs[30]);
+#endif
+	if (size < 3 * (long)sizeof(u64) || !caller || words[1] == caller || words[2] == caller)
+		return size;
+	size = bpf_get_stack(ctx, words + 1, (MAX_KERNEL_FRAMES - 1) * sizeof(u64), 0);
+	words[1] = caller;
+	return size > 0 ? size + (long)sizeof(u64) : size;
+}
 
 /* Leaves the id 0 for a task that was interrupted in user mode. False if there was no room. */
 static __always_inline bool stack_take_kernel(void *ctx, struct walker *walker, u32 slot,
 					      enum stack_origin origin, __u64 *id)
 {
+	bool leaf_is_exact = origin == STACK_FROM_INTERRUPT || origin == STACK_FROM_ENTRY;
+
 	walker->context = (u64)ctx;
-	*id = origin == STACK_FROM_INTERRUPT ? 0 : memo_recall(slot);
+	*id = leaf_is_exact ? 0 : memo_recall(slot);
 	if (*id)
 		return true;
 
 	long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64),
 				  origin == STACK_FROM_CALLER /* frames to skip */);
 
+	if (origin == STACK_FROM_ENTRY)
+		size = stack_add_caller(ctx, walker->words, size);
 	if (size <= 0)
 		return size == 0;
 	walker->stack.count = (u64)size / sizeof(u64);
-	walker->stack.flags =
-		STACK_IS_KERNEL | (origin == STACK_FROM_INTERRUPT ? STACK_LEAF_IS_EXACT : 0);
+	walker->stack.flags = STACK_IS_KERNEL | (leaf_is_exact ? STACK_LEAF_IS_EXACT : 0);
 	*id = stack_publish_kernel(slot);
-	if (origin != STACK_FROM_INTERRUPT)
+	if (!leaf_is_exact)
 		memo_remember(slot, *id);
 	return *id != 0;
 }

@@ -11,7 +11,10 @@ from harness import (TRACERS, defer, fails, json_lines, need, parse_folded, run,
                      wait_until, weight, workload, workload_path)
 
 # What a tool cannot start without.
-ARGUMENTS = {}
+ARGUMENTS = {
+    **dict.fromkeys(["funccount", "probesnoop", "stackcount"], ["t:sched:sched_process_fork"]),
+    "funclatency": ["t:irq:softirq_entry", "--until", "t:irq:softirq_exit"],
+}
 each_tracer = pytest.mark.parametrize("tool", TRACERS)
 
 

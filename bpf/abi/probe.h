@@ -1,0 +1,106 @@
+/* What user space tells bpf/lib/probe.bpf.h about each probe, and the events that come back. */
+#pragma once
+
+#include "bpf/abi/types.h"
+
+#define PROBE_MAX_TESTS 8
+#define PROBE_MAX_COLUMNS 8
+#define PROBE_TEST_TEXT_SIZE 64
+#define PROBE_TEXT_SIZE 256
+
+/* Where a value is. That of a string is its address. */
+enum probe_source {
+	SOURCE_NONE,
+	SOURCE_CONTEXT,	 /* at `offset` in the program's context: a register, or a field */
+	SOURCE_MEMORY,	 /* at that register + index register * scale + displacement */
+	SOURCE_CONSTANT, /* the displacement */
+	SOURCE_ARRAY,	 /* a tracepoint's array of characters at `offset` */
+	SOURCE_DYNAMIC,	 /* a tracepoint's string, which the field at `offset` locates */
+	SOURCE_TGID,
+	SOURCE_TID,
+	SOURCE_CPU,
+	SOURCE_COMM,
+};
+
+struct probe_fetch {
+	__s64 displacement;
+	__u16 offset, index_offset;
+	__u16 array_size; /* 0 unless the source is an array */
+	__u8 source;
+	__u8 scale; /* 0 for no index */
+	__u8 size;  /* of a number: 1, 2, 4 or 8 */
+	bool is_signed;
+};
+
+enum probe_role {
+	ROLE_EVENT, /* stands alone */
+	ROLE_START,
+	ROLE_END,
+};
+
+/* One place that a program is attached to. */
+struct probe_site {
+	__u32 function; /* sites of one name share it */
+	__u32 tgid;	/* if not 0, hits in other processes are not this site's */
+	__u8 role;
+	__u8 popped_bytes;    /* by which a return has moved the stack pointer */
+	bool is_kernel_entry; /* a kprobe on a function's first instruction */
+	struct probe_fetch tests[PROBE_MAX_TESTS]; /* SOURCE_NONE: made at the other end */
+	struct probe_fetch columns[PROBE_MAX_COLUMNS];
+};
+
+/* A test passes if the value's order against the operand is one of its bits. */
+enum probe_order {
+	ORDER_LESS = 1,
+	ORDER_EQUAL = 2,
+	ORDER_GREATER = 4,
+};
+
+struct probe_test {
+	__u64 number;
+	__u64 text[PROBE_TEST_TEXT_SIZE / 8]; /* padded with zeroes */
+	__u8 orders;
+	bool is_text;
+};
+
+enum probe_pairing {
+	PAIR_NONE,
+	PAIR_RETURN, /* a call with its return */
+	PAIR_THREAD, /* the latest start with the next end, on one thread */
+	PAIR_CPU,
+};
+
+struct probe_config {
+	__u64 min_duration_ns;
+	__u32 direct_sites[2]; /* of the programs that serve one site: a start, and an end */
+	__u32 test_count, column_count;
+	__u32 text_columns; /* a bit for each */
+	__u32 text_count;
+	__u32 cpu_plus_one; /* 0 for any */
+	__u32 max_level;    /* of nested calls that count; 0 for all */
+	enum probe_pairing pairing;
+	bool has_cookies;
+	bool filters_tasks;
+	bool skips_tracer;
+	bool checks_tgid;
+	bool on_cpu_only;
+	struct probe_test tests[PROBE_MAX_TESTS];
+};
+
+/* Events that are in no result. */
+struct probe_losses {
+	__u64 unreadable; /* a value that a test or a sum needs could not be read */
+	__u64 dropped;	  /* the ring had no room */
+};
+
+struct probe_event {
+	__u64 time_ns, duration_ns;
+	__u64 kernel_stack, user_stack;
+	__u32 function, cpu;
+	__u32 tgid, tid;
+	char comm[COMM_SIZE];
+	__u32 unreadable; /* a bit for each column */
+	bool lacks_stack;
+	__u64 numbers[PROBE_MAX_COLUMNS];
+	char texts[][PROBE_TEXT_SIZE]; /* of the text columns, in order */
+};

@@ -1,0 +1,15 @@
+/* Counts the hits of each probe. */
+#include "bpf/lib/probe.bpf.h"
+
+/* By function. User space sizes it. */
+DEFINE_MAP(probe_counts, BPF_MAP_TYPE_PERCPU_ARRAY, u32, u64, 1, 0);
+
+static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
+{
+	u64 *count = array_at(&probe_counts, hit->function);
+
+	/* Atomic, because a user probe's program can be preempted by another. */
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	return false;
+}

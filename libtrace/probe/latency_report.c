@@ -1,0 +1,70 @@
+#include "libtrace/probe/latency_report.h"
+
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/kern/object.h"
+
+struct grouping {
+	const struct probe_plan *plan;
+	bool is_text, by_function, by_process;
+};
+
+static void label(uint64_t id, const char *name, struct pool *strings, struct snapshot *snapshot,
+		  void *context)
+{
+	const struct grouping *grouping = context;
+	const struct probe_options *options = grouping->plan->options;
+	const char *function = grouping->by_function ? grouping->plan->functions.items[id >> 32]
+						     : options->pattern;
+
+	if (grouping->is_text) {
+		OWNED_MEM char *with_process = mem__printf("%s [%u]", function, (uint32_t)id);
+
+		snapshot__add_label(snapshot, strings, "Function",
+				    grouping->by_process ? with_process : function);
+		return;
+	}
+	/* Stored histograms say what they timed, so that different ones are never added up. */
+	snapshot__add_label(snapshot, strings, "function", function);
+	if (options->until)
+		snapshot__add_label(snapshot, strings, "until", options->until);
+	if (options->where)
+		snapshot__add_label(snapshot, strings, "where", options->where);
+}
+
+int latency_report__run(struct probes *probes, struct session *session,
+			const struct bpf_object *object, const struct hist_options *options,
+			bool by_function)
+{
+	const struct probe_plan *plan = &probes->plan;
+	int err = probes__join(probes, session, object);
+
+	if (err)
+		return err;
+
+	struct grouping grouping = { .plan = plan };
+
+	/* BCC splits a user function's text by process, unless it is given one. */
+	grouping.is_text = output__format(session__output(session)) == FORMAT_TEXT;
+	grouping.by_process = grouping.is_text && plan->points->spec.kind == PROBE_USER &&
+			      !plan->config.filters_tasks;
+	grouping.by_function = by_function || grouping.by_process;
+	*OBJECT_GLOBAL(object, bool, "by_function") = grouping.by_function;
+	*OBJECT_GLOBAL(object, bool, "by_process") = grouping.by_process;
+	probes->reported_losses = 1U << LOSS_UNPAIRED;
+
+	bool is_large = grouping.by_process || (by_function && plan->functions.count > 32);
+	bool is_labelled = grouping.by_function || !grouping.is_text;
+	struct hist_tool tool = {
+		.name = "funclatency",
+		.variant = plan->options->on_cpu_only ? "oncpu" : NULL,
+		.banner = probes->banner,
+		.scale = is_large      ? HIST_MANY_GROUPS
+			 : is_labelled ? HIST_FEW_GROUPS
+				       : HIST_ONE_GROUP,
+		.label = label,
+		.context = &grouping,
+	};
+
+	return probes__finish(probes, hist_report__run(session, object, &tool, options));
+}

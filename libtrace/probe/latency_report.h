@@ -1,0 +1,11 @@
+/* The whole run of bpf/funclatency.bpf.c. */
+#pragma once
+
+#include "libtrace/probe/probes.h"
+#include "libtrace/report/hist_report.h"
+
+/* Joins the probes to the session, starts it and finishes it. Returns what a tool's run() should.
+ */
+int latency_report__run(struct probes *probes, struct session *session,
+			const struct bpf_object *object, const struct hist_options *options,
+			bool by_function);

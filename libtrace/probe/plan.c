@@ -1,0 +1,339 @@
+#include "libtrace/probe/plan.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/base/text.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/probe/support.h"
+
+static int parse_values(struct probe_plan *plan)
+{
+	const struct probe_options *options = plan->options;
+	struct syntax_error error;
+
+	if (options->where && !where__parse(options->where, &plan->where, &error))
+		return syntax_error__report(&error, "--where", options->where);
+	for (size_t i = 0; i < plan->where.count; i++) {
+		const struct comparison *comparison = &plan->where.comparisons[i];
+
+		plan->tests[i] = (struct wanted_value){ .ref = comparison->value,
+							.what = "--where",
+							.text = options->where,
+							.comparison = comparison };
+		plan->config.tests[plan->config.test_count++] = comparison->test;
+	}
+	VEC_FOR_EACH(&options->columns.texts, text) {
+		struct wanted_value *column = &plan->columns[plan->config.column_count++];
+
+		*column = (struct wanted_value){ .what = "value", .text = *text };
+		if (!value_ref__parse(*text, &column->ref, &error))
+			return syntax_error__report(&error, "value", *text);
+	}
+	return 0;
+}
+
+static bool are_functions(const struct probe_points *points)
+{
+	return points->spec.kind == PROBE_KERNEL || points->spec.kind == PROBE_USER;
+}
+
+/* Tests come first, then columns. NULL past the last. */
+static struct wanted_value *value_at(struct probe_plan *plan, size_t index)
+{
+	if (index < plan->config.test_count)
+		return &plan->tests[index];
+	index -= plan->config.test_count;
+	return index < plan->config.column_count ? &plan->columns[index] : NULL;
+}
+
+static enum probe_pairing choose_pairing(struct probe_plan *plan)
+{
+	const struct probe_spec *spec = &plan->points->spec;
+	bool needs_return = plan->options->is_timed;
+	bool is_interrupt = spec->kind == PROBE_TRACEPOINT &&
+			    (!strcmp(spec->group, "irq") || !strcmp(spec->group, "irq_vectors"));
+
+	/* Where soft interrupts run in threads that can be preempted, --oncpu must follow those. */
+	if (plan->until_points)
+		return plan->options->same_cpu || (is_interrupt && !plan->options->on_cpu_only)
+			       ? PAIR_CPU
+			       : PAIR_THREAD;
+	for (size_t i = 0; value_at(plan, i); i++)
+		needs_return |= value_ref__is_result(&value_at(plan, i)->ref);
+	return needs_return && are_functions(plan->points) ? PAIR_RETURN : PAIR_NONE;
+}
+
+int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options)
+{
+	plan->options = options;
+
+	int err = probe_points__new(options->pattern, options->is_regex, &plan->points);
+
+	if (!err && options->until)
+		err = probe_points__new(options->until, options->is_regex, &plan->until_points);
+	err = err ?: parse_values(plan);
+	if (err)
+		return err;
+	plan->config.pairing = choose_pairing(plan);
+	if (options->is_timed && !plan->config.pairing && !options->list)
+		return cli__usage_error(
+			"'%s' has no return to time; name its end with --until PROBE",
+			options->pattern);
+	return 0;
+}
+
+static int find_points(const struct probe_plan *plan, struct probe_points *points,
+		       const struct target_options *targets)
+{
+	uint64_t limit = plan->options->max_probes;
+	int err = probe_points__find(points, targets);
+
+	if (!limit && parse__u64(getenv("BCC_PROBE_LIMIT") ?: "", &limit))
+		limit = DEFAULT_MAX_PROBES;
+	if (!err && points->all.count > limit)
+		return log_error(-E2BIG,
+				 "'%s' matches %zu probes, more than %" PRIu64
+				 "; narrow it with the help of --list, or raise --max-probes",
+				 points->text, points->all.count, limit);
+	VEC_FOR_EACH(&points->binaries, binary) {
+		if (!err && (*binary)->is_go && plan->config.pairing == PAIR_RETURN)
+			err = log_error(-ENOTSUP,
+					"%s is a Go program, which a return probe can crash; "
+					"probe entries only, as funccount and stackcount do",
+					(*binary)->path);
+	}
+	return err;
+}
+
+static int choose_kernel_method(const struct probe_plan *plan, struct probe_side *side)
+{
+	struct probe_points *points = side->points;
+	bool has_kprobes = features__has_kprobes();
+	/* A kprobe has the registers from which to find the caller. */
+	bool prefers_kprobe =
+		has_kprobes && (plan->options->avoids_fentry ||
+				(plan->options->takes_stacks && !plan->config.pairing));
+	int err = -E2BIG;
+
+	if (points->all.count == 1 && !prefers_kprobe) {
+		struct probe_arguments arguments;
+
+		prototypes__describe(&points->prototypes, points->all.items[0].symbol, &arguments);
+		err = probe_arguments__fit_trampoline(&arguments)
+			      ? support__try_trampoline(points->all.items[0].symbol)
+			      : -ENOTSUP;
+	}
+	if (err && !has_kprobes)
+		return support__explain_no_kernel_probes(err);
+	/* Kernels from before cookies stop such a walk at the probe's own trampoline. */
+	if (plan->options->takes_stacks && !plan->options->omits_kernel_stacks &&
+	    plan->config.pairing == PAIR_RETURN && !support__has_cookies())
+		return log_error(-ENOTSUP, "this kernel cannot walk its stack from a return probe; "
+					   "add -U for the user stack alone");
+	side->method = err ? ATTACH_PERF : ATTACH_TRAMPOLINE;
+	/* Pairing needs the stack pointer, which a multi-attached return may not have. */
+	if (points->all.count > 1 && plan->config.pairing != PAIR_RETURN &&
+	    support__has_multi_kprobes())
+		side->method = ATTACH_KPROBES;
+	return 0;
+}
+
+static int choose_method(const struct probe_plan *plan, struct probe_side *side)
+{
+	enum probe_kind kind = side->points->spec.kind;
+
+	if (kind == PROBE_KERNEL)
+		return choose_kernel_method(plan, side);
+	side->method = kind == PROBE_TRACEPOINT	      ? ATTACH_TRACEPOINT
+		       : support__has_multi_uprobes() ? ATTACH_UPROBES
+						      : ATTACH_PERF;
+	return 0;
+}
+
+static int describe(const struct probe_side *side, size_t index, struct probe_arguments *arguments)
+{
+	int err = probe_points__describe(side->points, &side->points->all.items[index], arguments);
+
+	if (side->method == ATTACH_TRAMPOLINE)
+		probe_arguments__move_to_trampoline(arguments);
+	if (are_functions(side->points) && !side->is_return)
+		arguments->result = (struct probe_argument){};
+	return err;
+}
+
+static void add_default_columns(struct probe_plan *plan)
+{
+	const struct probe_points *points = plan->points;
+	struct probe_arguments arguments;
+
+	VEC_FOR_EACH(&points->all, point) {
+		if (point->name != points->all.items[0].name)
+			return;
+	}
+	if ((points->spec.kind == PROBE_TRACEPOINT && points->tracefs_fd < 0) ||
+	    describe(&plan->sides[0], 0, &arguments) || !arguments.are_declared)
+		return;
+	for (size_t i = 0; i < arguments.count && plan->config.column_count < PROBE_MAX_COLUMNS;
+	     i++) {
+		if (arguments.items[i].problem)
+			continue;
+
+		struct wanted_value *column = &plan->columns[plan->config.column_count++];
+
+		*column = (struct wanted_value){ .what = "value", .text = column->ref.name };
+		strcpy(column->ref.name, arguments.items[i].name);
+		if (!column->ref.name[0])
+			snprintf(column->ref.name, sizeof(column->ref.name), "arg%zu", i + 1);
+	}
+}
+
+/* A name is the start's argument if it can be, then the end's, and then the running task's. */
+static int place_value(struct probe_plan *plan, struct wanted_value *value)
+{
+	for (size_t i = 0; i < plan->side_count && value->ref.name[0] != '$'; i++) {
+		struct probe_arguments arguments;
+		int err = describe(&plan->sides[i], 0, &arguments);
+
+		if (err)
+			return err;
+		if (value_ref__find(&value->ref, &arguments)) {
+			value->is_at_end = i;
+			plan->sides[i].reads_arguments = true;
+			return 0;
+		}
+	}
+	value->is_of_task = value_ref__find_of_task(&value->ref);
+	value->is_at_end = plan->side_count > 1 && value_ref__is_result(&value->ref);
+	plan->sides[value->is_at_end].reads_arguments |= !value->is_of_task;
+	return 0;
+}
+
+static int bind_site(struct probe_plan *plan, const struct probe_side *side, size_t index,
+		     struct probe_site *site)
+{
+	bool is_end = side != plan->sides;
+	struct probe_arguments arguments = {};
+	int err = side->reads_arguments ? describe(side, index, &arguments) : 0;
+	struct wanted_value *value;
+
+	for (size_t i = 0; !err && (value = value_at(plan, i)); i++) {
+		struct probe_fetch *fetch = value->comparison
+						    ? &site->tests[i]
+						    : &site->columns[i - plan->config.test_count];
+
+		if (value->is_at_end != is_end)
+			continue;
+		err = wanted_value__bind(value, side->points->all.items[index].name, &arguments,
+					 fetch);
+		if (!err && !value->comparison && site->role == ROLE_START &&
+		    (fetch->source == SOURCE_ARRAY || fetch->source == SOURCE_DYNAMIC))
+			err = wanted_value__refuse(value, "this string is gone when the end comes");
+	}
+	return err;
+}
+
+static int add_sites(struct probe_plan *plan, struct probe_side *side, struct table *functions)
+{
+	const struct probe_points *points = side->points;
+	enum probe_role role = !plan->config.pairing ? ROLE_EVENT
+			       : side == plan->sides ? ROLE_START
+						     : ROLE_END;
+	int err = 0;
+
+	side->first_site = plan->sites.count;
+	plan->config.direct_sites[role == ROLE_END] = side->first_site;
+	for (size_t i = 0; i < points->all.count && !err; i++) {
+		const struct probe_point *point = &points->all.items[i];
+		bool added;
+		uint32_t *function = table__insert(functions, &point->name, &added);
+
+		if (added) {
+			*function = plan->functions.count;
+			VEC_PUSH(&plan->functions, point->name);
+		}
+
+		struct probe_site site = {
+			.function = *function,
+			.tgid = point->tgid,
+			.role = role,
+			.popped_bytes = side->is_return && NATIVE_MACHINE == EM_X86_64 ? 8 : 0,
+			.is_kernel_entry = points->spec.kind == PROBE_KERNEL && !side->is_return &&
+					   side->method != ATTACH_TRAMPOLINE,
+		};
+
+		err = bind_site(plan, side, i, &site);
+		VEC_PUSH(&plan->sites, site);
+	}
+	/* It costs less, and the kernel does not skip it when it interrupts another probe. */
+	if (side->method == ATTACH_TRACEPOINT && points->all.count == 1 && !side->reads_arguments &&
+	    features__tracepoint_arguments(points->all.items[0].symbol) >= 0)
+		side->method = ATTACH_RAW;
+	return err;
+}
+
+static void finish_config(struct probe_plan *plan, const struct target_options *targets)
+{
+	const struct probe_options *options = plan->options;
+	struct probe_config *config = &plan->config;
+
+	for (uint32_t i = 0; i < config->column_count; i++)
+		config->text_columns |= (uint32_t)(plan->columns[i].style == VALUE_TEXT) << i;
+	config->text_count = __builtin_popcount(config->text_columns);
+	config->min_duration_ns = options->min_duration_ns;
+	config->cpu_plus_one = options->cpu_plus_one;
+	config->max_level = options->max_level;
+	config->on_cpu_only = options->on_cpu_only;
+	config->has_cookies = support__has_cookies();
+	config->filters_tasks = targets__are_named(targets);
+	config->checks_tgid = targets->tgids.ids.count + targets->tids.ids.count > 1;
+	config->skips_tracer = !config->filters_tasks && config->pairing != PAIR_CPU &&
+			       (options->skips_tracer || plan->points->spec.binary);
+}
+
+static int make_sides(struct probe_plan *plan, const struct target_options *targets)
+{
+	struct probe_side *start = &plan->sides[0], *end = &plan->sides[1];
+
+	start->points = plan->points;
+	plan->side_count = plan->config.pairing ? 2 : 1;
+
+	int err = find_points(plan, start->points, targets) ?: choose_method(plan, start);
+
+	if (err || !plan->until_points) {
+		*end = *start;
+		end->is_return = true;
+		return err;
+	}
+	end->points = plan->until_points;
+	return find_points(plan, end->points, targets) ?: choose_method(plan, end);
+}
+
+int probe_plan__make(struct probe_plan *plan, const struct target_options *targets)
+{
+	struct table functions = TABLE_OF(const char *, uint32_t);
+	int err = make_sides(plan, targets);
+
+	if (!err && plan->options->shows_all_columns && !plan->config.column_count)
+		add_default_columns(plan);
+	for (size_t i = 0; !err && value_at(plan, i); i++)
+		err = place_value(plan, value_at(plan, i));
+	for (size_t i = 0; !err && i < plan->side_count; i++)
+		err = add_sites(plan, &plan->sides[i], &functions);
+	table__done(&functions);
+	if (!err)
+		finish_config(plan, targets);
+	prototypes__done(&plan->points->prototypes);
+	return err;
+}
+
+void probe_plan__done(struct probe_plan *plan)
+{
+	probe_points__free(plan->points);
+	probe_points__free(plan->until_points);
+	VEC_DONE(&plan->sites);
+	VEC_DONE(&plan->functions);
+}

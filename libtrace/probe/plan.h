@@ -1,0 +1,42 @@
+/* Turns the options into sites to attach to, and into the program's configuration. */
+#pragma once
+
+#include "libtrace/probe/options.h"
+#include "libtrace/probe/points.h"
+#include "libtrace/probe/values.h"
+
+enum attach_method {
+	ATTACH_PERF,	   /* a perf event for each kprobe or uprobe */
+	ATTACH_KPROBES,	   /* all in one link */
+	ATTACH_UPROBES,	   /* a link for each file and process */
+	ATTACH_TRAMPOLINE, /* fentry or fexit, for a single function */
+	ATTACH_RAW,	   /* a single tracepoint, whose fields are not wanted */
+	ATTACH_TRACEPOINT,
+};
+
+/* The sites of one end of a pair; with no pairing, the start's are all there is. */
+struct probe_side {
+	struct probe_points *points; /* a site for each */
+	size_t first_site;
+	enum attach_method method;
+	bool is_return;
+	bool reads_arguments;
+};
+
+struct probe_plan {
+	const struct probe_options *options;
+	struct probe_points *points, *until_points;
+	struct where where;
+	struct wanted_value tests[PROBE_MAX_TESTS], columns[PROBE_MAX_COLUMNS];
+
+	struct probe_side sides[2];
+	size_t side_count;
+	VEC(struct probe_site) sites;
+	VEC(const char *) functions; /* by probe_site.function */
+	struct probe_config config;
+};
+
+/* Each reports its failure. The first needs no privilege, and finds mistakes of syntax. */
+int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options);
+int probe_plan__make(struct probe_plan *plan, const struct target_options *targets);
+void probe_plan__done(struct probe_plan *plan);

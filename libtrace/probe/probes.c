@@ -1,0 +1,123 @@
+#include "libtrace/probe/probes.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/probe/listing.h"
+
+int probes__new(const struct probe_options *options, const struct target_options *targets,
+		struct probes **ret_probes)
+{
+	OWNED(probes) *probes = MEM_NEW(struct probes);
+	int err = probe_plan__parse(&probes->plan, options);
+
+	if (!err && options->list)
+		return probe_points__find(probes->plan.points, targets)
+			       ?: probe_listing__print(probes->plan.points, stdout) ?: CLI_FINISHED;
+	if (!err)
+		*ret_probes = TAKE_PTR(probes);
+	return err;
+}
+
+void probes__free(struct probes *probes)
+{
+	if (!probes)
+		return;
+	probe_links__done(&probes->links);
+	probe_plan__done(&probes->plan);
+	free(probes);
+}
+
+static int on_attached(void *context)
+{
+	struct probes *probes = context;
+	const struct probe_plan *plan = &probes->plan;
+	int sites_fd = object__map_fd(probes->object, "probe_sites");
+
+	for (uint32_t i = 0; i < plan->sites.count; i++) {
+		if (bpf_map_update_elem(sites_fd, &i, &plan->sites.items[i], BPF_ANY))
+			return log_errno(-errno, "cannot store the probes");
+	}
+
+	int err = probe_links__attach(&probes->links, plan, probes->object);
+
+	snprintf(probes->banner, sizeof(probes->banner),
+		 "Tracing %zu functions for \"%.400s\"... Hit Ctrl-C to end.",
+		 probes->links.attached, plan->options->pattern);
+	return err;
+}
+
+static void warn_of_loss(const struct probes *probes, enum loss_kind kind, const char *why)
+{
+	uint64_t count =
+		probes->reported_losses & 1U << kind ? 0 : loss__read(probes->object, kind);
+
+	if (count)
+		log_warn("%" PRIu64 " events were lost: %s", count, why);
+}
+
+static int on_stopped(void *context)
+{
+	struct probes *probes = context;
+	uint64_t unreadable =
+		OBJECT_GLOBAL(probes->object, struct probe_losses, "probe_losses")->unreadable;
+
+	if (unreadable)
+		log_warn("%" PRIu64
+			 " events were left out: a value that --where or --sum needs was "
+			 "paged out, or its address was bad",
+			 unreadable);
+	warn_of_loss(probes, LOSS_SKIPPED, "the kernel skips a probe that interrupts another");
+	warn_of_loss(probes, LOSS_UNPAIRED, "their end was not seen, or they were nested too deep");
+	/* Detaching can be slow, so it waits for the report unless a command may run on. */
+	if (session__options(probes->session)->targets.command)
+		probe_links__done(&probes->links);
+	return 0;
+}
+
+/* Pairing's maps are large, and its hooks are on the scheduler. */
+static void leave_out_unused_pairing(const struct probe_config *config,
+				     const struct bpf_object *object)
+{
+	bool by_thread = config->pairing == PAIR_RETURN || config->pairing == PAIR_THREAD;
+
+	object__enable_program(object, "calls_on_switch", config->on_cpu_only);
+	object__enable_program(object, "calls_on_exit", config->pairing == PAIR_RETURN);
+	if (config->pairing != PAIR_RETURN)
+		object__resize_map(object, "outer_calls", 1);
+	if (!by_thread)
+		object__resize_map(object, "thread_hash", 1);
+}
+
+int probes__join(struct probes *probes, struct session *session, const struct bpf_object *object)
+{
+	static const struct session_hooks hooks = { .attached = on_attached,
+						    .stopped = on_stopped };
+	struct probe_plan *plan = &probes->plan;
+	int err = probe_plan__make(plan, &session__options(session)->targets)
+			  ?: probe_links__choose_programs(plan, object);
+
+	if (err)
+		return err;
+	probes->session = session;
+	probes->object = object;
+	*OBJECT_GLOBAL(object, struct probe_config, "probe_config") = plan->config;
+	object__resize_map(object, "probe_sites", plan->sites.count);
+	leave_out_unused_pairing(&plan->config, object);
+	session__hook(session, &hooks, probes);
+	return 0;
+}
+
+int probes__finish(const struct probes *probes, int result)
+{
+	const struct output *output = session__output(probes->session);
+
+	if (result >= 0 && output__is_stdout(output) && output__format(output) == FORMAT_TEXT)
+		puts("Detaching...");
+	return result;
+}

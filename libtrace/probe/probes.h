@@ -1,0 +1,33 @@
+/*
+ * The probes of one run, for a tool whose BPF object includes bpf/lib/probe.bpf.h. Every function
+ * reports its own failure.
+ */
+#pragma once
+
+#include "libtrace/kern/session.h"
+#include "libtrace/probe/attach.h"
+
+struct probes {
+	struct probe_plan plan;
+	struct probe_links links;
+	struct session *session;
+	const struct bpf_object *object;
+	char banner[512]; /* complete once the probes are attached */
+	unsigned int
+		reported_losses; /* 1 << enum loss_kind, for each that the tool's report tells */
+};
+
+/*
+ * Call it before making the session. It reports mistakes of syntax. With --list it prints the
+ * probes, and returns CLI_FINISHED.
+ */
+int probes__new(const struct probe_options *options, const struct target_options *targets,
+		struct probes **ret_probes);
+void probes__free(struct probes *probes);
+DEFINE_OWNED(probes, probes__free)
+
+/* Finds the probes and configures the object. The session attaches them as it starts. */
+int probes__join(struct probes *probes, struct session *session, const struct bpf_object *object);
+
+/* Takes and returns the run's result, and ends text on stdout as BCC does. */
+int probes__finish(const struct probes *probes, int result);

@@ -1,0 +1,98 @@
+#include "libtrace/probe/support.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/privileges.h"
+
+static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t function_id)
+{
+	static const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						{ .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
+		    .attach_btf_id = function_id);
+
+	return bpf_prog_load(type, NULL, "Dual BSD/GPL", code, ARRAY_SIZE(code), &options);
+}
+
+bool support__has_cookies(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) > 0;
+}
+
+bool support__has_multi_kprobes(void)
+{
+	return support__has_cookies() && features__has_function("register_fprobe_ips");
+}
+
+int uprobe_set__attach(const struct uprobe_set *set, int program_fd)
+{
+	/* The link_create member of union bpf_attr. */
+	struct {
+		uint32_t program_fd, target_fd, attach_type, flags;
+		const void *path, *offsets, *semaphore_offsets, *cookies;
+		uint32_t count, is_return, tgid, unused;
+	} attributes = { .program_fd = program_fd,
+			 .attach_type = ATTACH_TYPE_UPROBES,
+			 .path = set->path,
+			 .offsets = set->offsets,
+			 .semaphore_offsets = set->semaphore_offsets,
+			 .cookies = set->cookies,
+			 .count = set->count,
+			 .is_return = set->is_return,
+			 .tgid = set->tgid };
+	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* Both attempts fail, since a directory has no code; what matters is how. */
+bool support__has_multi_uprobes(void)
+{
+	OWNED_FD int program = load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_TYPE_UPROBES, 0);
+	struct uprobe_set set = { .path = "/", .offsets = &(uint64_t){ 0 }, .count = 1 };
+
+	if (program < 0 || uprobe_set__attach(&set, program) != -EBADF)
+		return false;
+	/* Early versions saw only a process's first thread. The fix also began to refuse this id.
+	 */
+	set.tgid = UINT32_MAX;
+	return uprobe_set__attach(&set, program) == -EINVAL;
+}
+
+int support__try_trampoline(const char *function)
+{
+	const struct btf *btf = features__btf();
+	int id = btf ? btf__find_by_name_kind(btf, function, BTF_KIND_FUNC) : -ENOENT;
+
+	/* Kernels from before cookies may let a program that calls its own function recurse. */
+	if (id < 0 || !support__has_cookies())
+		return -ENOTSUP;
+
+	OWNED_FD int program = load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
+	OWNED_FD int link = program < 0 ? program : bpf_raw_tracepoint_open(NULL, program);
+
+	return MIN(link, 0);
+}
+
+int support__explain_no_kernel_probes(int trampoline_err)
+{
+	static const char remedy[] = "tracepoints (t:) and user probes still work";
+
+	if (!privileges__have(CAP_SYS_ADMIN) &&
+	    !(privileges__have(CAP_BPF) && privileges__have(CAP_PERFMON)) &&
+	    privileges__explain(-EPERM, "probe kernel functions"))
+		return -EPERM;
+	if (trampoline_err == -E2BIG)
+		return log_error(
+			-ENOTSUP,
+			"this kernel has no kprobes, and fentry takes one function at a time; "
+			"name just one, or use tracepoints (t:)");
+	return log_error(-ENOTSUP, "this kernel has no kprobes, and refuses fentry (%s); %s",
+			 strerror(-trampoline_err), remedy);
+}

@@ -1,0 +1,27 @@
+/* The ways of attaching that the running kernel offers, found by trying them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* BPF_TRACE_UPROBE_MULTI, which libbpf 1.1 and its headers lack. */
+#define ATTACH_TYPE_UPROBES 48
+
+bool support__has_cookies(void);
+bool support__has_multi_kprobes(void);
+bool support__has_multi_uprobes(void);
+/* 0 if fentry and fexit work on this function, else a negative errno. */
+int support__try_trampoline(const char *function);
+/* Reports that there are no kprobes, and why fentry did not serve. Returns a negative errno. */
+int support__explain_no_kernel_probes(int trampoline_err);
+
+struct uprobe_set {
+	const char *path;
+	const uint64_t *offsets, *semaphore_offsets, *cookies;
+	uint32_t count;
+	uint32_t tgid; /* 0 for every process */
+	bool is_return;
+};
+
+/* Returns a link's descriptor, or a negative errno. */
+int uprobe_set__attach(const struct uprobe_set *set, int program_fd);

@@ -1,0 +1,169 @@
+#include "libtrace/probe/values.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "libtrace/base/owned.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/base/text.h"
+
+bool value_ref__is_result(const struct value_ref *ref)
+{
+	return strcmp(ref->name, "retval") == 0;
+}
+
+const struct probe_argument *value_ref__find(const struct value_ref *ref,
+					     const struct probe_arguments *arguments)
+{
+	uint64_t number;
+
+	if (value_ref__is_result(ref))
+		return arguments->result.fetch.source ? &arguments->result : NULL;
+	for (size_t i = 0; i < arguments->count; i++) {
+		if (strcmp(arguments->items[i].name, ref->name) == 0)
+			return &arguments->items[i];
+	}
+	if (text__starts_with(ref->name, "arg") && !parse__u64(ref->name + 3, &number) &&
+	    number >= 1 && number <= arguments->count)
+		return &arguments->items[number - 1];
+	return NULL;
+}
+
+const struct probe_argument *value_ref__find_of_task(const struct value_ref *ref)
+{
+	static const struct probe_argument values[] = {
+		{ "pid", .fetch = { .source = SOURCE_TGID, .size = 4 }, .style = VALUE_UNSIGNED },
+		{ "tid", .fetch = { .source = SOURCE_TID, .size = 4 }, .style = VALUE_UNSIGNED },
+		{ "cpu", .fetch = { .source = SOURCE_CPU, .size = 4 }, .style = VALUE_UNSIGNED },
+		{ "comm", .fetch = { .source = SOURCE_COMM, .size = 8 }, .style = VALUE_TEXT },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+		if (strcmp(ref->name + (ref->name[0] == '$'), values[i].name) == 0)
+			return &values[i];
+	}
+	return NULL;
+}
+
+int wanted_value__refuse(const struct wanted_value *value, const char *format, ...)
+{
+	char message[640];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	return syntax_error__report(&(struct syntax_error){ value->ref.position, message },
+				    value->what, value->text);
+}
+
+static int refuse_unknown(const struct wanted_value *value, const char *probe,
+			  const struct probe_arguments *arguments)
+{
+	OWNED_MEM char *names = NULL;
+	size_t size;
+	FILE *out = open_memstream(&names, &size);
+
+	if (!out)
+		return -ENOMEM;
+	if (arguments->count)
+		fprintf(out, arguments->count > 1 ? "arg1 to arg%zu, " : "arg%zu, ",
+			arguments->count);
+	for (size_t i = 0; i < arguments->count; i++) {
+		if (arguments->items[i].name[0])
+			fprintf(out, "%s, ", arguments->items[i].name);
+	}
+	fputs(arguments->result.fetch.source ? "retval, " : "", out);
+	fclose(out);
+	return wanted_value__refuse(value, "%s has no '%s'; it has %s$pid, $tid, $cpu and $comm",
+				    probe, value->ref.name, names);
+}
+
+static bool is_text_in_place(const struct probe_fetch *fetch)
+{
+	return fetch->source == SOURCE_ARRAY || fetch->source == SOURCE_DYNAMIC ||
+	       fetch->source == SOURCE_COMM;
+}
+
+/* A written type can narrow a number, but never reads past it. */
+static void apply_type(const struct value_ref *ref, struct probe_fetch *fetch)
+{
+	if (ref->size && ref->size <= fetch->size) {
+		fetch->size = ref->size;
+		fetch->is_signed = ref->style == VALUE_SIGNED;
+	} else if (ref->style == VALUE_HEX) {
+		fetch->is_signed = false;
+	}
+}
+
+static enum value_style style_of(const struct wanted_value *value, enum value_style natural)
+{
+	if (!value->comparison)
+		return value->ref.style ?: natural;
+	if (value->comparison->test.is_text)
+		return VALUE_TEXT;
+	return value->ref.style ?: natural == VALUE_TEXT ? VALUE_HEX : natural;
+}
+
+static int check_type(const struct wanted_value *value, enum value_style style,
+		      const struct probe_fetch *fetch)
+{
+	const struct comparison *comparison = value->comparison;
+	const char *name = value->ref.name;
+
+	if (comparison && value->ref.style &&
+	    (value->ref.style == VALUE_TEXT) != comparison->test.is_text)
+		return wanted_value__refuse(value, "the two sides are of different types");
+	if (style == VALUE_TEXT && fetch->size != 8 && !is_text_in_place(fetch))
+		return wanted_value__refuse(value, "%s is a number, not a string", name);
+	if (style != VALUE_TEXT && is_text_in_place(fetch))
+		return wanted_value__refuse(value, "%s is a string, not a number", name);
+	if (comparison && fetch->source == SOURCE_COMM &&
+	    strlen((const char *)comparison->test.text) >= COMM_SIZE)
+		return wanted_value__refuse(value,
+					    "the kernel keeps 15 bytes of a name; give those");
+	if (!comparison || comparison->test.is_text || fetch->is_signed)
+		return 0;
+
+	bool asks_for_sign = comparison->is_negative ||
+			     (!comparison->test.number &&
+			      (comparison->test.orders == ORDER_LESS ||
+			       comparison->test.orders == (ORDER_EQUAL | ORDER_GREATER)));
+
+	if (asks_for_sign)
+		return wanted_value__refuse(
+			value, "%s is %s, so never negative; write %s:s32 for an int, or %s:s64",
+			name, style == VALUE_UNTYPED ? "of unknown type" : "unsigned", name, name);
+	return 0;
+}
+
+int wanted_value__bind(struct wanted_value *value, const char *probe,
+		       const struct probe_arguments *arguments, struct probe_fetch *ret_fetch)
+{
+	const struct probe_argument *argument = value_ref__find(&value->ref, arguments);
+
+	if (value->is_of_task && argument)
+		return wanted_value__refuse(value,
+					    "%s has a field of this name; write $%s for the task's",
+					    probe, value->ref.name);
+	if (value->is_of_task)
+		argument = value_ref__find_of_task(&value->ref);
+	if (!argument)
+		return refuse_unknown(value, probe, arguments);
+	if (argument->problem)
+		return wanted_value__refuse(value, "%s of %s cannot be read: %s", value->ref.name,
+					    probe, argument->problem);
+
+	enum value_style style = style_of(value, argument->style);
+
+	*ret_fetch = argument->fetch;
+	apply_type(&value->ref, ret_fetch);
+	if (!value->is_bound)
+		value->style = style;
+	value->is_bound = true;
+	if ((style == VALUE_TEXT) != (value->style == VALUE_TEXT))
+		return wanted_value__refuse(value,
+					    "%s is a string at only some of the probes; add a type",
+					    value->ref.name);
+	return check_type(value, style, ret_fetch);
+}

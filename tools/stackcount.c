@@ -1,0 +1,107 @@
+/* stackcount: the stacks that lead to a function, tracepoint or USDT probe. */
+#include "libtrace/base/log.h"
+#include "libtrace/fmt/timestamp.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/probe/probes.h"
+#include "libtrace/report/stack_report.h"
+
+#include "stackcount.skel.h"
+
+static struct {
+	struct session_options session;
+	struct probe_options probes;
+	struct stack_options stacks;
+} opt = {
+	.session.output.formats = STACK_OUTPUT_FORMATS,
+	.probes = { .takes_stacks = true, .skips_tracer = true },
+};
+
+static const struct cli_option options[] = {
+	ARG_PROBE(&opt.probes),
+	OPTS_PROBE(&opt.probes),
+	OPT_PROBE_CPU(&opt.probes),
+	CLI_OPTION(0, "sum", "VALUE", probe_options__add_column, &opt.probes.columns,
+		   "add up this argument, as bytes, in place of counting", .max = 1),
+	OPTS_STACK(&opt.stacks),
+	OPT_OFFSETS(&opt.stacks),
+	CLI_FLAG('v', "verbose", &opt.stacks.style.addresses, "show addresses in text output"),
+	CLI_FLAG('P', "perpid", &opt.stacks.style.per_process, "keep processes apart (so with -p)"),
+	OPTS_STACK_OUTPUT(&opt.session.output),
+	OPT_INTERVAL(&opt.session.schedule),
+	OPT_DURATION('D', &opt.session.schedule),
+	OPT_TIMESTAMP(&opt.session.schedule),
+	OPTS_TARGET(&opt.session.targets, 't', 0),
+	OPTS_SESSION(&opt.session),
+	CLI_FLAG(0, "diagnostics", &log_verbose, "what -v is in the other tools"),
+	OPT_NO_SOURCE(0),
+	{},
+};
+
+static const struct cli cli = {
+	.summary = "Count the stacks that lead to a function, tracepoint or USDT probe.",
+	.examples = "stackcount -D 5 submit_bio                       who issues block I/O\n"
+		    "stackcount -f t:exceptions:page_fault_user       page faults, folded\n"
+		    "stackcount -p 185 --sum arg1 -o alloc.html c:malloc   bytes allocated\n",
+	.options = options,
+};
+
+static int check_plan(const struct probe_plan *plan, enum format format)
+{
+	if (plan->config.text_columns)
+		return wanted_value__refuse(&plan->columns[0], "a string cannot be added up");
+	if (opt.session.schedule.interval_ns && format != FORMAT_TEXT && format != FORMAT_FOLDED &&
+	    format != FORMAT_JSON)
+		return cli__usage_error("this format holds a single report; leave out -i");
+	return 0;
+}
+
+static int trace(struct probes *probes, struct session *session)
+{
+	OWNED(stack_capture) *capture = stack_capture__new(session, probes->object, &opt.stacks);
+	struct output *output = session__output(session);
+	struct stack_profile kind = {
+		.layout = STACK_LAYOUT_EVENTS,
+		.unit = opt.probes.columns.texts.count ? STACK_UNIT_BYTES : STACK_UNIT_EVENTS,
+		.event = opt.probes.pattern,
+	};
+	int err = session__start(session, probes->banner);
+
+	while (!err && (err = session__wait(session)) > 0) {
+		char time[TIMESTAMP_SIZE];
+
+		if (opt.session.schedule.timestamp && output__format(output) == FORMAT_TEXT)
+			fprintf(output__stream(output), "\n%s",
+				timestamp__time_of_day(session__window(session).end_ns, time));
+		err = stack_report__print(capture, kind);
+	}
+	return probes__finish(probes, session__finish(session, err));
+}
+
+static int run(void)
+{
+	OWNED(probes) *probes = NULL;
+
+	opt.probes.omits_kernel_stacks = opt.stacks.halves == STACKS_USER;
+
+	int err = probes__new(&opt.probes, &opt.session.targets, &probes);
+
+	if (err)
+		return err;
+
+	OWNED(session) *session = session__new(&opt.session);
+	struct stackcount_bpf *skel = session ? SESSION_OPEN(session, stackcount_bpf) : NULL;
+
+	if (!skel)
+		return -errno;
+	opt.stacks.style.per_process |= opt.session.targets.tgids.ids.count > 0;
+	skel->rodata->by_process = opt.stacks.style.per_process;
+	probes->reported_losses = 1U << LOSS_SKIPPED;
+	return probes__join(probes, session, skel->obj)
+		       ?: check_plan(&probes->plan, output__format(session__output(session)))
+		       ?: trace(probes, session);
+}
+
+int main(int argc, char **argv)
+{
+	return cli__main(&cli, argc, argv, run);
+}
