@@ -79,7 +79,7 @@ static __noinline bool probe_handle(void *ctx, u32 site_index, u64 stack_pointer
 }
 
 #ifdef PROBE_FOLLOW_UP
-static void PROBE_FOLLOW_UP(void *ctx, u64 token, bool is_kernel_entry);
+static void PROBE_FOLLOW_UP(void *ctx, u64 /* token */, bool is_kernel_entry);
 #endif
 
 static __always_inline int probe_fire(void *ctx, u32 site_index, u64 stack_pointer)

@@ -31,8 +31,9 @@ const char *waits__set_states(const struct cli_option *row, const char *value)
 		return NULL;
 	}
 	*states = (struct wait_states){ (strchr(value, 'R') ? WAIT_STATE_R : 0) |
-					(strchr(value, 'S') ? WAIT_STATE_S : 0) |
-					(strchr(value, 'D') ? WAIT_STATE_D : 0), 0 };
+						(strchr(value, 'S') ? WAIT_STATE_S : 0) |
+						(strchr(value, 'D') ? WAIT_STATE_D : 0),
+					0 };
 	if (!states->letters || value[strspn(value, "RSD,")])
 		return "some of the letters R, S and D, or a number";
 	return NULL;

@@ -21,8 +21,8 @@ static int attach(const char *tracepoint)
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
-		int fd = strcmp(argv[i], "--statistics") == 0 ? bpf_enable_stats(BPF_STATS_RUN_TIME) :
-								attach(argv[i]);
+		int fd = strcmp(argv[i], "--statistics") == 0 ? bpf_enable_stats(BPF_STATS_RUN_TIME)
+							      : attach(argv[i]);
 
 		if (fd < 0) {
 			fprintf(stderr, "%s: %s\n", argv[i], strerror(-fd));

@@ -119,7 +119,8 @@ def filtered():
     for tool in hooks:
         got = in_turn({
             "ours": lambda: bpf_ns_per_switch(lambda pid: start(tool, "-p", pid)),
-            "floor": lambda: bpf_ns_per_switch(lambda pid: start_empty("sched_switch", *hooks[tool]))
+            "floor": lambda: bpf_ns_per_switch(
+                lambda pid: start_empty("sched_switch", *hooks[tool]))
         }, repeats=3)
         row(f"`{tool}`, BPF time per switch outside its filter", got["ours"], "ns",
             "empty programs", got["floor"], 2)

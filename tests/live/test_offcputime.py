@@ -203,7 +203,8 @@ def test_text_layout():
     assert re.fullmatch(
         rf"Tracing off-CPU time \(us\) of TIDs {tid} by user \+ kernel stack for 0.1 secs.\n\n"
         r"    __schedule\+0x\w+\n(    \S+\n)+    --\n    pause\+0x\w+\n"
-        rf"    hung_throughout\+0x\w+\n(    \S+\n)+    - {{16}}waiter \({tid}\)\n {{8}}\d+\n\n", text)
+        rf"    hung_throughout\+0x\w+\n(    \S+\n)+    - {{16}}waiter \({tid}\)\n {{8}}\d+\n\n",
+        text)
 
 
 @pytest.mark.slow

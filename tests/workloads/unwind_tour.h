@@ -77,7 +77,7 @@ int main(int argc, char **argv)
 		for (int round = end ? 20 : 1; round; round--) {
 			FIRST_STAGE();
 			signal_self(0);
-			}
+		}
 		signal_self(SA_ONSTACK);
 		if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL))
 			return 1;
