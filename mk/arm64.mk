@@ -11,5 +11,5 @@ arm64:
 # A workload that names its own compiler is left out, and its tests are skipped.
 arm64-tests:
 	@root=$$(tests/vm/foreign-root arm64) && $(MAKE) $(ARM64_SETTINGS) static workloads \
-		WORKLOAD_LANGUAGES='c cc go' GO='GOARCH=arm64 $(GO)' \
+		WORKLOAD_LANGUAGES='c cc go java' GO='GOARCH=arm64 $(GO)' \
 		WORKLOADS_LEFT_OUT='$(shell grep -l '^// cc: ' /dev/null $(WORKLOAD_SOURCES))'

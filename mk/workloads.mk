@@ -3,7 +3,8 @@
 # lib*.c becomes a shared library.
 RUSTC ?= $(or $(wildcard /usr/bin/rustc),rustc)
 GO ?= go
-WORKLOAD_LANGUAGES ?= c cc rs go
+JAVAC ?= javac
+WORKLOAD_LANGUAGES ?= c cc rs go java
 
 directive = $(shell sed -n 's|^// $1: ||p' $<)
 WORKLOAD_FLAGS := -O2 -g -fomit-frame-pointer -pthread $(WARNINGS) -iquote . -D_GNU_SOURCE
@@ -38,3 +39,8 @@ $(BUILD)/workloads/%: tests/workloads/%.rs
 $(BUILD)/workloads/%: tests/workloads/%.go
 	$(call say,GO)
 	$(Q)GOCACHE=$(abspath $(BUILD))/go-cache $(GO) build $(call directive,flags) -o $@ $<
+
+# A folder of classes.
+$(BUILD)/workloads/%: tests/workloads/%.java
+	$(call say,JAVAC)
+	$(Q)$(JAVAC) --release 17 -d $@ $< && touch $@

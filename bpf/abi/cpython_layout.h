@@ -15,7 +15,7 @@ struct cpython_layout {
 	__u32 interpreter_next, interpreter_threads;
 	__u32 thread_next, thread_id, thread_frame;
 	__u32 has_cframe; /* thread_frame leads to a record on the C stack, and that to the frame */
-	__u32 cframe_frame;
+	__u32 cframe_frame, cframe_previous;
 	__u32 frame_previous, frame_code, frame_entry;
 	__u32 entry; /* enum cpython_entry */
 	__u32 code_name, code_file;

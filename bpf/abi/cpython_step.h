@@ -10,6 +10,7 @@
 
 /* A thread's id is its pthread_t. On arm64 that lies just below the thread pointer. */
 #define CPYTHON_THREAD_ID_REACH (ARCH_ARM64 ? 4096 : 1)
+#define CPYTHON_LOOP_FRAME_BYTES 512
 #define CPYTHON_FIRST_SHIM_OWNER 3
 /* From 3.14 on, a frame's reference to its code has flags in the low bits. */
 #define CPYTHON_REFERENCE_TAGS 7ULL
@@ -48,8 +49,20 @@ ABI_INLINE bool cpython__is_own_thread(const struct cpython_layout *layout,
 	if (cursor->thread_pointer - id >= CPYTHON_THREAD_ID_REACH)
 		return false;
 	cursor->frame = cpython__pointer(memory, cursor->thread + layout->thread_frame);
-	if (layout->has_cframe)
-		cursor->frame = cpython__pointer(memory, cursor->frame + layout->cframe_frame);
+	cursor->fallback = 0;
+	if (!layout->has_cframe)
+		return cursor->frame;
+
+	__u64 cframe = cursor->frame;
+
+	cursor->frame = cpython__pointer(memory, cframe + layout->cframe_frame);
+	/* The loop makes its record the thread's own before it fills it in. */
+	if (cframe - cursor->stack_pointer < CPYTHON_LOOP_FRAME_BYTES) {
+		cframe = cpython__pointer(memory, cframe + layout->cframe_previous);
+		cursor->fallback = cpython__pointer(memory, cframe + layout->cframe_frame);
+	}
+	if (!cursor->frame)
+		cursor->frame = cursor->fallback;
 	return cursor->frame;
 }
 

@@ -7,7 +7,7 @@
 struct hotspot_layout {
 	__u32 release;
 	__u32 block_used, block_size;
-	__u32 blob_name, blob_frame_words, blob_code;
+	__u32 blob_name, blob_size, blob_frame_words, blob_code;
 	__u32 nmethod_method, nmethod_id, nmethod_entry;
 	__u32 nmethod_pcs, nmethod_pcs_end, nmethod_scopes, nmethod_metadata;
 	__u32 nmethod_immutable, blob_mutable;
@@ -19,7 +19,7 @@ struct hotspot_layout {
 
 #define HOTSPOT_OFFSETS_RELEASE 23
 #define HOTSPOT_MAX_HEAPS 3
-#define HOTSPOT_MAX_ENTRIES 4
+#define HOTSPOT_MAX_EDGES 16
 
 struct hotspot_range {
 	__u64 start, end;
@@ -31,11 +31,17 @@ struct hotspot_heap {
 	__u64 segment_shift;
 };
 
+/* A way into or out of an interpreted method, along which the frame pointer is the caller's. */
+struct hotspot_edge {
+	struct hotspot_range code;
+	__u64 pivot; /* the instruction that moves the return address */
+	__u64 is_entry;
+};
+
 struct hotspot_process {
 	struct hotspot_layout layout;
 	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
 	struct hotspot_range code, interpreter;
-	/* The interpreter's ways into a method, each up to where the method has its frame. */
-	struct hotspot_range entries[HOTSPOT_MAX_ENTRIES];
+	struct hotspot_edge edges[HOTSPOT_MAX_EDGES];
 	__u64 call_stub_return; /* where Java code returns to the native code that called it */
 };

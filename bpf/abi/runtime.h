@@ -33,7 +33,7 @@ enum runtime_role {
 #define RUNTIME_VALUE_MASK ((1ULL << RUNTIME_FILE_SHIFT) - 1)
 #define WORD_PAYLOAD_MASK ((1ULL << WORD_KIND_SHIFT) - 1)
 #define MAX_RUNTIME_FILES 256
-#define MAX_RUNTIME_PROCESSES 1024
+#define MAX_RUNTIME_PROCESSES 512
 /* How many threads of an interpreter are searched for the running one: this, squared. */
 #define RUNTIME_SEARCH_ROUND 64
 
@@ -117,10 +117,12 @@ ABI_INLINE __u64 runtime_name__hash(const struct runtime_name *name, __u64 seed)
 
 /* Where the walk of a chain stands. */
 struct chain_cursor {
-	__u64 thread_pointer;
+	__u64 thread_pointer, stack_pointer;
 	__u64 group;  /* of threads: the next to be searched */
 	__u64 thread; /* the runtime's record of one */
 	__u64 frame;
+	__u64 fallback;	   /* the frame to start from if the innermost ones turn out half linked */
+	__u64 steps, mark; /* to notice a circle */
 };
 
 enum chain_search {
@@ -131,6 +133,12 @@ enum chain_search {
 
 /* A frame on the native stack. Its detail tells it from others that have had the same address. */
 struct jit_frame {
-	__u64 role; /* enum runtime_role */
+	__u64 role; /* enum runtime_role, or 0 for no frame */
 	__u64 address, detail;
+};
+
+/* What a JIT's reader has learnt of the code that a walk stands in. */
+struct jit_site {
+	struct jit_frame frame;
+	__u64 shape, start, size; /* the reader's own */
 };

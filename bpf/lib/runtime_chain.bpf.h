@@ -11,7 +11,7 @@ static __always_inline bool runtime_read(void *memory, __u64 address, void *out,
 	return !bpf_probe_read_user(out, size, (void *)address);
 }
 
-#include "bpf/abi/runtime_steps.h"
+#include "bpf/abi/chain_steps.h"
 
 #define SENT_NAMES 8192
 /* Loops are nested, since the verifier walks through every turn of one. */
@@ -77,6 +77,7 @@ __noinline int chain_find_thread(u32 slot)
 	u64 *last = &walker->chain.threads[walker->stack.tid % CACHED_THREADS];
 
 	cursor->thread_pointer = task_thread_pointer(current_task_untyped());
+	cursor->stack_pointer = user_regs__sp(&walker->regs);
 	cursor->thread = *last;
 	cursor->group = 0;
 	if (chain_search_one(slot) == CHAIN_FOUND)
@@ -114,8 +115,12 @@ __noinline int chain_step(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 
-	if (!walker || walker->stack.count >= MAX_STACK_WORDS - 1)
+	if (!walker)
 		return ROLE_CHAIN_CUT;
+	if (walker->stack.count >= MAX_STACK_WORDS - 1) {
+		walker->chain.cursor.fallback = 0;
+		return ROLE_CHAIN_CUT;
+	}
 	return (int)chain__step(&walker->chain.file, &walker->chain.cursor,
 				&walker->chain.message.name, NULL);
 }
@@ -148,6 +153,20 @@ __noinline int chain_add_round(u32 slot)
 	return true;
 }
 
+static __always_inline void chain_add_frames(u32 slot, struct walker *walker)
+{
+	struct chain_cursor *cursor = &walker->chain.cursor;
+	u32 count = walker->stack.count;
+
+	for (int attempt = 0; attempt < 2 && cursor->frame && !walker->chain.is_whole; attempt++) {
+		walker->stack.count = count;
+		cursor->steps = 0;
+		for (int i = 0; i < MAX_STACK_WORDS / CHAIN_ROUND && chain_add_round(slot); i++)
+			continue;
+		cursor->frame = cursor->fallback;
+	}
+}
+
 /* Adds the running thread's chain to the walker's words, if the walk has met an interpreter. */
 __noinline int chain_add(u32 slot)
 {
@@ -156,10 +175,8 @@ __noinline int chain_add(u32 slot)
 	if (!walker || !walker->chain.globals)
 		return 0;
 	walker->chain.is_whole = false;
-	if (chain_find_thread(slot)) {
-		for (int i = 0; i < MAX_STACK_WORDS / CHAIN_ROUND && chain_add_round(slot); i++)
-			continue;
-	}
+	if (chain_find_thread(slot))
+		chain_add_frames(slot, walker);
 	if (!walker->chain.is_whole)
 		walker_push(walker, word__of_runtime(ROLE_CHAIN_CUT, walker->chain.file.number, 0));
 	return 0;

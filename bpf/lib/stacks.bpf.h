@@ -40,7 +40,8 @@ __noinline u64 stack_publish(u32 slot)
 		if (set->ids[way] == id)
 			return id;
 	}
-	if (!walker_send_stack(walker, id, false))
+	/* A JIT's frames must be named before it frees their code. */
+	if (!walker_send_stack(walker, id, walker->jit.has_frames))
 		return 0;
 	for (int way = SENT_WAYS - 1; way > 0; way--)
 		set->ids[way] = set->ids[way - 1];
@@ -75,13 +76,16 @@ __noinline u64 stack_take_user(u32 slot)
 	walker->hash = stack_config.seed;
 	walker->stack.count = 0;
 	walker->chain.globals = 0;
+	walker->jit.process.address_space = 0;
 
 	int result = user_regs__is_native(&walker->regs) ? walk_user_stack(slot) : WALK_STUCK;
 
 	/* Half-way through exec, the old program is gone and the new one has not begun. */
 	if (result == WALK_STUCK && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return NO_USER_STACK;
-	walker->stack.flags = result == WALK_ROOT ? 0 : STACK_IS_TRUNCATED;
+	walker->stack.flags = result == WALK_ROOT && walker->stack.count < MAX_STACK_WORDS
+				      ? 0
+				      : STACK_IS_TRUNCATED;
 	if (result == WALK_MISS) {
 		u64 id = snapshot_send(slot);
 
@@ -168,6 +172,7 @@ static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *
 		return false;
 	walker->stack.tgid = ids->tgid;
 	walker->stack.tid = ids->tid;
+	walker->jit.has_frames = false;
 	if (kernel)
 		stored = stack_take_kernel(ctx, walker, slot, origin, &ids->kernel);
 	if (user && stored) {

@@ -16,7 +16,10 @@ enum walk_result {
 	WALK_ROOT = UNWIND_ROOT,
 	WALK_STUCK = UNWIND_STUCK,
 	WALK_MISS, /* user space has yet to publish this code's rows */
+	WALK_NOT_JIT,
 };
+
+#include "bpf/lib/runtime_jit.bpf.h"
 
 /* User space sizes the first three. */
 DEFINE_MAP(unwind_files, BPF_MAP_TYPE_HASH, struct file_key, u32, 1, 0);
@@ -205,6 +208,12 @@ __noinline int walk_frame(u32 slot)
 		walker->hash = hash_word(walker->hash,
 					 (u64)walker->mm + BPF_CORE_READ(current_task_untyped(),
 									 group_leader, start_time));
+	if (mapping->module == MODULE_ANONYMOUS && !stack_config.frame_pointers_only) {
+		int result = walk_jit_frame(slot);
+
+		if (result != WALK_NOT_JIT)
+			return result;
+	}
 	if (stack_config.addresses)
 		walker_push(walker, word__of_address(state->pc));
 	walker_push(walker, word);

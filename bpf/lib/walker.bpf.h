@@ -27,6 +27,12 @@ struct chain_walk {
 	struct name_message message;
 };
 
+struct jit_walk {
+	struct runtime_process_key process; /* zeroes until the walk meets anonymous code */
+	struct jit_site site;
+	u64 has_frames;
+};
+
 struct walker {
 	u32 users;
 	u32 slot;
@@ -50,6 +56,7 @@ struct walker {
 	} rules[CACHED_RULES];
 
 	struct chain_walk chain;
+	struct jit_walk jit;
 	struct state_message progress;
 	struct mapping_message mapping;
 	struct memory_message memory;
@@ -111,6 +118,7 @@ static __always_inline void walker_push(struct walker *walker, u64 word)
 {
 	u64 count = walker->stack.count;
 
+	OPAQUE(count);
 	if (count >= MAX_STACK_WORDS)
 		return;
 	walker->words[count] = word;

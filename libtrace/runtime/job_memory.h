@@ -1,12 +1,16 @@
 /* The runtimes' steps, as they run in user space under guard__call(). */
 #pragma once
 
-#include "libtrace/runtime/peek.h"
+#include <string.h>
 
 #include "bpf/abi/types.h"
+#include "libtrace/runtime/peek.h"
 
+/* The stack is a copy, since the thread may have moved on. All else is read from the process. */
 struct job_memory {
 	struct peek peek;
+	const char *stack;
+	uint64_t stack_start, stack_size;
 };
 
 static inline bool runtime_read(void *memory, __u64 address, void *out, __u32 size)
@@ -14,4 +18,18 @@ static inline bool runtime_read(void *memory, __u64 address, void *out, __u32 si
 	return peek__read(&((struct job_memory *)memory)->peek, address, out, size);
 }
 
-#include "bpf/abi/runtime_steps.h"
+static inline bool unwind_read(void *memory, __u64 address, __u64 *word)
+{
+	const struct job_memory *job = memory;
+	uint64_t offset = address - job->stack_start;
+
+	if (offset >= job->stack_size || job->stack_size - offset < sizeof(*word))
+		return false;
+	memcpy(word, job->stack + offset, sizeof(*word));
+	return true;
+}
+
+#include "bpf/abi/unwind_step.h"
+
+#include "bpf/abi/chain_steps.h"
+#include "bpf/abi/jit_steps.h"

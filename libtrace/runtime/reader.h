@@ -1,6 +1,6 @@
 /*
  * What a language runtime supplies in user space. Its steps, which BPF runs too, are in
- * bpf/abi/runtime_steps.h.
+ * bpf/abi/chain_steps.h and bpf/abi/jit_steps.h.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #define RUNTIME_TEXT_BYTES 512
 #define MAX_LOOP_PARTS 4
-#define MAX_JIT_NAMES 32
+#define MAX_RUNTIME_PLACES 16
 
 struct offset_range {
 	uint64_t start, end;
@@ -20,13 +20,14 @@ struct offset_range {
 struct runtime_build {
 	struct runtime_file file;
 	struct offset_range loop[MAX_LOOP_PARTS]; /* the code that a chain's frames replace */
-	char problem[RUNTIME_TEXT_BYTES];	  /* why this build cannot be read, or empty */
+	uint64_t places[MAX_RUNTIME_PLACES]; /* of variables, from the globals; the reader's own */
+	char problem[RUNTIME_TEXT_BYTES];    /* why this build cannot be read, or empty */
 };
 
-/* The functions that one JIT frame stands for, innermost first, each ending in NUL. */
+/* Names of functions, each ending in NUL. Those of one frame come innermost first. */
 struct jit_names {
 	uint32_t count, size;
-	char text[8192];
+	char text[16384];
 };
 
 struct runtime_reader {
@@ -46,8 +47,9 @@ struct runtime_reader {
 	 */
 	int (*inspect_process)(struct peek *peek, struct runtime_build *build, uint64_t globals,
 			       struct runtime_process *process);
+	/* Adds to the names, or leaves them as they are if the frame's code has been freed. */
 	void (*name_frame)(struct peek *peek, const struct runtime_file *file,
 			   const struct jit_frame *frame, struct jit_names *names);
 };
 
-extern const struct runtime_reader cpython_reader;
+extern const struct runtime_reader cpython_reader, hotspot_reader;

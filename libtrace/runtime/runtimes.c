@@ -6,7 +6,7 @@
 #include "libtrace/runtime/runtimes_internal.h"
 #include "libtrace/sys/remote.h"
 
-static const struct runtime_reader *const readers[] = { &cpython_reader };
+static const struct runtime_reader *const readers[] = { &cpython_reader, &hotspot_reader };
 
 struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
 {
@@ -15,6 +15,8 @@ struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
 	runtimes->publisher = *publisher;
 	runtimes->chain_names = TABLE_OF(uint64_t, uint64_t);
 	runtimes->frame_numbers = TABLE_OF(struct frame_identity, uint64_t);
+	runtimes->processes = TABLE_OF(struct runtime_process_key, struct runtime_process);
+	runtimes->jit_names = TABLE_OF(struct jit_frame_key, struct word_span);
 	return runtimes;
 }
 
@@ -26,6 +28,9 @@ void runtimes__free(struct runtimes *runtimes)
 	VEC_DONE(&runtimes->frames);
 	table__done(&runtimes->chain_names);
 	table__done(&runtimes->frame_numbers);
+	table__done(&runtimes->processes);
+	table__done(&runtimes->jit_names);
+	VEC_DONE(&runtimes->jit_words);
 	pool__done(&runtimes->strings);
 	free(runtimes);
 }
@@ -204,12 +209,16 @@ void runtimes__resolve(struct runtimes *runtimes, const struct runtime_thread *t
 		return;
 	note_unreadable_builds(runtimes, stack);
 	runtimes__splice_chain(runtimes, stack);
+	runtimes__name_jit_frames(runtimes, thread, stack);
 	limit_depth(stack, max_depth);
 }
 
 char *runtimes__next_problem(struct runtimes *runtimes)
 {
 	VEC_FOR_EACH(&runtimes->known, runtime) {
+		if (runtime->reader->inspect_process)
+			known_runtime__note_error(runtime, runtimes->refusal);
+
 		const char *problem = runtime->is_missed    ? runtime->build.problem
 				      : runtime->has_worked ? NULL
 							    : runtime->failure;

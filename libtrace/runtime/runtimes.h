@@ -6,7 +6,7 @@
 
 struct runtimes;
 
-/* How BPF is told. A process with no JIT is published too, as RUNTIME_NONE. */
+/* How BPF is told. A process with no JIT is published too, as RUNTIME_NONE; NULL withdraws one. */
 struct runtime_publisher {
 	void (*file)(void *context, const struct runtime_file_key *key,
 		     const struct runtime_file *file);
@@ -20,7 +20,7 @@ struct runtime_publisher {
 struct runtime_thread {
 	uint32_t tgid, tid;
 	uint64_t address_space;
-	uint64_t thread_pointer; /* needed for runtimes__walk_chain() only */
+	uint64_t thread_pointer; /* for runtimes__walk_chain() only */
 };
 
 /* A user stack, leaf first, with room for MAX_STACK_WORDS. */
@@ -44,6 +44,23 @@ void runtimes__meet_programs(struct runtimes *runtimes);
 bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
 			  const struct code_mapping *mapping, struct stack_words *stack);
 void runtimes__take_name(struct runtimes *runtimes, const struct name_message *message);
+
+/* A walk that stands in anonymous code. */
+struct jit_walk {
+	const struct runtime_thread *thread;
+	struct unwind_state *state; /* settled */
+	bool (*read_stack)(void *context, uint64_t address, void *out, size_t size);
+	void *context;
+};
+
+enum jit_result {
+	JIT_NOT_MINE,
+	JIT_STEPPED, /* over one frame or more */
+	JIT_STUCK,
+};
+
+enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
+				   struct stack_words *stack);
 
 /*
  * Puts a WORD_RESOLVED for each of the runtimes' frames in its place among the native ones, and

@@ -17,11 +17,24 @@ struct known_runtime {
 	bool was_reported;
 };
 
+struct jit_frame_key {
+	struct runtime_process_key process;
+	uint64_t word, detail;
+};
+
+struct word_span {
+	uint32_t first, count;
+};
+
 struct runtimes {
 	struct runtime_publisher publisher;
 	VEC(struct known_runtime) known; /* by file number */
 	struct table chain_names;	 /* a ROLE_CHAIN_FRAME word to a WORD_RESOLVED, or to 0 */
 	struct table frame_numbers;	 /* struct frame_identity to a WORD_RESOLVED */
+	struct table processes;		 /* as in the runtime_processes map */
+	int refusal; /* why a process with anonymous code could not be looked into, or 0 */
+	struct table jit_names; /* struct jit_frame_key to a struct word_span of jit_words */
+	VEC(uint64_t) jit_words;
 	VEC(struct frame) frames;
 	struct pool strings;
 };
@@ -49,6 +62,8 @@ void known_runtime__note_error(struct known_runtime *runtime, int err);
 
 /* The WORD_RESOLVED of a frame. The name is copied. */
 uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity);
+void runtimes__name_jit_frames(struct runtimes *runtimes, const struct runtime_thread *thread,
+			       struct stack_words *stack);
 void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack);
 
 static inline void stack_words__push(struct stack_words *stack, uint64_t word)

@@ -13,17 +13,16 @@
 #define FULL_MAP_CHECK_NS (250 * NSEC_PER_MSEC)
 
 const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
-					    uint32_t tgid, uint32_t tid)
+					    const struct runtime_thread *thread)
 {
 	if (!(stack->flags & STACK_IS_KERNEL)) {
 		struct stack_words words = raw_stack__lend(stack);
 
-		runtimes__resolve(code_maps__runtimes(capture->code_maps),
-				  &(struct runtime_thread){ .tgid = tgid, .tid = tid },
+		runtimes__resolve(code_maps__runtimes(capture->code_maps), thread,
 				  capture->config.max_depth, &words);
 		raw_stack__take_back(stack, &words);
 	}
-	naming__arrive(capture->naming, stack, tgid, tid);
+	naming__arrive(capture->naming, stack, thread->tgid, thread->tid);
 	return tally__intern(&capture->tally, stack);
 }
 
@@ -37,8 +36,8 @@ static void unpack_stack(const struct stack_message_head *message, struct raw_st
 static void define_stack(struct stack_capture *capture, const struct stack_message_head *message,
 			 struct raw_stack *stack)
 {
-	const struct raw_stack *kept =
-		stack_capture__keep(capture, stack, message->tgid, message->tid);
+	struct runtime_thread thread = { message->tgid, message->tid, message->address_space, 0 };
+	const struct raw_stack *kept = stack_capture__keep(capture, stack, &thread);
 
 	if (kept)
 		tally__name_stack(&capture->tally, message->head.id, kept);

@@ -45,7 +45,7 @@ void stack_capture__need_kernel_symbols(struct stack_capture *capture);
 
 /* The lasting copy of a stack of that thread, or NULL if there is no room for it. */
 const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
-					    uint32_t tgid, uint32_t tid);
+					    const struct runtime_thread *thread);
 
 /* Moves all that the kernel has counted so far into the tally. Reports its failure. */
 int stack_capture__collect(struct stack_capture *capture);

@@ -75,6 +75,17 @@ static void publish_runtime_file(void *context, const struct runtime_file_key *k
 	*OBJECT_GLOBAL(maps->object, uint32_t, "runtime_files_exist") = true;
 }
 
+static void publish_runtime_process(void *context, const struct runtime_process_key *key,
+				    const struct runtime_process *process)
+{
+	int fd = map_fd(context, "runtime_processes");
+
+	if (process)
+		bpf_map_update_elem(fd, key, process, 0);
+	else
+		bpf_map_delete_elem(fd, key);
+}
+
 static uint32_t open_runtime_file(void *context, const struct mapped_file *file)
 {
 	return code_maps__number(context, file, NULL);
@@ -87,8 +98,11 @@ struct code_maps *code_maps__new(const struct bpf_object *object, struct modules
 
 	maps->object = object;
 	maps->modules = modules;
-	maps->runtimes = runtimes__new(&(struct runtime_publisher){
-		.file = publish_runtime_file, .open = open_runtime_file, .context = maps });
+	maps->runtimes =
+		runtimes__new(&(struct runtime_publisher){ .file = publish_runtime_file,
+							   .process = publish_runtime_process,
+							   .open = open_runtime_file,
+							   .context = maps });
 	maps->factor = many_programs ? SYSTEM_FACTOR : 1;
 	maps->numbers = TABLE_OF(struct module_state, uint32_t);
 	maps->files = TABLE_OF(struct file_key, struct known_file);

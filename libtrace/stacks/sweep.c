@@ -29,7 +29,7 @@ static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleepe
 			      &buffer.stack);
 	for (size_t i = 0; i < thread->frame_count; i++)
 		raw_stack__push(&buffer.stack, frames[i]);
-	sleeper->kernel = stack_capture__keep(capture, &buffer.stack, 0, 0);
+	sleeper->kernel = stack_capture__keep(capture, &buffer.stack, &(struct runtime_thread){});
 	sleeper->found_no_room = !sleeper->kernel;
 	return 1;
 }
@@ -76,7 +76,7 @@ static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sle
 
 		refused += err == -EPERM;
 		hung += err == -ETIMEDOUT;
-		sleeper->user = stack_capture__keep(capture, &buffer.stack, task->tgid, task->tid);
+		sleeper->user = stack_capture__keep(capture, &buffer.stack, &thread);
 		sleeper->found_no_room |= !sleeper->user;
 	}
 	if (refused)

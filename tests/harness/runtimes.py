@@ -33,13 +33,14 @@ def let_run(pid, cpu_seconds):
     wait_until(lambda: used() >= goal)
 
 
-def wait_until_asleep(pid):
-    """Waits until no thread has run between two looks."""
+def wait_until_asleep(pid, name=""):
+    """Waits until no thread whose name starts so has run between two looks."""
     looks = [None]
 
     def is_still():
         looks.append([(_stat(task / "stat")[0], (task / "schedstat").read_text())
-                      for task in Path(f"/proc/{pid}/task").iterdir()])
+                      for task in Path(f"/proc/{pid}/task").iterdir()
+                      if (task / "comm").read_text().startswith(name)])
         return looks[-1] == looks[-2] and all(state == "S" for state, _ in looks[-1])
 
     wait_until(is_still)

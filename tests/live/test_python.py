@@ -59,7 +59,7 @@ def test_running_threads_have_their_known_chains(python):
     by_chain = {name: [stack for stack in stacks if is_whole_with(stack, chain)]
                 for name, chain in CHAINS.items()}
     assert all(by_chain.values()), stacks
-    assert sum(map(weight, by_chain.values())) >= 0.95 * weight(stacks), stacks
+    assert sum(map(weight, by_chain.values())) >= 0.99 * weight(stacks), stacks
     for stack in by_chain["callback"]:
         order = [next(i for i, frame in enumerate(stack.frames) if re.match(name, frame))
                  for name in ("in_callback ", "ffi_call", ".*bsearch", "compare ")]

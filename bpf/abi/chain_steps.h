@@ -1,4 +1,4 @@
-/* Leads each step to the runtime that it is for. Define runtime_read() first. */
+/* Leads each step along a chain to the runtime that it is for. Define runtime_read() first. */
 #pragma once
 
 #include "bpf/abi/cpython_step.h"
@@ -23,6 +23,11 @@ ABI_INLINE enum runtime_role chain__step(const struct runtime_file *file,
 					 struct chain_cursor *cursor, struct runtime_name *name,
 					 void *memory)
 {
+	if (cursor->steps && cursor->frame == cursor->mark)
+		return ROLE_CHAIN_CUT;
+	if (!(cursor->steps & (cursor->steps - 1)))
+		cursor->mark = cursor->frame;
+	cursor->steps++;
 	if (file->kind == RUNTIME_CPYTHON)
 		return cpython__step(&file->cpython, cursor, name, memory);
 	return ROLE_CHAIN_CUT;

@@ -1,0 +1,186 @@
+#include "libtrace/runtime/hotspot_names.h"
+
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/runtime/job_memory.h"
+
+/* From this release on, the numbers in a scope avoid the byte 0. */
+#define NO_ZERO_BYTE_RELEASE 20
+#define MAX_NUMBER_BYTES 5
+
+struct jvm {
+	const struct hotspot_layout *layout;
+	struct job_memory memory;
+};
+
+/* Where a compiled method keeps the record of what was inlined where. */
+struct debug_info {
+	uint64_t pcs, pcs_end;
+	uint64_t scopes;
+	uint64_t methods;
+};
+
+static uint64_t number(struct jvm *jvm, uint64_t address, size_t size)
+{
+	return hotspot__number(&jvm->memory, address, size);
+}
+
+static bool read_symbol(struct jvm *jvm, uint64_t symbol, char *out, size_t size)
+{
+	size_t length = MIN(number(jvm, symbol + jvm->layout->symbol_length, 2), size - 1);
+
+	out[length] = '\0';
+	return length &&
+	       peek__read(&jvm->memory.peek, symbol + jvm->layout->symbol_body, out, length);
+}
+
+static bool add_name(struct jit_names *names, const char *text)
+{
+	size_t size = strlen(text) + 1;
+
+	if (size > sizeof(names->text) - names->size)
+		return false;
+	memcpy(names->text + names->size, text, size);
+	names->size += size;
+	names->count++;
+	return true;
+}
+
+static bool add_method(struct jvm *jvm, uint64_t method, struct jit_names *names)
+{
+	char class[RUNTIME_TEXT_BYTES], name[RUNTIME_TEXT_BYTES], text[2 * RUNTIME_TEXT_BYTES];
+	__u64 class_symbol, name_symbol;
+
+	if (!hotspot__find_symbols(jvm->layout, method, &class_symbol, &name_symbol,
+				   &jvm->memory) ||
+	    !read_symbol(jvm, class_symbol, class, sizeof(class)) ||
+	    !read_symbol(jvm, name_symbol, name, sizeof(name)))
+		return false;
+	for (char *slash = class; (slash = strchr(slash, '/'));)
+		*slash = '.';
+
+	/* A hidden class, such as a lambda's, ends in an address that differs in every run. */
+	char *address = strstr(class, "+0x");
+
+	if (address)
+		*address = '\0';
+	snprintf(text, sizeof(text), "%s.%s", class, name);
+	return add_name(names, text);
+}
+
+static struct debug_info find_debug_info(struct jvm *jvm, uint64_t blob)
+{
+	const struct hotspot_layout *layout = jvm->layout;
+	bool is_apart = layout->release >= HOTSPOT_OFFSETS_RELEASE;
+	uint64_t fixed = is_apart ? number(jvm, blob + layout->nmethod_immutable, 8) : blob;
+	uint64_t changing = is_apart ? number(jvm, blob + layout->blob_mutable, 8) : blob;
+
+	return (struct debug_info){
+		.pcs = fixed + number(jvm, blob + layout->nmethod_pcs, 4),
+		.pcs_end = fixed + number(jvm, blob + layout->nmethod_pcs_end, 4),
+		.scopes = is_apart ? fixed + number(jvm, blob + layout->nmethod_scopes, 4)
+				   : number(jvm, blob + layout->nmethod_scopes, 8),
+		.methods = changing + number(jvm, blob + layout->nmethod_metadata, 4),
+	};
+}
+
+/* A record describes the code that ends at its offset. Returns 0 if there is none. */
+static uint32_t find_scope(struct jvm *jvm, const struct debug_info *info, int64_t code_offset)
+{
+	const struct hotspot_layout *layout = jvm->layout;
+	uint64_t count = (uint32_t)(info->pcs_end - info->pcs) / layout->pc_size;
+	uint64_t low = 0, high = count;
+
+	while (low < high) {
+		uint64_t middle = (low + high) / 2, record = info->pcs + middle * layout->pc_size;
+
+		if ((int32_t)number(jvm, record + layout->pc_offset, 4) > code_offset)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low < count ? number(jvm, info->pcs + low * layout->pc_size + layout->pc_scope, 4)
+			   : 0;
+}
+
+/* The UNSIGNED5 coding of Pack200: each byte is worth 64 times the last, and a high one goes on. */
+static uint32_t decode(const struct hotspot_layout *layout, const uint8_t **bytes)
+{
+	uint32_t excluded = layout->release >= NO_ZERO_BYTE_RELEASE, sum = 0;
+
+	for (int i = 0; i < MAX_NUMBER_BYTES; i++) {
+		uint32_t byte = *(*bytes)++;
+
+		sum += (byte - excluded) << 6 * i;
+		if (byte < 192)
+			break;
+	}
+	return sum;
+}
+
+/* Each scope starts with the offset of the one around it and the number of its method. */
+static bool add_scopes(struct jvm *jvm, uint64_t blob, uint64_t pc, uint64_t outermost,
+		       struct jit_names *names)
+{
+	struct debug_info info = find_debug_info(jvm, blob);
+	uint64_t code = hotspot__code_start(jvm->layout, blob, &jvm->memory), method = 0;
+	uint32_t scope = find_scope(jvm, &info, (int64_t)(pc - code));
+
+	while (scope) {
+		uint8_t bytes[2 * MAX_NUMBER_BYTES];
+		const uint8_t *next = bytes;
+
+		if (!peek__read(&jvm->memory.peek, info.scopes + scope, bytes, sizeof(bytes)))
+			return false;
+		scope = decode(jvm->layout, &next);
+		method = number(jvm, info.methods + 8 * (decode(jvm->layout, &next) - 1ULL), 8);
+		if (!add_method(jvm, method, names))
+			return false;
+	}
+	return method == outermost;
+}
+
+static bool name_compiled(struct jvm *jvm, const struct jit_frame *frame, struct jit_names *names)
+{
+	const struct hotspot_layout *layout = jvm->layout;
+	uint64_t blob = frame->address, offset = frame->detail & HOTSPOT_OFFSET_MASK;
+	uint64_t method = number(jvm, blob + layout->nmethod_method, 8);
+	uint32_t count = names->count, size = names->size;
+
+	if (!offset || !add_scopes(jvm, blob, blob + offset, method, names)) {
+		names->count = count;
+		names->size = size;
+		add_method(jvm, method, names);
+	}
+	/* Asked last, so that the code cannot have been replaced while it was being read. */
+	return number(jvm, blob + layout->nmethod_id, 4) == frame->detail >> HOTSPOT_ID_SHIFT &&
+	       number(jvm, blob - layout->block_size + layout->block_used, 1);
+}
+
+void hotspot__name_frame(struct peek *peek, const struct runtime_file *file,
+			 const struct jit_frame *frame, struct jit_names *names)
+{
+	struct jvm jvm = { .layout = &file->hotspot, .memory.peek = *peek };
+	char text[RUNTIME_TEXT_BYTES] = "call_stub";
+	uint32_t count = names->count, size = names->size;
+	bool is_current = true;
+
+	if (frame->role == ROLE_COMPILED) {
+		is_current = name_compiled(&jvm, frame, names);
+	} else if (frame->role == ROLE_INTERPRETED) {
+		add_method(&jvm, frame->address, names);
+		is_current = hotspot__fingerprint(jvm.layout, frame->address, &jvm.memory) ==
+			     frame->detail;
+	} else {
+		if (frame->address)
+			peek__string(&jvm.memory.peek, frame->address, text, sizeof(text));
+		if (text[0])
+			add_name(names, text);
+	}
+	if (!is_current) {
+		names->count = count;
+		names->size = size;
+	}
+	*peek = jvm.memory.peek;
+}

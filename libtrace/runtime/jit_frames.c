@@ -1,0 +1,143 @@
+/* Names a JIT's frames while their process lives, and remembers the names. */
+#include <string.h>
+
+#include "libtrace/runtime/runtimes_internal.h"
+#include "libtrace/sys/guard.h"
+
+/* Past this, names are read afresh. Stacks keep theirs. */
+#define MAX_REMEMBERED 100000
+/* On a busy host, waking the guard's thread costs far more than reading a name. */
+#define FRAMES_PER_JOB 64
+
+struct name_job {
+	const struct runtime_reader *reader;
+	struct peek peek;
+	struct runtime_file file;
+	uint32_t count, done;
+	struct jit_frame_key keys[FRAMES_PER_JOB];
+	uint32_t name_counts[FRAMES_PER_JOB];
+	struct jit_names names;
+};
+
+static void read_names(void *data)
+{
+	struct name_job *job = data;
+
+	/* Half of the room is kept for the last frame's names. */
+	for (; job->done < job->count && job->names.size < sizeof(job->names.text) / 2;
+	     job->done++) {
+		const struct jit_frame_key *key = &job->keys[job->done];
+		struct jit_frame frame = { word__role(key->word), key->word & RUNTIME_VALUE_MASK,
+					   key->detail & WORD_PAYLOAD_MASK };
+		uint32_t before = job->names.count;
+
+		job->reader->name_frame(&job->peek, &job->file, &frame, &job->names);
+		job->name_counts[job->done] = job->names.count - before;
+	}
+}
+
+static void remember_names(struct runtimes *runtimes, const struct name_job *job)
+{
+	const char *name = job->names.text;
+
+	for (uint32_t i = 0; i < job->done; i++) {
+		struct word_span span = { runtimes->jit_words.count, job->name_counts[i] };
+		bool is_interpreted = word__role(job->keys[i].word) == ROLE_INTERPRETED;
+
+		for (uint32_t left = span.count; left; left--, name += strlen(name) + 1) {
+			struct frame_identity identity = {
+				.name = name,
+				.file = job->file.number,
+				.kind = is_interpreted ? FRAME_INTERPRETED : FRAME_JIT,
+				.inlined = left > 1,
+			};
+
+			VEC_PUSH(&runtimes->jit_words, runtimes__intern(runtimes, identity));
+		}
+		if (span.count)
+			*(struct word_span *)table__insert(&runtimes->jit_names, &job->keys[i],
+							   NULL) = span;
+	}
+}
+
+/* Whether a JIT's frame starts at that word of the stack. */
+static bool key_at(const struct runtime_thread *thread, const struct stack_words *stack,
+		   uint32_t index, struct jit_frame_key *ret_key)
+{
+	if (word__kind(stack->words[index]) != WORD_RUNTIME || index + 1 == stack->count)
+		return false;
+	*ret_key = (struct jit_frame_key){ { thread->tgid, thread->address_space },
+					   stack->words[index],
+					   stack->words[index + 1] };
+	return true;
+}
+
+/* Names some of the new frames from that word on. Returns the word to go on from. */
+static uint32_t read_new_names(struct runtimes *runtimes, const struct runtime_thread *thread,
+			       const struct stack_words *stack, uint32_t index)
+{
+	struct name_job job = { .peek = { .tgid = thread->tgid, .tid = thread->tid } };
+	uint32_t indexes[FRAMES_PER_JOB];
+
+	for (; index < stack->count && job.count < FRAMES_PER_JOB; index++) {
+		struct jit_frame_key *key = &job.keys[job.count];
+
+		if (key_at(thread, stack, index, key) && !table__find(&runtimes->jit_names, key))
+			indexes[job.count++] = index;
+	}
+	if (!job.count)
+		return index;
+
+	const struct known_runtime *runtime =
+		runtimes__by_number(runtimes, word__runtime_file(job.keys[0].word));
+
+	job.reader = runtime->reader;
+	job.file = runtime->build.file;
+	if (guard__call(read_names, &job, sizeof(job)))
+		return stack->count;
+	remember_names(runtimes, &job);
+	return job.done < job.count ? indexes[job.done] : index;
+}
+
+static void add_frames(struct runtimes *runtimes, const struct jit_frame_key *key,
+		       struct stack_words *out)
+{
+	const struct word_span *span = table__find(&runtimes->jit_names, key);
+	const struct frame_identity lost = { .name = "[unknown]",
+					     .file = word__runtime_file(key->word),
+					     .kind = FRAME_JIT,
+					     .unnamed = true };
+
+	if (!span)
+		stack_words__push(out, runtimes__intern(runtimes, lost));
+	for (uint32_t i = 0; span && i < span->count; i++)
+		stack_words__push(out, runtimes->jit_words.items[span->first + i]);
+}
+
+void runtimes__name_jit_frames(struct runtimes *runtimes, const struct runtime_thread *thread,
+			       struct stack_words *stack)
+{
+	uint64_t words[MAX_STACK_WORDS];
+	struct stack_words out = { .words = words };
+	struct jit_frame_key key;
+
+	if (!runtimes->processes.count)
+		return;
+	if (runtimes->jit_names.count >= MAX_REMEMBERED) {
+		table__done(&runtimes->jit_names);
+		runtimes->jit_words.count = 0;
+	}
+	for (uint32_t i = 0; i < stack->count;)
+		i = read_new_names(runtimes, thread, stack, i);
+	for (uint32_t i = 0; i < stack->count; i++) {
+		enum word_kind kind = word__kind(stack->words[i]);
+
+		if (key_at(thread, stack, i, &key))
+			add_frames(runtimes, &key, &out);
+		else if (kind != WORD_RUNTIME && kind != WORD_DETAIL)
+			stack_words__push(&out, stack->words[i]);
+	}
+	memcpy(stack->words, words, out.count * sizeof(*words));
+	stack->count = out.count;
+	stack->truncated |= out.truncated;
+}

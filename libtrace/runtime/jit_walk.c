@@ -1,0 +1,172 @@
+/* Finds out which processes have a JIT, and steps over its frames in user space. */
+#include "libtrace/base/macros.h"
+#include "libtrace/runtime/job_memory.h"
+#include "libtrace/runtime/runtimes_internal.h"
+#include "libtrace/sys/guard.h"
+#include "libtrace/sys/remote.h"
+
+#define STACK_BLOCK_BYTES 1024
+/* A job stops half-way through its copy, so that the last frame that it steps over fits. */
+#define STACK_COPY_BYTES (32 * STACK_BLOCK_BYTES)
+#define FRAMES_PER_JOB 128
+
+struct inspect_job {
+	const struct runtime_reader *reader;
+	struct peek peek;
+	struct runtime_build build;
+	uint64_t globals;
+	struct runtime_process process;
+	int err;
+};
+
+static void inspect(void *data)
+{
+	struct inspect_job *job = data;
+
+	job->err =
+		job->reader->inspect_process(&job->peek, &job->build, job->globals, &job->process);
+}
+
+static int inspect_runtime(struct known_runtime *runtime, const struct runtime_thread *thread,
+			   uint64_t globals, struct runtime_process *process)
+{
+	struct inspect_job job = { .reader = runtime->reader,
+				   .peek = { .tgid = thread->tgid, .tid = thread->tid },
+				   .build = runtime->build,
+				   .globals = globals };
+	int err = guard__call(inspect, &job, sizeof(job)) ?: job.peek.err ?: job.err;
+
+	runtime->build = job.build;
+	runtime->is_missed = job.build.problem[0];
+	known_runtime__note_error(runtime, err);
+	if (err)
+		return err;
+	runtime->has_worked = true;
+	*process = job.process;
+	process->kind = job.build.file.kind;
+	process->file = job.build.file.number;
+	return 0;
+}
+
+/* Leaves the process as RUNTIME_NONE unless it has a JIT that can be read. */
+static int find_jit(struct runtimes *runtimes, const struct runtime_thread *thread,
+		    struct runtime_process *process)
+{
+	struct remote remote = { .tid = thread->tid };
+	OWNED_PROCMAPS maps = {};
+
+	if (!thread->tid)
+		return 0;
+	if (!remote__read_maps(&remote, &maps) || !maps.mappings.count) {
+		runtimes->refusal = remote.err ?: runtimes->refusal;
+		/* The thread may have just exited, and another of the process will do. */
+		return remote.err ?: -EAGAIN;
+	}
+	VEC_FOR_EACH(&maps.mappings, map) {
+		struct known_runtime *runtime =
+			runtimes__in_mapping(runtimes, thread->tgid, thread->tid, map);
+		uint64_t globals =
+			runtime && runtime->reader->inspect_process
+				? known_runtime__globals(runtime, map->start, map->end, map->offset)
+				: 0;
+
+		if (globals)
+			return inspect_runtime(runtime, thread, globals, process);
+	}
+	return 0;
+}
+
+/* NULL if it is too early to tell. */
+static const struct runtime_process *describe_process(struct runtimes *runtimes,
+						      const struct runtime_thread *thread)
+{
+	const struct runtime_publisher *publisher = &runtimes->publisher;
+	struct runtime_process_key key = { thread->tgid, thread->address_space };
+	struct runtime_process *known = table__find(&runtimes->processes, &key), process = {};
+
+	if (known)
+		return known;
+	if (find_jit(runtimes, thread, &process) == -EAGAIN)
+		return NULL;
+	if (runtimes->processes.count == MAX_RUNTIME_PROCESSES) {
+		TABLE_FOR_EACH(&runtimes->processes, index)
+			publisher->process(publisher->context,
+					   table__key(&runtimes->processes, index), NULL);
+		table__done(&runtimes->processes);
+	}
+	known = table__insert(&runtimes->processes, &key, NULL);
+	*known = process;
+	publisher->process(publisher->context, &key, known);
+	return known;
+}
+
+struct step_job {
+	struct job_memory memory;
+	struct runtime_process process;
+	struct unwind_state state;
+	enum unwind_result result;
+	uint32_t count;
+	struct jit_frame frames[FRAMES_PER_JOB];
+	char stack[STACK_COPY_BYTES];
+};
+
+static void step_some_frames(void *data)
+{
+	struct step_job *job = data;
+	struct job_memory *memory = &job->memory;
+	struct jit_site site;
+
+	memory->stack = job->stack;
+	do {
+		jit__locate(&job->process, &job->state,
+			    jit__find_code(&job->process, &job->state, memory), &site, memory);
+		job->result = jit__step(&job->process, &job->state, &site, memory);
+		if (!jit__identify(&job->process, &site.frame, memory))
+			job->result = UNWIND_STUCK;
+		else if (site.frame.role)
+			job->frames[job->count++] = site.frame;
+	} while (job->result == UNWIND_MORE && job->count < FRAMES_PER_JOB &&
+		 job->state.sp - memory->stack_start < STACK_COPY_BYTES / 2 &&
+		 jit__owns(&job->process, unwind_state__code_address(&job->state)));
+}
+
+static void copy_stack(struct step_job *job, const struct jit_walk *walk)
+{
+	struct job_memory *memory = &job->memory;
+
+	memory->stack_start = job->state.sp & ~(uint64_t)(STACK_BLOCK_BYTES - 1);
+	while (memory->stack_size < STACK_COPY_BYTES &&
+	       walk->read_stack(walk->context, memory->stack_start + memory->stack_size,
+				job->stack + memory->stack_size, STACK_BLOCK_BYTES))
+		memory->stack_size += STACK_BLOCK_BYTES;
+}
+
+enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
+				   struct stack_words *stack)
+{
+	const struct runtime_process *process = describe_process(runtimes, walk->thread);
+
+	if (!process || !jit__owns(process, unwind_state__code_address(walk->state)))
+		return JIT_NOT_MINE;
+
+	struct step_job job = {
+		.memory.peek = { .tgid = walk->thread->tgid, .tid = walk->thread->tid },
+		.process = *process,
+		.state = *walk->state,
+	};
+
+	copy_stack(&job, walk);
+	if (guard__call(step_some_frames, &job, sizeof(job)))
+		return JIT_STUCK;
+	for (uint32_t i = 0; i < job.count; i++) {
+		const struct jit_frame *frame = &job.frames[i];
+
+		if (stack->count > MAX_STACK_WORDS - 2)
+			return JIT_STUCK;
+		stack_words__push(stack,
+				  word__of_runtime(frame->role, process->file, frame->address));
+		stack_words__push(stack, word__of_detail(frame->detail));
+	}
+	*walk->state = job.state;
+	return job.result == UNWIND_MORE ? JIT_STEPPED : JIT_STUCK;
+}

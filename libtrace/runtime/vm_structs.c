@@ -1,0 +1,129 @@
+#include "libtrace/runtime/vm_structs.h"
+
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/runtime/exports.h"
+
+#define MAX_ROWS 8192
+#define MAX_ROW_BYTES 128
+#define NAME_BYTES 64
+
+enum {
+	FIELDS,
+	FIELDS_STRIDE,
+	FIELD_TYPE,
+	FIELD_NAME,
+	FIELD_IS_STATIC,
+	FIELD_OFFSET,
+	FIELD_ADDRESS,
+	TYPES,
+	TYPES_STRIDE,
+	TYPE_NAME,
+	TYPE_SIZE,
+	VARIABLE_COUNT,
+	SOME_FUNCTION = VARIABLE_COUNT,
+};
+
+_Static_assert(VARIABLE_COUNT <= MAX_RUNTIME_PLACES, "no room for the variables");
+
+bool vm_structs__locate(const struct elf_file *elf, struct runtime_build *build)
+{
+	struct export exports[] = {
+		[FIELDS] = { .name = "gHotSpotVMStructs" },
+		[FIELDS_STRIDE] = { .name = "gHotSpotVMStructEntryArrayStride" },
+		[FIELD_TYPE] = { .name = "gHotSpotVMStructEntryTypeNameOffset" },
+		[FIELD_NAME] = { .name = "gHotSpotVMStructEntryFieldNameOffset" },
+		[FIELD_IS_STATIC] = { .name = "gHotSpotVMStructEntryIsStaticOffset" },
+		[FIELD_OFFSET] = { .name = "gHotSpotVMStructEntryOffsetOffset" },
+		[FIELD_ADDRESS] = { .name = "gHotSpotVMStructEntryAddressOffset" },
+		[TYPES] = { .name = "gHotSpotVMTypes" },
+		[TYPES_STRIDE] = { .name = "gHotSpotVMTypeEntryArrayStride" },
+		[TYPE_NAME] = { .name = "gHotSpotVMTypeEntryTypeNameOffset" },
+		[TYPE_SIZE] = { .name = "gHotSpotVMTypeEntrySizeOffset" },
+		[SOME_FUNCTION] = { .name = "JNI_CreateJavaVM" },
+	};
+	uint64_t offset;
+
+	exports__find(elf, exports, ARRAY_SIZE(exports));
+	for (size_t i = 0; i < VARIABLE_COUNT; i++) {
+		if (!exports[i].address)
+			return false;
+		build->places[i] = exports[i].address - exports[SOME_FUNCTION].address;
+	}
+	if (!exports[SOME_FUNCTION].address ||
+	    !elf_file__address_to_offset(elf, exports[SOME_FUNCTION].address, &offset))
+		return false;
+	build->file.code_offset = offset;
+	return true;
+}
+
+struct row {
+	uint8_t bytes[MAX_ROW_BYTES];
+	char type[NAME_BYTES], field[NAME_BYTES];
+};
+
+static uint64_t cell(const struct row *row, uint64_t offset)
+{
+	uint64_t value = 0;
+
+	if (offset <= sizeof(row->bytes) - sizeof(value))
+		memcpy(&value, row->bytes + offset, sizeof(value));
+	return value;
+}
+
+/* False at the table's end. */
+static bool read_row(struct peek *peek, uint64_t address, uint64_t size, uint64_t type_offset,
+		     struct row *row)
+{
+	*row = (struct row){};
+	if (size > sizeof(row->bytes) || !peek__read(peek, address, row->bytes, size))
+		return false;
+	peek__string(peek, cell(row, type_offset), row->type, sizeof(row->type));
+	return row->type[0];
+}
+
+static void take_field(struct peek *peek, const uint64_t *variables, struct row *row,
+		       struct vm_fact *fact)
+{
+	if (!fact->field || strcmp(fact->type, row->type) != 0)
+		return;
+	if (!row->field[0])
+		peek__string(peek, cell(row, variables[FIELD_NAME]), row->field,
+			     sizeof(row->field));
+	if (strcmp(fact->field, row->field) != 0)
+		return;
+
+	bool is_static = (uint32_t)cell(row, variables[FIELD_IS_STATIC]);
+
+	fact->value = cell(row, variables[is_static ? FIELD_ADDRESS : FIELD_OFFSET]);
+	fact->found = true;
+}
+
+void vm_structs__read(struct peek *peek, const struct runtime_build *build, uint64_t globals,
+		      struct vm_fact *facts, size_t count)
+{
+	uint64_t variables[VARIABLE_COUNT];
+	struct row row;
+
+	for (size_t i = 0; i < VARIABLE_COUNT; i++)
+		variables[i] = peek__number(peek, globals + build->places[i], sizeof(uint64_t));
+	for (size_t i = 0; i < MAX_ROWS; i++) {
+		if (!read_row(peek, variables[FIELDS] + i * variables[FIELDS_STRIDE],
+			      variables[FIELDS_STRIDE], variables[FIELD_TYPE], &row))
+			break;
+		for (struct vm_fact *fact = facts; fact < facts + count; fact++)
+			take_field(peek, variables, &row, fact);
+	}
+	for (size_t i = 0; i < MAX_ROWS; i++) {
+		if (!read_row(peek, variables[TYPES] + i * variables[TYPES_STRIDE],
+			      variables[TYPES_STRIDE], variables[TYPE_NAME], &row))
+			break;
+		for (struct vm_fact *fact = facts; fact < facts + count; fact++) {
+			if (!fact->field && strcmp(fact->type, row.type) == 0) {
+				fact->value = cell(&row, variables[TYPE_SIZE]);
+				fact->found = true;
+			}
+		}
+	}
+}

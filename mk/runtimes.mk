@@ -1,0 +1,20 @@
+# `make test-runtimes`: the releases of Python and Java that Debian lacks, and both on arm64.
+RUNTIMES_DIR ?= $(BUILD)/runtimes
+RUNTIME_RELEASES := python-3.9 python-3.10 python-3.12 python-3.13 python-3.14 openjdk-21 openjdk-25
+RUNTIME_TESTS := tests/live/test_python.py tests/live/test_java.py
+
+$(RUNTIMES_DIR)/%/conda-meta:
+	@command -v micromamba >/dev/null || \
+		{ echo "micromamba is needed to fetch $*; install it and try again" >&2; exit 1; }
+	micromamba create -q -y -p $(abspath $(@D)) --override-channels -c conda-forge $(subst -,=,$*)
+
+.PHONY: test-runtimes test-runtimes-host test-runtimes-arm64
+test-runtimes: test-runtimes-host
+	@$(MAKE) test-runtimes-arm64
+
+test-runtimes-host: all workloads $(RUNTIME_RELEASES:%=$(RUNTIMES_DIR)/%/conda-meta)
+	@TRACEWELL_RUNTIMES=$(abspath $(RUNTIMES_DIR)) $(RUN_TESTS) pytest $(RUNTIME_TESTS)
+
+test-runtimes-arm64:
+	@FOREIGN_PACKAGES=openjdk-17-jre-headless $(MAKE) pytest GUEST=6.12-arm64 \
+		T='$(RUNTIME_TESTS) -k "known_chain or faulthandler"'

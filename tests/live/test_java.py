@@ -1,0 +1,169 @@
+"""Java frames in the stacks of a JVM that was started with no profiling options."""
+import re
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import ARCH, BUILD, IN_GUEST, parse_folded, sh, spawn, start, weight
+from harness.runtimes import installed, let_run, only_child, release_of, wait_until_asleep
+
+DEBIAN_JAVA = f"/usr/lib/jvm/java-17-openjdk-{'amd64' if ARCH == 'x86_64' else 'arm64'}/bin/java"
+MODES = {"interpreted": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1"], "default": []}
+EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+CHAIN = tuple(f"JavaTour.{name}" for name in ("spin", "outer", "middle", "inner"))
+
+
+@pytest.fixture(params=installed("openjdk", "lib/jvm/bin/java", DEBIAN_JAVA), ids=release_of)
+def java(request):
+    if not Path(request.param).exists():
+        pytest.skip("no JDK is installed for this architecture")
+    return Path(request.param)
+
+
+def tour(java, mode, *options, prefix=()):
+    process = spawn(*prefix, java, *options, "-cp", BUILD / "workloads/JavaTour", "JavaTour", mode)
+    assert process.readline() == "ready"
+    return process
+
+
+def finish(tool, thread="tour"):
+    result = tool.stop()
+    assert "Java frames" not in result.stderr
+    return [stack for stack in parse_folded(result.stdout) if stack.frames[0].startswith(thread)]
+
+
+def whole(stacks):
+    return [stack for stack in stacks if stack.has("call_stub")
+            and not {"[truncated]", "[unknown]"} & set(stack.frames)]
+
+
+def own_methods(stack):
+    return tuple(frame for frame in stack.frames if frame.startswith("JavaTour."))
+
+
+def profile_spin(java, options):
+    process = tour(java, "spin", *options)
+    let_run(process.pid, 0.5)
+    tool = start("profile", "-F", 99 if IN_GUEST else 499, "-U", "-f", "-p", process.pid)
+    let_run(process.pid, 3 if IN_GUEST else 1)
+    return finish(tool)
+
+
+@pytest.mark.parametrize("mode", [
+    "c1", *(pytest.param(mode, marks=pytest.mark.slow)
+            for mode in ("interpreted", "default", "exact"))])
+def test_a_running_thread_has_its_known_chain(java, mode):
+    stacks = profile_spin(java, MODES.get(mode, EXACT))
+    known = [stack for stack in whole(stacks)
+             if own_methods(stack) in [CHAIN[:length] for length in (1, 2, 3, 4)]]
+
+    assert weight(known) >= 0.97 * weight(stacks), set(stacks) - set(known)
+    # Between calls and safepoints, C2 does not record what it has inlined.
+    assert mode == "default" or weight(known, *CHAIN) > 0.5 * weight(stacks)
+    if mode == "interpreted":
+        assert weight(known, "JavaTour.inner", "java.util.HashMap.get")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", MODES)
+def test_a_waiting_thread_has_its_known_chain(java, mode):
+    process = tour(java, "tick", *MODES[mode])
+    tool = start("offcputime", "-U", "-f", "-p", process.pid)
+    time.sleep(0.5)
+    stacks = finish(tool)
+
+    assert weight(whole(stacks), "JavaTour.tick", "JavaTour.step", "JavaTour.rest",
+                  "java.util.concurrent.locks.LockSupport.parkNanos") >= 0.97 * weight(stacks) > 0
+
+
+def jstack(java, pid):
+    threads = sh(java.with_name("jstack"), pid).stdout.split("\n\n")
+    return {name[1]: tuple(reversed(re.findall(r"\tat ([^(/]+)\(", thread)))
+            for thread in threads if (name := re.match('"(tour-.*?)"', thread))}
+
+
+def java_methods(stack):
+    """Without the frames of lambdas, whose names jstack gives with an address."""
+    names = [frame[:-4] for frame in stack.frames if frame.endswith(("_[j]", "_[i]"))]
+    return tuple(name for name in names if "." in name and "$$Lambda" not in name)
+
+
+def parked_stacks(pid):
+    wait_until_asleep(pid, "tour-")
+    stacks = finish(start("offcputime", "-U", "-f", "-a", "-p", pid))
+    assert weight(stacks, "[truncated]") == 0
+    return {stack.frames[0]: stack for stack in stacks}
+
+
+@pytest.mark.slow
+def test_threads_parked_in_a_container_agree_with_jstack(java):
+    process = tour(java, "park", "-Xbatch",
+                   prefix=("unshare", "--pid", "--mount-proc", "--kill-child"))
+    pid = only_child(process.pid)
+    stacks = parked_stacks(pid)
+
+    assert len(stacks) == 4
+    assert {name: java_methods(stack) for name, stack in stacks.items()} == jstack(java, pid)
+    assert stacks["tour-park"].has("JavaTour.step_[i]", "JavaTour.rest_[i]")
+    assert stacks["tour-init"].has("call_stub_[j]", "JavaTour$Initialized.<clinit>_[j]")
+
+
+@pytest.mark.slow
+def test_an_unloaded_class_does_not_lend_its_name(java):
+    process = tour(java, "churn", "-XX:+UseSerialGC")
+    tool = start("offcputime", "-U", "-f", "--exact", "-p", process.pid)
+    process.send()
+    assert process.readline() == "done"
+    process.wait()
+    names = {frame for stack in parse_folded(tool.wait().stdout) for frame in stack.frames}
+
+    assert len(names & {f"JavaTour$Made{number}.nap" for number in range(10, 40)}) >= 25
+
+
+def write_sources(folder):
+    method = """
+        Map<String, List<Integer>> group{0}(List<String> words) {{
+            return words.stream().filter(word -> word.length() > {0}).collect(Collectors.groupingBy(
+                word -> word + {0}, Collectors.mapping(String::length, Collectors.toList())));
+        }}"""
+    for number in range(1000):
+        (folder / f"C{number}.java").write_text(
+            f"import java.util.*; import java.util.stream.*; class C{number} {{"
+            + "".join(map(method.format, range(20))) + "}")
+    return sorted(folder.glob("*.java"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", MODES)
+def test_javac_has_whole_named_stacks(java, mode, tmp_path):
+    process = spawn(java.with_name("javac"), *(f"-J{option}" for option in MODES[mode]),
+                    *write_sources(tmp_path))
+    let_run(process.pid, 3 if mode == "default" else 0.5)
+    tool = start("profile", "-F", 499, "-U", "-f", "-p", process.pid)
+    let_run(process.pid, 3 if mode == "default" else 1.5)
+    everything = finish(tool, thread="")
+    stacks = [stack for stack in everything if stack.has("JavaMain") or
+              (stack.frames[:2] == ("javac", "[truncated]"))]
+
+    assert weight(whole(stacks), "com.sun.tools.javac.Main.main") >= 0.97 * weight(stacks) > 0, \
+        [stack.frames[-3:] for stack in set(stacks) - set(whole(stacks))]
+    if mode == "default":
+        assert weight(everything, "CompileBroker::compiler_thread_loop")
+
+
+@pytest.mark.slow
+def test_an_unknown_layout_gives_native_stacks_and_one_line(tmp_path):
+    library = Path(DEBIAN_JAVA).resolve().parents[1] / "lib/server/libjvm.so"
+    copy = Path(shutil.copy(library, tmp_path))
+    copy.write_bytes(copy.read_bytes().replace(b"_scopes_pcs_offset\0", b"_scopes_xyz_offset\0"))
+    process = tour(DEBIAN_JAVA, "tick", prefix=(
+        "unshare", "-m", "sh", "-c", f'mount --bind {copy} {library} && exec "$@"', "sh"))
+    tool = start("offcputime", "-U", "-f", "-p", process.pid)
+    result = tool.stop()
+    stacks = parse_folded(result.stdout)
+
+    assert [line for line in result.stderr.splitlines() if "Java frames" in line] == [
+        f"offcputime: stacks have no Java frames, because {library} has memory that makes no sense"]
+    assert weight(stacks, "Unsafe_Park") and not any(map(own_methods, stacks))
