@@ -1,0 +1,85 @@
+/* Whatever a target's memory holds, the runtimes' readers must end and stay within bounds. */
+#include <assert.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/runtime/job_memory.h"
+#include "libtrace/runtime/reader.h"
+
+#define ARENA_WORDS 256
+
+static uint64_t arena[ARENA_WORDS];
+
+/* A byte makes a word: half of them point into the arena, and the rest are small numbers. */
+static void fill_arena(const uint8_t *data, size_t size)
+{
+	for (size_t i = 0; i < ARENA_WORDS; i++) {
+		uint8_t byte = i < size ? data[i] : 0;
+
+		arena[i] = byte & 0x80 ? (uintptr_t)&arena[byte & 0x7f] : byte;
+	}
+}
+
+static void read_python(struct job_memory *memory)
+{
+	const struct runtime_file file = { .kind = RUNTIME_CPYTHON,
+					   .cpython = { .frame_previous = 8,
+							.frame_entry = 16,
+							.entry = CPYTHON_ENTRY_SHIM,
+							.code_file = 8,
+							.ascii_size = 40,
+							.compact_size = 56 } };
+	struct chain_cursor cursor = { .frame = (uintptr_t)arena };
+	enum runtime_role role = ROLE_CHAIN_FRAME;
+	struct runtime_name name;
+	char text[RUNTIME_TEXT_BYTES];
+
+	while (cursor.frame && role != ROLE_CHAIN_CUT) {
+		role = chain__step(&file, &cursor, &name, memory);
+		if (role == ROLE_CHAIN_FRAME)
+			cpython_reader.format_name(&name, text);
+		assert(cursor.steps < 4ULL * ARENA_WORDS);
+	}
+}
+
+static void read_java(struct peek *peek, uint32_t release)
+{
+	const struct runtime_file file = { .hotspot = { .release = release,
+							.nmethod_pcs = 8,
+							.nmethod_pcs_end = 16,
+							.nmethod_scopes = 24,
+							.nmethod_metadata = 32,
+							.pc_size = 16,
+							.pc_scope = 8,
+							.const_name = 8,
+							.symbol_length = 8,
+							.symbol_body = 16 } };
+	static struct jit_names names;
+
+	for (uint64_t role = ROLE_COMPILED; role <= ROLE_STUB; role++) {
+		uint32_t ends = 0;
+
+		names.count = names.size = 0;
+		hotspot_reader.name_frame(peek, &file,
+					  &(struct jit_frame){ role, (uintptr_t)arena, 1 }, &names);
+		for (uint32_t i = 0; i < names.size; i++)
+			ends += !names.text[i];
+		assert(ends == names.count);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct job_memory memory = { .peek = { .tgid = getpid(), .tid = getpid() } };
+	struct runtime_name name = {};
+	char text[RUNTIME_TEXT_BYTES];
+
+	fill_arena(data, size);
+	read_python(&memory);
+	read_java(&memory.peek, size % 2 ? 17 : 25);
+	if (size)
+		memcpy(&name, data, MIN(size, sizeof(name)));
+	cpython_reader.format_name(&name, text);
+	return 0;
+}
