@@ -8,7 +8,6 @@ from harness.probed import Probed, needs_kprobes
 
 MS = 1_000_000
 slow = pytest.mark.slow
-pytestmark = pytest.mark.host_only
 
 
 @pytest.fixture

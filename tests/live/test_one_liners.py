@@ -16,7 +16,6 @@ TESTED = set()
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 # What the host can run is left to the host, and the guest does the rest.
 slow = pytest.mark.slow
-pytestmark = pytest.mark.host_only
 
 
 @pytest.fixture

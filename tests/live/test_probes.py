@@ -12,7 +12,6 @@ from harness.probed import HAS_KPROBES, Probed, needs_kprobes, probe_counts
 
 ITEMS = ("items", 200)
 slow = pytest.mark.slow
-pytestmark = pytest.mark.host_only
 
 
 @pytest.fixture
