@@ -16,13 +16,13 @@ static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 	return (s64)*token > 0;
 }
 
-static __always_inline void count_stack(void *ctx, u64 weight, bool is_kernel_entry)
+static __always_inline void count_stack(void *ctx, u64 token, bool is_kernel_entry)
 {
-	struct weight_message message = { .weight = weight };
+	struct weight_message message = { .weight = token };
 	struct task_stack_ids *task = &message.key.task;
 
 	if (!stack_take(ctx, task, is_kernel_entry ? STACK_FROM_ENTRY : STACK_FROM_PROBE)) {
-		stack_lose(weight);
+		stack_lose(message.weight);
 		return;
 	}
 	/* Threads are never told apart, and one key for them all keeps the map small. */
