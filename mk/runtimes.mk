@@ -17,4 +17,4 @@ test-runtimes-host: all workloads $(RUNTIME_RELEASES:%=$(RUNTIMES_DIR)/%/conda-m
 
 test-runtimes-arm64:
 	@FOREIGN_PACKAGES=openjdk-17-jre-headless $(MAKE) pytest GUEST=6.12-arm64 \
-		T='$(RUNTIME_TESTS) -k "known_chain or faulthandler"'
+		T='$(RUNTIME_TESTS) -k "running and (c1 or threads)"'

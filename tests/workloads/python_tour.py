@@ -88,7 +88,7 @@ def churn():
     addresses = set()
     for number in range(100):
         scope = {"time": time}
-        exec(f"def made_{number}(): time.sleep(0.002)", scope)
+        exec(f"def made_{number}(): time.sleep(0.005)", scope)
         addresses.add(id(scope[f"made_{number}"].__code__))
         scope[f"made_{number}"]()
         scope.clear()
