@@ -22,7 +22,7 @@ static __always_inline void note_waker(void *ctx, struct thread_state *thread)
 	/* The thread may still be on its way off the CPU. */
 	thread->expected_ns = (since_ns && since_ns < now_ns ? now_ns - since_ns : 0) +
 			      thread->usual_queueing_ns + MIN_EXPECTED_NS;
-	thread->sampled_ns = wait_sample(cpu, thread, thread->expected_ns, now_ns);
+	thread->sampled_ns = wait_draw(cpu, thread, thread->expected_ns, now_ns);
 	thread->woken_ns = now_ns;
 	if (!thread->sampled_ns) {
 		SET_MARKER(&thread->waker, "[not sampled]");
@@ -41,7 +41,7 @@ static __always_inline void note_waker(void *ctx, struct thread_state *thread)
 static __always_inline u64 scale_to_length(struct thread_state *thread, u64 length_ns)
 {
 	thread->unweighed_ns += (s64)length_ns;
-	if (!thread->sampled_ns)
+	if (!thread->sampled_ns || !length_ns)
 		return 0;
 
 	s64 scaled = (s64)(thread->sampled_ns * length_ns / thread->expected_ns);
@@ -52,6 +52,7 @@ static __always_inline u64 scale_to_length(struct thread_state *thread, u64 leng
 	if (weight < scaled >> 2)
 		weight = scaled >> 2;
 	thread->unweighed_ns -= weight;
+	loss_add(LOSS_SAMPLED, weight);
 	return weight;
 }
 

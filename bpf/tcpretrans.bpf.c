@@ -136,7 +136,13 @@ static __always_inline int record_event(void *ctx, const struct sock *sk,
 	if (retransmit_config.only_targets && event->owner.is_settled && !event->owner.is_target)
 		return 0;
 	event->time_ns = bpf_ktime_get_ns();
-	if (!(retransmit_config.count ? count_event(event) : send_event(ctx, event)))
+	if (retransmit_config.count ? count_event(event) : send_event(ctx, event))
+		return 0;
+	/* With its owner unknown, it may be a bystander's, and must stay out of the target's
+	 * totals. */
+	if (retransmit_config.only_targets && !event->owner.is_target)
+		loss_add(LOSS_EVENTS, 1);
+	else
 		add_event(&retransmits_lost, event);
 	return 0;
 }

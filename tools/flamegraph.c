@@ -97,7 +97,8 @@ static int run(void)
 	err = output__open(&output_options, &output);
 	for (size_t i = 0; !err && i < paths.words.count; i++)
 		err = folded_file__read(paths.words.items[i], graph,
-					diff && i == 0 ? FLAME_OTHER : FLAME_MAIN);
+					diff && i == 0 ? FLAME_OTHER : FLAME_MAIN,
+					!diff && paths.words.count > 1);
 	if (err)
 		return err;
 

@@ -1,5 +1,6 @@
 /* histmerge: adds up the snapshots of the histogram tools. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/fmt/hist_text.h"
@@ -76,6 +77,19 @@ static int write_reports(struct output *output, struct hist_output *writer,
 	return err;
 }
 
+static bool output_is_an_input(void)
+{
+	struct stat out, in;
+
+	if (!output_options.path || stat(output_options.path, &out) || !S_ISREG(out.st_mode))
+		return false;
+	VEC_FOR_EACH(&files.paths.words, path) {
+		if (stat(*path, &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+			return true;
+	}
+	return false;
+}
+
 static int run(void)
 {
 	OWNED(output) *output = NULL;
@@ -85,6 +99,9 @@ static int run(void)
 
 	if (err)
 		return err;
+	if (output_is_an_input())
+		return cli__usage_error("%s is also an input, and would count twice; name another",
+					output_options.path);
 	if (output__format(output) == FORMAT_PROMETHEUS && (rule.by_host || rule.period_ns))
 		return cli__usage_error(
 			"a Prometheus file has no hosts or periods; use --host, --from and --to");

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/lib/loss.bpf.h"
+#include "bpf/lib/base.bpf.h"
 
 #define BUDGET_RATIO 50
 /* Unused budget is kept for this long, so that a burst is not sampled. */
@@ -40,6 +40,14 @@ static __always_inline u64 random_below(u64 limit)
 	return bpf_get_prandom_u32() * limit >> 32;
 }
 
+/* What remains of a gap at a random moment, so that a thread's first wait is weighed like any. */
+static __always_inline u64 first_gap(u64 threshold_ns)
+{
+	u64 a = random_below(threshold_ns), b = random_below(threshold_ns);
+
+	return bpf_get_prandom_u32() & 1 ? a / 2 : threshold_ns / 2 + (a < b ? a : b);
+}
+
 /*
  * The weight to record for a wait, which on average is its length; 0 to skip it. Samples lie at
  * random gaps along a thread's own short waits and each weighs one gap, so unlike independent
@@ -56,13 +64,11 @@ static __always_inline u64 budget_weigh(const struct cpu_budget *budget,
 	if (length_ns >= (u64)threshold_ns || length_ns >= BUDGET_MAX_THRESHOLD_NS)
 		return length_ns;
 
-	u64 remaining_ns = credit->ns ?: 1 + random_below(threshold_ns), weight = 0;
+	u64 remaining_ns = credit->ns ?: 1 + first_gap(threshold_ns), weight = 0;
 
 	/* A gap is at least half the threshold, so two cover any short wait. */
 	for (int i = 0; i < 2 && remaining_ns + weight <= length_ns; i++)
 		weight += threshold_ns / 2 + 1 + random_below(threshold_ns);
 	credit->ns = remaining_ns + weight - length_ns;
-	if (weight)
-		loss_add(LOSS_SAMPLED, weight);
 	return weight;
 }

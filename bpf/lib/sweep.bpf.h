@@ -99,7 +99,7 @@ static __always_inline void sweep_report(struct seq_file *out, struct task_struc
 #ifdef WAITS_WAKER
 	if (thread->preempted)
 		SET_MARKER(&swept->waker, "[preempted]");
-	else if (thread->woken_ns)
+	else if (thread->woken_ns && !(task_state(task) & ~TASK_WAKING)) /* not an earlier wakeup */
 		swept->waker = thread->waker;
 	else
 		SET_MARKER(&swept->waker, "[not woken]");

@@ -120,12 +120,23 @@ static __always_inline u64 wait_tag(struct task_struct *task)
 	return recording.end_ns ? WAIT_TAG_LATE | (u32)task->pid : 0;
 }
 
-static __always_inline u64 wait_sample(struct cpu_waits *cpu, struct thread_state *thread,
-				       u64 length_ns, u64 now_ns)
+static __always_inline u64 wait_draw(struct cpu_waits *cpu, struct thread_state *thread,
+				     u64 length_ns, u64 now_ns)
 {
 	if (wait_config.exact || recording.end_ns)
 		return length_ns;
 	return budget_weigh(&cpu->budget, &thread->credit, length_ns, now_ns);
+}
+
+/* Draws a wait's weight, and notes whether that is an estimate. */
+static __always_inline u64 wait_sample(struct cpu_waits *cpu, struct thread_state *thread,
+				       u64 length_ns, u64 now_ns)
+{
+	u64 weight = wait_draw(cpu, thread, length_ns, now_ns);
+
+	if (weight && weight != length_ns)
+		loss_add(LOSS_SAMPLED, weight);
+	return weight;
 }
 
 /* Opens the outgoing thread's wait. Returns its state, or NULL. */

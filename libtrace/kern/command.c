@@ -54,6 +54,8 @@ int command__release(struct command *command)
 {
 	int cause;
 
+	if (signals__received())
+		return log_error(-EINTR, "interrupted before %s started", command->name);
 	/* A successful exec closes the other end. */
 	if (send(command->channel, "", 1, MSG_NOSIGNAL) == 1 &&
 	    read(command->channel, &cause, sizeof(cause)) == sizeof(cause))
@@ -77,7 +79,7 @@ int command__wait(struct command *command, int signal_fd)
 	poll(fds, 1, GRACE_MS);
 	if (waitpid(command->tgid, &status, WNOHANG) != command->tgid) {
 		log_warn("%s is still running, as PID %d", command->name, command->tgid);
-		return 0;
+		return 128 + signals__received();
 	}
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -18,7 +18,8 @@ int command__release(struct command *command);
 
 /*
  * Returns the command's exit status, as a shell would. It waits for one that still runs, but only
- * briefly once the tool has been told to end: the tool never signals its target.
+ * briefly once the tool has been told to end: the tool never signals its target. The status is then
+ * 128 plus the tool's own signal.
  */
 int command__wait(struct command *command, int signal_fd);
 void command__done(struct command *command);

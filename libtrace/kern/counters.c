@@ -82,6 +82,11 @@ int counter__parse(const char *text, struct counter *ret_counter)
 		name[strlen(name) - strlen(":k")] = '\0';
 	if (!look_up(name, &counter))
 		return -EINVAL;
+	/* These happen in the kernel only, so they would never fire. */
+	if (counter.user_only && counter.type == PERF_TYPE_SOFTWARE &&
+	    (counter.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+	     counter.config == PERF_COUNT_SW_CPU_MIGRATIONS))
+		return -EINVAL;
 	snprintf(counter.name, sizeof(counter.name), "%s", text);
 	*ret_counter = counter;
 	return 0;
@@ -90,7 +95,7 @@ int counter__parse(const char *text, struct counter *ret_counter)
 const char *counter__set(const struct cli_option *row, const char *value)
 {
 	if (counter__parse(value, row->dest))
-		return "an event from --list-events, or rNNN, with perhaps :k or :u after it";
+		return "an event from --list-events, or rNNN, with perhaps :k or (unless it is the scheduler's) :u after it";
 	return NULL;
 }
 

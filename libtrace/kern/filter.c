@@ -11,6 +11,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/sys/cgroup.h"
+#include "libtrace/sys/procinfo.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PIDNS 0xeffffffcU
@@ -52,13 +53,20 @@ static bool thread_exists(uint32_t tid)
 	return getpgid((pid_t)tid) >= 0 || errno != ESRCH;
 }
 
+static bool thread_is_alive(uint32_t tid)
+{
+	struct procinfo info;
+
+	return thread_exists(tid) && (procinfo__read(tid, &info) || !info.has_exited);
+}
+
 static int poll_threads(void *context)
 {
 	struct filter *filter = context;
 
 	for (struct target *target = filter->targets; target < filter->targets + filter->count;
 	     target++) {
-		if (target->alive && !thread_exists(target->id))
+		if (target->alive && !thread_is_alive(target->id))
 			on_target_exit(target);
 	}
 	return 0;
@@ -93,7 +101,7 @@ static int add_targets(struct filter *filter, const uint32_t *ids, size_t count,
 		*target = (struct target){ filter, ids[i], .exit_fd = -1, .alive = true };
 		if (kind != FILTER_IDS_TID)
 			err = watch_process(target);
-		else if (!thread_exists(ids[i]))
+		else if (!thread_is_alive(ids[i]))
 			err = log_error(-ESRCH, "no thread has TID %u; check it with ps -eL",
 					ids[i]);
 		if (err)

@@ -66,9 +66,15 @@ static enum format format_of_ending(const char *path)
 
 static int choose_format(const struct output_options *options, enum format *ret_format)
 {
+	static const char *const foreign[] = { ".png", ".jpg", ".pdf" };
 	enum format fallback = options->default_format ?: FORMAT_TEXT;
 	enum format format = options->format ?: format_of_ending(options->path) ?: fallback;
 
+	for (size_t i = 0; options->path && !options->format && i < ARRAY_SIZE(foreign); i++) {
+		if (text__ends_with(options->path, foreign[i]))
+			return cli__usage_error("%s files are not written; see --format in --help",
+						foreign[i]);
+	}
 	if (format != fallback && !(options->formats & FORMAT_BIT(format)))
 		return cli__usage_error("the %s format does not apply here; see --format in --help",
 					output_format_names[format - FORMAT_TEXT]);
@@ -102,6 +108,22 @@ static bool is_standard_output(const struct stat *file)
 	       out.st_ino == file->st_ino;
 }
 
+/* Such a name stands for a file that someone else has open, and may go on writing to. */
+static bool names_descriptor(const char *name)
+{
+	return strcmp(name, "/dev/stderr") == 0 || text__starts_with(name, "/dev/fd/") ||
+	       text__starts_with(name, "/proc/self/fd/");
+}
+
+/* Earlier runs have added to such a file, and another format would ruin it. */
+static bool holds_other_history(const struct output *output, const struct stat *file)
+{
+	enum format held = format_of_ending(output->name);
+
+	return file->st_size && held != output->format &&
+	       (held == FORMAT_JSON || held == FORMAT_PROMETHEUS);
+}
+
 static int open_file(struct output *output)
 {
 	struct stat status;
@@ -115,11 +137,15 @@ static int open_file(struct output *output)
 
 	if (exists && text__starts_with(output->name, "/dev/") && is_standard_output(&status))
 		return 0;
+	if (exists && holds_other_history(output, &status))
+		return cli__usage_error("%s holds another format than %s; name another file",
+					output->name,
+					output_format_names[output->format - FORMAT_TEXT]);
 	if (err || (!exists && errno != ENOENT)) {
 		err = err ?: -errno;
-	} else if (exists && !S_ISREG(status.st_mode)) {
+	} else if (exists && (!S_ISREG(status.st_mode) || names_descriptor(output->name))) {
 		output->destination = TO_DEVICE;
-		output->fd = open(output->name, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+		output->fd = open(output->name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 		err = output->fd < 0 ? -errno : 0;
 	} else if (exists && faccessat(AT_FDCWD, output->path, W_OK, AT_EACCESS)) {
 		err = -errno;

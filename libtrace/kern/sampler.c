@@ -195,6 +195,10 @@ static int on_attached(void *context)
 	if (!opened)
 		return log_error(-ENODEV, "CPU %" PRId64 " is not online; see lscpu",
 				 sampler->options.cpu);
+	if (make_attributes(&sampler->options).freq &&
+	    !counter__is_hardware(&sampler->options.counter))
+		log_warn("%s comes in bursts, so with -F its totals can be off twofold; use -c",
+			 sampler->options.counter.name);
 	return session__every(sampler->session, HOTPLUG_CHECK_NS, follow_hotplug, sampler);
 }
 

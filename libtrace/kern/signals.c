@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -70,9 +71,9 @@ int signals__catch(void)
 	return wake_fd;
 }
 
-bool signals__received(void)
+int signals__received(void)
 {
-	return first_signal != 0;
+	return first_signal;
 }
 
 void signals__restore(void)

@@ -15,6 +15,11 @@ struct report {
 	size_t group_count;
 };
 
+struct interval_key {
+	const char *tool, *variant, *host;
+	uint64_t start_ns, end_ns;
+};
+
 struct group_key {
 	struct report_key report;
 	const char *values[GROUP_MAX_LABELS]; /* in the rule's order */
@@ -42,6 +47,7 @@ void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_ru
 		.rule = *rule,
 		.reports = TABLE_OF(struct report_key, struct report),
 		.groups = TABLE_OF(struct group_key, struct snapshot),
+		.intervals = TABLE_OF(struct interval_key, bool),
 	};
 }
 
@@ -49,13 +55,14 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 			 const struct snapshot *snapshot)
 {
 	struct snapshot *total = &report->ungrouped, eventless = *snapshot;
-	/* An interval's groups come one after another, and its time counts once. */
-	bool continues =
-		merger->previous.tool && snapshot__same_report(&merger->previous, snapshot);
+	struct interval_key key = { snapshot->tool, snapshot->variant, snapshot->host,
+				    snapshot->start_ns, snapshot->end_ns };
+	bool is_new;
 	int64_t observed_ns;
 
 	eventless.hist = (struct hist){};
-	merger->previous = eventless;
+	/* Each of an interval's groups has a line, and its time counts once. */
+	table__insert(&merger->intervals, &key, &is_new);
 	if (!total->tool) {
 		*total = eventless;
 		total->group.count = 0;
@@ -64,8 +71,8 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 	}
 	if (total->host != snapshot->host)
 		total->host = SEVERAL_HOSTS;
-	if (__builtin_add_overflow(total->observed_ns,
-				   continues ? 0 : snapshot__observed_ns(snapshot), &observed_ns))
+	if (__builtin_add_overflow(total->observed_ns, is_new ? snapshot__observed_ns(snapshot) : 0,
+				   &observed_ns))
 		return -EOVERFLOW;
 	total->observed_ns = (uint64_t)observed_ns;
 	return snapshot__merge(total, &eventless);
@@ -132,5 +139,6 @@ void snapshot_merger__finish(struct snapshot_merger *merger, struct snapshot_lis
 	}
 	table__done(&merger->reports);
 	table__done(&merger->groups);
+	table__done(&merger->intervals);
 	VEC_SORT(&list->all, snapshot__compare);
 }

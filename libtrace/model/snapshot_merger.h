@@ -20,8 +20,8 @@ bool merge_rule__keep_apart(struct merge_rule *rule, const char *name);
 struct snapshot_merger {
 	struct merge_rule rule;
 	struct table reports, groups;
+	struct table intervals; /* those whose time has been added */
 	bool label_seen[GROUP_MAX_LABELS];
-	struct snapshot previous; /* without its histogram */
 };
 
 void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule);

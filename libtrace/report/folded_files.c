@@ -28,7 +28,8 @@ static int explain_failure(int err, const char *name, size_t line)
 	}
 }
 
-int folded_file__read(const char *path, struct flame_graph *graph, enum flame_series series)
+int folded_file__read(const char *path, struct flame_graph *graph, enum flame_series series,
+		      bool may_be_empty)
 {
 	struct folded_reader reader = { .graph = graph, .series = series };
 	bool is_stdin = strcmp(path, "-") == 0;
@@ -41,6 +42,10 @@ int folded_file__read(const char *path, struct flame_graph *graph, enum flame_se
 	err = folded_reader__read(&reader, file ?: stdin);
 	if (err)
 		return explain_failure(err, name, reader.line);
+	if (!reader.used && !reader.skipped && may_be_empty) {
+		log_warn("%s is empty", name);
+		return 0;
+	}
 	if (!reader.used)
 		return log_error(
 			-ENODATA,

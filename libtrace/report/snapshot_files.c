@@ -189,6 +189,11 @@ static int read_file(struct chooser *chooser, struct pool *pool, const char *pat
 
 	int err = snapshot_reader__read(&reader, file ?: stdin);
 
+	/* As log rotation leaves one. */
+	if (!err && !reader.used && !reader.skipped && chooser->files->paths.words.count > 1) {
+		log_warn("%s is empty", path);
+		return 0;
+	}
 	return chooser->handler_failed ? err
 				       : explain(err, is_stdin ? "standard input" : path, &reader);
 }

@@ -41,6 +41,8 @@ static bool parse_stat(FILE *file, struct procinfo *info)
 
 	/* The name may hold anything, brackets and newlines included. */
 	const char *field = strrchr(text, ')');
+
+	info->has_exited = field && field[1] && (field[2] == 'Z' || field[2] == 'X');
 	for (int i = 0; field && i < START_TIME_FIELD; i++)
 		field = strchr(field + 1, ' ');
 	if (field)

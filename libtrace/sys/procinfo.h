@@ -9,6 +9,7 @@ struct procinfo {
 	uint32_t real_uid, effective_uid;
 	uint32_t own_tgid; /* what getpid() returns there */
 	bool is_nested;	   /* in a PID namespace below ours */
+	bool has_exited;   /* and has not been reaped */
 	uint64_t start_ns; /* on CLOCK_BOOTTIME, to a clock tick */
 };
 

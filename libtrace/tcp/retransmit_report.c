@@ -78,8 +78,10 @@ static void tell_totals(const struct report *report, const struct retransmit_sum
 	if (problem)
 		log_warn("%s", problem);
 	if (summary->skipped)
-		log_warn("the kernel withheld %" PRIu64 " retransmissions that interrupted another",
-			 summary->skipped);
+		log_warn(
+			"%" PRIu64
+			" retransmissions are in no total: the kernel withheld them, or they found no room before their owner was known",
+			summary->skipped);
 	if (summary->lost.events && !report->count)
 		log_warn("%llu lines (%" PRIu64 " segments) were dropped, of %llu (%" PRIu64
 			 " segments): they came faster than they were read; use -c or a filter",

@@ -214,3 +214,13 @@ def test_a_failed_write_keeps_the_totals(tmp_path):
     shutil.copy(METRICS, file)
     assert "a.prom" in fails("histmerge", "-o", file, input=FLEET, preexec_fn=limit_file_size)
     assert file.read_text() == METRICS.read_text() and list(tmp_path.iterdir()) == [file]
+
+
+def test_order_and_an_empty_file_change_nothing(tmp_path):
+    lines = [snapshot(1, hour=hour, disk=disk) for disk in "ab" for hour in (0, 1)]
+    (tmp_path / "full").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    (tmp_path / "empty").touch()
+    result = run("histmerge", "-j", tmp_path / "full", tmp_path / "empty")
+    [merged] = json_lines(result.stdout)
+    assert (merged["count"], merged["observed_ns"]) == (4, 20 * 10**9)
+    assert "empty is empty" in result.stderr

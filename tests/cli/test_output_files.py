@@ -144,3 +144,19 @@ def test_a_closed_pipe_ends_the_tool_quietly():
     os.close(reader)
     with open(writer, "w") as pipe:
         assert merge(stdout=pipe).stderr == ""
+
+
+def test_another_format_does_not_ruin_a_history(tmp_path):
+    path = tmp_path / "out.jsonl"
+    path.write_text(SNAPSHOT)
+    assert "another format" in fails("histmerge", "--format", "text", "-o", path, input=SNAPSHOT,
+                                     status=2)
+    assert "also an input" in fails("histmerge", "-o", path, path, status=2)
+    assert path.read_text() == SNAPSHOT
+
+
+def test_a_descriptor_is_written_in_place(old, report):
+    before = old.read_text()
+    with open(old, "a") as log:
+        merge("-o", f"/dev/fd/{log.fileno()}", pass_fds=[log.fileno()])
+    assert old.read_text() == before + report

@@ -102,3 +102,18 @@ def test_inside_a_time_namespace(pid):
         pytest.skip("this kernel has no time namespaces")
     stacks = parse_folded(run("offcputime", "-f", "-t", pid, 0.2, prefix=prefix).stdout)
     assert 200000 <= weight(stacks, "main") < 10**7
+
+
+def test_the_run_ends_with_a_thread_that_nobody_reaps():
+    target = spawn("cat")
+    tracer = start("offcputime", "-f", "-t", target.pid)
+    target.popen.stdin.close()
+    assert weight(parse_folded(tracer.wait().stdout), "cat") > 0
+
+
+def test_a_command_that_outlives_a_signal_is_no_success():
+    tracer = start("offcputime", "-f", "--", "sh", "-c", "echo started; read line")
+    wait_until(tracer.errors)
+    tracer.signal(signal.SIGTERM)
+    tracer.popen.wait()
+    assert "still running" in tracer.wait(status=128 + signal.SIGTERM).stderr

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, parse_folded, run, sh, start, weight, workload, workload_path
+from harness import BUILD, IN_GUEST, parse_folded, run, sh, start, weight, workload, workload_path
 from harness.stacks import ready, share, start_redis, trace_for, whole_share
 
 BOTH = pytest.mark.parametrize("tool", ["profile", "offcputime"])
@@ -11,7 +11,7 @@ CHAIN = ("main", "outer", "middle", "inner")
 
 
 def rate(tool):
-    return ("-F", 499) if tool == "profile" else ()
+    return ("-F", 199 if IN_GUEST else 499) if tool == "profile" else ()
 
 
 def trace(tool, target, *args):

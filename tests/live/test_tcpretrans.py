@@ -346,7 +346,7 @@ def test_a_storm_keeps_its_totals(wire):
     events = stalled.stop()
     for result in events, totals:
         *kept, lost = json_lines(result.stdout)
-        withheld = re.search(r"withheld (\d+)", result.stderr)
+        withheld = re.search(r"(\d+) retransmissions are in no total", result.stderr)
         assert lost["lost"] > 0 and "laddr" not in lost
         assert withheld or segments(kept) + lost["segments"] == wire.resent()
     assert f"{json_lines(events.stdout)[-1]['lost']} lines" in events.stderr

@@ -53,15 +53,18 @@ class Run:
         self.part("fuzz", [partial(parts.fuzz, each, seconds) for each in programs],
                   os.cpu_count())
 
-    def pytest(self, name, *args, guest=None):
-        self.part(name, [partial(parts.pytest, name, args, guest)])
+    def pytest(self, name, *args):
+        self.part(name, [partial(parts.pytest, name, args)])
+
+    def live(self, name, markers, guest=None):
+        self.part(name, [partial(parts.live, name, markers, guest)])
 
     def guests(self, selections):
         """Takes a marker expression for each guest, the longest run first."""
         parts.cache_bytecode(["tests/live"])
         with ThreadPoolExecutor(max(2, os.cpu_count() // 2)) as pool:
-            for future in [pool.submit(self.pytest, f"live on {guest}", "tests/live", "-m", markers,
-                                       guest=guest) for guest, markers in selections.items()]:
+            for future in [pool.submit(self.live, f"live on {guest}", markers, guest)
+                           for guest, markers in selections.items()]:
                 future.result()
 
     def everything(self):
@@ -69,7 +72,7 @@ class Run:
         self.fuzz(built("fuzz/fuzz_*.c"), FUZZ_SECONDS)
         self.pytest("cli", "tests/cli")
         if host_can_trace():
-            self.pytest(HOST, "tests/live", "-m", "not guest_only")
+            self.live(HOST, "not guest_only")
             main_selection = "not host_only and (guest_only or not slow)"
         else:
             print("This user cannot trace this kernel, so the live tests run in guests only.")
@@ -86,7 +89,7 @@ class Run:
                 if name == HOST and result.outcome == "skipped" and result.test in passed:
                     continue  # a guest ran it instead
                 counted.append(result)
-                if result.outcome != "passed":
+                if result.outcome != "passed" or result.reason:
                     reason = f": {result.reason}" if result.reason else ""
                     print(f"{result.outcome.upper()} ({name}) {result.test}{reason}")
         print(tally(counted))

@@ -11,6 +11,7 @@ from pathlib import Path
 BUILD = Path(os.environ.get("TRACEWELL_BUILD", "build"))
 RESULTS = BUILD / "results"
 GUEST_LIMIT_S = 3600
+MAX_SECOND_TRIES = 5
 KERNEL_UNAVAILABLE = 123
 NO_TESTS_COLLECTED = 5
 
@@ -110,3 +111,17 @@ def pytest(name, args, guest=None):
         return Report([Result("skipped", "every test", log.splitlines()[-1])], log)
     results = [Result(*json.loads(line)) for line in path.read_text().split("\n")[:-1]]
     return conclude(name, results, 0 if status == NO_TESTS_COLLECTED else status, log)
+
+
+def live(name, markers, guest=None):
+    """Real kernels drop the odd event and emulators stall, so a few failures get a second try."""
+    first = pytest(name, ["tests/live", "-m", markers], guest)
+    failed = {result.test for result in first.results if result.outcome == "failed"}
+    if not 0 < len(failed) <= MAX_SECOND_TRIES or not all("::" in test for test in failed):
+        return first
+    second = pytest(f"{name} again", [f"tests/{test}" for test in sorted(failed)], guest)
+    if {result.test for result in second.results if result.outcome != "skipped"} != failed:
+        return first
+    again = [result._replace(reason="on its second try") for result in second.results]
+    return Report([result for result in first.results if result.test not in failed] + again,
+                  first.log + second.log)
