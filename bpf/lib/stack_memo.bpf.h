@@ -7,6 +7,8 @@
 
 #include "bpf/lib/walker.bpf.h"
 
+#if ARCH_X86_64
+
 #define MEMO_ENTRIES 64
 #define MEMO_MAX_FRAMES 32
 #define MEMO_MAX_WORDS 256
@@ -36,15 +38,12 @@ static __always_inline u64 kernel_stack_top(void)
 /* Chosen by where the thread entered the kernel. NULL on an interrupt's stack. */
 static __always_inline struct stack_memo *memo_of(struct walker *walker, u64 top)
 {
-	if (!ARCH_X86_64 || walker->slot || top - walker->context > X86_KERNEL_STACK_BYTES)
+	if (walker->slot || top - walker->context > X86_KERNEL_STACK_BYTES)
 		return NULL;
 
 	struct user_regs *regs = (void *)top;
-	u64 key = read_kernel_word((u64)&regs->sp);
+	u64 key = read_kernel_word((u64)&regs->sp) ^ read_kernel_word((u64)&regs->ip) << 16;
 
-#if ARCH_X86_64
-	key ^= read_kernel_word((u64)&regs->ip) << 16;
-#endif
 	return array_at(&stack_memos, hash_word(0, key) % MEMO_ENTRIES);
 }
 
@@ -132,3 +131,16 @@ __noinline int memo_remember(u32 slot, u64 id)
 	memo->id = memo->count ? id : 0;
 	return 0;
 }
+
+#else /* arm64 kernels follow frame pointers, which is cheap already */
+
+static __always_inline u64 memo_recall(u32 slot)
+{
+	return 0;
+}
+
+static __always_inline void memo_remember(u32 slot, u64 id)
+{
+}
+
+#endif

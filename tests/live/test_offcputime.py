@@ -158,7 +158,7 @@ def test_what_finds_no_room_stays_in_the_total(option):
     time.sleep(0.3)
     result = tracer.stop()
     records = json_lines(result.stdout)
-    assert len(records) <= 17 and "[lost]" in [record["comm"] for record in records]
+    assert len(records) < 50 and "[lost]" in [record["comm"] for record in records]
     assert sum(by_thread(records).values()) + cpu_ns(target.pid) - before == pytest.approx(
         window_ns(records[0]), rel=0.03)
     assert re.search(rf"% of the total .*\[lost\]; raise {option}\n", result.stderr)

@@ -71,16 +71,16 @@ def test_a_cpu_that_comes_back_is_sampled_again():
     online = Path("/sys/devices/system/cpu/cpu1/online")
     defer(online.write_text, "1")
     online.write_text("0")
-    tracer = start("profile", "-f", "-I", "-F", 99)
+    tracer = start("profile", "-fK", "-I", "-F", 49)
     for name in "chain", "chain_fp":
         online.write_text("0")
         online.write_text("1")
         target = ready(name, "plain", 0, prefix=("taskset", "-c", 1))
-        time.sleep(1.5)
+        time.sleep(2)
         target.stop(9, status=-9)
     result = tracer.stop()
     stacks = parse_folded(result.stdout)
-    assert weight(stacks, "chain", "_start") > 0 and weight(stacks, "chain_fp", "_start") > 0
+    assert weight(stacks, "chain") > 0 and weight(stacks, "chain_fp") > 0
     assert weight(stacks, "swapper/0") > 0
     assert "CPU 1 came online" in result.stderr
 

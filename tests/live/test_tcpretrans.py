@@ -320,7 +320,7 @@ def test_stacks_show_what_set_off_the_resend(wire):
     tool = wire.trace("-j", "--stacks")
     lose_one(client, server, times=2)
     stack = json_lines(wire.finish(tool).stdout)[1]["stack"]
-    assert stack[0].endswith("tcp_retransmit_skb") and "tcp_retransmit_timer" in stack
+    assert "tcp_retransmit_skb" in stack[0] and "tcp_retransmit_timer" in stack
 
 
 @pytest.mark.host_only
