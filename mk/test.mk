@@ -33,7 +33,7 @@ $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(SANITIZED_LIB)
 export TRACEWELL_BUILD := $(BUILD)
 # Tests that run make themselves must not inherit this one's job server.
 RUN_TESTS := env -u MAKEFLAGS -u MAKELEVEL tests/run
-chosen = $(if $(T),$(addprefix $(BUILD)/$1,$(T)),$2)
+chosen = $(if $(T),$(addprefix $(BUILD)/$1,$(subst :,,$(T))),$2)
 
 .PHONY: test test-kernels unit fuzz pytest
 test: all static workloads $(UNIT_TESTS) $(FUZZERS)

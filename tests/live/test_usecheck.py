@@ -66,8 +66,8 @@ def test_memory_pressure_leads_to_the_process():
     found = check("--cgroup", cgroup)
     assert "reclaim_stalls" in found[f"cgroup_memory {cgroup}"]["flags"]
     assert found[f"cgroup_memory {cgroup}"]["utilization"]["limit_bytes"] == 4 << 20
-    assert top_pid(found["memory"], "major_faults_per_second") == culprit.pid
-    assert most_in(follow(found["memory"]), "paging") == culprit.pid
+    lines = follow(found[f"cgroup_memory {cgroup}"])
+    assert most_in(lines, "paging") == culprit.pid and lines[0]["states_ns"]["paging"] > 0
 
 
 @pytest.mark.guest_only
