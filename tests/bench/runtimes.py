@@ -18,12 +18,15 @@ while fibonacci(25): pass
 
 
 def cost(pid):
-    """The share of the target's CPU time that BPF took, in %, and the tool's megabytes."""
+    """The share of the target's CPU time that BPF and the tool took, in %, and the tool's megabytes."""
     usage = Usage()
     tracer = start("profile", "-f", "-F", 99, "-p", pid, prefix=usage.prefix)
-    tool, before_ns = child_of(tracer), process_cpu_ns(pid)
+    tool = child_of(tracer)
+    time.sleep(1)  # start-up, and the first meeting with the code
+    before_ns, spent_ns = process_cpu_ns(pid), bpf_time_ns(tool) + process_cpu_ns(tool)
     time.sleep(2)
-    percent = 100 * bpf_time_ns(tool) / (process_cpu_ns(pid) - before_ns)
+    spent_ns = bpf_time_ns(tool) + process_cpu_ns(tool) - spent_ns
+    percent = 100 * spent_ns / (process_cpu_ns(pid) - before_ns)
     maps = map_bytes(tool)
     os.kill(tool, signal.SIGINT)
     stacks = parse_folded(tracer.wait().stdout)
@@ -40,5 +43,5 @@ def runtimes():
         target.readline()
         slowdown, memory = zip(*in_turn({name: lambda: cost(target.pid)}, 3)[name])
         target.stop(signal.SIGKILL, status=None)
-        row(f"`profile -F 99`, share of {name}'s CPU time spent in BPF", slowdown, "%", limit=1)
+        row(f"`profile -F 99`, its CPU time as a share of {name}'s", slowdown, "%", limit=1)
         row(f"`profile -F 99` on {name}, memory", memory, "MB", limit=64)

@@ -5,7 +5,7 @@ import signal
 from harness import Cgroup, json_lines, parse_folded, spawn, start, workload_path
 from harness.stacks import ready
 
-from .measure import Usage, child_of, map_bytes, row
+from .measure import Usage, bpf_time_ns, child_of, map_bytes, row, start_empty
 
 
 def cost(work, *args):
@@ -13,12 +13,12 @@ def cost(work, *args):
     usage = Usage()
     tracer = start("offcputime", *args, prefix=usage.prefix)
     tool = child_of(tracer)
-    maps = map_bytes(tool)
     work()
+    maps, in_bpf_s = map_bytes(tool), bpf_time_ns(tool) / 1e9
     os.kill(tool, signal.SIGINT)
     result = tracer.wait()
-    assert "[lost]" not in result.stdout
-    return usage.cpu_s(), (usage.peak_bytes() + maps) / 1e6, result.stdout
+    assert "[lost]" not in result.stdout and "lost" not in result.stderr
+    return usage.cpu_s() + in_bpf_s, (usage.peak_bytes() + maps) / 1e6, result.stdout
 
 
 def cue(target):
@@ -58,6 +58,7 @@ def processes(count):
 
 def growth():
     """offcputime at two sizes."""
+    start_empty("--statistics")
     for case, small in (threads, 2000), (stacks, 20000), (processes, 50):
         few, many = case(small), case(10 * small)
         for index, (what, unit) in enumerate([("CPU", "s"), ("memory", "MB")]):

@@ -38,6 +38,7 @@ def check_stacks(output, switches, cpu_ns):
     """While one thread runs, the other waits."""
     stacks = parse_folded(output)
     assert whole_share(stacks) >= 0.99
+    assert any("pipe_read" in frame for stack in stacks for frame in stack.frames)
     assert weight(stacks, "serve") + weight(stacks, "echo") >= 0.9 * cpu_ns / 1000
 
 
@@ -105,7 +106,8 @@ def bpf_ns_per_switch(begin):
     before_ns = bpf_time_ns(tracer.pid)
     _, switches = play(target)
     cost_ns = (bpf_time_ns(tracer.pid) - before_ns) / switches
-    assert "pingpong" not in tracer.stop(status=None).stdout
+    output = tracer.stop(status=None).stdout
+    assert "pingpong" not in output and sum(map(int, re.findall(r'"count":(\d+)', output))) < 100
     return cost_ns
 
 
@@ -118,7 +120,7 @@ def filtered():
              "offwaketime": ["sched_waking", *resume], "runqlat": [], "tstates": []}
     for tool in hooks:
         got = in_turn({
-            "ours": lambda: bpf_ns_per_switch(lambda pid: start(tool, "-p", pid)),
+            "ours": lambda: bpf_ns_per_switch(lambda pid: start(tool, "-j", "-p", pid)),
             "floor": lambda: bpf_ns_per_switch(
                 lambda pid: start_empty("sched_switch", *hooks[tool]))
         }, repeats=3)
