@@ -31,7 +31,7 @@ static __always_inline void note_waker(void *ctx, struct thread_state *thread)
 	/* The kernel half tells an interrupt from the task that it landed on. */
 	if (!stack_take_halves(ctx, &thread->waker, STACK_FROM_PROBE, true, stack_config.user))
 		SET_MARKER(&thread->waker, "[lost]");
-	budget_charge(&cpu->budget, now_ns);
+	wait_charge(cpu, now_ns);
 }
 
 /*

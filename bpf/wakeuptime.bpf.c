@@ -34,7 +34,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 		stack_count(&message);
 	else
 		stack_lose(weight);
-	budget_charge(&cpu->budget, now_ns);
+	wait_charge(cpu, now_ns);
 	return 0;
 }
 
@@ -51,7 +51,7 @@ static __always_inline void end_preemption(struct task_struct *next, struct thre
 	stack_identify(next, true, &message.key.task);
 	SET_MARKER(&message.key.waker, "[preempted]");
 	stack_count(&message);
-	budget_charge(&cpu->budget, now_ns);
+	wait_charge(cpu, now_ns);
 }
 
 SEC("tp_btf/sched_switch")

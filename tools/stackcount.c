@@ -49,6 +49,11 @@ static int check_plan(const struct probe_plan *plan, enum format format)
 {
 	if (plan->config.text_columns)
 		return wanted_value__refuse(&plan->columns[0], "a string cannot be added up");
+	if (plan->config.column_count && plan->columns[0].style == VALUE_UNTYPED &&
+	    value_ref__is_result(&plan->columns[0].ref))
+		return wanted_value__refuse(
+			&plan->columns[0],
+			"a failed int would look huge; write retval:s32 or retval:s64");
 	if (opt.session.schedule.interval_ns && format != FORMAT_TEXT && format != FORMAT_FOLDED &&
 	    format != FORMAT_JSON)
 		return cli__usage_error("this format holds a single report; leave out -i");

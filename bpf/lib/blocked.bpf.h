@@ -104,7 +104,7 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 		stack_count(&message);
 	else
 		stack_lose(message.weight);
-	budget_charge(&cpu->budget, began_ns);
+	wait_charge(cpu, began_ns);
 	return 0;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/lib/user_regs.bpf.h"
 #include "bpf/lib/walker.bpf.h"
 
 #if ARCH_X86_64
@@ -29,8 +30,19 @@ struct stack_memo {
 /* Only a CPU's first walker uses them, so no other walk can interrupt a change. */
 DEFINE_MAP(stack_memos, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct stack_memo, MEMO_ENTRIES, 0);
 
+/* The verifier allows no arithmetic on a typed pointer, and forgets the type of a copy. */
+static __always_inline u64 as_number(void *pointer)
+{
+	u64 number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
 static __always_inline u64 kernel_stack_top(void)
 {
+	if (kernel_has_task_pt_regs())
+		return as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	return (u64)BPF_CORE_READ(current_task_untyped(), stack) + X86_KERNEL_STACK_BYTES -
 	       sizeof(struct user_regs);
 }

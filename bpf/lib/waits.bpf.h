@@ -11,6 +11,8 @@
 
 /* since_ns of a thread that already slept when the probes were attached. */
 #define SINCE_UNKNOWN 1
+/* In eighths. */
+#define BACKLOG_RING_FILL 2
 
 struct thread_state {
 	u64 since_ns; /* 0 unless a wait is open */
@@ -137,6 +139,14 @@ static __always_inline u64 wait_sample(struct cpu_waits *cpu, struct thread_stat
 	if (weight && weight != length_ns)
 		loss_add(LOSS_SAMPLED, weight);
 	return weight;
+}
+
+/* While user space is behind, more walks would only fill the ring and come out truncated. */
+static __always_inline void wait_charge(struct cpu_waits *cpu, u64 began_ns)
+{
+	budget_charge(&cpu->budget, began_ns);
+	if (ring_fill() >= BACKLOG_RING_FILL)
+		cpu->budget.paid_until_ns = began_ns + BUDGET_MAX_OVERDRAFT_NS;
 }
 
 /* Opens the outgoing thread's wait. Returns its state, or NULL. */

@@ -106,6 +106,10 @@ static int find_points(const struct probe_plan *plan, struct probe_points *point
 					"probe entries only, as funccount and stackcount do",
 					(*binary)->path);
 	}
+	if (!err && points->indirect_function)
+		log_warn(
+			"functions that only pick a version of themselves, such as %s, are left out",
+			points->indirect_function);
 	return err;
 }
 

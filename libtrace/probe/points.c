@@ -132,7 +132,13 @@ int probe_points__find(struct probe_points *points, const struct target_options 
 	int err = points->spec.binary ? open_binaries(points, targets) : 0;
 
 	err = err ?: add_matches(points);
-	return err || points->all.count ? err : explain_no_match(points);
+	if (err)
+		return err;
+	/* Under that very name there may also be an old version, which nothing calls. */
+	if (!points->all.count || (points->indirect_function &&
+				   strcmp(points->indirect_function, points->matcher.pattern) == 0))
+		return explain_no_match(points);
+	return 0;
 }
 
 int probe_points__describe(struct probe_points *points, const struct probe_point *point,

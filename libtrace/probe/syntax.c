@@ -231,6 +231,8 @@ static bool parse_number(struct scanner *scanner, struct comparison *comparison)
 		 scanner->at + sign);
 	if (!isdigit((unsigned char)digits[0]))
 		return fail(scanner, "expected a number, or a string in quotes");
+	if (digits[0] == '0' && isdigit((unsigned char)digits[1]))
+		return fail(scanner, "octal is not read; write it in decimal or after 0x");
 	if (length >= sizeof(digits) || parse__u64(digits, &number) ||
 	    (sign && number > (uint64_t)INT64_MAX + 1))
 		return fail(scanner, "expected a 64-bit number, in decimal or after 0x");

@@ -111,11 +111,16 @@ static bool parse_field(char *line, struct probe_argument *field)
 void probe_arguments__of_format(struct probe_arguments *arguments, char *format)
 {
 	*arguments = (struct probe_arguments){ .are_declared = true };
+	bool is_system_call = format && strstr(format, " __syscall_nr;");
+
 	while (format && arguments->count < MAX_ARGUMENTS) {
 		struct probe_argument field;
 
 		if (!parse_field(strsep(&format, "\n"), &field) ||
 		    text__starts_with(field.name, "common_") || !strcmp(field.name, "__syscall_nr"))
+			continue;
+		/* Newer kernels copy a call's strings for their own tracer, but not for BPF. */
+		if (is_system_call && field.fetch.source == SOURCE_DYNAMIC)
 			continue;
 		arguments->items[arguments->count++] = field;
 		if (strcmp(field.name, "ret") == 0)

@@ -134,6 +134,12 @@ static int check_type(const struct wanted_value *value, enum value_style style,
 		return wanted_value__refuse(
 			value, "%s is %s, so never negative; write %s:s32 for an int, or %s:s64",
 			name, style == VALUE_UNTYPED ? "of unknown type" : "unsigned", name, name);
+	if (style == VALUE_UNTYPED && strcmp(name, "retval") == 0 &&
+	    comparison->test.orders != ORDER_EQUAL &&
+	    comparison->test.orders != (ORDER_LESS | ORDER_GREATER))
+		return wanted_value__refuse(
+			value,
+			"retval is of unknown type, and a failed int would look huge; write retval:s32 or retval:s64");
 	return 0;
 }
 

@@ -174,13 +174,14 @@ static void count_calls(struct splice *splice, const struct stack_words *native)
 
 /*
  * The two accounts differ in passing. A loop that is starting or ending has no frame yet, and a
- * generator that is being thrown into has a frame but no loop. Both happen at the leaf.
+ * generator that is being thrown into has a frame but no loop. Both happen at the leaf, and a
+ * chain whose innermost call could not be read starts at the next one. Such loops stay native.
  */
 static void interleave(struct splice *splice, const struct stack_words *native)
 {
 	bool is_whole = !native->truncated && !splice->is_cut;
-	bool skip_first = is_whole && splice->loops == splice->calls + 1 &&
-			  splice->first_loop <= MAX_FRAMES_UNDER_IDLE_LOOP;
+	uint32_t idle =
+		is_whole && splice->loops > splice->calls ? splice->loops - splice->calls : 0;
 	uint32_t extra =
 		is_whole && splice->calls > splice->loops ? splice->calls - splice->loops : 0;
 	uint64_t address = 0;
@@ -196,9 +197,10 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 		if (is_loop(splice->runtimes, word)) {
 			for (; extra; extra--)
 				placed |= place_call(splice);
-			if (!skip_first)
+			if (idle)
+				idle--;
+			else
 				placed |= place_call(splice);
-			skip_first = false;
 		}
 		if (placed && splice->is_cut && splice->chain == splice->chain_end)
 			break;

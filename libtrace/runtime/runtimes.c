@@ -84,8 +84,8 @@ static bool is_runtime_path(const char *path)
 	return false;
 }
 
-struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
-					   const struct procmap *map)
+static struct known_runtime *look_into(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
+				       const struct procmap *map)
 {
 	const struct mapped_file file = { .tgid = tgid,
 					  .tid = tid,
@@ -95,10 +95,16 @@ struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t t
 					  .inode = map->inode,
 					  .path = map->path };
 
-	if (!map->inode || !is_runtime_path(map->path))
+	if (!map->inode)
 		return NULL;
 	return runtimes__in_module(runtimes,
 				   runtimes->publisher.open(runtimes->publisher.context, &file));
+}
+
+struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
+					   const struct procmap *map)
+{
+	return is_runtime_path(map->path) ? look_into(runtimes, tgid, tid, map) : NULL;
 }
 
 void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
@@ -107,6 +113,9 @@ void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
 	OWNED_PROCMAPS maps = {};
 
 	remote__read_maps(&remote, &maps);
+	/* The program itself comes first, and may have been given any name. */
+	if (maps.mappings.count)
+		look_into(runtimes, tid, tid, maps.mappings.items);
 	VEC_FOR_EACH(&maps.mappings, map)
 		runtimes__in_mapping(runtimes, tid, tid, map);
 }

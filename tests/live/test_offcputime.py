@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import json_lines, parse_folded, run, start, weight
+from harness import json_lines, parse_folded, run, spawn, start, weight
 from harness.stacks import (cpu_ns, play, ready, share, threads_of, wait_until_asleep, whole_share,
                             window_ns)
 
@@ -218,3 +218,33 @@ def test_a_target_cannot_hang_the_tool():
     stacks = parse_folded(result.stdout)
     assert weight(stacks, "[truncated]", "pause") >= 100000 and weight(stacks, "main") > 0
     assert "reading their memory hangs" in result.stderr
+
+
+READ_BY_TURNS = """
+import os, socket, sys, threading, time
+pipe, (near, far) = os.pipe(), socket.socketpair()
+def feed():
+    for turn in range(400):
+        time.sleep(0.002 if turn % 2 else 0.0005)
+        os.write(far.fileno() if turn % 2 else pipe[1], b"x")
+print("ready", flush=True)
+sys.stdin.readline()
+threading.Thread(target=feed).start()
+waited = [0, 0]
+for turn in range(400):
+    began = time.monotonic_ns()
+    os.read(near.fileno() if turn % 2 else pipe[0], 1)
+    waited[turn % 2] += (time.monotonic_ns() - began) // 1000
+print(*waited, "\\ndone", flush=True)
+"""
+
+
+@pytest.mark.slow
+def test_remembered_kernel_stacks_keep_one_call_sites_waits_apart():
+    target = spawn("/usr/bin/python3", "-Sc", READ_BY_TURNS)
+    target.readline()
+    result, [waited_us] = play("offcputime", target, "-fK", "--exact")
+    stacks = parse_folded(result.stdout)
+    for name, took_us in zip(("pipe_read", "unix_stream_read"), map(int, waited_us.split())):
+        traced_us = weight([stack for stack in stacks if name in str(stack.frames)])
+        assert 0.5 * took_us <= traced_us <= took_us

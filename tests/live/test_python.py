@@ -157,3 +157,28 @@ def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, re
     assert result.stderr == f"profile: stacks have no Python frames, because {copy} {reason}\n"
     assert not any(map(functions, stacks))
     assert weight(stacks, "_PyEval_EvalFrameDefault") == weight(stacks) > 0
+
+
+UNREADABLE_LEAF = """
+import sys, time
+class Odd(str): pass
+def leaf(_): time.sleep(0.2)
+leaf.__code__ = leaf.__code__.replace(co_filename=Odd("x"))
+def middle(_): list(map(leaf, [0]))
+print("ready", flush=True)
+sys.stdin.readline()
+list(map(middle, [0]))
+"""
+
+
+@pytest.mark.slow
+def test_an_unreadable_frame_does_not_shift_the_others(tmp_path):
+    """The interpreter also goes by a name that does not give it away."""
+    target = spawn(shutil.copy("/usr/bin/python3", tmp_path / "service"), "-Sc", UNREADABLE_LEAF)
+    target.readline()
+    tool = start("offcputime", "-fU", "-p", target.pid)
+    target.send()
+    nap = max((stack for stack in parse_folded(tool.wait().stdout)
+               if stack.has("clock_nanosleep")), key=lambda stack: stack.weight)
+    assert functions(nap, "<string>") == ("<module>", "middle")
+    assert nap.frames.index("_PyEval_EvalFrameDefault") > nap.frames.index("middle (<string>)")
