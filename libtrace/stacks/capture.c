@@ -258,6 +258,9 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 	struct stack_capture *capture = MEM_NEW(struct stack_capture);
 	size_t named_ids = targets->tgids.ids.count + targets->tids.ids.count;
 	bool walks_wakers = bpf_object__find_program_by_name(object, "on_waking");
+	enum code_scope scope = named_ids != 1 ? CODE_OF_MANY_PROGRAMS
+				: walks_wakers ? CODE_WITH_WAKERS
+					       : CODE_OF_ONE_PROGRAM;
 
 	capture->session = session;
 	capture->object = object;
@@ -265,8 +268,7 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 	capture->config = stack_options__config(options);
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
-	capture->code_maps =
-		code_maps__new(object, capture->modules, named_ids != 1 || walks_wakers);
+	capture->code_maps = code_maps__new(object, capture->modules, scope);
 	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
 		    options->max_records ?: DEFAULT_MAX_RECORDS);
 	if (capture->config.kernel)

@@ -10,11 +10,10 @@
 #include "libtrace/kern/object.h"
 #include "libtrace/unwind/unwind_table.h"
 
-/* Capacities for a few processes, and how much more a whole system gets. */
+/* Capacities for one program. */
 #define FILES 2048
 #define CHUNKS 2048
 #define ROW_PAGES 2048
-#define SYSTEM_FACTOR 8
 
 /* A file that one process took with it may still be opened through the next. */
 #define OPEN_ATTEMPTS 16
@@ -92,7 +91,7 @@ static uint32_t open_runtime_file(void *context, const struct mapped_file *file)
 }
 
 struct code_maps *code_maps__new(const struct bpf_object *object, struct modules *modules,
-				 bool many_programs)
+				 enum code_scope scope)
 {
 	struct code_maps *maps = MEM_NEW(struct code_maps);
 
@@ -103,7 +102,7 @@ struct code_maps *code_maps__new(const struct bpf_object *object, struct modules
 							   .process = publish_runtime_process,
 							   .open = open_runtime_file,
 							   .context = maps });
-	maps->factor = many_programs ? SYSTEM_FACTOR : 1;
+	maps->factor = scope;
 	maps->numbers = TABLE_OF(struct module_state, uint32_t);
 	maps->files = TABLE_OF(struct file_key, struct known_file);
 	maps->chunks = TABLE_OF(struct chunk_key, struct chunk_rows);

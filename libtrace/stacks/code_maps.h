@@ -10,9 +10,16 @@
 
 struct code_maps;
 
+/* How much code to make room for, as a multiple of what one program needs. */
+enum code_scope {
+	CODE_OF_ONE_PROGRAM = 1,
+	CODE_WITH_WAKERS = 2,
+	CODE_OF_MANY_PROGRAMS = 8,
+};
+
 /* Sizes the object's maps, so it comes before loading. They are filled on demand, after. */
 struct code_maps *code_maps__new(const struct bpf_object *object, struct modules *modules,
-				 bool many_programs);
+				 enum code_scope scope);
 void code_maps__free(struct code_maps *maps);
 
 /* Opens the file and returns its number. With a key, BPF will know the file from now on. */

@@ -15,7 +15,7 @@ PROBE = f"{workload_path('probed')}:item_add"
 
 def ours(pid, prefix):
     return (start("funccount", "-j", "-p", pid, PROBE, prefix=prefix),
-            lambda text: sum(line["count"] for line in json_lines(text)))
+            lambda text: json_lines(text)[0]["counts"][0]["count"])
 
 
 def bpftrace(pid, prefix):

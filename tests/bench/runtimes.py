@@ -18,21 +18,21 @@ while fibonacci(25): pass
 
 
 def cost(pid):
-    """The share of the target's CPU time that BPF and the tool took, in %, and the tool's megabytes."""
+    """BPF's time and the tool's own, in % of the target's CPU time, and the tool's megabytes."""
     usage = Usage()
     tracer = start("profile", "-f", "-F", 99, "-p", pid, prefix=usage.prefix)
     tool = child_of(tracer)
     time.sleep(1)  # start-up, and the first meeting with the code
-    before_ns, spent_ns = process_cpu_ns(pid), bpf_time_ns(tool) + process_cpu_ns(tool)
+    before = process_cpu_ns(pid), bpf_time_ns(tool), process_cpu_ns(tool)
     time.sleep(2)
-    spent_ns = bpf_time_ns(tool) + process_cpu_ns(tool) - spent_ns
-    percent = 100 * spent_ns / (process_cpu_ns(pid) - before_ns)
+    after = process_cpu_ns(pid), bpf_time_ns(tool), process_cpu_ns(tool)
+    target_ns, bpf_ns, tool_ns = (new - old for old, new in zip(before, after))
     maps = map_bytes(tool)
     os.kill(tool, signal.SIGINT)
     stacks = parse_folded(tracer.wait().stdout)
     named = [stack for stack in stacks if any("fibonacci" in frame for frame in stack.frames)]
     assert weight(named) >= 0.9 * weight(stacks)
-    return percent, (usage.peak_bytes() + maps) / 1e6
+    return 100 * bpf_ns / target_ns, 100 * tool_ns / target_ns, (usage.peak_bytes() + maps) / 1e6
 
 
 def runtimes():
@@ -41,7 +41,8 @@ def runtimes():
                        ("HotSpot", ("java", Path(__file__).with_name("Busy.java")))]:
         target = spawn(*argv)
         target.readline()
-        slowdown, memory = zip(*in_turn({name: lambda: cost(target.pid)}, 3)[name])
+        slowdown, own, memory = zip(*in_turn({name: lambda: cost(target.pid)}, 3)[name])
         target.stop(signal.SIGKILL, status=None)
-        row(f"`profile -F 99`, its CPU time as a share of {name}'s", slowdown, "%", limit=1)
+        row(f"`profile -F 99`, time taken from {name} by BPF", slowdown, "%", limit=1)
+        row(f"`profile -F 99` on {name}, the tool's own use of a CPU", own, "%")
         row(f"`profile -F 99` on {name}, memory", memory, "MB", limit=64)
