@@ -138,8 +138,9 @@ static int skip(struct folded_reader *reader, const char *reason)
 	return 0;
 }
 
-static int use_line(struct folded_reader *reader, char *line)
+static int use_line(void *context, char *line)
 {
+	struct folded_reader *reader = context;
 	double count, earlier_count;
 	char *word;
 
@@ -169,20 +170,5 @@ static int use_line(struct folded_reader *reader, char *line)
 
 int folded_reader__read(struct folded_reader *reader, FILE *in)
 {
-	OWNED_MEM char *line = mem__resize(NULL, FOLDED_MAX_LINE_BYTES + 1, 1);
-
-	for (;;) {
-		int result = line__read(in, line, FOLDED_MAX_LINE_BYTES);
-
-		if (!result)
-			return 0;
-		reader->line++;
-		if (result < 0)
-			return result;
-		if (reader->line == 1 && line__is_encoded(line))
-			return -EILSEQ;
-		result = use_line(reader, line);
-		if (result)
-			return result;
-	}
+	return line__read_all(in, FOLDED_MAX_LINE_BYTES, &reader->line, use_line, reader);
 }

@@ -1,10 +1,13 @@
 #include "libtrace/input/line.h"
 
 #include <errno.h>
+#include <stdbool.h>
 
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
 
-int line__read(FILE *in, char *line, size_t max_bytes)
+static int read_line(FILE *in, char *line, size_t max_bytes)
 {
 	size_t length = 0;
 	int byte;
@@ -22,9 +25,30 @@ int line__read(FILE *in, char *line, size_t max_bytes)
 	return length || !feof(in);
 }
 
-bool line__is_encoded(const char *first_line)
+static bool is_encoded(const char *first_line)
 {
 	return text__starts_with(first_line, "\xff\xfe") ||
 	       text__starts_with(first_line, "\xfe\xff") ||
 	       text__starts_with(first_line, "\x1f\x8b");
+}
+
+int line__read_all(FILE *in, size_t max_bytes, size_t *number,
+		   int (*use)(void *context, char *line), void *context)
+{
+	OWNED_MEM char *line = mem__resize(NULL, max_bytes + 1, 1);
+
+	for (;;) {
+		int result = read_line(in, line, max_bytes);
+
+		if (!result)
+			return 0;
+		++*number;
+		if (result < 0)
+			return result;
+		if (*number == 1 && is_encoded(line))
+			return -EILSEQ;
+		result = use(context, line);
+		if (result)
+			return result;
+	}
 }

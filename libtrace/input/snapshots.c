@@ -36,8 +36,9 @@ static int use_object(struct snapshot_reader *reader, const json_t *object)
 }
 
 /* Joining files with cat can put a byte-order mark anywhere, and two objects on one line. */
-static int use_line(struct snapshot_reader *reader, const char *text)
+static int use_line(void *context, char *text)
 {
+	struct snapshot_reader *reader = context;
 	const char *end = text + strlen(text);
 
 	for (;;) {
@@ -77,20 +78,5 @@ static int use_line(struct snapshot_reader *reader, const char *text)
 
 int snapshot_reader__read(struct snapshot_reader *reader, FILE *in)
 {
-	OWNED_MEM char *line = mem__resize(NULL, SNAPSHOT_MAX_LINE_BYTES + 1, 1);
-
-	for (;;) {
-		int result = line__read(in, line, SNAPSHOT_MAX_LINE_BYTES);
-
-		if (!result)
-			return 0;
-		reader->line++;
-		if (result < 0)
-			return result;
-		if (reader->line == 1 && line__is_encoded(line))
-			return -EILSEQ;
-		result = use_line(reader, line);
-		if (result)
-			return result;
-	}
+	return line__read_all(in, SNAPSHOT_MAX_LINE_BYTES, &reader->line, use_line, reader);
 }

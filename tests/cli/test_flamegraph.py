@@ -122,7 +122,7 @@ def test_hostile_names_stay_text():
 @pytest.mark.parametrize("name, box", [("cpu", "hash (30 samples, 30.00%)"),
                                        ("chain", "feeder (5.12 ms, 94.46%)")])
 def test_stored_files_still_open(name, box):
-    result = run("flamegraph", ROOT / f"tests/data/stacks/{name}.folded")
+    result = run("flamegraph", ROOT / f"tests/samples/stacks/{name}.folded")
     assert box in svg_boxes(result.stdout) and result.stderr == ""
 
 

@@ -5,7 +5,7 @@ from harness import ROOT, parse_folded
 from harness.pictures import folded_top, pprof, pprof_top
 
 pytestmark = pytest.mark.host_only
-STORED = ROOT / "tests/data/stacks"
+STORED = ROOT / "tests/samples/stacks"
 
 
 @pytest.mark.parametrize("name, option", [("cpu", "-sample_index=samples"), ("chain", "-unit=us")])

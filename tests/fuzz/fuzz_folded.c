@@ -1,5 +1,5 @@
 /* Folded stacks, read as a comparison and drawn: no weight goes missing and no markup gets out. */
-// seeds: tests/data/stacks/cpu.folded tests/data/stacks/chain.folded
+// seeds: tests/samples/stacks/cpu.folded tests/samples/stacks/chain.folded
 #include <assert.h>
 #include <math.h>
 #include <string.h>

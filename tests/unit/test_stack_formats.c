@@ -139,7 +139,7 @@ static size_t read_whole(gzFile file, char *buffer, size_t size)
 /* tests/cli/test_pprof.py has Go's pprof read these files. */
 static void assert_stored(const struct sample *sample, enum format format, const char *name)
 {
-	OWNED_MEM char *path = mem__printf("tests/data/stacks/%s", name);
+	OWNED_MEM char *path = mem__printf("tests/samples/stacks/%s", name);
 	OWNED_FILE FILE *scratch = tmpfile();
 	char stored[4096], written[4096];
 	size_t size;
