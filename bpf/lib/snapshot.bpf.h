@@ -149,7 +149,7 @@ static __always_inline u64 snapshot_send(u32 slot)
 	u64 end = snapshot_stack_end(walker->mm, state->sp), fp = state->fp.word;
 
 	/* A goroutine's stack ends with the heap, so a few of those would fill the ring. */
-	if (ring_fill() && end > state->sp + BACKLOG_STACK_BYTES)
+	if (ring_fill() && end > state->sp + SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES)
 		end = state->sp + BACKLOG_STACK_BYTES;
 	snapshot_send_memory(slot, state->sp, end);
 	/* A runtime that has switched stacks, as Go does, leads back by the frame pointer. */

@@ -95,7 +95,7 @@ int counter__parse(const char *text, struct counter *ret_counter)
 const char *counter__set(const struct cli_option *row, const char *value)
 {
 	if (counter__parse(value, row->dest))
-		return "an event from --list-events, or rNNN, with perhaps :k or (unless it is the scheduler's) :u after it";
+		return "an event from --list-events, or rNNN, with perhaps :k or :u after it (no :u for the scheduler's)";
 	return NULL;
 }
 

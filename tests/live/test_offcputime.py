@@ -159,8 +159,9 @@ def test_what_finds_no_room_stays_in_the_total(option):
     result = tracer.stop()
     records = json_lines(result.stdout)
     assert len(records) < 50 and "[lost]" in [record["comm"] for record in records]
-    assert sum(by_thread(records).values()) + cpu_ns(target.pid) - before == pytest.approx(
-        window_ns(records[0]), rel=0.03)
+    # The kernel may count a wakeup's latency as CPU time too, which shows under emulation.
+    window, total = window_ns(records[0]), sum(by_thread(records).values())
+    assert 0.97 * window - (cpu_ns(target.pid) - before) <= total <= 1.005 * window
     assert re.search(rf"% of the total .*\[lost\]; raise {option}\n", result.stderr)
 
 

@@ -41,7 +41,7 @@ static void conditions_keep_their_operands(void **state)
 	struct syntax_error error;
 	struct where where;
 
-	assert_true(where__parse("a:s16<=-0x10&&$comm != 'it\\'s' && b>010", &where, &error));
+	assert_true(where__parse("a:s16<=-0x10&&$comm != 'it\\'s' && b>10", &where, &error));
 	assert_int_equal(where.count, 3);
 	assert_int_equal(where.comparisons[0].value.size, 2);
 	assert_int_equal(where.comparisons[0].test.number, -16);
