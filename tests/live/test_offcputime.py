@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import json_lines, parse_folded, run, spawn, start, weight
+from harness import IN_GUEST, json_lines, parse_folded, run, spawn, start, weight
 from harness.stacks import (cpu_ns, play, ready, share, threads_of, wait_until_asleep, whole_share,
                             window_ns)
 
@@ -159,9 +159,10 @@ def test_what_finds_no_room_stays_in_the_total(option):
     result = tracer.stop()
     records = json_lines(result.stdout)
     assert len(records) < 50 and "[lost]" in [record["comm"] for record in records]
-    # The kernel may count a wakeup's latency as CPU time too, which shows under emulation.
+    # Picking the next task is neither CPU time nor waiting, and is slow under emulation.
+    least = 0.75 if IN_GUEST else 0.97
     window, total = window_ns(records[0]), sum(by_thread(records).values())
-    assert 0.97 * window - (cpu_ns(target.pid) - before) <= total <= 1.005 * window
+    assert least * window - (cpu_ns(target.pid) - before) <= total <= 1.005 * window
     assert re.search(rf"% of the total .*\[lost\]; raise {option}\n", result.stderr)
 
 

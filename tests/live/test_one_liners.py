@@ -102,7 +102,7 @@ def test_allocations(commands):
 def test_hard_interrupts(commands):
     tool = start(*commands(0)[0])
     for _ in range(20):
-        os.statvfs(ROOT)  # the host answers each one with an interrupt
+        os.statvfs("/usr")  # the host answers each one with an interrupt
     assert timed(tool.stop().stdout)[0] >= 10
 
 
