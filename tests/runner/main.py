@@ -89,7 +89,7 @@ class Run:
                 if name == HOST and result.outcome == "skipped" and result.test in passed:
                     continue  # a guest ran it instead
                 counted.append(result)
-                if result.outcome != "passed" or result.reason:
+                if result.outcome != "passed" or result.reason == parts.SECOND_TRY:
                     reason = f": {result.reason}" if result.reason else ""
                     print(f"{result.outcome.upper()} ({name}) {result.test}{reason}")
         print(tally(counted))

@@ -12,6 +12,7 @@ BUILD = Path(os.environ.get("TRACEWELL_BUILD", "build"))
 RESULTS = BUILD / "results"
 GUEST_LIMIT_S = 3600
 MAX_SECOND_TRIES = 5
+SECOND_TRY = "on its second try"
 KERNEL_UNAVAILABLE = 123
 NO_TESTS_COLLECTED = 5
 
@@ -122,6 +123,6 @@ def live(name, markers, guest=None):
     second = pytest(f"{name} again", [f"tests/{test}" for test in sorted(failed)], guest)
     if {result.test for result in second.results if result.outcome != "skipped"} != failed:
         return first
-    again = [result._replace(reason="on its second try") for result in second.results]
+    again = [result._replace(reason=SECOND_TRY) for result in second.results]
     return Report([result for result in first.results if result.test not in failed] + again,
                   first.log + second.log)
