@@ -1,4 +1,4 @@
-/* Shows TCP retransmissions, with the process that owns each socket. */
+/* tcpretrans: TCP retransmissions, with the process that owns each socket. */
 #include "libtrace/tcp/retransmit_report.h"
 #include "tcpretrans.skel.h"
 
@@ -22,7 +22,8 @@ static const struct cli_option rows[] = {
 	CLI_RANGE(0, "hash-storage-size", "N", &options.collect.max_flows, 1, 1 << 22,
 		  "flows that -c can hold (16384)"),
 	OPTS_FLOW(&options.collect.flows),
-	OPTS_TARGET(&session_options.targets, 0, 0),
+	OPTS_TARGET_WITH(&session_options.targets, 0,
+			 CLI_REFUSED("tid", "TID", "a socket belongs to a process, so use -p")),
 	OPTS_SESSION(&session_options),
 	{},
 };
@@ -39,8 +40,10 @@ static const struct cli cli = {
 
 static int run(void)
 {
-	if (session_options.targets.tids.ids.count)
-		return cli__usage_error("a socket belongs to a process, not a thread; use -p");
+	int err = flow_options__check(&options.collect.flows);
+
+	if (err)
+		return err;
 	options.collect.new_data_probes = options.style.mark_probes;
 
 	OWNED(session) *session = session__new(&session_options);

@@ -26,10 +26,13 @@ cli_setter targets__set_ids;
 		   "only these threads", .exclusive = (options))
 /* BCC's letters for threads and cgroups differ by tool; 0 is none. */
 #define OPTS_TARGET(options, tid_letter, cgroup_letter)                                            \
+	OPTS_TARGET_WITH(options, cgroup_letter, OPT_TID(tid_letter, options))
+/* The last argument is the row for --tid. */
+#define OPTS_TARGET_WITH(options, cgroup_letter, ...)                                              \
 	CLI_HEADING("Target (the whole system by default)"),                                       \
 		CLI_OPTION('p', "pid", "PID,...", targets__set_ids, &(options)->tgids,             \
 			   "only these processes", .exclusive = (options)),                        \
-		OPT_TID(tid_letter, options),                                                      \
+		__VA_ARGS__,                                                                       \
 		CLI_STRING(cgroup_letter, "cgroup", "PATH", &(options)->cgroup,                    \
 			   "only this cgroup and its descendants"),                                \
 		CLI_STRING(0, "comm", "NAME", &(options)->comm,                                    \

@@ -74,6 +74,34 @@ const char *flow__set_prefixes(const struct cli_option *row, const char *value)
 	return NULL;
 }
 
+static bool has_addresses_of(const struct ip_prefix *prefix, uint32_t ip_version)
+{
+	const struct ip_address any_v4 = { .words[2] = htonl(0xffff) };
+
+	/* Masking leaves an IPv4 address whole only if the prefix holds nothing else. */
+	if (ip_version == 6)
+		return !ip_address__is_v4(&prefix->address);
+	for (size_t i = 0; i < V4_MAPPED_BITS / 32; i++) {
+		if ((any_v4.words[i] & prefix->mask.words[i]) != prefix->address.words[i])
+			return false;
+	}
+	return true;
+}
+
+int flow_options__check(const struct flow_options *options)
+{
+	const struct flow_filter *filter = &options->filter;
+
+	if (!filter->ip_version || !filter->prefix_count)
+		return 0;
+	for (size_t i = 0; i < filter->prefix_count; i++) {
+		if (has_addresses_of(&filter->prefixes[i], filter->ip_version))
+			return 0;
+	}
+	return cli__usage_error("--addr has no IPv%u address, so no flow could pass; drop -%u",
+				filter->ip_version, filter->ip_version);
+}
+
 /* Looks before it opens, since the path may name a FIFO or a device. */
 static bool is_network_namespace(const char *path)
 {

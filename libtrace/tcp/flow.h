@@ -24,6 +24,8 @@ cli_setter flow__set_ports, flow__set_prefixes;
 		CLI_STRING(0, "netns", "NAME|PATH", &(options)->netns,                             \
 			   "only this network namespace")
 
+/* Refuses options that no flow could pass, as bad usage. */
+int flow_options__check(const struct flow_options *options);
 /* Reports its failure. */
 int flow_options__resolve(const struct flow_options *options, struct flow_filter *ret_filter);
 
