@@ -191,8 +191,10 @@ static int parse_arguments(struct parser *parser, int argc, char **argv)
 static int check_required(const struct parser *parser)
 {
 	for (size_t i = 0; i < parser->count; i++) {
-		if (parser->rows[i].required && !parser->given[i])
-			return cli__usage_error("%s is missing; see --help", parser->rows[i].name);
+		const struct cli_option *row = &parser->rows[i];
+
+		if (row->required && !parser->given[i] && !(row->unless && *row->unless))
+			return cli__usage_error("%s is missing; see --help", row->name);
 	}
 	return 0;
 }

@@ -41,6 +41,7 @@ struct cli_option {
 	const char *const *words; /* NULL-terminated: the values allowed */
 	const void *exclusive;	  /* rows that share a non-NULL pointer exclude one another */
 	bool required, repeated;  /* positionals */
+	const bool *unless;	  /* a flag that excuses a required one */
 	const char *refusal;	  /* the option is an error, for this reason */
 };
 

@@ -66,24 +66,19 @@ void hist_json__write(const struct snapshot *snapshot, FILE *out)
 	struct json json = JSON_TO(out);
 	char time[TIMESTAMP_SIZE];
 
-	json__begin_object(&json, NULL);
+	json__begin_line(&json, snapshot->tool, snapshot->host);
+	if (snapshot->variant)
+		json__string(&json, "variant", snapshot->variant);
+	json__span(&json, snapshot->start_ns, snapshot->end_ns);
+	if (snapshot->observed_ns)
+		json__u64(&json, "observed_ns", snapshot->observed_ns);
 	json__string(&json, "ts", timestamp__local(snapshot->end_ns, time));
 	write_log2_rows(&json, snapshot);
 	write_group(&json, &snapshot->group);
 	if (snapshot->comm)
 		json__string(&json, "comm", snapshot->comm);
-	json__u64(&json, "schema", SNAPSHOT_SCHEMA);
-	json__string(&json, "tool", snapshot->tool);
-	if (snapshot->variant)
-		json__string(&json, "variant", snapshot->variant);
-	json__string(&json, "host", snapshot->host);
-	json__time(&json, "start", snapshot->start_ns);
-	json__time(&json, "end", snapshot->end_ns);
-	if (snapshot->observed_ns)
-		json__u64(&json, "observed_ns", snapshot->observed_ns);
 	write_statistics(&json, &snapshot->hist);
 	json__u64(&json, "lost", snapshot->lost);
 	write_buckets(&json, &snapshot->hist);
-	json__end_object(&json);
 	json__end_line(&json);
 }

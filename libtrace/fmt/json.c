@@ -66,8 +66,17 @@ void json__end_array(struct json *json)
 	punctuate(json, ']', true);
 }
 
+void json__begin_line(struct json *json, const char *tool, const char *host)
+{
+	json__begin_object(json, NULL);
+	json__u64(json, "schema", JSON_SCHEMA);
+	json__string(json, "tool", tool);
+	json__string(json, "host", host);
+}
+
 void json__end_line(struct json *json)
 {
+	json__end_object(json);
 	punctuate(json, '\n', false);
 }
 
@@ -109,4 +118,10 @@ void json__time(struct json *json, const char *key, uint64_t wall_ns)
 	char text[TIMESTAMP_SIZE];
 
 	json__string(json, key, timestamp__rfc3339(wall_ns, text));
+}
+
+void json__span(struct json *json, uint64_t start_ns, uint64_t end_ns)
+{
+	json__time(json, "start", start_ns);
+	json__time(json, "end", end_ns);
 }

@@ -8,6 +8,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* Keys may be added under the same number, but never removed or given another meaning. */
+#define JSON_SCHEMA 1
+
 struct json {
 	FILE *out;
 	bool needs_comma;
@@ -19,7 +22,10 @@ void json__begin_object(struct json *json, const char *key);
 void json__end_object(struct json *json);
 void json__begin_array(struct json *json, const char *key);
 void json__end_array(struct json *json);
-/* Ends a JSON Lines record; the writer is then ready for the next. */
+
+/* A line of JSON Lines, which opens with the keys that every tool's have: schema, tool and host. */
+void json__begin_line(struct json *json, const char *tool, const char *host);
+/* The writer is then ready for the next. */
 void json__end_line(struct json *json);
 
 /*
@@ -34,3 +40,5 @@ void json__double(struct json *json, const char *key, double value);
 void json__bool(struct json *json, const char *key, bool value);
 /* An RFC 3339 string in UTC, from nanoseconds since the Unix epoch. */
 void json__time(struct json *json, const char *key, uint64_t wall_ns);
+/* "start" and "end", as such times. */
+void json__span(struct json *json, uint64_t start_ns, uint64_t end_ns);

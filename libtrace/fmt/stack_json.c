@@ -89,12 +89,8 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 	enum stack_layout layout = profile->layout;
 	struct task_stacks task = stack->record->task;
 
-	json__begin_object(json, NULL);
-	json__u64(json, "schema", STACK_JSON_SCHEMA);
-	json__string(json, "tool", profile->tool ?: "");
-	json__string(json, "host", profile->host ?: "");
-	json__time(json, "start", profile->start_ns);
-	json__time(json, "end", profile->end_ns);
+	json__begin_line(json, profile->tool ?: "", profile->host ?: "");
+	json__span(json, profile->start_ns, profile->end_ns);
 	if (profile->event)
 		json__string(json, "event", profile->event);
 	json__string(json, "unit", unit_names[profile->unit]);
@@ -109,7 +105,6 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 		write_task(json, &stack->record->waker, layout, style);
 		json__end_object(json);
 	}
-	json__end_object(json);
 	json__end_line(json);
 }
 

@@ -5,7 +5,5 @@
 
 #include "libtrace/model/stack_profile.h"
 
-#define STACK_JSON_SCHEMA 1
-
 void stack_json__write(const struct stack_profile *profile, const struct stack_style *style,
 		       FILE *out);

@@ -1,8 +1,6 @@
 #include "libtrace/fmt/timestamp.h"
 
 #include <errno.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -19,22 +17,33 @@ const char *timestamp__rfc3339(uint64_t wall_ns, char text[static TIMESTAMP_SIZE
 	return text;
 }
 
-const char *timestamp__local(uint64_t wall_ns, char text[static TIMESTAMP_SIZE])
+static const char *format_local(uint64_t wall_ns, const char *format,
+				char text[static TIMESTAMP_SIZE])
 {
 	time_t seconds = clock__from_ns(wall_ns).tv_sec;
 	struct tm fields;
 
-	strftime(text, TIMESTAMP_SIZE, "%F %T", localtime_r(&seconds, &fields));
+	strftime(text, TIMESTAMP_SIZE, format, localtime_r(&seconds, &fields));
 	return text;
+}
+
+const char *timestamp__local(uint64_t wall_ns, char text[static TIMESTAMP_SIZE])
+{
+	return format_local(wall_ns, "%F %T", text);
 }
 
 const char *timestamp__time_of_day(uint64_t wall_ns, char text[static TIMESTAMP_SIZE])
 {
-	time_t seconds = clock__from_ns(wall_ns).tv_sec;
-	struct tm fields;
+	return format_local(wall_ns, "%T", text);
+}
 
-	strftime(text, TIMESTAMP_SIZE, "%T", localtime_r(&seconds, &fields));
-	return text;
+void timestamp__begin_report(uint64_t wall_ns, bool with_time, FILE *out)
+{
+	char time[TIMESTAMP_SIZE];
+
+	putc('\n', out);
+	if (with_time)
+		fprintf(out, "%s\n", timestamp__time_of_day(wall_ns, time));
 }
 
 static bool take_one_of(const char **cursor, const char *marks)

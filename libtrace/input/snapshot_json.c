@@ -7,6 +7,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
+#include "libtrace/fmt/json.h"
 #include "libtrace/fmt/timestamp.h"
 
 #define LARGEST_EXACT_DOUBLE 9007199254740992.0
@@ -194,7 +195,7 @@ int snapshot_json__parse(const json_t *object, struct pool *pool, struct snapsho
 	struct parser parser = { .object = object, .pool = pool };
 	uint64_t schema = 0;
 
-	if (get_count(&parser, "schema", &schema) && schema > SNAPSHOT_SCHEMA)
+	if (get_count(&parser, "schema", &schema) && schema > JSON_SCHEMA)
 		return -EPROTONOSUPPORT;
 	if (schema && get_origin(&parser, snapshot) && get_span(&parser, snapshot) &&
 	    get_unit(&parser, &snapshot->unit) && get_count(&parser, "lost", &snapshot->lost) &&

@@ -8,7 +8,7 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/privileges.h"
 
-static void print_row(FILE *out, const char *name, bool present, const char *cost)
+void host_report__row(FILE *out, const char *name, bool present, const char *cost)
 {
 	fprintf(out, "%-20s%s%s\n", name, present ? "yes" : "no: ", present ? "" : cost);
 }
@@ -30,34 +30,37 @@ static void print_privileges(FILE *out)
 {
 	const char *lockdown = privileges__lockdown();
 
-	print_row(out, "CAP_BPF", privileges__have(CAP_BPF), "nothing can be traced");
-	print_row(out, "CAP_PERFMON", privileges__have(CAP_PERFMON), "nothing can be traced");
-	print_row(out, "CAP_SYS_PTRACE", privileges__have(CAP_SYS_PTRACE),
-		  "other users' stacks may be truncated or lack names");
-	print_row(out, "CAP_SYS_ADMIN", privileges__have(CAP_SYS_ADMIN),
-		  "deleted programs and libraries may have no names");
-	print_row(out, "kernel symbols", kernel_addresses_are_shown(),
-		  "kernel frames have no names; they need CAP_SYSLOG and kptr_restrict below 2");
+	host_report__row(out, "CAP_BPF", privileges__have(CAP_BPF), "nothing can be traced");
+	host_report__row(out, "CAP_PERFMON", privileges__have(CAP_PERFMON),
+			 "nothing can be traced");
+	host_report__row(out, "CAP_SYS_PTRACE", privileges__have(CAP_SYS_PTRACE),
+			 "other users' stacks may be truncated or lack names");
+	host_report__row(out, "CAP_SYS_ADMIN", privileges__have(CAP_SYS_ADMIN),
+			 "deleted programs and libraries may have no names");
+	host_report__row(
+		out, "kernel symbols", kernel_addresses_are_shown(),
+		"kernel frames have no names; they need CAP_SYSLOG and kptr_restrict below 2");
 	fprintf(out, "%-20s%s%s\n", "lockdown", lockdown,
 		strcmp(lockdown, "confidentiality") == 0 ? ": nothing can be traced" : "");
 }
 
 static void print_features(FILE *out)
 {
-	print_row(out, "kernel BTF", btf_file__kernel_has_own(),
-		  btf_file__path() ? "using --btf, which serves only some tools"
-				   : "give --btf FILE");
-	print_row(out, "kprobes", features__has_kprobes(), "fewer kernel functions can be probed");
-	print_row(out, "uprobes", access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
-		  "user functions cannot be probed");
+	host_report__row(out, "kernel BTF", btf_file__kernel_has_own(),
+			 btf_file__path() ? "using --btf, which serves only some tools"
+					  : "give --btf FILE");
+	host_report__row(out, "kprobes", features__has_kprobes(),
+			 "fewer kernel functions can be probed");
+	host_report__row(out, "uprobes", access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
+			 "user functions cannot be probed");
 	/* Without BTF or privilege, the answers below would be a guess. */
 	if (features__btf())
-		print_row(out, "sched_exit_tp",
-			  features__tracepoint_arguments("sched_exit_tp") >= 0,
-			  "off-CPU stacks cost more");
+		host_report__row(out, "sched_exit_tp",
+				 features__tracepoint_arguments("sched_exit_tp") >= 0,
+				 "off-CPU stacks cost more");
 	if (privileges__have(CAP_BPF) && privileges__have(CAP_PERFMON))
-		print_row(out, "task storage", features__has_task_storage(),
-			  "per-thread state lives in a hash map of fixed size");
+		host_report__row(out, "task storage", features__has_task_storage(),
+				 "per-thread state lives in a hash map of fixed size");
 }
 
 void host_report__print(FILE *out)

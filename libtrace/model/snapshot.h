@@ -5,7 +5,6 @@
 
 #include "libtrace/model/hist.h"
 
-#define SNAPSHOT_SCHEMA 1
 #define GROUP_MAX_LABELS 3
 /* The host of a report that several hosts went into. */
 #define SEVERAL_HOSTS "*"

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
@@ -10,6 +9,7 @@
 #include "libtrace/fmt/json.h"
 #include "libtrace/fmt/timestamp.h"
 #include "libtrace/kern/object.h"
+#include "libtrace/sys/host.h"
 
 struct function_count {
 	const char *name;
@@ -26,11 +26,9 @@ static int compare_counts(const void *left, const void *right)
 static void print_text(const struct session *session, const struct function_count *rows,
 		       size_t count, FILE *out)
 {
-	char time[TIMESTAMP_SIZE];
 
-	fputc('\n', out);
-	if (session__options(session)->schedule.timestamp)
-		fprintf(out, "%s\n", timestamp__time_of_day(session__window(session).end_ns, time));
+	timestamp__begin_report(session__window(session).end_ns,
+				session__options(session)->schedule.timestamp, out);
 	fprintf(out, "%-36s %8s\n", "FUNC", "COUNT");
 	for (size_t i = 0; i < count; i++) {
 		OWNED_MEM char *name = mem__strdup(rows[i].name);
@@ -44,15 +42,9 @@ static void print_json(const struct session *session, const struct function_coun
 		       size_t count, FILE *out)
 {
 	struct json json = JSON_TO(out);
-	struct utsname system;
 
-	uname(&system);
-	json__begin_object(&json, NULL);
-	json__u64(&json, "schema", 1);
-	json__string(&json, "tool", "funccount");
-	json__string(&json, "host", system.nodename);
-	json__time(&json, "start", session__window(session).start_ns);
-	json__time(&json, "end", session__window(session).end_ns);
+	json__begin_line(&json, "funccount", host__name());
+	json__span(&json, session__window(session).start_ns, session__window(session).end_ns);
 	json__begin_array(&json, "counts");
 	for (size_t i = 0; i < count; i++) {
 		json__begin_object(&json, NULL);
@@ -61,7 +53,6 @@ static void print_json(const struct session *session, const struct function_coun
 		json__end_object(&json);
 	}
 	json__end_array(&json);
-	json__end_object(&json);
 	json__end_line(&json);
 }
 

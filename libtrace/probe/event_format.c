@@ -9,6 +9,7 @@
 #include "libtrace/fmt/json.h"
 #include "libtrace/fmt/timestamp.h"
 #include "libtrace/model/stack_fields.h"
+#include "libtrace/sys/host.h"
 
 /* Where nothing says whether a value is an address, one this large is taken for one. */
 #define LARGEST_PLAIN_NUMBER UINT32_MAX
@@ -138,12 +139,9 @@ static void write_frames(const struct stack *stack, struct json *json)
 		json__string(json, NULL, STACK_TRUNCATED_NAME);
 }
 
-static void begin_line(struct json *json, const char *host, uint64_t wall_ns)
+static void begin_line(struct json *json, uint64_t wall_ns)
 {
-	json__begin_object(json, NULL);
-	json__u64(json, "schema", 1);
-	json__string(json, "tool", program_invocation_short_name);
-	json__string(json, "host", host);
+	json__begin_line(json, program_invocation_short_name, host__name());
 	json__time(json, "time", wall_ns);
 }
 
@@ -153,7 +151,7 @@ void probe_event__print_json(const struct named_event *named, FILE *out)
 	const struct probe_plan *plan = named->plan;
 	struct json json = JSON_TO(out);
 
-	begin_line(&json, named->host, named->wall_ns);
+	begin_line(&json, named->wall_ns);
 	json__u64(&json, "pid", event->tgid);
 	json__u64(&json, "tid", event->tid);
 	json__string(&json, "comm", event->comm);
@@ -173,16 +171,14 @@ void probe_event__print_json(const struct named_event *named, FILE *out)
 			json__string(&json, NULL, "[lost]");
 		json__end_array(&json);
 	}
-	json__end_object(&json);
 	json__end_line(&json);
 }
 
-void probe_event__print_loss(const char *host, uint64_t wall_ns, uint64_t lost, FILE *out)
+void probe_event__print_loss(uint64_t wall_ns, uint64_t lost, FILE *out)
 {
 	struct json json = JSON_TO(out);
 
-	begin_line(&json, host, wall_ns);
+	begin_line(&json, wall_ns);
 	json__u64(&json, "lost", lost);
-	json__end_object(&json);
 	json__end_line(&json);
 }

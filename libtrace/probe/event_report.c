@@ -1,23 +1,20 @@
 #include "libtrace/probe/event_report.h"
 
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/ring.h"
 #include "libtrace/probe/event_format.h"
+#include "libtrace/report/event_stream.h"
 #include "libtrace/stacks/capture.h"
-
-#define FLUSH_PERIOD_NS (50 * NSEC_PER_MSEC)
 
 struct report {
 	const struct probes *probes;
 	struct output *output;
 	struct stack_capture *capture; /* or NULL */
 	struct ring *ring;
-	struct utsname system;
 	uint64_t printed, without_stack;
 };
 
@@ -28,8 +25,7 @@ static int print_event(void *context, const void *record, size_t size)
 	struct named_event named = {
 		.event = event,
 		.plan = &report->probes->plan,
-		.host = report->system.nodename,
-		.wall_ns = clock__wall_ns() - (clock__monotonic_ns() - event->time_ns),
+		.wall_ns = event_stream__wall_ns(event->time_ns),
 	};
 
 	if (report->capture) {
@@ -46,11 +42,6 @@ static int print_event(void *context, const void *record, size_t size)
 	return 0;
 }
 
-static int flush(void *output)
-{
-	return output__flush(output);
-}
-
 static int on_loaded(void *context)
 {
 	struct report *report = context;
@@ -58,8 +49,7 @@ static int on_loaded(void *context)
 
 	report->ring = ring__new(session, object__map_fd(report->probes->object, "probe_ring"),
 				 print_event, report);
-	return report->ring ? session__every(session, FLUSH_PERIOD_NS, flush, report->output)
-			    : -errno;
+	return report->ring ? event_stream__keep_flushing(session) : -errno;
 }
 
 static int print_rest(struct report *report)
@@ -69,8 +59,7 @@ static int print_rest(struct report *report)
 		OBJECT_GLOBAL(report->probes->object, struct probe_losses, "probe_losses")->dropped;
 
 	if (dropped && output__format(report->output) == FORMAT_JSON)
-		probe_event__print_loss(report->system.nodename, clock__wall_ns(), dropped,
-					output__stream(report->output));
+		probe_event__print_loss(clock__wall_ns(), dropped, output__stream(report->output));
 	err = err ?: output__flush(report->output);
 	if (err)
 		return err;
@@ -103,7 +92,6 @@ int event_report__run(struct probes *probes, struct session *session,
 				 .output = session__output(session),
 				 .capture = capture };
 
-	uname(&report.system);
 	session__hook(session, &hooks, &report);
 	err = session__start(session, probes->banner);
 	if (!err && output__format(report.output) == FORMAT_TEXT)

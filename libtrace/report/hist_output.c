@@ -40,11 +40,8 @@ static void write_text(const struct hist_style *style, const struct snapshot *sn
 		       size_t count, FILE *out)
 {
 	struct hist total = {};
-	char time[TIMESTAMP_SIZE];
 
-	putc('\n', out);
-	if (style->timestamp)
-		fprintf(out, "%s\n", timestamp__time_of_day(snapshots->end_ns, time));
+	timestamp__begin_report(snapshots->end_ns, style->timestamp, out);
 	for (size_t i = 0; i < count; i++) {
 		hist_text__write(&snapshots[i], out);
 		if (style->percentiles)

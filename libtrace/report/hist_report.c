@@ -1,9 +1,9 @@
 #include "libtrace/report/hist_report.h"
 
 #include <inttypes.h>
-#include <sys/utsname.h>
 
 #include "libtrace/base/log.h"
+#include "libtrace/sys/host.h"
 
 struct run {
 	struct session *session;
@@ -11,7 +11,6 @@ struct run {
 	const struct hist_options *options;
 	struct hist_collector *collector;
 	struct hist_output *writer;
-	struct utsname system;
 	uint64_t events;
 };
 
@@ -41,7 +40,7 @@ static void make_snapshots(const struct run *run, struct hist_interval *interval
 	struct snapshot blank = {
 		.tool = tool->name,
 		.variant = tool->variant,
-		.host = run->system.nodename,
+		.host = host__name(),
 		.start_ns = window.start_ns,
 		.end_ns = window.end_ns,
 		.unit = run->options->unit,
@@ -110,7 +109,6 @@ int hist_report__run(struct session *session, const struct bpf_object *object,
 			  ?: session__start(session, tool->banner);
 	struct run run = { session, tool, options, collector, .writer = writer };
 
-	uname(&run.system);
 	while (!err && (err = session__wait(session)) > 0)
 		err = report(&run);
 	if (!err && run.events)

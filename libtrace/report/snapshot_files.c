@@ -8,6 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
+#include "libtrace/fmt/json.h"
 #include "libtrace/fmt/timestamp.h"
 
 struct chooser {
@@ -159,7 +160,7 @@ static int explain(int err, const char *name, const struct snapshot_reader *read
 				 name, reader->line, SNAPSHOT_MAX_LINE_BYTES);
 	if (err == -EPROTONOSUPPORT)
 		return log_error(err, "%s:%zu: the snapshot's schema is later than %d; upgrade",
-				 name, reader->line, SNAPSHOT_SCHEMA);
+				 name, reader->line, JSON_SCHEMA);
 	if (err == -EILSEQ)
 		return log_error(err, "%s:1: compressed or UTF-16; pipe it through zcat or iconv",
 				 name);

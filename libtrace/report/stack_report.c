@@ -2,13 +2,13 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/report/stack_summary.h"
 #include "libtrace/stacks/wakers.h"
+#include "libtrace/sys/host.h"
 
 static bool has_waker(enum stack_layout layout)
 {
@@ -65,12 +65,10 @@ static const char *own_command_line(void)
 
 static void fill_heading(const struct stack_capture *capture, struct stack_profile *profile)
 {
-	static struct utsname host;
 	struct session_window window = session__window(capture->session);
 
-	uname(&host);
 	profile->tool = program_invocation_short_name;
-	profile->host = host.nodename;
+	profile->host = host__name();
 	profile->command_line = own_command_line();
 	profile->start_ns = window.start_ns;
 	profile->end_ns = window.end_ns;

@@ -4,7 +4,6 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/pool.h"
-#include "libtrace/base/text.h"
 
 /* How far from the leaf the kernel's dispatch to a BPF program can be. */
 #define MAX_TRACER_FRAMES 6
@@ -156,24 +155,12 @@ static const struct frame *kernel_frame(struct naming *naming, const struct raw_
 	return name_frame(naming, &(struct frame_key){ address - !exact, address, 0, true }).frames;
 }
 
-static bool is_tracer_frame(const struct frame *frame)
-{
-	static const char *const prefixes[] = { "bpf_prog_",	"bpf_trace_run", "__bpf_trace_",
-						"__traceiter_", "bpf_get_stack", "bpf_trampoline" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (text__starts_with(frame->name, prefixes[i]))
-			return true;
-	}
-	return false;
-}
-
 /* From the root's side, so that our program's own address is not looked up at all. */
 static uint32_t count_tracer_frames(struct naming *naming, const struct raw_stack *raw)
 {
 	uint32_t count = raw->flags & STACK_LEAF_IS_EXACT ? 0 : MIN(raw->count, MAX_TRACER_FRAMES);
 
-	while (count && !is_tracer_frame(kernel_frame(naming, raw, count - 1)))
+	while (count && !kernel_symbol__is_tracer(kernel_frame(naming, raw, count - 1)->name))
 		count--;
 	return count;
 }

@@ -7,7 +7,6 @@
 #include "libtrace/base/text.h"
 #include "libtrace/fmt/json.h"
 
-#define STATES_SCHEMA 1
 #define CELL_WIDTH 6
 #define MIN_BAR_WIDTH 10
 #define MAX_BAR_WIDTH 40
@@ -138,12 +137,8 @@ void states__print_json(const struct state_window *window, FILE *out)
 	struct json json = JSON_TO(out);
 
 	VEC_FOR_EACH(window->rows, row) {
-		json__begin_object(&json, NULL);
-		json__u64(&json, "schema", STATES_SCHEMA);
-		json__string(&json, "tool", "tstates");
-		json__string(&json, "host", window->host);
-		json__time(&json, "start", window->start_ns);
-		json__time(&json, "end", window->end_ns);
+		json__begin_line(&json, "tstates", window->host);
+		json__span(&json, window->start_ns, window->end_ns);
 		json__u64(&json, "window_ns", window->end_ns - window->start_ns);
 		json__u64(&json, "pid", row->tgid);
 		json__u64(&json, "tid", row->tid);
@@ -152,7 +147,6 @@ void states__print_json(const struct state_window *window, FILE *out)
 		json__begin_object(&json, "states_ns");
 		for (size_t state = 0; state < STATE_COUNT; state++)
 			json__u64(&json, states[state].key, row->states_ns[state]);
-		json__end_object(&json);
 		json__end_object(&json);
 		json__end_line(&json);
 	}

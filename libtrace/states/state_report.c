@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <sys/utsname.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
@@ -14,6 +13,7 @@
 #include "libtrace/kern/ring.h"
 #include "libtrace/states/calls.h"
 #include "libtrace/states/state_format.h"
+#include "libtrace/sys/host.h"
 
 #define TERMINAL_ROWS 20
 #define DEFAULT_COLUMNS 80
@@ -89,15 +89,12 @@ static void print_text(const struct run *run, const struct state_window *window)
 	struct output *output = session__output(run->session);
 	struct state_style style = { .columns = terminal_columns(output) };
 	FILE *out = output__stream(output);
-	char time[TIMESTAMP_SIZE];
 
 	if (run->options->top != STATES_TOP_DEFAULT)
 		style.max_rows = (size_t)run->options->top;
 	else if (style.columns)
 		style.max_rows = TERMINAL_ROWS;
-	fputc('\n', out);
-	if (options->schedule.timestamp)
-		fprintf(out, "%s\n", timestamp__time_of_day(window->end_ns, time));
+	timestamp__begin_report(window->end_ns, options->schedule.timestamp, out);
 	states__print_text(window, &style, out);
 	if (style.columns && window->rows->count && session__is_last_report(run->session))
 		states__print_next_step(window, targets__are_named(&options->targets), out);
@@ -121,14 +118,12 @@ static int report(struct run *run)
 	struct session_window span = session__window(run->session);
 	struct output *output = session__output(run->session);
 	OWNED_VEC struct state_rows rows = {};
-	struct utsname system;
-	struct state_window window = { system.nodename, span.start_ns, span.end_ns,
+	struct state_window window = { host__name(), span.start_ns, span.end_ns,
 				       run->options->by_thread, &rows };
 	int err = read_threads(run);
 
 	if (err)
 		return err;
-	uname(&system);
 	ledger__close(&run->ledger, run->ledger.window_start_ns + (span.end_ns - span.start_ns),
 		      window.by_thread, &rows);
 	warn_of_loss(run);

@@ -203,3 +203,15 @@ const char *kernel_symbols__problem(struct kernel_symbols *symbols)
 		symbols->problem = describe_problem(symbols);
 	return symbols->problem;
 }
+
+bool kernel_symbol__is_tracer(const char *name)
+{
+	static const char *const prefixes[] = { "bpf_prog_",	"bpf_trace_run", "__bpf_trace_",
+						"__traceiter_", "bpf_get_stack", "bpf_trampoline" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (text__starts_with(name, prefixes[i]))
+			return true;
+	}
+	return false;
+}

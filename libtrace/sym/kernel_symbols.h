@@ -44,5 +44,8 @@ struct kernel_function {
 size_t kernel_symbols__find(struct kernel_symbols *symbols, const char *name,
 			    struct kernel_function *out, size_t max);
 
+/* Whether the function is part of how a tracepoint or trampoline runs a BPF program. */
+bool kernel_symbol__is_tracer(const char *name);
+
 /* NULL, or one line for the user on why kernel frames have no names, and what to do. */
 const char *kernel_symbols__problem(struct kernel_symbols *symbols);

@@ -1,5 +1,6 @@
 #include "libtrace/sys/timens.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -18,4 +19,15 @@ int64_t timens__monotonic_offset_ns(void)
 	int64_t seconds = strtoll(field, &field, 10);
 
 	return seconds * (int64_t)NSEC_PER_SEC + strtoll(field, NULL, 10);
+}
+
+uint64_t timens__kernel_now_ns(void)
+{
+	static int64_t offset_ns;
+	static bool is_known;
+
+	if (!is_known)
+		offset_ns = timens__monotonic_offset_ns();
+	is_known = true;
+	return clock__monotonic_ns() - (uint64_t)offset_ns;
 }

@@ -8,7 +8,6 @@
 #include "libtrace/fmt/timestamp.h"
 #include "libtrace/tcp/flow.h"
 
-#define JSON_SCHEMA 1
 #define ENDPOINT_SIZE (IP_TEXT_SIZE + 8)
 
 /* BCC writes ADDR:PORT for an event and [ADDR]#PORT for a flow. IPv6 always has the brackets. */
@@ -81,13 +80,11 @@ void retransmit__print_text(const struct retransmit_event *event, const char *co
 
 static void begin_line(struct json *json, const struct retransmit_origin *origin)
 {
-	json__begin_object(json, NULL);
-	json__u64(json, "schema", JSON_SCHEMA);
-	json__string(json, "tool", "tcpretrans");
-	json__string(json, "host", origin->host);
+	json__begin_line(json, "tcpretrans", origin->host);
 	if (origin->start_ns)
-		json__time(json, "start", origin->start_ns);
-	json__time(json, origin->start_ns ? "end" : "time", origin->end_ns);
+		json__span(json, origin->start_ns, origin->end_ns);
+	else
+		json__time(json, "time", origin->end_ns);
 }
 
 static void write_flow(struct json *json, const struct flow *flow, const struct socket_owner *owner,
@@ -123,7 +120,6 @@ void retransmit__print_json(const struct retransmit_event *event, const char *co
 			json__string(&json, NULL, *stack);
 		json__end_array(&json);
 	}
-	json__end_object(&json);
 	json__end_line(&json);
 }
 
@@ -184,7 +180,6 @@ static void end_with_totals(struct json *json, const struct retransmit_totals *t
 	json__u64(json, "events", totals->events);
 	json__u64(json, "segments", retransmit_totals__segments(totals));
 	json__u64(json, "failed", totals->failed);
-	json__end_object(json);
 	json__end_line(json);
 }
 

@@ -1,30 +1,21 @@
 #include "libtrace/tcp/retransmit_report.h"
 
 #include <inttypes.h>
-#include <sys/utsname.h>
 
-#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
-#include "libtrace/base/text.h"
+#include "libtrace/report/event_stream.h"
 #include "libtrace/report/textfile.h"
 #include "libtrace/sym/kernel_symbols.h"
+#include "libtrace/sys/host.h"
 
-#define FLUSH_PERIOD_NS (50 * NSEC_PER_MSEC)
 #define MAX_TRACING_FRAMES 6
 
 struct report {
 	const struct retransmit_report_options *options;
 	struct output *output;
 	struct kernel_symbols *symbols; /* with --stacks */
-	struct utsname system;
 	bool count;
 };
-
-static bool is_tracing_frame(const char *name)
-{
-	return text__starts_with(name, "bpf_") || text__starts_with(name, "__bpf_") ||
-	       text__starts_with(name, "__traceiter_");
-}
 
 static void name_frames(struct kernel_symbols *symbols, const struct retransmit_event *event,
 			const char *names[static RETRANSMIT_MAX_FRAMES + 1])
@@ -37,7 +28,7 @@ static void name_frames(struct kernel_symbols *symbols, const struct retransmit_
 		kernel_symbols__resolve(symbols, event->frames[i] - 1, &frame);
 		names[count++] = frame.name;
 		/* Our own program comes before these, and may have no name. */
-		if (i < MAX_TRACING_FRAMES && is_tracing_frame(frame.name))
+		if (i < MAX_TRACING_FRAMES && kernel_symbol__is_tracer(frame.name))
 			count = 0;
 	}
 	names[count] = NULL;
@@ -50,8 +41,8 @@ static int print_event(void *context, const struct retransmit_event *event)
 	const char **stack = report->symbols ? names : NULL;
 	FILE *out = output__stream(report->output);
 	struct retransmit_origin origin = {
-		.host = report->system.nodename,
-		.end_ns = clock__wall_ns() - (clock__monotonic_ns() - event->time_ns),
+		.host = host__name(),
+		.end_ns = event_stream__wall_ns(event->time_ns),
 	};
 
 	if (stack)
@@ -61,11 +52,6 @@ static int print_event(void *context, const struct retransmit_event *event)
 	else
 		retransmit__print_text(event, stack, &origin, &report->options->style, out);
 	return 0;
-}
-
-static int flush(void *output)
-{
-	return output__flush(output);
 }
 
 static void tell_totals(const struct report *report, const struct retransmit_summary *summary)
@@ -102,8 +88,8 @@ static int print_summary(struct report *report, struct retransmits *retransmits,
 			 struct session_window window)
 {
 	OWNED_RETRANSMIT_SUMMARY struct retransmit_summary summary = {};
-	struct retransmit_origin origin = { report->system.nodename,
-					    report->count ? window.start_ns : 0, window.end_ns };
+	struct retransmit_origin origin = { host__name(), report->count ? window.start_ns : 0,
+					    window.end_ns };
 	enum format format = output__format(report->output);
 	FILE *out = output__stream(report->output);
 	OWNED_PROM struct prom metrics = {};
@@ -145,12 +131,11 @@ int retransmit_report__run(struct session *session, const struct bpf_object *obj
 	if (!retransmits)
 		return -errno;
 	report.symbols = symbols;
-	uname(&report.system);
 
-	int err = format == FORMAT_PROMETHEUS ? textfile__check(report.output) : 0;
+	int err = textfile__check(report.output);
 
 	if (!err && !report.count)
-		err = session__every(session, FLUSH_PERIOD_NS, flush, report.output);
+		err = event_stream__keep_flushing(session);
 	err = err ?: session__start(session, "Tracing retransmits ... Hit Ctrl-C to end");
 	if (!err && !report.count && format == FORMAT_TEXT)
 		retransmit__print_header(&options->style, output__stream(report.output));

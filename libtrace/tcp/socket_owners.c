@@ -6,6 +6,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"
+#include "libtrace/sys/timens.h"
 
 #define REST_PER_SWEEP 50
 /* A question is timed just before it can be seen, so a sweep does not vouch for the very latest. */
@@ -47,7 +48,7 @@ void socket_owners__free(struct socket_owners *owners)
 
 int socket_owners__sweep(struct socket_owners *owners, bool urgent)
 {
-	uint64_t now_ns = clock__monotonic_ns();
+	uint64_t now_ns = timens__kernel_now_ns();
 	uint64_t asked_ns = owners->sweeps->asked_ns;
 
 	if (!asked_ns || asked_ns < owners->sweeps->swept_ns) {

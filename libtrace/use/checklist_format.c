@@ -11,7 +11,6 @@
 #include "libtrace/fmt/json.h"
 #include "libtrace/fmt/quantity.h"
 
-#define CHECKLIST_SCHEMA 1
 #define TITLE_WIDTH 13
 #define LINE_WIDTH 100
 #define MAX_IDLE_NAMES 8
@@ -262,12 +261,8 @@ void checklist__print_json(const struct checklist *list, FILE *out)
 	struct json json = JSON_TO(out);
 
 	VEC_FOR_EACH(&list->resources, resource) {
-		json__begin_object(&json, NULL);
-		json__u64(&json, "schema", CHECKLIST_SCHEMA);
-		json__string(&json, "tool", "usecheck");
-		json__string(&json, "host", list->host);
-		json__time(&json, "start", list->start_ns);
-		json__time(&json, "end", list->end_ns);
+		json__begin_line(&json, "usecheck", list->host);
+		json__span(&json, list->start_ns, list->end_ns);
 		json__string(&json, "resource", resource->kind);
 		json__string(&json, "name", resource->name ?: "");
 		write_figures(&json, resource);
@@ -283,7 +278,6 @@ void checklist__print_json(const struct checklist *list, FILE *out)
 		VEC_FOR_EACH(&resource->messages, message)
 			json__string(&json, NULL, *message);
 		json__end_array(&json);
-		json__end_object(&json);
 		json__end_line(&json);
 	}
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
@@ -13,6 +12,7 @@
 #include "libtrace/kern/run_queue.h"
 #include "libtrace/report/textfile.h"
 #include "libtrace/sys/cgroup.h"
+#include "libtrace/sys/host.h"
 #include "libtrace/tcp/retransmits.h"
 #include "libtrace/use/assess.h"
 #include "libtrace/use/checklist_format.h"
@@ -120,15 +120,13 @@ static int report(struct run *run)
 {
 	struct session_window window = session__window(run->session);
 	struct output *output = session__output(run->session);
-	struct utsname system;
-	OWNED_CHECKLIST struct checklist list = { system.nodename, window.start_ns,
+	OWNED_CHECKLIST struct checklist list = { host__name(), window.start_ns,
 						  .end_ns = window.end_ns };
 	OWNED_PROM struct prom prom = {};
 	int err = run->evidence.untraced ? 0 : collect_traces(run);
 
 	if (err)
 		return err;
-	uname(&system);
 	assess__all(&run->evidence, &list);
 	switch (output__format(output)) {
 	case FORMAT_PROMETHEUS:

@@ -6,6 +6,8 @@ import signal
 import socket
 import struct
 import termios
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -195,6 +197,21 @@ def test_a_socket_reset_before_its_owner_was_sought_is_still_named(wire):
     wire.reset()
     tool.signal(signal.SIGCONT)
     assert {line["pid"] for line in json_lines(tool.stop().stdout)} == {os.getpid()}
+
+
+@pytest.mark.slow
+def test_times_and_owners_are_right_inside_a_time_namespace(wire):
+    prefix = ("unshare", "--time", "--monotonic", 100000, "--fork")
+    if sh(*prefix, "true", status=None).returncode:
+        pytest.skip("this kernel has no time namespaces")
+    client, server = wire.connect()
+    tool, began = wire.trace("-j", prefix=prefix), time.time()
+    lose_one(client, server)
+    wait_until(tool.output)
+    os.killpg(tool.pid, signal.SIGINT)
+    line = json_lines(tool.wait().stdout)[0]
+    assert line["pid"] == os.getpid()
+    assert began - 1 < datetime.fromisoformat(line["time"]).timestamp() < time.time() + 1
 
 
 def test_a_sender_that_has_exited_is_still_named(wire):

@@ -152,7 +152,6 @@ static void json_strings_are_safe(void **state)
 	json__i64(&json, NULL, -1);
 	json__end_array(&json);
 	json__double(&json, "b", 0.25);
-	json__end_object(&json);
 	json__end_line(&json);
 	fclose(json.out);
 	assert_string_equal(
