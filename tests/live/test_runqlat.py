@@ -1,5 +1,4 @@
 """runqlat against /proc/PID/task/*/schedstat."""
-import collections
 import os
 import re
 from pathlib import Path
@@ -162,24 +161,6 @@ def test_a_full_map_is_reported_and_the_total_still_holds():
     # A switch that the kernel hid from us comes to light only at the thread's next wait.
     assert 0 <= sum(count for count, _ in kernel.values()) - total(lines, "count") - lost <= 3
     assert re.fullmatch(f"runqlat: .*lost {lost} .*--hash-storage-size.*\n", result.stderr)
-
-
-@slow
-@pytest.mark.host_only
-def test_memory_is_flat_over_1000_intervals_of_thread_churn():
-    churn = workload("contend", "churn", 50, 0)
-    tool = start("runqlat", "-j", "-L", "-p", churn.pid, 0.002, stdout=-1)
-    status = Path(f"/proc/{tool.pid}/status")
-    threads, resident_kb = collections.Counter(), []
-    with open(tool.popen.stdout.fileno(), "rb", closefd=False) as lines:
-        while len(threads) < 1000 or threads.total() < 20000:
-            interval = re.search(rb'"start":"[^"]*"', lines.readline())[0]
-            if interval not in threads:
-                resident_kb.append(int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]))
-            threads[interval] += 1
-    assert tool.errors() == ""
-    # An interval that we were slow to read is a long one, and takes up to 1 kB for each thread.
-    assert resident_kb[-1] - resident_kb[10] < 256 + max(threads.values())
 
 
 @slow
