@@ -14,10 +14,10 @@ allowed() {
 	fmt) echo model ;;
 	picture | input) echo model fmt ;;
 	kern) echo model cli sys libbpf ;;
-	probe | stacks | report | states | tcp)
-		echo model cli sys elf unwind sym runtime fmt picture input kern libbpf probe stacks report
-		;;
-	use) echo model cli sys fmt kern libbpf report tcp ;;
+	stacks) echo "$(allowed runtime) runtime kern libbpf" ;;
+	report) echo "$(allowed stacks) stacks fmt picture input" ;;
+	probe | states | tcp) echo "$(allowed report) report" ;;
+	use) echo "$(allowed tcp) tcp" ;;
 	*)
 		echo "libtrace/$1 has no place in $0" >&2
 		return 1

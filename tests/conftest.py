@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 from harness import cleanup, machine  # noqa: E402
+from harness.faulter import faulter  # noqa: E402, F401 (a fixture)
 
 result_file = None
 

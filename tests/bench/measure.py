@@ -75,10 +75,6 @@ class Usage:
         return int(Path(self._file.name).read_text().split()[2]) * 1024
 
 
-def child_of(process):
-    return int(wait_until(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text))
-
-
 def in_turn(cases, repeats=REPEATS):
     """Runs each case once per round, so that drift hits all alike. Gives each one's results."""
     results = {name: [] for name in cases}

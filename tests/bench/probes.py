@@ -5,9 +5,10 @@ import signal
 import time
 
 from harness import json_lines, spawn, start, wait_until, workload_path
+from harness.procfs import child_of
 from harness.stacks import ready
 
-from .measure import Usage, child_of, in_turn, map_bytes, peer, row
+from .measure import Usage, in_turn, map_bytes, peer, row
 
 CALLS = 50000
 PROBE = f"{workload_path('probed')}:item_add"
@@ -38,7 +39,7 @@ def cost(begin):
     plain_ns, usage, began = calls_ns(), Usage(), time.monotonic()
     tracer, count = begin(target.pid, usage.prefix)
     start_ms = (time.monotonic() - began) * 1000
-    traced_ns, tool = calls_ns(), child_of(tracer)
+    traced_ns, tool = calls_ns(), child_of(tracer.pid)
     maps = map_bytes(tool)
     os.kill(tool, signal.SIGINT)
     assert count(tracer.wait(status=None).stdout) == CALLS

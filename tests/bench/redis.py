@@ -5,9 +5,11 @@ import time
 from pathlib import Path
 
 from harness import parse_folded, run, sh, spawn, start, tool_path, weight
-from harness.stacks import share, start_redis, whole_share
+from harness.procfs import child_of
+from harness.servers import start_redis
+from harness.stacks import share, whole_share
 
-from .measure import (CPUS, REPEATS, Usage, bpf_time_ns, child_of, in_turn, map_bytes, peer, row,
+from .measure import (CPUS, REPEATS, Usage, bpf_time_ns, in_turn, map_bytes, peer, row,
                       start_empty, start_peer)
 
 MB = 1e6
@@ -82,7 +84,7 @@ def one_second(*argv):
     usage, began = Usage(), time.monotonic()
     process = spawn(*usage.prefix, *argv)
     time.sleep(0.7)
-    tool = child_of(process)
+    tool = child_of(process.pid)
     maps = map_bytes(tool)
     resident = int(Path(f"/proc/{tool}/statm").read_text().split()[1]) * resource.getpagesize()
     assert process.wait().stdout and maps

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from harness import parse_folded, spawn, start, weight
+from harness.procfs import child_of
 
-from .measure import (Usage, bpf_time_ns, child_of, in_turn, map_bytes, process_cpu_ns, row,
-                      start_empty)
+from .measure import Usage, bpf_time_ns, in_turn, map_bytes, process_cpu_ns, row, start_empty
 
 PYTHON = """
 def fibonacci(n):
@@ -21,7 +21,7 @@ def cost(pid):
     """BPF's time and the tool's own, in % of the target's CPU time, and the tool's megabytes."""
     usage = Usage()
     tracer = start("profile", "-f", "-F", 99, "-p", pid, prefix=usage.prefix)
-    tool = child_of(tracer)
+    tool = child_of(tracer.pid)
     time.sleep(1)  # start-up, and the first meeting with the code
     before = process_cpu_ns(pid), bpf_time_ns(tool), process_cpu_ns(tool)
     time.sleep(2)

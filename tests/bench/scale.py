@@ -3,16 +3,17 @@ import os
 import signal
 
 from harness import Cgroup, json_lines, parse_folded, spawn, start, workload_path
+from harness.procfs import child_of
 from harness.stacks import ready
 
-from .measure import Usage, bpf_time_ns, child_of, map_bytes, row, start_empty
+from .measure import Usage, bpf_time_ns, map_bytes, row, start_empty
 
 
 def cost(work, *args):
     """Gives the CPU seconds, the megabytes and the output of an offcputime run around work()."""
     usage = Usage()
     tracer = start("offcputime", *args, prefix=usage.prefix)
-    tool = child_of(tracer)
+    tool = child_of(tracer.pid)
     work()
     maps, in_bpf_s = map_bytes(tool), bpf_time_ns(tool) / 1e9
     os.kill(tool, signal.SIGINT)

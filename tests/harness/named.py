@@ -1,10 +1,10 @@
 """For tests of naming: variants of tests/workloads/named.c, and short profiles of them."""
-import os
 from pathlib import Path
 
 from .machine import ROOT, need, workload_path
 from .parse import parse_folded, weight
-from .process import sh, spawn, start, wait_until
+from .process import sh, spawn, start
+from .procfs import let_run
 
 PROFILE = ("-f", "-U", "-F", 499)
 SPIN_S = 0.12
@@ -24,33 +24,16 @@ def build(path, *flags):
     return path
 
 
-def ready(*argv):
+def launch(*argv):
     process = spawn(*argv)
     process.greeting = process.readline()
     assert process.greeting.startswith("ready")
     return process
 
 
-def child_of(pid):
-    def children():
-        return [int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat")
-                if _fields(stat)[1:2] == [str(pid)]]
-    return wait_until(children)[0]
-
-
-def _fields(stat):
-    try:
-        return stat.read_text().rpartition(")")[2].split()
-    except OSError:
-        return []
-
-
 def let_spin(*pids):
     """Waits until each process has had enough of a CPU to be sampled many times."""
-    def cpu_s(pid):
-        return sum(map(int, _fields(Path(f"/proc/{pid}/stat"))[11:13])) / os.sysconf("SC_CLK_TCK")
-    goals = {pid: cpu_s(pid) + SPIN_S for pid in pids}
-    wait_until(lambda: all(cpu_s(pid) >= goal for pid, goal in goals.items()))
+    let_run(SPIN_S, *pids)
 
 
 def start_profile(*pids, options=(), **keywords):

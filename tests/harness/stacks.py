@@ -1,11 +1,9 @@
 """Running the stack tools, and the questions that their tests share."""
-import socket
 import time
-from pathlib import Path
+from datetime import datetime
 
-from .machine import need
 from .parse import parse_folded, weight
-from .process import sh, spawn, start, wait_until, workload
+from .process import start, workload
 
 
 def ready(name, *args, **options):
@@ -13,6 +11,11 @@ def ready(name, *args, **options):
     process = workload(name, *args, **options)
     process.readline()
     return process
+
+
+def spinner(name, prefix=()):
+    """tests/workloads/chain.c, or its twin with frame pointers, never leaving the CPU."""
+    return ready(name, "clock", 0, prefix=(*prefix, "sh", "-c", 'echo; exec "$@"', "sh"))
 
 
 def play(tool, target, *args):
@@ -32,24 +35,8 @@ def share(stacks, *chain):
     return weight(stacks, *chain) / weight(stacks)
 
 
-def threads_of(pid):
-    return sorted(int(path.name) for path in Path(f"/proc/{pid}/task").iterdir())
-
-
-def wait_until_asleep(pid):
-    def states():
-        return {Path(f"/proc/{pid}/task/{tid}/stat").read_text().rpartition(")")[2].split()[0]
-                for tid in threads_of(pid)}
-    wait_until(lambda: states() == {"S"})
-
-
-def cpu_ns(tid):
-    return int(Path(f"/proc/{tid}/task/{tid}/schedstat").read_text().split()[0])
-
-
 def window_ns(record):
     """The length of the trace that a JSON record comes from."""
-    from datetime import datetime
     start_time, end_time = (datetime.fromisoformat(record[key]) for key in ("start", "end"))
     return (end_time - start_time).total_seconds() * 1e9
 
@@ -59,13 +46,3 @@ def trace_for(tool, pid, seconds, *args):
     tracer = start(tool, "-f", "-p", pid, *args)
     time.sleep(seconds)
     return parse_folded(tracer.stop().stdout)
-
-
-def start_redis():
-    """Returns a redis-server on a free loopback port, and the port."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    server = spawn(need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "")
-    wait_until(lambda: sh("redis-cli", "-p", port, "ping", status=None).stdout == "PONG\n")
-    return server, port

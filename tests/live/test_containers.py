@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import need, parse_folded, run, sh, tool_path, weight, workload_path
-from harness.named import (PROFILE, build, child_of, frames_in, let_spin, mostly, of, profile,
-                           ready, renamed, start_profile)
+from harness.named import (PROFILE, build, frames_in, let_spin, mostly, of, profile, launch,
+                           renamed, start_profile)
+from harness.procfs import child_of
 
 # Neither of these may open /proc/PID/map_files.
 BPF_ONLY = "+bpf,+perfmon"
@@ -27,8 +28,8 @@ def in_namespaces(flags, script, *args):
 def test_two_programs_at_one_path(tmp_path):
     app, other = renamed(tmp_path / "app", "on_the_host"), renamed(tmp_path / "b", "in_the_ctnr")
     shutil.copystat(app, other)
-    host = ready(app)
-    container = ready(*in_namespaces("-m", 'mount --bind "$2" "$1"; exec "$1"', app, other))
+    host = launch(app)
+    container = launch(*in_namespaces("-m", 'mount --bind "$2" "$1"; exec "$1"', app, other))
 
     tool = start_profile(host.pid, container.pid)
     let_spin(host.pid, container.pid)
@@ -41,7 +42,7 @@ def test_two_programs_at_one_path(tmp_path):
 def test_a_containers_program_never_gets_the_names_of_the_hosts(tmp_path, capabilities):
     app, other = renamed(tmp_path / "app", "on_the_host"), renamed(tmp_path / "b", "in_the_ctnr")
     shutil.copystat(app, other)
-    target = ready(*in_namespaces("-m", 'mount --bind "$2" "$1"; exec "$1"', app, other))
+    target = launch(*in_namespaces("-m", 'mount --bind "$2" "$1"; exec "$1"', app, other))
 
     stacks = profile(target.pid, prefix=limited_to(capabilities) if capabilities else ())
     if capabilities == BPF_ONLY:
@@ -67,7 +68,7 @@ def overlay_container(tmp_path, command):
 @pytest.mark.slow
 @pytest.mark.parametrize("program", ["/app", "/copied_up"])
 def test_overlayfs(tmp_path, program):
-    target = ready(*overlay_container(tmp_path, program))
+    target = launch(*overlay_container(tmp_path, program))
     for prefix in (), limited_to(WITH_PTRACE):
         mostly(profile(target.pid, prefix=prefix), "main", "exported", "in_the_ctnr")
 
@@ -88,7 +89,7 @@ def test_a_user_namespace(tmp_path):
     if sh("unshare", "-r", "true", status=None).returncode:
         pytest.skip("this kernel refuses user namespaces")
     script = 'mount -t tmpfs none "$1"; cp "$2" "$1"; exec "$1/named"'
-    target = ready(*in_namespaces("-rmpf", script, tmp_path, workload_path("named")))
+    target = launch(*in_namespaces("-rmpf", script, tmp_path, workload_path("named")))
     mostly(profile(child_of(target.pid)), "main", "exported", "static_leaf")
 
 
@@ -116,7 +117,7 @@ def test_the_tool_inside_a_container(tmp_path, deeper):
 def test_a_program_that_is_upgraded_keeps_its_old_names(tmp_path, when, how):
     app, new = renamed(tmp_path / "app", "old_version"), renamed(tmp_path / "b", "new_version")
     change = app.unlink if how == "deleted" else lambda: new.rename(app)
-    target = ready(app)
+    target = launch(app)
     if when == "before":
         change()
     tool = start_profile(target.pid)
@@ -131,7 +132,7 @@ def test_a_program_that_is_upgraded_keeps_its_old_names(tmp_path, when, how):
 def test_without_privilege_an_upgraded_program_has_offsets_and_no_wrong_names(tmp_path):
     app, new = renamed(tmp_path / "app", "old_version"), renamed(tmp_path / "b", "new_version")
     shutil.copystat(app, new)
-    target = ready(app)
+    target = launch(app)
     new.rename(app)
 
     stacks = profile(target.pid, prefix=limited_to(BPF_ONLY))
@@ -154,7 +155,7 @@ def test_fork_and_exec():
 @pytest.mark.slow
 def test_a_process_whose_main_thread_has_gone(tmp_path):
     app = Path(shutil.copy(workload_path("life_cycle"), tmp_path))
-    target = ready(app, "orphan")
+    target = launch(app, "orphan")
     app.unlink()
     mostly(profile(target.pid), "after_main_thread")
 

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import signal
-import socket
 import time
 import urllib.parse
 import urllib.request
@@ -13,6 +12,7 @@ import pytest
 from harness import (ROOT, defer, fails, json_lines, need, run, sh, spawn, start, wait_until,
                      workload_path)
 from harness.metrics import read_metrics
+from harness.servers import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.host_only]
 OBSERVED = "tracewell_runqlat_observed_seconds_total"
@@ -98,8 +98,7 @@ def test_a_full_disk_leaves_a_file_that_carries_on(tmp_path, name):
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 def start_fleet(folder, hosts):

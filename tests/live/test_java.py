@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import ARCH, BUILD, IN_GUEST, parse_folded, sh, spawn, start, weight
-from harness.runtimes import installed, let_run, only_child, release_of, wait_until_asleep
+from harness.procfs import child_of, let_run, wait_until_asleep
+from harness.runtimes import installed, release_of
 
 DEBIAN_JAVA = f"/usr/lib/jvm/java-17-openjdk-{'amd64' if ARCH == 'x86_64' else 'arm64'}/bin/java"
 MODES = {"interpreted": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1"], "default": []}
@@ -45,9 +46,9 @@ def own_methods(stack):
 
 def profile_spin(java, options):
     process = tour(java, "spin", *options)
-    let_run(process.pid, 0.5)
+    let_run(0.5, process.pid)
     tool = start("profile", "-F", 99 if IN_GUEST else 499, "-U", "-f", "-p", process.pid)
-    let_run(process.pid, 3 if IN_GUEST else 1)
+    let_run(3 if IN_GUEST else 1, process.pid)
     return finish(tool)
 
 
@@ -101,7 +102,7 @@ def parked_stacks(pid):
 def test_threads_parked_in_a_container_agree_with_jstack(java):
     process = tour(java, "park", "-Xbatch",
                    prefix=("unshare", "--pid", "--mount-proc", "--kill-child"))
-    pid = only_child(process.pid)
+    pid = child_of(process.pid)
     stacks = parked_stacks(pid)
 
     assert len(stacks) == 4
@@ -140,9 +141,9 @@ def write_sources(folder):
 def test_javac_has_whole_named_stacks(java, mode, tmp_path):
     process = spawn(java.with_name("javac"), *(f"-J{option}" for option in MODES[mode]),
                     *write_sources(tmp_path))
-    let_run(process.pid, 3 if mode == "default" else 0.5)
+    let_run(3 if mode == "default" else 0.5, process.pid)
     tool = start("profile", "-F", 499, "-U", "-f", "-p", process.pid)
-    let_run(process.pid, 3 if mode == "default" else 1.5)
+    let_run(3 if mode == "default" else 1.5, process.pid)
     everything = finish(tool, thread="")
     stacks = [stack for stack in everything if stack.has("JavaMain") or
               (stack.frames[:2] == ("javac", "[truncated]"))]

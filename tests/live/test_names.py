@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, defer, fails, need, parse_folded, run, sh, workload_path
-from harness.named import (build, child_of, frames_in, let_spin, mostly, of, profile, ready,
+from harness.named import (build, frames_in, let_spin, mostly, of, profile, launch,
                            start_profile)
+from harness.procfs import child_of
 
 CHAIN = ("main", "exported", "static_leaf")
 JIT_MAP = ("0x20000000 0x1000 an older method\n"
@@ -62,7 +63,7 @@ def write_map(path, text):
 
 
 def spinning_jit(*args):
-    jit = ready(workload_path("mock_jit"), *args)
+    jit = launch(workload_path("mock_jit"), *args)
     jit.send()
     return jit, Path(f"/tmp/perf-{jit.pid}.map")
 
@@ -72,7 +73,7 @@ def test_every_layout_gives_the_same_names(tmp_path):
     layouts = {"fixed": ["-no-pie"], "pie": ["-pie"], "static": ["-static-pie"],
                "lld": ["-fuse-ld=lld"],
                "segments": ['-DLEAF_SECTION=".far"', "-Wl,--section-start=.far=0x800000"]}
-    stacks = profile(*(ready(build(tmp_path / name, *flags)).pid
+    stacks = profile(*(launch(build(tmp_path / name, *flags)).pid
                        for name, flags in layouts.items()))
     for name in layouts:
         mostly(of(stacks, name), *CHAIN)
@@ -91,7 +92,7 @@ def test_stripped_programs(tmp_path):
     sh(need("xz"), tmp_path / "few")
     mini, _ = stripped(tmp_path, "mini", f"--add-section=.gnu_debugdata={tmp_path}/few.xz")
 
-    stacks = profile(*(ready(program).pid for program in (bare, linked, misled, mini)))
+    stacks = profile(*(launch(program).pid for program in (bare, linked, misled, mini)))
     mostly(of(stacks, "linked"), *CHAIN)
     mostly(of(stacks, "mini"), *CHAIN)
     for program in bare, misled:
@@ -101,7 +102,7 @@ def test_stripped_programs(tmp_path):
 @pytest.mark.slow
 def test_a_debug_file_in_the_targets_root_outlives_it(tmp_path):
     program, debug = stripped(tmp_path, "app")
-    target = ready(*with_debug_file(f"cp {debug}", debug_path(program)), program)
+    target = launch(*with_debug_file(f"cp {debug}", debug_path(program)), program)
     tool = start_profile(target.pid, options=["--inline"])
     let_spin(target.pid)
     target.stop(9, status=-9)
@@ -113,7 +114,7 @@ def test_a_debug_file_in_the_targets_root_outlives_it(tmp_path):
 def test_the_hosts_debug_file_serves_whatever_the_target_planted(tmp_path, planted):
     program, debug = stripped(tmp_path, "app")
     path = debug_path(program)
-    target = ready(*with_debug_file(planted, path), program)
+    target = launch(*with_debug_file(planted, path), program)
     mostly(profile(target.pid, prefix=with_debug_file(f"cp {debug}", path)), *CHAIN)
 
 
@@ -126,7 +127,7 @@ def test_damage_costs_one_module_its_names(tmp_path):
     damaged.write_bytes(image)
     damaged.chmod(0o755)
 
-    stacks = profile(ready(damaged).pid, ready(workload_path("named")).pid)
+    stacks = profile(launch(damaged).pid, launch(workload_path("named")).pid)
     mostly(of(stacks, "named"), *CHAIN)
     mostly(of(stacks, "damaged"), *(placeholder(damaged, name) for name in CHAIN))
     mostly(of(stacks, "damaged"), "__libc_start_main")
@@ -135,12 +136,12 @@ def test_damage_costs_one_module_its_names(tmp_path):
 @pytest.mark.slow
 def test_stripped_go(tmp_path):
     sh(need("strip"), workload_path("named_go"), "-o", tmp_path / "app")
-    mostly(profile(ready(tmp_path / "app").pid), "main.main", "main.(*worker).run", "main.leaf")
+    mostly(profile(launch(tmp_path / "app").pid), "main.main", "main.(*worker).run", "main.leaf")
 
 
 @pytest.mark.slow
 def test_inlines_and_lines():
-    stacks = profile(ready(workload_path("named")).pid, options=["--inline", "--lines", "-a"])
+    stacks = profile(launch(workload_path("named")).pid, options=["--inline", "--lines", "-a"])
     source = (ROOT / "tests/workloads/named.c").read_text().split("\n")
     frames = max(stacks, key=lambda stack: stack.weight).frames[-4:-1]
     for frame, name in zip(frames, ("exported", "outer_inlined", "inner_inlined")):
@@ -150,7 +151,7 @@ def test_inlines_and_lines():
 
 
 def test_the_vdso_has_names():
-    stacks = profile(ready(workload_path("life_cycle"), "clock").pid)
+    stacks = profile(launch(workload_path("life_cycle"), "clock").pid)
     in_clock = [stack for stack in stacks if stack.has("read_clock", "clock_gettime")]
     assert any(re.fullmatch(r"__(vdso|kernel)_clock_gettime", frame)
                for frame in frames_in(in_clock)), stacks
@@ -158,8 +159,8 @@ def test_the_vdso_has_names():
 
 
 def test_a_jit_in_its_own_namespaces():
-    jit = ready("unshare", "-mpf", "sh", "-ec", 'exec 3<"$0"; mount -t tmpfs none /tmp; '
-                "exec /proc/self/fd/3", workload_path("mock_jit"))
+    jit = launch("unshare", "-mpf", "sh", "-ec", 'exec 3<"$0"; mount -t tmpfs none /tmp; '
+                 "exec /proc/self/fd/3", workload_path("mock_jit"))
     assert jit.greeting == "ready 1"
     pid = child_of(jit.pid)
     Path(f"/proc/{pid}/root/tmp/perf-1.map").write_text(JIT_MAP)
@@ -190,7 +191,7 @@ def test_a_planted_perf_map_is_refused_and_the_summary_says_so():
 @pytest.mark.slow
 def test_the_summary_names_the_missing_debug_file(tmp_path):
     program, _ = stripped(tmp_path, "app")
-    text = summary(ready(program).pid)
+    text = summary(launch(program).pid)
     assert 0 < float(re.search(r"([\d.]+)% of frames have names", text)[1]) < 50
     assert f"in {program}; " in text and debug_path(program) in text
 

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from harness import IN_GUEST, json_lines, parse_folded, run, spawn, start, weight
-from harness.stacks import (cpu_ns, play, ready, share, threads_of, wait_until_asleep, whole_share,
-                            window_ns)
+from harness.procfs import cpu_ns, threads_of, wait_until_asleep
+from harness.stacks import play, ready, share, spinner, whole_share, window_ns
 
 # The second is what a kernel with neither sched_exit_tp nor kprobes gets.
 HOOKS = [(), pytest.param(("--stacks-at-switch-out",), marks=pytest.mark.slow)]
@@ -89,7 +89,7 @@ def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
 
 @pytest.mark.slow
 def test_wall_time_fills_the_window():
-    target = ready("chain", "clock", 0, prefix=("sh", "-c", 'echo; exec "$@"', "sh"))
+    target = spinner("chain")
     records = json_lines(run("offcputime", "--wall", "-j", "-p", target.pid, 1).stdout)
     assert by_thread(records)[target.pid] == pytest.approx(window_ns(records[0]), rel=0.1)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ARCH, ROOT, defer, json_lines, need, run, sh, start, wait_until,
-                     workload_path)
+from harness import ARCH, ROOT, defer, json_lines, run, start, wait_until, workload_path
+from harness.disks import loop_disk
 from harness.probed import Probed, needs_kprobes
 
 SECTIONS = {section.split("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.S))
@@ -51,13 +51,6 @@ def timed(text):
 def counted(text, frame):
     """The total of stackcount's stacks that hold a frame."""
     return sum(int(stack.split()[-1]) for stack in text.split("\n\n") if frame in stack.split())
-
-
-def loop_disk(folder):
-    (folder / "disk").write_bytes(bytes(1 << 20))
-    disk = sh(need("losetup"), "--find", "--show", folder / "disk").stdout.strip()
-    defer(sh, need("losetup"), "--detach", disk)
-    return disk
 
 
 @slow
@@ -148,15 +141,15 @@ def test_cpu_use(commands):
 
 @slow
 @section("Block requests by stack")
-def test_block_requests(commands, tmp_path):
-    text = traced(commands, causes(loop_disk(tmp_path)), "read_disk", 25)
+def test_block_requests(commands):
+    text = traced(commands, causes(loop_disk().path), "read_disk", 25)
     assert counted(text, "read_disk") == 25
 
 
 @needs_kprobes
 @section("Latency at three layers, on one heat map")
 def test_three_layers(commands, tmp_path):
-    workload = causes(loop_disk(tmp_path))
+    workload = causes(loop_disk().path)
     *recorders, drawer = commands(workload.pid)
     tools = [start(*command, cwd=tmp_path) for command in recorders]
     workload.do("read_disk", 25)

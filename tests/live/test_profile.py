@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from harness import defer, fails, parse_folded, run, start, weight, workload_path
-from harness.stacks import cpu_ns, ready, threads_of, trace_for
+from harness.procfs import cpu_ns, threads_of
+from harness.stacks import ready, spinner, trace_for
 
 
 @pytest.mark.slow
 def test_samples_match_the_kernels_cpu_time():
-    target = ready("chain", "clock", 0, prefix=("sh", "-c", 'echo; exec "$@"', "sh"))
+    target = spinner("chain")
     tracer = start("profile", "-f", "-F", 999, "-p", target.pid)
     before = cpu_ns(target.pid)
     time.sleep(1)

@@ -5,23 +5,10 @@ import time
 
 import pytest
 
-from harness import (ARCH, IN_GUEST, fails, json_lines, parse_folded, run, start, weight,
-                     workload)
+from harness import ARCH, IN_GUEST, fails, json_lines, parse_folded, run, start, weight
 from harness.browser import Browser
+from harness.faulter import work
 from harness.pictures import folded_top, pprof, pprof_top, svg_boxes
-
-
-@pytest.fixture
-def faulter():
-    process = workload("faulter")
-    process.readline()
-    return process
-
-
-def work(faulter, touches=0, fills=0, naps=0):
-    """Returns the context switches that the kernel counted meanwhile."""
-    faulter.send(f"{touches} {fills} {naps}")
-    return int(faulter.readline())
 
 
 def trace(faulter, *args):

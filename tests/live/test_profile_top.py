@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from harness import (defer, need, parse_folded, sh, start, tool_path, wait_until, weight,
-                     workload)
+from harness import defer, need, parse_folded, sh, start, tool_path, wait_until, weight
+from harness.faulter import work
 
 pytestmark = pytest.mark.host_only
 
@@ -47,18 +47,6 @@ class Terminal:
         assert self.mode() == self.mode_before
 
 
-@pytest.fixture
-def faulter():
-    process = workload("faulter")
-    process.readline()
-    return process
-
-
-def work(faulter, line):
-    faulter.send(line)
-    faulter.readline()
-
-
 def open_top(faulter, folder, options=""):
     terminal = Terminal(folder)
     terminal.type(f"{tool_path('profile')} --top -e page-faults -U -p {faulter.pid} {options}",
@@ -71,7 +59,7 @@ def open_top(faulter, folder, options=""):
 def test_it_ranks_functions_follows_a_resize_and_restores_the_terminal(faulter, tmp_path):
     terminal = open_top(faulter, tmp_path)
     terminal.type("a")
-    work(faulter, "75000 25000 0")
+    work(faulter, 75000, 25000)
     terminal.wait_for(r"\AAll \d+ s: 100,0\d\d page-faults, 0.00% lost, by self\n.*\n.*\n"
                       r" +7[45]\.\d\d% +7[45]\.\d\d% +faulter +touch_pages\n"
                       r" +2[45]\.\d\d% +2[45]\.\d\d% +libc.so.6 +\w*getrusage\n")
@@ -95,7 +83,7 @@ def test_suspending_and_interrupting_restore_the_terminal(faulter, tmp_path):
     terminal.type("fg", "Enter")
     terminal.wait_for(r"\ALast \d s")
 
-    work(faulter, "300 0 0")
+    work(faulter, 300)
     terminal.type("C-c")
     terminal.assert_restored()
     assert weight(parse_folded((tmp_path / "out.folded").read_text()), "touch_pages") == 300
@@ -103,7 +91,7 @@ def test_suspending_and_interrupting_restore_the_terminal(faulter, tmp_path):
 
 def test_without_a_terminal_it_prints_the_table_at_the_end(faulter):
     tool = start("profile", "--top", "-e", "page-faults", "-p", faulter.pid)
-    work(faulter, "300 0 0")
+    work(faulter, 300)
     output = tool.stop().stdout
     assert re.search(r"FUNCTION\n +\S+% +\S+% +faulter +touch_pages\n", output)
     assert "\x1b" not in output

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, parse_folded, run, sh, spawn, start, wait_until, weight
-from harness.runtimes import installed, let_run, only_child, release_of, wait_until_asleep
+from harness.procfs import child_of, let_run, wait_until_asleep
+from harness.runtimes import installed, release_of
 
 TOUR = ROOT / "tests/workloads/python_tour.py"
 THREAD = ("_bootstrap", "_bootstrap_inner", "run")
@@ -53,7 +54,7 @@ def is_whole_with(stack, chain):
 def test_running_threads_have_their_known_chains(python):
     process = tour(python, "spin")
     tool = start("profile", "-F", 199, "-U", "-f", "-p", process.pid)
-    let_run(process.pid, 1.5)
+    let_run(1.5, process.pid)
     stacks = finish(tool)
 
     by_chain = {name: [stack for stack in stacks if is_whole_with(stack, chain)]
@@ -79,7 +80,7 @@ def faulthandler_stacks(process, pid):
 
 def test_threads_that_hung_before_the_trace_agree_with_faulthandler(python):
     process = tour(python, "block", prefix=("unshare", "--pid", "--mount-proc", "--kill-child"))
-    pid = only_child(process.pid)
+    pid = child_of(process.pid)
     wait_until_asleep(pid)
     stacks = finish(start("offcputime", "-f", "-p", pid))
 
@@ -150,7 +151,7 @@ def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, re
     copy = patched_python(tmp_path, "Py_Version", 2, bytes([minor]))
     process = tour(copy, "spin")
     tool = start("profile", "-F", 199, "-U", "-f", "-p", process.pid)
-    let_run(process.pid, 0.3)
+    let_run(0.3, process.pid)
     result = tool.stop()
     stacks = parse_folded(result.stdout)
 

@@ -5,32 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import (IN_GUEST, Cgroup, fails, json_lines, need, run, spawn, start, wait_until,
-                     workload, workload_path)
+from harness import IN_GUEST, Cgroup, fails, json_lines, need, run, spawn, start, workload_path
+from harness.procfs import wait_until_asleep
+from harness.stacks import ready
 
 slow = pytest.mark.slow
 
 
 def schedstat(pid):
     """Each thread's count and sum of waits, once all of them are asleep."""
-    def read():
-        tasks = list(Path(f"/proc/{pid}/task").iterdir())
-        if any((task / "stat").read_text().rpartition(") ")[2][0] != "S" for task in tasks):
-            return None
-        fields = {int(task.name): (task / "schedstat").read_text().split() for task in tasks}
-        return {tid: (int(arrivals), int(delay)) for tid, (_, delay, arrivals) in fields.items()}
-
-    return wait_until(lambda: (first := read()) == read() and first)
+    return {tid: (turns, delay) for tid, (_, delay, turns) in wait_until_asleep(pid).items()}
 
 
 def deltas(before, after):
     return {tid: (after[tid][0] - count, after[tid][1] - ns) for tid, (count, ns) in before.items()}
-
-
-def ready(*args):
-    load = workload("contend", *args)
-    assert load.readline() == "ready"
-    return load
 
 
 def trace(load, *args):
@@ -59,7 +47,7 @@ def assert_agrees(lines, kernel):
     ("migrate", 6, 100),
 ], ids=lambda work: work[0])
 def test_count_and_sum_are_the_kernels(work):
-    load = ready(*work)
+    load = ready("contend", *work)
     result, kernel = trace(load, "-p", load.pid, 0.05)
     assert result.stderr == ""
     assert sum(count for count, _ in kernel.values()) > 10
@@ -67,7 +55,7 @@ def test_count_and_sum_are_the_kernels(work):
 
 
 def test_timestamps_agree_with_the_accounts():
-    load = ready("hog", 4, 150)
+    load = ready("contend", "hog", 4, 150)
     result, kernel = trace(load, "--trace-wakeups", "-p", load.pid)
     [line] = json_lines(result.stdout)
     # The accounts miss a thread that is preempted on its way to sleep, and use a coarser clock.
@@ -76,7 +64,7 @@ def test_timestamps_agree_with_the_accounts():
 
 
 def test_each_thread_has_its_own_waits_and_the_idle_task_none():
-    load = ready("nap", 3, 50)
+    load = ready("contend", "nap", 3, 50)
     result, kernel = trace(load, "-L")
     lines = {line["tid"]: line for line in json_lines(result.stdout)}
     for tid, (count, _) in kernel.items():
@@ -116,7 +104,7 @@ def test_cgroup_filter_tests_the_waiter_not_the_waker():
 
 
 def test_per_cgroup_names_the_path():
-    load = ready("nap", 2, 20)
+    load = ready("contend", "nap", 2, 20)
     Cgroup().add(load.pid)
     path = Path(f"/proc/{load.pid}/cgroup").read_text().split("0::")[1].strip()
     result, kernel = trace(load, "--per-cgroup")
@@ -126,7 +114,7 @@ def test_per_cgroup_names_the_path():
 @slow
 def test_a_cgroup_made_during_the_trace_is_named():
     tool = start("runqlat", "-j", "--per-cgroup")
-    load, cgroup = ready("nap", 1, 5), Cgroup()
+    load, cgroup = ready("contend", "nap", 1, 5), Cgroup()
     cgroup.add(load.pid)
     load.send()
     assert load.readline() == "done"
@@ -144,7 +132,7 @@ def test_pidnss_is_the_waiters_namespace():
 
 @slow
 def test_thousands_of_threads_all_appear():
-    load = ready("nap", 2000, 2)
+    load = ready("contend", "nap", 2000, 2)
     result, kernel = trace(load, "-L", "-p", load.pid)
     lines = json_lines(result.stdout)
     assert {line["tid"] for line in lines} == set(kernel)
@@ -153,7 +141,7 @@ def test_thousands_of_threads_all_appear():
 
 @slow
 def test_a_full_map_is_reported_and_the_total_still_holds():
-    load = ready("nap", 200 * os.cpu_count(), 3)
+    load = ready("contend", "nap", 200 * os.cpu_count(), 3)
     result, kernel = trace(load, "-L", "-p", load.pid, "--hash-storage-size", 16)
     lines = json_lines(result.stdout)
     lost = total(lines, "lost")

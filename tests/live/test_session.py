@@ -7,7 +7,8 @@ import time
 import pytest
 
 from harness import fails, parse_folded, run, sh, spawn, start, tool_path, wait_until, weight
-from harness.stacks import ready, threads_of
+from harness.procfs import threads_of
+from harness.stacks import ready
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from harness import BUILD, IN_GUEST, parse_folded, run, sh, start, weight, workload, workload_path
-from harness.stacks import ready, share, start_redis, trace_for, whole_share
+from harness.servers import start_redis
+from harness.stacks import ready, share, trace_for, whole_share
 
 BOTH = pytest.mark.parametrize("tool", ["profile", "offcputime"])
 CHAIN = ("main", "outer", "middle", "inner")

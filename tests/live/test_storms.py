@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import TRACERS, json_lines, need, parse_folded, sh, start, weight, workload
+from harness.procfs import kilobytes
 
 FORK = "t:sched:sched_process_fork"
 WAIT_TOOLS = ["offcputime", "wakeuptime", "offwaketime"]
@@ -24,10 +25,6 @@ ARGUMENTS = {
 }
 
 Storm = namedtuple("Storm", "results peak_mb descriptors seconds least most")
-
-
-def kilobytes(pid, field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def kernel_counts():

@@ -8,16 +8,15 @@ import struct
 import termios
 import time
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
 from harness import (IN_GUEST, Cgroup, defer, fails, json_lines, need, run, sh, spawn, start,
                      wait_until)
 from harness.network import connected_hosts, deafen, hear_again, hear_only_syn, lose_at_random
+from harness.probed import HAS_KPROBES, needs_kprobes
 
 PORT = 4000
-HAS_KPROBES = Path("/sys/bus/event_source/devices/kprobe").exists()
 
 
 class Wire:
@@ -246,7 +245,7 @@ def test_a_lost_tail_is_one_probe(wire):
     assert ("new data" in result.stderr) == (not HAS_KPROBES)
 
 
-@pytest.mark.skipif(not HAS_KPROBES, reason="this kernel has no kprobes")
+@needs_kprobes
 def test_a_probe_with_new_data_resends_nothing(wire):
     client, server = wire.connect()
     tool = wire.trace("-lj")

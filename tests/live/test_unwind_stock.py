@@ -1,8 +1,5 @@
 """Stacks of software that was not built for tracing reach their threads' real roots."""
-import os
-import pwd
 import socket
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +7,8 @@ import pytest
 
 from harness import (ARCH, IN_GUEST, ROOT, defer, need, parse_folded, run, sh, spawn, start,
                      wait_until, weight, workload_path)
+from harness.procfs import cpu_seconds
+from harness.servers import Postgres
 
 HERTZ = 99 if IN_GUEST else 997
 # An emulated tool is slow to publish rules, so a short run has more walks that find no room.
@@ -78,11 +77,6 @@ def watch(pids, load):
     tools = start("profile", "-F", HERTZ, *target), start("offcputime", *target)
     load()
     return [with_user_frames(tool.stop().stdout) for tool in tools]
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @pytest.mark.smoke
@@ -176,20 +170,11 @@ def test_nginx(tmp_path):
 
 @pytest.mark.slow
 def test_postgresql():
-    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
-    programs = (versions[-1] if versions else Path(need("postgres")).resolve()).parent
-    home = tempfile.TemporaryDirectory()
-    defer(home.cleanup)
-    nobody = pwd.getpwnam("nobody")
-    os.chown(home.name, nobody.pw_uid, nobody.pw_gid)
-    as_nobody = {"user": nobody.pw_uid, "group": nobody.pw_gid, "cwd": home.name}
-
-    sh(programs / "initdb", "--no-sync", "--locale=C", "-A", "trust", "data", **as_nobody)
-    server = spawn(programs / "postgres", "-D", "data", "-F", "-h", "", "-k", home.name,
-                   **as_nobody)
+    database = Postgres()
+    server = database.spawn("postgres", "-D", "data", "-F", "-h", "", "-k", database.home)
     defer(server.stop)
     wait_until(lambda: "ready to accept connections" in server.errors())
-    session = spawn(programs / "psql", "-qAtX", "-h", home.name, "postgres", **as_nobody)
+    session = database.spawn("psql", "-qAtX", "-h", database.home, "postgres")
     session.send("create table t (n int primary key, s text); select pg_backend_pid();")
     backend = int(session.readline())
 

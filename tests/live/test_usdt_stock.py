@@ -1,13 +1,11 @@
 """The USDT probes of Debian's Python, PostgreSQL and OpenJDK."""
-import os
-import pwd
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import defer, json_lines, sh, spawn, start, wait_until
+from harness import json_lines, start, wait_until
 from harness.probed import Probed, probe_counts
+from harness.servers import Postgres
 
 pytestmark = pytest.mark.host_only
 
@@ -34,13 +32,7 @@ def test_python_function_entries_with_their_strings(tmp_path):
 
 
 def test_postgresql_queries_from_start_to_done():
-    postgres = installed("lib/postgresql/*/bin/postgres")
-    home, nobody = tempfile.TemporaryDirectory(), pwd.getpwnam("nobody")
-    defer(home.cleanup)
-    os.chown(home.name, nobody.pw_uid, nobody.pw_gid)
-    as_nobody = {"user": nobody.pw_uid, "group": nobody.pw_gid, "cwd": home.name}
-    sh(postgres.with_name("initdb"), "--no-sync", "--locale=C", "-A", "trust", "data", **as_nobody)
-    backend = spawn(postgres, "--single", "-F", "-D", "data", "postgres", **as_nobody)
+    backend = Postgres().spawn("postgres", "--single", "-F", "-D", "data", "postgres")
     wait_until(lambda: "backend>" in backend.output())
 
     span = ("-j", "-p", backend.pid, "u:postgres:query__start", "--until", "u:postgres:query__done")

@@ -6,10 +6,12 @@ import pytest
 
 from harness import parse_folded, run, weight
 from harness.parse import Stack
-from harness.stacks import ready, trace_for, wait_until_asleep
+from harness.procfs import wait_until_asleep
+from harness.stacks import ready, spinner, trace_for
 
 BOTH = pytest.mark.parametrize("tool", ["wakeuptime", "offwaketime"])
 CPUS = sorted(os.sched_getaffinity(0))
+PINNED = ("taskset", "-c", CPUS[0])
 
 
 def wakers(tool, stacks, target):
@@ -24,9 +26,8 @@ def wakers(tool, stacks, target):
 @BOTH
 @pytest.mark.smoke
 def test_a_timer_is_not_blamed_on_the_task_that_it_interrupts(tool):
-    pinned = ("taskset", "-c", CPUS[0])
-    ready("chain_fp", "clock", 0, prefix=(*pinned, "sh", "-c", 'echo; exec "$@"', "sh"))
-    target = ready("chain", "plain", 0, prefix=pinned)
+    spinner("chain_fp", PINNED)
+    target = ready("chain", "plain", 0, prefix=PINNED)
     woken_by = wakers(tool, trace_for(tool, target.pid, 0.5, "--exact"), "chain")
     names = {stack.frames[0] for stack in woken_by}
     assert {"[irq]"} <= names <= {"[irq]", "[softirq]", "[preempted]", "[not woken]", "[unknown]"}
@@ -37,9 +38,8 @@ def test_a_timer_is_not_blamed_on_the_task_that_it_interrupts(tool):
 @BOTH
 @pytest.mark.slow
 def test_a_preemption_has_its_own_label(tool):
-    prefix = ("taskset", "-c", CPUS[0], "sh", "-c", 'echo; exec "$@"', "sh")
-    ready("chain_fp", "clock", 0, prefix=prefix)
-    target = ready("chain", "clock", 0, prefix=prefix)
+    spinner("chain_fp", PINNED)
+    target = spinner("chain", PINNED)
     woken_by = wakers(tool, trace_for(tool, target.pid, 0.4), "chain")
     assert weight(woken_by, "[preempted]") >= max(100000, 0.95 * weight(woken_by))
 
