@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "libtrace/base/clock.h"
+#include "libtrace/cli/word_list.h"
 #include "libtrace/fmt/quantity.h"
 #include "libtrace/kern/output.h"
 #include "libtrace/picture/flame_picture.h"
 #include "libtrace/picture/flame_source.h"
 #include "libtrace/report/folded_files.h"
-#include "libtrace/report/snapshot_files.h"
 
 static struct word_list paths;
 static struct flame_caption wanted;
@@ -108,8 +108,7 @@ static int run(void)
 		flame_html__write(graph, output__stream(output));
 	else
 		flame_svg__write(graph, output__stream(output));
-	err = output__commit(output);
-	return err == -EPIPE ? 0 : err;
+	return output__commit(output);
 }
 
 int main(int argc, char **argv)

@@ -54,7 +54,7 @@ static const struct cli_option options[] = {
 	CLI_HEADING("Slow calls"),
 	CLI_OPTION(0, "slower", "MS", set_slower, NULL,
 		   "a line for each call that takes this long, and no histogram"),
-	CLI_OPTION(0, "show", "VALUE", probe_options__add_column, &opt.probes.columns,
+	CLI_OPTION(0, "show", "VALUE", word_list__add, &opt.probes.columns,
 		   "add an argument or retval to the line; may be repeated",
 		   .max = PROBE_MAX_COLUMNS),
 	OPTS_EVENT_STACKS(&opt.probes, &opt.stacks),
@@ -74,7 +74,7 @@ static const struct cli cli = {
 
 static int check_options(void)
 {
-	if (!opt.lists_calls && (opt.probes.takes_stacks || opt.probes.columns.texts.count))
+	if (!opt.lists_calls && (opt.probes.takes_stacks || opt.probes.columns.words.count))
 		return cli__usage_error("stacks and --show are for single calls; add --slower MS");
 	if (opt.lists_calls && opt.session.schedule.interval_ns)
 		return cli__usage_error("--slower prints calls as they end; leave out -i");

@@ -38,7 +38,7 @@ static int run(void)
 		err = snapshot_files__check_by(&rule, map->label_seen);
 	if (!err)
 		err = heat_output__write(map, output) ?: output__commit(output);
-	return err == -EPIPE ? 0 : err;
+	return err;
 }
 
 int main(int argc, char **argv)

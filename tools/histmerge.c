@@ -105,10 +105,11 @@ static int run(void)
 	if (output__format(output) == FORMAT_PROMETHEUS && (rule.by_host || rule.period_ns))
 		return cli__usage_error(
 			"a Prometheus file has no hosts or periods; use --host, --from and --to");
+	style.is_grouped = rule.label_count > 0;
 	err = hist_output__open(output, &style, &writer) ?: merge(&merged);
 	if (!err)
 		err = write_reports(output, writer, &merged) ?: output__commit(output);
-	return err == -EPIPE ? 0 : err;
+	return err;
 }
 
 int main(int argc, char **argv)

@@ -15,7 +15,7 @@ static struct {
 
 static const struct cli_option options[] = {
 	ARG_PROBE(&opt.probes),
-	CLI_POSITIONAL("VALUE", probe_options__add_column, &opt.probes.columns,
+	CLI_POSITIONAL("VALUE", word_list__add, &opt.probes.columns,
 		       "what to show, such as count, arg1:str or retval:s32 (all declared)",
 		       .max = PROBE_MAX_COLUMNS, .repeated = true),
 	OPTS_PROBE(&opt.probes),

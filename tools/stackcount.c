@@ -20,7 +20,7 @@ static const struct cli_option options[] = {
 	ARG_PROBE(&opt.probes),
 	OPTS_PROBE(&opt.probes),
 	OPT_PROBE_CPU(&opt.probes),
-	CLI_OPTION(0, "sum", "VALUE", probe_options__add_column, &opt.probes.columns,
+	CLI_OPTION(0, "sum", "VALUE", word_list__add, &opt.probes.columns,
 		   "add up this argument, as bytes, in place of counting", .max = 1),
 	OPTS_STACK(&opt.stacks),
 	OPT_OFFSETS(&opt.stacks),
@@ -66,7 +66,7 @@ static int trace(struct probes *probes, struct session *session)
 	struct output *output = session__output(session);
 	struct stack_profile kind = {
 		.layout = STACK_LAYOUT_EVENTS,
-		.unit = opt.probes.columns.texts.count ? STACK_UNIT_BYTES : STACK_UNIT_EVENTS,
+		.unit = opt.probes.columns.words.count ? STACK_UNIT_BYTES : STACK_UNIT_EVENTS,
 		.event = opt.probes.pattern,
 	};
 	int err = session__start(session, probes->banner);

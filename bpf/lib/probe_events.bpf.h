@@ -56,8 +56,7 @@ static __always_inline void event_fill(struct probe_event *event, const struct p
 	event_read_texts(event, hit);
 }
 
-/* Waking the reader costs more than an event, so that is done only as each step of backlog nears.
- */
+/* Waking the reader costs more than an event, so it is done only at each step of backlog. */
 static __always_inline void event_submit(struct probe_event *event)
 {
 	u64 backlog = bpf_ringbuf_query(&probe_ring, BPF_RB_AVAIL_DATA);

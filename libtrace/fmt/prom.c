@@ -135,7 +135,7 @@ void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_n
 }
 
 void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
-			 uint64_t observed_ns)
+			 bool are_grouped)
 {
 	if (!count)
 		return;
@@ -149,10 +149,11 @@ void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, si
 	uint64_t lost = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		prom_metric__add_hist(metric, &snapshots[i].group, &snapshots[i].hist);
+		if (snapshots[i].hist.count || !are_grouped)
+			prom_metric__add_hist(metric, &snapshots[i].group, &snapshots[i].hist);
 		lost += snapshots[i].lost;
 	}
-	prom__add_coverage(prom, measure, observed_ns, lost);
+	prom__add_coverage(prom, measure, snapshot__observed_ns(snapshots), lost);
 }
 
 int prom__merge(struct prom *into, const struct prom *from)

@@ -64,9 +64,12 @@ void prom_metric__add_series(struct prom_metric *metric, const struct prom_serie
 
 /* Adds to tracewell_TOOL_observed_seconds_total and tracewell_TOOL_lost_events_total. */
 void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost);
-/* Adds to tracewell_TOOL_seconds, and to the two above. One call covers one span of time. */
+/*
+ * Adds to tracewell_TOOL_seconds, and to the two above. One call covers one span of time. Where
+ * events are grouped, the snapshot of an idle interval makes no series.
+ */
 void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
-			 uint64_t observed_ns);
+			 bool are_grouped);
 
 /*
  * Adds counters and histograms. A gauge's series replace all its earlier ones. Returns -EINVAL if

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
 #include "libtrace/fmt/stack_merge.h"
 
@@ -19,7 +20,8 @@ static bool looks_like_count(const char *text)
 	return length && !text[length];
 }
 
-void stack_folded__escape(char *name)
+/* Makes a name safe as one field, in place. */
+static void escape(char *name)
 {
 	char *last_space;
 
@@ -36,18 +38,15 @@ void stack_folded__escape(char *name)
 static char *render_field(const struct stack_field *field, enum stack_layout layout,
 			  const struct stack_style *style)
 {
-	const struct frame *frame = field->frame;
-	const char *name = stack_field__name(field);
-	const char *suffix = frame && style->annotations ? frame__annotation(frame) : "";
-	char *text;
-
 	if (stack_field__is_hidden(field, layout, style))
 		return mem__strdup("");
-	if (frame && frame->file)
-		text = mem__printf("%s (%s:%u)%s", name, frame->file, frame->line, suffix);
-	else
-		text = mem__printf("%s%s", name, suffix);
-	stack_folded__escape(text);
+
+	OWNED_MEM char *name = stack_field__describe(field);
+	const char *suffix =
+		field->frame && style->annotations ? frame__annotation(field->frame) : "";
+	char *text = mem__printf("%s%s", name, suffix);
+
+	escape(text);
 	return text;
 }
 

@@ -7,6 +7,3 @@
 
 void stack_folded__write(const struct stack_profile *profile, const struct stack_style *style,
 			 FILE *out);
-
-/* Makes a name safe as one field, in place. */
-void stack_folded__escape(char *name);

@@ -99,8 +99,7 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 	if (layout == STACK_LAYOUT_WAKER)
 		task.user = task.kernel = NULL;
 	write_task(json, &task, layout, style);
-	if ((layout == STACK_LAYOUT_WAKER || layout == STACK_LAYOUT_CHAIN) &&
-	    stack->record->waker.comm) {
+	if (stack_layout__has_waker(layout) && stack->record->waker.comm) {
 		json__begin_object(json, "waker");
 		write_task(json, &stack->record->waker, layout, style);
 		json__end_object(json);

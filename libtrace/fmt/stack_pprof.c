@@ -222,12 +222,11 @@ static void add_labels(struct encoder *encoder, struct protobuf *sample,
 		       const struct stack_record *record)
 {
 	const struct task_stacks *task = &record->task, *waker = &record->waker;
-	enum stack_layout layout = encoder->profile->layout;
 
 	add_label(encoder, sample, "thread", LABEL_STRING, string_index(encoder, task->comm));
 	add_label(encoder, sample, "pid", LABEL_NUMBER, task->tgid);
 	add_label(encoder, sample, "tid", LABEL_NUMBER, task->tid);
-	if (layout != STACK_LAYOUT_WAKER && layout != STACK_LAYOUT_CHAIN)
+	if (!stack_layout__has_waker(encoder->profile->layout))
 		return;
 	add_label(encoder, sample, "waker", LABEL_STRING, string_index(encoder, waker->comm));
 	add_label(encoder, sample, "waker_pid", LABEL_NUMBER, waker->tgid);

@@ -4,7 +4,6 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/input/line.h"
 #include "libtrace/model/stack_fields.h"
 
 #define BLANKS " \t"
@@ -125,16 +124,13 @@ static int add_stack(struct folded_reader *reader, char *stack, double count)
 			return -ENOSPC;
 	}
 	graph->nodes.items[node].self[reader->series] += count;
-	reader->used++;
+	reader->lines.used++;
 	return 0;
 }
 
 static int skip(struct folded_reader *reader, const char *reason)
 {
-	if (!reader->skipped++) {
-		reader->first_skipped_line = reader->line;
-		reader->first_skipped_reason = reason;
-	}
+	line_tally__skip(&reader->lines, "%s", reason);
 	return 0;
 }
 
@@ -144,10 +140,7 @@ static int use_line(void *context, char *line)
 	double count, earlier_count;
 	char *word;
 
-	/* Joining files with cat can put one on any line. */
-	while (text__starts_with(line, BYTE_ORDER_MARK))
-		line += strlen(BYTE_ORDER_MARK);
-	line = trim(line);
+	line = trim(line__skip_padding(line));
 	if (!*line)
 		return 0;
 
@@ -158,7 +151,7 @@ static int use_line(void *context, char *line)
 	line = trim(line);
 	if (!strchr(line, ';') && text__starts_with(line, "# "))
 		return skip(reader, "a comment");
-	if (!reader->used && is_sentence(line))
+	if (!reader->lines.used && is_sentence(line))
 		return skip(reader, "a title above the stacks");
 	if (count > FOLDED_MAX_COUNT)
 		return -ERANGE;
@@ -170,5 +163,5 @@ static int use_line(void *context, char *line)
 
 int folded_reader__read(struct folded_reader *reader, FILE *in)
 {
-	return line__read_all(in, FOLDED_MAX_LINE_BYTES, &reader->line, use_line, reader);
+	return line__read_all(in, FOLDED_MAX_LINE_BYTES, &reader->lines, use_line, reader);
 }

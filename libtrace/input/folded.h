@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "libtrace/input/line.h"
 #include "libtrace/model/flame_graph.h"
 
 #define FOLDED_MAX_LINE_BYTES (4 << 20)
@@ -14,10 +15,7 @@ struct folded_reader {
 	struct flame_graph *graph;
 	enum flame_series series;
 
-	size_t line; /* the last one read */
-	size_t used, skipped;
-	size_t first_skipped_line;
-	const char *first_skipped_reason;
+	struct line_tally lines;
 	size_t with_two_counts; /* used lines whose last name ends in a number */
 	bool has_wakers;
 };

@@ -1,11 +1,27 @@
 #include "libtrace/input/line.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+void line_tally__skip(struct line_tally *tally, const char *reason, ...)
+{
+	va_list arguments;
+
+	if (tally->skipped++)
+		return;
+	tally->first_skipped = tally->last;
+	va_start(arguments, reason);
+	vsnprintf(tally->first_reason, sizeof(tally->first_reason), reason, arguments);
+	va_end(arguments);
+}
 
 static int read_line(FILE *in, char *line, size_t max_bytes)
 {
@@ -32,7 +48,7 @@ static bool is_encoded(const char *first_line)
 	       text__starts_with(first_line, "\x1f\x8b");
 }
 
-int line__read_all(FILE *in, size_t max_bytes, size_t *number,
+int line__read_all(FILE *in, size_t max_bytes, struct line_tally *tally,
 		   int (*use)(void *context, char *line), void *context)
 {
 	OWNED_MEM char *line = mem__resize(NULL, max_bytes + 1, 1);
@@ -42,13 +58,22 @@ int line__read_all(FILE *in, size_t max_bytes, size_t *number,
 
 		if (!result)
 			return 0;
-		++*number;
+		tally->last++;
 		if (result < 0)
 			return result;
-		if (*number == 1 && is_encoded(line))
+		if (tally->last == 1 && is_encoded(line))
 			return -EILSEQ;
 		result = use(context, line);
 		if (result)
 			return result;
+	}
+}
+
+char *line__skip_padding(char *text)
+{
+	for (;; text += strlen(BYTE_ORDER_MARK)) {
+		text += strspn(text, " \t");
+		if (!text__starts_with(text, BYTE_ORDER_MARK))
+			return text;
 	}
 }

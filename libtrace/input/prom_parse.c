@@ -4,6 +4,7 @@
  */
 #include "libtrace/input/prom_parse.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "libtrace/base/mem.h"
@@ -179,12 +180,31 @@ static int compare_with_own_text(const struct prom *prom, const char *text, size
 	return same == size && same == own_size ? 0 : -EBADMSG;
 }
 
+/* Undoes what saving in an editor may do: blanks and CRs at the ends of lines, and of the file. */
+static char *tidy(const char *text, size_t size, size_t *ret_size)
+{
+	char *tidied = mem__alloc(size + 2, 1);
+	size_t length = 0;
+
+	while (size && isspace((unsigned char)text[size - 1]))
+		size--;
+	for (size_t i = 0; i < size; i++) {
+		while (text[i] == '\n' && length && memchr(" \t\r", tidied[length - 1], 3))
+			length--;
+		tidied[length++] = text[i];
+	}
+	memcpy(tidied + length, "\n", sizeof("\n"));
+	*ret_size = length + 1;
+	return tidied;
+}
+
 int prom__parse(struct prom *prom, const char *text, size_t size, size_t *ret_line)
 {
 	if (!size)
 		return 0;
 
-	OWNED_MEM char *copy = memcpy(mem__alloc(size + 1, 1), text, size);
+	OWNED_MEM char *tidied = tidy(text, size, &size);
+	OWNED_MEM char *copy = mem__copy(tidied, size + 1);
 	struct lines lines = { .rest = copy };
 
 	if (!text__starts_with(copy, PROM_FIRST_LINE_STEM))
@@ -195,5 +215,5 @@ int prom__parse(struct prom *prom, const char *text, size_t size, size_t *ret_li
 		*ret_line = lines.number;
 		return -EBADMSG;
 	}
-	return compare_with_own_text(prom, text, size, ret_line);
+	return compare_with_own_text(prom, tidied, size, ret_line);
 }

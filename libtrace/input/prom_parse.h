@@ -1,4 +1,4 @@
-/* Reads back the text that prom__write() made, and nothing else. */
+/* Reads back the text that prom__write() made, give or take blanks at the ends of lines. */
 #pragma once
 
 #include "libtrace/fmt/prom.h"

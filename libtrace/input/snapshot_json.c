@@ -87,9 +87,10 @@ static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
 /* Such a name would be written twice in a JSON line or among a metric's labels. */
 static bool is_reserved(const char *name)
 {
-	static const char *const reserved[] = { "ts",	   "val_type", "comm",	"schema", "tool",
-						"variant", "host",     "start", "end",	  "count",
-						"lost",	   "data",     "le",	"buckets" };
+	static const char *const reserved[] = { "ts",	"val_type", "comm",    "schema",
+						"tool", "variant",  "host",    "start",
+						"end",	"count",    "lost",    "data",
+						"le",	"buckets",  "group_by" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
 		if (strcmp(name, reserved[i]) == 0)

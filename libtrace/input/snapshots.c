@@ -1,22 +1,10 @@
 #include "libtrace/input/snapshots.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <string.h>
 
-#include "libtrace/base/mem.h"
-#include "libtrace/base/owned.h"
-#include "libtrace/base/text.h"
-#include "libtrace/input/line.h"
 #include "libtrace/input/snapshot_json.h"
-
-static void skip(struct snapshot_reader *reader, const char *reason, const char *key)
-{
-	if (reader->skipped++)
-		return;
-	reader->first_skipped_line = reader->line;
-	snprintf(reader->first_skipped_reason, sizeof(reader->first_skipped_reason), "%s%s", reason,
-		 key ?: "");
-}
 
 static int use_object(struct snapshot_reader *reader, const json_t *object)
 {
@@ -25,47 +13,43 @@ static int use_object(struct snapshot_reader *reader, const json_t *object)
 	int err = snapshot_json__parse(object, reader->pool, &snapshot, &key);
 
 	if (err == -EBADMSG) {
-		skip(reader, "a missing or wrong value for ", key);
+		line_tally__skip(&reader->lines, "a missing or wrong value for %s", key);
 		err = 0;
 	} else if (!err) {
-		reader->used++;
+		reader->lines.used++;
 		err = reader->handle(&snapshot, reader->context);
 	}
 	hist__done(&snapshot.hist);
 	return err;
 }
 
-/* Joining files with cat can put a byte-order mark anywhere, and two objects on one line. */
+static const char *why_not_an_object(const char *text, const char *end, const json_error_t *error)
+{
+	if (strcmp(text, "{") == 0)
+		return "indented JSON (jq -c undoes that)";
+	if (text[0] == '[' && (!text[1] || text[1] == '{'))
+		return "a JSON array (jq -c '.[]' splits it)";
+	if (text[0] != '{')
+		return "not a JSON object";
+	return text + error->position >= end ? "a JSON object that is cut short" : "invalid JSON";
+}
+
+/* Joining files with cat can put two objects on one line. */
 static int use_line(void *context, char *text)
 {
 	struct snapshot_reader *reader = context;
 	const char *end = text + strlen(text);
 
-	for (;;) {
+	while (*(text = line__skip_padding(text))) {
 		json_error_t error;
-
-		text += strspn(text, " \t");
-		if (text__starts_with(text, BYTE_ORDER_MARK)) {
-			text += strlen(BYTE_ORDER_MARK);
-			continue;
-		}
-		if (!*text)
-			return 0;
-		if (*text != '{') {
-			skip(reader, "not a JSON object", NULL);
-			return 0;
-		}
-
 		json_auto_t *object =
 			json_loadb(text, (size_t)(end - text),
 				   JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
 
-		if (!object) {
-			skip(reader,
-			     text + error.position >= end ? "a JSON object that is cut short"
-							  : "invalid JSON",
-			     NULL);
-			return 0;
+		if (!json_is_object(object)) {
+			line_tally__skip(&reader->lines, "%s",
+					 why_not_an_object(text, end, &error));
+			break;
 		}
 
 		int err = use_object(reader, object);
@@ -74,9 +58,10 @@ static int use_line(void *context, char *text)
 			return err;
 		text += error.position;
 	}
+	return 0;
 }
 
 int snapshot_reader__read(struct snapshot_reader *reader, FILE *in)
 {
-	return line__read_all(in, SNAPSHOT_MAX_LINE_BYTES, &reader->line, use_line, reader);
+	return line__read_all(in, SNAPSHOT_MAX_LINE_BYTES, &reader->lines, use_line, reader);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/base/pool.h"
+#include "libtrace/input/line.h"
 #include "libtrace/model/snapshot.h"
 
 #define SNAPSHOT_MAX_LINE_BYTES (1 << 20)
@@ -16,10 +17,7 @@ struct snapshot_reader {
 	snapshot_handler *handle;
 	void *context;
 
-	size_t line; /* the last one read */
-	size_t used, skipped;
-	size_t first_skipped_line;
-	char first_skipped_reason[96];
+	struct line_tally lines;
 };
 
 /*

@@ -22,7 +22,7 @@ struct interval_key {
 
 struct group_key {
 	struct report_key report;
-	const char *values[GROUP_MAX_LABELS]; /* in the rule's order */
+	const char *names[GROUP_MAX_LABELS], *values[GROUP_MAX_LABELS];
 };
 
 bool merge_rule__keep_apart(struct merge_rule *rule, const char *name)
@@ -39,6 +39,22 @@ bool merge_rule__keep_apart(struct merge_rule *rule, const char *name)
 		return false;
 	rule->labels[rule->label_count++] = name;
 	return true;
+}
+
+struct group merge_rule__select(const struct merge_rule *rule, const struct group *group,
+				bool label_seen[static GROUP_MAX_LABELS])
+{
+	struct group kept = {};
+
+	for (unsigned int i = 0; i < rule->label_count; i++) {
+		const struct label *label = group__find(group, rule->labels[i]);
+
+		if (label) {
+			label_seen[i] = true;
+			kept.labels[kept.count++] = *label;
+		}
+	}
+	return kept;
 }
 
 void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule)
@@ -90,20 +106,15 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 							   : 0,
 				 } };
 	struct report *report = table__insert(&merger->reports, &key.report, NULL);
-	struct group group = {};
+	struct group group = merge_rule__select(rule, &snapshot->group, merger->label_seen);
 	bool added;
 	int err = add_to_report(merger, report, snapshot);
 
 	if (err)
 		return err;
-	for (unsigned int i = 0; i < rule->label_count; i++) {
-		const struct label *label = group__find(&snapshot->group, rule->labels[i]);
-
-		if (label) {
-			merger->label_seen[i] = true;
-			key.values[i] = label->value;
-			group.labels[group.count++] = *label;
-		}
+	for (unsigned int i = 0; i < group.count; i++) {
+		key.names[i] = group.labels[i].name;
+		key.values[i] = group.labels[i].value;
 	}
 	if (!group.count)
 		return hist__merge(&report->ungrouped.hist, &snapshot->hist);

@@ -1,6 +1,6 @@
 /*
  * Adds snapshots up into reports. Like a tool's own, a report covers one measure and one span, and
- * has a snapshot for each group. Memory grows with the result, not with the input.
+ * has a snapshot for each group. Only the span of each input is kept, not its histogram.
  */
 #pragma once
 
@@ -16,6 +16,10 @@ struct merge_rule {
 
 /* Takes "host" or a label's name. False if there is no room for another. */
 bool merge_rule__keep_apart(struct merge_rule *rule, const char *name);
+
+/* The labels that the rule keeps, in its order. Marks their places in label_seen. */
+struct group merge_rule__select(const struct merge_rule *rule, const struct group *group,
+				bool label_seen[static GROUP_MAX_LABELS]);
 
 struct snapshot_merger {
 	struct merge_rule rule;

@@ -2,6 +2,7 @@
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/macros.h"
+#include "libtrace/base/mem.h"
 
 static const struct frame truncated_frame = { .name = STACK_TRUNCATED_NAME, .kind = FRAME_MARKER };
 
@@ -99,6 +100,15 @@ const char *stack_field__name(const struct stack_field *field)
 		return STACK_HANDOVER_NAME;
 	name = field->role == STACK_FIELD_TASK ? field->task->comm : field->frame->name;
 	return name && name[0] ? name : "[unnamed]";
+}
+
+char *stack_field__describe(const struct stack_field *field)
+{
+	const struct frame *frame = field->frame;
+	const char *name = stack_field__name(field);
+
+	return frame && frame->file ? mem__printf("%s (%s:%u)", name, frame->file, frame->line)
+				    : mem__strdup(name);
 }
 
 bool stack_field__is_hidden(const struct stack_field *field, enum stack_layout layout,

@@ -29,6 +29,11 @@ enum stack_layout {
 	STACK_LAYOUT_EVENTS,  /* stackcount */
 };
 
+static inline bool stack_layout__has_waker(enum stack_layout layout)
+{
+	return layout == STACK_LAYOUT_WAKER || layout == STACK_LAYOUT_CHAIN;
+}
+
 enum stack_unit {
 	STACK_UNIT_SAMPLES,
 	STACK_UNIT_NS, /* printed as microseconds, rounded after merging */

@@ -26,11 +26,7 @@ static enum flame_kind field_kind(const struct stack_field *field)
 
 static uint32_t new_label(struct builder *builder, const struct stack_field *field)
 {
-	const struct frame *frame = field->frame;
-	const char *name = stack_field__name(field);
-	OWNED_MEM char *text = frame && frame->file
-				       ? mem__printf("%s (%s:%u)", name, frame->file, frame->line)
-				       : mem__strdup(name);
+	OWNED_MEM char *text = stack_field__describe(field);
 
 	text__make_printable(text);
 	return flame_graph__add_label(builder->graph, text, field_kind(field), field->of_waker);
@@ -78,12 +74,19 @@ static void add_record(struct builder *builder, const struct stack_record *recor
 		add_moment(graph, node, record);
 }
 
+char *flame_caption__describe_weight(const struct flame_caption *caption, double weight,
+				     const char *unit)
+{
+	if (caption->unit_ns > 0)
+		return mem__strdup(quantity__duration(weight * caption->unit_ns).text);
+	return mem__printf("%s %s", quantity__count(weight).text, unit);
+}
+
 static const char *describe_weight(struct flame_graph *graph, double weight, const char *unit)
 {
-	if (graph->caption.unit_ns > 0)
-		return flame_graph__printf(
-			graph, "%s", quantity__duration(weight * graph->caption.unit_ns).text);
-	return flame_graph__printf(graph, "%s %s", quantity__count(weight).text, unit);
+	OWNED_MEM char *text = flame_caption__describe_weight(&graph->caption, weight, unit);
+
+	return flame_graph__printf(graph, "%s", text);
 }
 
 /* A stack that has no width cannot be seen, so the heading must tell of it. */

@@ -10,3 +10,7 @@ struct flame_graph *flame_source__from_profile(const struct stack_profile *profi
 
 /* Adds a finished graph's totals to its heading, and whatever a comparison needs said. */
 void flame_source__add_totals(struct flame_graph *graph);
+
+/* A time if the caption's unit is one, else a count of `unit`. The caller frees it. */
+char *flame_caption__describe_weight(const struct flame_caption *caption, double weight,
+				     const char *unit);

@@ -4,6 +4,7 @@
 #include "libtrace/fmt/quantity.h"
 #include "libtrace/picture/flame_colors.h"
 #include "libtrace/picture/flame_picture.h"
+#include "libtrace/picture/flame_source.h"
 #include "libtrace/picture/markup.h"
 
 #define ROW_HEIGHT 17
@@ -53,12 +54,9 @@ static void lay_out(struct layout *layout, const struct flame_graph *graph)
 static void write_weight(FILE *out, const struct flame_caption *caption, double weight,
 			 const char *unit)
 {
-	if (caption->unit_ns > 0) {
-		fputs(quantity__duration(weight * caption->unit_ns).text, out);
-		return;
-	}
-	fprintf(out, "%s ", quantity__count(weight).text);
-	markup__text(out, unit);
+	OWNED_MEM char *text = flame_caption__describe_weight(caption, weight, unit);
+
+	markup__text(out, text);
 }
 
 static void write_details(FILE *out, const struct flame_graph *graph, const struct flame_node *node)

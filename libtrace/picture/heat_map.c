@@ -75,15 +75,10 @@ static const char *name_source(struct heat_map *map, const struct snapshot *snap
 
 static const char *name_group(struct heat_map *map, const struct snapshot *snapshot)
 {
-	struct group kept = map->rule ? (struct group){} : snapshot->group;
+	struct group kept =
+		map->rule ? merge_rule__select(map->rule, &snapshot->group, map->label_seen)
+			  : snapshot->group;
 
-	for (unsigned int i = 0; map->rule && i < map->rule->label_count; i++) {
-		const struct label *label = group__find(&snapshot->group, map->rule->labels[i]);
-
-		map->label_seen[i] |= label != NULL;
-		if (label)
-			kept.labels[kept.count++] = *label;
-	}
 	return keep(map, group__describe(&kept));
 }
 

@@ -37,8 +37,7 @@ static void find_rates(struct heat_rows *rows, const struct heat_panel *panel)
 			rows->most_rate = fmax(rows->most_rate, rate(column, counts[row]));
 		}
 	}
-	/* At least a tenfold range, so that jitter among like cells does not look like a pattern.
-	 */
+	/* At least a tenfold range, so that jitter does not look like a pattern. */
 	rows->least_rate = fmin(rows->least_rate, rows->most_rate / 10);
 }
 

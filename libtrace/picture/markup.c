@@ -95,12 +95,10 @@ void svg__text(FILE *out, double x, double y, const char *classes, const char *t
 	fputs("</text>\n", out);
 }
 
-double svg__swatch(FILE *out, double x, double y, const char *fill, const char *name)
+void svg__swatch(FILE *out, double x, double y, const char *fill, const char *name)
 {
 	fprintf(out,
 		"<rect x=\"%.1f\" y=\"%.1f\" width=\"%d\" height=\"%d\" rx=\"2\" fill=\"%s\"/>", x,
 		y - SWATCH_SIZE + 1, SWATCH_SIZE, SWATCH_SIZE, fill);
-	x += SWATCH_SIZE + 4;
-	svg__text(out, x, y, "note", name);
-	return x + (double)markup__columns(name) * SVG_CHARACTER_WIDTH + SVG_MARGIN;
+	svg__text(out, x + SWATCH_SIZE + 4, y, "note", name);
 }

@@ -21,5 +21,5 @@ size_t markup__columns(const char *text);
 void svg__begin(FILE *out, int height, const char *title);
 void svg__end(FILE *out);
 void svg__text(FILE *out, double x, double y, const char *classes, const char *text);
-/* A key's colour sample and its name, on the baseline y. Returns where the next one starts. */
-double svg__swatch(FILE *out, double x, double y, const char *fill, const char *name);
+/* A key's colour sample and its name, on the baseline y. */
+void svg__swatch(FILE *out, double x, double y, const char *fill, const char *name);

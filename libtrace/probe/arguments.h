@@ -39,5 +39,5 @@ void probe_arguments__of_usdt(struct probe_arguments *arguments, uint16_t machin
 /* From the text of a tracepoint's format file, which is changed. */
 void probe_arguments__of_format(struct probe_arguments *arguments, char *format);
 
-/* Whether a pointer to char of this name is likely to lead to a string, and not to a buffer. */
-bool probe_argument__is_text(const char *name, bool is_const);
+/* For a pointer: text if its type and name suggest a string and not a buffer, else hexadecimal. */
+enum value_style probe_argument__pointer_style(const struct probe_argument *argument);

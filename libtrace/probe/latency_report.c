@@ -24,7 +24,7 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 				    grouping->by_process ? with_process : function);
 		return;
 	}
-	/* Stored histograms say what they timed, so that different ones are never added up. */
+	/* Stored histograms say what they timed, so that histmerge can tell them apart. */
 	snapshot__add_label(snapshot, strings, "function", function);
 	if (options->until)
 		snapshot__add_label(snapshot, strings, "until", options->until);

@@ -4,8 +4,7 @@
 #include "libtrace/probe/probes.h"
 #include "libtrace/report/hist_report.h"
 
-/* Joins the probes to the session, starts it and finishes it. Returns what a tool's run() should.
- */
+/* Joins the probes to the session and runs it. Returns what a tool's run() should. */
 int latency_report__run(struct probes *probes, struct session *session,
 			const struct bpf_object *object, const struct hist_options *options,
 			bool by_function);

@@ -2,18 +2,6 @@
 
 #include <bpf/libbpf.h>
 
-#include "bpf/abi/probe.h"
-
-const char *probe_options__add_column(const struct cli_option *row, const char *value)
-{
-	struct probe_columns *columns = row->dest;
-
-	if (columns->texts.count == (size_t)row->max)
-		return row->max == 1 ? "it only once" : "at most 8 values";
-	VEC_PUSH(&columns->texts, value);
-	return NULL;
-}
-
 const char *probe_options__set_cpu(const struct cli_option *row, const char *value)
 {
 	struct probe_options *options = row->dest;

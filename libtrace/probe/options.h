@@ -1,21 +1,16 @@
 /* What the user, and then the tool, ask of the probe layer. */
 #pragma once
 
-#include "libtrace/base/vec.h"
-#include "libtrace/cli/cli.h"
+#include "libtrace/cli/word_list.h"
 
 #define DEFAULT_MAX_PROBES 1000
-
-struct probe_columns {
-	VEC(const char *) texts;
-};
 
 struct probe_options {
 	const char *pattern, *where;
 	bool is_regex, list, avoids_fentry;
 	int64_t max_probes;
 	int64_t cpu_plus_one;
-	struct probe_columns columns; /* the values that the tool's program is given */
+	struct word_list columns; /* the values that the tool's program is given */
 
 	/* Timing. Without `until`, a function is timed to its return. */
 	bool is_timed;
@@ -29,7 +24,7 @@ struct probe_options {
 	bool skips_tracer; /* for a tool whose own output could set off the probe */
 };
 
-cli_setter probe_options__add_column, probe_options__set_cpu;
+cli_setter probe_options__set_cpu;
 
 #define ARG_PROBE(options)                                                                         \
 	CLI_POSITIONAL("PATTERN", cli__set_string, &(options)->pattern,                            \

@@ -26,7 +26,7 @@ static int parse_values(struct probe_plan *plan)
 							.comparison = comparison };
 		plan->config.tests[plan->config.test_count++] = comparison->test;
 	}
-	VEC_FOR_EACH(&options->columns.texts, text) {
+	VEC_FOR_EACH(&options->columns.words, text) {
 		struct wanted_value *column = &plan->columns[plan->config.column_count++];
 
 		*column = (struct wanted_value){ .what = "value", .text = *text };

@@ -70,11 +70,7 @@ static bool describe(const struct btf *btf, uint32_t id, struct probe_argument *
 
 	name_type(btf, id, argument->type, sizeof(argument->type));
 	if (type && btf_is_ptr(type)) {
-		bool is_const = strcmp(argument->type, "const char *") == 0;
-		bool is_text = (is_const || strcmp(argument->type, "char *") == 0) &&
-			       probe_argument__is_text(argument->name, is_const);
-
-		argument->style = is_text ? VALUE_TEXT : VALUE_HEX;
+		argument->style = probe_argument__pointer_style(argument);
 		return true;
 	}
 	if (!type || btf_is_float(type) || type->size > 8 || __builtin_popcount(type->size) != 1)

@@ -7,9 +7,12 @@
 #include "libtrace/base/text.h"
 #include "libtrace/probe/arguments.h"
 
-bool probe_argument__is_text(const char *name, bool is_const)
+enum value_style probe_argument__pointer_style(const struct probe_argument *argument)
 {
-	return !strstr(name, "buf") && (is_const || strstr(name, "name"));
+	bool is_text = strcmp(argument->type, "const char *") == 0 ||
+		       (strcmp(argument->type, "char *") == 0 && strstr(argument->name, "name"));
+
+	return is_text && !strstr(argument->name, "buf") ? VALUE_TEXT : VALUE_HEX;
 }
 
 /* Every argument of a system call is listed as 8 unsigned bytes, whatever its type. */
@@ -55,12 +58,8 @@ static void classify(struct probe_argument *field, bool is_array, unsigned int s
 		   __builtin_popcount(size) != 1) {
 		field->problem = "it is neither a number nor a string";
 	} else if (strchr(field->type, '*')) {
-		bool is_const = strcmp(field->type, "const char *") == 0;
-		bool is_text = (is_const || strcmp(field->type, "char *") == 0) &&
-			       probe_argument__is_text(field->name, is_const);
-
 		fetch->is_signed = false;
-		field->style = is_text ? VALUE_TEXT : VALUE_HEX;
+		field->style = probe_argument__pointer_style(field);
 	} else {
 		narrow_to_declared_type(field);
 		field->style = fetch->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;

@@ -1,16 +1,18 @@
 #include "libtrace/report/folded_files.h"
 
-#include <string.h>
-
 #include "libtrace/base/log.h"
 #include "libtrace/input/folded.h"
+#include "libtrace/report/input_file.h"
 
-static int explain_failure(int err, const char *name, size_t line)
+static int conclude(const struct input_file *file, int err, const struct line_tally *lines,
+		    bool may_be_empty)
 {
+	static const struct input_kind kind = { "a stack", "a stack tool's -f output",
+						FOLDED_MAX_LINE_BYTES };
+	const char *name = file->name;
+	size_t line = lines->last;
+
 	switch (err) {
-	case -E2BIG:
-		return log_error(err, "%s:%zu: the line is over %d bytes; give one stack per line",
-				 name, line, FOLDED_MAX_LINE_BYTES);
 	case -ELOOP:
 		return log_error(err, "%s:%zu: the stack has over %d frames; shorten it", name,
 				 line, FOLDED_MAX_FRAMES);
@@ -20,11 +22,8 @@ static int explain_failure(int err, const char *name, size_t line)
 	case -ERANGE:
 		return log_error(err, "%s:%zu: the count is over %g; use a larger unit", name, line,
 				 FOLDED_MAX_COUNT);
-	case -EILSEQ:
-		return log_error(err, "%s:1: compressed or UTF-16; pipe it through zcat or iconv",
-				 name);
 	default:
-		return log_errno(err, "cannot read %s", name);
+		return input_file__conclude(file, &kind, err, lines, may_be_empty);
 	}
 }
 
@@ -32,34 +31,17 @@ int folded_file__read(const char *path, struct flame_graph *graph, enum flame_se
 		      bool may_be_empty)
 {
 	struct folded_reader reader = { .graph = graph, .series = series };
-	bool is_stdin = strcmp(path, "-") == 0;
-	const char *name = is_stdin ? "standard input" : path;
-	OWNED_FILE FILE *file = is_stdin ? NULL : fopen(path, "re");
-	int err;
+	OWNED_INPUT struct input_file file = {};
+	int err = input_file__open(&file, path)
+			  ?: conclude(&file, folded_reader__read(&reader, file.stream),
+				      &reader.lines, may_be_empty);
 
-	if (!is_stdin && !file)
-		return log_errno(-errno, "cannot read %s", path);
-	err = folded_reader__read(&reader, file ?: stdin);
 	if (err)
-		return explain_failure(err, name, reader.line);
-	if (!reader.used && !reader.skipped && may_be_empty) {
-		log_warn("%s is empty", name);
-		return 0;
-	}
-	if (!reader.used)
-		return log_error(
-			-ENODATA,
-			"%s:%zu: %s, and no line is a stack; give a stack tool's -f output", name,
-			reader.first_skipped_line ?: 1, reader.first_skipped_reason ?: "empty");
-
-	if (reader.skipped)
-		log_warn("%s:%zu: %s; skipped %zu line%s in all", name, reader.first_skipped_line,
-			 reader.first_skipped_reason, reader.skipped,
-			 reader.skipped == 1 ? "" : "s");
-	if (reader.with_two_counts == reader.used)
+		return err;
+	if (reader.with_two_counts && reader.with_two_counts == reader.lines.used)
 		log_warn("%s: every line ends in two numbers, and only the last is its count; "
 			 "to compare, use --diff BEFORE AFTER",
-			 name);
+			 file.name);
 	graph->caption.off_cpu |= reader.has_wakers;
 	return 0;
 }

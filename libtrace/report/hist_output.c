@@ -64,8 +64,7 @@ int hist_output__write(struct hist_output *writer, const struct snapshot *snapsh
 			hist_json__write(&snapshots[i], out);
 		return 0;
 	case FORMAT_PROMETHEUS:
-		prom__add_snapshots(&writer->metrics, snapshots, count,
-				    snapshot__observed_ns(snapshots));
+		prom__add_snapshots(&writer->metrics, snapshots, count, writer->style.is_grouped);
 		return textfile__write(writer->output, &writer->metrics, is_last);
 	case FORMAT_SVG:
 	case FORMAT_HTML:

@@ -8,11 +8,13 @@
 #define HIST_FORMATS (FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_PROMETHEUS) | HEAT_FORMATS)
 #define HIST_FORMATS_HELP "text, json, prometheus, or a heat map as svg or html"
 
-/* What text shows besides the rows. */
 struct hist_style {
+	/* What text shows besides the rows. */
 	bool timestamp;
 	bool summary; /* BCC's average, total and count, over all groups */
 	bool percentiles;
+
+	bool is_grouped;		 /* events are split by a label */
 	const struct merge_rule *panels; /* of a heat map; NULL for one per group */
 };
 

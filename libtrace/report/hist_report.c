@@ -104,6 +104,7 @@ int hist_report__run(struct session *session, const struct bpf_object *object,
 	struct hist_style style = options->style;
 
 	style.timestamp = session__options(session)->schedule.timestamp;
+	style.is_grouped = tool->scale != HIST_ONE_GROUP;
 
 	int err = hist_output__open(session__output(session), &style, &writer)
 			  ?: session__start(session, tool->banner);

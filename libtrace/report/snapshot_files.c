@@ -4,28 +4,24 @@
 #include <string.h>
 
 #include "libtrace/base/clock.h"
+#include "libtrace/base/hash.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/fmt/json.h"
 #include "libtrace/fmt/timestamp.h"
+#include "libtrace/report/input_file.h"
 
 struct chooser {
 	const struct snapshot_files *files;
 	snapshot_handler *handle;
 	void *context;
 	size_t chosen;
+	struct table seen; /* the fingerprints of those that have events */
+	size_t repeats;	   /* in the file being read */
 	bool handler_failed;
 };
-
-const char *word_list__add(const struct cli_option *row, const char *value)
-{
-	struct word_list *list = row->dest;
-
-	VEC_PUSH(&list->words, value);
-	return NULL;
-}
 
 const char *snapshot_files__add_group(const struct cli_option *row, const char *value)
 {
@@ -126,6 +122,23 @@ static bool allows_group(const struct word_list *terms, const struct group *grou
 	return true;
 }
 
+/* As when a log is collected both before and after its rotation. Equal strings share an address. */
+static bool is_repeat(struct chooser *chooser, const struct snapshot *snapshot)
+{
+	struct {
+		uint64_t start_ns, end_ns, count, sum_ns;
+		const char *tool, *host, *labels[GROUP_MAX_LABELS];
+	} identity = { snapshot->start_ns,    snapshot->end_ns, snapshot->hist.count,
+		       snapshot->hist.sum_ns, snapshot->tool,	.host = snapshot->host };
+	bool added;
+
+	for (unsigned int i = 0; i < snapshot->group.count; i++)
+		identity.labels[i] = snapshot->group.labels[i].value;
+	table__insert(&chooser->seen, &(uint64_t){ hash__bytes(&identity, sizeof(identity)) },
+		      &added);
+	return !added;
+}
+
 static int choose(struct snapshot *snapshot, void *context)
 {
 	struct chooser *chooser = context;
@@ -141,6 +154,7 @@ static int choose(struct snapshot *snapshot, void *context)
 		return 0;
 	if (has_labels && allows_group(&files->groups, &snapshot->group)) {
 		chooser->chosen++;
+		chooser->repeats += snapshot->hist.count && is_repeat(chooser, snapshot);
 	} else {
 		hist__done(&snapshot->hist);
 		snapshot->group.count = 0;
@@ -153,56 +167,39 @@ static int choose(struct snapshot *snapshot, void *context)
 	return err;
 }
 
-static int explain(int err, const char *name, const struct snapshot_reader *reader)
-{
-	if (err == -E2BIG)
-		return log_error(err, "%s:%zu: the line is over %d bytes, so it is not a snapshot",
-				 name, reader->line, SNAPSHOT_MAX_LINE_BYTES);
-	if (err == -EPROTONOSUPPORT)
-		return log_error(err, "%s:%zu: the snapshot's schema is later than %d; upgrade",
-				 name, reader->line, JSON_SCHEMA);
-	if (err == -EILSEQ)
-		return log_error(err, "%s:1: compressed or UTF-16; pipe it through zcat or iconv",
-				 name);
-	if (err)
-		return log_errno(err, "cannot read %s", name);
-	if (!reader->used)
-		return log_error(
-			-ENODATA,
-			"%s:%zu: %s, and no line is a snapshot; give a histogram tool's -j output",
-			name, reader->first_skipped_line ?: 1,
-			reader->skipped ? reader->first_skipped_reason : "empty");
-	if (reader->skipped)
-		log_warn("%s:%zu: %s; skipped %zu line%s in all", name, reader->first_skipped_line,
-			 reader->first_skipped_reason, reader->skipped,
-			 reader->skipped == 1 ? "" : "s");
-	return 0;
-}
-
 static int read_file(struct chooser *chooser, struct pool *pool, const char *path)
 {
+	static const struct input_kind kind = { "a snapshot", "a histogram tool's -j output",
+						SNAPSHOT_MAX_LINE_BYTES };
 	struct snapshot_reader reader = { .pool = pool, .handle = choose, .context = chooser };
-	bool is_stdin = strcmp(path, "-") == 0;
-	OWNED_FILE FILE *file = is_stdin ? NULL : fopen(path, "re");
+	OWNED_INPUT struct input_file file = {};
+	int err = input_file__open(&file, path);
 
-	if (!is_stdin && !file)
-		return log_errno(-errno, "cannot read %s", path);
-
-	int err = snapshot_reader__read(&reader, file ?: stdin);
-
-	/* As log rotation leaves one. */
-	if (!err && !reader.used && !reader.skipped && chooser->files->paths.words.count > 1) {
-		log_warn("%s is empty", path);
-		return 0;
-	}
-	return chooser->handler_failed ? err
-				       : explain(err, is_stdin ? "standard input" : path, &reader);
+	if (err)
+		return err;
+	chooser->repeats = 0;
+	err = snapshot_reader__read(&reader, file.stream);
+	if (chooser->handler_failed)
+		return err;
+	if (err == -EPROTONOSUPPORT)
+		return log_error(err, "%s:%zu: the snapshot's schema is later than %d; upgrade",
+				 file.name, reader.lines.last, JSON_SCHEMA);
+	err = input_file__conclude(&file, &kind, err, &reader.lines,
+				   chooser->files->paths.words.count > 1);
+	if (!err && chooser->repeats)
+		log_warn(
+			"%s repeats %zu earlier snapshot%s, whose events count twice; leave out the copy",
+			file.name, chooser->repeats, chooser->repeats == 1 ? "" : "s");
+	return err;
 }
 
 int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
 			 snapshot_handler *handle, void *context)
 {
-	struct chooser chooser = { .files = files, .handle = handle, .context = context };
+	struct chooser chooser = { .files = files,
+				   .handle = handle,
+				   .context = context,
+				   .seen = TABLE_OF(uint64_t, bool) };
 	const char *const *paths = files->paths.words.items;
 	int err = 0;
 
@@ -214,6 +211,7 @@ int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
 		err = read_file(&chooser, pool, "-");
 	for (size_t i = 0; paths && !err && i < files->paths.words.count; i++)
 		err = read_file(&chooser, pool, paths[i]);
+	table__done(&chooser.seen);
 	if (!err && !chooser.chosen)
 		return log_error(
 			-ENODATA,

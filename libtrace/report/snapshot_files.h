@@ -2,12 +2,9 @@
 #pragma once
 
 #include "libtrace/cli/cli.h"
+#include "libtrace/cli/word_list.h"
 #include "libtrace/input/snapshots.h"
 #include "libtrace/model/snapshot_merger.h"
-
-struct word_list {
-	VEC(const char *) words;
-};
 
 /* An empty list allows anything. */
 struct snapshot_files {
@@ -17,7 +14,7 @@ struct snapshot_files {
 	struct word_list groups; /* NAME=VALUE; any of the values given for each name */
 };
 
-cli_setter word_list__add, snapshot_files__set_time, snapshot_files__add_group;
+cli_setter snapshot_files__set_time, snapshot_files__add_group;
 /* For --by; the destination is a struct merge_rule. */
 cli_setter snapshot_files__set_by;
 /* Reports a name in --by that no snapshot had. */

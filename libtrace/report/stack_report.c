@@ -10,11 +10,6 @@
 #include "libtrace/stacks/wakers.h"
 #include "libtrace/sys/host.h"
 
-static bool has_waker(enum stack_layout layout)
-{
-	return layout == STACK_LAYOUT_WAKER || layout == STACK_LAYOUT_CHAIN;
-}
-
 static struct task_stacks name_task(struct stack_capture *capture, const struct tally_task *task)
 {
 	return (struct task_stacks){
@@ -36,7 +31,7 @@ static struct stack_record name_record(struct stack_capture *capture, enum stack
 		.tag = key->tag,
 	};
 
-	if (has_waker(layout)) {
+	if (stack_layout__has_waker(layout)) {
 		record.waker = name_task(capture, &key->waker);
 		wakers__label(capture->naming, &record.waker);
 		if (!capture->config.kernel)

@@ -86,6 +86,14 @@ def test_loss_is_carried_and_reported():
     assert "6 events were lost" in result.stderr
 
 
+def test_a_copy_among_the_files_is_pointed_out(tmp_path):
+    (tmp_path / "log").write_text(FLEET)
+    (tmp_path / "log.1").write_text(text(snapshot(0, 3, disk="sdb"), snapshot(hour=2),
+                                         snapshot(0, 3, disk="sdc")))
+    assert run("histmerge", "log", "log.1", cwd=tmp_path).stderr.startswith(
+        "histmerge: log.1 repeats 1 earlier snapshot,")
+
+
 def test_text_in_another_unit():
     lines = run("histmerge", "-me", "--host", "a", input=FLEET, env={"TZ": "UTC"}).stdout
     assert lines.split("\n") == [
@@ -122,8 +130,10 @@ def test_untidy_files_give_the_clean_result(data, warning):
     (FLEET.encode() + b"x" * (2 << 20), "in.jsonl:6: the line is over"),
     (text({**snapshot(), "schema": 2}).encode(), "in.jsonl:1: the snapshot's schema is later"),
     (FLEET.encode("utf-16"), "UTF-16"),
+    (json.dumps(snapshot(1), indent=2).encode(), "in.jsonl:1: indented JSON (jq -c"),
+    (json.dumps([snapshot(1)]).encode(), "in.jsonl:1: a JSON array (jq -c"),
     (text(*[snapshot(lost=2**62)] * 2).encode(), "passes 2^63"),
-], ids=range(6))
+], ids=range(8))
 def test_unusable_input(tmp_path, data, cause):
     (tmp_path / "in.jsonl").write_bytes(data)
     assert cause in fails("histmerge", tmp_path / "in.jsonl")
@@ -175,6 +185,26 @@ def test_overlapping_runs_add_to_a_prometheus_file(tmp_path):
         'seconds_bucket{le="0.001024"}', "seconds_count", "observed_seconds_total",
         "lost_events_total")] == [0, 195, 200, 200, 40, 0]
     assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize("args, series", [([], ""), (["--by", "disk"], '{disk="sda"}')])
+def test_the_line_that_holds_only_loss_makes_no_series(tmp_path, args, series):
+    run("histmerge", *args, "-o", tmp_path / "a.prom",
+        input=text(snapshot(lost=4), snapshot(1, disk="sda")))
+    metrics = read_metrics(tmp_path / "a.prom")
+    assert [name for name in metrics if "_count" in name] == [
+        "tracewell_biolatency_seconds_count" + series]
+    assert metrics["tracewell_biolatency_lost_events_total"] == 4
+
+
+@pytest.mark.parametrize("change", [str.rstrip, lambda old: old + " \n\n",
+                                    lambda old: old.replace("\n", " \r\n")], ids=range(3))
+def test_a_prometheus_file_that_an_editor_saved_keeps_its_totals(tmp_path, change):
+    clean, saved = tmp_path / "clean.prom", tmp_path / "saved.prom"
+    for file, contents in (clean, METRICS.read_text()), (saved, change(METRICS.read_text())):
+        file.write_text(contents)
+        run("histmerge", "-o", file, input=FLEET)
+    assert saved.read_bytes() == clean.read_bytes()
 
 
 def test_label_sets_are_bounded_and_the_total_holds(tmp_path):

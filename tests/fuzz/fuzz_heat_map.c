@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int err = in ? snapshot_reader__read(&reader, in) : -ENODATA;
 
 	pool__done(&strings);
-	if (!err && reader.used)
+	if (!err && reader.lines.used)
 		err = draw(map, size, out);
 	fclose(out);
 	assert(!strchr(text, '\x1b'));

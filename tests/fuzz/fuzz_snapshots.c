@@ -19,7 +19,7 @@ static size_t read_text(const void *text, size_t size, struct pool *pool, void *
 	struct snapshot_reader reader = { .pool = pool, .handle = add, .context = merger };
 	OWNED_FILE FILE *in = fmemopen((void *)text, size, "r");
 
-	return in && snapshot_reader__read(&reader, in) == 0 ? reader.used : 0;
+	return in && snapshot_reader__read(&reader, in) == 0 ? reader.lines.used : 0;
 }
 
 static void print_and_read_again(const struct snapshot_list *list, struct pool *pool)
@@ -33,7 +33,7 @@ static void print_and_read_again(const struct snapshot_list *list, struct pool *
 		hist_json__write(snapshot, out);
 		hist_text__write_origin(snapshot, out);
 		hist_text__write(snapshot, out);
-		prom__add_snapshots(&prom, snapshot, 1, snapshot__observed_ns(snapshot));
+		prom__add_snapshots(&prom, snapshot, 1, true);
 	}
 	prom__write(&prom, out);
 	fclose(out);

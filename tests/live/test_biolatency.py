@@ -9,6 +9,7 @@ import pytest
 
 from harness import Cgroup, defer, fails, json_lines, need, run, sh, start, workload, workload_path
 from harness.disks import loop_disk, slow_disk
+from harness.metrics import read_metrics
 
 slow = pytest.mark.slow
 
@@ -169,3 +170,14 @@ def test_summary_line():
     assert text.split("\n")[:4] == [
         "Tracing block device I/O... Hit Ctrl-C to end.", "", "", f"disk = {disk.name}"]
     assert text.endswith(" usecs, count: 25\n\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("grouping, counts", [([], [0]), (["-D"], [])])
+def test_an_idle_run_leaves_a_zero_series_only_if_it_has_no_groups(tmp_path, grouping, counts):
+    file = tmp_path / "a.prom"
+    for _ in range(2):
+        run("biolatency", *grouping, "--comm", "no-such-name", "-o", file, 0.01, 1)
+    metrics = read_metrics(file)
+    assert [value for name, value in metrics.items() if "_count" in name] == counts
+    assert metrics["tracewell_biolatency_observed_seconds_total"] >= 0.02

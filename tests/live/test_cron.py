@@ -50,7 +50,7 @@ def test_promtool_accepts_the_file_and_the_stream(tmp_path, args):
     run(*args, "-o", tmp_path / "a.prom", 0.02, 2)
     stream = run(*args, "--format", "prometheus", 0.02, 2).stdout
     for text in (tmp_path / "a.prom").read_text(), stream:
-        assert "_seconds_bucket{" in text
+        assert "_seconds histogram" in text
         sh(need("promtool"), "check", "metrics", input=text)
 
 

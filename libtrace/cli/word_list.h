@@ -1,0 +1,12 @@
+/* The values of an option or positional that may be repeated. */
+#pragma once
+
+#include "libtrace/base/vec.h"
+#include "libtrace/cli/cli.h"
+
+struct word_list {
+	VEC(const char *) words;
+};
+
+/* A row's `max`, unless it is 0, limits their number. */
+cli_setter word_list__add;
