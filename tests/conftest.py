@@ -25,6 +25,8 @@ def pytest_runtest_logreport(report):
     if not result_file or (report.passed and report.when != "call"):
         return
     reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+    if crash := getattr(report.longrepr, "reprcrash", None):  # a guest may not live to print it
+        reason = f"{Path(crash.path).name}:{crash.lineno}: {' '.join(crash.message.split()):.400}"
     record = [report.outcome, report.nodeid, reason.removeprefix("Skipped: ")]
     print(json.dumps(record), file=result_file)
 

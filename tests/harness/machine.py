@@ -14,6 +14,11 @@ ARCH = os.uname().machine
 IN_GUEST = "VMRUN_KERNEL" in os.environ
 
 
+def scaled(amount):
+    """An amount of work that would take an emulator minutes."""
+    return amount // 20 if IN_GUEST else amount
+
+
 def tool_path(name):
     return str(BIN / name)
 

@@ -6,9 +6,11 @@ import tempfile
 import time
 
 from .cleanup import defer
-from .machine import tool_path, workload_path
+from .machine import IN_GUEST, tool_path, workload_path
 
 _TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
+# In a guest, each look takes milliseconds from what is being waited for.
+_POLL_S = 0.05 if IN_GUEST else 0.01
 
 
 def _checked(result, status):
@@ -78,7 +80,7 @@ class Process:
                 self._lines_read += 1
                 return lines[self._lines_read - 1]
             assert not ended, f"{self.popen.args[0]} ended early:\n{self.errors()}"
-            time.sleep(0.01)
+            time.sleep(_POLL_S)
 
     def send(self, line=""):
         self.popen.stdin.write(f"{line}\n".encode())
@@ -125,5 +127,5 @@ def wait_until(condition, timeout_s=60):
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {timeout_s} s"
-        time.sleep(0.01)
+        time.sleep(_POLL_S)
     return value

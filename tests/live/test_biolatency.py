@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cgroup, defer, fails, json_lines, need, run, sh, start, workload, workload_path
+from harness import (Cgroup, defer, fails, json_lines, need, run, scaled, sh, start, workload,
+                     workload_path)
 from harness.disks import loop_disk, slow_disk
 from harness.metrics import read_metrics
 
@@ -55,7 +56,7 @@ def test_count_under_fio_equals_the_stat_file():
 def test_intervals_add_up_with_a_slow_reader():
     disk = loop_disk()
     tool = start("biolatency", "-j", "-d", disk.path, 0.002, stdout=-1)
-    load = workload("direct_io", "read", disk.path, 200000, 64)
+    load = workload("direct_io", "read", disk.path, scaled(200000), 64)
     load.send()
     text = b""
     while load.popen.poll() is None:
@@ -64,7 +65,7 @@ def test_intervals_add_up_with_a_slow_reader():
     tool.signal(2)
     lines = json_lines((text + tool.popen.stdout.readall()).decode())
     assert len(lines) > 10
-    assert sum(line["count"] + line["lost"] for line in lines) == 200000
+    assert sum(line["count"] + line["lost"] for line in lines) == scaled(200000)
     assert all(one["end"] == following["start"] for one, following in zip(lines, lines[1:]))
 
 

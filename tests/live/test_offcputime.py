@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import IN_GUEST, json_lines, parse_folded, run, spawn, start, weight
+from harness import IN_GUEST, json_lines, parse_folded, run, scaled, spawn, start, weight
 from harness.procfs import cpu_ns, threads_of, wait_until_asleep
 from harness.stacks import play, ready, share, spinner, whole_share, window_ns
 
@@ -71,7 +71,8 @@ def test_a_hung_process_shows_the_whole_duration_for_each_thread():
 @pytest.mark.parametrize("tool, args", [("offcputime", ()), ("offcputime", ("--exact",)),
                                         ("offwaketime", ())])
 def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
-    target = ready("pingpong", 80000, prefix=("taskset", "-c", min(os.sched_getaffinity(0))))
+    target = ready("pingpong", scaled(80000),
+                   prefix=("taskset", "-c", min(os.sched_getaffinity(0))))
     wait_until_asleep(target.pid)
     before = {tid: cpu_ns(tid) for tid in threads_of(target.pid)}
     tracer = start(tool, "-j", "-p", target.pid, *args)
@@ -141,8 +142,8 @@ def spelled_numbers(stacks):
 
 @pytest.mark.slow
 def test_20000_distinct_stacks_all_appear():
-    result, _ = play("offcputime", ready("paths", 20000), "-f", "--exact", "-m", 0)
-    assert spelled_numbers(parse_folded(result.stdout)) == set(range(20000))
+    result, _ = play("offcputime", ready("paths", scaled(20000)), "-f", "--exact", "-m", 0)
+    assert spelled_numbers(parse_folded(result.stdout)) == set(range(scaled(20000)))
     assert result.stderr == ""
 
 
@@ -169,6 +170,7 @@ def test_what_finds_no_room_stays_in_the_total(option):
 @pytest.mark.slow
 @pytest.mark.parametrize("scene, count", [("crowd", 20000), ("churn", 50000)])
 def test_very_many_threads(scene, count):
+    count = scaled(count)
     result, lines = play("offcputime", ready("waiter", scene, count), "-j")
     records = json_lines(result.stdout)
     napped = sum(record["value"] for record in records

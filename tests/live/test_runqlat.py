@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, Cgroup, fails, json_lines, need, run, spawn, start, workload_path
+from harness import Cgroup, fails, json_lines, need, run, scaled, spawn, start, workload_path
 from harness.procfs import wait_until_asleep
 from harness.stacks import ready
 
@@ -95,7 +95,7 @@ def test_cgroup_filter_tests_the_waiter_not_the_waker():
     echo()
     before = schedstat(inside.pid)
     tool = start("runqlat", "-j", "-P", "--cgroup", outer.path)
-    for _ in range(100 if IN_GUEST else 1000):
+    for _ in range(scaled(1000)):
         echo()
     kernel = deltas(before, schedstat(inside.pid))
     lines = json_lines(tool.stop().stdout)
@@ -132,7 +132,7 @@ def test_pidnss_is_the_waiters_namespace():
 
 @slow
 def test_thousands_of_threads_all_appear():
-    load = ready("contend", "nap", 2000, 2)
+    load = ready("contend", "nap", scaled(2000), 2)
     result, kernel = trace(load, "-L", "-p", load.pid)
     lines = json_lines(result.stdout)
     assert {line["tid"] for line in lines} == set(kernel)

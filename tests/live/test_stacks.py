@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from harness import BUILD, IN_GUEST, parse_folded, run, sh, start, weight, workload, workload_path
+from harness import (BUILD, IN_GUEST, parse_folded, run, scaled, sh, start, weight, workload,
+                     workload_path)
 from harness.servers import start_redis
 from harness.stacks import ready, share, trace_for, whole_share
 
@@ -131,7 +132,7 @@ def test_200_short_children_and_an_exec():
 def test_redis_under_load(tool):
     server, port = start_redis()
     tracer = start(tool, "-f", "-p", server.pid, *rate(tool))
-    sh("redis-benchmark", "-p", port, "-t", "set,get", "-n", 20000, "-c", 4, "-q")
+    sh("redis-benchmark", "-p", port, "-t", "set,get", "-n", scaled(20000), "-c", 4, "-q")
     stacks = parse_folded(tracer.stop().stdout)
     assert whole_share(stacks) >= 0.99
     serving = [stack for stack in stacks if stack.frames[0] == "redis-server"]
