@@ -46,10 +46,11 @@ static int run(void)
 					     stack_options__describe(&opt.stacks),
 					     schedule__describe(&opt.session.schedule, end));
 
-	return stack_report__run(
-		capture,
-		(struct stack_profile){ .layout = STACK_LAYOUT_WAITS, .unit = STACK_UNIT_NS },
-		banner);
+	return stack_report__run(capture,
+				 (struct stack_profile){ .layout = STACK_LAYOUT_WAITS,
+							 .unit = STACK_UNIT_NS,
+							 .event = wall ? STACK_EVENT_WALL : NULL },
+				 banner);
 }
 
 int main(int argc, char **argv)

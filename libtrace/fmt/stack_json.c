@@ -52,7 +52,7 @@ static void write_frame(struct json *json, const struct frame *frame,
 		json__u64(json, "line", frame->line);
 	}
 	if (frame->inlined)
-		json__u64(json, "inlined", 1);
+		json__bool(json, "inlined", true);
 	if (style->offsets && frame->kind != FRAME_MARKER)
 		json__u64(json, "offset", frame->offset);
 	/* A string, since many readers keep only 53 bits of a number. */
@@ -93,6 +93,8 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 	json__span(json, profile->start_ns, profile->end_ns);
 	if (profile->event)
 		json__string(json, "event", profile->event);
+	if (stack_profile__has_cpu_time(profile))
+		json__u64(json, "period_ns", profile->period_ns);
 	json__string(json, "unit", unit_names[profile->unit]);
 	json__u64(json, "value", stack->weight);
 

@@ -233,11 +233,6 @@ static void add_labels(struct encoder *encoder, struct protobuf *sample,
 	add_label(encoder, sample, "waker_tid", LABEL_NUMBER, waker->tid);
 }
 
-static bool has_cpu_time(const struct stack_profile *profile)
-{
-	return profile->unit == STACK_UNIT_SAMPLES && profile->period_ns;
-}
-
 static void add_values(const struct stack_profile *profile, struct protobuf *sample,
 		       const struct stack_record *record)
 {
@@ -248,7 +243,7 @@ static void add_values(const struct stack_profile *profile, struct protobuf *sam
 		protobuf__varint(&values, record->tag ? record->weight : 0);
 	} else {
 		protobuf__varint(&values, record->weight);
-		if (has_cpu_time(profile))
+		if (stack_profile__has_cpu_time(profile))
 			protobuf__varint(&values, record->weight * profile->period_ns);
 	}
 	protobuf__nest(sample, SAMPLE_VALUES, &values);
@@ -291,7 +286,7 @@ static void add_types(struct encoder *encoder)
 	const char *type = "samples", *unit = "count";
 
 	if (profile->unit == STACK_UNIT_NS) {
-		type = "off_cpu";
+		type = profile->event ?: "off_cpu";
 		unit = "nanoseconds";
 	} else if (profile->unit == STACK_UNIT_BYTES) {
 		type = "space";
@@ -305,14 +300,14 @@ static void add_types(struct encoder *encoder)
 		add_type(encoder, PROFILE_SAMPLE_TYPE, profile->divisor_event, unit);
 		protobuf__number(&encoder->message, PROFILE_DEFAULT_SAMPLE_TYPE,
 				 string_index(encoder, type));
-	} else if (has_cpu_time(profile)) {
+	} else if (stack_profile__has_cpu_time(profile)) {
 		type = "cpu";
 		unit = "nanoseconds";
 		add_type(encoder, PROFILE_SAMPLE_TYPE, type, unit);
 	}
 	add_type(encoder, PROFILE_PERIOD_TYPE, type, unit);
 	protobuf__number(&encoder->message, PROFILE_PERIOD,
-			 has_cpu_time(profile) ? profile->period_ns : 1);
+			 stack_profile__has_cpu_time(profile) ? profile->period_ns : 1);
 }
 
 static void add_comment(struct encoder *encoder, const char *name, const char *value)

@@ -48,6 +48,9 @@ enum stack_tag_use {
 	STACK_TAG_TIME,	 /* bpf/abi/time_tag.h: when and where the sample was taken */
 };
 
+/* The event of a profile in nanoseconds that holds time on the CPU as well as off it. */
+#define STACK_EVENT_WALL "wall"
+
 struct stack_profile {
 	enum stack_layout layout;
 	enum stack_unit unit;
@@ -64,6 +67,11 @@ struct stack_profile {
 	enum stack_tag_use tag_use;
 	const char *divisor_event; /* STACK_TAG_EVENT only */
 };
+
+static inline bool stack_profile__has_cpu_time(const struct stack_profile *profile)
+{
+	return profile->unit == STACK_UNIT_SAMPLES && profile->period_ns;
+}
 
 /* The flags that change how stacks print. */
 struct stack_style {

@@ -1,5 +1,7 @@
 #include "libtrace/picture/flame_source.h"
 
+#include <string.h>
+
 #include "bpf/abi/time_tag.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
@@ -148,6 +150,8 @@ static void name_graph(struct flame_graph *graph, const struct stack_profile *pr
 		caption->unit = "ns";
 		caption->unit_ns = 1;
 		caption->off_cpu = true;
+		if (strcmp(event, STACK_EVENT_WALL) == 0)
+			caption->title = "Wall-clock flame graph";
 	} else if (profile->unit == STACK_UNIT_BYTES) {
 		caption->unit = "bytes";
 	} else if (profile->unit == STACK_UNIT_EVENTS) {
