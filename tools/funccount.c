@@ -9,7 +9,7 @@ static struct {
 } opt = { .session.output.formats = FORMAT_BIT(FORMAT_JSON) };
 
 static const struct cli_option options[] = {
-	ARG_PROBE(&opt.probes),
+	ARG_PROBE(&opt.probes, &opt.session),
 	OPTS_PROBE(&opt.probes),
 	OPT_PROBE_CPU(&opt.probes),
 	CLI_HEADING("Output"),
@@ -37,7 +37,7 @@ static const struct cli cli = {
 static int run(void)
 {
 	OWNED(probes) *probes = NULL;
-	int err = probes__new(&opt.probes, &opt.session.targets, &probes);
+	int err = probes__new(&opt.probes, &opt.session, &probes);
 
 	if (err)
 		return err;

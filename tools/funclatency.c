@@ -33,7 +33,7 @@ static const char *set_slower(const struct cli_option *row, const char *value)
 }
 
 static const struct cli_option options[] = {
-	ARG_PROBE(&opt.probes),
+	ARG_PROBE(&opt.probes, &opt.session),
 	OPTS_PROBE(&opt.probes),
 	CLI_STRING(0, "until", "PROBE", &opt.probes.until, "time to this probe, not to the return"),
 	CLI_FLAG(0, "same-cpu", &opt.probes.same_cpu,
@@ -87,13 +87,12 @@ static int run(void)
 {
 	OWNED(probes) *probes = NULL;
 
-	opt.probes.takes_stacks |= opt.stacks.halves != STACKS_BOTH;
-	opt.probes.omits_kernel_stacks = opt.stacks.halves == STACKS_USER;
+	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 	opt.probes.skips_tracer = opt.lists_calls;
 	if (opt.lists_calls)
 		opt.session.output.formats = FORMAT_BIT(FORMAT_JSON);
 
-	int err = check_options() ?: probes__new(&opt.probes, &opt.session.targets, &probes);
+	int err = check_options() ?: probes__new(&opt.probes, &opt.session, &probes);
 
 	if (err)
 		return err;

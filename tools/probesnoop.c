@@ -14,7 +14,7 @@ static struct {
 };
 
 static const struct cli_option options[] = {
-	ARG_PROBE(&opt.probes),
+	ARG_PROBE(&opt.probes, &opt.session),
 	CLI_POSITIONAL("VALUE", word_list__add, &opt.probes.columns,
 		       "what to show, such as count, arg1:str or retval:s32 (all declared)",
 		       .max = PROBE_MAX_COLUMNS, .repeated = true),
@@ -44,10 +44,9 @@ static int run(void)
 {
 	OWNED(probes) *probes = NULL;
 
-	opt.probes.takes_stacks |= opt.stacks.halves != STACKS_BOTH;
-	opt.probes.omits_kernel_stacks = opt.stacks.halves == STACKS_USER;
+	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 
-	int err = probes__new(&opt.probes, &opt.session.targets, &probes);
+	int err = probes__new(&opt.probes, &opt.session, &probes);
 
 	if (err)
 		return err;

@@ -17,7 +17,7 @@ static struct {
 };
 
 static const struct cli_option options[] = {
-	ARG_PROBE(&opt.probes),
+	ARG_PROBE(&opt.probes, &opt.session),
 	OPTS_PROBE(&opt.probes),
 	OPT_PROBE_CPU(&opt.probes),
 	CLI_OPTION(0, "sum", "VALUE", word_list__add, &opt.probes.columns,
@@ -86,9 +86,9 @@ static int run(void)
 {
 	OWNED(probes) *probes = NULL;
 
-	opt.probes.omits_kernel_stacks = opt.stacks.halves == STACKS_USER;
+	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 
-	int err = probes__new(&opt.probes, &opt.session.targets, &probes);
+	int err = probes__new(&opt.probes, &opt.session, &probes);
 
 	if (err)
 		return err;

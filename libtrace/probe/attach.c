@@ -4,7 +4,6 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
@@ -106,16 +105,6 @@ static const char *path_of(const struct binary *binary, char path[static 32])
 	return path;
 }
 
-static int perf_source_type(const char *source)
-{
-	OWNED_MEM char *path = mem__printf("/sys/bus/event_source/devices/%s/type", source);
-	OWNED_FILE FILE *file = fopen(path, "re");
-	char digits[16];
-
-	return file && fgets(digits, sizeof(digits), file) ? (int)strtol(digits, NULL, 10)
-							   : -ENOTSUP;
-}
-
 static int open_perf_event(const struct probe_side *side, const struct probe_point *point)
 {
 	struct perf_event_attr event = { .size = sizeof(event),
@@ -127,24 +116,17 @@ static int open_perf_event(const struct probe_side *side, const struct probe_poi
 		event.type = PERF_TYPE_TRACEPOINT;
 		event.config = number = probe_points__tracepoint_id(side->points, point);
 	} else if (point->binary) {
-		event.type = number = perf_source_type("uprobe");
+		event.type = number = support__perf_type("uprobe");
 		event.config |= point->semaphore_offset << PERF_SEMAPHORE_SHIFT;
 		event.uprobe_path = (uintptr_t)path_of(point->binary, path);
 		event.probe_offset = point->offset;
 	} else {
 		/* An address tells apart static functions of one name. */
-		event.type = number = perf_source_type("kprobe");
+		event.type = number = support__perf_type("kprobe");
 		event.kprobe_func = point->address ? 0 : (uintptr_t)point->symbol;
 		event.kprobe_addr = point->address;
 	}
-	if (number < 0)
-		return number;
-
-	/* The program runs on every CPU, whichever one the event is opened for. */
-	int fd = (int)syscall(SYS_perf_event_open, &event, point->tgid ? (pid_t)point->tgid : -1,
-			      point->tgid ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
+	return number < 0 ? number : support__open_perf_event(&event, point->tgid);
 }
 
 static int load_stub(struct attaching *job, enum attach_method method, uint32_t site)

@@ -2,6 +2,8 @@
 
 #include <bpf/libbpf.h>
 
+#include "libtrace/stacks/options.h"
+
 const char *probe_options__set_cpu(const struct cli_option *row, const char *value)
 {
 	struct probe_options *options = row->dest;
@@ -12,4 +14,10 @@ const char *probe_options__set_cpu(const struct cli_option *row, const char *val
 
 	options->cpu_plus_one++;
 	return expected;
+}
+
+void probe_options__choose_stacks(struct probe_options *options, const struct stack_options *stacks)
+{
+	options->takes_stacks |= stacks->halves != STACKS_BOTH;
+	options->omits_kernel_stacks = stacks->halves == STACKS_USER;
 }

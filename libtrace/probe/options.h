@@ -5,6 +5,8 @@
 
 #define DEFAULT_MAX_PROBES 1000
 
+struct stack_options;
+
 struct probe_options {
 	const char *pattern, *where;
 	bool is_regex, list, avoids_fentry;
@@ -26,10 +28,14 @@ struct probe_options {
 
 cli_setter probe_options__set_cpu;
 
-#define ARG_PROBE(options)                                                                         \
+/* Call it once the command line is parsed: -U and -K ask for stacks too. */
+void probe_options__choose_stacks(struct probe_options *options,
+				  const struct stack_options *stacks);
+
+#define ARG_PROBE(options, session_options)                                                        \
 	CLI_POSITIONAL("PATTERN", cli__set_string, &(options)->pattern,                            \
 		       "FUNC, LIB:FUNC, t:CATEGORY:EVENT or u:LIB:PROBE; * matches anything",      \
-		       .required = true)
+		       .required = true, .unless = &(session_options)->check)
 #define OPTS_PROBE(options)                                                                        \
 	CLI_HEADING("Probes"),                                                                     \
 		CLI_FLAG(0, "list", &(options)->list,                                              \

@@ -5,6 +5,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/probe/tracefs.h"
+#include "libtrace/sys/procinfo.h"
 
 int probe_points__new(const char *text, bool is_regex, struct probe_points **ret_points)
 {
@@ -43,15 +44,9 @@ void probe_points__free(struct probe_points *points)
 
 static uint32_t process_of_thread(uint32_t tid)
 {
-	OWNED_MEM char *path = mem__printf("/proc/%u/status", tid);
-	OWNED_FILE FILE *status = fopen(path, "re");
-	char line[256];
+	struct procinfo info;
 
-	while (status && fgets(line, sizeof(line), status)) {
-		if (strncmp(line, "Tgid:", 5) == 0)
-			return strtoul(line + 5, NULL, 10);
-	}
-	return tid;
+	return procinfo__read(tid, &info) ? tid : info.tgid;
 }
 
 static int open_binary(struct probe_points *points, const char *name, uint32_t tgid)

@@ -8,16 +8,30 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
+#include "libtrace/probe/kinds_report.h"
 #include "libtrace/probe/listing.h"
 
-int probes__new(const struct probe_options *options, const struct target_options *targets,
+/* For --check alone, tracepoints that every kernel has let the tool load and attach its programs.
+ */
+static int choose_stand_ins(struct probe_options *options)
+{
+	if (options->list || options->where || options->until || options->columns.words.count)
+		return cli__usage_error("PATTERN is missing; see --help");
+	options->pattern = "t:sched:sched_process_fork";
+	options->until = options->is_timed ? "t:sched:sched_process_exit" : NULL;
+	options->is_regex = false;
+	return 0;
+}
+
+int probes__new(struct probe_options *options, const struct session_options *session_options,
 		struct probes **ret_probes)
 {
 	OWNED(probes) *probes = MEM_NEW(struct probes);
-	int err = probe_plan__parse(&probes->plan, options);
+	int err = options->pattern ? 0 : choose_stand_ins(options);
 
+	err = err ?: probe_plan__parse(&probes->plan, options);
 	if (!err && options->list)
-		return probe_points__find(probes->plan.points, targets)
+		return probe_points__find(probes->plan.points, &session_options->targets)
 			       ?: probe_listing__print(probes->plan.points, stdout) ?: CLI_FINISHED;
 	if (!err)
 		*ret_probes = TAKE_PTR(probes);
@@ -99,6 +113,10 @@ int probes__join(struct probes *probes, struct session *session, const struct bp
 	static const struct session_hooks hooks = { .attached = on_attached,
 						    .stopped = on_stopped };
 	struct probe_plan *plan = &probes->plan;
+
+	if (session__options(session)->check)
+		kinds_report__print(stdout);
+
 	int err = probe_plan__make(plan, &session__options(session)->targets)
 			  ?: probe_links__choose_programs(plan, object);
 

@@ -13,15 +13,15 @@ struct probes {
 	struct session *session;
 	const struct bpf_object *object;
 	char banner[512]; /* complete once the probes are attached */
-	unsigned int
-		reported_losses; /* 1 << enum loss_kind, for each that the tool's report tells */
+	/* 1 << enum loss_kind, for each that the tool's report tells. */
+	unsigned int reported_losses;
 };
 
 /*
  * Call it before making the session. It reports mistakes of syntax. With --list it prints the
- * probes, and returns CLI_FINISHED.
+ * probes, and returns CLI_FINISHED. --check with no pattern is given one.
  */
-int probes__new(const struct probe_options *options, const struct target_options *targets,
+int probes__new(struct probe_options *options, const struct session_options *session_options,
 		struct probes **ret_probes);
 void probes__free(struct probes *probes);
 DEFINE_OWNED(probes, probes__free)

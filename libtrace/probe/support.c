@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/privileges.h"
@@ -59,10 +60,53 @@ bool support__has_multi_uprobes(void)
 
 	if (program < 0 || uprobe_set__attach(&set, program) != -EBADF)
 		return false;
-	/* Early versions saw only a process's first thread. The fix also began to refuse this id.
-	 */
+	/* Early versions saw only a process's first thread. Their fix also refuses this id. */
 	set.tgid = UINT32_MAX;
 	return uprobe_set__attach(&set, program) == -EINVAL;
+}
+
+int support__perf_type(const char *source)
+{
+	OWNED_MEM char *path = mem__printf("/sys/bus/event_source/devices/%s/type", source);
+	OWNED_FILE FILE *file = fopen(path, "re");
+	char digits[16];
+
+	return file && fgets(digits, sizeof(digits), file) ? (int)strtol(digits, NULL, 10)
+							   : -ENOTSUP;
+}
+
+int support__open_perf_event(const struct perf_event_attr *event, uint32_t tgid)
+{
+	/* The program runs on every CPU, whichever one the event is opened for. */
+	int fd = (int)syscall(SYS_perf_event_open, event, tgid ? (pid_t)tgid : -1, tgid ? -1 : 0,
+			      -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int try_perf_source(const char *source, const char *function_or_path)
+{
+	int type = support__perf_type(source);
+	struct perf_event_attr event = { .size = sizeof(event),
+					 .type = type,
+					 .disabled = true,
+					 .config1 = (uintptr_t)function_or_path };
+	OWNED_FD int fd = type < 0 ? type : support__open_perf_event(&event, 0);
+
+	return MIN(fd, 0);
+}
+
+int support__try_kprobe(const char *function)
+{
+	return try_perf_source("kprobe", function);
+}
+
+/* The kernel checks privilege before it finds that the path is a directory. */
+int support__try_uprobe(void)
+{
+	int err = try_perf_source("uprobe", "/");
+
+	return err == -EINVAL ? 0 : err;
 }
 
 int support__try_trampoline(const char *function)

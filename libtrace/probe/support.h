@@ -1,6 +1,7 @@
 /* The ways of attaching that the running kernel offers, found by trying them. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,10 +11,17 @@
 bool support__has_cookies(void);
 bool support__has_multi_kprobes(void);
 bool support__has_multi_uprobes(void);
-/* 0 if fentry and fexit work on this function, else a negative errno. */
+/* 0 if it works, else a negative errno: -ENOTSUP if the kernel lacks it. */
+int support__try_kprobe(const char *function);
+int support__try_uprobe(void);
 int support__try_trampoline(const char *function);
 /* Reports that there are no kprobes, and why fentry did not serve. Returns a negative errno. */
 int support__explain_no_kernel_probes(int trampoline_err);
+
+/* The type of the perf events of "kprobe" or "uprobe", or -ENOTSUP. */
+int support__perf_type(const char *source);
+/* For one process, or with 0 for all. A descriptor, or a negative errno. */
+int support__open_perf_event(const struct perf_event_attr *event, uint32_t tgid);
 
 struct uprobe_set {
 	const char *path;

@@ -27,9 +27,13 @@ int tracefs__open(void)
 	OWNED_FD int fd = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct statfs filesystem;
 
-	if (fd >= 0 && !fstatfs(fd, &filesystem) && filesystem.f_type == TRACEFS_MAGIC)
-		return TAKE_FD(fd);
-	return mount_privately();
+	if (fd < 0 || fstatfs(fd, &filesystem) || filesystem.f_type != TRACEFS_MAGIC)
+		return mount_privately();
+
+	/* The usual mount is root's alone. */
+	OWNED_FD int events = openat(fd, "events", O_PATH | O_CLOEXEC);
+
+	return events < 0 ? -errno : TAKE_FD(fd);
 }
 
 FILE *tracefs__open_file(int root_fd, const char *path)

@@ -27,6 +27,7 @@ static void parse_status(FILE *file, struct procinfo *info, bool *ret_has_uids)
 			/* One id for each namespace, outermost first. */
 			const char *innermost = strrchr(line, '\t');
 
+			info->tgid = strtoul(values, NULL, 10);
 			info->own_tgid = strtoul(innermost, NULL, 10);
 			info->is_nested = innermost != values;
 		}

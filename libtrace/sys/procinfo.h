@@ -7,6 +7,7 @@
 
 struct procinfo {
 	uint32_t real_uid, effective_uid;
+	uint32_t tgid;	   /* as this /proc numbers it */
 	uint32_t own_tgid; /* what getpid() returns there */
 	bool is_nested;	   /* in a PID namespace below ours */
 	bool has_exited;   /* and has not been reaped */

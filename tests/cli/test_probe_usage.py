@@ -13,6 +13,7 @@ from harness import fails, run, workload_path
     (["probesnoop", "f", *["arg1"] * 9], "at most 8 values"),
     (["funccount", "-r", "vfs_("], "not a POSIX extended regular expression"),
     (["funccount"], "PATTERN is missing"),
+    (["funccount", "--check", "--where", "arg1 > 0"], "PATTERN is missing"),
     (["funclatency", "t:sched:sched_waking"], "name its end with --until"),
     (["funclatency", "f", "--until", "u:c"], "probe 'u:c', column 4"),
     (["funclatency", "f", "--stacks"], "add --slower"),

@@ -145,6 +145,19 @@ def test_a_kernel_without_kprobes_is_named():
 
 
 @smoke
+@pytest.mark.parametrize("tool", [
+    pytest.param("funccount", marks=smoke),
+    *(pytest.param(tool, marks=slow) for tool in ("funclatency", "stackcount", "probesnoop"))])
+def test_check_with_no_probe_says_which_kinds_work(tool):
+    *rows, verdict = run(tool, "--check").stdout.splitlines()
+    answers = {row[:20].strip(): row[20:] for row in rows}
+    assert [answers[kind] for kind in ("tracepoints", "user functions", "USDT probes")] \
+        == ["yes"] * 3
+    assert answers["kernel functions"].startswith(
+        "yes" if HAS_KPROBES else "no: the kernel has no kprobes")
+    assert verdict.startswith(f"{tool} can run here")
+
+
 def test_probesnoop_shows_arguments_with_the_result(shop):
     text = shop.trace("probesnoop", "-j", ":item_add", "arg1", "arg2:str", "arg3:s32", "arg9:hex",
                       "retval:s32", doing=("items", 8))
