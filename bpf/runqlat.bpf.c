@@ -7,6 +7,7 @@
 #include "bpf/abi/runqlat.h"
 #include "bpf/lib/filter.bpf.h"
 #include "bpf/lib/hist.bpf.h"
+#include "bpf/lib/iterator.bpf.h"
 
 struct thread_state {
 	union {
@@ -20,16 +21,6 @@ struct thread_state {
 
 const volatile enum runqlat_grouping grouping;
 
-static __always_inline u32 pidns_of(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	u64 offset = bpf_core_field_offset(pid->numbers) +
-		     (u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
-	struct upid *innermost = (void *)pid + offset;
-
-	return BPF_CORE_READ(innermost, ns, ns.inum);
-}
-
 static __always_inline void record_wait(struct task_struct *task, u64 ns)
 {
 	const void *name = NULL;
@@ -42,7 +33,9 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 		group = task_tid(task);
 		name = task->comm;
 	} else if (grouping == RUNQLAT_BY_PIDNS) {
-		group = pidns_of(task);
+		struct upid *id = task_innermost_id(task);
+
+		group = BPF_CORE_READ(id, ns, ns.inum);
 	} else if (grouping == RUNQLAT_BY_CGROUP) {
 		group = READ_TYPED(task, cgroups, dfl_cgrp, kn, id);
 	}
@@ -102,7 +95,7 @@ int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_
 SEC("iter/task")
 int open_accounts(struct bpf_iter__task *context)
 {
-	struct task_struct *task = context->task;
+	struct task_struct *task = iterator_task(context);
 
 	if (!task || !filter_accepts(task))
 		return 0;
@@ -111,9 +104,9 @@ int open_accounts(struct bpf_iter__task *context)
 
 	/* The count first: if the thread runs between the two reads, the pair is not used. */
 	if (state && !state->arrivals) {
-		state->arrivals = task->sched_info.pcount;
+		state->arrivals = READ_TYPED(task, sched_info.pcount);
 		asm volatile("" ::: "memory");
-		state->run_delay_ns = task->sched_info.run_delay;
+		state->run_delay_ns = READ_TYPED(task, sched_info.run_delay);
 	}
 	return 0;
 }

@@ -4,6 +4,7 @@
  * goes to the reason for which the thread left the CPU.
  */
 #include "bpf/lib/filter.bpf.h"
+#include "bpf/lib/iterator.bpf.h"
 #include "bpf/lib/sleep_reason.bpf.h"
 
 #define LCB_F_SPIN 1
@@ -351,7 +352,7 @@ int BPF_PROG(on_lock_taken, void *lock)
 SEC("iter/task")
 int read_threads(struct bpf_iter__task *ctx)
 {
-	struct task_struct *task = ctx->task;
+	struct task_struct *task = iterator_task(ctx);
 
 	if (!task)
 		return 0;
@@ -380,6 +381,6 @@ int read_threads(struct bpf_iter__task *ctx)
 		reading.is_last = true;
 		thread->first_ns = 0;
 	}
-	bpf_seq_write(ctx->meta->seq, &reading, sizeof(reading));
+	iterator_write(ctx, &reading, sizeof(reading));
 	return 0;
 }

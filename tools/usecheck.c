@@ -42,7 +42,8 @@ static int run_traced(void)
 
 static int run(void)
 {
-	const char *obstacle = session_options.check ? NULL : use_report__obstacle();
+	const char *obstacle =
+		session_options.check ? NULL : use_report__obstacle(&session_options);
 	int result = obstacle ? USE_PROBES_FAILED : run_traced();
 
 	if (result != USE_PROBES_FAILED)

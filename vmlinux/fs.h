@@ -70,8 +70,3 @@ struct files_struct {
 struct fs_struct {
 	struct path root;
 } RELOCATED;
-
-struct bpf_iter__task_file {
-	struct task_struct *task;
-	struct file *file;
-} RELOCATED;

@@ -21,7 +21,24 @@ struct ns_common {
 	unsigned int inum;
 } RELOCATED;
 
+struct xarray {
+	void *xa_head;
+} RELOCATED;
+
+struct idr {
+	struct xarray idr_rt;
+} RELOCATED;
+
+struct hlist_node {
+	struct hlist_node *next;
+} RELOCATED;
+
+struct hlist_head {
+	struct hlist_node *first;
+} RELOCATED;
+
 struct pid_namespace {
+	struct idr idr;
 	struct ns_common ns;
 } RELOCATED;
 
@@ -32,6 +49,7 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1]; /* by the kind of id, a thread's own first */
 	struct upid numbers[1];
 } RELOCATED;
 
@@ -137,6 +155,7 @@ struct task_struct {
 	unsigned long nivcsw;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	struct mm_struct *mm;
@@ -151,13 +170,4 @@ struct task_struct___before_5_14 {
 
 struct task_struct___byte_on_cpu {
 	u8 on_cpu;
-} RELOCATED;
-
-struct bpf_iter_meta {
-	struct seq_file *seq;
-} RELOCATED;
-
-struct bpf_iter__task {
-	struct bpf_iter_meta *meta;
-	struct task_struct *task;
 } RELOCATED;

@@ -42,7 +42,8 @@ struct swept_thread {
 	struct task_stack_ids task, waker;
 	__u32 kernel_tid;
 	__u16 call_count, frame_count;
-	__u64 has_user_stack;
+	bool has_user_stack;
+	bool frames_are_in_proc; /* no kernel frames follow: they are in /proc/TID/stack */
 	__u64 address_space, thread_pointer;
 	struct user_regs regs;
 };

@@ -48,3 +48,11 @@ static __always_inline void *array_at(void *map, u32 index)
 {
 	return bpf_map_lookup_elem(map, &index);
 }
+
+static __always_inline u64 read_kernel_word(u64 address)
+{
+	u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}

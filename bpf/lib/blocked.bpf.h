@@ -112,7 +112,8 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_resume)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task =
+		no_kernel_btf ? current_task_untyped() : bpf_get_current_task_btf();
 
 	if (!waits_follow(task))
 		return 0;

@@ -9,6 +9,7 @@
 
 #include "bpf/abi/socket_owner.h"
 #include "bpf/lib/filter.bpf.h"
+#include "bpf/lib/iterator.bpf.h"
 
 struct socket_entry {
 	u64 since_ns;
@@ -88,7 +89,7 @@ static __always_inline void socket_owner_offer(u64 address, struct socket_entry 
 /* A close that resets the connection, or ends one that never began, shuts both ways first. */
 static __always_inline bool is_abrupt_close(const struct sock *sk, int old_state, int new_state)
 {
-	return new_state == TCP_CLOSE && sk->sk_shutdown == SHUTDOWN_MASK &&
+	return new_state == TCP_CLOSE && READ_TYPED(sk, sk_shutdown) == SHUTDOWN_MASK &&
 	       (old_state == TCP_ESTABLISHED || old_state == TCP_CLOSE_WAIT ||
 		old_state == TCP_SYN_SENT || old_state == TCP_LISTEN);
 }
@@ -102,7 +103,7 @@ int BPF_PROG(owner_on_state, const struct sock *sk, int old_state, int new_state
 		      is_abrupt_close(sk, old_state, new_state);
 	u64 address = (u64)sk;
 
-	if (sk->sk_protocol != IPPROTO_TCP)
+	if (READ_TYPED(sk, sk_protocol) != IPPROTO_TCP)
 		return 0;
 	/* A new socket starts as a copy of its listener, or closed. */
 	if (opens || (old_state == TCP_LISTEN && new_state == TCP_SYN_RECV))
@@ -126,10 +127,10 @@ int BPF_PROG(owner_on_state, const struct sock *sk, int old_state, int new_state
 SEC("iter/task_file")
 int owner_sweep(struct bpf_iter__task_file *ctx)
 {
-	struct task_struct *task = ctx->task;
-	struct file *file = ctx->file;
+	struct task_struct *task;
+	struct file *file = iterator_file(ctx, &task);
 
-	if (!task || !file || (file->f_inode->i_mode & S_IFMT) != S_IFSOCK)
+	if (!task || !file || (READ_TYPED(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
 		return 0;
 
 	struct socket *socket = BPF_CORE_READ(file, private_data);

@@ -17,7 +17,6 @@
 #define MEMO_MAX_OWN_FRAMES 3
 /* Noting a stack costs more than walking it, so only one miss in this many does. */
 #define MEMO_LEARNING_ODDS 16
-#define X86_KERNEL_STACK_BYTES 16384
 
 struct stack_memo {
 	u64 id;	   /* 0 if unused */
@@ -43,14 +42,13 @@ static __always_inline u64 kernel_stack_top(void)
 {
 	if (kernel_has_task_pt_regs())
 		return as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	return (u64)BPF_CORE_READ(current_task_untyped(), stack) + X86_KERNEL_STACK_BYTES -
-	       sizeof(struct user_regs);
+	return (u64)user_regs_place(current_task_untyped(), SMALLEST_KERNEL_STACK_BYTES);
 }
 
 /* Chosen by where the thread entered the kernel. NULL on an interrupt's stack. */
 static __always_inline struct stack_memo *memo_of(struct walker *walker, u64 top)
 {
-	if (walker->slot || top - walker->context > X86_KERNEL_STACK_BYTES)
+	if (walker->slot || top - walker->context > SMALLEST_KERNEL_STACK_BYTES)
 		return NULL;
 
 	struct user_regs *regs = (void *)top;

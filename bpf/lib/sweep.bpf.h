@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "bpf/lib/iterator.bpf.h"
+
 #define X86_CALL_OPCODE 0xe8
 
 struct sweep_buffer {
@@ -11,6 +13,8 @@ struct sweep_buffer {
 	struct swept_call calls[SWEEP_MAX_CALLS];
 	u64 frames[MAX_KERNEL_FRAMES];
 };
+
+_Static_assert(sizeof(struct sweep_buffer) <= ITERATOR_MAX_OUTPUT, "a visit writes all of it");
 
 DEFINE_MAP(sweep_buffer, BPF_MAP_TYPE_ARRAY, u32, struct sweep_buffer, 1, 0);
 
@@ -46,12 +50,17 @@ __noinline int sweep_note_call(u64 word)
 static __always_inline void sweep_kernel_stack(struct task_struct *task,
 					       struct sweep_buffer *buffer)
 {
-	long size = bpf_get_task_stack(task, buffer->frames, sizeof(buffer->frames), 0);
 	u64 sp = BPF_CORE_READ(task, thread.sp);
 
-	if (size <= 0)
-		return;
-	buffer->thread.frame_count = (u64)size / sizeof(u64);
+	if (no_kernel_btf) { /* the helper takes only a typed task */
+		buffer->thread.frames_are_in_proc = true;
+	} else {
+		long size = bpf_get_task_stack(task, buffer->frames, sizeof(buffer->frames), 0);
+
+		if (size <= 0)
+			return;
+		buffer->thread.frame_count = (u64)size / sizeof(u64);
+	}
 	for (u64 i = 0; i < SWEEP_SCAN_WORDS; i++) {
 		if (!sweep_note_call(read_kernel_word(sp + i * sizeof(u64))))
 			break;
@@ -60,8 +69,7 @@ static __always_inline void sweep_kernel_stack(struct task_struct *task,
 
 #else
 
-/* An arm64 kernel always keeps frame pointers, so following them gives the scheduler's frames too.
- */
+/* An arm64 kernel always keeps frame pointers, which lead through the scheduler's frames too. */
 static __always_inline void sweep_kernel_stack(struct task_struct *task,
 					       struct sweep_buffer *buffer)
 {
@@ -81,7 +89,7 @@ static __always_inline void sweep_kernel_stack(struct task_struct *task,
 
 #endif
 
-static __always_inline void sweep_report(struct seq_file *out, struct task_struct *task,
+static __always_inline void sweep_report(struct bpf_iter__task *ctx, struct task_struct *task,
 					 const struct thread_state *thread, u64 weight)
 {
 	struct sweep_buffer *buffer = array_at(&sweep_buffer, 0);
@@ -92,7 +100,7 @@ static __always_inline void sweep_report(struct seq_file *out, struct task_struc
 	struct swept_thread *swept = &buffer->thread;
 
 	swept->weight = weight;
-	swept->kernel_tid = task->pid;
+	swept->kernel_tid = READ_TYPED(task, pid);
 	swept->call_count = 0;
 	swept->frame_count = 0;
 	stack_identify(task, true, &swept->task);
@@ -118,12 +126,12 @@ static __always_inline void sweep_report(struct seq_file *out, struct task_struc
 	OPAQUE(frames_size);
 	if (calls_size > sizeof(buffer->calls) || frames_size > sizeof(buffer->frames))
 		return;
-	bpf_seq_write(out, swept, sizeof(*swept));
-	bpf_seq_write(out, buffer->calls, calls_size);
-	bpf_seq_write(out, buffer->frames, frames_size);
+	iterator_write(ctx, swept, sizeof(*swept));
+	iterator_write(ctx, buffer->calls, calls_size);
+	iterator_write(ctx, buffer->frames, frames_size);
 }
 
-static __always_inline void sweep_before(struct seq_file *out, struct task_struct *task)
+static __always_inline void sweep_before(struct bpf_iter__task *ctx, struct task_struct *task)
 {
 	struct thread_state *thread = thread_state_get(task);
 
@@ -134,23 +142,22 @@ static __always_inline void sweep_before(struct seq_file *out, struct task_struc
 	if (!wait_config.stacks_at_switch_out)
 		return;
 	stack_identify(task, true, &thread->blocked);
-	thread->blocked.kernel = SWEPT_STACK_ID(task->pid, false);
-	thread->blocked.user = SWEPT_STACK_ID(task->pid, true);
+	thread->blocked.kernel = SWEPT_STACK_ID(READ_TYPED(task, pid), false);
+	thread->blocked.user = SWEPT_STACK_ID(READ_TYPED(task, pid), true);
 	thread->has_blocked_stack = true;
-	sweep_report(out, task, thread, 0);
+	sweep_report(ctx, task, thread, 0);
 #endif
 }
 
 SEC("iter/task")
 int sweep_threads(struct bpf_iter__task *ctx)
 {
-	struct task_struct *task = ctx->task;
-	struct seq_file *out = ctx->meta->seq;
+	struct task_struct *task = iterator_task(ctx);
 
-	if (!task || task->exit_state || !waits_follow(task) || task_is_on_cpu(task))
+	if (!task || READ_TYPED(task, exit_state) || !waits_follow(task) || task_is_on_cpu(task))
 		return 0;
 	if (!recording.start_ns) {
-		sweep_before(out, task);
+		sweep_before(ctx, task);
 		return 0;
 	}
 
@@ -158,6 +165,6 @@ int sweep_threads(struct bpf_iter__task *ctx)
 	u64 weight = thread && wait_is_open(thread, task) ? wait_weight(thread, 0) : 0;
 
 	if (weight)
-		sweep_report(out, task, thread, weight);
+		sweep_report(ctx, task, thread, weight);
 	return 0;
 }

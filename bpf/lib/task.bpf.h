@@ -21,16 +21,28 @@ static __always_inline struct task_struct *current_task_untyped(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+static __always_inline struct upid *pid_at_level(struct pid *pid, u64 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+/* The task's id in the PID namespace that it lives in. */
+static __always_inline struct upid *task_innermost_id(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	return pid_at_level(pid, BPF_CORE_READ(pid, level));
+}
+
 /* The number that a struct pid has in the tool's PID namespace, or 0 if it has none there. */
 __noinline int pid_in_own_namespace(u64 address)
 {
 	struct pid *pid = (struct pid *)address;
 	u32 levels = BPF_CORE_READ(pid, level);
-	u64 numbers = address + bpf_core_field_offset(pid->numbers);
 
 	for (u32 level = 1; level <= MAX_PIDNS_DEPTH && level <= levels; level++) {
-		struct upid *upid =
-			(void *)(numbers + (u64)level * bpf_core_type_size(struct upid));
+		struct upid *upid = pid_at_level(pid, level);
 
 		if (BPF_CORE_READ(upid, ns, ns.inum) == filter_config.pidns)
 			return BPF_CORE_READ(upid, nr);

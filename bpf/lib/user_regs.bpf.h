@@ -11,9 +11,25 @@ enum bpf_func_id___regs {
 	BPF_FUNC_task_pt_regs___regs = 1
 };
 
+#define SMALLEST_KERNEL_STACK_BYTES 16384
+#define LARGEST_KERNEL_STACK_BYTES 65536
+
+/* The helper takes only a typed task. */
 static __always_inline bool kernel_has_task_pt_regs(void)
 {
-	return bpf_core_enum_value_exists(enum bpf_func_id___regs, BPF_FUNC_task_pt_regs___regs);
+	return !no_kernel_btf &&
+	       bpf_core_enum_value_exists(enum bpf_func_id___regs, BPF_FUNC_task_pt_regs___regs);
+}
+
+/* They end the kernel stack, whose size depends on the configuration. */
+static __always_inline void *user_regs_place(struct task_struct *task, u32 stack_bytes)
+{
+	void *end = BPF_CORE_READ(task, stack) + stack_bytes;
+
+#if ARCH_X86_64
+	end -= bpf_core_type_size(struct fred_info); /* 0 if there is no such type */
+#endif
+	return end - bpf_core_type_size(struct pt_regs);
 }
 
 /* Copies them, and returns their address, which holds for the task's life. */
@@ -24,16 +40,16 @@ static __always_inline void *find_user_regs(struct task_struct *task, struct use
 	if (kernel_has_task_pt_regs()) {
 		address = (void *)bpf_task_pt_regs(task);
 	} else {
-		/* They end the kernel stack, whose size depends on the configuration. */
-		void *stack = BPF_CORE_READ(task, stack) - bpf_core_type_size(struct pt_regs);
+		void *stack = user_regs_place(task, 0);
 
-		for (u32 size = 16384; size <= 65536; size *= 2) {
+		for (u32 size = SMALLEST_KERNEL_STACK_BYTES; size <= LARGEST_KERNEL_STACK_BYTES;
+		     size *= 2) {
 			bpf_probe_read_kernel(regs, sizeof(*regs), stack + size);
 			if (user_regs__in_user_mode(regs) && user_regs__is_native(regs) &&
 			    user_regs__pc(regs) && (s64)user_regs__pc(regs) > 0)
 				return stack + size;
 		}
-		address = stack + 16384;
+		address = stack + SMALLEST_KERNEL_STACK_BYTES;
 	}
 	bpf_probe_read_kernel(regs, sizeof(*regs), address);
 	return address;

@@ -17,14 +17,6 @@
 /* A whole node would take a quarter of the stack that a BPF program may use. */
 #define PIVOTS_PER_READ 4
 
-static __always_inline u64 read_kernel_word(u64 address)
-{
-	u64 word;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
-}
-
 /* A pointer to a node has the node's type in its low byte. */
 static __always_inline u32 maple_type_of(u64 entry)
 {

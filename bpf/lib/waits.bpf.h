@@ -16,8 +16,8 @@
 
 struct thread_state {
 	u64 since_ns; /* 0 unless a wait is open */
-	u64 switches; /* tells that wait from a later one, if the thread left the filter meanwhile
-		       */
+	/* Tells that wait from a later one, if the thread left the filter meanwhile. */
+	u64 switches;
 	struct sampling_credit credit;
 	u32 state; /* at switch-out */
 	bool preempted;
@@ -56,7 +56,7 @@ static __always_inline bool waits_follow(struct task_struct *task)
 
 static __always_inline u64 task_switches(struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	return READ_TYPED(task, nvcsw) + READ_TYPED(task, nivcsw);
 }
 
 static __always_inline bool wait_state_matches(u32 state)
@@ -119,7 +119,7 @@ static __always_inline u64 wait_weight(const struct thread_state *thread, u64 un
 
 static __always_inline u64 wait_tag(struct task_struct *task)
 {
-	return recording.end_ns ? WAIT_TAG_LATE | (u32)task->pid : 0;
+	return recording.end_ns ? WAIT_TAG_LATE | (u32)READ_TYPED(task, pid) : 0;
 }
 
 static __always_inline u64 wait_draw(struct cpu_waits *cpu, struct thread_state *thread,

@@ -68,7 +68,9 @@ int btf_file__choose(const char *path)
 		return 0;
 	}
 	path_in_use = path;
-	if (libbpf_register_prog_handler("tp_btf+", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler) < 0)
+	if (libbpf_register_prog_handler("tp_btf+", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler) <
+		    0 ||
+	    libbpf_register_prog_handler("iter+", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL) < 0)
 		return log_errno(-errno, "cannot switch to raw tracepoints");
 	return 0;
 }
@@ -110,7 +112,6 @@ static bool describes_another_kernel(void)
 int btf_file__prepare(const struct bpf_object *object)
 {
 	bool *no_kernel_btf = OBJECT_GLOBAL(object, bool, "no_kernel_btf");
-	struct bpf_program *program;
 
 	if (!path_in_use)
 		return 0;
@@ -118,14 +119,6 @@ int btf_file__prepare(const struct bpf_object *object)
 		return log_error(-EINVAL,
 				 "%s describes another kernel; it must match this very build",
 				 path_in_use);
-	bpf_object__for_each_program(program, object) {
-		if (bpf_program__autoload(program) &&
-		    bpf_program__type(program) == BPF_PROG_TYPE_TRACING)
-			return log_error(
-				-EOPNOTSUPP,
-				"%s needs a kernel with CONFIG_DEBUG_INFO_BTF; --btf cannot stand in for that",
-				bpf_program__section_name(program));
-	}
 	if (no_kernel_btf)
 		*no_kernel_btf = true;
 	return 0;

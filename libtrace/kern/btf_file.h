@@ -1,6 +1,7 @@
 /*
  * --btf FILE, for a kernel that has no BTF of its own. The file gives CO-RE its offsets, but the
- * verifier stays without types: BTF tracepoints become raw ones, and fields are read by helper.
+ * verifier stays without types: BTF tracepoints become raw ones, fields are read by helper, and
+ * iterators are run step by step.
  */
 #pragma once
 
@@ -13,5 +14,5 @@ int btf_file__choose(const char *path);
 const char *btf_file__path(void);
 bool btf_file__kernel_has_own(void);
 
-/* Fails, and reports it, if the file describes some other kernel or the object cannot use it. */
+/* Fails, and reports it, if the file describes some other kernel. */
 int btf_file__prepare(const struct bpf_object *object);

@@ -47,8 +47,9 @@ static void print_privileges(FILE *out)
 static void print_features(FILE *out)
 {
 	host_report__row(out, "kernel BTF", btf_file__kernel_has_own(),
-			 btf_file__path() ? "using --btf, which serves only some tools"
-					  : "give --btf FILE");
+			 btf_file__path()
+				 ? "using --btf, so events cost more and there is no fentry"
+				 : "give --btf FILE");
 	host_report__row(out, "kprobes", features__has_kprobes(),
 			 "fewer kernel functions can be probed");
 	host_report__row(out, "uprobes", access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,

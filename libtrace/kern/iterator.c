@@ -1,16 +1,72 @@
 #include "libtrace/kern/iterator.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 
+#include "bpf/abi/iterator.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/kern/btf_file.h"
+#include "libtrace/kern/object.h"
 
 DEFINE_OWNED(bpf_link, bpf_link__destroy)
 
-FILE *iterator__open(const struct bpf_object *object, const char *program)
+/* A pass under --btf, where each run of the program is one step. */
+struct pass {
+	int program_fd;
+	struct iterator_step *step;
+	size_t consumed; /* of the step's output */
+};
+
+static ssize_t read_steps(void *context, char *out, size_t size)
 {
+	struct pass *pass = context;
+	struct iterator_step *step = pass->step;
+
+	while (pass->consumed == step->size && !step->finished) {
+		LIBBPF_OPTS(bpf_test_run_opts, run);
+
+		pass->consumed = step->size = 0;
+		if (bpf_prog_test_run_opts(pass->program_fd, &run))
+			return -1;
+	}
+	size = MIN(size, step->size - pass->consumed);
+	memcpy(out, step->output + pass->consumed, size);
+	pass->consumed += size;
+	return (ssize_t)size;
+}
+
+static int end_steps(void *pass)
+{
+	free(pass);
+	return 0;
+}
+
+static FILE *open_steps(const struct bpf_object *object, const struct bpf_program *program)
+{
+	struct pass *pass = MEM_NEW(struct pass);
+
+	pass->program_fd = bpf_program__fd(program);
+	pass->step = OBJECT_GLOBAL(object, struct iterator_step, "iterator_step");
+	*pass->step = (struct iterator_step){};
+
+	FILE *file =
+		fopencookie(pass, "r", (cookie_io_functions_t){ read_steps, .close = end_steps });
+
+	if (!file)
+		free(pass);
+	return file;
+}
+
+FILE *iterator__open(const struct bpf_object *object, const char *name)
+{
+	const struct bpf_program *program = bpf_object__find_program_by_name(object, name);
+
+	if (btf_file__path())
+		return open_steps(object, program);
+
 	/* The descriptor holds the program, so the link can go. */
-	OWNED(bpf_link) *link =
-		bpf_program__attach_iter(bpf_object__find_program_by_name(object, program), NULL);
+	OWNED(bpf_link) *link = bpf_program__attach_iter(program, NULL);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 
 	return fd >= 0 ? fdopen(fd, "r") : NULL;
@@ -28,4 +84,13 @@ int iterator__read(FILE *file, void *out, size_t size)
 		clearerr(file);
 	}
 	return 1;
+}
+
+int iterator__run(const struct bpf_object *object, const char *name)
+{
+	OWNED_FILE FILE *file = iterator__open(object, name);
+	char unused;
+	int result = file ? iterator__read(file, &unused, sizeof(unused)) : -errno;
+
+	return MIN(result, 0);
 }

@@ -78,21 +78,6 @@ uint64_t object__sum_counter(const struct bpf_object *object, const char *name, 
 	return sum;
 }
 
-int object__run_iterator(const struct bpf_link *iterator)
-{
-	OWNED_FD int fd = bpf_iter_create(bpf_link__fd(iterator));
-	char unused;
-
-	if (fd < 0)
-		return -errno;
-	/* The kernel pauses a silent iterator after a million objects. */
-	while (read(fd, &unused, sizeof(unused)) < 0) {
-		if (errno != EAGAIN && errno != EINTR)
-			return -errno;
-	}
-	return 0;
-}
-
 void object__wait_for_programs(void)
 {
 	/* Programs run under RCU, and this waits for a grace period. nohz_full kernels refuse. */

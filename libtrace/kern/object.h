@@ -21,8 +21,5 @@ int object__map_fd(const struct bpf_object *object, const char *name);
 /* One entry of a per-CPU array of 64-bit counters, summed over the CPUs. */
 uint64_t object__sum_counter(const struct bpf_object *object, const char *name, uint32_t index);
 
-/* Runs an iterator that prints nothing to its end. */
-int object__run_iterator(const struct bpf_link *iterator);
-
 /* Returns once every program run that was under way at the call has ended. */
 void object__wait_for_programs(void);

@@ -7,6 +7,7 @@
 #include <bpf/libbpf.h>
 #include <stdio.h>
 
+#include "bpf/abi/iterator.h" /* skeletons need these two */
 #include "bpf/abi/recording.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"

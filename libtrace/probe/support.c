@@ -8,6 +8,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/privileges.h"
 
@@ -115,7 +116,7 @@ int support__try_trampoline(const char *function)
 	int id = btf ? btf__find_by_name_kind(btf, function, BTF_KIND_FUNC) : -ENOENT;
 
 	/* Kernels from before cookies may let a program that calls its own function recurse. */
-	if (id < 0 || !support__has_cookies())
+	if (id < 0 || btf_file__path() || !support__has_cookies())
 		return -ENOTSUP;
 
 	OWNED_FD int program = load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
@@ -132,6 +133,10 @@ int support__explain_no_kernel_probes(int trampoline_err)
 	    !(privileges__have(CAP_BPF) && privileges__have(CAP_PERFMON)) &&
 	    privileges__explain(-EPERM, "probe kernel functions"))
 		return -EPERM;
+	if (btf_file__path())
+		return log_error(-ENOTSUP,
+				 "this kernel has no kprobes, and --btf cannot give it fentry; %s",
+				 remedy);
 	if (trampoline_err == -E2BIG)
 		return log_error(
 			-ENOTSUP,

@@ -22,10 +22,16 @@ void scheduler_frames__add(struct kernel_symbols *symbols, const struct swept_ca
 			   size_t count, uint64_t first_frame, struct raw_stack *stack)
 {
 	struct chain unbroken[SWEEP_MAX_CALLS] = {}, broken[SWEEP_MAX_CALLS] = {};
+	size_t last = 0;
+
+	while (last < count && calls[last].return_address != first_frame)
+		last++;
+	if (last == count)
+		return;
+	count = last + 1;
+
 	size_t leaf = count;
 
-	if (!count || calls[count - 1].return_address != first_frame)
-		return;
 	unbroken[count - 1].length = 1;
 	for (size_t i = count - 1; i-- > 0;) {
 		struct frame frame;

@@ -5,10 +5,19 @@
 #include "libtrace/base/log.h"
 #include "libtrace/kern/iterator.h"
 #include "libtrace/stacks/live_walk.h"
+#include "libtrace/stacks/proc_stacks.h"
 #include "libtrace/stacks/scheduler_frames.h"
 
-static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleeper *sleeper)
+struct sweep {
+	struct stack_capture *capture;
+	struct proc_stacks proc_stacks;
+	size_t unread; /* kernel stacks that /proc did not give */
+	int unread_err;
+};
+
+static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper)
 {
+	struct stack_capture *capture = sweep->capture;
 	const struct swept_thread *thread = &sleeper->thread;
 	struct swept_call calls[SWEEP_MAX_CALLS];
 	uint64_t frames[MAX_KERNEL_FRAMES];
@@ -21,13 +30,22 @@ static int read_sleeper(struct stack_capture *capture, FILE *file, struct sleepe
 	    iterator__read(file, calls, thread->call_count * sizeof(*calls)) <= 0 ||
 	    iterator__read(file, frames, thread->frame_count * sizeof(*frames)) <= 0)
 		return -EBADMSG;
-	if (!thread->frame_count)
+
+	int count = thread->frames_are_in_proc
+			    ? proc_stacks__read(&sweep->proc_stacks, thread->task.tid, frames)
+			    : thread->frame_count;
+
+	if (count < 0 && count != -ESRCH) {
+		sweep->unread++;
+		sweep->unread_err = count;
+	}
+	if (count <= 0)
 		return 1;
 
 	buffer.stack = (struct raw_stack){ .flags = STACK_IS_KERNEL };
 	scheduler_frames__add(capture->kernel_symbols, calls, thread->call_count, frames[0],
 			      &buffer.stack);
-	for (size_t i = 0; i < thread->frame_count; i++)
+	for (int i = 0; i < count; i++)
 		raw_stack__push(&buffer.stack, frames[i]);
 	sleeper->kernel = stack_capture__keep(capture, &buffer.stack, &(struct runtime_thread){});
 	sleeper->found_no_room = !sleeper->kernel;
@@ -40,14 +58,21 @@ static int read_sleepers(struct stack_capture *capture, struct sleepers *out)
 
 	if (!file)
 		return -errno;
-	for (;;) {
-		struct sleeper sleeper = {};
-		int result = read_sleeper(capture, file, &sleeper);
 
-		if (result <= 0)
-			return result;
+	struct sweep sweep = { capture, .proc_stacks = PROC_STACKS(capture->kernel_symbols) };
+	struct sleeper sleeper = {};
+	int result;
+
+	while ((result = read_sleeper(&sweep, file, &sleeper)) > 0) {
 		VEC_PUSH(out, sleeper);
+		sleeper = (struct sleeper){};
 	}
+	proc_stacks__done(&sweep.proc_stacks);
+	if (sweep.unread)
+		log_warn(
+			"%zu sleeping threads lack kernel stacks: with --btf those come from /proc/PID/stack (%s), which needs root and CONFIG_STACKTRACE",
+			sweep.unread, strerror(-sweep.unread_err));
+	return result;
 }
 
 static int by_process(const void *a, const void *b)

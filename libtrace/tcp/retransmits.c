@@ -88,8 +88,6 @@ static int on_loaded(void *context)
 	struct retransmits *retransmits = context;
 
 	retransmits->owners = socket_owners__new(retransmits->object);
-	if (!retransmits->owners)
-		return -errno;
 	if (retransmits->handler) {
 		retransmits->ring =
 			ring__new(retransmits->session,

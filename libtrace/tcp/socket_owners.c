@@ -5,6 +5,7 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/kern/iterator.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/sys/timens.h"
 
@@ -13,7 +14,7 @@
 #define QUESTION_MARGIN_NS (100 * NSEC_PER_USEC)
 
 struct socket_owners {
-	struct bpf_link *iterator;
+	const struct bpf_object *object;
 	volatile struct owner_sweeps *sweeps;
 	int answers_fd;
 	uint64_t rest_until_ns;
@@ -22,17 +23,9 @@ struct socket_owners {
 
 struct socket_owners *socket_owners__new(const struct bpf_object *object)
 {
-	struct bpf_link *iterator = bpf_program__attach_iter(
-		bpf_object__find_program_by_name(object, "owner_sweep"), NULL);
-
-	if (!iterator) {
-		log_errno(-errno, "cannot attach the iterator that finds sockets' owners");
-		return NULL;
-	}
-
 	struct socket_owners *owners = MEM_NEW(struct socket_owners);
 
-	owners->iterator = iterator;
+	owners->object = object;
 	owners->sweeps = OBJECT_GLOBAL(object, struct owner_sweeps, "owner_sweeps");
 	owners->answers_fd = object__map_fd(object, "owner_answers");
 	return owners;
@@ -40,9 +33,6 @@ struct socket_owners *socket_owners__new(const struct bpf_object *object)
 
 void socket_owners__free(struct socket_owners *owners)
 {
-	if (!owners)
-		return;
-	bpf_link__destroy(owners->iterator);
 	free(owners);
 }
 
@@ -59,7 +49,7 @@ int socket_owners__sweep(struct socket_owners *owners, bool urgent)
 		return 0;
 
 	uint64_t cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
-	int err = object__run_iterator(owners->iterator);
+	int err = iterator__run(owners->object, "owner_sweep");
 
 	if (err)
 		return log_errno(err, "cannot look for sockets' owners");

@@ -8,7 +8,7 @@
 
 struct socket_owners;
 
-/* Call once the object is loaded. NULL, reported, on failure. */
+/* Call once the object is loaded. */
 struct socket_owners *socket_owners__new(const struct bpf_object *object);
 void socket_owners__free(struct socket_owners *owners);
 

@@ -42,11 +42,11 @@ static void run__done(struct run *run)
 }
 #define OWNED_RUN __attribute__((cleanup(run__done)))
 
-const char *use_report__obstacle(void)
+const char *use_report__obstacle(const struct session_options *options)
 {
 	if (!privileges__have(CAP_BPF) || !privileges__have(CAP_PERFMON))
 		return "needs root";
-	return btf_file__kernel_has_own() ? NULL : "no kernel BTF";
+	return options->btf_path || btf_file__kernel_has_own() ? NULL : "no kernel BTF";
 }
 
 static int on_attached(void *context)

@@ -9,7 +9,7 @@ struct use_probes {
 };
 
 /* Why this process cannot trace, in a few words, or NULL. */
-const char *use_report__obstacle(void);
+const char *use_report__obstacle(const struct session_options *options);
 
 /*
  * Both start the session and finish it, and return what a tool's run() should. The cgroup may be

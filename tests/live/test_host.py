@@ -1,14 +1,13 @@
-"""Privileges, lockdown, kernels without BTF, and what a killed tool leaves behind."""
-import os
+"""Privileges, lockdown, and what a killed tool leaves behind."""
 import re
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness import (TRACERS, defer, fails, json_lines, need, parse_folded, run, sh, start,
-                     wait_until, weight, workload, workload_path)
+from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, start, wait_until,
+                     weight, workload, workload_path)
+from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
 
 # What a tool cannot start without.
 ARGUMENTS = {
@@ -18,34 +17,9 @@ ARGUMENTS = {
 each_tracer = pytest.mark.parametrize("tool", TRACERS)
 
 
-def as_nobody(*capabilities):
-    granted = ",".join(["-all", *(f"+{name}" for name in capabilities)])
-    return (need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
-            f"--inh-caps={granted}", f"--ambient-caps={granted}")
-
-
-def with_bpf_and_perfmon():
-    return ("prlimit", "--memlock=-1") * has_memlock_accounting() + as_nobody("bpf", "perfmon")
-
-
-def with_mocked(folder, setup=":"):
-    """A prefix under which a folder of /sys is an empty tmpfs, until `setup` fills it."""
-    return (need("unshare"), "-m", "sh", "-ec",
-            f'mount -t tmpfs mock {folder}; {setup}; exec "$@"', "sh")
-
-
 def with_lockdown(mode):
     modes = "none integrity confidentiality".replace(mode, f"[{mode}]")
     return with_mocked("/sys/kernel/security", f"echo '{modes}' >/sys/kernel/security/lockdown")
-
-
-def without_kernel_btf():
-    return with_mocked("/sys/kernel/btf")
-
-
-@pytest.fixture
-def btf_file(tmp_path):
-    return Path(shutil.copyfile("/sys/kernel/btf/vmlinux", tmp_path / "vmlinux.btf"))
 
 
 @pytest.fixture
@@ -104,10 +78,6 @@ def test_a_blocked_system_call_is_named():
     assert "seccomp" in fails("runqlat", prefix=(workload_path("deny_bpf"), "all"))
 
 
-def has_memlock_accounting():
-    return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [5, 11]
-
-
 @pytest.mark.smoke
 def test_a_low_memlock_limit_is_harmless_or_named():
     prefix = ("prlimit", "--memlock=65536", *as_nobody("bpf", "perfmon"))
@@ -126,59 +96,6 @@ def test_lockdown_is_named_when_the_load_fails():
 @pytest.mark.slow
 def test_integrity_lockdown_is_not_refused(server):
     assert count_waits(server, prefix=with_lockdown("integrity")) > 0
-
-
-@pytest.mark.slow
-def test_a_kernel_without_btf_is_named():
-    assert "--btf FILE" in fails("runqlat", prefix=without_kernel_btf())
-
-
-@pytest.mark.slow
-def test_a_btf_file_serves_runqlat(btf_file):
-    # The command prints how often the kernel has given it a CPU.
-    script = "for i in 1 2 3 4 5 6 7 8; do sleep 0.01; done; cut -d' ' -f3 /proc/$$/schedstat"
-    result = run("runqlat", "--btf", btf_file, "-jP", "--", "sh", "-c", script,
-                 prefix=without_kernel_btf())
-    waits = sum(line["count"] for line in json_lines(result.stdout) if line.get("comm") == "sh")
-    assert waits >= 8 and waits >= int(result.stderr) // 2
-
-
-@pytest.mark.slow
-def test_a_btf_file_serves_biolatency(btf_file, tmp_path):
-    (tmp_path / "disk").write_bytes(bytes(1 << 20))
-    disk = sh(need("losetup"), "--find", "--show", tmp_path / "disk").stdout.strip()
-    defer(sh, need("losetup"), "--detach", disk)
-    result = run("biolatency", "--btf", btf_file, "-j", "-d", Path(disk).name, "--", "dd",
-                 f"if={disk}", "of=/dev/null", "bs=4k", "count=100", "iflag=direct",
-                 prefix=without_kernel_btf())
-    assert json_lines(result.stdout)[0]["count"] == 100
-
-
-@pytest.mark.slow
-def test_a_btf_file_serves_profile(btf_file):
-    result = run("profile", "--btf", btf_file, "-fF", 499, "--", "dd", "if=/dev/urandom",
-                 "of=/dev/null", "bs=1M", "count=30", prefix=without_kernel_btf())
-    assert weight(parse_folded(result.stdout), "__libc_start_main") > 0
-
-
-@pytest.mark.slow
-def test_a_tool_that_a_btf_file_cannot_serve_says_so(btf_file):
-    message = fails("tcpretrans", "--btf", btf_file, prefix=without_kernel_btf())
-    assert "needs a kernel with CONFIG_DEBUG_INFO_BTF" in message
-
-
-@pytest.mark.slow
-def test_another_kernels_btf_file_is_refused(btf_file):
-    # With the two names swapped, the file puts task_struct's `comm` where `cred` is.
-    swap = {b"\0comm\0": b"\0cred\0", b"\0cred\0": b"\0comm\0"}
-    btf_file.write_bytes(re.sub(rb"\0(comm|cred)\0", lambda m: swap[m[0]], btf_file.read_bytes()))
-    assert "another kernel" in fails("runqlat", "--btf", btf_file, prefix=without_kernel_btf())
-
-
-@pytest.mark.slow
-def test_a_file_that_is_not_btf_is_refused():
-    assert "no kernel's BTF" in fails("runqlat", "--btf", __file__)
-    assert "No such file" in fails("runqlat", "--btf", "/nonexistent")
 
 
 def bpf_objects_held_by(pid):

@@ -1,0 +1,25 @@
+"""Command prefixes under which a tool has fewer privileges, or sees another host."""
+import os
+import re
+
+from .machine import need
+
+
+def has_memlock_accounting():
+    return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [5, 11]
+
+
+def as_nobody(*capabilities):
+    granted = ",".join(["-all", *(f"+{name}" for name in capabilities)])
+    return (need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups",
+            f"--inh-caps={granted}", f"--ambient-caps={granted}")
+
+
+def with_bpf_and_perfmon():
+    return ("prlimit", "--memlock=-1") * has_memlock_accounting() + as_nobody("bpf", "perfmon")
+
+
+def with_mocked(folder, setup=":"):
+    """A prefix under which a folder of /sys is an empty tmpfs, until `setup` fills it."""
+    return (need("unshare"), "-m", "sh", "-ec",
+            f'mount -t tmpfs mock {folder}; {setup}; exec "$@"', "sh")
