@@ -5,21 +5,21 @@
  */
 #include "bpf/lib/filter.bpf.h"
 #include "bpf/lib/iterator.bpf.h"
+#include "bpf/lib/sched_accounts.bpf.h"
 #include "bpf/lib/sleep_reason.bpf.h"
 
 #define LCB_F_SPIN 1
 #define READ_ATTEMPTS 3
+#define CLOCK_OFFSET_LIFE_NS 1000000
 
 #define COMPILER_BARRIER() asm volatile("" ::: "memory")
 
 struct thread_state {
-	u64 first_ns; /* 0 unless the thread is followed */
-	u64 since_ns; /* the open cycle's start */
-	u64 woken_ns; /* 0 while it sleeps */
-	/* The scheduler's figures at that start. */
-	u64 ran_ns, queued_ns, arrivals, queue_clock_ns;
-	/* The group's queue that the thread waits on, and its throttled time before the wait. */
-	u64 queue, throttled_ns;
+	u64 first_ns;		     /* 0 unless the thread is followed */
+	u64 since_ns;		     /* the open cycle's start */
+	struct sched_accounts start; /* its throttling may be that at the wakeup */
+	u64 clock_offset_ns;	     /* the monotonic clock's lead over the run queue's */
+	u64 offset_taken_ns;	     /* on the run queue's clock */
 	u64 regs_address;
 	u64 wanted_lock;
 	u32 reason;
@@ -32,72 +32,35 @@ struct thread_state {
 
 DEFINE_RING(departures, 1 << 21);
 
-#define THROTTLED_TIME(typed, queue, clock, is_open, now)                                          \
-	(READ_FIELD(typed, queue, clock##_time) +                                                  \
-	 ((is_open) ? (now)-READ_FIELD(typed, queue, clock) : 0))
-
-/* How long a group's queue on one CPU has been held back by its own limit or an ancestor's. */
-static __always_inline u64 throttled_time(struct cfs_rq *queue, bool typed)
-{
-	struct rq *rq = READ_FIELD(typed, queue, rq);
-
-	if (bpf_core_field_exists(queue->throttled_clock_self))
-		return THROTTLED_TIME(typed, queue, throttled_clock_self,
-				      READ_FIELD(typed, queue, throttled_clock_self),
-				      READ_FIELD(typed, rq, clock));
-	if (!bpf_core_field_exists(queue->throttle_count))
-		return 0;
-
-	bool is_open = READ_FIELD(typed, queue, throttle_count);
-
-	if (bpf_core_field_exists(queue->throttled_clock_pelt))
-		return THROTTLED_TIME(typed, queue, throttled_clock_pelt, is_open,
-				      READ_FIELD(typed, rq, clock_pelt) -
-					      READ_FIELD(typed, rq, lost_idle_time));
-	return THROTTLED_TIME(typed, queue, throttled_clock_task, is_open,
-			      READ_FIELD(typed, rq, clock_task));
-}
-
-static __always_inline void note_queue(struct thread_state *thread, struct task_struct *task)
-{
-	struct cfs_rq *queue = task->se.cfs_rq;
-
-	thread->queue = (u64)queue;
-	thread->throttled_ns = throttled_time(queue, true);
-}
-
-static __always_inline s64 throttled_since_noted(const struct thread_state *thread,
-						 struct task_struct *task)
-{
-	struct cfs_rq *queue = task->se.cfs_rq;
-	u64 noted = thread->queue;
-
-	if (noted == (u64)queue)
-		return throttled_time(queue, true) - thread->throttled_ns;
-	OPAQUE(noted);
-	return throttled_time((struct cfs_rq *)noted, false) - thread->throttled_ns;
-}
+/* User space attaches on_wakeup only once this is set. */
+bool has_seen_throttling;
 
 static __always_inline enum time_state queue_state(struct task_struct *task)
 {
-	struct cfs_rq *queue = task->se.cfs_rq;
-
-	return bpf_core_field_exists(queue->throttle_count) && queue->throttle_count
-		       ? STATE_THROTTLED
-		       : STATE_RUNNABLE;
+	return queue_is_throttled(READ_TYPED(task, se.cfs_rq)) ? STATE_THROTTLED : STATE_RUNNABLE;
 }
 
-/* The wait that the scheduler has not booked yet. */
-static __always_inline u64 open_queueing(struct task_struct *task)
+static __always_inline bool left_to_sleep(const struct thread_state *thread)
 {
-	u64 since_ns = task->sched_info.last_queued;
-
-	return since_ns ? task->se.cfs_rq->rq->clock - since_ns : 0;
+	return thread->reason != STATE_ON_CPU && thread->reason != STATE_RUNNABLE &&
+	       thread->reason != STATE_THROTTLED;
 }
 
-static __always_inline bool is_running(const struct thread_state *thread, struct task_struct *task)
+/* Reading the monotonic clock is slow, so a thread that switches often goes by its queue's. */
+static __always_inline u64 time_of_switch(struct thread_state *thread,
+					  const struct sched_accounts *now)
 {
-	return thread->arrivals != task->sched_info.pcount || thread->reason == STATE_ON_CPU;
+	if (now->throttling.queue != thread->start.throttling.queue ||
+	    now->clock_ns - thread->offset_taken_ns > CLOCK_OFFSET_LIFE_NS) {
+		thread->clock_offset_ns = bpf_ktime_get_ns() - now->clock_ns;
+		thread->offset_taken_ns = now->clock_ns;
+	}
+	return now->clock_ns + thread->clock_offset_ns;
+}
+
+static __always_inline bool is_running(const struct thread_state *thread, u64 arrivals)
+{
+	return thread->start.arrivals != arrivals || thread->reason == STATE_ON_CPU;
 }
 
 static __always_inline void add_time(s64 *states_ns, u64 state, s64 ns)
@@ -107,33 +70,32 @@ static __always_inline void add_time(s64 *states_ns, u64 state, s64 ns)
 		states_ns[state] += ns;
 }
 
-/* Adds what the accounts say of the open cycle. Returns the time that they leave unexplained. */
+/* Adds what the accounts say of the open cycle. Returns the time that they explain. */
 static __always_inline s64 add_accounts(const struct thread_state *thread, struct task_struct *task,
-					u64 now_ns, s64 *states_ns)
+					const struct sched_accounts *now, s64 *states_ns)
 {
-	s64 queued_ns = task->sched_info.run_delay - thread->queued_ns;
+	const struct sched_accounts *start = &thread->start;
+	s64 queued_ns = now->queued_ns - start->queued_ns;
 	s64 on_cpu_ns = 0;
 
-	if (is_running(thread, task)) {
-		s64 ran_ns = task->se.sum_exec_runtime - thread->ran_ns;
-		u64 arrival_ns = task->sched_info.last_arrival;
+	if (is_running(thread, now->arrivals)) {
+		s64 ran_ns = now->ran_ns - start->ran_ns;
+		u64 arrival_ns = READ_TYPED(task, sched_info.last_arrival);
 
 		OPAQUE(arrival_ns);
 		if (thread->reason == STATE_ON_CPU)
-			arrival_ns = thread->queue_clock_ns;
-		on_cpu_ns = task->se.cfs_rq->rq->clock - arrival_ns;
-		/* The kernel did not run this program at some switch, so there were earlier runs.
-		 */
-		if (task->sched_info.pcount - thread->arrivals > 1)
+			arrival_ns = start->clock_ns;
+		on_cpu_ns = now->clock_ns - arrival_ns;
+		/* There were earlier runs, at whose end the kernel did not run this program. */
+		if (now->arrivals - start->arrivals > 1)
 			on_cpu_ns = ran_ns;
 		states_ns[STATE_ON_CPU] += ran_ns;
 		/* What the hypervisor took, and interrupts where the kernel times them. */
 		states_ns[STATE_OTHER] += on_cpu_ns - ran_ns;
-	} else if (thread->woken_ns) {
-		queued_ns += open_queueing(task);
 	}
 
-	s64 throttled_ns = queued_ns > 0 ? throttled_since_noted(thread, task) : 0;
+	s64 throttled_ns =
+		queued_ns > 0 ? throttled_between(&start->throttling, &now->throttling) : 0;
 
 	if (throttled_ns > 0) {
 		if (throttled_ns > queued_ns)
@@ -142,22 +104,20 @@ static __always_inline s64 add_accounts(const struct thread_state *thread, struc
 		states_ns[STATE_RUNNABLE] -= throttled_ns;
 	}
 	states_ns[STATE_RUNNABLE] += queued_ns;
-	return now_ns - thread->since_ns - on_cpu_ns - queued_ns;
+	return on_cpu_ns + queued_ns;
 }
 
 /* `state` is the task's, or 0 if it can still run. */
 static __always_inline void open_cycle(struct thread_state *thread, struct task_struct *task,
-				       u32 state, u64 now_ns)
+				       u32 state, const struct sched_accounts *now, u64 now_ns)
 {
 	thread->since_ns = now_ns;
-	thread->woken_ns = state ? 0 : now_ns;
-	thread->ran_ns = task->se.sum_exec_runtime;
-	thread->queued_ns = task->sched_info.run_delay;
-	thread->arrivals = task->sched_info.pcount;
+	thread->start = *now;
+	if (now->throttling.total_ns && !has_seen_throttling)
+		has_seen_throttling = true;
 	thread->reason =
 		state ? sleep_reason(task, state, thread->wanted_lock, &thread->regs_address)
 		      : queue_state(task);
-	note_queue(thread, task);
 }
 
 static __always_inline bool should_follow(struct task_struct *task)
@@ -176,20 +136,20 @@ static __always_inline struct thread_state *follow(struct task_struct *task, u32
 	if (!thread || thread->first_ns)
 		return thread;
 
+	struct sched_accounts now = sched_accounts(task);
 	u64 now_ns = bpf_ktime_get_ns();
 
 	__builtin_memset(thread->states_ns, 0, sizeof(thread->states_ns));
 	thread->wanted_lock = 0;
-	thread->kernel_tid = task->pid;
+	thread->kernel_tid = READ_TYPED(task, pid);
 	thread->tgid = task_tgid(task);
 	thread->tid = tid;
-	open_cycle(thread, task, on_cpu ? 0 : state, now_ns);
-	if (on_cpu) {
+	thread->offset_taken_ns = 0;
+	if (!on_cpu && !state)
+		now.queued_ns += unbooked_wait(task, &now);
+	open_cycle(thread, task, on_cpu ? 0 : state, &now, now_ns);
+	if (on_cpu)
 		thread->reason = STATE_ON_CPU;
-		thread->queue_clock_ns = task->se.cfs_rq->rq->clock;
-	} else if (!state) {
-		thread->queued_ns += open_queueing(task);
-	}
 	COMPILER_BARRIER();
 	thread->first_ns = now_ns;
 	return thread;
@@ -204,22 +164,27 @@ static __always_inline struct thread_state *find_followed(struct task_struct *ta
 
 /* The totals as they stand now. The thread's own record is left alone. */
 static __always_inline void read_totals(const struct thread_state *thread, struct task_struct *task,
-					struct thread_reading *out)
+					u32 state, struct thread_reading *out)
 {
-	u64 now_ns = bpf_ktime_get_ns();
+	struct sched_accounts now = sched_accounts(task);
 
+	out->at_ns = bpf_ktime_get_ns();
+	if (is_running(thread, now.arrivals)) {
+		out->current = STATE_ON_CPU;
+	} else if (!left_to_sleep(thread) || !state) {
+		out->current = queue_state(task);
+		now.queued_ns += unbooked_wait(task, &now);
+	} else {
+		out->current = thread->reason;
+	}
 	__builtin_memcpy(out->states_ns, thread->states_ns, sizeof(out->states_ns));
 
-	s64 rest_ns = add_accounts(thread, task, now_ns, out->states_ns);
-	s64 slept_ns = thread->woken_ns ? thread->woken_ns - thread->since_ns : rest_ns;
+	s64 rest_ns =
+		out->at_ns - thread->since_ns - add_accounts(thread, task, &now, out->states_ns);
+	s64 slept_ns = left_to_sleep(thread) ? rest_ns - accounts_lag(&now) : 0;
 
-	out->at_ns = now_ns;
-	out->current = is_running(thread, task) ? STATE_ON_CPU
-		       : thread->woken_ns	? queue_state(task)
-						: thread->reason;
-	/* The accounts lag, by a tick or by all the time that a CPU has been idle. */
-	if (slept_ns > rest_ns)
-		slept_ns = rest_ns;
+	if (slept_ns < 0)
+		slept_ns = 0;
 	add_time(out->states_ns, thread->reason, slept_ns);
 	add_time(out->states_ns, out->current, rest_ns - slept_ns);
 }
@@ -228,14 +193,14 @@ static __always_inline void describe(const struct thread_state *thread, struct t
 				     struct thread_reading *out)
 {
 	out->first_ns = thread->first_ns;
-	out->user_ticks_ns = task->utime;
-	out->kernel_ticks_ns = task->stime;
+	out->user_ticks_ns = READ_TYPED(task, utime);
+	out->kernel_ticks_ns = READ_TYPED(task, stime);
 	out->kernel_tid = thread->kernel_tid;
 	out->tgid = thread->tgid;
 	out->tid = thread->tid;
-	out->is_kernel_thread = task->flags & PF_KTHREAD;
+	out->is_kernel_thread = READ_TYPED(task, flags) & PF_KTHREAD;
 	task_comm(task, out->comm);
-	task_comm(task->group_leader, out->process_comm);
+	task_comm(READ_TYPED(task, group_leader), out->process_comm);
 }
 
 /* For a thread that the next sweep may not find. */
@@ -244,7 +209,7 @@ static __always_inline void send_reading(const struct thread_state *thread,
 {
 	struct thread_reading reading = { .is_last = is_last };
 
-	read_totals(thread, task, &reading);
+	read_totals(thread, task, task_state(task), &reading);
 	describe(thread, task, &reading);
 	if (bpf_ringbuf_output(&departures, &reading, sizeof(reading), BPF_RB_NO_WAKEUP) && is_last)
 		loss_add(LOSS_EVENTS, 1);
@@ -273,28 +238,31 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev)
 		return 0;
 	}
 
-	u64 now_ns = bpf_ktime_get_ns();
+	struct sched_accounts now = sched_accounts(prev);
+	u64 now_ns = time_of_switch(thread, &now);
 
 	thread->sequence++;
 	COMPILER_BARRIER();
-	add_time(thread->states_ns, thread->reason,
-		 add_accounts(thread, prev, now_ns, thread->states_ns));
-	open_cycle(thread, prev, state, now_ns);
+
+	s64 explained_ns = add_accounts(thread, prev, &now, thread->states_ns);
+
+	add_time(thread->states_ns, thread->reason, now_ns - thread->since_ns - explained_ns);
+	open_cycle(thread, prev, state, &now, now_ns);
 	COMPILER_BARRIER();
 	thread->sequence++;
 	return 0;
 }
 
+/* Throttling that a thread slept through did not hold it back. */
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(on_wakeup, struct task_struct *task)
 {
 	struct thread_state *thread = should_follow(task) ? find_followed(task) : NULL;
 
 	/* A wakeup can also reach a thread that is already waiting or running. */
-	if (thread && !thread->woken_ns && !is_running(thread, task)) {
-		thread->woken_ns = bpf_ktime_get_ns();
-		note_queue(thread, task);
-	}
+	if (thread && left_to_sleep(thread) &&
+	    !is_running(thread, READ_TYPED(task, sched_info.pcount)))
+		thread->start.throttling = throttling_of(READ_TYPED(task, se.cfs_rq));
 	return 0;
 }
 
@@ -359,16 +327,17 @@ int read_threads(struct bpf_iter__task *ctx)
 
 	struct thread_state *thread = find_followed(task);
 	struct thread_reading reading = {};
+	u32 state = task_state(task);
 
 	if (!thread && should_follow(task))
-		thread = follow(task, task_state(task), task_is_on_cpu(task));
+		thread = follow(task, state, task_is_on_cpu(task));
 	if (!thread)
 		return 0;
 	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		u32 sequence = thread->sequence & ~1U;
 
 		COMPILER_BARRIER();
-		read_totals(thread, task, &reading);
+		read_totals(thread, task, state, &reading);
 		COMPILER_BARRIER();
 		if (thread->sequence == sequence)
 			break;

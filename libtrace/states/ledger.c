@@ -168,8 +168,7 @@ void ledger__close(struct ledger *ledger, uint64_t end_ns, bool by_thread, struc
 
 		settle(account, end_ns, by_thread, ledger->window_start_ns ? &rows : NULL);
 		account->is_fresh = false;
-		/* An ended thread stays for one more window, in case an older reading is on its
-		 * way. */
+		/* An ended thread stays one more window, since an older reading may yet come. */
 		if (!was_fresh)
 			table__remove(&ledger->threads, &key);
 	}

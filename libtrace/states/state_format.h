@@ -13,9 +13,8 @@ struct state_window {
 };
 
 struct state_style {
-	size_t max_rows; /* 0 for all */
-	unsigned int
-		columns; /* of the terminal; 0 for a plain table with every state and no bars */
+	size_t max_rows;      /* 0 for all */
+	unsigned int columns; /* of the terminal; 0 for a plain table of every state */
 };
 
 void states__print_text(const struct state_window *window, const struct state_style *style,

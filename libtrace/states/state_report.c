@@ -1,8 +1,8 @@
 #include "libtrace/states/state_report.h"
 
 #include <inttypes.h>
-#include <sys/ioctl.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/fmt/timestamp.h"
@@ -14,15 +14,17 @@
 #include "libtrace/states/calls.h"
 #include "libtrace/states/state_format.h"
 #include "libtrace/sys/host.h"
+#include "libtrace/sys/terminal.h"
 
 #define TERMINAL_ROWS 20
-#define DEFAULT_COLUMNS 80
+#define THROTTLING_CHECK_NS (100 * NSEC_PER_MSEC)
 
 struct run {
 	struct session *session;
 	const struct bpf_object *object;
 	const struct state_options *options;
 	struct ring *departures;
+	struct bpf_link *wakeups;
 	struct ledger ledger;
 	uint64_t lost_threads;
 };
@@ -30,6 +32,7 @@ struct run {
 static void run__done(struct run *run)
 {
 	ring__free(run->departures);
+	bpf_link__destroy(run->wakeups);
 	ledger__done(&run->ledger);
 }
 
@@ -52,6 +55,22 @@ static int read_threads(struct run *run)
 	return result ? log_errno(result, "cannot list the threads") : ring__drain(run->departures);
 }
 
+static struct bpf_program *wakeup_program(const struct bpf_object *object)
+{
+	return bpf_object__find_program_by_name(object, "on_wakeup");
+}
+
+/* Wakeups serve only to tell throttling from queueing, so most hosts need not pay for them. */
+static int watch_wakeups_if_throttled(void *context)
+{
+	struct run *run = context;
+
+	if (run->wakeups || !*OBJECT_GLOBAL(run->object, volatile bool, "has_seen_throttling"))
+		return 0;
+	run->wakeups = bpf_program__attach(wakeup_program(run->object));
+	return run->wakeups ? 0 : log_errno(-errno, "cannot attach to sched_wakeup");
+}
+
 /* The first sweep begins every thread's record, so that all of them cover the window's start. */
 static int on_attached(void *context)
 {
@@ -59,7 +78,10 @@ static int on_attached(void *context)
 
 	run->departures = ring__new(run->session, object__map_fd(run->object, "departures"),
 				    on_departure, &run->ledger);
-	return run->departures ? read_threads(run) : -errno;
+	if (!run->departures)
+		return -errno;
+	return read_threads(run) ?: watch_wakeups_if_throttled(run) ?:
+		session__every(run->session, THROTTLING_CHECK_NS, watch_wakeups_if_throttled, run);
 }
 
 static int on_started(void *context)
@@ -76,11 +98,7 @@ static int on_started(void *context)
 /* 0 if it is not a terminal. */
 static unsigned int terminal_columns(const struct output *output)
 {
-	struct winsize size;
-
-	if (!output__is_stdout(output) || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
-		return 0;
-	return size.ws_col ?: DEFAULT_COLUMNS;
+	return output__is_stdout(output) && isatty(STDOUT_FILENO) ? terminal__size().columns : 0;
 }
 
 static void print_text(const struct run *run, const struct state_window *window)
@@ -144,6 +162,7 @@ static int configure(const struct bpf_object *object)
 			-EOPNOTSUPP,
 			"this kernel keeps no scheduler accounts; it needs /proc/PID/schedstat and CONFIG_FAIR_GROUP_SCHED");
 	*OBJECT_GLOBAL(object, struct call_kinds, "call_kinds") = native_call_kinds;
+	bpf_program__set_autoattach(wakeup_program(object), false);
 	object__enable_program(object, "on_lock_wait", sees_locks);
 	object__enable_program(object, "on_lock_taken", sees_locks);
 	return 0;
