@@ -131,10 +131,18 @@ struct thread_struct {
 	} uw;
 } RELOCATED;
 
+struct restart_block {
+	struct {
+		u32 *uaddr;
+		u32 flags;
+	} futex;
+} RELOCATED;
+
 struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct thread_struct thread;
+	struct restart_block restart_block;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;

@@ -27,6 +27,7 @@ enum call_kind {
 	CALL_NETWORK,
 	CALL_STORAGE,
 	CALL_DESCRIPTOR, /* whatever its first argument refers to */
+	CALL_RESTARTED,	 /* whatever the timed wait did that a stop interrupted */
 };
 
 #define MAX_SYSCALLS 512

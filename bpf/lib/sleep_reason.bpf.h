@@ -13,7 +13,9 @@ DEFINE_MAP(regs_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct user_regs, 1, 0)
 
 /* A typed task's one-bit field, false where the kernel lacks it. */
 #define TASK_BIT(task, field)                                                                      \
-	(bpf_core_field_exists((task)->field) && BPF_CORE_READ_BITFIELD(task, field))
+	(bpf_core_field_exists((task)->field) &&                                                   \
+	 (no_kernel_btf ? BPF_CORE_READ_BITFIELD_PROBED(task, field)                               \
+			: BPF_CORE_READ_BITFIELD(task, field)))
 
 /* The part of struct pt_regs that says how the thread entered the kernel. */
 #if ARCH_X86_64
@@ -37,11 +39,11 @@ struct kernel_entry {
 
 static __always_inline enum time_state descriptor_reason(struct task_struct *task, u32 fd)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = READ_TYPED(task, files, fdt);
 	struct file *file;
 
-	if (fd >= table->max_fds || bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd) ||
-	    !file)
+	if (fd >= READ_TYPED(table, max_fds) ||
+	    bpf_probe_read_kernel(&file, sizeof(void *), READ_TYPED(table, fd) + fd) || !file)
 		return STATE_OTHER;
 	switch (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) {
 	case S_IFSOCK:
@@ -55,6 +57,17 @@ static __always_inline enum time_state descriptor_reason(struct task_struct *tas
 	}
 }
 
+/*
+ * The restart block is a union, for a futex wait, a poll or a sleep, and the call has kept its
+ * first argument. Only the first two save that argument, and a poll has 0 or 1 in place of the
+ * flags.
+ */
+static __always_inline bool resumes_futex_wait(struct task_struct *task, u64 argument)
+{
+	return (u64)BPF_CORE_READ(task, restart_block.futex.uaddr) == argument &&
+	       BPF_CORE_READ(task, restart_block.futex.flags) > 1;
+}
+
 static __always_inline enum time_state call_reason(struct task_struct *task, u32 state,
 						   const struct kernel_entry *entry)
 {
@@ -65,6 +78,8 @@ static __always_inline enum time_state call_reason(struct task_struct *task, u32
 	OPAQUE(number);
 	if (number < MAX_SYSCALLS && entry_is_native(entry))
 		kind = call_kinds.by_number[number];
+	if (kind == CALL_RESTARTED)
+		kind = resumes_futex_wait(task, entry->argument) ? CALL_LOCK : CALL_IDLE;
 	/* Before the next test, since io_uring calls any wait for its ring an I/O wait. */
 	if (kind == CALL_IDLE && is_interruptible)
 		return STATE_SLEEP;
@@ -95,16 +110,17 @@ static __always_inline enum time_state sleep_reason(struct task_struct *task, u3
 		return STATE_STOPPED;
 	if (TASK_BIT(task, in_memstall))
 		return STATE_PAGING;
-	if (wants_kernel_lock || (bpf_core_field_exists(task->blocked_on) && task->blocked_on))
+	if (wants_kernel_lock ||
+	    (bpf_core_field_exists(task->blocked_on) && READ_TYPED(task, blocked_on)))
 		return STATE_LOCK;
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
+	if (READ_TYPED(task, flags) & (PF_KTHREAD | PF_IO_WORKER)) {
 		if (TASK_BIT(task, in_iowait))
 			return STATE_DISK;
 		return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE
 			       ? STATE_OTHER
 			       : STATE_SLEEP;
 	}
-	if (task->flags & PF_MEMALLOC)
+	if (READ_TYPED(task, flags) & PF_MEMALLOC)
 		return STATE_PAGING;
 	if (!*regs_address) {
 		struct user_regs *scratch = array_at(&regs_scratch, 0);
@@ -118,5 +134,5 @@ static __always_inline enum time_state sleep_reason(struct task_struct *task, u3
 	if (entry.syscall >= 0)
 		return call_reason(task, state, &entry);
 	/* Outside a system call, a thread that is not dying sleeps only for a page fault. */
-	return task->flags & PF_EXITING ? STATE_OTHER : STATE_PAGING;
+	return READ_TYPED(task, flags) & PF_EXITING ? STATE_OTHER : STATE_PAGING;
 }

@@ -29,7 +29,6 @@ const struct call_kinds native_call_kinds = { {
 	[SYS_rt_sigtimedwait] = CALL_IDLE,
 	[SYS_wait4] = CALL_IDLE,
 	[SYS_waitid] = CALL_IDLE,
-	[SYS_restart_syscall] = CALL_IDLE,
 	[SYS_syslog] = CALL_IDLE,
 	[SYS_io_uring_enter] = CALL_IDLE,
 	[SYS_epoll_pwait2] = CALL_IDLE,
@@ -83,4 +82,6 @@ const struct call_kinds native_call_kinds = { {
 	[SYS_copy_file_range] = CALL_DESCRIPTOR,
 	[SYS_fallocate] = CALL_DESCRIPTOR,
 	[SYS_ftruncate] = CALL_DESCRIPTOR,
+
+	[SYS_restart_syscall] = CALL_RESTARTED,
 } };

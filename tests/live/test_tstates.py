@@ -9,6 +9,7 @@ import pytest
 
 from harness import Cgroup, defer, json_lines, need, run, sh, start, wait_until, workload_path
 from harness.disks import slow_disk
+from harness.procfs import wait_until_asleep
 from harness.states import cgroup_with_cpu_quota, play
 
 STATES = "user kernel runnable throttled disk paging lock io sleep stopped other".split()
@@ -24,7 +25,7 @@ def share_of_waiting(line, state):
     return ns(line, state) / (line["window_ns"] - ns(line, *ACTIVE))
 
 
-def threads_of(*processes, seconds=1, count=1):
+def states_of(*processes, seconds=1, count=1):
     pids = ",".join(str(process.pid) for process in processes)
     result = run("tstates", "-jL", "-p", pids, seconds, count)
     lines = json_lines(result.stdout)
@@ -65,7 +66,7 @@ def schedstat(process):
 @pytest.mark.smoke
 def test_each_wait_lands_in_its_state():
     process = play("nap", "never", "send", "receive", "pipe", "contend", "contend", "contend")
-    lines = threads_of(process)
+    lines = states_of(process)
     assert len(lines) == 9
     for comm, state in dict(nap="sleep", never="sleep", receive="io", pipe="io").items():
         assert_waits_in(lines, comm, state)
@@ -75,9 +76,21 @@ def test_each_wait_lands_in_its_state():
     assert sum(ns(line, "lock") for line in contenders) >= 0.9 * expected
 
 
+@pytest.mark.smoke
+def test_a_timed_wait_keeps_its_state_after_a_stop():
+    process = play("futex", "poll", "sleep")
+    wait_until_asleep(process.pid)
+    halt(process)
+    process.signal(signal.SIGCONT)
+    wait_until_asleep(process.pid)
+    lines = states_of(process, seconds=0.1)
+    for comm, state in dict(futex="lock", poll="sleep", sleep="sleep").items():
+        assert_waits_in(lines, comm, state)
+
+
 @pytest.mark.slow
 def test_cpu_time_is_split_between_user_and_kernel():
-    lines = threads_of(play("spin"), play("drain=/dev/zero"), seconds=1)
+    lines = states_of(play("spin"), play("drain=/dev/zero"), seconds=1)
     for comm, state in ("spin", "user"), ("drain", "kernel"):
         line, = named(lines, comm)
         assert ns(line, state) >= 0.9 * ns(line, "user", "kernel") > 0, line
@@ -86,7 +99,7 @@ def test_cpu_time_is_split_between_user_and_kernel():
 
 @pytest.mark.slow
 def test_threads_that_share_a_cpu_are_runnable():
-    spinners = named(threads_of(play("spin", "spin", "spin", cpu=0)), "spin")
+    spinners = named(states_of(play("spin", "spin", "spin", cpu=0)), "spin")
     assert sum(ns(line, "runnable") for line in spinners) >= 0.9 * 2 * spinners[0]["window_ns"]
 
 
@@ -107,6 +120,11 @@ def test_cpu_and_runnable_time_are_those_of_schedstat():
                 pytest.approx(after[tid][column] - before[tid][column], rel=0.02, abs=2e6)
 
 
+def watches_wakeups(tool):
+    found = sh("grep", "-rs", "sched_wakeup$", f"/proc/{tool.pid}/fdinfo", status=None)
+    return bool(found.stdout)
+
+
 def test_a_cpu_quota_shows_as_throttled():
     cgroup = cgroup_with_cpu_quota(5000)
     process = play("spin", cpu=0, cgroup=cgroup)
@@ -120,6 +138,7 @@ def test_a_cpu_quota_shows_as_throttled():
     before = throttled_ns()
     process.signal(signal.SIGCONT)
     wait_until(lambda: throttled_ns() - before > 1e9)
+    wait_until(lambda: watches_wakeups(tool))
     counted = throttled_ns() - before
     line, = named(json_lines(tool.stop().stdout), "spin")
     assert ns(line, "throttled") >= 0.9 * counted, line
@@ -129,7 +148,7 @@ def test_a_cpu_quota_shows_as_throttled():
 @pytest.mark.guest_only
 def test_a_slow_disk_shows_as_disk_or_paging():
     path = slow_disk().path
-    lines = threads_of(play(f"read={path}", f"fault={path}"))
+    lines = states_of(play(f"read={path}", f"fault={path}"))
     assert_waits_in(lines, "read", "disk")
     assert_waits_in(lines, "fault", "paging")
 

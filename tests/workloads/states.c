@@ -4,6 +4,7 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -12,11 +13,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PAGE 65536 /* the largest that a kernel may use */
 #define MAPPED_BYTES (8 << 20)
+#define GUEST_MEMORY_BYTES (1 << 30)
 #define NAP_US 20000
+#define LONG_S 1000
 
 static pthread_barrier_t begun;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -52,6 +56,24 @@ static void nap(int fd)
 static void never(int fd)
 {
 	poll(NULL, 0, -1);
+}
+
+/* After a stop, the kernel resumes the next three as restart_syscall. */
+static void wait_timed(int fd)
+{
+	static int word;
+
+	syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){ .tv_sec = LONG_S });
+}
+
+static void poll_timed(int fd)
+{
+	poll(&(struct pollfd){ .fd = silent_pipe[0], .events = POLLIN }, 1, LONG_S * 1000);
+}
+
+static void sleep_long(int fd)
+{
+	sleep(LONG_S);
 }
 
 /* One of these at a time holds the mutex and naps, while the others wait for it. */
@@ -97,15 +119,25 @@ static void read_disk(int fd)
 		err(1, "pread");
 }
 
-static void fault(int fd)
+static void touch_mapped(int fd, size_t size)
 {
-	volatile char *pages = mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+	volatile char *pages = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 
 	if (pages == MAP_FAILED)
 		err(1, "mmap");
-	for (size_t offset = 0; offset < MAPPED_BYTES; offset += PAGE)
+	for (size_t offset = 0; offset < size; offset += PAGE)
 		(void)pages[offset];
-	munmap((void *)pages, MAPPED_BYTES);
+	munmap((void *)pages, size);
+}
+
+static void fault(int fd)
+{
+	touch_mapped(fd, MAPPED_BYTES);
+}
+
+static void thrash(int fd)
+{
+	touch_mapped(fd, GUEST_MEMORY_BYTES);
 }
 
 static const struct role {
@@ -113,10 +145,12 @@ static const struct role {
 	void (*step)(int fd);
 	int open_flags;
 } roles[] = {
-	{ "spin", spin, 0 },	   { "drain", drain, 0 },	    { "nap", nap, 0 },
-	{ "never", never, 0 },	   { "contend", contend, 0 },	    { "send", send_slowly, 0 },
-	{ "receive", receive, 0 }, { "pipe", read_silent_pipe, 0 }, { "ping", ping, 0 },
-	{ "pong", pong, 0 },	   { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
+	{ "spin", spin, 0 },	    { "drain", drain, 0 },	     { "nap", nap, 0 },
+	{ "never", never, 0 },	    { "contend", contend, 0 },	     { "send", send_slowly, 0 },
+	{ "receive", receive, 0 },  { "pipe", read_silent_pipe, 0 }, { "ping", ping, 0 },
+	{ "pong", pong, 0 },	    { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
+	{ "futex", wait_timed, 0 }, { "poll", poll_timed, 0 },	     { "sleep", sleep_long, 0 },
+	{ "thrash", thrash, 0 },
 };
 
 static void *play(void *argument)
