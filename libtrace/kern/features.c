@@ -2,8 +2,11 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "libtrace/kern/btf_file.h"
@@ -11,11 +14,30 @@
 
 static struct btf *kernel_btf;
 
+/* Where the kernel lets its BTF be mapped, that spares a read for each page and a second copy. */
+static struct btf *load_own_btf(void)
+{
+	OWNED_FD int fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+	struct stat file;
+
+	if (fd < 0 || fstat(fd, &file))
+		return btf__load_vmlinux_btf();
+
+	void *data = mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (data == MAP_FAILED)
+		return btf__load_vmlinux_btf();
+
+	struct btf *btf = btf__new(data, file.st_size);
+
+	munmap(data, file.st_size);
+	return btf;
+}
+
 const struct btf *features__btf(void)
 {
 	if (!kernel_btf)
-		kernel_btf = btf_file__path() ? btf__parse(btf_file__path(), NULL)
-					      : btf__load_vmlinux_btf();
+		kernel_btf = btf_file__path() ? btf__parse(btf_file__path(), NULL) : load_own_btf();
 	return kernel_btf;
 }
 
