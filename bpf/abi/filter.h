@@ -20,8 +20,8 @@ struct filter_config {
 	__u64 cgroup_id; /* 0 for any */
 	__u32 pidns;	 /* the inode of the tool's PID namespace, or 0 for the initial one */
 	__u32 only_id;	 /* when there is just one id, which spares the map look-up */
-	__u32 own_tgid;
-	__u32 command_tgid; /* joins filter_ids when it calls exec */
+	__u32 own_tgid, file_proxy_tgid; /* the latter is own_tgid if there is none */
+	__u32 command_tgid;		 /* joins filter_ids when it calls exec */
 	enum filter_ids ids;
 	enum task_kind kind;
 	bool include_idle;

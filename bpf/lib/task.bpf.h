@@ -70,7 +70,9 @@ static __always_inline u32 task_tgid_of(struct task_struct *task, bool typed)
 
 static __always_inline bool task_is_tracer(struct task_struct *task, bool typed)
 {
-	return task_tgid_of(task, typed) == filter_config.own_tgid;
+	u32 tgid = task_tgid_of(task, typed);
+
+	return tgid == filter_config.own_tgid || tgid == filter_config.file_proxy_tgid;
 }
 
 /* Padded with zeroes, so that it can be part of a key. */

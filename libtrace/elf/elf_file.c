@@ -1,10 +1,7 @@
 #include "libtrace/elf/elf_file.h"
 
-#include <gelf.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/elf/elf_notes.h"
@@ -19,7 +16,7 @@
 
 /* Apart from the file, since reading a const file may have to reopen it. */
 struct descriptor {
-	int fd;
+	struct guarded_file *file;
 	elf_reopener *reopen;
 	void *context;
 };
@@ -28,29 +25,27 @@ struct elf_file {
 	struct descriptor *descriptor;
 	char *image; /* in place of a descriptor */
 	uint64_t size, mtime_ns;
-	GElf_Ehdr header;
+	Elf64_Ehdr header;
 	VEC(struct elf_segment) segments;
 	VEC(struct elf_section) sections;
 	char *section_names;
 	char *build_id;
 };
 
-int elf_file__fd(const struct elf_file *elf)
+struct guarded_file *elf_file__source(const struct elf_file *elf)
 {
 	struct descriptor *descriptor = elf->descriptor;
 
-	if (!descriptor)
-		return -EBADF;
-	if (descriptor->fd < 0)
-		descriptor->fd = descriptor->reopen(descriptor->context);
-	return descriptor->fd;
+	if (descriptor && !descriptor->file)
+		descriptor->file = descriptor->reopen(descriptor->context);
+	return descriptor ? descriptor->file : NULL;
 }
 
 void elf_file__park(struct elf_file *elf, elf_reopener *reopen, void *context)
 {
 	if (!elf->descriptor)
 		return;
-	owned__close(&elf->descriptor->fd);
+	guarded_file__free(TAKE_PTR(elf->descriptor->file));
 	elf->descriptor->reopen = reopen;
 	elf->descriptor->context = context;
 }
@@ -69,17 +64,10 @@ int elf_file__read(const struct elf_file *elf, uint64_t offset, void *buffer, si
 		return 0;
 	}
 
-	int fd = elf_file__fd(elf);
-	if (fd < 0)
-		return fd;
-	for (size_t done = 0; done < size;) {
-		ssize_t got = TEMP_FAILURE_RETRY(
-			pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
-		if (got <= 0)
-			return got ? -errno : -ERANGE;
-		done += got;
-	}
-	return 0;
+	struct guarded_file *file = elf_file__source(elf);
+	ssize_t got = file ? guarded_file__read(file, offset, buffer, size) : -ENOENT;
+
+	return got < 0 ? (int)got : (size_t)got < size ? -ERANGE : 0;
 }
 
 static void *fail(int err)
@@ -127,81 +115,98 @@ char *elf_file__load_string(const struct elf_file *elf, uint64_t offset, uint64_
 	return NULL;
 }
 
-/*
- * libelf allocates for every section as it opens a file, and a sparse file can claim billions in
- * the first section's header. So look there first.
- */
-static bool has_sane_identity(const struct elf_file *elf)
+/* The headers of both classes have the same members, so a 32-bit one is widened by name. */
+static bool read_header(struct elf_file *elf)
 {
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} header;
-	uint64_t count = 0;
+	Elf64_Ehdr *wide = &elf->header;
+	Elf32_Ehdr narrow;
 
-	if (elf_file__read(elf, 0, &header, sizeof(header)) ||
-	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
+	if (elf_file__read(elf, 0, wide, sizeof(*wide)) ||
+	    memcmp(wide->e_ident, ELFMAG, SELFMAG) != 0 || wide->e_ident[EI_DATA] != ELFDATA2LSB ||
+	    wide->e_ident[EI_VERSION] != EV_CURRENT)
 		return false;
+	if (wide->e_ident[EI_CLASS] != ELFCLASS32)
+		return elf_file__is_64_bit(elf);
 
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS64) {
-		if (!header.wide.e_shnum && header.wide.e_shoff)
-			elf_file__read(elf, header.wide.e_shoff + offsetof(Elf64_Shdr, sh_size),
-				       &count, sizeof(Elf64_Xword));
-	} else if (!header.narrow.e_shnum && header.narrow.e_shoff) {
-		elf_file__read(elf, header.narrow.e_shoff + offsetof(Elf32_Shdr, sh_size), &count,
-			       sizeof(Elf32_Word));
-	}
-	return count <= MAX_SECTIONS;
+	memcpy(&narrow, wide, sizeof(narrow));
+	wide->e_entry = narrow.e_entry;
+	wide->e_phoff = narrow.e_phoff;
+	wide->e_shoff = narrow.e_shoff;
+	wide->e_phnum = narrow.e_phnum;
+	wide->e_shnum = narrow.e_shnum;
+	wide->e_shstrndx = narrow.e_shstrndx;
+	return true;
 }
 
-static void copy_segments(struct elf_file *elf, Elf *handle)
-{
-	GElf_Phdr header;
+#define SEGMENT_OF(header)                                                                         \
+	((struct elf_segment){ (header).p_type, (header).p_flags, (header).p_offset,               \
+			       (header).p_vaddr, (header).p_filesz, (header).p_memsz,              \
+			       (header).p_align })
+#define SECTION_OF(header)                                                                         \
+	((struct elf_section){ "", (header).sh_type, (header).sh_link, (header).sh_flags,          \
+			       (header).sh_offset, (header).sh_addr, (header).sh_size,             \
+			       (header).sh_entsize, (header).sh_addralign })
 
-	if (elf->header.e_phnum > MAX_SEGMENTS)
-		return;
-	for (int i = 0; i < elf->header.e_phnum && gelf_getphdr(handle, i, &header); i++) {
-		struct elf_segment segment = {
-			.type = header.p_type,
-			.flags = header.p_flags,
-			.offset = header.p_offset,
-			.address = header.p_vaddr,
-			.file_size = header.p_filesz,
-			.memory_size = header.p_memsz,
-			.alignment = header.p_align,
-		};
-		VEC_PUSH(&elf->segments, segment);
-	}
+static void copy_segments(struct elf_file *elf)
+{
+	bool is_wide = elf_file__is_64_bit(elf);
+	size_t count = elf->header.e_phnum;
+	size_t size = count * (is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr));
+	OWNED_MEM void *table = elf->header.e_phoff && count <= MAX_SEGMENTS
+					? elf_file__load(elf, elf->header.e_phoff, size, size)
+					: NULL;
+
+	for (size_t i = 0; table && i < count; i++)
+		VEC_PUSH(&elf->segments, is_wide ? SEGMENT_OF(((Elf64_Phdr *)table)[i])
+						 : SEGMENT_OF(((Elf32_Phdr *)table)[i]));
 }
 
-static void copy_sections(struct elf_file *elf, Elf *handle)
+static void *load_section_table(const struct elf_file *elf, size_t count)
 {
-	size_t names_index, names_size = 0;
-	GElf_Shdr header;
+	size_t size = count * (elf_file__is_64_bit(elf) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr));
 
-	if (elf_getshdrstrndx(handle, &names_index) == 0 &&
-	    gelf_getshdr(elf_getscn(handle, names_index), &header)) {
-		elf->section_names = elf_file__load(elf, header.sh_offset, header.sh_size,
-						    MAX_SECTION_NAME_BYTES);
-		names_size = elf->section_names ? header.sh_size : 0;
+	return elf->header.e_shoff ? elf_file__load(elf, elf->header.e_shoff, size, size) : NULL;
+}
+
+static struct elf_section section_in(const struct elf_file *elf, const void *table, size_t index)
+{
+	return elf_file__is_64_bit(elf) ? SECTION_OF(((const Elf64_Shdr *)table)[index])
+					: SECTION_OF(((const Elf32_Shdr *)table)[index]);
+}
+
+static uint32_t name_offset_in(const struct elf_file *elf, const void *table, size_t index)
+{
+	return elf_file__is_64_bit(elf) ? ((const Elf64_Shdr *)table)[index].sh_name
+					: ((const Elf32_Shdr *)table)[index].sh_name;
+}
+
+/* False if there are too many. Numbers too large for the file's header are in the first's. */
+static bool copy_sections(struct elf_file *elf)
+{
+	OWNED_MEM void *head = load_section_table(elf, 1);
+
+	if (!head)
+		return true;
+
+	struct elf_section first = section_in(elf, head, 0), names = {};
+	uint64_t count = elf->header.e_shnum ?: first.size;
+	size_t names_index =
+		elf->header.e_shstrndx == SHN_XINDEX ? first.link : elf->header.e_shstrndx;
+	OWNED_MEM void *table = count <= MAX_SECTIONS ? load_section_table(elf, count) : NULL;
+
+	if (table && names_index < count) {
+		names = section_in(elf, table, names_index);
+		elf->section_names =
+			elf_file__load(elf, names.offset, names.size, MAX_SECTION_NAME_BYTES);
 	}
+	for (size_t i = 0; table && i < count; i++) {
+		struct elf_section section = section_in(elf, table, i);
 
-	for (size_t i = 0; i < MAX_SECTIONS && gelf_getshdr(elf_getscn(handle, i), &header); i++) {
-		bool has_name = header.sh_name < names_size;
-		struct elf_section section = {
-			.name = has_name ? elf->section_names + header.sh_name : "",
-			.type = header.sh_type,
-			.link = header.sh_link,
-			.flags = header.sh_flags,
-			.offset = header.sh_offset,
-			.address = header.sh_addr,
-			.size = header.sh_size,
-			.entry_size = header.sh_entsize,
-			.alignment = header.sh_addralign,
-		};
+		if (elf->section_names && name_offset_in(elf, table, i) < names.size)
+			section.name = elf->section_names + name_offset_in(elf, table, i);
 		VEC_PUSH(&elf->sections, section);
 	}
+	return count <= MAX_SECTIONS;
 }
 
 static char *build_id_in(const struct elf_file *elf, uint64_t offset, uint64_t size,
@@ -232,34 +237,38 @@ static char *find_build_id(const struct elf_file *elf)
 
 static bool copy_headers(struct elf_file *elf)
 {
-	if (!has_sane_identity(elf))
+	if (!read_header(elf) || !copy_sections(elf))
 		return false;
+	copy_segments(elf);
+	elf->build_id = find_build_id(elf);
+	return true;
+}
 
-	elf_version(EV_CURRENT);
-	Elf *handle = elf->image ? elf_memory(elf->image, elf->size)
-				 : elf_begin(elf->descriptor->fd, ELF_C_READ, NULL);
-	bool valid = gelf_getehdr(handle, &elf->header);
-	if (valid) {
-		copy_segments(elf, handle);
-		copy_sections(elf, handle);
-		elf->build_id = find_build_id(elf);
-	}
-	elf_end(handle);
-	return valid;
+struct elf_file *elf_file__new(struct guarded_file *file)
+{
+	OWNED(elf_file) *elf = MEM_NEW(struct elf_file);
+	struct file_version version;
+
+	elf->descriptor = MEM_NEW(struct descriptor);
+	elf->descriptor->file = file;
+
+	int err = guarded_file__version(file, &version);
+
+	if (err)
+		return fail(err);
+	elf->size = version.size;
+	elf->mtime_ns = version.mtime_ns;
+
+	bool is_elf = copy_headers(elf);
+
+	if (guarded_file__hangs(file))
+		return fail(-ETIMEDOUT);
+	return is_elf ? TAKE_PTR(elf) : fail(-ENOEXEC);
 }
 
 struct elf_file *elf_file__open(int fd)
 {
-	OWNED(elf_file) *elf = MEM_NEW(struct elf_file);
-	struct stat status;
-
-	elf->descriptor = MEM_NEW(struct descriptor);
-	elf->descriptor->fd = fd;
-	if (fstat(fd, &status))
-		return NULL;
-	elf->size = status.st_size;
-	elf->mtime_ns = clock__to_ns(status.st_mtim);
-	return S_ISREG(status.st_mode) && copy_headers(elf) ? TAKE_PTR(elf) : fail(-ENOEXEC);
+	return elf_file__new(guarded_file__adopt(fd));
 }
 
 struct elf_file *elf_file__from_memory(const void *image, size_t size)
@@ -278,7 +287,7 @@ void elf_file__free(struct elf_file *elf)
 	if (!elf)
 		return;
 	if (elf->descriptor)
-		owned__close(&elf->descriptor->fd);
+		guarded_file__free(elf->descriptor->file);
 	free(elf->descriptor);
 	free(elf->image);
 	VEC_DONE(&elf->segments);
@@ -315,15 +324,15 @@ const char *elf_file__build_id(const struct elf_file *elf)
 
 bool elf_file__changed(const struct elf_file *elf)
 {
-	struct stat status;
+	struct file_version version;
 
 	if (elf->image)
 		return false;
 
-	int fd = elf_file__fd(elf);
-	if (fd < 0 || fstat(fd, &status) || (uint64_t)status.st_size != elf->size)
+	struct guarded_file *file = elf_file__source(elf);
+	if (!file || guarded_file__version(file, &version) || version.size != elf->size)
 		return true;
-	if (clock__to_ns(status.st_mtim) == elf->mtime_ns)
+	if (version.mtime_ns == elf->mtime_ns)
 		return false;
 
 	OWNED_MEM char *build_id = find_build_id(elf);

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "libtrace/base/owned.h"
+#include "libtrace/sys/guarded_file.h"
 
 struct elf_segment {
 	uint32_t type, flags; /* PT_*, PF_* */
@@ -30,7 +31,9 @@ struct elf_section {
 
 struct elf_file;
 
-/* Takes the descriptor, even on failure. Both return NULL with errno, ENOEXEC if it is no ELF. */
+/* Takes the file, even on failure. All return NULL with errno, ENOEXEC if it is no ELF. */
+struct elf_file *elf_file__new(struct guarded_file *file);
+/* The same for the descriptor of a file that can be trusted to answer. */
 struct elf_file *elf_file__open(int fd);
 /* Copies the image. */
 struct elf_file *elf_file__from_memory(const void *image, size_t size);
@@ -81,10 +84,10 @@ bool elf_file__offset_to_address(const struct elf_file *elf, uint64_t offset,
 bool elf_file__address_to_offset(const struct elf_file *elf, uint64_t address,
 				 uint64_t *ret_offset);
 
-/* Returns a new descriptor for the same file, or a negative errno. */
-typedef int elf_reopener(void *context);
+/* Opens the same file anew, or returns NULL. */
+typedef struct guarded_file *elf_reopener(void *context);
 
-/* Closes the descriptor. The next use of the file's bytes calls reopen(), and keeps its result. */
+/* Closes the file. The next use of its bytes calls reopen(), and keeps its result. */
 void elf_file__park(struct elf_file *elf, elf_reopener *reopen, void *context);
-/* The descriptor, still owned by the file, or a negative errno (-EBADF for an image in memory). */
-int elf_file__fd(const struct elf_file *elf);
+/* Borrowed. NULL for an image in memory, or if it cannot be opened again. */
+struct guarded_file *elf_file__source(const struct elf_file *elf);

@@ -101,7 +101,9 @@ static int keep(struct attaching *job, int fd)
 /* The very file that was read, whatever has since happened to its name. */
 static const char *path_of(const struct binary *binary, char path[static 32])
 {
-	snprintf(path, 32, "/proc/self/fd/%d", elf_file__fd(binary->elf));
+	const struct guarded_file *file = elf_file__source(binary->elf);
+
+	snprintf(path, 32, "/proc/self/fd/%d", file ? guarded_file__fd(file) : -1);
 	return path;
 }
 

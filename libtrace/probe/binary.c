@@ -11,7 +11,6 @@
 #include "libtrace/elf/gopclntab.h"
 #include "libtrace/probe/prototypes.h"
 #include "libtrace/sys/procmaps.h"
-#include "libtrace/sys/rootfs.h"
 
 static bool is_library(const char *file, const char *stem)
 {
@@ -47,13 +46,12 @@ static bool is_native(const struct elf_file *elf)
 static int open_own(struct binary *binary, const char *path)
 {
 	OWNED_FD int path_fd = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
-	int fd = path_fd < 0 ? -errno : rootfs__open_regular(path_fd, &status);
+	struct guarded_file *file = path_fd < 0 ? NULL : guarded_file__open(path_fd);
 
-	if (fd < 0)
-		return fd == -EINVAL ? -ENOEXEC : fd;
+	if (!file)
+		return errno == EINVAL ? -ENOEXEC : -errno;
 
-	OWNED(elf_file) *elf = elf_file__open(fd);
+	OWNED(elf_file) *elf = elf_file__new(file);
 
 	if (!elf || !is_native(elf))
 		return -ENOEXEC;

@@ -3,12 +3,15 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
+#include "bpf/abi/filter.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/ring.h"
 #include "libtrace/stacks/stack_snapshot.h"
+#include "libtrace/sys/file_proxy.h"
+#include "libtrace/sys/rootfs.h"
 
 #define FULL_MAP_CHECK_NS (250 * NSEC_PER_MSEC)
 
@@ -164,6 +167,14 @@ static int empty_count_map(struct stack_capture *capture)
 	return err;
 }
 
+static void warn_of_hangs(void)
+{
+	OWNED_MEM char *line = rootfs__next_problem();
+
+	if (line)
+		log_warn("%s", line);
+}
+
 /* Once no program can be holding an entry, deleting them all loses nothing. */
 int stack_capture__collect(struct stack_capture *capture)
 {
@@ -180,6 +191,7 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
+	warn_of_hangs();
 	for (char *line; (line = runtimes__next_problem(code_maps__runtimes(capture->code_maps)));
 	     free(line))
 		log_warn("%s", line);
@@ -249,6 +261,15 @@ void stack_capture__need_kernel_symbols(struct stack_capture *capture)
 		capture->kernel_symbols = kernel_symbols__new(KALLSYMS_PATH);
 }
 
+/* It is a part of the tool, and is traced no more than the rest. */
+static void start_file_proxy(const struct bpf_object *object)
+{
+	struct filter_config *filter = OBJECT_GLOBAL(object, struct filter_config, "filter_config");
+
+	file_proxy__start();
+	filter->file_proxy_tgid = file_proxy__tgid() ?: filter->own_tgid;
+}
+
 struct stack_capture *stack_capture__new(struct session *session, const struct bpf_object *object,
 					 const struct stack_options *options)
 {
@@ -266,6 +287,8 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 	capture->object = object;
 	capture->options = options;
 	capture->config = stack_options__config(options);
+	if (capture->config.user)
+		start_file_proxy(object);
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
 	capture->code_maps = code_maps__new(object, capture->modules, scope);
@@ -291,6 +314,9 @@ void stack_capture__free(struct stack_capture *capture)
 	naming__free(capture->naming);
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
+	warn_of_hangs();
+	/* First, so that closing a file cannot make us wait. */
+	file_proxy__stop();
 	perf_maps__free(capture->perf_maps);
 	modules__free(capture->modules);
 	free(capture);

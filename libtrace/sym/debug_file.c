@@ -131,20 +131,25 @@ static struct elf_file *confirm(struct debug_file *debug, struct elf_file *candi
 	return NULL;
 }
 
+/* Takes the path, which may be NULL or relative. realpath() could hang on a home directory. */
+static struct elf_file *open_cached(struct debug_file *debug, char *path, const char *build_id)
+{
+	OWNED_MEM char *given = path;
+	OWNED_MEM char *directory = given && given[0] != '/' ? getcwd(NULL, 0) : NULL;
+	OWNED_MEM char *absolute = directory ? mem__printf("%s/%s", directory, given) : NULL;
+
+	return open_matching(debug, NULL, absolute ?: given, build_id);
+}
+
 static struct elf_file *open_from_debuginfod(struct debug_file *debug, const char *build_id)
 {
 	if (!build_id)
 		return NULL;
 
-	OWNED_MEM char *cached = debuginfod__cached_path(build_id);
-	OWNED_MEM char *cached_absolute = cached ? realpath(cached, NULL) : NULL;
-	struct elf_file *found = open_matching(debug, NULL, cached_absolute, build_id);
+	struct elf_file *found = open_cached(debug, debuginfod__cached_path(build_id), build_id);
 	if (found || !debug->debuginfod)
 		return found;
-
-	OWNED_MEM char *fetched = debuginfod__fetch(debug->debuginfod, build_id);
-	OWNED_MEM char *fetched_absolute = fetched ? realpath(fetched, NULL) : NULL;
-	return open_matching(debug, NULL, fetched_absolute, build_id);
+	return open_cached(debug, debuginfod__fetch(debug->debuginfod, build_id), build_id);
 }
 
 /* .gnu_debugaltlink: a path, then the build-id. With a root, looks only there. */

@@ -14,22 +14,17 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
+#include "libtrace/sys/fd_message.h"
 
 #define MAX_ADDED_BYTES (4ULL << 30)
 #define TIMEOUT_MS 30000
 #define MAX_TEXT_BYTES 2048
 #define NOBODY 65534
-#define CHILD_SOCKET 3
 
 /* A slot one past the last is new, and its descriptors come with it. */
 struct question {
 	uint64_t slot;
 	uint64_t address;
-};
-
-union descriptors {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(2 * sizeof(int))];
 };
 
 struct answer {
@@ -83,13 +78,8 @@ static void drop_capabilities(void)
 }
 
 /* Each step narrows what a fault in libdw could do; none is needed for right answers. */
-static void confine_child(int socket)
+static void confine_child(void)
 {
-	dup2(socket, CHILD_SOCKET);
-	for (int fd = 0; fd < CHILD_SOCKET; fd++)
-		close(fd);
-	syscall(SYS_close_range, CHILD_SOCKET + 1, ~0U, 0);
-
 	limit_memory();
 	if (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY))
 		drop_capabilities();
@@ -99,21 +89,15 @@ static void confine_child(int socket)
 }
 
 /* Descriptors can be had only during this call, which keeps libdw from opening files itself. */
-static bool receive_question(struct question *ret_question, int ret_fds[2])
+static bool receive_question(struct question *ret_question, int ret_fds[FD_MESSAGE_FDS])
 {
-	union descriptors control = {};
-	struct iovec data = { ret_question, sizeof(*ret_question) };
-	struct msghdr message = { .msg_iov = &data,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = sizeof(control) };
+	struct fd_message message = { .parts = { { ret_question, sizeof(*ret_question) } } };
 
 	set_soft_limit(RLIMIT_NOFILE, CHILD_SOCKET);
-	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(CHILD_SOCKET, &message, 0));
+	ssize_t size = fd_message__receive(CHILD_SOCKET, &message);
 	set_soft_limit(RLIMIT_NOFILE, 0);
 
-	if (size > 0 && message.msg_controllen)
-		memcpy(ret_fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
+	memcpy(ret_fds, message.fds, sizeof(message.fds));
 	return size == sizeof(*ret_question);
 }
 
@@ -144,7 +128,7 @@ static __attribute__((noreturn)) void serve(struct answer *answer)
 {
 	VEC(struct dwarf_lookup *) lookups = {};
 	struct question question;
-	int fds[2] = { -1, -1 };
+	int fds[FD_MESSAGE_FDS];
 
 	while (receive_question(&question, fds) && question.slot <= lookups.count) {
 		if (question.slot == lookups.count)
@@ -158,22 +142,15 @@ static __attribute__((noreturn)) void serve(struct answer *answer)
 
 static bool start_child(struct dwarf_worker *worker)
 {
-	int ends[2];
+	pid_t child = fd_message__fork(&worker->socket);
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		return false;
-
-	OWNED_FD int ours = ends[0];
-	OWNED_FD int theirs = ends[1];
-	pid_t child = fork();
 	if (child < 0)
 		return false;
 	if (child == 0) {
-		confine_child(theirs);
+		confine_child();
 		serve(&worker->answer);
 	}
 	worker->child = child;
-	worker->socket = TAKE_FD(ours);
 	worker->generation++;
 	worker->slot_count = 0;
 	return true;
@@ -201,29 +178,29 @@ void dwarf_worker__free(struct dwarf_worker *worker)
 	free(worker);
 }
 
+static int mappable_fd(const struct elf_file *elf)
+{
+	struct guarded_file *file = elf ? elf_file__source(elf) : NULL;
+
+	return file ? guarded_file__mappable_fd(file) : -1;
+}
+
 static bool send_question(struct dwarf_worker *worker, struct dwarf_source *source,
 			  uint64_t address)
 {
-	struct question question = { source->slot, address };
-	struct iovec data = { &question, sizeof(question) };
-	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
-	union descriptors control = {};
+	bool is_new = source->generation != worker->generation;
+	OWNED_FD int fd = is_new ? mappable_fd(source->elf) : -1;
+	OWNED_FD int supplement_fd = fd >= 0 ? mappable_fd(source->supplement) : -1;
 
-	if (source->generation != worker->generation) {
-		int fds[2] = { elf_file__fd(source->elf),
-			       source->supplement ? elf_file__fd(source->supplement) : -1 };
-		size_t size = (fds[1] < 0 ? 1 : 2) * sizeof(int);
-
-		control.header.cmsg_len = CMSG_LEN(size);
-		control.header.cmsg_level = SOL_SOCKET;
-		control.header.cmsg_type = SCM_RIGHTS;
-		memcpy(CMSG_DATA(&control.header), fds, size);
-		message.msg_control = &control;
-		message.msg_controllen = CMSG_SPACE(size);
+	if (is_new) {
 		source->generation = worker->generation;
-		question.slot = source->slot = worker->slot_count++;
+		source->slot = worker->slot_count++;
 	}
-	return TEMP_FAILURE_RETRY(sendmsg(worker->socket, &message, MSG_NOSIGNAL)) > 0;
+
+	struct question question = { source->slot, address };
+	struct fd_message message = { { { &question, sizeof(question) } }, { fd, supplement_fd } };
+
+	return fd_message__send(worker->socket, &message) > 0;
 }
 
 static bool receive_answer(struct dwarf_worker *worker)

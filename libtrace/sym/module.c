@@ -172,6 +172,13 @@ size_t module__resolve(struct module *module, uint64_t file_offset, struct frame
 	return 1;
 }
 
+static bool hangs(const struct module *module)
+{
+	const struct guarded_file *file = module->elf ? elf_file__source(module->elf) : NULL;
+
+	return file ? guarded_file__hangs(file) : module->open_error == ETIMEDOUT;
+}
+
 static char *advise(struct module *module)
 {
 	const char *build_id = module->description.build_id;
@@ -180,6 +187,8 @@ static char *advise(struct module *module)
 		return mem__strdup("its file cannot be opened: CAP_SYS_PTRACE would reach other "
 				   "users' and containers' files, and CAP_CHECKPOINT_RESTORE "
 				   "deleted ones");
+	if (hangs(module))
+		return mem__strdup("its file system did not answer");
 	if (module__is_raw_code(module))
 		return mem__strdup("it is not an ELF file, or is damaged");
 	if (!module->elf)

@@ -25,7 +25,8 @@ struct modules *modules__new(const struct symbol_options *options);
 void modules__free(struct modules *modules);
 DEFINE_OWNED(modules, modules__free)
 
-/* Never NULL. If the file could not be opened, a later call for the same file tries again. */
+/* Never NULL. If the file could not be opened, a later call for the same file tries again,
+ * unless its file system hung. */
 struct module *modules__open(struct modules *modules, const struct mapped_file *file);
 /* The vDSO of 64-bit processes, copied from our own. Never NULL. */
 struct module *modules__vdso(struct modules *modules);

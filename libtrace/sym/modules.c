@@ -115,7 +115,8 @@ struct module *modules__open(struct modules *modules, const struct mapped_file *
 	mapping.path = intern_path(modules, file->path);
 	if (module && is_outdated(module, &mapping))
 		module = NULL;
-	if (module && (module->elf || module__is_raw_code(module)))
+	if (module &&
+	    (module->elf || module__is_raw_code(module) || module->open_error == ETIMEDOUT))
 		return module;
 
 	struct elf_file *elf = target_files__open_mapped(modules->files, &mapping, &opened);

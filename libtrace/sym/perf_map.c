@@ -16,6 +16,7 @@
 #define MAX_PROCESSES 256
 /* A map that is this slow to read is then left alone, so that rewriting it cannot stall a trace. */
 #define SLOW_READ_NS (2 * NSEC_PER_MSEC)
+#define SLOW_ANSWER_NS (250 * NSEC_PER_MSEC)
 #define REST_FACTOR 20
 /* File times and start times are both coarse. */
 #define CLOCK_SLACK_NS NSEC_PER_SEC
@@ -28,6 +29,7 @@ enum verdict {
 	VERDICT_DENIED,
 	VERDICT_UNSAFE,
 	VERDICT_STALE,
+	VERDICT_HUNG,
 	VERDICT_OPEN,
 	VERDICT_COUNT,
 };
@@ -46,6 +48,7 @@ static const char *const advice[VERDICT_COUNT] = {
 			   "owned by the process's user",
 	[VERDICT_STALE] =
 		"its perf map was left by an earlier process: have the runtime write it anew",
+	[VERDICT_HUNG] = "the file system of its perf map did not answer",
 	[VERDICT_OPEN] = "its perf map does not list that code",
 };
 
@@ -56,6 +59,7 @@ struct perf_map {
 	struct procinfo info;
 	uint64_t started_wall_ns;
 	int directory;
+	uid_t directory_owner;
 	enum verdict verdict, verdict_if_absent;
 	struct perf_map_index *index;
 	uint64_t inode;
@@ -133,36 +137,39 @@ static struct perf_map attach(uint32_t tgid, uint32_t tid)
 	map.verdict = map.verdict_if_absent = guess_runtime(tgid);
 
 	/* A main thread that has exited has no root. */
-	OWNED_FD int root = rootfs__of(tgid);
+	OWNED_FD int root = rootfs__of(tgid, NULL);
 	if (root == -ENOENT && tid)
-		root = rootfs__of(tid);
+		root = rootfs__of(tid, NULL);
 	if (root == -EACCES || root == -EPERM)
 		map.verdict = map.verdict_if_absent = VERDICT_DENIED;
 
+	struct stat status = {};
+
 	if (root >= 0)
-		map.directory = rootfs__find(root, "/tmp", O_DIRECTORY);
-	else if (!map.info.is_nested)
-		map.directory = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
+		map.directory = rootfs__find(root, "/tmp", O_DIRECTORY, &status);
+	else if (!map.info.is_nested && root != -ETIMEDOUT)
+		map.directory = rootfs__follow("/tmp", &status);
+	map.directory_owner = status.st_uid;
+	if (root == -ETIMEDOUT || map.directory == -ETIMEDOUT)
+		map.verdict = VERDICT_HUNG;
 	return map;
 }
 
 /* Anyone can write to /tmp. Its owner is root as the process knows it, which it may have been. */
 static bool is_trusted(const struct perf_map *map, const struct stat *file)
 {
-	struct stat directory;
-
 	return S_ISREG(file->st_mode) && file->st_nlink <= 1 &&
 	       (file->st_uid == map->info.real_uid || file->st_uid == map->info.effective_uid ||
-		(fstat(map->directory, &directory) == 0 && file->st_uid == directory.st_uid));
+		file->st_uid == map->directory_owner);
 }
 
 static enum verdict open_map(struct perf_map *map, const char *name)
 {
-	OWNED_FD int path_fd = openat(map->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
+	OWNED_FD int path_fd = rootfs__find(map->directory, name, O_NOFOLLOW, &status);
 
-	if (path_fd < 0 || fstat(path_fd, &status))
-		return map->verdict_if_absent;
+	if (path_fd < 0)
+		return path_fd == -ETIMEDOUT ? VERDICT_HUNG : map->verdict_if_absent;
 	if (map->index && status.st_ino == map->inode)
 		return VERDICT_OPEN;
 	if (!is_trusted(map, &status))
@@ -170,11 +177,13 @@ static enum verdict open_map(struct perf_map *map, const char *name)
 	if (clock__to_ns(status.st_mtim) + CLOCK_SLACK_NS < map->started_wall_ns)
 		return VERDICT_STALE;
 
-	int fd = rootfs__open_regular(path_fd, &status);
-	if (fd < 0)
-		return fd == -EACCES ? VERDICT_DENIED : VERDICT_UNSAFE;
+	struct guarded_file *file = guarded_file__open(path_fd);
+	if (!file && errno == ETIMEDOUT)
+		return VERDICT_HUNG;
+	if (!file)
+		return errno == EACCES ? VERDICT_DENIED : VERDICT_UNSAFE;
 	perf_map_index__free(map->index);
-	map->index = perf_map_index__new(fd);
+	map->index = perf_map_index__new(file);
 	map->inode = status.st_ino;
 	return VERDICT_OPEN;
 }
@@ -193,27 +202,32 @@ static void refresh(struct perf_map *map)
 {
 	char name[32];
 
-	if (map->directory < 0)
+	if (map->directory < 0 || map->verdict == VERDICT_HUNG)
 		return;
 	snprintf(name, sizeof(name), "perf-%u.map", map->info.own_tgid);
 	map->verdict = open_map(map, name);
-	if (map->index) {
-		map->verdict = VERDICT_OPEN;
+	if (map->index && map->verdict != VERDICT_HUNG) {
 		perf_map_index__update(map->index);
+		map->verdict = perf_map_index__hangs(map->index) ? VERDICT_HUNG : VERDICT_OPEN;
 	}
 }
 
 static void refresh_unless_resting(struct perf_map *map)
 {
-	if (clock__monotonic_ns() < map->resting_until_ns)
+	uint64_t asked_ns = clock__monotonic_ns();
+
+	if (asked_ns < map->resting_until_ns)
 		return;
 
 	uint64_t before_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
 	refresh(map);
 
 	uint64_t spent_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	uint64_t now_ns = clock__monotonic_ns();
+	if (now_ns - asked_ns >= SLOW_ANSWER_NS)
+		spent_ns = now_ns - asked_ns;
 	if (spent_ns >= SLOW_READ_NS)
-		map->resting_until_ns = clock__monotonic_ns() + REST_FACTOR * spent_ns;
+		map->resting_until_ns = now_ns + REST_FACTOR * spent_ns;
 }
 
 /* The file at that name is the next process's from now on. */

@@ -2,9 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
@@ -31,7 +29,7 @@ struct entry {
 };
 
 struct perf_map_index {
-	int fd;
+	struct guarded_file *file;
 	VEC(struct entry) entries; /* oldest first */
 	struct table cells;	   /* to the index plus one of the newest entry */
 
@@ -41,11 +39,11 @@ struct perf_map_index {
 	char tail[SAMPLE_BYTES]; /* what precedes read_to, to tell a rewrite from an append */
 };
 
-struct perf_map_index *perf_map_index__new(int fd)
+struct perf_map_index *perf_map_index__new(struct guarded_file *file)
 {
 	struct perf_map_index *index = MEM_NEW(struct perf_map_index);
 
-	index->fd = fd;
+	index->file = file;
 	index->cells = TABLE_OF(uint64_t, uint32_t);
 	return index;
 }
@@ -63,7 +61,7 @@ void perf_map_index__free(struct perf_map_index *index)
 	if (!index)
 		return;
 	forget_all(index);
-	owned__close(&index->fd);
+	guarded_file__free(index->file);
 	free(index);
 }
 
@@ -165,19 +163,19 @@ static void read_tail(const struct perf_map_index *index, char ret_tail[SAMPLE_B
 	size_t size = MIN(index->read_to, SAMPLE_BYTES);
 
 	memset(ret_tail, 0, SAMPLE_BYTES);
-	if (pread(index->fd, ret_tail, size, (off_t)(index->read_to - size)) < 0)
+	if (guarded_file__read(index->file, index->read_to - size, ret_tail, size) < 0)
 		ret_tail[0] = '\0';
 }
 
 void perf_map_index__update(struct perf_map_index *index)
 {
 	char tail[SAMPLE_BYTES];
-	struct stat status;
+	struct file_version version;
 
-	if (fstat(index->fd, &status))
+	if (guarded_file__version(index->file, &version))
 		return;
 
-	uint64_t size = status.st_size, mtime_ns = clock__to_ns(status.st_mtim);
+	uint64_t size = version.size, mtime_ns = version.mtime_ns;
 	if (size == index->seen_size && mtime_ns == index->seen_mtime_ns)
 		return;
 
@@ -192,14 +190,19 @@ void perf_map_index__update(struct perf_map_index *index)
 
 	OWNED_MEM char *bytes = mem__resize(NULL, READ_BYTES, 1);
 	for (size_t used = 1; used && index->read_to < size; index->read_to += used) {
-		ssize_t got = pread(index->fd, bytes, MIN(READ_BYTES, size - index->read_to),
-				    (off_t)index->read_to);
+		ssize_t got = guarded_file__read(index->file, index->read_to, bytes,
+						 MIN(READ_BYTES, size - index->read_to));
 
 		used = got > 0 ? add_lines(index, bytes, got) : 0;
 	}
 	read_tail(index, index->tail);
 	index->seen_size = size;
 	index->seen_mtime_ns = mtime_ns;
+}
+
+bool perf_map_index__hangs(const struct perf_map_index *index)
+{
+	return guarded_file__hangs(index->file);
 }
 
 /* Entries are numbered from 1. Returns `newest` unless the cell has a newer one for the address. */
@@ -239,7 +242,8 @@ bool perf_map_index__find(const struct perf_map_index *index, uint64_t address,
 	struct entry reread;
 
 	const struct entry *entry = entry_at(index, address);
-	ssize_t size = entry ? pread(index->fd, line, sizeof(line) - 1, (off_t)entry->line_at) : 0;
+	ssize_t size =
+		entry ? guarded_file__read(index->file, entry->line_at, line, sizeof(line) - 1) : 0;
 	if (size <= 0)
 		return false;
 

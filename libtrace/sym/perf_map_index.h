@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "libtrace/base/owned.h"
+#include "libtrace/sys/guarded_file.h"
 
 #define PERF_MAP_MAX_LINE_BYTES 4096
 
@@ -18,12 +18,13 @@ struct perf_map_match {
 
 struct perf_map_index;
 
-/* Takes the descriptor, which must be of a regular file. */
-struct perf_map_index *perf_map_index__new(int fd);
+/* Takes the file. */
+struct perf_map_index *perf_map_index__new(struct guarded_file *file);
 void perf_map_index__free(struct perf_map_index *index);
 DEFINE_OWNED(perf_map_index, perf_map_index__free)
 
 /* Takes in what has been written since the last call, but for a line that is not ended yet. */
 void perf_map_index__update(struct perf_map_index *index);
+bool perf_map_index__hangs(const struct perf_map_index *index);
 bool perf_map_index__find(const struct perf_map_index *index, uint64_t address,
 			  struct perf_map_match *ret_match);

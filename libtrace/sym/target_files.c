@@ -2,15 +2,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/vfs.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
-#include "libtrace/sys/procmaps.h"
 #include "libtrace/sys/rootfs.h"
 
 #define MAX_OPEN_FILES 4096
@@ -22,6 +18,7 @@ struct held_file {
 	struct mapped_file source; /* with the identity that fstat() gave; owns its path */
 	uint64_t opened_at;	   /* a serial number; 0 while it is parked */
 	bool in_own_root;	   /* so it can be opened again after its process has gone */
+	bool hangs;
 };
 
 struct remembered_root {
@@ -31,6 +28,7 @@ struct remembered_root {
 
 struct target_files {
 	int own_root;
+	struct stat own_root_status;
 	struct remembered_root roots[MAX_ROOTS];
 	size_t roots_added;
 	VEC(struct held_file *) held;
@@ -48,7 +46,7 @@ struct target_files *target_files__new(void)
 {
 	struct target_files *files = MEM_NEW(struct target_files);
 
-	files->own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	files->own_root = rootfs__follow("/", &files->own_root_status);
 	for (size_t i = 0; i < MAX_ROOTS; i++)
 		files->roots[i].fd = -1;
 	return files;
@@ -104,9 +102,9 @@ static uint32_t mount_ns_of(uint32_t tid)
 }
 
 /* Remembers the root too, for the processes of its namespace that die before we hear of them. */
-static int open_live_root(struct target_files *files, uint32_t tid)
+static int open_live_root(struct target_files *files, uint32_t tid, struct stat *ret_status)
 {
-	int fd = rootfs__of(tid);
+	int fd = rootfs__of(tid, ret_status);
 	uint32_t mount_ns = fd < 0 ? 0 : mount_ns_of(tid);
 
 	if (mount_ns && mount_ns != mount_ns_of(0)) {
@@ -120,43 +118,38 @@ static int open_live_root(struct target_files *files, uint32_t tid)
 	return fd;
 }
 
+static bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 bool target_files__is_foreign(struct target_files *files, const struct mapped_file *mapping)
 {
 	uint32_t tid = live_thread(mapping);
-	OWNED_FD int root = open_live_root(files, tid);
-	struct stat theirs, ours;
+	struct stat theirs;
+	OWNED_FD int root = open_live_root(files, tid, &theirs);
 
 	if (root < 0)
 		return remembered_root(files, mapping->mount_ns);
-	return mount_ns_of(tid) != mount_ns_of(0) || fstat(root, &theirs) ||
-	       fstat(files->own_root, &ours) || theirs.st_dev != ours.st_dev ||
-	       theirs.st_ino != ours.st_ino;
+	return mount_ns_of(tid) != mount_ns_of(0) ||
+	       !is_same_inode(&theirs, &files->own_root_status);
 }
 
-/* On overlayfs and btrfs, a maps file and fstat() disagree. So map it, and compare like with like.
- */
-static bool maps_alike(int fd, const struct mapped_file *mapping)
+static bool maps_alike(struct guarded_file *file, const struct mapped_file *mapping)
 {
-	void *address = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	OWNED_PROCMAPS maps = {};
+	struct maps_identity own;
 
-	if (address == MAP_FAILED)
-		return false;
-	procmaps__read(&maps, 0, PROCMAPS_ALL);
-	munmap(address, 1);
-
-	const struct procmap *own = procmaps__find(&maps, (uintptr_t)address);
-	return own && own->device == mapping->device && own->inode == mapping->inode;
+	return !guarded_file__maps_identity(file, &own) && own.device == mapping->device &&
+	       own.inode == mapping->inode;
 }
 
-static bool is_mapped_file(int fd, const struct stat *status, const struct mapped_file *mapping,
-			   enum check check)
+static bool is_mapped_file(struct guarded_file *file, const struct stat *status,
+			   const struct mapped_file *mapping, enum check check)
 {
 	bool same_inode = status->st_dev == mapping->device && status->st_ino == mapping->inode;
-	struct statfs filesystem;
 
 	if (!mapping->size)
-		return same_inode || maps_alike(fd, mapping);
+		return same_inode || maps_alike(file, mapping);
 	if ((uint64_t)status->st_size != mapping->size ||
 	    clock__to_ns(status->st_mtim) != mapping->mtime_ns)
 		return false;
@@ -168,50 +161,61 @@ static bool is_mapped_file(int fd, const struct stat *status, const struct mappe
 	 */
 	if ((uint32_t)status->st_ino == (uint32_t)mapping->inode)
 		return true;
-	return check == CHECK_LENIENT && fstatfs(fd, &filesystem) == 0 &&
-	       filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
+	return check == CHECK_LENIENT && guarded_file__is_on_overlay(file);
 }
 
 struct search {
 	const struct mapped_file *mapping;
-	int fd; /* negative until the file is found */
-	struct stat status;
-	bool denied;
+	struct guarded_file *file; /* NULL until it is found */
+	struct stat status;	   /* of the last candidate */
+	bool denied, hung;
 };
 
-/* Takes an O_PATH descriptor or a negative errno. */
+/* Takes an O_PATH descriptor or a negative errno. NULL with errno if it cannot be read. */
+static struct guarded_file *open_found(int found)
+{
+	OWNED_FD int path_fd = found;
+
+	errno = found < 0 ? -found : 0;
+	return found < 0 ? NULL : guarded_file__open(path_fd);
+}
+
+/* Returns whether the search is over. After one hang, the other ways would lead to another. */
 static bool consider(struct search *search, int candidate, enum check check)
 {
-	OWNED_FD int path_fd = candidate;
-	OWNED_FD int fd = path_fd < 0 ? path_fd : rootfs__open_regular(path_fd, &search->status);
+	OWNED(guarded_file) *file = open_found(candidate);
 
-	search->denied |= fd == -EPERM || fd == -EACCES;
-	if (fd < 0 || !is_mapped_file(fd, &search->status, search->mapping, check))
-		return false;
-	search->fd = TAKE_FD(fd);
-	return true;
+	if (!file) {
+		search->denied |= errno == EPERM || errno == EACCES;
+		search->hung = errno == ETIMEDOUT;
+	} else if (is_mapped_file(file, &search->status, search->mapping, check)) {
+		search->file = TAKE_PTR(file);
+	} else {
+		search->hung = guarded_file__hangs(file);
+	}
+	return search->file || search->hung;
 }
 
 static bool consider_link(struct search *search, const char *path, enum check check)
 {
-	int fd = open(path, O_PATH | O_CLOEXEC);
-
-	return consider(search, fd < 0 ? -errno : fd, check);
+	return consider(search, rootfs__follow(path, &search->status), check);
 }
 
 static bool consider_root(struct search *search, int root, enum check check)
 {
-	return consider(search, root < 0 ? root : rootfs__find(root, search->mapping->path, 0),
+	const char *path = search->mapping->path;
+
+	return consider(search, root < 0 ? root : rootfs__find(root, path, 0, &search->status),
 			check);
 }
 
 /* The process may have gone, or have mapped something else since, so every find is checked. */
-static int find_mapped(struct target_files *files, const struct mapped_file *mapping,
-		       struct stat *ret_status)
+static struct guarded_file *find_mapped(struct target_files *files,
+					const struct mapped_file *mapping, struct stat *ret_status)
 {
-	struct search search = { .mapping = mapping, .fd = -1 };
+	struct search search = { .mapping = mapping };
 	uint32_t tid = live_thread(mapping);
-	OWNED_FD int root = open_live_root(files, tid);
+	OWNED_FD int root = open_live_root(files, tid, NULL);
 	const struct remembered_root *remembered = remembered_root(files, mapping->mount_ns);
 	char link[96], exe[32];
 
@@ -227,11 +231,10 @@ static int find_mapped(struct target_files *files, const struct mapped_file *map
 	    consider_link(&search, link, CHECK_LENIENT) ||
 	    consider_root(&search, root, CHECK_LENIENT) ||
 	    (remembered && consider_root(&search, remembered->fd, CHECK_STRICT)) ||
-	    consider_root(&search, files->own_root, CHECK_STRICT)) {
+	    consider_root(&search, files->own_root, CHECK_STRICT))
 		*ret_status = search.status;
-		return search.fd;
-	}
-	return search.denied ? -EPERM : -ENOENT;
+	errno = search.hung ? ETIMEDOUT : search.denied ? EPERM : ENOENT;
+	return search.file;
 }
 
 static elf_reopener reopen;
@@ -269,36 +272,37 @@ static void count_as_open(struct held_file *newest)
 	}
 }
 
-static int reopen(void *context)
+static struct guarded_file *reopen(void *context)
 {
 	struct held_file *held = context;
 	struct stat status;
-	int fd = find_mapped(held->files, &held->source, &status);
 
-	if (fd >= 0)
+	if (held->hangs)
+		return NULL;
+
+	struct guarded_file *file = find_mapped(held->files, &held->source, &status);
+
+	if (file)
 		count_as_open(held);
-	return fd;
+	else
+		held->hangs = errno == ETIMEDOUT;
+	return file;
 }
 
 static bool is_in_own_root(const struct target_files *files, const char *path,
 			   const struct stat *status)
 {
-	OWNED_FD int fd = rootfs__find(files->own_root, path, 0);
 	struct stat ours;
+	OWNED_FD int fd = rootfs__find(files->own_root, path, 0, &ours);
 
-	return fd >= 0 && fstat(fd, &ours) == 0 && ours.st_dev == status->st_dev &&
-	       ours.st_ino == status->st_ino;
+	return fd >= 0 && is_same_inode(&ours, status);
 }
 
-static struct elf_file *hold(struct target_files *files, int fd, struct mapped_file source,
-			     const struct stat *status)
+/* Takes the file. With NULL, it leaves errno alone. */
+static struct elf_file *hold(struct target_files *files, struct guarded_file *file,
+			     struct mapped_file source, const struct stat *status)
 {
-	if (fd < 0) {
-		errno = -fd;
-		return NULL;
-	}
-
-	struct elf_file *elf = elf_file__open(fd);
+	struct elf_file *elf = file ? elf_file__new(file) : NULL;
 	if (!elf)
 		return NULL;
 
@@ -323,19 +327,19 @@ struct elf_file *target_files__open_mapped(struct target_files *files,
 					   struct file_identity *ret_identity)
 {
 	struct stat status = {};
-	int fd = find_mapped(files, mapping, &status);
+	struct guarded_file *file = find_mapped(files, mapping, &status);
 
-	if (fd >= 0)
+	if (file)
 		*ret_identity =
 			(struct file_identity){ status.st_dev, status.st_ino, status.st_size,
 						clock__to_ns(status.st_mtim) };
-	return hold(files, fd, *mapping, &status);
+	return hold(files, file, *mapping, &status);
 }
 
 struct elf_file *target_files__open_path(struct target_files *files,
 					 const struct mapped_file *mapping, const char *path)
 {
-	OWNED_FD int live_root = mapping ? open_live_root(files, live_thread(mapping)) : -1;
+	OWNED_FD int live_root = mapping ? open_live_root(files, live_thread(mapping), NULL) : -1;
 	struct mapped_file source = mapping ? *mapping : (struct mapped_file){};
 	const struct remembered_root *remembered = remembered_root(files, source.mount_ns);
 	int root = mapping ? live_root : files->own_root;
@@ -346,9 +350,9 @@ struct elf_file *target_files__open_path(struct target_files *files,
 	source.start = source.end = 0;
 	source.path = path;
 
-	OWNED_FD int path_fd = root < 0 ? root : rootfs__find(root, path, 0);
-	return hold(files, path_fd < 0 ? path_fd : rootfs__open_regular(path_fd, &status), source,
-		    &status);
+	struct guarded_file *file =
+		open_found(root < 0 ? root : rootfs__find(root, path, 0, &status));
+	return hold(files, file, source, &status);
 }
 
 void target_files__close(struct target_files *files, struct elf_file *elf)

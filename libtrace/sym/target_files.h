@@ -15,7 +15,7 @@ void target_files__free(struct target_files *files);
 
 /*
  * The very file that is mapped, or NULL with errno: ENOEXEC if it is no ELF file, EPERM if only
- * more privilege would reach it, else ENOENT.
+ * more privilege would reach it, ETIMEDOUT if its file system hangs, else ENOENT.
  */
 struct elf_file *target_files__open_mapped(struct target_files *files,
 					   const struct mapped_file *mapping,

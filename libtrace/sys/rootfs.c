@@ -1,62 +1,118 @@
 #include "libtrace/sys/rootfs.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
+#include <limits.h>
 #include <linux/openat2.h>
-#include <stdbool.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
-#include <unistd.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/pool.h"
+#include "libtrace/sys/file_proxy.h"
 
 /* A rename anywhere on the host can interrupt a confined look-up. */
 #define MAX_LOOKUP_ATTEMPTS 8
 
-static int or_errno(int fd)
+struct lookup {
+	struct open_how how;
+	char path[PATH_MAX];
+};
+
+static struct pool hung_paths;
+static const char *first_unreported;
+static size_t unreported_count;
+
+void rootfs__note_hang(int path_fd, const char *below)
 {
-	return fd < 0 ? -errno : fd;
+	char link[32], start[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	if ((below && below[0] == '/') || readlink(link, start, sizeof(start) - 1) < 0)
+		start[0] = '\0';
+
+	OWNED_MEM char *path =
+		mem__printf("%s%s%s", start, start[0] && below ? "/" : "", below ?: "");
+
+	if (pool__find(&hung_paths, path, strlen(path)))
+		return;
+
+	const char *kept = pool__string(&hung_paths, path);
+
+	if (!unreported_count++)
+		first_unreported = kept;
 }
 
-int rootfs__of(uint32_t tid)
+char *rootfs__next_problem(void)
+{
+	size_t count = unreported_count;
+
+	if (!count)
+		return NULL;
+	unreported_count = 0;
+
+	OWNED_MEM char *others = count > 1 ? mem__printf(" and %zu more", count - 1) : NULL;
+
+	return mem__printf("names may be missing, because the file system did not answer for %s%s; "
+			   "check its FUSE or network mount",
+			   first_unreported, others ?: "");
+}
+
+static int look_up(struct file_call *call)
+{
+	const struct lookup *lookup = call->in;
+	OWNED_FD int fd = -1;
+
+	for (int i = 0; i < MAX_LOOKUP_ATTEMPTS && fd < 0 && (!i || errno == EAGAIN); i++)
+		fd = (int)syscall(SYS_openat2, call->fd, lookup->path, &lookup->how,
+				  sizeof(lookup->how));
+	if (fd < 0 || (call->out_size && fstat(fd, call->out)))
+		return -errno;
+	call->ret_fd = TAKE_FD(fd);
+	return 0;
+}
+
+static int find(int directory, const char *path, struct open_how how, struct stat *ret_status)
+{
+	struct lookup lookup = { .how = how };
+	size_t path_size = strlen(path) + 1;
+
+	if (path_size > sizeof(lookup.path))
+		return -ENAMETOOLONG;
+	memcpy(lookup.path, path, path_size);
+	lookup.how.flags |= O_PATH | O_CLOEXEC;
+
+	struct file_call call = { .job = look_up,
+				  .fd = directory,
+				  .in = &lookup,
+				  .in_size = offsetof(struct lookup, path) + path_size,
+				  .out = ret_status,
+				  .out_size = ret_status ? sizeof(*ret_status) : 0 };
+	int err = file_proxy__call(&call);
+
+	if (err == -ETIMEDOUT)
+		rootfs__note_hang(directory, path);
+	/* The tool has run out of descriptors if none came. */
+	return err ?: call.ret_fd < 0 ? -EMFILE : call.ret_fd;
+}
+
+int rootfs__follow(const char *path, struct stat *ret_status)
+{
+	return find(-1, path, (struct open_how){}, ret_status);
+}
+
+int rootfs__of(uint32_t tid, struct stat *ret_status)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/root", tid);
-	return or_errno(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	return rootfs__follow(path, ret_status);
 }
 
-int rootfs__find(int root_fd, const char *path, int flags)
+int rootfs__find(int root_fd, const char *path, int flags, struct stat *ret_status)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
+	struct open_how how = { .flags = flags,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int fd = -EAGAIN;
 
-	for (int i = 0; i < MAX_LOOKUP_ATTEMPTS && fd == -EAGAIN; i++)
-		fd = or_errno((int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
-	return fd;
-}
-
-/* These call themselves regular, but opening or reading one can block or have effects. */
-static bool is_kernel_interface(int fd)
-{
-	struct statfs filesystem;
-
-	return fstatfs(fd, &filesystem) || filesystem.f_type == PROC_SUPER_MAGIC ||
-	       filesystem.f_type == SYSFS_MAGIC || filesystem.f_type == DEBUGFS_MAGIC ||
-	       filesystem.f_type == TRACEFS_MAGIC;
-}
-
-int rootfs__open_regular(int path_fd, struct stat *ret_status)
-{
-	char path[32];
-
-	if (fstat(path_fd, ret_status))
-		return -errno;
-	if (!S_ISREG(ret_status->st_mode) || is_kernel_interface(path_fd))
-		return -EINVAL;
-
-	/* O_NONBLOCK, or the holder of a lease could keep us waiting. */
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
-	return or_errno(open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+	return find(root_fd, path, how, ret_status);
 }

@@ -1,19 +1,22 @@
 /*
- * Opens files that another user can replace with anything. A path is first opened with O_PATH,
- * which touches no FIFO or device, and is opened for reading only once it has been looked at.
- * Every call returns a new descriptor or a negative errno.
+ * Finds files that another user can replace with anything, or put on a mount that hangs. Each call
+ * gives a new O_PATH descriptor, which touches no FIFO or device, or a negative errno: -ETIMEDOUT
+ * for a hang. Even fstat() on it may hang, so its status comes with it, unless ret_status is NULL.
+ * guarded_file.h reads it.
  */
 #pragma once
 
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* A thread's root directory, with O_PATH. */
-int rootfs__of(uint32_t tid);
+/* An absolute path of our own making, such as a link in /proc. */
+int rootfs__follow(const char *path, struct stat *ret_status);
+/* A thread's root directory. */
+int rootfs__of(uint32_t tid, struct stat *ret_status);
+/* Neither ".." nor a symlink can lead out of the root. The flags are those of open(). */
+int rootfs__find(int root_fd, const char *path, int flags, struct stat *ret_status);
 
-/* With O_PATH and these flags. Neither ".." nor a symlink can lead out of the root. */
-int rootfs__find(int root_fd, const char *path, int flags);
-
-/* Reopens an O_PATH descriptor for reading. -EINVAL unless it is a regular file with stored data.
- */
-int rootfs__open_regular(int path_fd, struct stat *ret_status);
+/* Records that a file, or a path below it unless that is NULL, did not answer. */
+void rootfs__note_hang(int path_fd, const char *below);
+/* A line on the paths that have newly hung, for the caller to free; or NULL. */
+char *rootfs__next_problem(void);

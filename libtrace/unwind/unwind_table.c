@@ -133,6 +133,11 @@ void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwin
 		if (++used == MAX_SEGMENTS_PER_CHUNK)
 			break;
 	}
+	/* Rules that could not be read would pass for none, and the frame pointer skip frames. */
+	if (elf_file__changed(table->file)) {
+		out->count = 0;
+		add_row(out, 0, &(struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END });
+	}
 }
 
 const struct unwind_rule *unwind_rows__find(const struct unwind_rows *rows, uint16_t offset)

@@ -15,8 +15,8 @@ static void append(int fd, const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	OWNED_FD int fd = memfd_create("map", MFD_CLOEXEC);
-	OWNED(perf_map_index) *pieces = perf_map_index__new(dup(fd));
-	OWNED(perf_map_index) *whole = perf_map_index__new(dup(fd));
+	OWNED(perf_map_index) *pieces = perf_map_index__new(guarded_file__adopt(dup(fd)));
+	OWNED(perf_map_index) *whole = perf_map_index__new(guarded_file__adopt(dup(fd)));
 	struct perf_map_match a, b;
 
 	append(fd, data, size / 2);

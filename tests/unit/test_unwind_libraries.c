@@ -88,7 +88,7 @@ static void compare_with_libdw(const char *name)
 	OWNED(elf_file) *file = elf_file__open(open_library(name));
 	OWNED(unwind_table) *table = unwind_table__new(file);
 	OWNED_VEC struct unwind_rows rows = { 0 };
-	Elf *elf = elf_begin(elf_file__fd(file), ELF_C_READ_MMAP, NULL);
+	Elf *elf = elf_begin(guarded_file__fd(elf_file__source(file)), ELF_C_READ_MMAP, NULL);
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
 	const struct elf_section *text = elf_file__section_named(file, ".text");
 	uint64_t bias = text->address - text->offset, chunk = UINT64_MAX, end;
@@ -241,5 +241,6 @@ int main(void)
 		cmocka_unit_test(machine_code_gives_what_cfi_says),
 	};
 
+	elf_version(EV_CURRENT);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

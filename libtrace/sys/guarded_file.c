@@ -1,0 +1,301 @@
+#include "libtrace/sys/guarded_file.h"
+
+#include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/sys/file_proxy.h"
+#include "libtrace/sys/procmaps.h"
+#include "libtrace/sys/rootfs.h"
+
+#define ZFS_MAGIC 0x2fc12fc1
+#define BCACHEFS_MAGIC 0xca451a4e
+
+#define MAX_COPIED_BYTES (1ULL << 30)
+/* A file whose slow answers take this long, with too little pause between them, has hung too. */
+#define MAX_DAWDLING_NS (10 * NSEC_PER_SEC)
+#define PROMPT_ANSWER_NS (10 * NSEC_PER_MSEC)
+
+struct guarded_file {
+	int fd;
+	int proxied_fd; /* in the proxy, and `fd` then has O_PATH; or -1 */
+	bool is_on_overlay, hangs;
+	uint64_t dawdled_until_ns;
+};
+
+/* What a job on an open file is given. */
+struct place {
+	int fd;
+	bool is_local;
+	uint64_t offset;
+};
+
+struct opened {
+	int proxied_fd;
+	bool is_on_overlay;
+};
+
+static bool is_among(uint32_t magic, const uint32_t *magics, size_t count)
+{
+	while (count && magics[count - 1] != magic)
+		count--;
+	return count;
+}
+
+/* These call their files regular, but opening or reading one can block or have effects. */
+static bool is_kernel_interface(uint32_t magic)
+{
+	static const uint32_t magics[] = { PROC_SUPER_MAGIC, SYSFS_MAGIC, DEBUGFS_MAGIC,
+					   TRACEFS_MAGIC };
+
+	return is_among(magic, magics, ARRAY_SIZE(magics));
+}
+
+/*
+ * 9p is a virtual machine's share of its host, and as sure as its disks. Overlayfs hides the type
+ * of a file's layer, but passes on a request for its blocks, which FUSE and NFS do not have.
+ */
+static bool is_local(int fd, uint32_t magic)
+{
+	static const uint32_t magics[] = {
+		EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,	BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+		ZFS_MAGIC,	  BCACHEFS_MAGIC,	TMPFS_MAGIC,	   RAMFS_MAGIC,
+		HUGETLBFS_MAGIC,  EROFS_SUPER_MAGIC_V1, SQUASHFS_MAGIC,	   V9FS_MAGIC,
+	};
+
+	if (magic == OVERLAYFS_SUPER_MAGIC)
+		return ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){ .fm_length = 1 }) == 0;
+	return is_among(magic, magics, ARRAY_SIZE(magics));
+}
+
+static int open_job(struct file_call *call)
+{
+	const bool *has_proxy = call->in;
+	struct opened *opened = call->out;
+	struct statfs filesystem;
+	struct stat status;
+	char path[32];
+
+	if (fstat(call->fd, &status) || fstatfs(call->fd, &filesystem))
+		return -errno;
+	if (!S_ISREG(status.st_mode) || is_kernel_interface(filesystem.f_type))
+		return -EINVAL;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", call->fd);
+
+	/* O_NONBLOCK, or the holder of a lease could keep us waiting. */
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	*opened = (struct opened){ fd, filesystem.f_type == OVERLAYFS_SUPER_MAGIC };
+	if (!*has_proxy || is_local(fd, filesystem.f_type))
+		call->ret_fd = TAKE_FD(opened->proxied_fd);
+	return 0;
+}
+
+static int read_job(struct file_call *call)
+{
+	const struct place *place = call->in;
+	ssize_t size = TEMP_FAILURE_RETRY(
+		pread(place->fd, call->out, call->out_size, (off_t)place->offset));
+
+	return size < 0 ? -errno : (int)size;
+}
+
+static int version_job(struct file_call *call)
+{
+	const struct place *place = call->in;
+	struct statx status;
+	/* Overlayfs also asks the layer that a local file was copied up from, which may hang. */
+	int flags = AT_EMPTY_PATH | (place->is_local ? AT_STATX_DONT_SYNC : 0);
+
+	if (statx(place->fd, "", flags, STATX_SIZE | STATX_MTIME, &status))
+		return -errno;
+	*(struct file_version *)call->out =
+		(struct file_version){ status.stx_size, status.stx_mtime.tv_sec * NSEC_PER_SEC +
+								status.stx_mtime.tv_nsec };
+	return 0;
+}
+
+static int maps_identity_job(struct file_call *call)
+{
+	const struct place *place = call->in;
+	void *address = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, place->fd, 0);
+	OWNED_PROCMAPS maps = {};
+
+	if (address == MAP_FAILED)
+		return -errno;
+	procmaps__read(&maps, 0, PROCMAPS_ALL);
+	munmap(address, 1);
+
+	const struct procmap *own = procmaps__find(&maps, (uintptr_t)address);
+
+	if (!own)
+		return -ENOENT;
+	*(struct maps_identity *)call->out = (struct maps_identity){ own->device, own->inode };
+	return 0;
+}
+
+static int close_job(struct file_call *call)
+{
+	close(((const struct place *)call->in)->fd);
+	return 0;
+}
+
+/* Waiting runs up a debt at twice the rate at which time pays it off. */
+static bool dawdles(struct guarded_file *file, uint64_t asked_ns)
+{
+	uint64_t now_ns = clock__monotonic_ns();
+
+	if (now_ns - asked_ns < PROMPT_ANSWER_NS)
+		return false;
+	file->dawdled_until_ns = MAX(file->dawdled_until_ns, asked_ns) + 2 * (now_ns - asked_ns);
+	return file->dawdled_until_ns > now_ns + MAX_DAWDLING_NS;
+}
+
+static int run(struct guarded_file *file, int (*job)(struct file_call *), uint64_t offset,
+	       void *out, size_t out_size)
+{
+	bool is_here = file->proxied_fd < 0;
+	struct place place = { is_here ? file->fd : file->proxied_fd, is_here, offset };
+	struct file_call call = { job, -1, -1, &place, out, sizeof(place), out_size };
+
+	if (is_here)
+		return job(&call);
+	if (file->hangs)
+		return -ETIMEDOUT;
+	if (!file_proxy__tgid())
+		return -EPIPE;
+
+	uint64_t asked_ns = clock__monotonic_ns();
+	int result = file_proxy__call(&call);
+
+	file->hangs = result == -ETIMEDOUT || dawdles(file, asked_ns);
+	if (file->hangs)
+		rootfs__note_hang(file->fd, NULL);
+	return file->hangs ? -ETIMEDOUT : result;
+}
+
+struct guarded_file *guarded_file__adopt(int fd)
+{
+	struct guarded_file *file = MEM_NEW(struct guarded_file);
+
+	file->fd = fd;
+	file->proxied_fd = -1;
+	return file;
+}
+
+struct guarded_file *guarded_file__open(int path_fd)
+{
+	bool has_proxy = file_proxy__tgid();
+	struct opened opened = {};
+	struct file_call call = { .job = open_job,
+				  .fd = path_fd,
+				  .in = &has_proxy,
+				  .in_size = sizeof(has_proxy),
+				  .out = &opened,
+				  .out_size = sizeof(opened) };
+	int err = file_proxy__call(&call);
+
+	if (err == -ETIMEDOUT)
+		rootfs__note_hang(path_fd, NULL);
+	if (!err && opened.proxied_fd < 0 && call.ret_fd < 0)
+		err = -EMFILE;
+	if (err) {
+		errno = -err;
+		return NULL;
+	}
+
+	struct guarded_file *file = guarded_file__adopt(
+		opened.proxied_fd < 0 ? call.ret_fd : fcntl(path_fd, F_DUPFD_CLOEXEC, 0));
+
+	file->proxied_fd = opened.proxied_fd;
+	file->is_on_overlay = opened.is_on_overlay;
+	return file;
+}
+
+void guarded_file__free(struct guarded_file *file)
+{
+	if (!file)
+		return;
+	if (file->proxied_fd >= 0)
+		run(file, close_job, 0, NULL, 0);
+	owned__close(&file->fd);
+	free(file);
+}
+
+ssize_t guarded_file__read(struct guarded_file *file, uint64_t offset, void *buffer, size_t size)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		int got = run(file, read_job, offset + done, (char *)buffer + done,
+			      MIN(size - done, FILE_CALL_MAX_BYTES));
+
+		if (got < 0)
+			return got;
+		if (!got)
+			break;
+		done += got;
+	}
+	return (ssize_t)done;
+}
+
+int guarded_file__version(struct guarded_file *file, struct file_version *ret_version)
+{
+	return run(file, version_job, 0, ret_version, sizeof(*ret_version));
+}
+
+int guarded_file__maps_identity(struct guarded_file *file, struct maps_identity *ret_identity)
+{
+	return run(file, maps_identity_job, 0, ret_identity, sizeof(*ret_identity));
+}
+
+bool guarded_file__is_on_overlay(const struct guarded_file *file)
+{
+	return file->is_on_overlay;
+}
+
+bool guarded_file__hangs(const struct guarded_file *file)
+{
+	return file->hangs;
+}
+
+int guarded_file__fd(const struct guarded_file *file)
+{
+	return file->fd;
+}
+
+static int copy_to_memory(struct guarded_file *file)
+{
+	OWNED_FD int copy = memfd_create("tracewell-copy", MFD_CLOEXEC);
+	OWNED_MEM char *bytes = mem__alloc(FILE_CALL_MAX_BYTES, 1);
+	struct file_version version = {};
+	int err = copy < 0 ? -errno : guarded_file__version(file, &version);
+
+	if (err || version.size > MAX_COPIED_BYTES)
+		return err ?: -EFBIG;
+	for (uint64_t done = 0; done < version.size; done += FILE_CALL_MAX_BYTES) {
+		ssize_t size = guarded_file__read(file, done, bytes, FILE_CALL_MAX_BYTES);
+
+		if (size <= 0 || write(copy, bytes, size) != size)
+			return -EIO;
+	}
+	return TAKE_FD(copy);
+}
+
+int guarded_file__mappable_fd(struct guarded_file *file)
+{
+	if (file->proxied_fd >= 0)
+		return copy_to_memory(file);
+
+	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+
+	return fd < 0 ? -errno : fd;
+}
