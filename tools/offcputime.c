@@ -38,7 +38,7 @@ static int run(void)
 	OWNED(stack_capture) *capture = stack_capture__new(session, skel->obj, &opt.stacks);
 	OWNED(waits) *waits = waits__new(capture, &opt.waits);
 	OWNED(sampler) *sampler =
-		wall ? sampler__new(session, skel->progs.on_sample, &wall_sampling) : NULL;
+		wall ? sampler__new(session, skel->obj, "on_sample", &wall_sampling) : NULL;
 	OWNED_MEM char *who = targets__describe(&opt.session.targets, IDS_PLAIN);
 	char end[48];
 	OWNED_MEM char *banner = mem__printf("Tracing %s time (us) of %s by %s stack%s",

@@ -219,15 +219,15 @@ static int on_stopped(void *context)
 	return 0;
 }
 
-struct sampler *sampler__new(struct session *session, const struct bpf_program *program,
-			     const struct sampler_options *options)
+struct sampler *sampler__new(struct session *session, const struct bpf_object *object,
+			     const char *program, const struct sampler_options *options)
 {
 	static const struct session_hooks hooks = { .attached = on_attached,
 						    .stopped = on_stopped };
 	struct sampler *sampler = MEM_NEW(struct sampler);
 
 	*sampler = (struct sampler){ .session = session,
-				     .program = program,
+				     .program = bpf_object__find_program_by_name(object, program),
 				     .options = sampler_options__settle(options) };
 	sampler->cpu_count = cpus__limit(CPUS_POSSIBLE_PATH);
 	sampler->events = mem__alloc(sampler->cpu_count, sizeof(*sampler->events));

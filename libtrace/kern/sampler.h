@@ -18,8 +18,8 @@ struct sampler_options {
 struct sampler;
 
 /* Comes before session__start(), which then reports any failure. */
-struct sampler *sampler__new(struct session *session, const struct bpf_program *program,
-			     const struct sampler_options *options);
+struct sampler *sampler__new(struct session *session, const struct bpf_object *object,
+			     const char *program, const struct sampler_options *options);
 void sampler__free(struct sampler *sampler);
 DEFINE_OWNED(sampler, sampler__free)
 

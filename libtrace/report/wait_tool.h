@@ -1,4 +1,4 @@
-/* The command line that offcputime, wakeuptime and offwaketime share. */
+/* What offcputime, wakeuptime and offwaketime share. */
 #pragma once
 
 #include "libtrace/report/stack_report.h"
@@ -26,3 +26,7 @@ struct wait_tool_options {
 
 /* As session__new(), once the options are found not to contradict each other. */
 struct session *wait_tool__new_session(const struct wait_tool_options *options);
+
+/* The whole run of wakeuptime or offwaketime. Returns what run() should. */
+int wait_tool__run_with_wakers(struct session *session, const struct bpf_object *object,
+			       const struct wait_tool_options *options, enum stack_layout layout);
