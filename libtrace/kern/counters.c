@@ -162,7 +162,7 @@ int counters__list(FILE *out)
 		if (counter__is_missing(fd))
 			continue;
 		if (fd < 0)
-			return privileges__explain(fd, "open perf events")
+			return privileges__explain_perf(fd, "open perf events")
 				       ? fd
 				       : log_errno(fd, "cannot try %s", known[i].name);
 		has_hardware |= counter__is_hardware(&counter);

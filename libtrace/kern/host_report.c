@@ -38,6 +38,9 @@ static void print_privileges(FILE *out)
 	host_report__row(out, "CAP_SYS_ADMIN", privileges__have(CAP_SYS_ADMIN),
 			 "deleted programs and libraries may have no names");
 	host_report__row(
+		out, "perf events", !privileges__perf_is_closed(),
+		"no sampling and few probes; they need CAP_SYS_ADMIN or perf_event_paranoid below 3");
+	host_report__row(
 		out, "kernel symbols", kernel_addresses_are_shown(),
 		"kernel frames have no names; they need CAP_SYSLOG and kptr_restrict below 2");
 	fprintf(out, "%-20s%s%s\n", "lockdown", lockdown,

@@ -72,7 +72,6 @@ int load__skeleton(struct bpf_object_skeleton *skeleton)
 	if (err)
 		return explain(err, "prepare the kernel's types");
 	err = btf_file__prepare(*skeleton->obj);
-
 	if (err)
 		return err;
 	err = bpf_object__load_skeleton(skeleton);
@@ -83,5 +82,7 @@ int load__attach(struct bpf_object_skeleton *skeleton)
 {
 	int err = bpf_object__attach_skeleton(skeleton);
 
-	return err ? explain(err, "attach the BPF programs") : 0;
+	if (!err || privileges__explain_perf(err, "attach the BPF programs"))
+		return err;
+	return log_errno(err, "cannot attach the BPF programs (-v shows why)");
 }

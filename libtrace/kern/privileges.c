@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,6 +14,7 @@
 
 /* The kernel's PROC_USER_INIT_INO. */
 #define FIRST_USER_NAMESPACE 0xeffffffdU
+#define HIGHEST_MAINLINE_PARANOIA 2
 
 static bool in_user_namespace(void)
 {
@@ -113,5 +115,41 @@ bool privileges__explain(int err, const char *action)
 			err,
 			"cannot %s: the kernel refuses despite the capabilities; look at lockdown (now: %s), seccomp, SELinux and AppArmor",
 			action, privileges__lockdown());
+	return true;
+}
+
+static long perf_paranoia(void)
+{
+	OWNED_FILE FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
+	char digits[16];
+
+	return file && fgets(digits, sizeof(digits), file) ? strtol(digits, NULL, 10) : 0;
+}
+
+/* Only some distributions' kernels give the higher levels a meaning, so it is tried. */
+bool privileges__perf_is_closed(void)
+{
+	struct perf_event_attr harmless = { .type = PERF_TYPE_SOFTWARE,
+					    .size = sizeof(harmless),
+					    .config = PERF_COUNT_SW_DUMMY,
+					    .exclude_kernel = true };
+
+	if (privileges__have(CAP_SYS_ADMIN) || perf_paranoia() <= HIGHEST_MAINLINE_PARANOIA)
+		return false;
+
+	OWNED_FD int fd =
+		(int)syscall(SYS_perf_event_open, &harmless, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 && errno == EACCES;
+}
+
+bool privileges__explain_perf(int err, const char *action)
+{
+	if (err != -EACCES || missing_capabilities() || !privileges__perf_is_closed())
+		return privileges__explain(err, action);
+	log_error(
+		err,
+		"cannot %s without CAP_SYS_ADMIN while kernel.perf_event_paranoid is %ld; run as root, or set that to %d",
+		action, perf_paranoia(), HIGHEST_MAINLINE_PARANOIA);
 	return true;
 }

@@ -15,3 +15,8 @@ const char *privileges__lockdown(void);
  * returns true. Returns false, silently, if neither privilege nor policy can be the cause of err.
  */
 bool privileges__explain(int err, const char *action);
+
+/* Whether kernel.perf_event_paranoid refuses this process any perf event, as Debian's does. */
+bool privileges__perf_is_closed(void);
+/* As privileges__explain(), for an action that opens perf events: sampling, and most probes. */
+bool privileges__explain_perf(int err, const char *action);

@@ -174,7 +174,7 @@ static int explain(int err, const char *name, int cpu)
 	if (err == -EBUSY)
 		return log_error(err, "CPU %d has no counter free for %s; stop other profilers",
 				 cpu, name);
-	if (privileges__explain(err, "open perf events"))
+	if (privileges__explain_perf(err, "open perf events"))
 		return err;
 	return log_errno(err, "cannot sample CPU %d", cpu);
 }

@@ -241,6 +241,7 @@ static int report_failures(const struct attaching *job)
 {
 	size_t count = job->side->points->all.count;
 	int err = job->first_err;
+	bool is_user_probe = job->side->points->all.items[0].binary;
 	const char *reason = err == -ENOTSUPP || err == -EINVAL
 				     ? "the kernel does not allow a probe there"
 				     : strerror(-err);
@@ -250,10 +251,11 @@ static int report_failures(const struct attaching *job)
 			 job->failures, count, job->first_failed, reason);
 		return 0;
 	}
-	if ((err == -EACCES || err == -EPERM) && !privileges__have(CAP_SYS_ADMIN))
+	if ((err == -EACCES || err == -EPERM) && !privileges__have(CAP_SYS_ADMIN) &&
+	    (is_user_probe || !privileges__perf_is_closed()))
 		return log_error(err, "cannot probe %s without CAP_SYS_ADMIN; run as root",
 				 job->first_failed);
-	if (privileges__explain(err, "attach the probes"))
+	if (privileges__explain_perf(err, "attach the probes"))
 		return err;
 	return log_error(-EIO, "cannot probe %s: %s; try another, from --list", job->first_failed,
 			 reason);

@@ -11,8 +11,7 @@
 struct sweep {
 	struct stack_capture *capture;
 	struct proc_stacks proc_stacks;
-	size_t unread; /* kernel stacks that /proc did not give */
-	int unread_err;
+	struct sweep_gaps *gaps;
 };
 
 static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper)
@@ -36,8 +35,8 @@ static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper
 			    : thread->frame_count;
 
 	if (count < 0 && count != -ESRCH) {
-		sweep->unread++;
-		sweep->unread_err = count;
+		sweep->gaps->kernel_unread++;
+		sweep->gaps->kernel_err = count;
 	}
 	if (count <= 0)
 		return 1;
@@ -52,14 +51,15 @@ static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper
 	return 1;
 }
 
-static int read_sleepers(struct stack_capture *capture, struct sleepers *out)
+static int read_sleepers(struct stack_capture *capture, struct sleepers *out,
+			 struct sweep_gaps *gaps)
 {
 	OWNED_FILE FILE *file = iterator__open(capture->object, "sweep_threads");
 
 	if (!file)
 		return -errno;
 
-	struct sweep sweep = { capture, .proc_stacks = PROC_STACKS(capture->kernel_symbols) };
+	struct sweep sweep = { capture, PROC_STACKS(capture->kernel_symbols), gaps };
 	struct sleeper sleeper = {};
 	int result;
 
@@ -68,10 +68,6 @@ static int read_sleepers(struct stack_capture *capture, struct sleepers *out)
 		sleeper = (struct sleeper){};
 	}
 	proc_stacks__done(&sweep.proc_stacks);
-	if (sweep.unread)
-		log_warn(
-			"%zu sleeping threads lack kernel stacks: with --btf those come from /proc/PID/stack (%s), which needs root and CONFIG_STACKTRACE",
-			sweep.unread, strerror(-sweep.unread_err));
 	return result;
 }
 
@@ -81,10 +77,10 @@ static int by_process(const void *a, const void *b)
 		       ((const struct sleeper *)b)->thread.task.tgid);
 }
 
-static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sleepers)
+static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sleepers,
+			     struct sweep_gaps *gaps)
 {
 	OWNED(live_walker) *walker = live_walker__new(capture->code_maps, &capture->config);
-	size_t refused = 0, hung = 0;
 
 	VEC_SORT(sleepers, by_process);
 	VEC_FOR_EACH(sleepers, sleeper) {
@@ -99,27 +95,40 @@ static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sle
 						 sleeper->thread.thread_pointer };
 		int err = live_walker__walk(walker, &thread, &sleeper->thread.regs, &buffer.stack);
 
-		refused += err == -EPERM;
-		hung += err == -ETIMEDOUT;
+		gaps->user_refused += err == -EPERM;
+		gaps->user_hung += err == -ETIMEDOUT;
 		sleeper->user = stack_capture__keep(capture, &buffer.stack, &thread);
 		sleeper->found_no_room |= !sleeper->user;
 	}
-	if (refused)
-		log_warn(
-			"the user stacks of %zu sleeping threads are truncated; CAP_SYS_PTRACE would let them be read",
-			refused);
-	if (hung)
-		log_warn(
-			"the user stacks of %zu sleeping threads are truncated, because reading their memory hangs",
-			hung);
 }
 
-int sweep__run(struct stack_capture *capture, struct sleepers *out)
+int sweep__run(struct stack_capture *capture, struct sleepers *out, struct sweep_gaps *worst)
 {
-	int err = read_sleepers(capture, out);
+	struct sweep_gaps gaps = { .kernel_err = worst->kernel_err };
+	int err = read_sleepers(capture, out, &gaps);
 
 	if (err)
 		return log_errno(err, "cannot list the sleeping threads");
-	walk_user_stacks(capture, out);
+	walk_user_stacks(capture, out, &gaps);
+	*worst = (struct sweep_gaps){ MAX(worst->user_refused, gaps.user_refused),
+				      MAX(worst->user_hung, gaps.user_hung),
+				      MAX(worst->kernel_unread, gaps.kernel_unread),
+				      gaps.kernel_err };
 	return 0;
+}
+
+void sweep_gaps__warn(const struct sweep_gaps *gaps)
+{
+	if (gaps->user_refused)
+		log_warn(
+			"the user stacks of %zu sleeping threads are truncated; CAP_SYS_PTRACE would let them be read",
+			gaps->user_refused);
+	if (gaps->user_hung)
+		log_warn(
+			"the user stacks of %zu sleeping threads are truncated, because reading their memory hangs",
+			gaps->user_hung);
+	if (gaps->kernel_unread)
+		log_warn(
+			"%zu sleeping threads lack kernel stacks: with --btf those come from /proc/PID/stack (%s), which needs root and CONFIG_STACKTRACE",
+			gaps->kernel_unread, strerror(-gaps->kernel_err));
 }

@@ -15,5 +15,12 @@ struct sleepers {
 	size_t count, capacity;
 };
 
-/* Reports its failure, and warns of processes that it could not read. */
-int sweep__run(struct stack_capture *capture, struct sleepers *out);
+/* How many threads had a stack that could not be read. */
+struct sweep_gaps {
+	size_t user_refused, user_hung, kernel_unread;
+	int kernel_err;
+};
+
+/* Raises each count of `worst` to this sweep's, if that is higher. Reports its failure. */
+int sweep__run(struct stack_capture *capture, struct sleepers *out, struct sweep_gaps *worst);
+void sweep_gaps__warn(const struct sweep_gaps *gaps);

@@ -8,6 +8,7 @@
 #include "libtrace/base/parse.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
+#include "libtrace/kern/privileges.h"
 #include "libtrace/stacks/sweep.h"
 
 /* The compiler may have made several copies of finish_task_switch(). */
@@ -19,6 +20,7 @@ struct waits {
 	struct bpf_link *resume_links[MAX_RESUME_FUNCTIONS];
 	size_t resume_count;
 	struct table woke_late; /* the kernel's tids */
+	struct sweep_gaps gaps;
 };
 
 const char *waits__set_states(const struct cli_option *row, const char *value)
@@ -45,7 +47,7 @@ static bool choose_resume_hook(struct waits *waits, bool wanted)
 	struct stack_capture *capture = waits->capture;
 	bool has_tracepoint = wanted && features__tracepoint_arguments("sched_exit_tp") >= 0;
 
-	if (wanted && !has_tracepoint && features__has_kprobes()) {
+	if (wanted && !has_tracepoint && features__has_kprobes() && !privileges__perf_is_closed()) {
 		stack_capture__need_kernel_symbols(capture);
 		waits->resume_count =
 			kernel_symbols__find(capture->kernel_symbols, "finish_task_switch",
@@ -80,7 +82,7 @@ static int open_first_waits(void *context)
 	struct waits *waits = context;
 	struct tally *tally = &waits->capture->tally;
 	OWNED_VEC struct sleepers sleepers = {};
-	int err = sweep__run(waits->capture, &sleepers);
+	int err = sweep__run(waits->capture, &sleepers, &waits->gaps);
 
 	VEC_FOR_EACH(&sleepers, sleeper) {
 		uint32_t tid = sleeper->thread.kernel_tid;
@@ -124,12 +126,14 @@ static int close_last_waits(void *context)
 {
 	struct waits *waits = context;
 	OWNED_VEC struct sleepers sleepers = {};
-	int err = sweep__run(waits->capture, &sleepers) ?: stack_capture__finish(waits->capture);
+	int err = sweep__run(waits->capture, &sleepers, &waits->gaps)
+			  ?: stack_capture__finish(waits->capture);
 
 	VEC_FOR_EACH(&sleepers, sleeper) {
 		if (!table__find(&waits->woke_late, &sleeper->thread.kernel_tid))
 			add_open_wait(&waits->capture->tally, sleeper);
 	}
+	sweep_gaps__warn(&waits->gaps);
 	return err;
 }
 

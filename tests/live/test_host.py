@@ -8,6 +8,8 @@ import pytest
 from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, start, wait_until,
                      weight, workload, workload_path)
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
+from harness.procfs import wait_until_asleep
+from harness.stacks import ready
 
 # What a tool cannot start without.
 ARGUMENTS = {
@@ -55,6 +57,46 @@ def test_bpf_and_perfmon_are_enough(server):
     assert count_waits(server, prefix=with_bpf_and_perfmon()) > 0
     result = run("offcputime", "-fU", "-p", server.pid, 0.5, prefix=with_bpf_and_perfmon())
     assert weight(parse_folded(result.stdout), "main", "serve", "update_database") > 0
+
+
+@pytest.mark.slow
+@each_tracer
+def test_each_tool_loads_with_bpf_and_perfmon_or_names_what_it_lacks(tool):
+    result = run(tool, "--check", *ARGUMENTS.get(tool, ()), prefix=with_bpf_and_perfmon(),
+                 status=None)
+    if tool == "profile" and re.search(r"^perf events +no: ", result.stdout, re.M):
+        assert result.returncode == 1 and "kernel.perf_event_paranoid" in result.stderr
+    elif tool == "probesnoop" and result.returncode:  # it reads the tracepoint's fields
+        assert result.stderr.count("\n") == 1
+        assert re.search("tracefs|kernel.perf_event_paranoid", result.stderr)
+    else:
+        assert (result.returncode, result.stderr) == (0, "")
+    assert re.search(r"^CAP_SYS_PTRACE +no: ", result.stdout, re.M)
+
+
+@pytest.mark.guest_only
+def test_debians_perf_paranoia_is_named_or_got_around(server, defer_sysctl):
+    args = "-fU", "-p", server.pid, 0.3
+    defer_sysctl("kernel/perf_event_paranoid", 3)
+    message = fails("profile", *args, prefix=with_bpf_and_perfmon())
+    assert "kernel.perf_event_paranoid is 3" in message and "set that to 2" in message
+    result = run("offcputime", *args, prefix=with_bpf_and_perfmon())
+    assert weight(parse_folded(result.stdout), "main", "serve") > 0
+
+    defer_sysctl("kernel/perf_event_paranoid", 2)
+    result = run("profile", "-fU", "-F", 499, "--", "dd", "if=/dev/urandom", "of=/dev/null",
+                 "bs=1M", "count=8", prefix=with_bpf_and_perfmon())
+    assert weight(parse_folded(result.stdout), "__libc_start_main") > 0
+
+
+@pytest.mark.slow
+def test_what_more_capabilities_would_add_is_said_once():
+    roots = ready("waiter", "edges")
+    wait_until_asleep(roots.pid)
+    result = run("offcputime", "-f", "--stacks-at-switch-out", "-p", roots.pid, 0.1,
+                 prefix=with_bpf_and_perfmon())
+    assert result.stderr.count("CAP_SYS_PTRACE") == 1
+    assert result.stderr.count("CAP_SYSLOG") == ("[unknown]" in result.stdout)
 
 
 @pytest.mark.slow
