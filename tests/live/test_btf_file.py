@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ARCH, defer, fails, json_lines, need, parse_folded, run, sh, spawn, start,
-                     wait_until, weight)
+from harness import (ARCH, fails, json_lines, need, parse_folded, run, spawn, start, wait_until,
+                     weight)
+from harness.disks import loop_disk
 from harness.network import Host, deafen
 from harness.prefixes import as_nobody, with_bpf_and_perfmon, with_mocked
 from harness.probed import HAS_KPROBES, Probed, probe_counts
-from harness.stacks import ready, threads_of, wait_until_asleep, whole_share, window_ns
+from harness.procfs import threads_of, wait_until_asleep
+from harness.stacks import ready, spinner, whole_share, window_ns
 from harness.states import play
 
 OWN_BTF = Path("/sys/kernel/btf/vmlinux")
@@ -68,8 +70,7 @@ def test_a_file_that_is_not_btf_is_refused():
 
 
 def arrivals(pid):
-    return sum(int(Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()[2])
-               for tid in threads_of(pid))
+    return sum(turns for _, _, turns in wait_until_asleep(pid).values())
 
 
 @slow
@@ -80,24 +81,22 @@ def test_runqlat_counts_the_schedulers_arrivals(begin):
     target.send()
     target.readline()
     target.readline()
-    wait_until_asleep(target.pid)
+    expected = arrivals(target.pid) - before
     [line] = json_lines(tool.stop().stdout)
-    assert 6 <= line["count"] == pytest.approx(arrivals(target.pid) - before, abs=1)
+    assert 6 <= line["count"] == pytest.approx(expected, abs=1)
 
 
 @slow
-def test_biolatency_counts_each_request(begin, tmp_path):
-    (tmp_path / "disk").write_bytes(bytes(1 << 20))
-    disk = sh(need("losetup"), "--find", "--show", tmp_path / "disk").stdout.strip()
-    defer(sh, need("losetup"), "--detach", disk)
-    result = begin("biolatency", "-j", "-d", Path(disk).name, "--", "dd", f"if={disk}",
+def test_biolatency_counts_each_request(begin):
+    disk = loop_disk()
+    result = begin("biolatency", "-j", "-d", disk.path, "--", "dd", f"if={disk.path}",
                    "of=/dev/null", "bs=4k", "count=100", "iflag=direct").wait()
     assert json_lines(result.stdout)[0]["count"] == 100
 
 
 @slow
 def test_profile_gives_whole_stacks(begin):
-    target = ready("chain", "clock", 0, prefix=("sh", "-c", 'echo; exec "$@"', "sh"))
+    target = spinner("chain")
     stacks = parse_folded(begin("profile", "-fF", 199, "-p", target.pid, 0.5).wait().stdout)
     assert weight(stacks, "main", "read_clock") >= 0.5 * weight(stacks) > 0
     assert whole_share(stacks) >= 0.95
@@ -232,6 +231,18 @@ def test_stackcount_and_probesnoop_see_each_call(begin):
     shop.do("items", 20)
     assert weight(parse_folded(quiet_output(counter.stop())), "run_items", "item_add") == 20
     assert re.findall(r"arg1=(\d+)", quiet_output(snooper.stop())) == list(map(str, range(20)))
+
+
+@slow
+def test_tstates_puts_each_wait_in_its_state(begin):
+    process = play("nap", "never", "send", "receive", "spin")
+    lines = json_lines(quiet_output(begin("tstates", "-jL", "-p", process.pid, 0.5, 1).wait()))
+    assert sorted(line["tid"] for line in lines) == threads_of(process.pid)
+    for line in lines:
+        assert sum(line["states_ns"].values()) == pytest.approx(line["window_ns"], rel=0.01)
+    states = {line["comm"]: line["states_ns"] for line in lines}
+    for comm, state in dict(nap="sleep", never="sleep", receive="io", spin="user").items():
+        assert max(states[comm].keys() - {"runnable"}, key=states[comm].get) == state
 
 
 @slow
