@@ -19,6 +19,11 @@ def scaled(amount):
     return amount // 20 if IN_GUEST else amount
 
 
+def stretched(lifetime):
+    """A short life of a workload, of which an emulator would spend most in starting it."""
+    return lifetime * 8 if IN_GUEST else lifetime
+
+
 def tool_path(name):
     return str(BIN / name)
 

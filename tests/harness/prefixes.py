@@ -15,8 +15,17 @@ def as_nobody(*capabilities):
             f"--inh-caps={granted}", f"--ambient-caps={granted}")
 
 
+def _with_room_for_maps():
+    return ("prlimit", "--memlock=-1") * has_memlock_accounting()
+
+
 def with_bpf_and_perfmon():
-    return ("prlimit", "--memlock=-1") * has_memlock_accounting() + as_nobody("bpf", "perfmon")
+    return _with_room_for_maps() + as_nobody("bpf", "perfmon")
+
+
+def limited_to(capabilities):
+    """Root, with only these."""
+    return (*_with_room_for_maps(), need("setpriv"), f"--bounding-set=-all,{capabilities}")
 
 
 def with_mocked(folder, setup=":"):

@@ -6,18 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, parse_folded, run, sh, tool_path, weight, workload_path
+from harness import need, parse_folded, run, sh, stretched, tool_path, weight, workload_path
 from harness.named import (PROFILE, build, frames_in, let_spin, mostly, of, profile, launch,
                            renamed, start_profile)
+from harness.prefixes import limited_to
 from harness.procfs import child_of
 
 # Neither of these may open /proc/PID/map_files.
 BPF_ONLY = "+bpf,+perfmon"
 WITH_PTRACE = "+bpf,+perfmon,+sys_ptrace"
-
-
-def limited_to(capabilities):
-    return (need("setpriv"), f"--bounding-set=-all,{capabilities}")
 
 
 def in_namespaces(flags, script, *args):
@@ -80,7 +77,8 @@ def test_overlayfs(tmp_path, program):
 
 @pytest.mark.slow
 def test_a_container_that_is_gone_before_the_report(tmp_path):
-    result = run("profile", *PROFILE, "--", *overlay_container(tmp_path, "/app 150"))
+    container = overlay_container(tmp_path, f"/app {stretched(150)}")
+    result = run("profile", *PROFILE, "--", *container)
     mostly(of(parse_folded(result.stdout), "app"), "main", "exported", "in_the_ctnr")
 
 
@@ -179,12 +177,14 @@ def test_a_pid_that_is_used_again(tmp_path):
     """Two JITs in turn have one PID, one map's name and one address."""
     if not os.path.exists("/proc/sys/kernel/ns_last_pid"):
         pytest.skip("this kernel cannot choose the next PID")
-    jits = """
+    jits = f"""
         for name in first second; do
             echo 99 >/proc/sys/kernel/ns_last_pid
             "$0" <"$1" & pid=$!
             echo "20000000 1000 $name" >/tmp/new; mv /tmp/new /tmp/perf-100.map
-            until [ "$(cut -d' ' -f14 /proc/$pid/stat)" -ge 15 ]; do sleep 0.05; done
+            until [ "$(cut -d' ' -f14 /proc/$pid/stat)" -ge {stretched(15)} ]; do
+                sleep 0.05
+            done
             kill $pid; wait
         done"""
     (tmp_path / "go").write_text("\n")
