@@ -26,6 +26,7 @@ struct matcher {
  */
 int matcher__init(struct matcher *matcher, const char *pattern, bool is_regex);
 void matcher__done(struct matcher *matcher);
+#define OWNED_MATCHER __attribute__((cleanup(matcher__done)))
 
 /* Whether the pattern can match only itself. */
 bool matcher__is_exact(const struct matcher *matcher);
