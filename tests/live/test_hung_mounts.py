@@ -107,11 +107,8 @@ def test_a_hung_debug_directory_and_what_is_left_waiting_for_it(tmp_path):
     mostly(stacks, "__libc_start_main")
     assert "static_leaf" not in frames_in(stacks) and f"{WARNING}{tmp_path}/.debug/" in errors
 
-    waiting = [task for task in Path(f"/proc/{proxy}/task").iterdir() if task.name != str(proxy)]
-    assert waiting
-    for task in waiting:
-        held = sh("sh", "-c", 'cat "$0/maps"; ls -l "$0/fd"', task, status=None).stdout
-        assert "anon_inode:bpf" not in held
+    held = sh("sh", "-c", 'cat "$0"/*/maps; ls -l "$0"/*/fd', f"/proc/{proxy}/task", status=None)
+    assert "socket:" in held.stdout and "anon_inode:bpf" not in held.stdout
 
 
 def test_a_perf_map_on_a_mount_that_hangs(tmp_path):
