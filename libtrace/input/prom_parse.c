@@ -180,6 +180,11 @@ static int compare_with_own_text(const struct prom *prom, const char *text, size
 	return same == size && same == own_size ? 0 : -EBADMSG;
 }
 
+static bool is_blank(char byte)
+{
+	return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
 /* Undoes what saving in an editor may do: blanks and CRs at the ends of lines, and of the file. */
 static char *tidy(const char *text, size_t size, size_t *ret_size)
 {
@@ -189,7 +194,7 @@ static char *tidy(const char *text, size_t size, size_t *ret_size)
 	while (size && isspace((unsigned char)text[size - 1]))
 		size--;
 	for (size_t i = 0; i < size; i++) {
-		while (text[i] == '\n' && length && memchr(" \t\r", tidied[length - 1], 3))
+		while (text[i] == '\n' && length && is_blank(tidied[length - 1]))
 			length--;
 		tidied[length++] = text[i];
 	}

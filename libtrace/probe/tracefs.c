@@ -30,8 +30,8 @@ int tracefs__open(void)
 	if (fd < 0 || fstatfs(fd, &filesystem) || filesystem.f_type != TRACEFS_MAGIC)
 		return mount_privately();
 
-	/* The usual mount is root's alone. */
-	OWNED_FD int events = openat(fd, "events", O_PATH | O_CLOEXEC);
+	/* The usual mount is root's alone, and then as good as absent. */
+	OWNED_FD int events = openat(fd, "available_events", O_RDONLY | O_CLOEXEC);
 
 	return events < 0 ? -errno : TAKE_FD(fd);
 }
