@@ -111,7 +111,7 @@ def test_threads_parked_in_a_container_agree_with_jstack(java):
     assert stacks["tour-init"].has("call_stub_[j]", "JavaTour$Initialized.<clinit>_[j]")
 
 
-@pytest.mark.slow
+@pytest.mark.host_only
 def test_an_unloaded_class_does_not_lend_its_name(java):
     process = tour(java, "churn", "-XX:+UseSerialGC")
     tool = start("offcputime", "-U", "-f", "--exact", "-p", process.pid)
@@ -136,7 +136,7 @@ def write_sources(folder):
     return sorted(folder.glob("*.java"))
 
 
-@pytest.mark.slow
+@pytest.mark.host_only
 @pytest.mark.parametrize("mode", MODES)
 def test_javac_has_whole_named_stacks(java, mode, tmp_path):
     process = spawn(java.with_name("javac"), *(f"-J{option}" for option in MODES[mode]),
