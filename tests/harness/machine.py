@@ -12,6 +12,8 @@ TOOLS = sorted(source.stem for source in (ROOT / "tools").glob("*.c"))
 TRACERS = [tool for tool in TOOLS if ".skel.h" in (ROOT / f"tools/{tool}.c").read_text()]
 ARCH = os.uname().machine
 IN_GUEST = "VMRUN_KERNEL" in os.environ
+# Any faster, and an emulated CPU does little but take samples.
+HERTZ = 149 if IN_GUEST else 499
 
 
 def scaled(amount):

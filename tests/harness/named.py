@@ -1,13 +1,13 @@
 """For tests of naming: variants of tests/workloads/named.c, and short profiles of them."""
 from pathlib import Path
 
-from .machine import ROOT, need, workload_path
+from .machine import HERTZ, IN_GUEST, ROOT, need, workload_path
 from .parse import parse_folded, weight
 from .process import sh, spawn, start
 from .procfs import let_run
 
-PROFILE = ("-f", "-U", "-F", 499)
-SPIN_S = 0.12
+PROFILE = ("-f", "-U", "-F", HERTZ)
+SPIN_S = 0.3 if IN_GUEST else 0.12
 
 
 def renamed(path, leaf):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, parse_folded, run, sh, stretched, tool_path, weight, workload_path
+from harness import HERTZ, need, parse_folded, run, sh, stretched, tool_path, weight, workload_path
 from harness.named import (PROFILE, build, frames_in, let_spin, mostly, of, profile, launch,
                            renamed, start_profile)
 from harness.prefixes import limited_to
@@ -100,7 +100,7 @@ def test_the_tool_inside_a_container(tmp_path, deeper):
         {"unshare -pf" if deeper else ""} "$1" >"$3" &
         read -r greeting <"$3"
         pid=$(grep -lx named /proc/[0-9]*/comm | cut -d/ -f3); echo "$pid" >&2
-        exec "$2" -U -F 499 -p "$pid" 0.5"""
+        exec "$2" -U -F {HERTZ} -p "$pid" 0.5"""
     result = sh(*in_namespaces("-mpf", script, workload_path("named"), tool_path("profile"),
                                tmp_path / "fifo"))
     assert set(re.findall(r"named \((\d+)\)", result.stdout)) == {result.stderr.split()[0]}
@@ -188,9 +188,9 @@ def test_a_pid_that_is_used_again(tmp_path):
             kill $pid; wait
         done"""
     (tmp_path / "go").write_text("\n")
-    script = """
+    script = f"""
         exec 3<"$1" 4<"$2" 5<"$3"; mount -t proc none /proc; mount -t tmpfs none /tmp
-        exec /proc/self/fd/3 -fU -F 499 -- sh -ec "$4" /proc/self/fd/4 /proc/self/fd/5"""
+        exec /proc/self/fd/3 -fU -F {HERTZ} -- sh -ec "$4" /proc/self/fd/4 /proc/self/fd/5"""
     result = sh(*in_namespaces("-mpf", script, tool_path("profile"), workload_path("mock_jit"),
                                tmp_path / "go", jits))
     assert result.stderr.count("ready 100") == 2

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ARCH, BUILD, IN_GUEST, parse_folded, sh, spawn, start, weight
+from harness import ARCH, BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, weight
 from harness.procfs import child_of, let_run, wait_until_asleep
 from harness.runtimes import installed, release_of
 
@@ -47,7 +47,7 @@ def own_methods(stack):
 def profile_spin(java, options):
     process = tour(java, "spin", *options)
     let_run(0.5, process.pid)
-    tool = start("profile", "-F", 99 if IN_GUEST else 499, "-U", "-f", "-p", process.pid)
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
     let_run(3 if IN_GUEST else 1, process.pid)
     return finish(tool)
 
@@ -142,7 +142,7 @@ def test_javac_has_whole_named_stacks(java, mode, tmp_path):
     process = spawn(java.with_name("javac"), *(f"-J{option}" for option in MODES[mode]),
                     *write_sources(tmp_path))
     let_run(3 if mode == "default" else 0.5, process.pid)
-    tool = start("profile", "-F", 499, "-U", "-f", "-p", process.pid)
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
     let_run(3 if mode == "default" else 1.5, process.pid)
     everything = finish(tool, thread="")
     stacks = [stack for stack in everything if stack.has("JavaMain") or

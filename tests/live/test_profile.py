@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import defer, fails, parse_folded, run, start, weight, workload_path
+from harness import HERTZ, defer, fails, parse_folded, run, scaled, start, weight, workload_path
 from harness.procfs import cpu_ns, threads_of
 from harness.stacks import ready, spinner, trace_for
 
@@ -14,12 +14,12 @@ from harness.stacks import ready, spinner, trace_for
 @pytest.mark.slow
 def test_samples_match_the_kernels_cpu_time():
     target = spinner("chain")
-    tracer = start("profile", "-f", "-F", 999, "-p", target.pid)
+    tracer = start("profile", "-f", "-F", HERTZ, "-p", target.pid)
     before = cpu_ns(target.pid)
     time.sleep(1)
     used = cpu_ns(target.pid) - before
     samples = weight(parse_folded(tracer.stop().stdout))
-    assert samples == pytest.approx(used * 999 / 1e9, rel=0.1)
+    assert samples == pytest.approx(used * HERTZ / 1e9, rel=0.1)
 
 
 def test_text_layout():
@@ -36,7 +36,7 @@ def test_text_layout():
 
 @pytest.mark.slow
 def test_halves_and_annotations():
-    argv = ("-F", 999, "--", "dd", "if=/dev/zero", "of=/dev/null", "count=300000")
+    argv = ("-F", HERTZ, "--", "dd", "if=/dev/zero", "of=/dev/null", f"count={scaled(600000)}")
     both = parse_folded(run("profile", "-fda", *argv).stdout)
     assert weight(both, "read", "-") > 0 and weight(both, "vfs_read_[k]") > 0
     user = parse_folded(run("profile", "-fU", *argv).stdout)
@@ -52,7 +52,7 @@ def test_thread_name_and_cpu_filters():
     main, worker = threads_of(target.pid)
 
     def samples(*args):
-        return weight(parse_folded(run("profile", "-f", "-F", 499, *args, 0.2).stdout))
+        return weight(parse_folded(run("profile", "-f", "-F", HERTZ, *args, 0.2).stdout))
 
     assert samples("-L", worker) > 0 == samples("-L", main)
     assert samples("-p", main, "--comm", "chain") > 0 == samples("-p", main, "--comm", "chai")
@@ -89,7 +89,7 @@ def test_a_cpu_that_comes_back_is_sampled_again():
 @pytest.mark.slow
 def test_only_the_command_is_sampled_and_its_status_is_kept():
     ready("chain_fp", "plain", 0)
-    result = run("profile", "-f", "-F", 499, "--", "sh", "-c", '"$0" plain 100; exit 7',
+    result = run("profile", "-f", "-F", HERTZ, "--", "sh", "-c", '"$0" plain 100; exit 7',
                  workload_path("chain"), status=7)
     assert {stack.frames[0] for stack in parse_folded(result.stdout)} - {"sh"} == {"chain"}
     assert result.stderr == "ready\n"
@@ -97,7 +97,7 @@ def test_only_the_command_is_sampled_and_its_status_is_kept():
 
 @pytest.mark.slow
 def test_the_depth_option():
-    stacks = trace_for("profile", ready("chain", "plain", 0).pid, 0.2, "-U", "-F", 499,
+    stacks = trace_for("profile", ready("chain", "plain", 0).pid, 0.2, "-U", "-F", HERTZ,
                        "--perf-max-stack-depth", 2)
     assert weight(stacks, "chain", "[truncated]", "middle", "inner") > 0
     assert {len(stack.frames) for stack in stacks} == {4}

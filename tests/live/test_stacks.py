@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import (BUILD, IN_GUEST, parse_folded, run, scaled, sh, start, weight, workload,
+from harness import (BUILD, HERTZ, parse_folded, run, scaled, sh, start, weight, workload,
                      workload_path)
 from harness.servers import start_redis
 from harness.stacks import ready, share, trace_for, whole_share
@@ -13,7 +13,7 @@ CHAIN = ("main", "outer", "middle", "inner")
 
 
 def rate(tool):
-    return ("-F", 199 if IN_GUEST else 499) if tool == "profile" else ()
+    return ("-F", HERTZ) if tool == "profile" else ()
 
 
 def trace(tool, target, *args):
@@ -99,7 +99,7 @@ def test_the_vdso_is_named_and_walked():
 @pytest.mark.slow
 def test_a_library_loaded_later_and_a_target_that_exits_keep_their_names():
     target = ready("chain", "plugin", 200, BUILD / "workloads/libchain_plugin.so")
-    tracer = start("profile", "-f", "-F", 499, "-p", target.pid)
+    tracer = start("profile", "-f", "-F", HERTZ, "-p", target.pid)
     target.wait()
     stacks = parse_folded(tracer.wait().stdout)
     assert share(stacks, "main", "use_plugin", "plugin_call", "middle", "inner") >= 0.9
