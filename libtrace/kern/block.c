@@ -29,20 +29,12 @@ static const struct {
 	{ "__REQ_SYNC", "Sync" },
 };
 
-static const struct btf_type *find_enum(const struct btf *btf, const char *name)
-{
-	int id = btf__find_by_name_kind(btf, name, BTF_KIND_ENUM);
-
-	return id > 0 ? btf__type_by_id(btf, id) : NULL;
-}
-
-static __u32 flag_named(const struct btf *btf, const struct btf_type *bits, const char *name)
+static __u32 flag_named(const struct btf_type *bits, const char *name)
 {
 	for (int i = 0; i < btf_vlen(bits); i++) {
 		const struct btf_enum *bit = &btf_enum(bits)[i];
 
-		if (strcmp(btf__name_by_offset(btf, bit->name_off), name) == 0 &&
-		    (__u32)bit->val < 32)
+		if (strcmp(features__name(bit->name_off), name) == 0 && (__u32)bit->val < 32)
 			return 1U << bit->val;
 	}
 	return 0;
@@ -65,18 +57,17 @@ static const char *op_name(struct pool *strings, const char *enumerator)
 
 int block_layer__read(struct block_layer *layer)
 {
-	const struct btf *btf = features__btf();
-
-	if (!btf)
+	if (!features__types())
 		return 0; /* loading will explain */
 
-	const struct btf_type *ops = find_enum(btf, "req_op") ?: find_enum(btf, "req_opf");
-	const struct btf_type *bits = find_enum(btf, "req_flag_bits");
+	OWNED_MEM struct btf_type *ops = features__read_type("req_op", BTF_KIND_ENUM)
+						 ?: features__read_type("req_opf", BTF_KIND_ENUM);
+	OWNED_MEM struct btf_type *bits = features__read_type("req_flag_bits", BTF_KIND_ENUM);
 
 	if (!ops || !bits)
 		return log_error(-ENOTSUP, "this kernel's BTF does not describe block requests");
 	for (int i = 0; i < btf_vlen(ops); i++) {
-		const char *name = btf__name_by_offset(btf, btf_enum(ops)[i].name_off);
+		const char *name = features__name(btf_enum(ops)[i].name_off);
 		__u32 op = (__u32)btf_enum(ops)[i].val;
 
 		if (op < BLOCK_OP_COUNT && text__starts_with(name, OP_PREFIX))
@@ -86,14 +77,16 @@ int block_layer__read(struct block_layer *layer)
 	}
 	layer->abi.named_flags = BLOCK_OP_COUNT - 1;
 	for (size_t i = 0; i < BLOCK_PREFIX_COUNT; i++) {
-		layer->prefix_flags[i] = flag_named(btf, bits, prefixes[i].enumerator);
+		layer->prefix_flags[i] = flag_named(bits, prefixes[i].enumerator);
 		layer->abi.named_flags |= layer->prefix_flags[i];
 	}
-	layer->abi.preflush_flag = flag_named(btf, bits, "__REQ_PREFLUSH");
-	layer->abi.fua_flag = flag_named(btf, bits, "__REQ_FUA");
+	layer->abi.preflush_flag = flag_named(bits, "__REQ_PREFLUSH");
+	layer->abi.fua_flag = flag_named(bits, "__REQ_FUA");
 	/* Stable kernels took the change for some tracepoints and not for others. */
 	layer->abi.issue_argument = features__tracepoint_arguments("block_rq_issue") == 2;
 	layer->abi.requeue_argument = features__tracepoint_arguments("block_rq_requeue") == 2;
+	layer->abi.getrq_argument = features__tracepoint_arguments("block_getrq") == 3;
+	layer->abi.merge_argument = features__tracepoint_arguments("block_bio_frontmerge") - 1;
 	return 0;
 }
 
@@ -145,12 +138,6 @@ void block_layer__configure(const struct block_layer *layer, const struct bpf_ob
 			    struct biolatency_config config)
 {
 	config.abi = layer->abi;
-	/* Only when needed, since each search of BTF takes a millisecond or two. */
-	if (config.filter_tasks) {
-		config.abi.getrq_argument = features__tracepoint_arguments("block_getrq") == 3;
-		config.abi.merge_argument =
-			features__tracepoint_arguments("block_bio_frontmerge") - 1;
-	}
 	*OBJECT_GLOBAL(object, struct biolatency_config, "config") = config;
 	object__enable_program(object, "on_new_request", config.filter_tasks);
 	object__enable_program(object, "on_front_merge", config.filter_tasks);

@@ -16,7 +16,7 @@ static int comm_offset;
 
 bool btf_file__kernel_has_own(void)
 {
-	return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+	return access(KERNEL_BTF_PATH, R_OK) == 0;
 }
 
 const char *btf_file__path(void)
@@ -38,18 +38,8 @@ static int member_offset(const struct btf *btf, int type_id, const char *name)
 	return -1;
 }
 
-static int attach_raw(const struct bpf_program *program, long cookie, struct bpf_link **ret_link)
-{
-	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
-
-	*ret_link = bpf_program__attach_raw_tracepoint(program, tracepoint);
-	return *ret_link ? 0 : -errno;
-}
-
 int btf_file__choose(const char *path)
 {
-	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_attach_fn = attach_raw);
-
 	if (!path)
 		return 0;
 	if (access(path, R_OK))
@@ -68,10 +58,6 @@ int btf_file__choose(const char *path)
 		return 0;
 	}
 	path_in_use = path;
-	if (libbpf_register_prog_handler("tp_btf+", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handler) <
-		    0 ||
-	    libbpf_register_prog_handler("iter+", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, NULL) < 0)
-		return log_errno(-errno, "cannot switch to raw tracepoints");
 	return 0;
 }
 

@@ -8,6 +8,8 @@
 #include <bpf/libbpf.h>
 #include <stdbool.h>
 
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
 /* Call it before any object is opened. path may be NULL. Reports its failure. */
 int btf_file__choose(const char *path);
 /* NULL unless a file stands in for the kernel's own BTF. */

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/table.h"
@@ -13,7 +12,7 @@
 DEFINE_OWNED(btf, btf__free)
 
 struct extraction {
-	const struct btf *kernel;
+	struct btf_index *kernel;
 	struct btf *small;
 	struct table copies; /* from a kernel type's id to its copy's */
 	int pointer_id;
@@ -53,19 +52,21 @@ static void copy_parts(struct extraction *extraction, const struct btf_type *typ
 
 static __u32 copy_type(struct extraction *extraction, __u32 id)
 {
-	const struct btf_type *type = btf__type_by_id(extraction->kernel, id);
-
-	if (!id || !type || btf_is_func_proto(type))
-		return 0;
-	if (btf_is_ptr(type))
-		return extraction->pointer_id;
-
 	const __u32 *known = table__find(&extraction->copies, &id);
 
-	if (known)
-		return *known;
+	if (!id || known)
+		return known ? *known : 0;
 
-	int copy_id = btf__add_type(extraction->small, extraction->kernel, type);
+	OWNED_MEM struct btf_type *type = btf_index__read(extraction->kernel, id);
+
+	if (type && btf_is_func_proto(type))
+		return 0;
+	if (type && btf_is_ptr(type))
+		return extraction->pointer_id;
+
+	int copy_id =
+		type ? btf__add_type(extraction->small, btf_index__names(extraction->kernel), type)
+		     : -1;
 
 	if (copy_id < 0) {
 		extraction->failed = true;
@@ -76,43 +77,44 @@ static __u32 copy_type(struct extraction *extraction, __u32 id)
 	return copy_id;
 }
 
-/*
- * A hash of the name up to any "___suffix", or 0 for a type that no relocation can start from. A
- * collision only keeps one type too many.
- */
-static uint64_t name_key(const struct btf *btf, __u32 id)
+static bool can_be_relocated(const struct btf_type *type)
 {
-	const struct btf_type *type = btf__type_by_id(btf, id);
-
-	if (!type->name_off ||
-	    !(btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type)))
-		return 0;
-
-	const char *name = btf__name_by_offset(btf, type->name_off), *suffix = strstr(name, "___");
-
-	return hash__bytes(name, suffix ? (size_t)(suffix - name) : strlen(name)) | 1;
+	return type->name_off &&
+	       (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type));
 }
 
-struct btf *core_types__extract(const struct btf *kernel, const struct btf *object)
+/* A name counts up to any "___suffix". */
+static void copy_namesakes(struct extraction *extraction, const char *full_name)
+{
+	OWNED_MEM char *name = mem__strdup(full_name);
+	char *suffix = strstr(name, "___");
+
+	if (suffix)
+		*suffix = '\0';
+	for (__u32 id = 0; (id = btf_index__next(extraction->kernel, name, id));) {
+		OWNED_MEM struct btf_type *type = btf_index__read(extraction->kernel, id);
+
+		if (!type || can_be_relocated(type))
+			copy_type(extraction, id);
+	}
+}
+
+struct btf *core_types__extract(struct btf_index *kernel, const struct btf *object)
 {
 	OWNED(btf) *small = btf__new_empty();
 
 	if (!small)
 		return NULL;
 
-	struct table wanted = TABLE_OF(uint64_t, bool);
 	struct extraction extraction = { kernel, small, TABLE_OF(__u32, __u32),
 					 .pointer_id = btf__add_ptr(small, 0) };
 
-	for (__u32 id = 1; id < btf__type_cnt(object); id++)
-		table__insert(&wanted, &(uint64_t){ name_key(object, id) }, NULL);
-	for (__u32 id = 1, count = btf__type_cnt(kernel); id < count; id++) {
-		uint64_t key = name_key(kernel, id);
+	for (__u32 id = 1; id < btf__type_cnt(object); id++) {
+		const struct btf_type *type = btf__type_by_id(object, id);
 
-		if (key && table__find(&wanted, &key))
-			copy_type(&extraction, id);
+		if (can_be_relocated(type))
+			copy_namesakes(&extraction, btf__name_by_offset(object, type->name_off));
 	}
-	table__done(&wanted);
 	table__done(&extraction.copies);
 	return extraction.failed || extraction.pointer_id < 0 ? NULL : TAKE_PTR(small);
 }
@@ -134,12 +136,10 @@ const char *core_types__path(void)
 	return file_fd < 0 ? NULL : path;
 }
 
-int core_types__write(const struct btf *kernel, const struct bpf_object *object)
+int core_types__write(struct btf_index *kernel, const struct bpf_object *object)
 {
 	if (file_fd < 0)
 		return 0;
-	if (!kernel)
-		return -ENOENT;
 
 	OWNED(btf) *small = core_types__extract(kernel, bpf_object__btf(object));
 	__u32 size = 0;

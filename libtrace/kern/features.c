@@ -9,15 +9,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libtrace/base/mem.h"
 #include "libtrace/kern/btf_file.h"
-#include "libtrace/base/owned.h"
 
 static struct btf *kernel_btf;
+static struct btf_index *kernel_types;
 
 /* Where the kernel lets its BTF be mapped, that spares a read for each page and a second copy. */
 static struct btf *load_own_btf(void)
 {
-	OWNED_FD int fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+	OWNED_FD int fd = open(KERNEL_BTF_PATH, O_RDONLY | O_CLOEXEC);
 	struct stat file;
 
 	if (fd < 0 || fstat(fd, &file))
@@ -41,48 +42,68 @@ const struct btf *features__btf(void)
 	return kernel_btf;
 }
 
+/* --btf may name an ELF file, which is libbpf's to take apart. */
+static FILE *open_raw_btf(void)
+{
+	if (!btf_file__path())
+		return fopen(KERNEL_BTF_PATH, "re");
+
+	__u32 size;
+	const void *data = features__btf() ? btf__raw_data(kernel_btf, &size) : NULL;
+
+	return data ? fmemopen((void *)data, size, "r") : NULL;
+}
+
+struct btf_index *features__types(void)
+{
+	if (!kernel_types)
+		kernel_types = btf_index__new(open_raw_btf());
+	return kernel_types;
+}
+
 void features__release_btf(void)
 {
+	btf_index__free(TAKE_PTR(kernel_types));
 	btf__free(kernel_btf);
 	kernel_btf = NULL;
 }
 
-static const struct btf_type *find_type(const char *name, __u32 kind)
+struct btf_type *features__read_type(const char *name, __u32 kind)
 {
-	const struct btf *btf = features__btf();
-	int id = btf ? btf__find_by_name_kind(btf, name, kind) : -1;
+	struct btf_index *types = features__types();
 
-	return id > 0 ? btf__type_by_id(btf, id) : NULL;
+	return types ? btf_index__read(types, btf_index__find(types, name, kind)) : NULL;
+}
+
+const char *features__name(__u32 offset)
+{
+	return btf__name_by_offset(btf_index__names(kernel_types), offset);
 }
 
 int features__tracepoint_arguments(const char *name)
 {
-	char type_name[128];
+	OWNED_MEM char *type_name = mem__printf("btf_trace_%s", name);
+	OWNED_MEM struct btf_type *alias = features__read_type(type_name, BTF_KIND_TYPEDEF);
+	OWNED_MEM struct btf_type *pointer =
+		alias ? btf_index__read(kernel_types, alias->type) : NULL;
+	OWNED_MEM struct btf_type *prototype =
+		pointer ? btf_index__read(kernel_types, pointer->type) : NULL;
 
-	snprintf(type_name, sizeof(type_name), "btf_trace_%s", name);
-
-	const struct btf_type *type = find_type(type_name, BTF_KIND_TYPEDEF);
-
-	if (!type)
-		return -ENOENT;
-	while (!btf_is_func_proto(type) && type->type)
-		type = btf__type_by_id(kernel_btf, type->type);
 	/* The first is the probe's own data. */
-	return btf_vlen(type) - 1;
+	return prototype && btf_is_func_proto(prototype) ? btf_vlen(prototype) - 1 : -ENOENT;
 }
 
 bool features__has_function(const char *name)
 {
-	return find_type(name, BTF_KIND_FUNC) != NULL;
+	return features__types() && btf_index__find(kernel_types, name, BTF_KIND_FUNC);
 }
 
 bool features__has_field(const char *structure, const char *field)
 {
-	const struct btf_type *type = find_type(structure, BTF_KIND_STRUCT);
+	OWNED_MEM struct btf_type *type = features__read_type(structure, BTF_KIND_STRUCT);
 
 	for (int i = 0; type && i < btf_vlen(type); i++) {
-		if (strcmp(btf__name_by_offset(kernel_btf, btf_members(type)[i].name_off), field) ==
-		    0)
+		if (strcmp(features__name(btf_members(type)[i].name_off), field) == 0)
 			return true;
 	}
 	return false;

@@ -1,13 +1,21 @@
 /* What the running kernel offers, from its BTF or by probing. */
 #pragma once
 
-#include <bpf/btf.h>
 #include <stdbool.h>
 
-/* Loaded on first use; NULL if the kernel has none. */
+#include "libtrace/kern/btf_index.h"
+
+/* The kernel's types, read on first use; NULL if it has none. */
+struct btf_index *features__types(void);
+/* The same, loaded whole. That takes megabytes, so it is only for following types far. */
 const struct btf *features__btf(void);
-/* The session calls it once the programs are loaded, since BTF takes megabytes. */
+/* The session calls it once the programs are loaded. */
 void features__release_btf(void);
+
+/* As btf_index__read(), or NULL if there is no such type. */
+struct btf_type *features__read_type(const char *name, __u32 kind);
+/* A name in such a type. Good until the next one is read. */
+const char *features__name(__u32 offset);
 
 /* How many arguments a tracepoint passes, or -ENOENT. */
 int features__tracepoint_arguments(const char *name);

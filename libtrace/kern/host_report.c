@@ -58,7 +58,7 @@ static void print_features(FILE *out)
 	host_report__row(out, "uprobes", access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
 			 "user functions cannot be probed");
 	/* Without BTF or privilege, the answers below would be a guess. */
-	if (features__btf())
+	if (features__types())
 		host_report__row(out, "sched_exit_tp",
 				 features__tracepoint_arguments("sched_exit_tp") >= 0,
 				 "off-CPU stacks cost more");

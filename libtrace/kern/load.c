@@ -9,6 +9,7 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
+#include "libtrace/kern/typed_programs.h"
 
 static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -65,13 +66,12 @@ int load__skeleton(struct bpf_object_skeleton *skeleton)
 {
 	choose_thread_storage(*skeleton->obj);
 
-	int err = core_types__write(features__btf(), *skeleton->obj);
+	int err =
+		features__types() ? core_types__write(features__types(), *skeleton->obj) : -EBADMSG;
 
-	/* libbpf reads a copy of its own. */
-	features__release_btf();
 	if (err)
-		return explain(err, "prepare the kernel's types");
-	err = btf_file__prepare(*skeleton->obj);
+		return explain(err, "read the kernel's types");
+	err = btf_file__prepare(*skeleton->obj) ?: typed_programs__prepare(*skeleton->obj);
 	if (err)
 		return err;
 	err = bpf_object__load_skeleton(skeleton);

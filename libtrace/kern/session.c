@@ -18,6 +18,7 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/signals.h"
+#include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/timens.h"
 
 #define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
@@ -101,7 +102,7 @@ static int set_up(struct session *session)
 	}
 	/* After the fork, so that the command keeps the user's limits. */
 	load__prepare_process();
-	err = btf_file__choose(options->btf_path);
+	err = btf_file__choose(options->btf_path) ?: typed_programs__register();
 	if (err)
 		return err;
 	if (options->check)

@@ -168,8 +168,6 @@ struct waits *waits__new(struct stack_capture *capture, const struct wait_option
 		.stacks_at_switch_out = bpf_object__find_program_by_name(object, "on_resume") &&
 					!choose_resume_hook(waits, !options->stacks_at_switch_out),
 	};
-	bpf_program__set_autoattach(bpf_object__find_program_by_name(object, "sweep_threads"),
-				    false);
 	session__hook(capture->session, &hooks, waits);
 	return waits;
 }

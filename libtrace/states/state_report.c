@@ -157,7 +157,7 @@ static int configure(const struct bpf_object *object)
 	bool sees_locks = features__tracepoint_arguments("contention_begin") > 0;
 
 	/* A kernel without BTF is reported when the load fails. */
-	if (features__btf() && !features__keeps_sched_info())
+	if (features__types() && !features__keeps_sched_info())
 		return log_error(
 			-EOPNOTSUPP,
 			"this kernel keeps no scheduler accounts; it needs /proc/PID/schedstat and CONFIG_FAIR_GROUP_SCHED");

@@ -141,7 +141,6 @@ struct retransmits *retransmits__new(struct session *session, const struct bpf_o
 				   MAX(options->max_flows, RETRANSMIT_DEFAULT_FLOWS));
 	}
 	enable_new_data_probes(object, options->new_data_probes);
-	bpf_program__set_autoattach(bpf_object__find_program_by_name(object, "owner_sweep"), false);
 
 	struct retransmits *retransmits = MEM_NEW(struct retransmits);
 

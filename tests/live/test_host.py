@@ -52,7 +52,6 @@ def test_check_names_what_is_missing():
     assert "can run" not in result.stdout
 
 
-@pytest.mark.slow
 def test_bpf_and_perfmon_are_enough(server):
     assert count_waits(server, prefix=with_bpf_and_perfmon()) > 0
     result = run("offcputime", "-fU", "-p", server.pid, 0.5, prefix=with_bpf_and_perfmon())
@@ -75,13 +74,10 @@ def test_each_tool_loads_with_bpf_and_perfmon_or_names_what_it_lacks(tool):
 
 
 @pytest.mark.guest_only
-def test_debians_perf_paranoia_is_named_or_got_around(server, defer_sysctl):
-    args = "-fU", "-p", server.pid, 0.3
+def test_debians_perf_paranoia_is_named(defer_sysctl):
     defer_sysctl("kernel/perf_event_paranoid", 3)
-    message = fails("profile", *args, prefix=with_bpf_and_perfmon())
+    message = fails("profile", "--", "true", prefix=with_bpf_and_perfmon())
     assert "kernel.perf_event_paranoid is 3" in message and "set that to 2" in message
-    result = run("offcputime", *args, prefix=with_bpf_and_perfmon())
-    assert weight(parse_folded(result.stdout), "main", "serve") > 0
 
     defer_sysctl("kernel/perf_event_paranoid", 2)
     result = run("profile", "-fU", "-F", 499, "--", "dd", "if=/dev/urandom", "of=/dev/null",

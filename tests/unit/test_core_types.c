@@ -8,6 +8,50 @@ static const struct btf_type *struct_named(const struct btf *btf, const char *na
 	return id > 0 ? btf__type_by_id(btf, id) : NULL;
 }
 
+/* Of all but the last `missing` bytes. */
+static struct btf_index *index_of(const struct btf *btf, size_t missing)
+{
+	__u32 size;
+	const void *data = btf__raw_data(btf, &size);
+
+	return btf_index__new(fmemopen((void *)data, size - missing, "r"));
+}
+
+/* Enough names that some straddle the parts in which they are read. */
+static void index_finds_each_type_by_name_and_kind(void **state)
+{
+	enum {
+		COUNT = 6000
+	};
+	struct btf *kernel = btf__new_empty();
+	char name[128];
+
+	for (int i = 0; i < COUNT; i++) {
+		snprintf(name, sizeof(name), "n%0100d", i);
+		btf__add_enum(kernel, name, 4);
+		btf__add_enum_value(kernel, name + 90, i);
+		btf__add_typedef(kernel, name, 2 * i + 1);
+	}
+
+	OWNED(btf_index) *index = index_of(kernel, 0);
+
+	for (int i = 0; i < COUNT; i++) {
+		snprintf(name, sizeof(name), "n%0100d", i);
+		assert_int_equal(btf_index__find(index, name, BTF_KIND_TYPEDEF), 2 * i + 2);
+	}
+	assert_int_equal(btf_index__find(index, name, BTF_KIND_STRUCT), 0);
+	assert_int_equal(btf_index__next(index, name + 90, 0), 0);
+
+	OWNED_MEM struct btf_type *last = btf_index__read(index, btf_index__next(index, name, 0));
+
+	assert_int_equal(btf_enum(last)->val, COUNT - 1);
+	assert_string_equal(btf__name_by_offset(btf_index__names(index), btf_enum(last)->name_off),
+			    name + 90);
+	assert_null(btf_index__read(index, 2 * COUNT + 1));
+	assert_null(index_of(kernel, 1));
+	btf__free(kernel);
+}
+
 static void keeps_named_types_and_what_they_contain(void **state)
 {
 	struct btf *kernel = btf__new_empty(), *object = btf__new_empty();
@@ -25,7 +69,8 @@ static void keeps_named_types_and_what_they_contain(void **state)
 	btf__add_field(kernel, "parts", array, 64, 0);
 	btf__add_struct(object, "task___older", 0);
 
-	struct btf *small = core_types__extract(kernel, object);
+	OWNED(btf_index) *index = index_of(kernel, 0);
+	struct btf *small = core_types__extract(index, object);
 	const struct btf_type *task = struct_named(small, "task");
 
 	assert_non_null(task);
@@ -43,6 +88,7 @@ static void keeps_named_types_and_what_they_contain(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(index_finds_each_type_by_name_and_kind),
 		cmocka_unit_test(keeps_named_types_and_what_they_contain),
 	};
 
