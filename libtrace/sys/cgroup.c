@@ -1,5 +1,6 @@
 #include "libtrace/sys/cgroup.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
@@ -9,6 +10,9 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/sys/counters.h"
+
+#define MAX_DEPTH 32
 
 const char *cgroup__root(void)
 {
@@ -59,4 +63,31 @@ int cgroup__id(const char *path, uint64_t *ret_id)
 		return -errno;
 	*ret_id = status.st_ino;
 	return 0;
+}
+
+static void add_members(struct table *members, int parent_fd, const char *name, int depth)
+{
+	OWNED_FD int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OWNED_COUNTERS struct counters tgids = {};
+	DIR *directory = fd >= 0 ? fdopendir(fd) : NULL;
+
+	if (!directory)
+		return;
+	counters__read(&tgids, TAKE_FD(fd), "cgroup.procs", COUNTERS_BARE);
+	VEC_FOR_EACH(&tgids.rows, row)
+		table__insert(members, &(uint32_t){ (uint32_t)row->values[0] }, NULL);
+	for (struct dirent *entry; depth < MAX_DEPTH && (entry = readdir(directory));) {
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			add_members(members, dirfd(directory), entry->d_name, depth + 1);
+	}
+	closedir(directory);
+}
+
+struct table cgroup__members(int fd)
+{
+	struct table members = TABLE_OF(uint32_t, bool);
+
+	add_members(&members, fd, ".", 0);
+	return members;
 }

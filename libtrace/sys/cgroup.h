@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "libtrace/base/table.h"
+
 /* Where it is mounted, or NULL. */
 const char *cgroup__root(void);
 
@@ -14,3 +16,6 @@ int cgroup__open(const char *path);
 
 /* The id that the kernel's own structures hold. */
 int cgroup__id(const char *path, uint64_t *ret_id);
+
+/* The processes in an open cgroup and in those below it, as a set of uint32_t tgids. */
+struct table cgroup__members(int fd);

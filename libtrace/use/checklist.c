@@ -1,6 +1,10 @@
 #include "libtrace/use/checklist.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 
 void checklist__done(struct checklist *list)
 {
@@ -44,18 +48,18 @@ bool resource__is_flagged(const struct resource *resource)
 	return false;
 }
 
-void top_users__offer(struct top_users *top, struct user user)
+const char *checklist__command(struct checklist *list, const char *start, const char *word,
+			       const char *end)
 {
-	if (!(user.value > 0))
-		return;
-	for (size_t i = 0; i < top->count; i++) {
-		struct user held = top->users[i];
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:";
+	const char *quote = word[strspn(word, plain)] ? "'" : "";
+	OWNED_MEM char *escaped = mem__alloc(strlen(word) + 1, sizeof("'\\''"));
 
-		if (user.value > held.value) {
-			top->users[i] = user;
-			user = held;
-		}
-	}
-	if (top->count < MAX_USERS)
-		top->users[top->count++] = user;
+	for (char *to = escaped; *word; word++)
+		to = *word == '\'' ? stpcpy(to, "'\\''") : mempcpy(to, word, 1);
+
+	OWNED_MEM char *text = mem__printf("%s%s%s%s%s", start, quote, escaped, quote, end);
+
+	return pool__string(&list->strings, text);
 }

@@ -85,5 +85,6 @@ void resource__add(struct resource *resource, struct figure figure);
 bool figure__is_flagged(const struct figure *figure);
 bool resource__is_flagged(const struct resource *resource);
 
-/* Keeps it if it is among the largest, and above 0. */
-void top_users__offer(struct top_users *top, struct user user);
+/* A command with one word that came from outside, quoted for a shell if it needs that. */
+const char *checklist__command(struct checklist *list, const char *start, const char *word,
+			       const char *end);

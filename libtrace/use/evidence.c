@@ -7,9 +7,9 @@
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
 #include "libtrace/sys/process_usage.h"
-#include "libtrace/base/owned.h"
 
 /* A path that is not absolute is in the cgroup's directory. */
 static const struct {
@@ -33,6 +33,7 @@ static const struct {
 	[CGROUP_MEMORY_CURRENT] = { "memory.current", COUNTERS_BARE },
 	[CGROUP_MEMORY_EVENTS] = { "memory.events", COUNTERS_NAMED },
 	[CGROUP_MEMORY_PRESSURE] = { "memory.pressure", COUNTERS_NAMED },
+	[CGROUP_IO_MAX] = { "io.max", COUNTERS_NAMED },
 	[CGROUP_IO_PRESSURE] = { "io.pressure", COUNTERS_NAMED },
 	[CGROUP_PIDS_MAX] = { "pids.max", COUNTERS_BARE },
 	[CGROUP_PIDS_CURRENT] = { "pids.current", COUNTERS_BARE },
@@ -94,7 +95,7 @@ void evidence__done(struct evidence *evidence)
 	sample__done(&evidence->before);
 	sample__done(&evidence->after);
 	VEC_DONE(&evidence->log);
-	hist__done(&evidence->run_queue);
+	table__done(&evidence->members);
 	VEC_DONE(&evidence->disks);
 	retransmit_summary__done(&evidence->retransmits);
 }
@@ -104,7 +105,7 @@ bool is_cpu_row(const struct counter_row *row)
 	return text__starts_with(row->name, "cpu") && isdigit((unsigned char)row->name[3]);
 }
 
-void evidence__look_at_run_queues(struct evidence *evidence)
+void evidence__count_waiting_threads(struct evidence *evidence)
 {
 	OWNED_COUNTERS struct counters stat = {};
 
@@ -116,6 +117,7 @@ void evidence__look_at_run_queues(struct evidence *evidence)
 	VEC_FOR_EACH(&stat.rows, row)
 		excess -= is_cpu_row(row);
 	evidence->excess_threads += excess < 0 ? 0 : excess;
+	evidence->blocked_threads += counters__value(&stat, "procs_blocked", 0);
 	evidence->looks++;
 }
 

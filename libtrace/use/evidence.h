@@ -2,7 +2,6 @@
 #pragma once
 
 #include "libtrace/base/table.h"
-#include "libtrace/model/hist.h"
 #include "libtrace/model/retransmit.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/kernel_log.h"
@@ -25,6 +24,7 @@ enum source {
 	CGROUP_MEMORY_CURRENT,
 	CGROUP_MEMORY_EVENTS,
 	CGROUP_MEMORY_PRESSURE,
+	CGROUP_IO_MAX,
 	CGROUP_IO_PRESSURE,
 	CGROUP_PIDS_MAX,
 	CGROUP_PIDS_CURRENT,
@@ -50,16 +50,19 @@ struct evidence {
 	const char *root;   /* what /proc and /sys are under: "" but for tests */
 	const char *cgroup; /* as the user named it, or NULL */
 	struct sample before, after;
+	struct table members; /* the tgids in the cgroup and below it, at the end */
 
-	/* The threads beyond the number of CPUs in /proc/stat, summed over some looks at it. */
-	double excess_threads, looks;
+	/* Sums over some looks at /proc/stat. */
+	double looks;
+	double excess_threads;	/* runnable, beyond the number of CPUs */
+	double blocked_threads; /* waiting for I/O */
 
 	int log_err; /* why the kernel's log cannot be read */
 	struct kernel_errors log;
 	size_t old_errors; /* how many of them came before the window */
 
 	const char *untraced; /* why the rest is missing, or NULL */
-	struct hist run_queue;
+	double run_queue_seconds, run_queue_p99_seconds;
 	VEC(struct disk_latency) disks;
 	struct retransmit_summary retransmits;
 };
@@ -68,7 +71,7 @@ void evidence__done(struct evidence *evidence);
 
 /* cgroup_fd is negative for none. A file that cannot be read leaves its error in the sample. */
 void sample__take(struct sample *sample, const char *root, int cgroup_fd);
-void evidence__look_at_run_queues(struct evidence *evidence);
+void evidence__count_waiting_threads(struct evidence *evidence);
 
 double evidence__seconds(const struct evidence *evidence);
 /* At the window's end. Both give NaN for what is missing, and the second for a counter's reset. */

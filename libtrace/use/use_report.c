@@ -76,6 +76,8 @@ static int on_stopped(void *context)
 	struct run *run = context;
 
 	sample__take(&run->evidence.after, run->evidence.root, run->cgroup_fd);
+	if (run->cgroup_fd >= 0)
+		run->evidence.members = cgroup__members(run->cgroup_fd);
 	if (run->log_fd >= 0)
 		kernel_log__read(run->log_fd, &run->evidence.log);
 	return 0;
@@ -83,8 +85,13 @@ static int on_stopped(void *context)
 
 static int on_tick(void *evidence)
 {
-	evidence__look_at_run_queues(evidence);
+	evidence__count_waiting_threads(evidence);
 	return 0;
+}
+
+static double p99_seconds(const struct hist *hist)
+{
+	return (double)hist__percentile_ns(hist, P99) / NSEC_PER_SEC;
 }
 
 static int collect_traces(struct run *run)
@@ -96,14 +103,15 @@ static int collect_traces(struct run *run)
 			  ?: hist_collector__take(run->disks, &requests)
 			     ?: retransmits__read(run->retransmits, &evidence->retransmits);
 
-	TABLE_FOR_EACH(&waits.groups, i)
-		hist__merge(&evidence->run_queue,
-			    &((struct hist_group *)table__value(&waits.groups, i))->hist);
+	if (waits.groups.count) {
+		const struct hist_group *all = table__value(&waits.groups, 0);
+
+		evidence->run_queue_seconds = (double)all->hist.sum_ns / NSEC_PER_SEC;
+		evidence->run_queue_p99_seconds = p99_seconds(&all->hist);
+	}
 	TABLE_FOR_EACH(&requests.groups, i) {
 		const struct hist_group *group = table__value(&requests.groups, i);
-		struct disk_latency disk = {
-			.p99_seconds = (double)hist__percentile_ns(&group->hist, P99) / NSEC_PER_SEC
-		};
+		struct disk_latency disk = { .p99_seconds = p99_seconds(&group->hist) };
 
 		snprintf(disk.name, sizeof(disk.name), "%s", group->name);
 		VEC_PUSH(&evidence->disks, disk);
@@ -142,8 +150,7 @@ static int report(struct run *run)
 	}
 }
 
-/* Before any other module joins the session, so that the samples lie close to the window's edges.
- */
+/* Before any other module joins the session, so that the samples lie near the window's edges. */
 static int prepare(struct run *run, struct session *session, const char *cgroup)
 {
 	static const struct session_hooks hooks = { .started = on_started, .stopped = on_stopped };
@@ -169,7 +176,8 @@ static int measure(struct run *run)
 
 	session__hook(run->session, &last_hooks, run);
 
-	int err = session__start(run->session, NULL);
+	int err = session__every(run->session, LOOK_PERIOD_NS, on_tick, &run->evidence)
+			  ?: session__start(run->session, NULL);
 
 	while (!err && (err = session__wait(run->session)) > 0)
 		err = report(run);
@@ -211,7 +219,5 @@ int use_report__run_untraced(struct session *session, const char *cgroup, const 
 {
 	OWNED_RUN struct run run = { .evidence.untraced = reason };
 
-	return prepare(&run, session, cgroup)
-		       ?: session__every(session, LOOK_PERIOD_NS, on_tick, &run.evidence)
-			  ?: measure(&run);
+	return prepare(&run, session, cgroup) ?: measure(&run);
 }

@@ -57,8 +57,9 @@ def halt(process):
 
 
 def schedstat(process):
-    """The time that each thread has run and queued. Reading wchan waits for it to leave the CPU."""
-    wait_until(lambda: all((task / "wchan").read_text() != "0" for task in tasks(process)))
+    """Each thread's time running and queued. Reading "syscall" waits until it is off the CPU."""
+    wait_until(lambda: all((task / "syscall").read_text() != "running\n"
+                           for task in tasks(process)))
     return {int(task.name): [int(word) for word in (task / "schedstat").read_text().split()[:2]]
             for task in tasks(process)}
 

@@ -1,12 +1,13 @@
 """usecheck against planted faults, and without privileges."""
 import os
 import shlex
+import signal
 import threading
 from pathlib import Path
 
 import pytest
 
-from harness import defer, fails, json_lines, need, run, start, wait_until, workload_path
+from harness import cleanup, defer, fails, json_lines, need, run, start, wait_until, workload_path
 from harness.disks import slow_disk
 from harness.network import connected_hosts, deafen, hear_again
 from harness.states import limited_cgroup, play
@@ -39,6 +40,11 @@ def top_pid(resource, measure):
     return resource["top"][measure][0]["pid"]
 
 
+def kernel_figure(file, name):
+    words = Path("/proc", file).read_text().split()
+    return int(words[words.index(name) + 1])
+
+
 @pytest.mark.guest_only
 def test_an_idle_guest_has_no_flag():
     # A busy host can hold the guest's CPUs back, which is real queueing, so it gets a few tries.
@@ -58,7 +64,29 @@ def test_cpu_saturation_leads_to_the_process():
 
 
 @pytest.mark.guest_only
-def test_memory_pressure_leads_to_the_process():
+def test_memory_pressure_leads_to_the_process(defer_sysctl):
+    disk = slow_disk()
+    # A read-ahead is then larger than the reserve that kswapd keeps, so the reader must reclaim.
+    disk.configure("read_ahead_kb", 8192)
+    defer_sysctl("vm/min_free_kbytes", 4096)
+    # Both start first, since an emulated guest that is short of memory takes long to load them.
+    usecheck, tstates = start("usecheck", "-j", "5m"), start("tstates", "-j", "5m", 1)
+    before = kernel_figure("vmstat", "pgscan_direct")
+    culprit = play(f"thrash={disk.path}")
+    with cleanup.scope():
+        defer(culprit.signal, signal.SIGSTOP)
+        # Huge pages take most of the memory away at once, where filling it would take long.
+        spare_kb = max(kernel_figure("meminfo", "MemFree:") - (32 << 10), 0)
+        defer_sysctl("vm/nr_hugepages", spare_kb // kernel_figure("meminfo", "Hugepagesize:"))
+        wait_until(lambda: kernel_figure("vmstat", "pgscan_direct") > before)
+    memory = resources(usecheck.stop())["memory"]
+    assert "reclaim_stalls" in memory["flags"] and memory["next"] == "tstates 5 1"
+    assert culprit.pid in [user["pid"] for user in memory["top"]["resident_bytes"]]
+    assert most_in(json_lines(tstates.stop().stdout), "paging") == culprit.pid
+
+
+@pytest.mark.guest_only
+def test_a_cgroups_memory_limit_leads_to_the_process():
     cgroup = limited_cgroup("memory", "4M")
     culprit = play(f"fault={slow_disk().path}", cgroup=cgroup)
     # Only pages that it has lost before count as a stall.
@@ -66,18 +94,30 @@ def test_memory_pressure_leads_to_the_process():
     found = check("--cgroup", cgroup)
     assert "reclaim_stalls" in found[f"cgroup_memory {cgroup}"]["flags"]
     assert found[f"cgroup_memory {cgroup}"]["utilization"]["limit_bytes"] == 4 << 20
+    assert [user["pid"] for user in found[f"cgroup_memory {cgroup}"]["top"]["resident_bytes"]] == \
+        [culprit.pid]
+    assert found[f"cgroup_io {cgroup}"]["flags"] == []
     lines = follow(found[f"cgroup_memory {cgroup}"])
     assert most_in(lines, "paging") == culprit.pid and lines[0]["states_ns"]["paging"] > 0
 
 
 @pytest.mark.guest_only
 def test_a_slow_disk_leads_to_its_latency():
-    culprit = play(*[f"read={slow_disk().path}"] * 3)
+    culprit = play(*[f"read={slow_disk().path}"] * 6)
     disk = check()["disk nullb0"]
+    # The disk has room for two, so the rest wait for a request.
+    assert disk["flags"] == ["queued"] and 1 < disk["saturation"]["queued"] < 6
     assert disk["saturation"]["p99_latency_seconds"] >= 0.009
     assert top_pid(disk, "io_on_any_disk_bytes_per_second") == culprit.pid
     histogram, = follow(disk)
     assert histogram["disk"] == "nullb0" and histogram["p50_ns"] >= 9e6
+
+
+@pytest.mark.guest_only
+def test_a_slow_disk_with_one_reader_has_no_queue():
+    play(f"read={slow_disk().path}")
+    disk = check()["disk nullb0"]
+    assert disk["saturation"]["mean_latency_seconds"] >= 0.009 and disk["flags"] == []
 
 
 @pytest.mark.guest_only

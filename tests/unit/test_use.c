@@ -71,8 +71,9 @@ static void assert_report(const char *change, const char *wanted)
 	FILE *out = open_memstream(&text, &size);
 
 	scratch__shell(
-		"mkdir -p proc/net sys/block/sda/mq/0 sys/class/net/eth0\n"
+		"mkdir -p proc/net sys/block/sda/mq/0 sys/block/sda/queue sys/class/net/eth0\n"
 		"echo 9 >sys/block/sda/size; echo 9 >sys/block/sda/mq/0/nr_tags\n"
+		"echo 64 >sys/block/sda/queue/nr_requests\n"
 		"echo 8 >sys/class/net/eth0/speed\n"
 		"printf 'cpu 0 0 0 0\\ncpu0 0 0 0 0\\ncpu1 0 0 0 0\\n' >proc/stat\n"
 		"printf 'allocstall_dma 1\\nallocstall_normal 1\\npswpin 1\\npswpout 1\\n' >proc/vmstat\n"
@@ -80,6 +81,7 @@ static void assert_report(const char *change, const char *wanted)
 		"echo 'eth0: 9 0 0 0 0 0 0 0 0 0 0 0 0' >proc/net/dev");
 	sample__take(&evidence.before, evidence.root, -1);
 	scratch__shell("echo '8 0 sda 5 0 0 0 0 0 0 0 0 0 0' >proc/diskstats; %s", change);
+	evidence__count_waiting_threads(&evidence);
 	sample__take(&evidence.after, evidence.root, -1);
 	evidence.after.time_ns = evidence.before.time_ns + 10 * NSEC_PER_SEC;
 	assess__all(&evidence, &list);
@@ -98,7 +100,7 @@ static void utilization_is_never_flagged(void **state)
 		"echo 'eth0: 9000009 0 0 0 0 0 0 0 0 0 0 0 0' >proc/net/dev";
 
 	assert_report(busy, "busy 50.0%, kernel 5.0%, cpus 2, busiest 100.0%, idlest 0.0%");
-	assert_report(busy, "outstanding 9, mean latency 100 µs");
+	assert_report(busy, "outstanding 9, queued 8, mean latency 100 µs");
 	assert_report(busy, "busy 90.0%, received 879 KiB/s");
 	assert_report(busy, "No errors or queueing");
 	assert_report("sed -i 's/pswpin 1/pswpin 9/' proc/vmstat", "No errors or queueing");
@@ -109,11 +111,26 @@ static void queueing_and_errors_are_flagged(void **state)
 	assert_report("sed -i 's/ 1/ 3/' proc/vmstat",
 		      "! memory: reclaim stalls 4, swap ins 2. Next");
 	assert_report("echo '8 0 sda 1005 0 0 20000 0 0 0 0 2 10000 20000' >proc/diskstats",
-		      "! disk sda: outstanding 2. Next: biolatency -DQ -d sda 5 1");
+		      "! disk sda: queued 1. Next: biolatency -DQ -d sda 5 1");
 	assert_report("echo '8 0 sda 5 0 0 0 0 0 0 0 2 0 0' >proc/diskstats",
 		      "! disk sda: outstanding 2. Next: tstates");
 	assert_report("echo 'eth0: 9 0 3 0 0 0 0 0 0 0 0 1 0' >proc/net/dev",
 		      "! net eth0: drops 1, errors 3. Next: ip -s -s link show dev eth0");
+}
+
+#define ONE_SLOW_REQUEST_AT_A_TIME                                                                 \
+	"echo '8 0 sda 1005 0 0 10000 0 0 0 0 1 10000 10000' >proc/diskstats\n"
+#define ROOM_FOR_ONE "echo 1 >sys/block/sda/queue/nr_requests\n"
+
+static void a_slow_disk_is_flagged_only_if_work_queues(void **state)
+{
+	assert_report(ONE_SLOW_REQUEST_AT_A_TIME, "outstanding 1, queued 0, mean latency 10");
+	assert_report(ONE_SLOW_REQUEST_AT_A_TIME "echo procs_blocked 4 >>proc/stat",
+		      "No errors or queueing");
+	assert_report(ONE_SLOW_REQUEST_AT_A_TIME ROOM_FOR_ONE "echo procs_blocked 1 >>proc/stat",
+		      "No errors or queueing");
+	assert_report(ONE_SLOW_REQUEST_AT_A_TIME ROOM_FOR_ONE "echo procs_blocked 4 >>proc/stat",
+		      "! disk sda: queued 3. Next: biolatency");
 }
 
 static void what_is_missing_is_unknown(void **state)
@@ -132,6 +149,7 @@ int main(void)
 		cmocka_unit_test(only_the_kernels_own_errors_count),
 		cmocka_unit_test(utilization_is_never_flagged),
 		cmocka_unit_test(queueing_and_errors_are_flagged),
+		cmocka_unit_test(a_slow_disk_is_flagged_only_if_work_queues),
 		cmocka_unit_test(what_is_missing_is_unknown),
 	};
 
