@@ -14,14 +14,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define NAMED __attribute__((noinline, used))
+#include "tests/workloads/steady.h"
+
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_running, must_stop;
 static const char *disk;
 
-NAMED void exchange(long count)
+FRAME void exchange(long count)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET,
 				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
@@ -39,7 +40,7 @@ NAMED void exchange(long count)
 		CHECK(write(client, &byte, 1) == 1 && read(server, &byte, 1) == 1);
 }
 
-NAMED void read_disk(long count)
+FRAME void read_disk(long count)
 {
 	static char block[4096] __attribute__((aligned(4096)));
 	int fd = open(disk, O_RDONLY | O_DIRECT);
@@ -54,7 +55,7 @@ static int compare_slowly(const void *a, const void *b)
 	return *(const int *)a - *(const int *)b;
 }
 
-NAMED void sort(long count)
+FRAME void sort(long count)
 {
 	int pair[2] = { 2, 1 };
 
@@ -62,14 +63,14 @@ NAMED void sort(long count)
 		qsort(pair, 2, sizeof(int), compare_slowly);
 }
 
-NAMED void *wait_for_mutex(void *unused)
+FRAME void *wait_for_mutex(void *unused)
 {
 	pthread_mutex_lock(&mutex);
 	pthread_mutex_unlock(&mutex);
 	return unused;
 }
 
-NAMED void hold_mutex(long count)
+FRAME void hold_mutex(long count)
 {
 	pthread_t waiter;
 
@@ -85,17 +86,6 @@ NAMED void hold_mutex(long count)
 	}
 }
 
-static void pin_to_nth_cpu(const cpu_set_t *allowed, int nth)
-{
-	cpu_set_t one = {};
-
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		if (CPU_ISSET(cpu, allowed) && nth-- == 0)
-			CPU_SET(cpu, &one);
-	}
-	sched_setaffinity(0, sizeof(one), &one);
-}
-
 static void map_and_unmap(void)
 {
 	size_t size = 1 << 20;
@@ -107,20 +97,20 @@ static void map_and_unmap(void)
 
 static void *keep_mapping(void *allowed)
 {
-	pin_to_nth_cpu(allowed, 1);
+	pin(pthread_self(), allowed, 1);
 	for (is_running = true; !must_stop;)
 		map_and_unmap();
 	return NULL;
 }
 
 /* Two CPUs fight over the address space's lock, and must flush each other's TLBs. */
-NAMED void fight(long count)
+FRAME void fight(long count)
 {
 	cpu_set_t allowed;
 	pthread_t rival;
 
 	sched_getaffinity(0, sizeof(allowed), &allowed);
-	pin_to_nth_cpu(&allowed, 0);
+	pin(pthread_self(), &allowed, 0);
 	pthread_create(&rival, NULL, keep_mapping, &allowed);
 	while (!is_running)
 		usleep(100);
@@ -132,7 +122,7 @@ NAMED void fight(long count)
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
-int main(int argc, char **argv)
+static void obey(const char *name, long count)
 {
 	static const struct {
 		const char *name;
@@ -142,19 +132,17 @@ int main(int argc, char **argv)
 			 { "sort", sort },
 			 { "hold_mutex", hold_mutex },
 			 { "fight", fight } };
-	char line[64] = "ready 0";
 
+	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++) {
+		if (strcmp(name, commands[i].name) == 0)
+			commands[i].run(count);
+	}
+	putchar('\n');
+}
+
+int main(int argc, char **argv)
+{
 	disk = argv[1];
-	setvbuf(stdout, NULL, _IONBF, 0);
-	do {
-		char *number = line;
-		const char *name = strsep(&number, " ");
-
-		for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++) {
-			if (number && strcmp(name, commands[i].name) == 0)
-				commands[i].run(strtol(number, NULL, 10));
-		}
-		putchar('\n');
-	} while (fgets(line, sizeof(line), stdin));
+	take_commands(obey);
 	return 0;
 }

@@ -13,7 +13,7 @@
 
 static int64_t cpu_ns;
 
-static inline __attribute__((always_inline)) int has_time_left(int64_t began_ns)
+INLINED int has_time_left(int64_t began_ns)
 {
 	return !cpu_ns || clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns < cpu_ns;
 }
@@ -22,8 +22,7 @@ FRAME static void inner(void)
 {
 	int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	puts("ready");
-	fflush(stdout);
+	say("ready");
 	while (has_time_left(began_ns)) {
 		spin(1000000);
 		nap_ns(MS);

@@ -6,8 +6,7 @@ namespace shop
 template <typename Item> struct Queue {
 	FRAME void drain(Item, const char *)
 	{
-		puts("ready");
-		fflush(stdout);
+		say("ready");
 		while (nap_ns(MS) >= 0)
 			spin(1000000);
 	}

@@ -19,6 +19,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tests/workloads/steady.h"
+
 #define STACK_BYTES (256 * 1024)
 
 struct worker {
@@ -37,29 +39,6 @@ static cpu_set_t allowed;
 static int is_mode(const char *name)
 {
 	return strcmp(mode, name) == 0;
-}
-
-static void pin(pthread_t thread, long choice)
-{
-	cpu_set_t one;
-	int cpu = -1;
-
-	for (long skipped = choice % CPU_COUNT(&allowed); skipped >= 0;)
-		skipped -= !!CPU_ISSET(++cpu, &allowed);
-	CPU_ZERO(&one);
-	CPU_SET(cpu, &one);
-	pthread_setaffinity_np(thread, sizeof(one), &one);
-}
-
-static void spin(void)
-{
-	struct timespec used;
-
-	do {
-		for (volatile int i = 0; i < 20000; i++)
-			continue;
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	} while (used.tv_sec * 1000 + used.tv_nsec / 1000000 < amount);
 }
 
 static void pass_byte(const struct worker *self)
@@ -84,7 +63,8 @@ static void *work(void *self)
 		for (long i = 0; i < amount; i++)
 			usleep(1000);
 	else
-		spin();
+		while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < amount * MS)
+			spin(20000);
 	finished++;
 	for (;;)
 		pause();
@@ -120,13 +100,6 @@ static void churn(void)
 	}
 }
 
-static void say_and_listen(const char *word)
-{
-	puts(word);
-	fflush(stdout);
-	getchar();
-}
-
 int main(int argc, char **argv)
 {
 	if (argc != 4)
@@ -142,14 +115,14 @@ int main(int argc, char **argv)
 	pthread_barrier_init(&gate, NULL, thread_count + 1);
 	start_threads(work);
 	for (long i = 0; i < thread_count && (is_mode("hog") || is_mode("migrate")); i++)
-		pin(workers[i].thread, 0);
-	say_and_listen("ready");
+		pin(workers[i].thread, &allowed, 0);
+	meet_test("ready");
 	pthread_barrier_wait(&gate);
 	for (long turn = 1; finished < thread_count; turn++) {
 		usleep(20000);
 		for (long i = 0; i < thread_count && is_mode("migrate"); i++)
-			pin(workers[i].thread, turn);
+			pin(workers[i].thread, &allowed, turn);
 	}
-	say_and_listen("done");
+	meet_test("done");
 	return 0;
 }

@@ -8,18 +8,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline, used))
+#include "tests/workloads/steady.h"
 
 static long page_size;
 
-KEPT void touch_pages(volatile char *memory, long pages)
+FRAME void touch_pages(volatile char *memory, long pages)
 {
 	for (long i = 0; i < pages; i++)
 		memory[i * page_size] = 1;
 }
 
 /* One fault that the kernel takes on our behalf, for each page. */
-KEPT int fill_pages(char *memory, long pages)
+FRAME int fill_pages(char *memory, long pages)
 {
 	int failures = 0;
 
@@ -28,7 +28,7 @@ KEPT int fill_pages(char *memory, long pages)
 	return failures;
 }
 
-KEPT int take_naps(long naps)
+FRAME int take_naps(long naps)
 {
 	int failures = 0;
 
@@ -37,23 +37,14 @@ KEPT int take_naps(long naps)
 	return failures;
 }
 
-static long switches(void)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_nvcsw + usage.ru_nivcsw;
-}
-
 static int work(long touches, long fills, long naps)
 {
 	size_t size = (touches + fills + 1) * page_size;
-	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory = map_small_pages(size);
 	long before = switches();
 
 	if (memory == MAP_FAILED)
 		return 1;
-	madvise(memory, size, MADV_NOHUGEPAGE);
 	touch_pages(memory, touches);
 	if (fill_pages(memory + touches * page_size, fills) || take_naps(naps))
 		return 1;

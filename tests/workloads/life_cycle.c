@@ -12,48 +12,42 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tests/workloads/steady.h"
+
 #define SPIN_MS 150
-#define NAMED static __attribute__((noinline))
 
-static volatile unsigned long counter;
-
-static inline __attribute__((always_inline)) void spin(unsigned long step)
+INLINED void spin_a_while(void)
 {
-	for (clock_t start = clock(); clock() - start < SPIN_MS * (CLOCKS_PER_SEC / 1000);) {
-		for (int i = 0; i < 500000; i++)
-			counter += step;
-	}
+	for (clock_t start = clock(); clock() - start < SPIN_MS * (CLOCKS_PER_SEC / 1000);)
+		spin(500000);
 }
 
-/* The steps differ, or the compiler would merge these. */
-NAMED void before_exec(void)
+FRAME static void before_exec(void)
 {
-	spin(1);
+	spin_a_while();
 }
 
-NAMED void in_child(void)
+FRAME static void in_child(void)
 {
-	spin(2);
+	spin_a_while();
 }
 
-NAMED void *after_main_thread(void *main_thread)
+FRAME static void *after_main_thread(void *main_thread)
 {
 	pthread_join(*(pthread_t *)main_thread, NULL);
-	puts("ready");
-	fflush(stdout);
+	say("ready");
 	for (;;)
-		counter += 3;
+		spin(500000);
 	return NULL;
 }
 
-NAMED void read_clock(void)
+FRAME static void read_clock(void)
 {
 	struct timespec now;
 
-	puts("ready");
-	fflush(stdout);
+	say("ready");
 	while (clock_gettime(CLOCK_MONOTONIC, &now) == 0)
-		counter++;
+		continue;
 }
 
 static int run_plugins(char **paths)

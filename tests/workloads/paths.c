@@ -27,7 +27,7 @@ FRAME static void block(void)
 		nap_ns(length_ns);
 }
 
-static inline __attribute__((always_inline)) void descend(long number, int bits_left)
+INLINED void descend(long number, int bits_left)
 {
 	if (!bits_left)
 		block();

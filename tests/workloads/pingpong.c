@@ -4,7 +4,6 @@
  */
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "tests/workloads/steady.h"
 
@@ -25,14 +24,6 @@ FRAME static void serve(long rounds)
 
 	while (rounds-- && write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1)
 		continue;
-}
-
-static long switches(void)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
 int main(int argc, char **argv)

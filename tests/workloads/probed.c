@@ -16,7 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PROBED __attribute__((noinline, used))
+#include "tests/workloads/steady.h"
+
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 volatile unsigned short shop_order_semaphore __attribute__((section(".probes")));
@@ -25,24 +26,16 @@ volatile unsigned short shop_shipped_semaphore __attribute__((section(".probes")
 static jmp_buf escape;
 static int null_fd, zero_fd;
 
-static int64_t read_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 /* Fails for every fourth number. */
-PROBED int item_add(long number, const char *parity, int negated, long d, long e, long f, long g,
-		    long h, long ninth)
+FRAME int item_add(long number, const char *parity, int negated, long d, long e, long f, long g,
+		   long h, long ninth)
 {
 	KEEP(parity);
 	KEEP(number + negated + d + e + f + g + h + ninth);
 	return number % 4 ? (int)number : -22;
 }
 
-PROBED void item_remove(long number)
+FRAME void item_remove(long number)
 {
 	KEEP(number);
 }
@@ -51,16 +44,16 @@ PROBED void item_remove(long number)
 static __typeof__(item_add) *volatile add = item_add;
 
 /* Spins for 3 ms of CPU time, and sleeps for 7 ms. */
-PROBED void ten_ms(void)
+FRAME void ten_ms(void)
 {
-	for (int64_t end_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) + 3000000;
-	     read_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
+	for (int64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 3000000;
+	     clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
 		;
 	usleep(7000);
 	KEEP(0);
 }
 
-PROBED void descend(long depth, int jumps)
+FRAME void descend(long depth, int jumps)
 {
 	usleep(1000);
 	if (depth > 1)
@@ -70,7 +63,7 @@ PROBED void descend(long depth, int jumps)
 	KEEP(depth);
 }
 
-PROBED void allocate_small(void)
+FRAME void allocate_small(void)
 {
 	void *memory = malloc(100);
 
@@ -79,7 +72,7 @@ PROBED void allocate_small(void)
 	KEEP(1);
 }
 
-PROBED void allocate_large(void)
+FRAME void allocate_large(void)
 {
 	void *memory = malloc(5000);
 
@@ -88,7 +81,7 @@ PROBED void allocate_large(void)
 	KEEP(2);
 }
 
-PROBED void *run_items(void *count)
+FRAME void *run_items(void *count)
 {
 	for (long i = 0; i < (long)count; i++) {
 		const char *parity = i % 2 ? "odd" : "even";
@@ -107,13 +100,11 @@ PROBED void *run_items(void *count)
 	return NULL;
 }
 
-PROBED void touch_pages(long count)
+FRAME void touch_pages(long count)
 {
 	long page_size = sysconf(_SC_PAGESIZE);
-	char *pages = mmap(NULL, count * page_size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *pages = map_small_pages(count * page_size);
 
-	madvise(pages, count * page_size, MADV_NOHUGEPAGE);
 	for (long i = 0; i < count; i++)
 		((volatile char *)pages)[i * page_size] = 1;
 	munmap(pages, count * page_size);
@@ -156,25 +147,22 @@ static void run(const char *command, long number)
 	}
 }
 
+static void run_timed(const char *command, long number)
+{
+	int64_t wall_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	run(command, number);
+	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	wall_ns = clock_ns(CLOCK_MONOTONIC) - wall_ns;
+	printf("%lld %lld\n", (long long)wall_ns, (long long)cpu_ns);
+}
+
 int main(void)
 {
-	char line[64] = "ready 0";
-
 	null_fd = open("/dev/null", O_WRONLY);
 	zero_fd = open("/dev/zero", O_RDONLY);
 	/* A probe cannot page a string in. */
 	KEEP(*(volatile const char *)"odd" + *(volatile const char *)"even");
-	setvbuf(stdout, NULL, _IONBF, 0);
-	do {
-		char *number = line;
-		const char *command = strsep(&number, " ");
-		int64_t wall_ns = read_ns(CLOCK_MONOTONIC),
-			cpu_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		run(command, number ? strtol(number, NULL, 10) : 1);
-		cpu_ns = read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-		wall_ns = read_ns(CLOCK_MONOTONIC) - wall_ns;
-		printf("%lld %lld\n", (long long)wall_ns, (long long)cpu_ns);
-	} while (fgets(line, sizeof(line), stdin));
+	take_commands(run_timed);
 	return 0;
 }

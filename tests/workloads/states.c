@@ -16,9 +16,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tests/workloads/steady.h"
+
 #define PAGE 65536 /* the largest that a kernel may use */
 #define MAPPED_BYTES (8 << 20)
-#define GUEST_MEMORY_BYTES (1 << 30)
+#define THRASHED_BYTES (1 << 30)
 #define NAP_US 20000
 #define LONG_S 1000
 
@@ -34,10 +36,9 @@ static void pass_byte(int from, int to)
 		err(1, "pass a byte");
 }
 
-static void spin(int fd)
+static void compute(int fd)
 {
-	for (volatile int i = 0; i < 1000000; i++)
-		;
+	spin(1000000);
 }
 
 static void drain(int fd)
@@ -137,7 +138,7 @@ static void fault(int fd)
 
 static void thrash(int fd)
 {
-	touch_mapped(fd, GUEST_MEMORY_BYTES);
+	touch_mapped(fd, THRASHED_BYTES);
 }
 
 static const struct role {
@@ -145,7 +146,7 @@ static const struct role {
 	void (*step)(int fd);
 	int open_flags;
 } roles[] = {
-	{ "spin", spin, 0 },	    { "drain", drain, 0 },	     { "nap", nap, 0 },
+	{ "spin", compute, 0 },	    { "drain", drain, 0 },	     { "nap", nap, 0 },
 	{ "never", never, 0 },	    { "contend", contend, 0 },	     { "send", send_slowly, 0 },
 	{ "receive", receive, 0 },  { "pipe", read_silent_pipe, 0 }, { "ping", ping, 0 },
 	{ "pong", pong, 0 },	    { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
@@ -186,8 +187,7 @@ int main(int argc, char **argv)
 			errx(1, "cannot start a thread");
 	}
 	pthread_barrier_wait(&begun);
-	puts("ready");
-	fflush(stdout);
+	say("ready");
 	while (getchar() != EOF)
 		;
 	return 0;
