@@ -35,8 +35,7 @@ DEFINE_MAP(spilled, BPF_MAP_TYPE_HASH, u64, struct io_timer, MAX_SPILLED_REQUEST
  */
 DEFINE_MAP(marks, BPF_MAP_TYPE_LRU_HASH, u64, u8, MAX_MARKS, 0);
 
-/* In assembly, or the compiler makes the loads one at a varying offset, which the verifier refuses.
- */
+/* In assembly, or the compiler makes one load at a varying offset, which the verifier refuses. */
 #define LOAD_ARGUMENT(arguments, index)                                                            \
 	({                                                                                         \
 		void *argument_;                                                                   \

@@ -1,10 +1,8 @@
-/* Sums the time that threads spend off the CPU, by the stack that waited and the one that woke it.
- */
+/* Sums the time that threads spend off the CPU, by the stacks that waited and that woke them. */
 #define WAITS_WAKER
 #include "bpf/lib/blocked.bpf.h"
 
-/* Keeps a wait that looks tiny at its wakeup from getting a huge weight when it turns out not to
- * be. */
+/* Bounds the weight of a wait that looks tiny at its wakeup, and turns out not to be. */
 #define MIN_EXPECTED_NS 2000
 #define QUEUEING_SMOOTHING 8
 

@@ -138,8 +138,7 @@ static __always_inline int record_event(void *ctx, const struct sock *sk,
 	event->time_ns = bpf_ktime_get_ns();
 	if (retransmit_config.count ? count_event(event) : send_event(ctx, event))
 		return 0;
-	/* With its owner unknown, it may be a bystander's, and must stay out of the target's
-	 * totals. */
+	/* With its owner unknown it may be a bystander's, so it stays out of the totals. */
 	if (retransmit_config.only_targets && !event->owner.is_target)
 		loss_add(LOSS_EVENTS, 1);
 	else

@@ -112,8 +112,7 @@ static __always_inline void file_identify(struct file *file, struct file_key *ke
 	key->minor = device & 0xfffff;
 }
 
-/* Moves one step towards the current task's root, adding a name to the message. False at the end.
- */
+/* Steps towards the current task's root, adding a name to the message. False at the end. */
 static __always_inline bool path_ascend(struct dentry **dentry, struct vfsmount **mount,
 					struct mapping_message *message)
 {

@@ -42,8 +42,7 @@ static int sleep_until(struct loop *loop, uint64_t deadline_ns)
 
 int loop__turn(struct loop *loop, uint64_t deadline_ns)
 {
-	/* poll() may overshoot by a thousandth of its timeout, so a long sleep ends with a short
-	 * one. */
+	/* poll() may overshoot by a thousandth, so a long sleep ends with a short one. */
 	uint64_t now_ns = clock__monotonic_ns();
 
 	if (deadline_ns != LOOP_NO_DEADLINE && deadline_ns > now_ns + 100 * NSEC_PER_MSEC)

@@ -21,8 +21,7 @@ static int attach_tracepoint(const struct bpf_program *program, long cookie,
 	return *ret_link ? 0 : -errno;
 }
 
-/* libbpf leaves the kernel's BTF alone only if the target is a descriptor, so the id posed as one.
- */
+/* libbpf reads the kernel's BTF unless the target is a descriptor, so the id has posed as one. */
 static int put_id_in_place(struct bpf_program *program, struct bpf_prog_load_opts *options,
 			   long cookie)
 {

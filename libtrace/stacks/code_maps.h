@@ -1,5 +1,4 @@
-/* What the BPF unwinder knows of code: a number for each file, and the rows of each chunk in use.
- */
+/* What the BPF unwinder knows of code: a number for each file, and the rows of chunks in use. */
 #pragma once
 
 #include <bpf/libbpf.h>
