@@ -83,8 +83,9 @@ def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
     records = json_lines(result.stdout)
     off_cpu = by_thread(records)
     for tid in before:
-        assert off_cpu[tid] + cpu_ns(tid) - before[tid] == pytest.approx(window_ns(records[0]),
-                                                                         rel=0.02)
+        # The two clocks' edges of a switch lie apart, by much more under emulation.
+        assert off_cpu[tid] + cpu_ns(tid) - before[tid] == pytest.approx(
+            window_ns(records[0]), rel=0.1 if IN_GUEST else 0.02)
     assert ("sampled" in result.stderr) == (not args)
 
 
@@ -92,7 +93,8 @@ def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
 def test_wall_time_fills_the_window():
     target = spinner("chain")
     records = json_lines(run("offcputime", "--wall", "-j", "-p", target.pid, 1).stdout)
-    assert by_thread(records)[target.pid] == pytest.approx(window_ns(records[0]), rel=0.1)
+    least = 0.3 if IN_GUEST else 0.9  # an emulated CPU misses timer ticks
+    assert least <= by_thread(records)[target.pid] / window_ns(records[0]) <= 1.1
 
 
 def test_thresholds_are_microseconds():
