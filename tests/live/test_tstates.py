@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cgroup, defer, json_lines, need, run, sh, start, wait_until, workload_path
+from harness import (IN_GUEST, Cgroup, defer, json_lines, need, run, sh, start, wait_until,
+                     workload_path)
 from harness.disks import slow_disk
 from harness.procfs import wait_until_asleep
 from harness.states import cgroup_with_cpu_quota, play
@@ -114,11 +115,13 @@ def test_cpu_and_runnable_time_are_those_of_schedstat():
     halt(process)
     after = schedstat(process)
     lines = json_lines(tool.stop().stdout)
+    # An emulated CPU can stall for milliseconds between the scheduler's clock and the program's.
+    slack_ns = (2e6, 25e6 if IN_GUEST else 2e6)
     for tid in before:
         own = [line for line in lines if line["tid"] == tid]
         for column, states in enumerate([("user", "kernel"), ("runnable", "throttled")]):
-            assert sum(ns(line, *states) for line in own) == \
-                pytest.approx(after[tid][column] - before[tid][column], rel=0.02, abs=2e6)
+            assert sum(ns(line, *states) for line in own) == pytest.approx(
+                after[tid][column] - before[tid][column], rel=0.02, abs=slack_ns[column])
 
 
 def watches_wakeups(tool):
