@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "libtrace/base/clock.h"
@@ -59,54 +59,87 @@ static char *temporary_name(const char *path)
 			   hash__bytes(&now_ns, sizeof(now_ns)));
 }
 
+static int create_new(const char *name)
+{
+	int fd = open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+
+	return fd < 0 ? -errno : fd;
+}
+
 int replacement__open(struct replacement *replacement, const char *path)
 {
 	OWNED_MEM char *directory = mem__printf("%.*s.", directory_length(path), path);
 
 	replacement->fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-	if (replacement->fd >= 0)
+	replacement->can_be_linked = replacement->fd >= 0;
+	if (replacement->can_be_linked)
 		return 0;
 
+	/* NFS and older overlayfs have no such files, and a name would outlast a killed run. */
 	OWNED_MEM char *name = temporary_name(path);
+	int fd = create_new(name);
 
-	replacement->fd = open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-	if (replacement->fd < 0)
-		return -errno;
-	replacement->temporary_path = TAKE_PTR(name);
+	if (fd < 0)
+		return fd;
+	unlink(name);
+	replacement->fd = fd;
 	return 0;
 }
 
-int replacement__commit(struct replacement *replacement, const char *path)
+/* Gives it the owner and mode of the file that it replaces, and puts it on the disk. */
+static int finish_file(int fd, const char *path)
 {
 	struct stat old;
 
 	if (lstat(path, &old) == 0 && S_ISREG(old.st_mode)) {
 		/* Without the right to give the file away, it becomes ours. */
-		if (fchown(replacement->fd, old.st_uid, old.st_gid) && errno == EDQUOT)
+		if (fchown(fd, old.st_uid, old.st_gid) && errno == EDQUOT)
 			return -errno;
-		fchmod(replacement->fd, old.st_mode & ACCESSPERMS);
+		fchmod(fd, old.st_mode & ACCESSPERMS);
 	}
-	if (fdatasync(replacement->fd) && errno != EINVAL)
-		return -errno;
-	if (!replacement->temporary_path) {
-		OWNED_MEM char *source = mem__printf("/proc/self/fd/%d", replacement->fd);
-		OWNED_MEM char *name = temporary_name(path);
+	return fdatasync(fd) && errno != EINVAL ? -errno : 0;
+}
 
-		if (linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW))
-			return -errno;
-		replacement->temporary_path = TAKE_PTR(name);
+static int link_as(int fd, const char *name, const char *path)
+{
+	OWNED_MEM char *source = mem__printf("/proc/self/fd/%d", fd);
+	int err = finish_file(fd, path);
+
+	return err ?: linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
+}
+
+static int copy_as(int fd, const char *name, const char *path)
+{
+	OWNED_FD int copy = create_new(name);
+	off_t offset = 0;
+	ssize_t sent;
+
+	if (copy < 0)
+		return copy;
+	while ((sent = sendfile(copy, fd, &offset, INT_MAX)) > 0)
+		continue;
+
+	int err = sent < 0 ? -errno : finish_file(copy, path);
+
+	if (err)
+		unlink(name);
+	return err;
+}
+
+int replacement__commit(struct replacement *replacement, const char *path)
+{
+	OWNED_MEM char *name = temporary_name(path);
+	int err = (replacement->can_be_linked ? link_as : copy_as)(replacement->fd, name, path);
+
+	if (!err && rename(name, path)) {
+		err = -errno;
+		unlink(name);
 	}
-	if (rename(replacement->temporary_path, path))
-		return -errno;
-	free(TAKE_PTR(replacement->temporary_path));
-	return 0;
+	return err;
 }
 
 void replacement__done(struct replacement *replacement)
 {
-	if (replacement->temporary_path)
-		unlink(replacement->temporary_path);
-	free(TAKE_PTR(replacement->temporary_path));
 	owned__close(&replacement->fd);
 }
 

@@ -1,6 +1,7 @@
 /* Writing a user's file so that a failure at any moment leaves what it held readable. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /*
@@ -9,10 +10,10 @@
  */
 int outfile__resolve(const char *path, char **ret_path);
 
-/* A new file that will take a path's place. It has no name until then, where the kernel allows. */
+/* A new file that will take a path's place. It has no name until then. */
 struct replacement {
 	int fd;
-	char *temporary_path;
+	bool can_be_linked;
 };
 
 int replacement__open(struct replacement *replacement, const char *path);
