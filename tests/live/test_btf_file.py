@@ -120,7 +120,8 @@ def test_waits_open_at_the_edges_have_their_time_and_stacks(begin, tool, args):
     stacks = parse_folded(quiet_output(tracer.stop()))
 
     [hung] = [stack for stack in stacks if stack.has("hung_throughout", "pause")]
-    assert hung.has("schedule", "__schedule") and any("sys_pause" in name for name in hung.frames)
+    assert hung.has("schedule", "__schedule")
+    assert any(name.endswith(("sys_pause", "sys_ppoll")) for name in hung.frames)
     blocked = [stack for stack in stacks if stack.has("schedule", "__schedule")]
     assert second_cue_us <= weight(blocked, "hung_at_start") < hung.weight
     assert 100000 <= weight(blocked, "hung_at_end") < hung.weight

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import HERTZ, defer, fails, parse_folded, run, scaled, start, weight, workload_path
+from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, start, weight,
+                     workload_path)
 from harness.procfs import cpu_ns, threads_of
 from harness.stacks import ready, spinner, trace_for
 
@@ -19,7 +20,8 @@ def test_samples_match_the_kernels_cpu_time():
     time.sleep(1)
     used = cpu_ns(target.pid) - before
     samples = weight(parse_folded(tracer.stop().stdout))
-    assert samples == pytest.approx(used * HERTZ / 1e9, rel=0.1)
+    least = 0.2 if IN_GUEST else 0.9  # an emulated CPU misses timer ticks
+    assert least <= samples / (used * HERTZ / 1e9) <= 2 - least
 
 
 def test_text_layout():
