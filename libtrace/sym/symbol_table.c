@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/base/sorted.h"
 #include "libtrace/base/text.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/elf/elf_symbols.h"
@@ -77,22 +78,6 @@ bool symbol_table__is_empty(const struct symbol_table *table)
 	return !table->functions.count;
 }
 
-/* The index of the first function that starts past the address. */
-static size_t index_after(const struct symbol_table *table, uint64_t address)
-{
-	size_t low = 0, high = table->functions.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->functions.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 struct alias {
 	char *name;
 	bool is_local;
@@ -136,7 +121,7 @@ static char *choose_alias(const struct symbol_table *table, size_t last, uint64_
 
 char *symbol_table__find(const struct symbol_table *table, uint64_t address, uint64_t *ret_start)
 {
-	size_t after = index_after(table, address);
+	size_t after = VEC_COUNT_UP_TO(&table->functions, address);
 
 	for (size_t back = 1; back <= after && back <= MAX_NEIGHBOURS; back++) {
 		const struct function *function = &table->functions.items[after - back];
@@ -165,7 +150,7 @@ static bool in_one_section(const struct elf_file *elf, uint64_t first, uint64_t 
 char *symbol_table__find_label(const struct symbol_table *table, uint64_t address,
 			       uint64_t *ret_start)
 {
-	size_t after = index_after(table, address);
+	size_t after = VEC_COUNT_UP_TO(&table->functions, address);
 
 	if (!after)
 		return NULL;

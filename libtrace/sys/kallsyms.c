@@ -5,6 +5,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/base/sorted.h"
 #include "libtrace/base/text.h"
 
 /* kallsyms gives no sizes. These bound a function by what follows it: its own module, or not. */
@@ -151,22 +152,6 @@ void kallsyms__done(struct kallsyms *table)
 	table->has_addresses = false;
 }
 
-/* The index of the first symbol past the address. */
-static size_t index_after(const struct kallsyms *table, uint64_t address)
-{
-	size_t low = 0, high = table->symbols.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static struct kallsyms_match describe(const struct kallsyms *table,
 				      const struct kallsyms_symbol *symbol)
 {
@@ -177,7 +162,7 @@ static struct kallsyms_match describe(const struct kallsyms *table,
 	if (!table->has_addresses)
 		return match;
 
-	size_t next = index_after(table, symbol->address);
+	size_t next = VEC_COUNT_UP_TO(&table->symbols, symbol->address);
 	uint64_t gap = UINT64_MAX - symbol->address;
 	if (next < table->symbols.count) {
 		gap = table->symbols.items[next].address - symbol->address;
@@ -197,7 +182,7 @@ static const struct kallsyms_symbol *choose_alias(const struct kallsyms *table, 
 {
 	const struct kallsyms_symbol *chosen = NULL;
 
-	for (size_t i = index_after(table, address);
+	for (size_t i = VEC_COUNT_UP_TO(&table->symbols, address);
 	     i-- > 0 && table->symbols.items[i].address == address;) {
 		const struct kallsyms_symbol *symbol = &table->symbols.items[i];
 
@@ -214,7 +199,7 @@ bool kallsyms__at(const struct kallsyms *table, uint64_t address, struct kallsym
 		return false;
 
 	const struct kallsyms_symbol *symbols = table->symbols.items;
-	size_t next = index_after(table, address);
+	size_t next = VEC_COUNT_UP_TO(&table->symbols, address);
 	bool in_pad = next < table->symbols.count &&
 		      symbols[next].address - address <= symbols[next].pad_size;
 	if (!in_pad && !next)

@@ -9,46 +9,26 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/sys/counters.h"
-
-/* As proc(5) numbers them. */
-enum {
-	STATE = 3,
-	MAJOR_FAULTS = 12,
-	USER_TICKS = 14,
-	KERNEL_TICKS,
-	START = 22,
-	RESIDENT = 24
-};
+#include "libtrace/sys/procstat.h"
 
 bool process_usage__parse(FILE *stat, struct process_usage *ret_usage)
 {
-	uint64_t fields[RESIDENT + 1];
-	char text[1024];
+	struct procstat line;
+	const uint64_t *fields = line.numbers;
 
-	text[fread(text, 1, sizeof(text) - 1, stat)] = '\0';
-
-	/* The name may hold anything, brackets and newlines included. */
-	char *name = strchr(text, '('), *rest = strrchr(text, ')');
-
-	if (!name || !rest || rest < name)
+	if (!procstat__parse(stat, &line))
 		return false;
-	*rest++ = '\0';
-	for (int i = STATE; i <= RESIDENT; i++) {
-		const char *word = strtok_r(rest, " \n", &rest);
-
-		if (!word)
-			return false;
-		fields[i] = strtoull(word, NULL, 10);
-	}
 	*ret_usage = (struct process_usage){
-		.start_ticks = fields[START],
-		.used[USAGE_CPU_SECONDS] = (double)(fields[USER_TICKS] + fields[KERNEL_TICKS]) /
-					   (double)sysconf(_SC_CLK_TCK),
-		.used[USAGE_MAJOR_FAULTS] = (double)fields[MAJOR_FAULTS],
-		.used[USAGE_RESIDENT_BYTES] = (double)fields[RESIDENT] * getpagesize(),
+		.start_ticks = fields[PROCSTAT_START_TICKS],
+		.used[USAGE_CPU_SECONDS] =
+			(double)(fields[PROCSTAT_USER_TICKS] + fields[PROCSTAT_KERNEL_TICKS]) /
+			(double)sysconf(_SC_CLK_TCK),
+		.used[USAGE_MAJOR_FAULTS] = (double)fields[PROCSTAT_MAJOR_FAULTS],
+		.used[USAGE_RESIDENT_BYTES] =
+			(double)fields[PROCSTAT_RESIDENT_PAGES] * getpagesize(),
 		.used[USAGE_DISK_BYTES] = NAN,
 	};
-	snprintf(ret_usage->comm, sizeof(ret_usage->comm), "%.15s", name + 1);
+	memcpy(ret_usage->comm, line.comm, sizeof(line.comm));
 	return true;
 }
 

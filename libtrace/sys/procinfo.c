@@ -6,9 +6,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
-
-/* Counted from the state, which follows the name. */
-#define START_TIME_FIELD 20
+#include "libtrace/sys/procstat.h"
 
 static void parse_status(FILE *file, struct procinfo *info, bool *ret_has_uids)
 {
@@ -34,31 +32,17 @@ static void parse_status(FILE *file, struct procinfo *info, bool *ret_has_uids)
 	}
 }
 
-static bool parse_stat(FILE *file, struct procinfo *info)
-{
-	char text[1024];
-
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-
-	/* The name may hold anything, brackets and newlines included. */
-	const char *field = strrchr(text, ')');
-
-	info->has_exited = field && field[1] && (field[2] == 'Z' || field[2] == 'X');
-	for (int i = 0; field && i < START_TIME_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (field)
-		info->start_ns = strtoull(field, NULL, 10) * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
-	return field;
-}
-
 int procinfo__parse(FILE *status, FILE *stat, struct procinfo *ret_info)
 {
 	struct procinfo info = {};
+	struct procstat line;
 	bool has_uids = false;
 
 	parse_status(status, &info, &has_uids);
-	if (!has_uids || !info.own_tgid || !parse_stat(stat, &info))
+	if (!has_uids || !info.own_tgid || !procstat__parse(stat, &line))
 		return -EINVAL;
+	info.has_exited = line.state == 'Z' || line.state == 'X';
+	info.start_ns = line.numbers[PROCSTAT_START_TICKS] * (NSEC_PER_SEC / sysconf(_SC_CLK_TCK));
 	*ret_info = info;
 	return 0;
 }

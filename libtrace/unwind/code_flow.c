@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/base/sorted.h"
 #include "libtrace/unwind/frame_shape.h"
 
 #define MAX_PROBE_STEPS 64
@@ -160,27 +161,13 @@ static void record(struct flow *flow, const struct path *path)
 	VEC_PUSH(&flow->trail, path->address);
 }
 
-static size_t count_called_up_to(const struct flow *flow, uint64_t address)
-{
-	size_t low = 0, high = flow->called.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (flow->called.items[middle] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* A jump with no frame, to before the function or past another one, is a tail call. */
 static struct path path_to(const struct flow *flow, uint64_t target, struct frame frame)
 {
 	if (frame_shape__is_empty(&frame.shape) &&
 	    (target < frame.function_start ||
-	     count_called_up_to(flow, target) > count_called_up_to(flow, frame.function_start)))
+	     VEC_COUNT_UP_TO(&flow->called, target) >
+		     VEC_COUNT_UP_TO(&flow->called, frame.function_start)))
 		frame.function_start = target;
 	return (struct path){ target, frame };
 }

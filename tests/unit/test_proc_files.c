@@ -39,8 +39,8 @@ static void a_process_s_name_cannot_shift_its_fields(void **state)
 {
 	OWNED_FILE FILE *status =
 		stream("Name:\tUid:\t0\nTgid:\t900\nUid:\t33\t34\t35\t36\nNStgid:\t900\t41\t7\n");
-	OWNED_FILE FILE *stat =
-		stream("900 (a) S 1\n2) S 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 500 20\n");
+	OWNED_FILE FILE *stat = stream(
+		"900 (a) S 1\n2) S 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 500 20 21\n");
 	struct procinfo info;
 
 	assert_int_equal(procinfo__parse(status, stat, &info), 0);
