@@ -26,6 +26,7 @@ struct canvas {
 	struct code_range range;
 	VEC(struct function_part) parts; /* of functions that no table lists */
 	uint32_t *cells;		 /* an index into rules plus one, or 0 for blank */
+	uint64_t *edges; /* a bit for each cell: whether it may differ from the one before */
 	VEC(struct unwind_rule) rules;
 };
 

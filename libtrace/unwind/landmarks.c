@@ -17,7 +17,7 @@ struct stroke {
 };
 
 struct landmark {
-	int16_t pattern[24]; /* the first byte is never ANY */
+	int16_t pattern[24]; /* the first two and the last are never ANY */
 	uint8_t size;
 	/* Its address is planted as a return address, so the byte before it is looked up. */
 	bool is_returned_to;
@@ -87,17 +87,39 @@ static struct unwind_rule rule_of(const struct stroke *stroke)
 	return rule;
 }
 
+typedef uint8_t byte_row __attribute__((vector_size(16), aligned(1), may_alias));
+
+/*
+ * Skips to where the landmark may start, by three of its bytes at 16 places at once. Every byte of
+ * code passes through here, and memmem() is several times slower for so short a pattern.
+ */
+static const uint8_t *skip_ahead(const struct landmark *landmark, const uint8_t *at,
+				 const uint8_t *end)
+{
+	size_t last = landmark->size - 1;
+	uint8_t wanted[] = { landmark->pattern[0], landmark->pattern[1], landmark->pattern[last] };
+
+	for (; (size_t)(end - at) >= last + sizeof(byte_row); at += sizeof(byte_row)) {
+		byte_row hits = (byte_row)((*(const byte_row *)at == wanted[0]) &
+					   (*(const byte_row *)(at + 1) == wanted[1]) &
+					   (*(const byte_row *)(at + last) == wanted[2]));
+		uint64_t halves[2];
+
+		memcpy(halves, &hits, sizeof(halves));
+		if (halves[0])
+			return at + __builtin_ctzll(halves[0]) / 8;
+		if (halves[1])
+			return at + 8 + __builtin_ctzll(halves[1]) / 8;
+	}
+	return at;
+}
+
 static void paint_landmark(const struct landmark *landmark, struct cursor code,
 			   struct canvas *canvas)
 {
 	const uint8_t *end = code.bytes + code.size;
-	uint8_t lead[ARRAY_SIZE(landmark->pattern)];
-	size_t length = 0;
 
-	for (; length < landmark->size && landmark->pattern[length] != ANY; length++)
-		lead[length] = (uint8_t)landmark->pattern[length];
-	for (const uint8_t *at = code.bytes; (at = memmem(at, (size_t)(end - at), lead, length));
-	     at++) {
+	for (const uint8_t *at = code.bytes; (at = skip_ahead(landmark, at, end)) < end; at++) {
 		uint64_t address = code.address + (uint64_t)(at - code.bytes);
 
 		if (!matches(landmark, at, (size_t)(end - at)))
