@@ -13,6 +13,7 @@ enum hotspot_shape {
 	HOTSPOT_UNSAVED,   /* the frame has its size, but nothing is saved in it */
 	HOTSPOT_SIZED,	   /* it has its size, and ends in the frame pointer and return address */
 	HOTSPOT_STUB,	   /* hand-written code, which may or may not keep a frame pointer */
+	HOTSPOT_VM_LEAF,   /* a stub with no frame that native code calls */
 	HOTSPOT_ADAPTER,   /* it moves arguments between compiled and interpreted code */
 	HOTSPOT_CALL_STUB, /* the way in from native code */
 	HOTSPOT_INTERPRETED,

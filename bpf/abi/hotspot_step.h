@@ -17,6 +17,7 @@
 #define HOTSPOT_NAME_NATIVE 0x6e2065766974616eULL  /* "native n" */
 #define HOTSPOT_NAME_VTABLE 0x6320656c62617476ULL  /* "vtable c" */
 #define HOTSPOT_NAME_ADAPTER 0x204932432f433249ULL /* "I2C/C2I " */
+#define HOTSPOT_NAME_FLUSH 0x63695f6873756c66ULL   /* "flush_ic" */
 
 /* The stub that checks a method on entry pushes this before its frame record. */
 #define HOTSPOT_BARRIER_COOKIE (~0ULL)
@@ -115,6 +116,7 @@ ABI_INLINE void hotspot__locate_in_blob(const struct hotspot_layout *layout,
 		site->frame = (struct jit_frame){ ROLE_STUB, name, 0 };
 		site->shape = kind == HOTSPOT_NAME_VTABLE    ? HOTSPOT_FRAMELESS
 			      : kind == HOTSPOT_NAME_ADAPTER ? HOTSPOT_ADAPTER
+			      : kind == HOTSPOT_NAME_FLUSH   ? HOTSPOT_VM_LEAF
 							     : HOTSPOT_SIZED;
 		/* A runtime stub has its stated size only while it calls the VM. */
 		if (site->shape == HOTSPOT_SIZED &&
@@ -202,12 +204,8 @@ ABI_INLINE __u64 hotspot__fingerprint(const struct hotspot_layout *layout, __u64
 	       WORD_PAYLOAD_MASK;
 }
 
-/* Only generated code calls generated code, so any other return address is a misreading. */
-ABI_INLINE enum unwind_result hotspot__return_to(const struct hotspot_process *jvm,
-						 struct unwind_state *state, __u64 pc, __u64 sp)
+ABI_INLINE enum unwind_result hotspot__resume_at(struct unwind_state *state, __u64 pc, __u64 sp)
 {
-	if (!hotspot__owns(jvm, pc & ARCH_CODE_MASK))
-		return UNWIND_STUCK;
 	state->pc = pc & ARCH_CODE_MASK;
 	state->sp = sp;
 	state->bx.form = UNWIND_VALUE_LOST;
@@ -216,6 +214,15 @@ ABI_INLINE enum unwind_result hotspot__return_to(const struct hotspot_process *j
 	state->is_innermost = false;
 	state->has_registers = false;
 	return UNWIND_MORE;
+}
+
+/* Only generated code calls Java's, so any other return address is a misreading. */
+ABI_INLINE enum unwind_result hotspot__return_to(const struct hotspot_process *jvm,
+						 struct unwind_state *state, __u64 pc, __u64 sp)
+{
+	if (!hotspot__owns(jvm, pc & ARCH_CODE_MASK))
+		return UNWIND_STUCK;
+	return hotspot__resume_at(state, pc, sp);
 }
 
 /* Both give 0 for what cannot be had. */
@@ -277,6 +284,13 @@ ABI_INLINE enum unwind_result hotspot__step_stub(const struct hotspot_process *j
 		return UNWIND_STUCK;
 	state->fp = (struct unwind_value){ record, UNWIND_VALUE_IN_MEMORY };
 	return hotspot__return_to(jvm, state, pc, slot + 8);
+}
+
+ABI_INLINE enum unwind_result hotspot__step_vm_leaf(struct unwind_state *state, void *memory)
+{
+	__u64 pc = hotspot__fresh_return(state, state->sp, memory);
+
+	return pc ? hotspot__resume_at(state, pc, state->sp + ARCH_CALL_SIZE) : UNWIND_STUCK;
 }
 
 /* One that leads to the interpreter notes its caller's stack pointer before it moves its own. */
@@ -367,6 +381,8 @@ ABI_INLINE enum unwind_result hotspot__step(const struct hotspot_process *jvm,
 		return hotspot__return_to(
 			jvm, state, hotspot__fresh_return(state, end - ARCH_CALL_SIZE, memory),
 			end);
+	case HOTSPOT_VM_LEAF:
+		return hotspot__step_vm_leaf(state, memory);
 	case HOTSPOT_PUSHED:
 		return hotspot__pop_record(jvm, state, state->sp, state->sp + 16, memory);
 	case HOTSPOT_SIZED:

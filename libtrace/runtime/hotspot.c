@@ -8,6 +8,8 @@
 
 #define MAX_CODELETS 1024
 #define MAX_CODELET_BYTES 8192
+/* The JVM keeps more than this free for as long as it writes codelets. */
+#define MAX_FINAL_SLACK_BYTES 2048
 #define MAX_SEGMENT_SHIFT 16
 #define MAX_FIELD_OFFSET 4096
 
@@ -25,10 +27,10 @@ enum {
 	INTERPRETER,
 	QUEUE_BUFFER,
 	QUEUE_END,
+	QUEUE_LIMIT,
 	CODELET_SIZE,
 	CODELET_DESCRIPTION,
 	CALL_STUB_RETURN,
-	FIRST_CLASS,
 	ROOT_COUNT,
 };
 
@@ -45,10 +47,10 @@ static const char *const root_names[ROOT_COUNT][2] = {
 	[INTERPRETER] = { "AbstractInterpreter", "_code" },
 	[QUEUE_BUFFER] = { "StubQueue", "_stub_buffer" },
 	[QUEUE_END] = { "StubQueue", "_queue_end" },
+	[QUEUE_LIMIT] = { "StubQueue", "_buffer_limit" },
 	[CODELET_SIZE] = { "InterpreterCodelet", "_size" },
 	[CODELET_DESCRIPTION] = { "InterpreterCodelet", "_description" },
 	[CALL_STUB_RETURN] = { "StubRoutines", "_call_stub_return_address" },
-	[FIRST_CLASS] = { "vmClasses", "_klasses[static_cast<int>(vmClassID::Object_klass_knum)]" },
 };
 
 enum era {
@@ -250,13 +252,13 @@ static int find_code(struct peek *peek, const uint64_t *roots, struct hotspot_pr
 {
 	uint64_t queue = peek__number(peek, roots[INTERPRETER], 8);
 	uint64_t start = peek__number(peek, queue + roots[QUEUE_BUFFER], 8);
+	uint64_t room = peek__number(peek, queue + roots[QUEUE_LIMIT], 4);
+	uint64_t used = peek__number(peek, queue + roots[QUEUE_END], 4);
 
 	jvm->call_stub_return = peek__number(peek, roots[CALL_STUB_RETURN], 8);
-	jvm->interpreter =
-		(struct hotspot_range){ start,
-					start + peek__number(peek, queue + roots[QUEUE_END], 4) };
-	/* The first Java class is loaded after the last codelet is written. */
-	if (!start || !jvm->call_stub_return || !peek__number(peek, roots[FIRST_CLASS], 8))
+	jvm->interpreter = (struct hotspot_range){ start, start + used };
+	/* The buffer is trimmed to fit once the interpreter is complete. */
+	if (!start || !jvm->call_stub_return || !used || room - used >= MAX_FINAL_SLACK_BYTES)
 		return -EAGAIN;
 	find_edges(peek, roots, jvm);
 	return find_heaps(peek, roots, jvm);

@@ -1,12 +1,15 @@
 """Java frames in the stacks of a JVM that was started with no profiling options."""
+import os
 import re
 import shutil
+import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import ARCH, BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, weight
+from harness import (ARCH, BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, wait_until,
+                     weight)
 from harness.procfs import child_of, let_run, wait_until_asleep
 from harness.runtimes import installed, release_of
 
@@ -65,6 +68,19 @@ def test_a_running_thread_has_its_known_chain(java, mode):
     assert mode == "default" or weight(known, *CHAIN) > 0.5 * weight(stacks)
     if mode == "interpreted":
         assert weight(known, "JavaTour.inner", "java.util.HashMap.get")
+
+
+@pytest.mark.slow
+def test_a_jvm_that_is_met_while_it_starts(java):
+    """It runs generated code before it has written its interpreter, which must not be missed."""
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "--", java, "-Xint",
+                 "-cp", BUILD / "workloads/JavaTour", "JavaTour", "spin")
+    jvm = child_of(tool.pid)
+    wait_until(lambda: "ready" in tool.errors())
+    let_run(0.3, jvm)
+    os.kill(jvm, signal.SIGKILL)
+    stacks = parse_folded(tool.wait(status=128 + signal.SIGKILL).stdout)
+    assert weight(whole(stacks), *CHAIN) and not weight(stacks, "Interpreter")
 
 
 @pytest.mark.slow
