@@ -182,7 +182,22 @@ struct mapping_message {
 };
 
 #define SNAPSHOT_BLOCK_WORDS 128
+#define SNAPSHOT_BLOCK_BYTES (SNAPSHOT_BLOCK_WORDS * sizeof(__u64))
 #define SNAPSHOT_MAX_BLOCKS 128
+
+/*
+ * The inside of a frame that has outgrown a snapshot before. Leaving it out can cost a walk its
+ * end, if the stack has changed since, but never misleads one.
+ */
+struct stack_hole {
+	__u64 start, end; /* whole blocks */
+};
+
+#define SNAPSHOT_HOLES 8
+
+struct stack_holes {
+	struct stack_hole holes[SNAPSHOT_HOLES];
+};
 
 struct memory_message {
 	struct message_head head;

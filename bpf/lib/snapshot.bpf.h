@@ -7,7 +7,6 @@
 
 #include "bpf/lib/unwinder.bpf.h"
 
-#define SNAPSHOT_BLOCK_BYTES (SNAPSHOT_BLOCK_WORDS * sizeof(u64))
 /* Bounds the time spent on a stack that is full of pointers. */
 #define SNAPSHOT_MAX_SEARCHES 1024
 /* In eighths. The rest is kept for finished stacks and weights. */
@@ -16,6 +15,9 @@
 #define OTHER_STACK_BYTES (2 * SNAPSHOT_BLOCK_BYTES)
 #define LOWEST_CODE_ADDRESS 0x10000
 #define USER_ADDRESS_BITS (ARCH_X86_64 ? 47 : 48)
+
+/* User space fills it in. */
+volatile struct stack_holes stack_holes;
 
 static __always_inline struct message_head snapshot_head(struct walker *walker, u32 type)
 {
@@ -105,6 +107,22 @@ static __always_inline u64 snapshot_stack_end(struct mm_struct *mm, u64 sp)
 	return arguments >= sp && arguments < end ? arguments + sizeof(u64) : end;
 }
 
+/* The end of a hole that starts within the range, or 0. */
+__noinline u64 snapshot_find_hole(u64 start, u64 end)
+{
+	for (int i = 0; i < SNAPSHOT_HOLES; i++) {
+		if (stack_holes.holes[i].start - start < end - start)
+			return stack_holes.holes[i].end;
+	}
+	return 0;
+}
+
+__noinline u64 snapshot_next_block(u64 address)
+{
+	address += SNAPSHOT_BLOCK_BYTES;
+	return snapshot_find_hole(address, address + 1) ?: address;
+}
+
 __noinline int snapshot_send_memory(u32 slot, u64 sp, u64 end)
 {
 	u64 address = (sp - ARCH_RED_ZONE) & ~(SNAPSHOT_BLOCK_BYTES - 1);
@@ -118,7 +136,7 @@ __noinline int snapshot_send_memory(u32 slot, u64 sp, u64 end)
 	 */
 	for (int i = 0; i < SNAPSHOT_MAX_BLOCKS && address < end; i++) {
 		snapshot_send_block(slot, address);
-		address += SNAPSHOT_BLOCK_BYTES;
+		address = snapshot_next_block(address);
 	}
 	return 0;
 }
@@ -149,7 +167,8 @@ static __always_inline u64 snapshot_send(u32 slot)
 	u64 end = snapshot_stack_end(walker->mm, state->sp), fp = state->fp.word;
 
 	/* A goroutine's stack ends with the heap, so a few of those would fill the ring. */
-	if (ring_fill() && end > state->sp + SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES)
+	if (ring_fill() && end > state->sp + SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES &&
+	    !snapshot_find_hole(state->sp, end))
 		end = state->sp + BACKLOG_STACK_BYTES;
 	snapshot_send_memory(slot, state->sp, end);
 	/* A runtime that has switched stacks, as Go does, leads back by the frame pointer. */

@@ -111,7 +111,7 @@ static void take_stack(struct stack_capture *capture, const struct stack_message
 	struct stack_snapshot **snapshot = &capture->snapshots.items[message->head.walker];
 
 	finish_snapshot(capture, snapshot, NULL);
-	*snapshot = stack_snapshot__new(message);
+	*snapshot = stack_snapshot__new(message, capture->holes);
 }
 
 static void continue_snapshot(struct stack_capture *capture, const struct message_head *head)
@@ -233,6 +233,7 @@ static int on_loaded(void *context)
 	if (modules__problem(capture->modules))
 		return log_error(-EINVAL, "%s", modules__problem(capture->modules));
 	capture->control = OBJECT_GLOBAL(capture->object, struct stack_control, "stack_control");
+	capture->holes = OBJECT_GLOBAL(capture->object, struct stack_holes, "stack_holes");
 	capture->naming =
 		naming__new(capture->code_maps, capture->kernel_symbols, capture->perf_maps);
 	capture->ring = ring__new(capture->session, object__map_fd(capture->object, "stack_ring"),

@@ -31,6 +31,7 @@ struct stack_capture {
 	struct runtime_scout scout;
 	struct ring *ring;
 	volatile struct stack_control *control;
+	volatile struct stack_holes *holes;
 	VEC(struct stack_snapshot *) snapshots; /* by walker */
 };
 

@@ -6,6 +6,8 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
 
+#define MIN_HOLE_BYTES (16 << 10)
+
 struct snapshot_mapping {
 	struct code_mapping mapping;
 	struct file_key file;
@@ -20,12 +22,15 @@ struct stack_snapshot {
 	VEC(struct snapshot_mapping) mappings;
 	VEC(struct memory_message) blocks; /* by address */
 	VEC(uint64_t) chain;
+	volatile struct stack_holes *holes;
+	uint64_t missed_address; /* of the last read, if that failed */
 };
 
 static bool read_copy(struct walk_source *source, uint64_t address, void *out, size_t size)
 {
-	const struct stack_snapshot *snapshot = (struct stack_snapshot *)source;
+	struct stack_snapshot *snapshot = (struct stack_snapshot *)source;
 
+	snapshot->missed_address = 0;
 	VEC_FOR_EACH(&snapshot->blocks, block) {
 		uint64_t offset = address - block->address;
 
@@ -40,6 +45,7 @@ static bool read_copy(struct walk_source *source, uint64_t address, void *out, s
 		if (!size)
 			return true;
 	}
+	snapshot->missed_address = address;
 	return false;
 }
 
@@ -75,13 +81,15 @@ static const struct code_mapping *find_mapping(struct walk_source *source, uint6
 	return NULL;
 }
 
-struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *message)
+struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *message,
+					   volatile struct stack_holes *holes)
 {
 	struct stack_snapshot *snapshot = MEM_NEW(struct stack_snapshot);
 
 	snapshot->source = (struct walk_source){
 		read_copy, find_mapping, { message->tgid, message->tid, message->address_space, 0 }
 	};
+	snapshot->holes = holes;
 	snapshot->origin = mem__copy(message, sizeof(*message) + message->count * sizeof(uint64_t));
 	return snapshot;
 }
@@ -140,12 +148,47 @@ void stack_snapshot__add_chain(struct stack_snapshot *snapshot,
 		VEC_PUSH(&snapshot->chain, ((const uint64_t *)(message + 1))[i]);
 }
 
+/* BPF matches a hole by its start, so that is cleared first and set last. */
+static void set_hole(volatile struct stack_hole *hole, struct stack_hole value)
+{
+	hole->start = 0;
+	hole->end = value.end;
+	__atomic_store_n(&hole->start, value.start, __ATOMIC_RELEASE);
+}
+
+/* For a walk that stands in the frame at `sp`, and lacked the word that leads out of it. */
+static void revise_holes(struct stack_snapshot *snapshot, uint64_t sp, uint64_t frame_word)
+{
+	static size_t added;
+	volatile struct stack_hole *holes = snapshot->holes->holes;
+	uint64_t missed = snapshot->missed_address, block_mask = ~(SNAPSHOT_BLOCK_BYTES - 1);
+	/* Saved registers lie at either end of a frame. */
+	struct stack_hole hole = { (sp & block_mask) + 2 * SNAPSHOT_BLOCK_BYTES,
+				   (missed & block_mask) - SNAPSHOT_BLOCK_BYTES };
+	bool is_large = missed > sp + MIN_HOLE_BYTES &&
+			code_maps__rule(snapshot->maps, frame_word).kind == UNWIND_KIND_OFFSET;
+	volatile struct stack_hole *vacant = NULL;
+
+	for (size_t i = 0; i < SNAPSHOT_HOLES; i++) {
+		if (is_large && holes[i].start == hole.start && holes[i].end == hole.end)
+			return;
+		if (holes[i].start <= missed && holes[i].end > (is_large ? sp : missed))
+			set_hole(&holes[i], (struct stack_hole){});
+		if (!holes[i].start)
+			vacant = &holes[i];
+	}
+	if (is_large)
+		set_hole(vacant ?: &holes[added++ % SNAPSHOT_HOLES], hole);
+}
+
 void stack_snapshot__walk(struct stack_snapshot *snapshot, struct code_maps *maps,
 			  const struct stack_config *config, struct unwind_state state,
 			  struct raw_stack *stack)
 {
 	snapshot->maps = maps;
 	walk__finish(maps, config, &snapshot->source, &state, stack);
+	if (stack->flags & STACK_IS_TRUNCATED && stack->count && snapshot->missed_address)
+		revise_holes(snapshot, state.sp, stack->words[stack->count - 1]);
 	if (stack->count + snapshot->chain.count > MAX_STACK_WORDS) {
 		stack->count = MAX_STACK_WORDS - snapshot->chain.count;
 		stack->flags |= STACK_IS_TRUNCATED;

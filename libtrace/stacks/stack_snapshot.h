@@ -5,8 +5,9 @@
 
 struct stack_snapshot;
 
-/* Starts from the frames that BPF got. */
-struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *message);
+/* Starts from the frames that BPF got. Its walk tells BPF of large frames in `holes`. */
+struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *message,
+					   volatile struct stack_holes *holes);
 void stack_snapshot__free(struct stack_snapshot *snapshot);
 
 /* The message that it began with, followed by its words. */

@@ -51,4 +51,11 @@ def wait_until_asleep(pid, name=""):
             int(task.name): tuple(map(int, (task / "schedstat").read_text().split()))
             for task in tasks}
 
-    return wait_until(lambda: (first := look()) == look() and first)
+    def look_twice():
+        try:
+            return (first := look()) == look() and first
+        except (FileNotFoundError, ProcessLookupError):
+            assert Path(f"/proc/{pid}").exists()
+            return False  # a thread has just ended
+
+    return wait_until(look_twice)

@@ -5,6 +5,7 @@ import pytest
 
 from harness import (BUILD, HERTZ, parse_folded, run, scaled, sh, start, weight, workload,
                      workload_path)
+from harness.procfs import wait_until_asleep
 from harness.servers import start_redis
 from harness.stacks import ready, share, trace_for, whole_share
 
@@ -77,6 +78,21 @@ def test_depth(tool):
     for stack in trace(tool, ready("chain", "recursion", 0, 600), "-U"):
         assert stack.frames[:3] == ("chain", "[truncated]", "recurse")
         assert len(stack.frames) == 2 + 512 and "inner" in stack.frames
+
+
+@pytest.mark.smoke
+def test_a_frame_that_outgrows_the_snapshot_costs_only_the_first_stack():
+    """Each wait is in code that is new to the tool, and the test lets the tool catch up."""
+    target = ready("large_frame")
+    tool = start("offcputime", "-f", "-U", "--exact", "-p", target.pid)
+    for place in "first", "second", "third", "done":
+        target.send()
+        assert target.readline() == place
+        wait_until_asleep(tool.pid)
+    stacks = parse_folded(tool.stop().stdout)
+    for place in "second", "third":
+        naps = [stack for stack in stacks if stack.has(place, "clock_nanosleep")]
+        assert share(naps, "main", "large", place) == 1
 
 
 @pytest.mark.guest_only
