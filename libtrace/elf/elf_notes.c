@@ -9,6 +9,7 @@
 /* Debug files are filed under the first byte, so a shorter id names no file. */
 #define MIN_BUILD_ID_BYTES 2
 #define MAX_BUILD_ID_BYTES 64
+#define NT_STAPSDT 3
 
 static uint64_t pad(uint64_t size, uint64_t alignment)
 {
@@ -41,6 +42,23 @@ bool elf_notes__next(struct elf_notes *notes, struct elf_note *ret_note)
 	size_t used = MIN(pad(data_end, notes->alignment), notes->size);
 	notes->rest += used;
 	notes->size -= used;
+	return true;
+}
+
+bool elf_note__usdt(const struct elf_note *note, struct usdt_note *ret_usdt)
+{
+	const char **strings[] = { &ret_usdt->provider, &ret_usdt->name, &ret_usdt->operands };
+	size_t used = 3 * sizeof(uint64_t);
+
+	if (note->type != NT_STAPSDT || strcmp(note->owner, "stapsdt") != 0 || note->size < used)
+		return false;
+	memcpy(ret_usdt, note->data, used);
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
+		if (!memchr(note->data + used, '\0', note->size - used))
+			return false;
+		*strings[i] = (const char *)note->data + used;
+		used += strlen(*strings[i]) + 1;
+	}
 	return true;
 }
 

@@ -13,7 +13,6 @@
 
 #define MAX_STRINGS_BYTES (256 << 20)
 #define MAX_NOTES_BYTES (16 << 20)
-#define NT_STAPSDT 3
 
 typedef void named_symbol_visitor(void *context, const struct elf_symbol *symbol, const char *name);
 
@@ -147,28 +146,6 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 	table__done(&search.by_offset);
 }
 
-struct usdt_note {
-	uint64_t address, base, semaphore;
-	const char *provider, *name, *operands;
-};
-
-static bool parse_note(const struct elf_note *note, struct usdt_note *usdt)
-{
-	const char **strings[] = { &usdt->provider, &usdt->name, &usdt->operands };
-	size_t used = 3 * sizeof(uint64_t);
-
-	if (note->type != NT_STAPSDT || strcmp(note->owner, "stapsdt") != 0 || note->size < used)
-		return false;
-	memcpy(usdt, note->data, used);
-	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
-		if (!memchr(note->data + used, '\0', note->size - used))
-			return false;
-		*strings[i] = (const char *)note->data + used;
-		used += strlen(*strings[i]) + 1;
-	}
-	return true;
-}
-
 static void offer_usdt(struct probe_points *points, const struct binary *binary,
 		       const struct usdt_note *usdt)
 {
@@ -203,7 +180,7 @@ void probe_points__add_usdt(struct probe_points *points, const struct binary *bi
 	struct usdt_note usdt;
 
 	while (elf_notes__next(&notes, &note)) {
-		if (parse_note(&note, &usdt))
+		if (elf_note__usdt(&note, &usdt))
 			offer_usdt(points, binary, &usdt);
 	}
 }

@@ -1,42 +1,18 @@
 #include "libtrace/sym/debug_file.h"
 
 #include <libgen.h>
-#include <limits.h>
 #include <string.h>
 #include <zlib.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/elf/elf_notes.h"
+#include "libtrace/elf/debug_links.h"
 
 #define MAX_CHECKSUMMED_BYTES (2ULL << 30)
 #define CHECKSUM_STEP_BYTES (256 << 10)
 
-/* .gnu_debuglink: a base name, padding to 4 bytes, and the CRC-32 of the whole debug file. */
-struct debug_link {
-	char name[NAME_MAX + 1];
-	uint32_t checksum;
-};
-
 char *debug_file__path(const char *build_id)
 {
 	return mem__printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
-}
-
-static bool read_link(const struct elf_file *elf, struct debug_link *ret_link)
-{
-	const struct elf_section *section = elf_file__section_named(elf, ".gnu_debuglink");
-	OWNED_MEM char *bytes = elf_file__load_section(elf, section, PATH_MAX);
-
-	if (!bytes)
-		return false;
-
-	size_t length = strlen(bytes), checksum_at = (length + 4) & ~(size_t)3;
-	if (!length || length > NAME_MAX || strchr(bytes, '/') ||
-	    checksum_at + sizeof(ret_link->checksum) > section->size)
-		return false;
-	memcpy(ret_link->name, bytes, length + 1);
-	memcpy(&ret_link->checksum, bytes + checksum_at, sizeof(ret_link->checksum));
-	return true;
 }
 
 static bool has_linked_checksum(const struct elf_file *stripped, const struct elf_file *candidate)
@@ -46,7 +22,7 @@ static bool has_linked_checksum(const struct elf_file *stripped, const struct el
 	struct debug_link link;
 	uint32_t checksum = 0;
 
-	if (!read_link(stripped, &link) || size > MAX_CHECKSUMMED_BYTES)
+	if (!debug_links__read(stripped, &link) || size > MAX_CHECKSUMMED_BYTES)
 		return false;
 	for (uint64_t done = 0; done < size; done += CHECKSUM_STEP_BYTES) {
 		size_t step = MIN(size - done, CHECKSUM_STEP_BYTES);
@@ -97,7 +73,7 @@ static struct elf_file *open_by_link(struct debug_file *debug, const struct mapp
 	const char *directory = dirname(copy);
 	struct debug_link link;
 
-	if (!read_link(debug->stripped, &link))
+	if (!debug_links__read(debug->stripped, &link))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		OWNED_MEM char *path = mem__printf("%s%s%s/%s", places[i].before, directory,
@@ -127,7 +103,8 @@ static struct elf_file *confirm(struct debug_file *debug, struct elf_file *candi
 	if (!candidate || elf_file__build_id(candidate) ||
 	    has_linked_checksum(debug->stripped, candidate))
 		return candidate;
-	refuse(debug, candidate, read_link(debug->stripped, &link) ? link.name : "its debug file");
+	refuse(debug, candidate,
+	       debug_links__read(debug->stripped, &link) ? link.name : "its debug file");
 	return NULL;
 }
 
@@ -152,19 +129,14 @@ static struct elf_file *open_from_debuginfod(struct debug_file *debug, const cha
 	return open_cached(debug, debuginfod__fetch(debug->debuginfod, build_id), build_id);
 }
 
-/* .gnu_debugaltlink: a path, then the build-id. With a root, looks only there. */
+/* With a root, looks only there. */
 static struct elf_file *open_supplement(struct debug_file *debug, const struct mapped_file *root,
 					const struct elf_file *dwarf)
 {
-	const struct elf_section *section = elf_file__section_named(dwarf, ".gnu_debugaltlink");
-	OWNED_MEM char *link = elf_file__load_section(dwarf, section, PATH_MAX);
+	OWNED_MEM char *id = NULL;
+	OWNED_MEM char *link = debug_links__supplement(dwarf, &id);
 
-	if (!link || strlen(link) >= section->size)
-		return NULL;
-
-	size_t id_at = strlen(link) + 1;
-	OWNED_MEM char *id = elf_notes__hex_id((uint8_t *)link + id_at, section->size - id_at);
-	if (!id)
+	if (!link)
 		return NULL;
 
 	OWNED_MEM char *copy = mem__strdup(debug->mapping->path);

@@ -6,6 +6,7 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/reader.h"
+#include "libtrace/runtime/vm_structs.h"
 
 #define ARENA_WORDS 256
 
@@ -69,6 +70,47 @@ static void read_java(struct peek *peek, uint32_t release)
 	}
 }
 
+/* The arena is the code cache, its map of segments and the stack, all at once. */
+static void step_java(struct job_memory *memory, uint32_t release)
+{
+	const struct hotspot_range all = { (uintptr_t)arena, (uintptr_t)(arena + ARENA_WORDS) };
+	const struct runtime_process process = {
+		.kind = RUNTIME_HOTSPOT,
+		.hotspot = { .layout = { .release = release,
+					 .blob_frame_words = 8,
+					 .blob_size = 16 },
+			     .heaps = { { all, all.start, 6 } },
+			     .code = all,
+			     .interpreter = { all.start, all.start + 256 } },
+	};
+	struct unwind_state state = { .pc = arena[0],
+				      .sp = all.start,
+				      .fp = { arena[1], UNWIND_VALUE_KNOWN },
+				      .is_innermost = true };
+	struct jit_site site;
+
+	memory->stack = (const char *)arena;
+	memory->stack_start = all.start;
+	memory->stack_size = sizeof(arena);
+	for (int depth = 0; depth < 8; depth++) {
+		jit__locate(&process, &state, jit__find_code(&process, &state, memory), &site,
+			    memory);
+		if (jit__step(&process, &state, &site, memory) != UNWIND_MORE)
+			break;
+		jit__identify(&process, &site.frame, memory);
+	}
+}
+
+static void read_vm_structs(struct peek *peek)
+{
+	struct vm_fact facts[] = { { .type = "A", .field = "B" }, { .type = "A" } };
+	struct runtime_build build = {};
+
+	for (size_t i = 0; i < MAX_RUNTIME_PLACES; i++)
+		build.places[i] = i * sizeof(*arena);
+	vm_structs__read(peek, &build, (uintptr_t)arena, facts, ARRAY_SIZE(facts));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct job_memory memory = { .peek = { .tgid = getpid(), .tid = getpid() } };
@@ -78,6 +120,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fill_arena(data, size);
 	read_python(&memory);
 	read_java(&memory.peek, size % 2 ? 17 : 25);
+	step_java(&memory, size % 2 ? 17 : 25);
+	read_vm_structs(&memory.peek);
 	if (size)
 		memcpy(&name, data, MIN(size, sizeof(name)));
 	cpython_reader.format_name(&name, text);
