@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import defer, need, parse_folded, sh, weight, workload_path
+from harness import IN_GUEST, defer, need, parse_folded, sh, weight, workload_path
 from harness.named import frames_in, launch, let_spin, mostly, of, profile, start_profile
 from harness.procfs import child_of
 
@@ -19,6 +19,8 @@ class Mount:
     """A mock FUSE server in a mount namespace of its own. Every name in it is one file."""
 
     def __init__(self, directory, file):
+        if IN_GUEST:
+            sh("modprobe", "fuse", status=None)
         if not os.path.exists("/dev/fuse"):
             pytest.skip("this kernel has no FUSE")
         directory.mkdir(exist_ok=True)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, defer, fails, need, parse_folded, run, sh, workload_path
+from harness import (ROOT, defer, fails, need, parse_folded, run, sh, spawn, start, wait_until,
+                     weight, workload_path)
 from harness.named import (build, frames_in, let_spin, mostly, of, profile, launch,
                            start_profile)
-from harness.procfs import child_of
+from harness.procfs import child_of, let_run, threads_of
 
 CHAIN = ("main", "exported", "static_leaf")
 JIT_MAP = ("0x20000000 0x1000 an older method\n"
@@ -213,3 +214,23 @@ def test_hidden_kernel_addresses_cost_only_the_kernels_names():
     sleeping = max(parse_folded(result.stdout), key=lambda stack: stack.weight)
     assert sleeping.has("clock_nanosleep", "[unknown]") and sleeping.frames[-1] == "[unknown]"
     assert result.stderr.count("kptr_restrict=2") == 1
+
+
+@pytest.mark.guest_only
+def test_a_module_that_is_loaded_during_the_trace_has_names():
+    def unload():
+        sh("modprobe", "-r", "null_blk", status=None)  # busybox fails even when it succeeds
+        assert "null_blk" not in Path("/proc/modules").read_text()
+
+    unload()
+    reader = spawn("sh", "-c", "read _; exec dd if=/dev/nullb0 of=/dev/null iflag=direct")
+    tool = start("profile", "-f", "-K", "-F", 199, "-p", reader.pid)
+    wait_until(lambda: len(threads_of(tool.pid)) == 1)  # the other reads kallsyms
+
+    sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=0")
+    defer(unload)
+    defer(lambda: reader.stop(9, status=None))
+    reader.send()
+    let_run(2, reader.pid)
+    stacks = parse_folded(tool.stop().stdout)
+    assert weight(stacks, "null_queue_rq"), stacks
