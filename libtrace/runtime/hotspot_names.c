@@ -31,8 +31,10 @@ static bool read_symbol(struct jvm *jvm, uint64_t symbol, char *out, size_t size
 	size_t length = MIN(number(jvm, symbol + jvm->layout->symbol_length, 2), size - 1);
 
 	out[length] = '\0';
+	/* Java's UTF-8 has no zero byte, so one means that the symbol has been freed. */
 	return length &&
-	       peek__read(&jvm->memory.peek, symbol + jvm->layout->symbol_body, out, length);
+	       peek__read(&jvm->memory.peek, symbol + jvm->layout->symbol_body, out, length) &&
+	       strlen(out) == length;
 }
 
 static bool add_name(struct jit_names *names, const char *text)
