@@ -48,14 +48,3 @@ def _module_cleanup():
 def _test_cleanup():
     with cleanup.scope():
         yield
-
-
-@pytest.fixture
-def defer_sysctl():
-    """Sets a sysctl until the test ends. For guests only."""
-    def change(name, value):
-        assert machine.IN_GUEST
-        path = Path("/proc/sys") / name
-        cleanup.defer(path.write_text, path.read_text())
-        path.write_text(str(value))
-    return change

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from .cleanup import defer
+
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / os.environ.get("TRACEWELL_BUILD", "build")
 BIN = ROOT / os.environ.get("TRACEWELL_BIN", BUILD / "bin")
@@ -41,3 +43,11 @@ def need(program):
     """Returns the path of an installed program, or skips the test."""
     path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
     return path or pytest.skip(f"{program} is not installed")
+
+
+def set_sysctl(name, value):
+    """Until the test ends. For guests only."""
+    assert IN_GUEST
+    path = Path("/proc/sys", name)
+    defer(path.write_text, path.read_text())
+    path.write_text(str(value))

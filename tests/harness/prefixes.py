@@ -1,8 +1,11 @@
 """Command prefixes under which a tool has fewer privileges, or sees another host."""
 import os
 import re
+from pathlib import Path
 
-from .machine import need
+import pytest
+
+from .machine import IN_GUEST, need, set_sysctl
 
 
 def has_memlock_accounting():
@@ -24,7 +27,11 @@ def with_bpf_and_perfmon():
 
 
 def limited_to(capabilities):
-    """Root, with only these."""
+    """Root, with only these, and still allowed perf events."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        if not IN_GUEST:
+            pytest.skip("kernel.perf_event_paranoid allows perf events to CAP_SYS_ADMIN alone")
+        set_sysctl("kernel/perf_event_paranoid", 2)
     return (*_with_room_for_maps(), need("setpriv"), f"--bounding-set=-all,{capabilities}")
 
 

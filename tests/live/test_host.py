@@ -7,6 +7,7 @@ import pytest
 
 from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, start, wait_until,
                      weight, workload, workload_path)
+from harness.machine import set_sysctl
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
 from harness.procfs import wait_until_asleep
 from harness.stacks import ready
@@ -74,12 +75,12 @@ def test_each_tool_loads_with_bpf_and_perfmon_or_names_what_it_lacks(tool):
 
 
 @pytest.mark.guest_only
-def test_debians_perf_paranoia_is_named(defer_sysctl):
-    defer_sysctl("kernel/perf_event_paranoid", 3)
+def test_debians_perf_paranoia_is_named():
+    set_sysctl("kernel/perf_event_paranoid", 3)
     message = fails("profile", "--", "true", prefix=with_bpf_and_perfmon())
     assert "kernel.perf_event_paranoid is 3" in message and "set that to 2" in message
 
-    defer_sysctl("kernel/perf_event_paranoid", 2)
+    set_sysctl("kernel/perf_event_paranoid", 2)
     result = run("profile", "-fU", "-F", 499, "--", "dd", "if=/dev/urandom", "of=/dev/null",
                  "bs=1M", "count=8", prefix=with_bpf_and_perfmon())
     assert weight(parse_folded(result.stdout), "__libc_start_main") > 0

@@ -9,6 +9,7 @@ import pytest
 
 from harness import (ROOT, defer, fails, need, parse_folded, run, sh, spawn, start, wait_until,
                      weight, workload_path)
+from harness.machine import set_sysctl
 from harness.named import (build, frames_in, let_spin, mostly, of, profile, launch,
                            start_profile)
 from harness.procfs import child_of, let_run, threads_of
@@ -205,11 +206,7 @@ def test_debuginfod_without_a_server_is_an_error():
 
 @pytest.mark.guest_only
 def test_hidden_kernel_addresses_cost_only_the_kernels_names():
-    setting = Path("/proc/sys/kernel/kptr_restrict")
-    previous = setting.read_text()
-    defer(lambda: setting.write_text(previous))
-    setting.write_text("2")
-
+    set_sysctl("kernel/kptr_restrict", 2)
     result = run("offcputime", "-f", "--", "sleep", 0.2)
     sleeping = max(parse_folded(result.stdout), key=lambda stack: stack.weight)
     assert sleeping.has("clock_nanosleep", "[unknown]") and sleeping.frames[-1] == "[unknown]"

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import IN_GUEST, json_lines, parse_folded, run, scaled, spawn, start, weight
+from harness.machine import set_sysctl
 from harness.procfs import cpu_ns, threads_of, wait_until_asleep
 from harness.stacks import play, ready, share, spinner, whole_share, window_ns
 
@@ -185,8 +186,8 @@ def test_very_many_threads(scene, count):
 
 
 @pytest.mark.guest_only
-def test_system_wide_with_reused_thread_ids(defer_sysctl):
-    defer_sysctl("kernel/pid_max", 500)
+def test_system_wide_with_reused_thread_ids():
+    set_sysctl("kernel/pid_max", 500)
     target = ready("waiter", "churn", 600)
     tracer = start("offcputime", "-j")
     target.send()

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from harness import (BUILD, HERTZ, parse_folded, run, scaled, sh, start, weight, workload,
-                     workload_path)
+from harness import (BUILD, HERTZ, parse_folded, run, scaled, sh, start, stretched, weight,
+                     workload, workload_path)
+from harness.machine import set_sysctl
 from harness.procfs import wait_until_asleep
 from harness.servers import start_redis
 from harness.stacks import ready, share, trace_for, whole_share
@@ -96,8 +97,8 @@ def test_a_frame_that_outgrows_the_snapshot_costs_only_the_first_stack():
 
 
 @pytest.mark.guest_only
-def test_the_kernels_depth_limit_does_not_apply(defer_sysctl):
-    defer_sysctl("kernel/perf_event_max_stack", 64)
+def test_the_kernels_depth_limit_does_not_apply():
+    set_sysctl("kernel/perf_event_max_stack", 64)
     stacks = trace("profile", ready("chain", "recursion", 0, 300))
     assert share(stacks, "main", *["recurse"] * 300, "inner") >= 0.99
 
@@ -114,7 +115,7 @@ def test_the_vdso_is_named_and_walked():
 
 @pytest.mark.slow
 def test_a_library_loaded_later_and_a_target_that_exits_keep_their_names():
-    target = ready("chain", "plugin", 200, BUILD / "workloads/libchain_plugin.so")
+    target = ready("chain", "plugin", stretched(200), BUILD / "workloads/libchain_plugin.so")
     tracer = start("profile", "-f", "-F", HERTZ, "-p", target.pid)
     target.wait()
     stacks = parse_folded(tracer.wait().stdout)

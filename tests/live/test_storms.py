@@ -104,7 +104,7 @@ class TestUnderStorms:
         assert cpu["flags"]
 
 
-@pytest.mark.slow
+@pytest.mark.host_only
 @pytest.mark.parametrize("command", [
     ("runqlat", "-L", 0.002),
     ("tstates", "-L", 0.002),

@@ -9,6 +9,7 @@ import pytest
 
 from harness import cleanup, defer, fails, json_lines, need, run, start, wait_until, workload_path
 from harness.disks import slow_disk
+from harness.machine import set_sysctl
 from harness.network import connected_hosts, deafen, hear_again
 from harness.states import limited_cgroup, play
 
@@ -64,11 +65,11 @@ def test_cpu_saturation_leads_to_the_process():
 
 
 @pytest.mark.guest_only
-def test_memory_pressure_leads_to_the_process(defer_sysctl):
+def test_memory_pressure_leads_to_the_process():
     disk = slow_disk()
     # A read-ahead is then larger than the reserve that kswapd keeps, so the reader must reclaim.
     disk.configure("read_ahead_kb", 8192)
-    defer_sysctl("vm/min_free_kbytes", 4096)
+    set_sysctl("vm/min_free_kbytes", 4096)
     # Both start first, since an emulated guest that is short of memory takes long to load them.
     usecheck, tstates = start("usecheck", "-j", "5m"), start("tstates", "-j", "5m", 1)
     before = kernel_figure("vmstat", "pgscan_direct")
@@ -77,7 +78,7 @@ def test_memory_pressure_leads_to_the_process(defer_sysctl):
         defer(culprit.signal, signal.SIGSTOP)
         # Huge pages take most of the memory away at once, where filling it would take long.
         spare_kb = max(kernel_figure("meminfo", "MemFree:") - (32 << 10), 0)
-        defer_sysctl("vm/nr_hugepages", spare_kb // kernel_figure("meminfo", "Hugepagesize:"))
+        set_sysctl("vm/nr_hugepages", spare_kb // kernel_figure("meminfo", "Hugepagesize:"))
         wait_until(lambda: kernel_figure("vmstat", "pgscan_direct") > before)
     memory = resources(usecheck.stop())["memory"]
     assert "reclaim_stalls" in memory["flags"] and memory["next"] == "tstates 5 1"
