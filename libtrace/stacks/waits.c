@@ -41,14 +41,27 @@ const char *waits__set_states(const struct cli_option *row, const char *value)
 	return NULL;
 }
 
+/*
+ * An x86 kprobe reports an address one byte into its function. Unless ftrace's no-op lies there,
+ * the kernel's unwinder takes the first push for done, and finds no caller.
+ */
+static bool kprobes_give_stacks(struct stack_capture *capture)
+{
+	struct kernel_function unused;
+
+	stack_capture__need_kernel_symbols(capture);
+	return !ARCH_X86_64 ||
+	       kernel_symbols__find(capture->kernel_symbols, "kprobe_ftrace_handler", &unused, 1);
+}
+
 /* Returns false if the kernel has no hook in a thread that has just got its CPU back. */
 static bool choose_resume_hook(struct waits *waits, bool wanted)
 {
 	struct stack_capture *capture = waits->capture;
 	bool has_tracepoint = wanted && features__tracepoint_arguments("sched_exit_tp") >= 0;
 
-	if (wanted && !has_tracepoint && features__has_kprobes() && !privileges__perf_is_closed()) {
-		stack_capture__need_kernel_symbols(capture);
+	if (wanted && !has_tracepoint && features__has_kprobes() && !privileges__perf_is_closed() &&
+	    kprobes_give_stacks(capture)) {
 		waits->resume_count =
 			kernel_symbols__find(capture->kernel_symbols, "finish_task_switch",
 					     waits->resume_functions, MAX_RESUME_FUNCTIONS);
