@@ -4,7 +4,8 @@ sources = $(sort $(shell find $(wildcard bpf libtrace mk tests tools viewer vmli
 
 FORMATTED := $(call sources,-name '*.[ch]' -o -name '*.cc')
 HOST_C := $(filter-out %.bpf.c,$(filter %.c,$(FORMATTED)))
-SHELL_SCRIPTS := $(call sources,-name '*.sh') tests/vm/vmrun tests/vm/foreign-root .ci/run
+SHELL_SCRIPTS := $(call sources,-name '*.sh') tests/vm/vmrun tests/vm/foreign-root \
+	tests/vm/kernel-without-btf .ci/run
 PYTHON := $(call sources,-name '*.py') tests/run
 JAVASCRIPT := $(wildcard viewer/*.js)
 

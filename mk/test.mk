@@ -35,12 +35,16 @@ export TRACEWELL_BUILD := $(BUILD)
 RUN_TESTS := env -u MAKEFLAGS -u MAKELEVEL tests/run
 chosen = $(if $(T),$(addprefix $(BUILD)/$1,$(subst :,,$(T))),$2)
 
-.PHONY: test test-kernels unit fuzz pytest
+.PHONY: test test-kernels test-without-btf unit fuzz pytest
 test: all static workloads $(UNIT_TESTS) $(FUZZERS)
 	@$(RUN_TESTS) all
 
 test-kernels: all static workloads
 	@$(RUN_TESTS) kernels
+
+test-without-btf: static workloads
+	@folder=$$(tests/vm/kernel-without-btf) && VMRUN_CACHE=$$folder \
+		TRACEWELL_BTF=$$folder/vmlinux.btf $(RUN_TESTS) pytest --guest 6.1 tests/live/test_btf_file.py
 
 # make unit [T='table cli']
 unit: $(call chosen,unit/test_,$(UNIT_TESTS)) | workloads

@@ -28,7 +28,7 @@ def without_kernel_btf():
 
 @pytest.fixture
 def btf_file(tmp_path):
-    source = os.environ.get("TRACEWELL_BTF", OWN_BTF)
+    source = os.environ.get("TRACEWELL_BTF") or OWN_BTF
     return Path(shutil.copyfile(source, tmp_path / "vmlinux.btf"))
 
 

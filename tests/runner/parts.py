@@ -91,6 +91,7 @@ def pytest_command(args, guest=None):
     return ["tests/vm/vmrun", "-m", "2G", "-t", str(GUEST_LIMIT_S), "-w", RESULTS, guest, "--",
             "env", f"TRACEWELL_BUILD={build}", f"TRACEWELL_BIN={build}/static",
             *(["TRACEWELL_CROSS=1"] if is_cross(guest) else []),
+            f"TRACEWELL_BTF={os.environ.get('TRACEWELL_BTF', '')}",
             *python, "-S", *script, "--timeout=300"]
 
 
