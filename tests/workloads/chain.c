@@ -23,10 +23,10 @@ FRAME static void inner(void)
 	int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	say("ready");
-	while (has_time_left(began_ns)) {
+	do {
 		spin(1000000);
 		nap_ns(MS);
-	}
+	} while (has_time_left(began_ns));
 }
 
 FRAME static void middle(void)
