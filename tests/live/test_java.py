@@ -173,6 +173,8 @@ def test_javac_has_whole_named_stacks(java, mode, tmp_path):
 @pytest.mark.slow
 def test_an_unknown_layout_gives_native_stacks_and_one_line(tmp_path):
     library = Path(DEBIAN_JAVA).resolve().parents[1] / "lib/server/libjvm.so"
+    if not library.exists():
+        pytest.skip("no JDK is installed for this architecture")
     copy = Path(shutil.copy(library, tmp_path))
     copy.write_bytes(copy.read_bytes().replace(b"_scopes_pcs_offset\0", b"_scopes_xyz_offset\0"))
     process = tour(DEBIAN_JAVA, "tick", prefix=(
