@@ -254,4 +254,5 @@ def test_remembered_kernel_stacks_keep_one_call_sites_waits_apart():
     stacks = parse_folded(result.stdout)
     for name, took_us in zip(("pipe_read", "unix_stream_read"), map(int, waited_us.split())):
         traced_us = weight([stack for stack in stacks if name in str(stack.frames)])
-        assert 0.5 * took_us <= traced_us <= took_us
+        # The rest is the call's CPU time.
+        assert (0.2 if IN_GUEST else 0.5) * took_us <= traced_us <= took_us

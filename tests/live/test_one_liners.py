@@ -107,6 +107,7 @@ def test_soft_interrupts(commands):
 
 @needs_kprobes
 @needs_two_cpus
+@pytest.mark.skipif(ARCH != "x86_64", reason="arm64 flushes other CPUs' TLBs without a call")
 @section("CPU cross calls")
 def test_cross_calls(commands):
     assert counted(traced(commands, causes(), "fight", 30), "fight") > 0

@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, parse_folded, run, sh, spawn, start, wait_until, weight
+from harness import (IN_GUEST, ROOT, parse_folded, run, sh, spawn, start, stretched, wait_until,
+                     weight)
 from harness.procfs import child_of, let_run, wait_until_asleep
 from harness.runtimes import installed, release_of
 
 TOUR = ROOT / "tests/workloads/python_tour.py"
+# An emulated tool takes seconds over the interpreter's rules, while samples queue up for it.
+HERTZ = 19 if IN_GUEST else 199
 THREAD = ("_bootstrap", "_bootstrap_inner", "run")
 CHAINS = {
     "method": ("in_method", "測る"),
@@ -53,8 +56,8 @@ def is_whole_with(stack, chain):
 @pytest.mark.slow
 def test_running_threads_have_their_known_chains(python):
     process = tour(python, "spin")
-    tool = start("profile", "-F", 199, "-U", "-f", "-p", process.pid)
-    let_run(1.5, process.pid)
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    let_run(stretched(1.5), process.pid)
     stacks = finish(tool)
 
     by_chain = {name: [stack for stack in stacks if is_whole_with(stack, chain)]
@@ -150,8 +153,8 @@ def patched_python(folder, symbol, skip, data):
 def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, reason):
     copy = patched_python(tmp_path, "Py_Version", 2, bytes([minor]))
     process = tour(copy, "spin")
-    tool = start("profile", "-F", 199, "-U", "-f", "-p", process.pid)
-    let_run(0.3, process.pid)
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    let_run(stretched(0.3), process.pid)
     result = tool.stop()
     stacks = parse_folded(result.stdout)
 
