@@ -106,7 +106,10 @@ static __always_inline enum time_state sleep_reason(struct task_struct *task, u3
 {
 	struct kernel_entry entry;
 
-	if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) || TASK_BIT(task, frozen))
+	/* A parent that waits in vfork has the cgroup freezer's mark too, but is uninterruptible.
+	 */
+	if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
+	    (TASK_BIT(task, frozen) && !(state & TASK_UNINTERRUPTIBLE)))
 		return STATE_STOPPED;
 	if (TASK_BIT(task, in_memstall))
 		return STATE_PAGING;

@@ -90,6 +90,12 @@ def test_a_timed_wait_keeps_its_state_after_a_stop():
         assert_waits_in(lines, comm, state)
 
 
+def test_a_wait_in_vfork_is_not_a_stop():
+    process = play("vfork")
+    wait_until(lambda: any("State:\tD" in (task / "status").read_text() for task in tasks(process)))
+    assert_waits_in(states_of(process, seconds=0.2), "vfork", "other")
+
+
 @pytest.mark.slow
 def test_cpu_time_is_split_between_user_and_kernel():
     lines = states_of(play("spin"), play("drain=/dev/zero"), seconds=1)

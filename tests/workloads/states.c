@@ -7,6 +7,8 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +77,20 @@ static void poll_timed(int fd)
 static void sleep_long(int fd)
 {
 	sleep(LONG_S);
+}
+
+static int pause_until_orphaned(void *unused)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return pause();
+}
+
+static void wait_in_vfork(int fd)
+{
+	static char stack[PAGE] __attribute__((aligned(16)));
+
+	if (clone(pause_until_orphaned, stack + sizeof(stack), CLONE_VFORK | SIGCHLD, NULL) < 0)
+		err(1, "clone");
 }
 
 /* One of these at a time holds the mutex and naps, while the others wait for it. */
@@ -151,7 +167,7 @@ static const struct role {
 	{ "receive", receive, 0 },  { "pipe", read_silent_pipe, 0 }, { "ping", ping, 0 },
 	{ "pong", pong, 0 },	    { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
 	{ "futex", wait_timed, 0 }, { "poll", poll_timed, 0 },	     { "sleep", sleep_long, 0 },
-	{ "thrash", thrash, 0 },
+	{ "thrash", thrash, 0 },    { "vfork", wait_in_vfork, 0 },
 };
 
 static void *play(void *argument)
