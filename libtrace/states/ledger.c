@@ -90,7 +90,7 @@ static void split_cpu_time(struct account *account, uint64_t *states_ns)
 	account->kernel_ticks_ns = reading->kernel_ticks_ns;
 }
 
-static bool can_park_in(size_t state)
+bool state__can_park_in(size_t state)
 {
 	return state == STATE_LOCK || state == STATE_IO || state == STATE_SLEEP ||
 	       state == STATE_STOPPED || state == STATE_OTHER;
@@ -108,7 +108,7 @@ static void add_to_row(struct state_row *row, const struct thread_reading *readi
 		memcpy(row->comm, by_thread ? reading->comm : reading->process_comm, COMM_SIZE - 1);
 	for (size_t state = 0; state < STATE_COUNT; state++) {
 		row->states_ns[state] += states_ns[state];
-		if (!ran && can_park_in(state))
+		if (!ran && state__can_park_in(state))
 			row->parked_ns[state] += states_ns[state];
 	}
 }
@@ -128,7 +128,7 @@ static uint64_t time_busy(const struct state_row *row, bool with_waits)
 	uint64_t busy_ns = 0;
 
 	for (size_t state = 0; state < STATE_COUNT; state++) {
-		if (with_waits ? state != STATE_SLEEP : !can_park_in(state))
+		if (with_waits ? state != STATE_SLEEP : !state__can_park_in(state))
 			busy_ns += row->states_ns[state];
 	}
 	return busy_ns;

@@ -37,3 +37,6 @@ void ledger__close(struct ledger *ledger, uint64_t end_ns, bool by_thread, struc
 void ledger__done(struct ledger *ledger);
 
 uint64_t state_row__total_ns(const struct state_row *row);
+
+/* Whether a thread with no work to do may wait in this state. */
+bool state__can_park_in(size_t state);

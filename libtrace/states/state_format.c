@@ -10,6 +10,7 @@
 #define CELL_WIDTH 6
 #define MIN_BAR_WIDTH 10
 #define MAX_BAR_WIDTH 40
+#define BUSY_PERCENT 50
 
 static const struct {
 	const char *key, *heading;
@@ -152,35 +153,70 @@ void states__print_json(const struct state_window *window, FILE *out)
 	}
 }
 
-void states__print_next_step(const struct state_window *window, bool with_parked, FILE *out)
+enum counted_waits {
+	NO_WAITS,
+	WAITS_OF_THREADS_THAT_RAN,
+	ALL_WAITS,
+};
+
+struct lead {
+	const struct state_row *row;
+	size_t state;
+	uint64_t ns;
+};
+
+static struct lead largest_lead(const struct state_window *window, enum counted_waits waits)
 {
-	const struct state_row *row = NULL;
-	uint64_t largest_ns = 0;
-	size_t state = 0;
+	struct lead lead = {};
 
-	VEC_FOR_EACH(window->rows, candidate) {
-		for (size_t i = 0; i < STATE_COUNT; i++) {
-			uint64_t ns = candidate->states_ns[i] -
-				      (with_parked ? 0 : candidate->parked_ns[i]);
+	VEC_FOR_EACH(window->rows, row) {
+		for (size_t state = 0; state < STATE_COUNT; state++) {
+			uint64_t ns = row->states_ns[state] -
+				      (waits == ALL_WAITS ? 0 : row->parked_ns[state]);
 
-			if (i != STATE_SLEEP && ns > largest_ns) {
-				largest_ns = ns;
-				row = candidate;
-				state = i;
-			}
+			if (state == STATE_SLEEP ||
+			    (waits == NO_WAITS && state__can_park_in(state)))
+				continue;
+			if (ns > lead.ns)
+				lead = (struct lead){ row, state, ns };
 		}
 	}
-	if (!row) {
+	return lead;
+}
+
+/* On a whole host, idle pools' waits would outweigh the process that fills a CPU or a disk. */
+static struct lead host_lead(const struct state_window *window)
+{
+	struct lead busy = largest_lead(window, NO_WAITS);
+
+	return percent_of_window(window, busy.ns) >= BUSY_PERCENT
+		       ? busy
+		       : largest_lead(window, WAITS_OF_THREADS_THAT_RAN);
+}
+
+void states__print_next_step(const struct state_window *window,
+			     const struct target_options *targets, FILE *out)
+{
+	struct lead lead =
+		targets__are_named(targets) ? largest_lead(window, ALL_WAITS) : host_lead(window);
+	const char *tool = states[lead.state].command;
+
+	if (!lead.row) {
 		fputs("\nEvery thread was idle.\n", out);
 		return;
 	}
 	fprintf(out, "\nThe largest state that is not idle is '%s', in %s %" PRIu32 ". Next:\n",
-		states[state].key, window->by_thread ? "thread" : "process", row->tid);
-	if (state == STATE_THROTTLED)
+		states[lead.state].key, window->by_thread ? "thread" : "process", lead.row->tid);
+	/* A command's processes are gone by the time that anyone reads this. */
+	if (targets->command && lead.state == STATE_THROTTLED)
+		fputs("  usecheck --cgroup PATH\n", out);
+	else if (targets->command)
+		fprintf(out, "  %s -- COMMAND\n", tool);
+	else if (lead.state == STATE_THROTTLED)
 		fprintf(out,
 			"  usecheck --cgroup \"$(sed -n 's/^0:://p' /proc/%" PRIu32 "/cgroup)\"\n",
-			row->tid);
+			lead.row->tid);
 	else
-		fprintf(out, "  %s %s %" PRIu32 " %s\n", states[state].command,
-			window->by_thread ? "--tid" : "-p", row->tid, states[state].span);
+		fprintf(out, "  %s %s %" PRIu32 " %s\n", tool, window->by_thread ? "--tid" : "-p",
+			lead.row->tid, states[lead.state].span);
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "libtrace/kern/targets.h"
 #include "libtrace/states/ledger.h"
 
 struct state_window {
@@ -21,8 +22,6 @@ void states__print_text(const struct state_window *window, const struct state_st
 			FILE *out);
 void states__print_json(const struct state_window *window, FILE *out);
 
-/*
- * Prints the command that digs into the largest state that is not idle. Threads that never ran
- * count as idle unless with_parked is set.
- */
-void states__print_next_step(const struct state_window *window, bool with_parked, FILE *out);
+/* Prints the command that digs into the largest state that is not idle. */
+void states__print_next_step(const struct state_window *window,
+			     const struct target_options *targets, FILE *out);

@@ -115,7 +115,7 @@ static void print_text(const struct run *run, const struct state_window *window)
 	timestamp__begin_report(window->end_ns, options->schedule.timestamp, out);
 	states__print_text(window, &style, out);
 	if (style.columns && window->rows->count && session__is_last_report(run->session))
-		states__print_next_step(window, targets__are_named(&options->targets), out);
+		states__print_next_step(window, &options->targets, out);
 }
 
 static void warn_of_loss(struct run *run)

@@ -235,15 +235,31 @@ def test_a_thread_that_leaves_the_cgroup_keeps_its_time_there():
     assert named(lines, "nap")
 
 
-@pytest.mark.slow
-def test_a_terminal_gets_bars_and_a_command_that_works():
-    process = play("pipe", "pipe")
+def on_terminal(*args):
+    """What tstates prints, up to the end of the command that it suggests."""
     reader, writer = pty.openpty()
     with open(reader, "rb", buffering=0) as screen, open(writer, "wb") as terminal:
-        run("tstates", "-p", process.pid, 0.2, 1, stdout=terminal)
+        run("tstates", *args, stdout=terminal)
         text = ""
-        while not text.endswith(" 10\r\n"):
+        while not text.partition("Next:\r\n")[2].endswith("\r\n"):
             text += screen.read(4096).decode()
+    return text
+
+
+@pytest.mark.slow
+def test_a_busy_process_outranks_the_waits_of_a_pool():
+    play("spin", "spin", *["contend"] * 9)
+    assert "is 'lock'" not in on_terminal("--top", 3, 0.2, 1)
+
+
+@pytest.mark.slow
+def test_a_finished_command_is_not_named_by_its_pid():
+    assert on_terminal("--", "true").endswith(" -- COMMAND\r\n")
+
+
+@pytest.mark.slow
+def test_a_terminal_gets_bars_and_a_command_that_works():
+    text = on_terminal("-p", play("pipe", "pipe").pid, 0.2, 1)
     assert "IIIIIIIIII|" in text
     tool, *arguments, _ = text.splitlines()[-1].split()
     assert "pipe_read" in run(tool, *arguments, 0.1).stdout
