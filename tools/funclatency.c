@@ -37,7 +37,7 @@ static const struct cli_option options[] = {
 	OPTS_PROBE(&opt.probes),
 	CLI_STRING(0, "until", "PROBE", &opt.probes.until, "time to this probe, not to the return"),
 	CLI_FLAG(0, "same-cpu", &opt.probes.same_cpu,
-		 "pair the two on one CPU, not one thread (so for t:irq:*)",
+		 "pair the two on one CPU, not one thread (default for t:irq:*)",
 		 .exclusive = &opt.probes),
 	CLI_FLAG(0, "oncpu", &opt.probes.on_cpu_only, "leave out time spent off the CPU",
 		 .exclusive = &opt.probes),

@@ -25,7 +25,7 @@ static const struct cli_option options[] = {
 	OPTS_STACK(&opt.stacks),
 	OPT_OFFSETS(&opt.stacks),
 	CLI_FLAG('v', "verbose", &opt.stacks.style.addresses, "show addresses in text output"),
-	CLI_FLAG('P', "perpid", &opt.stacks.style.per_process, "keep processes apart (so with -p)"),
+	CLI_FLAG('P', "perpid", &opt.stacks.style.per_process, "keep processes apart, as -p does"),
 	OPTS_STACK_OUTPUT(&opt.session.output),
 	OPT_INTERVAL(&opt.session.schedule),
 	OPT_DURATION('D', &opt.session.schedule),
