@@ -15,5 +15,5 @@ echo
 cat "$1/demo.folded"
 echo
 echo "Each line is a stack, from the thread's root into the kernel, and the microseconds spent there."
-"$1/bin/flamegraph" -o "$1/demo.svg" "$1/demo.folded"
+"$1/bin/flamegraph" --off-cpu --title "Where the demo waits" -o "$1/demo.svg" "$1/demo.folded"
 echo "The same as a flame graph: $1/demo.svg"

@@ -173,25 +173,26 @@ def test_another_library_at_the_same_address(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_pid_that_is_used_again(tmp_path):
+def test_a_pid_that_is_used_again():
     """Two JITs in turn have one PID, one map's name and one address."""
     if not os.path.exists("/proc/sys/kernel/ns_last_pid"):
         pytest.skip("this kernel cannot choose the next PID")
     jits = f"""
+        mkfifo /tmp/cue
         for name in first second; do
             echo 99 >/proc/sys/kernel/ns_last_pid
-            "$0" <"$1" & pid=$!
+            "$0" </tmp/cue & pid=$!
             echo "20000000 1000 $name" >/tmp/new; mv /tmp/new /tmp/perf-100.map
+            echo >/tmp/cue
             until [ "$(cut -d' ' -f14 /proc/$pid/stat)" -ge {stretched(15)} ]; do
                 sleep 0.05
             done
             kill $pid; wait
         done"""
-    (tmp_path / "go").write_text("\n")
     script = f"""
-        exec 3<"$1" 4<"$2" 5<"$3"; mount -t proc none /proc; mount -t tmpfs none /tmp
-        exec /proc/self/fd/3 -fU -F {HERTZ} -- sh -ec "$4" /proc/self/fd/4 /proc/self/fd/5"""
+        exec 3<"$1" 4<"$2"; mount -t proc none /proc; mount -t tmpfs none /tmp
+        exec /proc/self/fd/3 -fU -F {HERTZ} -- sh -ec "$3" /proc/self/fd/4"""
     result = sh(*in_namespaces("-mpf", script, tool_path("profile"), workload_path("mock_jit"),
-                               tmp_path / "go", jits))
+                               jits))
     assert result.stderr.count("ready 100") == 2
     assert {"first", "second"} <= frames_in(parse_folded(result.stdout))
