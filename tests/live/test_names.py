@@ -226,6 +226,7 @@ def test_a_module_that_is_loaded_during_the_trace_has_names():
 
     sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=0")
     defer(unload)
+    Path("/sys/block/nullb0/queue/scheduler").write_text("none")  # or a worker calls the driver
     defer(lambda: reader.stop(9, status=None))
     reader.send()
     let_run(2, reader.pid)
