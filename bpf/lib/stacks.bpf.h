@@ -113,18 +113,32 @@ enum stack_origin {
 	STACK_FROM_ENTRY,     /* a kprobe at the first instruction of a kernel function */
 };
 
-/* A function that has not made its frame yet hides its caller from a walk by frame pointers. */
-static __noinline long stack_add_caller(void *ctx, u64 *words, long size)
+/*
+ * A function that has not made its frame yet hides its caller from a walk by frame pointers.
+ * And an x86 kprobe reports an address one byte into its function. Unless ftrace's no-op lies
+ * there, a walk by tables can take a push for done, and start one word too high. Only the caller is
+ * then known.
+ */
+static __noinline long stack_add_caller(void *ctx, struct walker *walker, long size)
 {
-	u64 caller = 0;
+	u64 *words = walker->words;
+	u64 caller = 0, above = 0;
 
 #if defined(__TARGET_ARCH_x86)
 	bpf_probe_read_kernel(&caller, sizeof(caller), &((struct pt_regs *)ctx)->sp);
-	bpf_probe_read_kernel(&caller, sizeof(caller), (void *)caller);
+	above = read_kernel_word(caller + sizeof(u64));
+	caller = read_kernel_word(caller);
 #else
 	bpf_probe_read_kernel(&caller, sizeof(caller), &((struct user_pt_regs *)ctx)->regs[30]);
 #endif
-	if (size < 3 * (long)sizeof(u64) || !caller || words[1] == caller || words[2] == caller)
+	if (size <= 0 || !caller)
+		return size;
+	if (size == sizeof(u64) || (words[1] == above && above != caller)) {
+		walker->stack.flags |= STACK_IS_TRUNCATED;
+		words[1] = caller;
+		return 2 * sizeof(u64);
+	}
+	if (size < 3 * (long)sizeof(u64) || words[1] == caller || words[2] == caller)
 		return size;
 	size = bpf_get_stack(ctx, words + 1, (MAX_KERNEL_FRAMES - 1) * sizeof(u64), 0);
 	words[1] = caller;
@@ -145,12 +159,12 @@ static __always_inline bool stack_take_kernel(void *ctx, struct walker *walker, 
 	long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64),
 				  origin == STACK_FROM_CALLER /* frames to skip */);
 
+	walker->stack.flags = STACK_IS_KERNEL | (leaf_is_exact ? STACK_LEAF_IS_EXACT : 0);
 	if (origin == STACK_FROM_ENTRY)
-		size = stack_add_caller(ctx, walker->words, size);
+		size = stack_add_caller(ctx, walker, size);
 	if (size <= 0)
 		return size == 0;
 	walker->stack.count = (u64)size / sizeof(u64);
-	walker->stack.flags = STACK_IS_KERNEL | (leaf_is_exact ? STACK_LEAF_IS_EXACT : 0);
 	*id = stack_publish_kernel(slot);
 	if (!leaf_is_exact)
 		memo_remember(slot, *id);

@@ -42,7 +42,7 @@ static struct stack_record name_record(struct stack_capture *capture, enum stack
 
 static bool is_truncated(const struct task_stacks *task)
 {
-	return task->user && task->user->truncated;
+	return (task->user && task->user->truncated) || (task->kernel && task->kernel->truncated);
 }
 
 static const char *own_command_line(void)

@@ -13,7 +13,7 @@ from harness import (ARCH, fails, json_lines, need, parse_folded, run, spawn, st
 from harness.disks import loop_disk
 from harness.network import Host, deafen
 from harness.prefixes import as_nobody, with_bpf_and_perfmon, with_mocked
-from harness.probed import HAS_KPROBES, Probed, probe_counts
+from harness.probed import HAS_KPROBES, Probed, needs_kprobes, probe_counts
 from harness.procfs import threads_of, wait_until_asleep
 from harness.stacks import ready, spinner, whole_share, window_ns
 from harness.states import play
@@ -213,6 +213,19 @@ def test_a_kernel_function_gets_a_kprobe_or_one_line(begin, btf_file):
     tool = begin("funccount", *args)
     shop.do("items", 200)
     assert probe_counts(quiet_output(tool.stop())) == {"vfs_read": 200}
+
+
+@needs_kprobes
+@slow
+@pytest.mark.skipif(ARCH != "x86_64", reason="only x86's kprobes mislead the unwinder")
+def test_a_kprobes_kernel_stack_is_whole_or_marked(begin):
+    """The kernel that `make test-without-btf` builds has no ftrace, and fails at this entry."""
+    shop = Probed()
+    tool = begin("stackcount", "-fK", "-p", shop.pid, "ksys_write")
+    shop.do("items", 1)
+    [stack] = parse_folded(quiet_output(tool.stop()))
+    assert stack.has("do_syscall_64") and stack.frames[-1] == "ksys_write"
+    assert stack.has("[truncated]") != stack.has("entry_SYSCALL_64_after_hwframe")
 
 
 @slow
