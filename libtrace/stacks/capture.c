@@ -167,7 +167,7 @@ static int empty_count_map(struct stack_capture *capture)
 	return err;
 }
 
-static void warn_of_hangs(void)
+static void warn_of_unread_files(void)
 {
 	OWNED_MEM char *line = rootfs__next_problem();
 
@@ -191,7 +191,7 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
-	warn_of_hangs();
+	warn_of_unread_files();
 	for (char *line; (line = runtimes__next_problem(code_maps__runtimes(capture->code_maps)));
 	     free(line))
 		log_warn("%s", line);
@@ -315,7 +315,7 @@ void stack_capture__free(struct stack_capture *capture)
 	naming__free(capture->naming);
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
-	warn_of_hangs();
+	warn_of_unread_files();
 	/* First, so that closing a file cannot make us wait. */
 	file_proxy__stop();
 	perf_maps__free(capture->perf_maps);

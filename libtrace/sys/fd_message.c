@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
@@ -25,7 +24,7 @@ pid_t fd_message__fork(int *ret_socket)
 		dup2(ends[1], CHILD_SOCKET);
 		for (int fd = 0; fd < CHILD_SOCKET; fd++)
 			close(fd);
-		syscall(SYS_close_range, CHILD_SOCKET + 1, ~0U, 0);
+		closefrom(CHILD_SOCKET + 1);
 		return 0;
 	}
 	owned__close(&ends[1]);

@@ -22,6 +22,7 @@ struct lookup {
 static struct pool hung_paths;
 static const char *first_unreported;
 static size_t unreported_count;
+static bool was_refused, has_checked_lookups;
 
 void rootfs__note_hang(int path_fd, const char *below)
 {
@@ -43,10 +44,21 @@ void rootfs__note_hang(int path_fd, const char *below)
 		first_unreported = kept;
 }
 
+/* The kernel's own answer to this is EINVAL. systemd's RestrictSUIDSGID= is one such filter. */
+static bool lookups_are_blocked(void)
+{
+	has_checked_lookups = true;
+	return syscall(SYS_openat2, -1, NULL, NULL, 0) < 0 && errno != EINVAL;
+}
+
 char *rootfs__next_problem(void)
 {
 	size_t count = unreported_count;
 
+	if (was_refused && !has_checked_lookups && lookups_are_blocked())
+		return mem__strdup(
+			"user stacks lack names and callers, because openat2 is blocked; "
+			"allow it in the seccomp profile");
 	if (!count)
 		return NULL;
 	unreported_count = 0;
@@ -90,6 +102,7 @@ static int find(int directory, const char *path, struct open_how how, struct sta
 				  .out_size = ret_status ? sizeof(*ret_status) : 0 };
 	int err = file_proxy__call(&call);
 
+	was_refused |= err == -ENOSYS || err == -EPERM;
 	if (err == -ETIMEDOUT)
 		rootfs__note_hang(directory, path);
 	/* The tool has run out of descriptors if none came. */

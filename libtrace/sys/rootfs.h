@@ -18,5 +18,5 @@ int rootfs__find(int root_fd, const char *path, int flags, struct stat *ret_stat
 
 /* Records that a file, or a path below it unless that is NULL, did not answer. */
 void rootfs__note_hang(int path_fd, const char *below);
-/* A line on the paths that have newly hung, for the caller to free; or NULL. */
+/* A line on the paths that have newly hung, or on blocked look-ups, to be freed; or NULL. */
 char *rootfs__next_problem(void);

@@ -1,5 +1,7 @@
 """Privileges, lockdown, and what a killed tool leaves behind."""
+import os
 import re
+import select
 import signal
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, st
                      weight, workload, workload_path)
 from harness.machine import set_sysctl
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
-from harness.procfs import wait_until_asleep
+from harness.procfs import child_of, wait_until_asleep
 from harness.stacks import ready
 
 # What a tool cannot start without.
@@ -114,7 +116,24 @@ def test_root_of_a_user_namespace_is_told_so():
 
 @pytest.mark.slow
 def test_a_blocked_system_call_is_named():
-    assert "seccomp" in fails("runqlat", prefix=(workload_path("deny_bpf"), "all"))
+    assert "seccomp" in fails("runqlat", prefix=(workload_path("deny_call"), "bpf"))
+
+
+@pytest.mark.slow
+def test_names_that_a_blocked_system_call_costs_are_explained(server):
+    result = run("offcputime", "-f", "-p", server.pid, 0.1,
+                 prefix=(workload_path("deny_call"), "openat2"))
+    assert weight(parse_folded(result.stdout)) > 0
+    assert result.stderr.count("openat2 is blocked") == 1
+
+
+@pytest.mark.slow
+def test_the_file_proxy_ends_with_a_killed_tool_even_without_close_range(server):
+    tool = start("offcputime", "-p", server.pid,
+                 prefix=(workload_path("deny_call"), "close_range"))
+    with open(os.pidfd_open(child_of(tool.pid))) as proxy:
+        tool.stop(signal.SIGKILL, status=-signal.SIGKILL)
+        wait_until(lambda: select.select([proxy], [], [], 0)[0])
 
 
 @pytest.mark.smoke
@@ -128,7 +147,7 @@ def test_a_low_memlock_limit_is_harmless_or_named():
 
 @pytest.mark.slow
 def test_lockdown_is_named_when_the_load_fails():
-    prefix = (*with_lockdown("confidentiality"), workload_path("deny_bpf"), "load")
+    prefix = (*with_lockdown("confidentiality"), workload_path("deny_call"), "bpf-load")
     assert "kernel lockdown forbids" in fails("runqlat", prefix=prefix)
 
 

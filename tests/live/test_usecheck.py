@@ -164,7 +164,7 @@ def test_without_privileges_the_proc_part_remains():
 
 @pytest.mark.slow
 def test_probes_that_cannot_load_leave_the_proc_part():
-    result = run("usecheck", 0.1, prefix=(workload_path("deny_bpf"), "all"))
+    result = run("usecheck", 0.1, prefix=(workload_path("deny_call"), "bpf"))
     assert "seccomp" in result.stderr and "p99 wait unknown (tracing failed)" in result.stdout
 
 
