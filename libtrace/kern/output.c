@@ -149,6 +149,10 @@ static int open_file(struct output *output)
 		err = output->fd < 0 ? -errno : 0;
 	} else if (exists && faccessat(AT_FDCWD, output->path, W_OK, AT_EACCESS)) {
 		err = -errno;
+	} else if (output->format != FORMAT_JSON && outfile__is_mount_point(output->path)) {
+		return log_error(-EBUSY,
+				 "cannot replace %s, which is a mount point; mount its folder",
+				 output->name);
 	} else {
 		output->destination = output->format == FORMAT_JSON ? TO_APPENDED : TO_REPLACEMENT;
 		/* For a file to append to, this only shows that it can be created. */

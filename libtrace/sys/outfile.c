@@ -66,6 +66,14 @@ static int create_new(const char *name)
 	return fd < 0 ? -errno : fd;
 }
 
+bool outfile__is_mount_point(const char *path)
+{
+	struct statx status;
+
+	return statx(AT_FDCWD, path, 0, 0, &status) == 0 &&
+	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 int replacement__open(struct replacement *replacement, const char *path)
 {
 	OWNED_MEM char *directory = mem__printf("%.*s.", directory_length(path), path);

@@ -10,6 +10,9 @@
  */
 int outfile__resolve(const char *path, char **ret_path);
 
+/* Such a file, as a container is given with `-v FILE:FILE`, cannot be replaced. */
+bool outfile__is_mount_point(const char *path);
+
 /* A new file that will take a path's place. It has no name until then. */
 struct replacement {
 	int fd;

@@ -63,6 +63,14 @@ def test_a_killed_run_leaves_the_old_file_and_nothing_else(pid, tmp_path):
     assert weight(parse_folded(path.read_text()), "main") > 0
 
 
+def test_a_file_that_is_a_mount_point_is_refused_before_the_trace(tmp_path):
+    path, witness = tmp_path / "out.folded", tmp_path / "ran"
+    path.touch()
+    prefix = ("unshare", "-m", "sh", "-ec", 'mount --bind "$0" "$0"; exec "$@"', path)
+    assert "mount point" in fails("offcputime", "-o", path, "--", "touch", witness, prefix=prefix)
+    assert not witness.exists()
+
+
 def test_the_run_ends_with_the_last_target():
     first, second = spawn("cat"), spawn("cat")
     tracer = start("offcputime", "-f", "-p", f"{first.pid},{second.pid}")
