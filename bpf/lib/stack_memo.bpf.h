@@ -104,8 +104,12 @@ __noinline int memo_find_place(u32 slot, u32 frame, u32 word_count)
 
 		difference |= -difference;
 		OPAQUE(difference);
-		matches -= ~difference >> 63;
-		place |= i & ~difference >> 63;
+
+		s64 same_mask = ~difference >> 63;
+
+		OPAQUE(same_mask); /* or later clangs make a branch of its use */
+		matches -= same_mask;
+		place |= i & same_mask;
 	}
 	return matches == 1 ? (int)place : matches ? -2 : -1;
 }
