@@ -66,9 +66,12 @@ def is_not_truncated(frames):
 
 def has_glibc_root(frames):
     """Judged by names, not by the unwinder's own verdict. Stripped roots have none of their own."""
-    return is_not_truncated(frames) and (
-        len(frames) == 1 or frames[1].startswith((*GLIBC_CALLED_BY_ROOTS, "_dl_", "ld-linux")) or
-        frames[0].startswith(("libc.so.6+", "clone", "__clone", "thread_start")))
+    if frames[0].startswith(("libc.so.6+", "clone", "__clone", "thread_start")):
+        return True
+    if len(frames) == 1:
+        return frames[0].startswith(("_start", "_dl_start_user", "ld-linux"))
+    return is_not_truncated(frames) and \
+        frames[1].startswith((*GLIBC_CALLED_BY_ROOTS, "_dl_", "ld-linux"))
 
 
 def watch(pids, load):

@@ -11,8 +11,7 @@ from pathlib import Path
 from . import parts
 
 MAIN_GUEST = "6.1"
-SMOKE_GUESTS = ["6.12-arm64", "5.10", "6.12"]
-ALL_GUESTS = ["6.1-arm64", MAIN_GUEST, *SMOKE_GUESTS]
+SMOKE_GUESTS = ["6.12-arm64", "6.1-arm64", "5.10", "6.12"]
 FUZZ_SECONDS = 3
 HOST = "live on the host"
 CAP_PERFMON, CAP_BPF, CAP_SYS_ADMIN = 38, 39, 21
@@ -120,7 +119,7 @@ def main():
     if options.what == "all":
         run.everything()
     elif options.what == "kernels":
-        run.guests(dict.fromkeys(ALL_GUESTS, "not host_only"))
+        run.guests(dict.fromkeys([*SMOKE_GUESTS, MAIN_GUEST], "not host_only"))
     elif options.what == "unit":
         run.unit(rest)
     else:

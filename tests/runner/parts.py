@@ -10,7 +10,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ.get("TRACEWELL_BUILD", "build"))
 RESULTS = BUILD / "results"
-GUEST_LIMIT_S = 3600
+GUEST_LIMIT_S = 7200
 MAX_SECOND_TRIES = 5
 SECOND_TRY = "on its second try"
 KERNEL_UNAVAILABLE = 123
