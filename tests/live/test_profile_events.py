@@ -46,7 +46,9 @@ def test_a_sample_counts_as_the_events_that_it_stands_for(faulter):
 def test_context_switches_match_the_kernels_count(faulter):
     tool = trace(faulter, "-e", "context-switches", "-f")
     switches = work(faulter, naps=100)
-    assert 90 <= weight(parse_folded(tool.stop().stdout), "take_naps") <= switches
+    counted = weight(parse_folded(tool.stop().stdout), "take_naps")
+    # An emulated nap can be over before the switch.
+    assert 10 <= 0.9 * min(switches, 100) <= counted <= switches
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import (ARCH, IN_GUEST, ROOT, defer, need, parse_folded, run, sh, spawn, start,
-                     wait_until, weight, workload_path)
+                     stretched, wait_until, weight, workload_path)
 from harness.procfs import cpu_seconds
 from harness.servers import Postgres
 
@@ -26,9 +26,10 @@ function shuffle() {
   return JSON.stringify(items.sort((a, b) => a.name < b.name ? -1 : 1)).split(',').length;
 }
 function readStatus() { return fs.readFileSync('/proc/self/status'); }
+const began = process.cpuUsage();
 function tick() {
   fibonacci(22); shuffle(); readStatus();
-  if (process.cpuUsage().user < 1.5e6) setImmediate(tick);
+  if (process.cpuUsage(began).user < microseconds) setImmediate(tick);
 }
 tick();
 """
@@ -74,11 +75,13 @@ def has_glibc_root(frames):
         frames[1].startswith((*GLIBC_CALLED_BY_ROOTS, "_dl_", "ld-linux"))
 
 
-def watch(pids, load):
-    """The on-CPU and off-CPU stacks of processes while load() runs."""
+def watch(pids, request, seconds):
+    """The on-CPU and off-CPU stacks of servers, until the last has spent that long on requests."""
     target = ("-af", "-p", ",".join(map(str, pids)))
     tools = start("profile", "-F", HERTZ, *target), start("offcputime", *target)
-    load()
+    goal = cpu_seconds(pids[-1]) + seconds
+    while cpu_seconds(pids[-1]) < goal:
+        request()
     return [with_user_frames(tool.stop().stdout) for tool in tools]
 
 
@@ -135,7 +138,7 @@ def test_openssl_assembly():
 
 @pytest.mark.slow
 def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
-    script = "console.log(process.pid);" + BUSY_JAVASCRIPT
+    script = f"console.log(process.pid); const microseconds = {stretched(1.5e6)};" + BUSY_JAVASCRIPT
     result = run("profile", "-af", "-F", HERTZ, "--", need("node"), "--perf-basic-prof", "-e",
                  script, cwd=tmp_path)
     Path(f"/tmp/perf-{result.stderr.split()[0]}.map").unlink()
@@ -158,16 +161,15 @@ def test_nginx(tmp_path):
     server = spawn(need("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf")
     wait_until((tmp_path / "pid").exists)
 
-    def load():
-        while cpu_seconds(server.pid) < 0.7:
-            with socket.socket(socket.AF_UNIX) as client:
-                client.connect(address)
-                client.sendall(b"GET /LICENSE HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"
-                               b"Accept-Encoding: gzip\r\n\r\n")
-                with client.makefile("rb") as reply:
-                    assert reply.read().startswith(b"HTTP/1.1 200")
+    def request():
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(address)
+            client.sendall(b"GET /LICENSE HTTP/1.1\r\nHost: test\r\nConnection: close\r\n"
+                           b"Accept-Encoding: gzip\r\n\r\n")
+            with client.makefile("rb") as reply:
+                assert reply.read().startswith(b"HTTP/1.1 200")
 
-    for stacks in watch([server.pid], load):
+    for stacks in watch([server.pid], request, 0.7):
         assert_share(stacks, lambda frames: has_glibc_root(frames) and "main" in frames)
 
 
@@ -181,13 +183,12 @@ def test_postgresql():
     session.send("create table t (n int primary key, s text); select pg_backend_pid();")
     backend = int(session.readline())
 
-    def load():
-        while cpu_seconds(backend) < 1:
-            session.send("truncate t; insert into t select n, md5(n::text) from "
-                         "generate_series(1, 5000) n; select count(distinct s) from t;")
-            assert session.readline() == "5000"
+    def request():
+        session.send("truncate t; insert into t select n, md5(n::text) from "
+                     "generate_series(1, 5000) n; select count(distinct s) from t;")
+        assert session.readline() == "5000"
 
-    for stacks in watch([server.pid, backend], load):
+    for stacks in watch([server.pid, backend], request, 1):
         assert_share(stacks, lambda frames: has_glibc_root(frames) and "PostmasterMain" in frames)
 
 
