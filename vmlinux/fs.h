@@ -35,10 +35,12 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct super_block *d_sb;
 } RELOCATED;
 
 struct vfsmount {
 	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
 } RELOCATED;
 
 struct mount {
@@ -56,6 +58,10 @@ struct file {
 	struct path f_path;
 	struct inode *f_inode;
 	void *private_data;
+} RELOCATED;
+
+struct backing_file {
+	struct path user_path; /* from 6.7 */
 } RELOCATED;
 
 struct fdtable {

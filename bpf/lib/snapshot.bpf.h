@@ -39,15 +39,13 @@ __noinline int snapshot_send_mapping(u32 slot, u32 index)
 		return 0;
 
 	struct mapping_message *message = &walker->mapping;
-	struct file *file = walker->file;
 
 	message->head = snapshot_head(walker, MESSAGE_MAPPING);
 	message->mapping = walker->mappings[index % CACHED_MAPPINGS];
 	message->path_size = 0;
 	if (message->mapping.module == MODULE_UNKNOWN) {
 		message->mount_ns = BPF_CORE_READ(current_task_untyped(), nsproxy, mnt_ns, ns.inum);
-		walker->dentry = BPF_CORE_READ(file, f_path.dentry);
-		walker->mount = BPF_CORE_READ(file, f_path.mnt);
+		path_begin(walker->file, &walker->dentry, &walker->mount);
 		for (int i = 0; i < MAX_PATH_PARTS && snapshot_add_path_part(slot); i++)
 			continue;
 	}

@@ -112,6 +112,30 @@ static __always_inline void file_identify(struct file *file, struct file_key *ke
 	key->minor = device & 0xfffff;
 }
 
+/*
+ * From 6.7 overlayfs maps a layer's own file, and keeps the path that the process knows behind it.
+ * The flag that says so moves between releases, so the pair there is tested for being a path.
+ */
+static __always_inline void path_begin(struct file *file, struct dentry **dentry,
+				       struct vfsmount **mount)
+{
+	struct backing_file *backing = (void *)file;
+
+	if (bpf_core_field_exists(backing->user_path)) {
+		*dentry = BPF_CORE_READ(backing, user_path.dentry);
+		*mount = BPF_CORE_READ(backing, user_path.mnt);
+
+		struct dentry *name = *dentry;
+		struct vfsmount *within = *mount;
+		struct super_block *file_system = BPF_CORE_READ(name, d_sb);
+
+		if (file_system && file_system == BPF_CORE_READ(within, mnt_sb))
+			return;
+	}
+	*dentry = BPF_CORE_READ(file, f_path.dentry);
+	*mount = BPF_CORE_READ(file, f_path.mnt);
+}
+
 /* Steps towards the current task's root, adding a name to the message. False at the end. */
 static __always_inline bool path_ascend(struct dentry **dentry, struct vfsmount **mount,
 					struct mapping_message *message)

@@ -2,11 +2,13 @@
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness import HERTZ, need, parse_folded, run, sh, stretched, tool_path, weight, workload_path
+from harness import (HERTZ, need, parse_folded, run, sh, start, stretched, tool_path, wait_until,
+                     weight, workload_path)
 from harness.named import (PROFILE, build, frames_in, let_spin, mostly, of, profile, launch,
                            renamed, start_profile)
 from harness.prefixes import limited_to
@@ -80,6 +82,22 @@ def test_a_container_that_is_gone_before_the_report(tmp_path):
     container = overlay_container(tmp_path, f"/app {stretched(150)}")
     result = run("profile", *PROFILE, "--", *container)
     mostly(of(parse_folded(result.stdout), "app"), "main", "exported", "in_the_ctnr")
+
+
+@pytest.mark.slow
+def test_a_program_on_an_overlay_below_the_root_that_is_gone_before_it_is_seen(tmp_path):
+    prefix = in_namespaces("-m", f"""
+        cd "$1"; shift; mkdir first second merged; mount -t tmpfs none first
+        mount -t tmpfs none second; cp {workload_path("named")} first/app
+        mount -t overlay none -o lowerdir=first:second merged; exec "$@" """, tmp_path)
+    tool = start("profile", *PROFILE, "--", "sh", "-c",
+                 f"echo; read _; merged/app {stretched(100)}; echo gone", prefix=prefix)
+    wait_until(tool.errors)
+    tool.signal(signal.SIGSTOP)
+    tool.send()
+    wait_until(lambda: "gone" in tool.errors())
+    tool.signal(signal.SIGCONT)
+    mostly(of(parse_folded(tool.wait().stdout), "app"), "main", "exported", "static_leaf")
 
 
 @pytest.mark.slow
