@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness import (BUILD, HERTZ, parse_folded, run, scaled, sh, start, stretched, weight,
+from harness import (ARCH, BUILD, HERTZ, parse_folded, run, scaled, sh, start, stretched, weight,
                      workload, workload_path)
 from harness.machine import set_sysctl
 from harness.procfs import wait_until_asleep
@@ -66,7 +66,7 @@ def test_frame_pointers_alone():
     without = trace("profile", ready("chain", "plain", 0), "--unwind", "fp")
     assert share(with_them, *CHAIN) >= 0.7  # libc, where the naps are, keeps none
     assert weight(without, *CHAIN) == 0
-    assert whole_share(without) == 0
+    assert whole_share(without) == 0 or ARCH == "aarch64"  # whose libc leads on to the root
 
 
 @BOTH
@@ -127,7 +127,7 @@ def test_children_that_live_20_ms(tmp_path):
     """Each is a file of its own, so none profits from the one before."""
     for number in range(40):
         shutil.copy(workload_path("chain"), tmp_path / f"child{number}")
-    script = 'for child in "$0"/child*; do "$child" plain 20; done'
+    script = f'for child in "$0"/child*; do "$child" plain {stretched(20)}; done'
     children = [stack for stack in trace_command("profile", "sh", "-c", script, tmp_path)
                 if stack.frames[0].startswith("child")]
     assert len({stack.frames[0] for stack in children if stack.has(*CHAIN)}) == 40
