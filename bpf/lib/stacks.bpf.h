@@ -145,6 +145,19 @@ static __noinline long stack_add_caller(void *ctx, struct walker *walker, long s
 	return size > 0 ? size + (long)sizeof(u64) : size;
 }
 
+/* On arm64 the caller is only in the link register, so it takes the probed function's place. */
+static __always_inline long stack_from_caller(void *ctx, u64 *words)
+{
+#if !defined(__TARGET_ARCH_x86)
+	long size = bpf_get_stack(ctx, words, MAX_KERNEL_FRAMES * sizeof(u64), 0);
+
+	bpf_probe_read_kernel(words, sizeof(u64), &((struct user_pt_regs *)ctx)->regs[30]);
+	if (words[0] != words[1])
+		return size;
+#endif
+	return bpf_get_stack(ctx, words, MAX_KERNEL_FRAMES * sizeof(u64), 1 /* frames to skip */);
+}
+
 /* Leaves the id 0 for a task that was interrupted in user mode. False if there was no room. */
 static __always_inline bool stack_take_kernel(void *ctx, struct walker *walker, u32 slot,
 					      enum stack_origin origin, __u64 *id)
@@ -156,8 +169,9 @@ static __always_inline bool stack_take_kernel(void *ctx, struct walker *walker, 
 	if (*id)
 		return true;
 
-	long size = bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64),
-				  origin == STACK_FROM_CALLER /* frames to skip */);
+	long size = origin == STACK_FROM_CALLER
+			    ? stack_from_caller(ctx, walker->words)
+			    : bpf_get_stack(ctx, walker->words, MAX_KERNEL_FRAMES * sizeof(u64), 0);
 
 	walker->stack.flags = STACK_IS_KERNEL | (leaf_is_exact ? STACK_LEAF_IS_EXACT : 0);
 	if (origin == STACK_FROM_ENTRY)

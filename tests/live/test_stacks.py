@@ -32,8 +32,10 @@ def test_a_chain_without_frame_pointers_is_whole(tool):
     stacks = trace(tool, ready("chain", "plain", 0))
     assert share(stacks, *CHAIN) >= 0.99
     assert {stack.frames[:2] for stack in stacks if stack.has(*CHAIN)} == {("chain", "_start")}
-    assert not [frame for stack in stacks for frame in stack.frames if "bpf_trace" in frame
-                and tool == "offcputime"]
+    if tool == "offcputime":
+        assert {stack.frames[-2:] for stack in stacks if stack.has("do_nanosleep", "schedule")} \
+            == {("schedule", "__schedule")}
+        assert not [frame for stack in stacks for frame in stack.frames if "bpf_trace" in frame]
 
 
 @BOTH
