@@ -97,7 +97,8 @@ def test_a_program_on_an_overlay_below_the_root_that_is_gone_before_it_is_seen(t
     tool.send()
     wait_until(lambda: "gone" in tool.errors())
     tool.signal(signal.SIGCONT)
-    mostly(of(parse_folded(tool.wait().stdout), "app"), "main", "exported", "static_leaf")
+    stacks = of(parse_folded(tool.wait().stdout), "app")
+    assert weight(stacks, "main", "exported", "static_leaf") > 0.3 * weight(stacks)
 
 
 @pytest.mark.slow

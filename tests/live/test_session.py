@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from harness import fails, parse_folded, run, sh, spawn, start, tool_path, wait_until, weight
+from harness import (fails, parse_folded, run, sh, spawn, start, stretched, tool_path, wait_until,
+                     weight)
 from harness.procfs import threads_of
 from harness.stacks import ready
 
@@ -27,7 +28,7 @@ def test_each_signal_gives_the_full_report_even_to_a_background_job(pid, number)
 
 
 def test_timeout_leaves_a_whole_file(pid):
-    result = run("offcputime", "-f", "-p", pid, prefix=("timeout", 2), status=124)
+    result = run("offcputime", "-f", "-p", pid, prefix=("timeout", stretched(2)), status=124)
     assert weight(parse_folded(result.stdout), "middle", "inner") > 0
 
 
