@@ -138,7 +138,8 @@ def test_children_that_live_20_ms(tmp_path):
 
 @pytest.mark.slow
 def test_200_short_children_and_an_exec():
-    script = 'for i in $(seq 100); do "$0" plain 4 & "$0" plain 4; wait; done; exec "$1" plain 50'
+    script = 'for i in $(seq 100); do "$0" plain 4 & "$0" plain 4; wait; done; ' \
+             f'exec "$1" plain {stretched(50)}'
     stacks = trace_command("offcputime", "sh", "-c", script, workload_path("chain"),
                            workload_path("chain_fp"))
     naps = [stack for stack in stacks if stack.has("do_nanosleep")]
