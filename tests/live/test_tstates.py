@@ -158,9 +158,9 @@ def test_a_cpu_quota_shows_as_throttled():
 @pytest.mark.guest_only
 def test_a_slow_disk_shows_as_disk_or_paging():
     path = slow_disk().path
-    lines = states_of(play(f"read={path}", f"fault={path}"))
+    lines = states_of(play(f"read={path}", f"thrash={path}"))
     assert_waits_in(lines, "read", "disk")
-    assert_waits_in(lines, "fault", "paging")
+    assert_waits_in(lines, "thrash", "paging")
 
 
 def test_a_kernel_mutex_shows_as_a_lock():

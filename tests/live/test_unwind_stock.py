@@ -139,7 +139,8 @@ def test_openssl_assembly():
 @pytest.mark.slow
 def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
     script = f"console.log(process.pid); const microseconds = {stretched(1.5e6)};" + BUSY_JAVASCRIPT
-    result = run("profile", "-af", "-F", HERTZ, "--", need("node"), "--perf-basic-prof", "-e",
+    hertz = 29 if IN_GUEST else HERTZ  # its rules take an emulated tool many seconds
+    result = run("profile", "-af", "-F", hertz, "--", need("node"), "--perf-basic-prof", "-e",
                  script, cwd=tmp_path)
     Path(f"/tmp/perf-{result.stderr.split()[0]}.map").unlink()
     stacks = with_user_frames(result.stdout)
