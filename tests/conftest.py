@@ -13,6 +13,15 @@ result_file = None
 
 def pytest_addoption(parser):
     parser.addoption("--results", metavar="FILE", help="write each outcome as a line of JSON")
+    parser.addoption("--left", action="append", default=[], metavar="TEST",
+                     help="give this test the marker `left`")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.nodeid in config.getoption("left"):
+            item.add_marker("left")
 
 
 def pytest_configure(config):

@@ -13,6 +13,8 @@ from harness.servers import Postgres
 HERTZ = 99 if IN_GUEST else 997
 # An emulated tool is slow to publish rules, so a short run has more walks that find no room.
 WHOLE = 0.8 if IN_GUEST else 0.99
+# For programs whose rules take it seconds.
+SLOWER = 23 if IN_GUEST else HERTZ
 GLIBC_CALLED_BY_ROOTS = ("__libc_start_main", "start_thread")
 GO_ROOTS = {f"runtime.{name}" for name in ("goexit", "mstart", "mcall", "morestack", "rt0_go")}
 if ARCH == "aarch64":
@@ -44,8 +46,8 @@ def with_user_frames(text):
     return [stack for stack in parse_folded(text) if user_frames(stack)]
 
 
-def profile(*command, **options):
-    output = run("profile", "-af", "-F", HERTZ, "--", *command, **options).stdout
+def profile(*command, hertz=HERTZ):
+    output = run("profile", "-af", "-F", hertz, "--", *command).stdout
     return with_user_frames(output)
 
 
@@ -112,7 +114,7 @@ def test_static_stripped_musl_with_no_cfi():
 
 @pytest.mark.smoke
 def test_stripped_go():
-    stacks = profile(workload_path("busy_go"), 3000 if IN_GUEST else 1500)
+    stacks = profile(workload_path("busy_go"), 6000 if IN_GUEST else 3000, hertz=SLOWER)
     assert_share(stacks, lambda frames: frames[0] in GO_ROOTS)
     # A frame pointer would skip the caller of a leaf that has no frame.
     leaves = [stack for stack in stacks if stack.has("main.leaf") and not stack.has("[truncated]")]
@@ -139,8 +141,7 @@ def test_openssl_assembly():
 @pytest.mark.slow
 def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
     script = f"console.log(process.pid); const microseconds = {stretched(1.5e6)};" + BUSY_JAVASCRIPT
-    hertz = 29 if IN_GUEST else HERTZ  # its rules take an emulated tool many seconds
-    result = run("profile", "-af", "-F", hertz, "--", need("node"), "--perf-basic-prof", "-e",
+    result = run("profile", "-af", "-F", SLOWER, "--", need("node"), "--perf-basic-prof", "-e",
                  script, cwd=tmp_path)
     Path(f"/tmp/perf-{result.stderr.split()[0]}.map").unlink()
     stacks = with_user_frames(result.stdout)

@@ -55,15 +55,15 @@ class Run:
     def pytest(self, name, *args):
         self.part(name, [partial(parts.pytest, name, args)])
 
-    def live(self, name, markers, guest=None):
-        self.part(name, [partial(parts.live, name, markers, guest)])
+    def live(self, name, selection, guest=None):
+        self.part(name, [partial(parts.live, name, selection, guest)])
 
     def guests(self, selections):
-        """Takes a marker expression for each guest, the longest run first."""
+        """Takes pytest's arguments for each guest, the longest run first."""
         parts.cache_bytecode(["tests/live"])
         with ThreadPoolExecutor(max(2, os.cpu_count() // 2)) as pool:
-            for future in [pool.submit(self.live, f"live on {guest}", markers, guest)
-                           for guest, markers in selections.items()]:
+            for future in [pool.submit(self.live, f"live on {guest}", selection, guest)
+                           for guest, selection in selections.items()]:
                 future.result()
 
     def everything(self):
@@ -71,13 +71,17 @@ class Run:
         self.fuzz(built("fuzz/fuzz_*.c"), FUZZ_SECONDS)
         self.pytest("cli", "tests/cli")
         if host_can_trace():
-            self.live(HOST, "not guest_only")
-            main_selection = "not host_only and (guest_only or not slow)"
+            with ThreadPoolExecutor(1) as background:
+                background.submit(parts.prepare, [*SMOKE_GUESTS, MAIN_GUEST])
+                self.live(HOST, ["-m", "not guest_only"])
+            main_selection = ["-m", "not host_only and (guest_only or smoke or left and not slow)",
+                              *(f"--left={result.test}" for result in self.results[HOST]
+                                if result.outcome == "skipped")]
         else:
             print("This user cannot trace this kernel, so the live tests run in guests only.")
-            main_selection = ""
+            main_selection = []
         self.guests({MAIN_GUEST: main_selection,
-                     **dict.fromkeys(SMOKE_GUESTS, "smoke and not host_only")})
+                     **dict.fromkeys(SMOKE_GUESTS, ["-m", "smoke and not host_only"])})
 
     def finish(self):
         passed = {result.test for results in self.results.values() for result in results
@@ -119,7 +123,7 @@ def main():
     if options.what == "all":
         run.everything()
     elif options.what == "kernels":
-        run.guests(dict.fromkeys([*SMOKE_GUESTS, MAIN_GUEST], "not host_only"))
+        run.guests(dict.fromkeys([*SMOKE_GUESTS, MAIN_GUEST], ["-m", "not host_only"]))
     elif options.what == "unit":
         run.unit(rest)
     else:

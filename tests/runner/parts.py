@@ -80,6 +80,15 @@ def cross_build():
         return capture(["make", f"BUILD={BUILD}", "arm64-tests"])
 
 
+def prepare(guests):
+    """Fetches and builds with whatever CPU is idle. A failure shows when the guest is run."""
+    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+    for guest in guests:
+        capture(["tests/vm/vmrun", "-n", guest, "--", "true"])
+        if is_cross(guest):
+            cross_build()
+
+
 def pytest_command(args, guest=None):
     python = ["env", f"TRACEWELL_PYCACHE={BUILD}/pycache", "/usr/bin/python3", "-B"]
     script = ["tests/runner/pytest_main.py", *args]
@@ -115,9 +124,9 @@ def pytest(name, args, guest=None):
     return conclude(name, results, 0 if status == NO_TESTS_COLLECTED else status, log)
 
 
-def live(name, markers, guest=None):
+def live(name, selection, guest=None):
     """Real kernels drop the odd event and emulators stall, so a few failures get a second try."""
-    first = pytest(name, ["tests/live", "-m", markers], guest)
+    first = pytest(name, ["tests/live", *selection], guest)
     failed = {result.test for result in first.results if result.outcome == "failed"}
     if not 0 < len(failed) <= MAX_SECOND_TRIES or not all("::" in test for test in failed):
         return first
