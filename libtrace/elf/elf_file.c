@@ -65,7 +65,7 @@ int elf_file__read(const struct elf_file *elf, uint64_t offset, void *buffer, si
 	}
 
 	struct guarded_file *file = elf_file__source(elf);
-	ssize_t got = file ? guarded_file__read(file, offset, buffer, size) : -ENOENT;
+	ssize_t got = file ? guarded_file__read_cached(file, offset, buffer, size) : -ENOENT;
 
 	return got < 0 ? (int)got : (size_t)got < size ? -ERANGE : 0;
 }

@@ -4,6 +4,7 @@
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
@@ -21,6 +22,8 @@
 /* A file whose slow answers take this long, with too little pause between them, has hung too. */
 #define MAX_DAWDLING_NS (10 * NSEC_PER_SEC)
 #define PROMPT_ANSWER_NS (10 * NSEC_PER_MSEC)
+#define CACHED_BLOCK_BYTES (16 << 10)
+#define CACHED_BLOCKS 128
 
 struct guarded_file {
 	int fd;
@@ -28,6 +31,14 @@ struct guarded_file {
 	bool is_on_overlay, hangs;
 	uint64_t dawdled_until_ns;
 };
+
+/* Of a proxied file. Parsers read a few bytes at a time, and each question is a round trip. */
+static struct cached_block {
+	const struct guarded_file *file;
+	uint64_t number;
+	ssize_t size;
+	char *bytes;
+} cached_blocks[CACHED_BLOCKS];
 
 /* What a job on an open file is given. */
 struct place {
@@ -226,6 +237,10 @@ void guarded_file__free(struct guarded_file *file)
 		return;
 	if (file->proxied_fd >= 0)
 		run(file, close_job, 0, NULL, 0);
+	for (size_t i = 0; i < CACHED_BLOCKS; i++) {
+		if (cached_blocks[i].file == file)
+			cached_blocks[i].file = NULL;
+	}
 	owned__close(&file->fd);
 	free(file);
 }
@@ -245,6 +260,31 @@ ssize_t guarded_file__read(struct guarded_file *file, uint64_t offset, void *buf
 		done += got;
 	}
 	return (ssize_t)done;
+}
+
+ssize_t guarded_file__read_cached(struct guarded_file *file, uint64_t offset, void *buffer,
+				  size_t size)
+{
+	uint64_t number = offset / CACHED_BLOCK_BYTES;
+	size_t skipped = offset % CACHED_BLOCK_BYTES;
+
+	if (file->proxied_fd < 0 || size > CACHED_BLOCK_BYTES - skipped)
+		return guarded_file__read(file, offset, buffer, size);
+
+	struct cached_block *block = &cached_blocks[(number + file->proxied_fd) % CACHED_BLOCKS];
+
+	if (block->file != file || block->number != number || block->size < 0) {
+		block->bytes = block->bytes ?: mem__alloc(CACHED_BLOCK_BYTES, 1);
+		block->file = file;
+		block->number = number;
+		block->size = guarded_file__read(file, offset - skipped, block->bytes,
+						 CACHED_BLOCK_BYTES);
+	}
+	if (block->size <= (ssize_t)skipped)
+		return MIN(block->size, 0);
+	size = MIN(size, block->size - skipped);
+	memcpy(buffer, block->bytes + skipped, size);
+	return (ssize_t)size;
 }
 
 int guarded_file__version(struct guarded_file *file, struct file_version *ret_version)

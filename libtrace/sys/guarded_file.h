@@ -32,6 +32,9 @@ DEFINE_OWNED(guarded_file, guarded_file__free)
 
 /* Returns the count, which is short only at the end of the file. */
 ssize_t guarded_file__read(struct guarded_file *file, uint64_t offset, void *buffer, size_t size);
+/* For a file that is not expected to change: the bytes may be those of an earlier reading. */
+ssize_t guarded_file__read_cached(struct guarded_file *file, uint64_t offset, void *buffer,
+				  size_t size);
 int guarded_file__version(struct guarded_file *file, struct file_version *ret_version);
 int guarded_file__maps_identity(struct guarded_file *file, struct maps_identity *ret_identity);
 bool guarded_file__is_on_overlay(const struct guarded_file *file);
