@@ -180,6 +180,7 @@ def test_an_unknown_layout_gives_native_stacks_and_one_line(tmp_path):
     process = tour(DEBIAN_JAVA, "tick", prefix=(
         "unshare", "-m", "sh", "-c", f'mount --bind {copy} {library} && exec "$@"', "sh"))
     tool = start("offcputime", "-U", "-f", "-p", process.pid)
+    time.sleep(2 if IN_GUEST else 0.2)
     result = tool.stop()
     stacks = parse_folded(result.stdout)
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from harness import (ARCH, BUILD, HERTZ, parse_folded, run, scaled, sh, start, stretched, weight,
-                     workload, workload_path)
+from harness import (ARCH, BUILD, HERTZ, IN_GUEST, parse_folded, run, scaled, sh, start, stretched,
+                     weight, workload, workload_path)
 from harness.machine import set_sysctl
 from harness.procfs import wait_until_asleep
 from harness.servers import start_redis
@@ -121,7 +121,8 @@ def test_a_library_loaded_later_and_a_target_that_exits_keep_their_names():
     tracer = start("profile", "-f", "-F", HERTZ, "-p", target.pid)
     target.wait()
     stacks = parse_folded(tracer.wait().stdout)
-    assert share(stacks, "main", "use_plugin", "plugin_call", "middle", "inner") >= 0.9
+    least = 0.5 if IN_GUEST else 0.9  # the rest is loading and exiting
+    assert share(stacks, "main", "use_plugin", "plugin_call", "middle", "inner") >= least
 
 
 @pytest.mark.slow

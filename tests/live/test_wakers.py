@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import parse_folded, run, weight
+from harness import need, parse_folded, run, weight
 from harness.parse import Stack
 from harness.procfs import wait_until_asleep
 from harness.stacks import ready, spinner, trace_for
@@ -49,6 +49,7 @@ def test_a_preemption_has_its_own_label(tool):
 def test_tar_and_gzip_wake_each_other(tool, tmp_path):
     if len(CPUS) < 2:
         pytest.skip("needs two CPUs")
+    need("gzip")
     (tmp_path / "data").write_bytes(os.urandom(8 << 20))
     # The pause makes gzip wait for tar at least once.
     script = f'(sleep 0.1; exec taskset -c {CPUS[0]} tar c -C "$0" data) | ' \
