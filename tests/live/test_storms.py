@@ -40,8 +40,11 @@ def storm():
     first = kernel_counts()
     tracers = {tool: start(tool, *args) for tool, args in ARGUMENTS.items()}
     before, began = kernel_counts(), time.monotonic()
-    sh(stress_ng, "--fork", 1, "--mmap", 1, "--mmap-bytes", "4M", "--switch", 1, "--pthread", 1,
-       "--pthread-max", 16, "--timeout", 5, "--temp-path", "/var/tmp")
+    # Not stress-ng's --pthread, which in 0.15 crashes at the end of some runs, traced or not.
+    threads = workload("contend", "churn", 16, 0)
+    sh(stress_ng, "--verbose", "--fork", 1, "--mmap", 1, "--mmap-bytes", "4M", "--switch", 1,
+       "--timeout", 5, "--temp-path", "/var/tmp")
+    threads.stop(signal.SIGKILL, status=-signal.SIGKILL)
     least, seconds = kernel_counts() - before, time.monotonic() - began
     peak_mb = {tool: kilobytes(each.pid, "VmHWM") / 1000 for tool, each in tracers.items()}
     descriptors = {tool: len(os.listdir(f"/proc/{each.pid}/fd")) for tool, each in tracers.items()}
