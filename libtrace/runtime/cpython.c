@@ -3,14 +3,12 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
+#include "libtrace/runtime/cpython_offsets.h"
 #include "libtrace/runtime/exports.h"
 #include "libtrace/runtime/function_parts.h"
 #include "libtrace/runtime/reader.h"
 
 #define OLDEST_MINOR 9
-#define NEWEST_MINOR 14
-#define FIRST_SELF_DESCRIBED_MINOR 13
-#define MAX_FIELD_OFFSET (1 << 20)
 
 enum {
 	EXPORT_ANY_RELEASE,
@@ -74,63 +72,14 @@ static const struct cpython_layout layout_3_12 = {
 	.compact_size = 56,
 };
 
-/* Later releases start _PyRuntime with their offsets, as an array of words. */
-#define DEBUG_COOKIE "xdebugpy"
-#define DEBUG_FREE_THREADED 2
-#define DEBUG_WORDS 96
-#define COMPACT_STRING_EXTRA 16
-
-/* Each field holds the index of its word. */
-static const struct cpython_layout debug_indexes[] = {
-	{ .runtime_interpreters = 5,
-	  .interpreter_next = 8,
-	  .interpreter_threads = 9,
-	  .thread_next = 21,
-	  .thread_frame = 23,
-	  .thread_id = 24,
-	  .frame_previous = 29,
-	  .frame_code = 30,
-	  .frame_entry = 33,
-	  .code_file = 35,
-	  .code_name = 37,
-	  .ascii_size = 70 },
-	{ .runtime_interpreters = 5,
-	  .interpreter_next = 8,
-	  .interpreter_threads = 9,
-	  .thread_next = 24,
-	  .thread_frame = 26,
-	  .thread_id = 27,
-	  .frame_previous = 32,
-	  .frame_code = 33,
-	  .frame_entry = 36,
-	  .code_file = 40,
-	  .code_name = 42,
-	  .ascii_size = 80 },
-};
-
 static const char *read_own_layout(const struct elf_file *elf, uint64_t runtime, uint32_t minor,
 				   struct cpython_layout *layout)
 {
-	uint32_t fields[sizeof(*layout) / sizeof(uint32_t)];
-	uint64_t words[DEBUG_WORDS];
+	uint64_t words[CPYTHON_OFFSETS_WORDS];
 
-	if (!exports__read(elf, runtime, words, sizeof(words)) ||
-	    memcmp(words, DEBUG_COOKIE, sizeof(words[0])) != 0)
-		return "lacks its table of offsets";
-	if (words[DEBUG_FREE_THREADED])
-		return "is a free-threaded build";
-	memcpy(fields, &debug_indexes[minor - FIRST_SELF_DESCRIBED_MINOR], sizeof(fields));
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		uint64_t offset = fields[i] ? words[fields[i]] : 0;
-
-		if (offset > MAX_FIELD_OFFSET)
-			return "has a damaged table of offsets";
-		fields[i] = offset;
-	}
-	memcpy(layout, fields, sizeof(fields));
-	layout->entry = CPYTHON_ENTRY_SHIM;
-	layout->compact_size = layout->ascii_size + COMPACT_STRING_EXTRA;
-	return NULL;
+	if (!exports__read(elf, runtime, words, sizeof(words)))
+		words[0] = 0;
+	return cpython_offsets__parse(words, minor, layout);
 }
 
 /* Returns NULL, or what is wrong with the build. */
@@ -144,9 +93,10 @@ static const char *find_layout(const struct elf_file *elf, const struct export *
 		exports__read(elf, exports[EXPORT_VERSION].address, &version, sizeof(version));
 		minor = version >> 24 == 3 ? (uint8_t)(version >> 16) : 0;
 	}
-	if (minor < OLDEST_MINOR || minor > NEWEST_MINOR || !exports[EXPORT_RUNTIME].address)
+	if (minor < OLDEST_MINOR || minor > CPYTHON_NEWEST_MINOR ||
+	    !exports[EXPORT_RUNTIME].address)
 		return "is not a release from 3.9 to 3.14";
-	if (minor >= FIRST_SELF_DESCRIBED_MINOR)
+	if (minor >= CPYTHON_OFFSETS_MINOR)
 		return read_own_layout(elf, exports[EXPORT_RUNTIME].address, minor, layout);
 	if (exports[EXPORT_TRACED_REFERENCES].address)
 		return "was built with Py_TRACE_REFS";
