@@ -169,9 +169,7 @@ static int empty_count_map(struct stack_capture *capture)
 
 static void warn_of_unread_files(void)
 {
-	OWNED_MEM char *line = rootfs__next_problem();
-
-	if (line)
+	for (char *line; (line = rootfs__next_problem()); free(line))
 		log_warn("%s", line);
 }
 

@@ -39,6 +39,7 @@ static struct {
 	int socket;
 	uint64_t serial;
 	unsigned int unanswered;
+	bool has_died;
 } proxy;
 
 static atomic_int idle_threads;
@@ -146,6 +147,14 @@ uint32_t file_proxy__tgid(void)
 	return proxy.child;
 }
 
+bool file_proxy__take_death(void)
+{
+	bool has_died = proxy.has_died;
+
+	proxy.has_died = false;
+	return has_died;
+}
+
 static bool ask(const struct file_call *call)
 {
 	struct question question = { ++proxy.serial, call->job, call->out_size };
@@ -224,7 +233,9 @@ int file_proxy__call(struct file_call *call)
 	int err = exchange(call, &answer);
 
 	/* Someone has killed it. The files that it held are lost, and others are read directly. */
-	if (err == -EPIPE)
+	if (err == -EPIPE) {
+		proxy.has_died = true;
 		file_proxy__stop();
+	}
 	return err ?: (int)answer.result;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,6 +27,8 @@ void file_proxy__start(void);
 void file_proxy__stop(void);
 /* 0 if none is running. */
 uint32_t file_proxy__tgid(void);
+/* True once, after a call has found the child gone. */
+bool file_proxy__take_death(void);
 
 /* The job's result, or -ETIMEDOUT. With no proxy, the job runs in this process. */
 int file_proxy__call(struct file_call *call);

@@ -59,6 +59,9 @@ char *rootfs__next_problem(void)
 		return mem__strdup(
 			"user stacks lack names and callers, because openat2 is blocked; "
 			"allow it in the seccomp profile");
+	if (file_proxy__take_death())
+		return mem__strdup("names may be missing, because the child process that reads "
+				   "files was killed; run the tool again");
 	if (!count)
 		return NULL;
 	unreported_count = 0;

@@ -1,5 +1,6 @@
 """A file on a mount that stops answering costs its own names, and nothing else."""
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class Mount:
 
 def finish(tool):
     """Also checks that nothing that the tool leaves behind holds its output open."""
-    tool.signal(2)
+    tool.signal(signal.SIGINT)
     stdout = tool.popen.stdout.read().decode()
     return parse_folded(stdout), tool.wait().stderr
 
@@ -90,6 +91,15 @@ def test_a_file_that_cannot_be_closed_keeps_its_names(tmp_path):
     stacks, errors = finish(tool)
     mostly(stacks, *CHAIN)
     assert WARNING not in errors
+
+
+def test_the_death_of_the_child_that_reads_files_is_reported(tmp_path):
+    app = app_on(Mount(tmp_path / "mnt", workload_path("named")), tmp_path, "fuse")
+    tool = start_piped(app.pid)
+    let_spin(app.pid)
+    os.kill(child_of(tool.pid), signal.SIGKILL)
+    stacks, errors = finish(tool)
+    assert weight(stacks) and errors.count("that reads files was killed") == 1
 
 
 def test_a_hung_debug_directory_and_what_is_left_waiting_for_it(tmp_path):
