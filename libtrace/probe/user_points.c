@@ -7,6 +7,7 @@
 #include "libtrace/elf/elf_notes.h"
 #include "libtrace/elf/elf_symbols.h"
 #include "libtrace/elf/gopclntab.h"
+#include "libtrace/probe/go_entry.h"
 #include "libtrace/probe/points.h"
 #include "libtrace/sym/debug_file.h"
 #include "libtrace/sym/demangle.h"
@@ -55,6 +56,15 @@ static bool code_offset(const struct elf_file *elf, uint64_t address, uint64_t *
 	       elf_file__address_to_offset(elf, address, ret_offset);
 }
 
+static size_t distance_to_probe(const struct binary *binary, uint64_t function_offset)
+{
+	uint8_t code[GO_ENTRY_BYTES];
+
+	if (!binary->is_go || elf_file__read(binary->elf, function_offset, code, sizeof(code)))
+		return 0;
+	return go_entry__find(NATIVE_MACHINE, code);
+}
+
 struct function_search {
 	struct probe_points *points;
 	const struct binary *binary;
@@ -71,6 +81,9 @@ static void add_function(struct function_search *search, const char *name, uint6
 	bool added;
 
 	if (!code_offset(search->binary->elf, address, &point.offset))
+		return;
+	point.address += distance_to_probe(search->binary, point.offset);
+	if (!code_offset(search->binary->elf, point.address, &point.offset))
 		return;
 
 	size_t *index = table__insert(&search->by_offset, &point.offset, &added);

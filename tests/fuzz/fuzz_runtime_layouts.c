@@ -1,8 +1,10 @@
-/* CPython's table of offsets, and the code of HotSpot's interpreter. */
+/* CPython's table of offsets, the code of HotSpot's interpreter, and Go's prologues. */
 #include <assert.h>
+#include <elf.h>
 #include <string.h>
 
 #include "libtrace/base/macros.h"
+#include "libtrace/probe/go_entry.h"
 #include "libtrace/runtime/cpython_offsets.h"
 #include "libtrace/runtime/hotspot_edge.h"
 
@@ -26,11 +28,22 @@ static void read_as_codelet(const uint8_t *data, size_t size, bool is_entry)
 		       edge.code.end <= size);
 }
 
+static void read_as_go(const uint8_t *data, size_t size, uint16_t machine)
+{
+	uint8_t code[GO_ENTRY_BYTES] = {};
+
+	if (size)
+		memcpy(code, data, MIN(size, sizeof(code)));
+	assert(go_entry__find(machine, code) < sizeof(code));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	for (uint32_t minor = CPYTHON_OFFSETS_MINOR; minor <= CPYTHON_NEWEST_MINOR; minor++)
 		read_as_offsets(data, size, minor);
 	read_as_codelet(data, size, true);
 	read_as_codelet(data, size, false);
+	read_as_go(data, size, EM_X86_64);
+	read_as_go(data, size, EM_AARCH64);
 	return 0;
 }

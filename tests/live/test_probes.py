@@ -95,6 +95,26 @@ def test_other_languages_by_their_own_names(tmp_path, program, name, where, coun
 
 
 @slow
+def test_a_go_function_that_is_restarted_counts_once(tmp_path):
+    path = shutil.copy(workload_path("probed_go"), tmp_path)
+    result = run("funccount", "-j", f"{path}:main.*d*", "--where", "arg1 >= 1 && arg1 <= 500", "--",
+                 path, "restart")
+    assert probe_counts(result.stdout) == {"main.add": 5000, "main.descendSmall": 500,
+                                           "main.descendMedium": 500, "main.descendLarge": 500}
+
+
+@slow
+def test_a_go_functions_stack_is_whole(tmp_path):
+    path = shutil.copy(workload_path("probed_go"), tmp_path)
+    result = run("stackcount", "-fU", f"{path}:main.descend*", "--where", "arg1 == 499", "--", path,
+                 "restart")
+    stacks = parse_folded(result.stdout)
+    assert weight(stacks) == weight(stacks, "runtime.goexit") == 3
+    for size in "Small", "Medium", "Large":
+        assert weight(stacks, "main.restart.func1", *[f"main.descend{size}"] * 2) == 1
+
+
+@slow
 def test_a_library_is_the_one_that_the_container_has_mapped(tmp_path):
     """The host has another program at the same path."""
     path = shutil.copy(workload_path("probed_cxx"), tmp_path / "app")
