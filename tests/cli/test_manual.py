@@ -33,7 +33,9 @@ def test_the_man_page_names_every_option(tool):
     page = sh(need("groff"), "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=2000n",
               ROOT / f"docs/man/{tool}.8")
     assert page.stderr == ""
-    sections = {"NAME", "SYNOPSIS", "OPTIONS", "EXAMPLES", *(["OVERHEAD"] * (tool in TRACERS))}
+    sections = {"NAME", "SYNOPSIS", "OPTIONS", "EXAMPLES"}
+    if tool in TRACERS:
+        sections |= {"FIELDS", "OVERHEAD"}
     assert sections - set(page.stdout.splitlines()) == set()
     assert options_in_help(tool) - set(re.findall(r"(?<![\w-])-[\w-]+", page.stdout)) == set()
 
