@@ -225,12 +225,11 @@ int file_proxy__call(struct file_call *call)
 	call->ret_fd = -1;
 	if (!proxy.child)
 		return call->job(call);
-	if (proxy.unanswered >= MAX_UNANSWERED)
-		await(call, UINT64_MAX, 0, &answer);
-	if (proxy.unanswered >= MAX_UNANSWERED)
-		return -ETIMEDOUT;
 
-	int err = exchange(call, &answer);
+	int err = proxy.unanswered >= MAX_UNANSWERED ? await(call, UINT64_MAX, 0, &answer) : 0;
+
+	if (err != -EPIPE)
+		err = proxy.unanswered >= MAX_UNANSWERED ? -ETIMEDOUT : exchange(call, &answer);
 
 	/* Someone has killed it. The files that it held are lost, and others are read directly. */
 	if (err == -EPIPE) {

@@ -61,7 +61,7 @@ char *rootfs__next_problem(void)
 			"allow it in the seccomp profile");
 	if (file_proxy__take_death())
 		return mem__strdup("names may be missing, because the child process that reads "
-				   "files was killed; run the tool again");
+				   "files has ended; run the tool again");
 	if (!count)
 		return NULL;
 	unreported_count = 0;

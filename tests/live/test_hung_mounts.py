@@ -99,7 +99,7 @@ def test_the_death_of_the_child_that_reads_files_is_reported(tmp_path):
     let_spin(app.pid)
     os.kill(child_of(tool.pid), signal.SIGKILL)
     stacks, errors = finish(tool)
-    assert weight(stacks) and errors.count("that reads files was killed") == 1
+    assert weight(stacks) and errors.count("that reads files has ended") == 1
 
 
 def test_a_hung_debug_directory_and_what_is_left_waiting_for_it(tmp_path):
