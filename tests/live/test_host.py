@@ -55,6 +55,18 @@ def test_check_names_what_is_missing():
     assert "can run" not in result.stdout
 
 
+@pytest.mark.slow
+def test_the_core_tools_need_neither_tracefs_nor_kprobes(server):
+    # No way to make a kprobe is left: not tracefs, and not the kprobe event source.
+    bare = with_mocked("/sys/kernel/tracing", "mount -t tmpfs mock /sys/kernel/debug; "
+                       "mount -t tmpfs mock /sys/bus/event_source/devices")
+    assert count_waits(server, prefix=bare) > 0
+    result = run("offcputime", "-f", "-p", server.pid, 0.5, prefix=bare)
+    assert weight(parse_folded(result.stdout), "main", "serve", "update_database") > 0
+    for tool in "profile", "wakeuptime", "offwaketime", "biolatency", "tcpretrans", "tstates":
+        assert "can run here" in run(tool, "--check", prefix=bare).stdout
+
+
 def test_bpf_and_perfmon_are_enough(server):
     assert count_waits(server, prefix=with_bpf_and_perfmon()) > 0
     result = run("offcputime", "-fU", "-p", server.pid, 0.5, prefix=with_bpf_and_perfmon())

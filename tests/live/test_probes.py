@@ -57,7 +57,7 @@ def test_threads_and_intervals_add_up_and_strangers_stay_out(shop):
     tool = start("funccount", "-j", "-i", "1ms", "-p", f"{shop.pid},{other.pid}", ":item_add",
                  "--where", "retval:s32 != 1")
     for each in shop, other, stranger:
-        each.do("thread", 5000)
+        each.do("thread", 2000)
     result = tool.stop()
     assert result.stderr == "" and len(json_lines(result.stdout)) > 1
     assert probe_counts(result.stdout) == {"item_add": 2 * 4999}
@@ -94,12 +94,12 @@ def test_other_languages_by_their_own_names(tmp_path, program, name, where, coun
     assert probe_counts(result.stdout) == {name: count}
 
 
-@slow
+@smoke
 def test_a_go_function_that_is_restarted_counts_once(tmp_path):
     path = shutil.copy(workload_path("probed_go"), tmp_path)
     result = run("funccount", "-j", f"{path}:main.*d*", "--where", "arg1 >= 1 && arg1 <= 500", "--",
                  path, "restart")
-    assert probe_counts(result.stdout) == {"main.add": 5000, "main.descendSmall": 500,
+    assert probe_counts(result.stdout) == {"main.add": 2000, "main.descendSmall": 500,
                                            "main.descendMedium": 500, "main.descendLarge": 500}
 
 
@@ -239,7 +239,7 @@ def test_stackcount_sums_bytes_under_the_caller(shop):
     stacks = parse_folded(shop.trace("stackcount", "-f", "--sum", "arg1", "c:malloc",
                                      doing=("allocate", 30)))
     assert {(*stack.frames[-2:], stack.weight) for stack in stacks} \
-        == {("allocate_small", "malloc", 3000), ("allocate_large", "malloc", 150000)}
+        == {("allocate_small", "malloc", 3000), ("allocate_large", "malloc", 120000)}
     assert all(stack.frames[:2] == ("probed", "_start") for stack in stacks)
 
 

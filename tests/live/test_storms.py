@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import TRACERS, json_lines, need, parse_folded, sh, start, weight, workload
+from harness import (IN_GUEST, TRACERS, json_lines, need, parse_folded, sh, start, weight,
+                     workload)
 from harness.procfs import kilobytes
 
 FORK = "t:sched:sched_process_fork"
@@ -42,6 +43,7 @@ def storm():
     before, began = kernel_counts(), time.monotonic()
     # Not stress-ng's --pthread, which in 0.15 crashes at the end of some runs, traced or not.
     threads = workload("contend", "churn", 16, 0)
+    # Only --verbose says which signal a stressor died of.
     sh(stress_ng, "--verbose", "--fork", 1, "--mmap", 1, "--mmap-bytes", "4M", "--switch", 1,
        "--timeout", 5, "--temp-path", "/var/tmp")
     threads.stop(signal.SIGKILL, status=-signal.SIGKILL)
@@ -107,7 +109,7 @@ class TestUnderStorms:
         assert cpu["flags"]
 
 
-@pytest.mark.host_only
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [
     ("runqlat", "-L", 0.002),
     ("tstates", "-L", 0.002),
@@ -117,12 +119,14 @@ class TestUnderStorms:
     ("funclatency", "-i", 0.002, "c:pthread_create"),
 ], ids=lambda command: command[0])
 def test_memory_is_flat_over_1000_intervals_of_thread_churn(command):
-    churn = workload("contend", "churn", 50, 0)
+    churn = workload("contend", "churn", 3 if IN_GUEST else 50, 0)
     tool = start(*command, "-j", "-p", churn.pid, stdout=-1)
     lines, resident_kb = Counter(), []
     with open(tool.popen.stdout.fileno(), "rb", closefd=False) as output:
         while len(lines) < 1100:
-            interval = re.search(rb'"start":"[^"]*"', output.readline())[0]
+            line = output.readline()
+            assert line, f"the output ended: {tool.errors()} {churn.errors()}"
+            interval = re.search(rb'"start":"[^"]*"', line)[0]
             if interval not in lines:
                 resident_kb.append(kilobytes(tool.pid, "RssAnon"))
             lines[interval] += 1

@@ -111,7 +111,7 @@ def test_a_slow_disk_leads_to_its_latency():
     assert disk["saturation"]["p99_latency_seconds"] >= 0.009
     assert top_pid(disk, "io_on_any_disk_bytes_per_second") == culprit.pid
     histogram, = follow(disk)
-    assert histogram["disk"] == "nullb0" and histogram["p50_ns"] >= 9e6
+    assert histogram.get("disk") == "nullb0" and histogram["p50_ns"] >= 9e6, histogram
 
 
 @pytest.mark.guest_only

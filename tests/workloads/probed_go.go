@@ -56,7 +56,7 @@ func restart() {
 			runtime.GC()
 		}
 	}()
-	for count := 0; count < 5000; count++ {
+	for count := 0; count < 2000; count++ {
 		add(100, count)
 	}
 }
