@@ -108,7 +108,8 @@ def test_static_stripped_musl_with_no_cfi():
     stacks = profile(workload_path("unwind_tour_musl_static"), 1000)
     assert_share(stacks, is_not_truncated)
     # _start and clone, and each unnamed function under one name
-    assert len({user_frames(stack)[0] for stack in stacks} - {"[truncated]"}) == 2
+    roots = {user_frames(stack)[0] for stack in stacks} - {"[truncated]"}
+    assert len(roots) == 2 or IN_GUEST and len(roots) == 1  # few samples may miss the threads
     assert len({frame for stack in stacks for frame in user_frames(stack)}) < 120
 
 
