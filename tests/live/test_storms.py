@@ -110,6 +110,7 @@ class TestUnderStorms:
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("command", [
     ("runqlat", "-L", 0.002),
     ("tstates", "-L", 0.002),
