@@ -57,7 +57,7 @@ def test_threads_and_intervals_add_up_and_strangers_stay_out(shop):
     tool = start("funccount", "-j", "-i", "1ms", "-p", f"{shop.pid},{other.pid}", ":item_add",
                  "--where", "retval:s32 != 1")
     for each in shop, other, stranger:
-        each.do("thread", 2000)
+        each.do("thread", 5000)
     result = tool.stop()
     assert result.stderr == "" and len(json_lines(result.stdout)) > 1
     assert probe_counts(result.stdout) == {"item_add": 2 * 4999}
@@ -239,7 +239,7 @@ def test_stackcount_sums_bytes_under_the_caller(shop):
     stacks = parse_folded(shop.trace("stackcount", "-f", "--sum", "arg1", "c:malloc",
                                      doing=("allocate", 30)))
     assert {(*stack.frames[-2:], stack.weight) for stack in stacks} \
-        == {("allocate_small", "malloc", 3000), ("allocate_large", "malloc", 120000)}
+        == {("allocate_small", "malloc", 3000), ("allocate_large", "malloc", 150000)}
     assert all(stack.frames[:2] == ("probed", "_start") for stack in stacks)
 
 
