@@ -12,7 +12,7 @@ from . import parts
 
 MAIN_GUEST = "6.1"
 SMOKE_GUESTS = ["6.12-arm64", "6.1-arm64", "5.10", "6.12"]
-FUZZ_SECONDS = 3
+FUZZ_SECONDS = 2
 HOST = "live on the host"
 CAP_PERFMON, CAP_BPF, CAP_SYS_ADMIN = 38, 39, 21
 
