@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 OWN_CPPFLAGS := -iquote . -isystem $(BUILD)/gen -D_GNU_SOURCE -DTRACEWELL_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu17 $(WARNINGS) -pthread -ffunction-sections -fdata-sections
 OWN_LDFLAGS := -pthread -Wl,--gc-sections -Wl,--as-needed
-LIBS := -lbpf -ldw -lelf -liberty -llzma -ljansson -lz -lm
+LIBS := -lbpf -lcapstone -ldw -lelf -liberty -llzma -ljansson -lz -lm
 
 BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -iquote . \

@@ -1,36 +1,12 @@
 /* What user space tells bpf/lib/probe.bpf.h about each probe, and the events that come back. */
 #pragma once
 
-#include "bpf/abi/types.h"
+#include "bpf/abi/probe_fetch.h"
 
 #define PROBE_MAX_TESTS 8
 #define PROBE_MAX_COLUMNS 8
 #define PROBE_TEST_TEXT_SIZE 64
 #define PROBE_TEXT_SIZE 256
-
-/* Where a value is. That of a string is its address. */
-enum probe_source {
-	SOURCE_NONE,
-	SOURCE_CONTEXT,	 /* at `offset` in the program's context: a register, or a field */
-	SOURCE_MEMORY,	 /* at that register + index register * scale + displacement */
-	SOURCE_CONSTANT, /* the displacement */
-	SOURCE_ARRAY,	 /* a tracepoint's array of characters at `offset` */
-	SOURCE_DYNAMIC,	 /* a tracepoint's string, which the field at `offset` locates */
-	SOURCE_TGID,
-	SOURCE_TID,
-	SOURCE_CPU,
-	SOURCE_COMM,
-};
-
-struct probe_fetch {
-	__s64 displacement;
-	__u16 offset, index_offset;
-	__u16 array_size; /* 0 unless the source is an array */
-	__u8 source;
-	__u8 scale; /* 0 for no index */
-	__u8 size;  /* of a number: 1, 2, 4 or 8 */
-	bool is_signed;
-};
 
 enum probe_role {
 	ROLE_EVENT, /* stands alone */

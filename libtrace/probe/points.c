@@ -142,8 +142,7 @@ int probe_points__describe(struct probe_points *points, const struct probe_point
 	if (points->spec.kind == PROBE_KERNEL) {
 		prototypes__describe(&points->prototypes, point->symbol, ret_arguments);
 	} else if (points->spec.kind == PROBE_USER) {
-		probe_arguments__of_convention(ret_arguments, NATIVE_MACHINE,
-					       point->binary->is_go ? CALLS_GO : CALLS_C);
+		return probe_points__describe_function(points, point, ret_arguments);
 	} else if (points->spec.kind == PROBE_USDT) {
 		probe_point__describe_usdt(point, ret_arguments);
 	} else {

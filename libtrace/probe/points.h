@@ -9,7 +9,7 @@
 /* Its strings are in the set's pool. */
 struct probe_point {
 	const char *name;     /* as reports show it; several points may share one */
-	const char *symbol;   /* a kernel function's full name, or a tracepoint's own */
+	const char *symbol;   /* a function's full name as linked, or a tracepoint's own */
 	const char *operands; /* a USDT probe's */
 	uint64_t address;     /* a kernel function's, or 0; a user probe's link-time address */
 	uint64_t offset, semaphore_offset; /* in the file */
@@ -51,3 +51,5 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 void probe_points__add_usdt(struct probe_points *points, const struct binary *binary);
 
 void probe_point__describe_usdt(const struct probe_point *point, struct probe_arguments *arguments);
+int probe_points__describe_function(struct probe_points *points, const struct probe_point *point,
+				    struct probe_arguments *arguments);
