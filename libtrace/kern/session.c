@@ -49,7 +49,7 @@ struct session {
 	uint64_t window_start_ns, window_end_ns;
 	uint64_t next_report_ns;
 	int64_t reports;
-	bool ending;
+	bool ending, detached;
 };
 
 #define RUN_HOOKS(session, step)                                                                   \
@@ -193,6 +193,17 @@ static void publish_recording(struct session *session)
 			shared->start_ns = in_kernel_time(session, session->recording.start_ns);
 			shared->end_ns = in_kernel_time(session, session->recording.end_ns);
 		}
+	}
+}
+
+static void detach(struct session *session)
+{
+	if (session->detached)
+		return;
+	session->detached = true;
+	VEC_FOR_EACH(&session->hooks, hook) {
+		if (hook->steps->detach)
+			hook->steps->detach(hook->context);
 	}
 }
 
@@ -344,6 +355,7 @@ int session__wait(struct session *session)
 
 	session->recording.end_ns = session->window_end_ns;
 	publish_recording(session);
+	detach(session);
 	warn_of_unfollowed_children(session);
 	return RUN_HOOKS(session, stopped) ?: 1;
 }
@@ -386,6 +398,7 @@ const struct bpf_object *session__object(const struct session *session, size_t i
 
 int session__finish(struct session *session, int err)
 {
+	detach(session);
 	if (!err)
 		err = output__commit(session->output);
 	if ((err && err != -EPIPE) || !session->command.released)

@@ -57,6 +57,13 @@ struct session_hooks {
 	int (*attached)(void *context); /* recording begins next: attach by hand here */
 	int (*started)(void *context);	/* recording has begun; --ready-fd has not fired */
 	int (*stopped)(void *context);	/* recording has ended; the last report comes next */
+	/*
+	 * Probing must end: remove whatever was attached by hand, and attach nothing more. Called
+	 * once, between session__start()'s beginning and the return of session__finish() or of a
+	 * failed start. It may run on another thread, beside any other step or callback, or before
+	 * `attached`. It must not write to the output.
+	 */
+	void (*detach)(void *context);
 	void (*progress)(void *context, char *text, size_t size); /* for the terminal's line */
 };
 void session__hook(struct session *session, const struct session_hooks *hooks, void *context);
