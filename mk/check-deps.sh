@@ -17,6 +17,7 @@ need_program "$CLANG" clang
 need_program "$BPFTOOL" bpftool
 if command -v "${CC%% *}" >/dev/null; then
 	need_header bpf/libbpf.h libbpf-dev
+	need_header capstone/capstone.h libcapstone-dev
 	need_header gelf.h libelf-dev
 	need_header elfutils/libdw.h libdw-dev
 	need_header libiberty/demangle.h libiberty-dev

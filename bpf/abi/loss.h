@@ -7,6 +7,7 @@ enum loss_kind {
 	LOSS_THREAD_STATE, /* times that a thread could not be given its state */
 	LOSS_CHILDREN,	   /* descendants of the command that could not be followed */
 	LOSS_UNPAIRED,	   /* events whose start or end was missed */
+	LOSS_ABANDONED,	   /* more of those, which user space found and alone counts */
 	LOSS_SKIPPED,	   /* program runs that the kernel skipped; it counts these itself */
 	LOSS_SAMPLED,	   /* not lost: the weight that sampling estimated */
 	LOSS_KINDS,

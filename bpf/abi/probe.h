@@ -14,11 +14,20 @@ enum probe_role {
 	ROLE_END,
 };
 
+/* Of a site in a user function. */
+enum probe_site_flag {
+	SITE_IN_GO = 1,
+	SITE_RESTARTS = 2,    /* an entry that the function can jump back to */
+	SITE_HIDES_EXITS = 4, /* the entry of a function that can also end where no probe is */
+	SITE_IN_CALLER = 8,   /* such a function's end: wherever its calls turn out to return to */
+};
+
 /* One place that a program is attached to. */
 struct probe_site {
 	__u32 function; /* sites of one name share it */
 	__u32 tgid;	/* if not 0, hits in other processes are not this site's */
 	__u8 role;
+	__u8 flags;
 	__u8 popped_bytes;    /* by which a return has moved the stack pointer */
 	bool is_kernel_entry; /* a kprobe on a function's first instruction */
 	struct probe_fetch tests[PROBE_MAX_TESTS]; /* SOURCE_NONE: made at the other end */
@@ -41,8 +50,10 @@ struct probe_test {
 
 enum probe_pairing {
 	PAIR_NONE,
-	PAIR_RETURN, /* a call with its return */
-	PAIR_THREAD, /* the latest start with the next end, on one thread */
+	PAIR_RETURN,	/* a kernel function's call with its return */
+	PAIR_FRAME,	/* a user function's entry with one of its exits */
+	PAIR_GOROUTINE, /* as PAIR_THREAD, in one goroutine */
+	PAIR_THREAD,	/* the latest start with the next end, on one thread */
 	PAIR_CPU,
 };
 

@@ -7,7 +7,7 @@
 #include "vmlinux/regs.h"
 
 #include "bpf/lib/filter.bpf.h"
-#include "bpf/lib/probe_calls.bpf.h"
+#include "bpf/lib/user_calls.bpf.h"
 
 /* User space sizes it. */
 DEFINE_MAP(probe_sites, BPF_MAP_TYPE_ARRAY, u32, struct probe_site, 1, 0);
@@ -42,28 +42,35 @@ static __always_inline bool probe_accepts(void *ctx, u32 site_index, u64 stack_p
 {
 	const struct probe_site *site = array_at(&probe_sites, site_index);
 
-	/* Each process's return probe on a file fires for the other processes' too. */
+	/* One process's probe on a file can fire for another that has a breakpoint there. */
 	if (!site || (probe_config.checks_tgid && site->tgid &&
 		      site->tgid != task_tgid_of(current_task_untyped(), false)))
 		return false;
 
 	bool needs_context = probe_config.test_count || probe_config.column_count ||
-			     probe_config.pairing == PAIR_RETURN;
+			     probe_config.pairing == PAIR_RETURN || pairs_user_calls();
 	u64 context = needs_context ? address_of(ctx) : 0;
 	u64 frame = stack_pointer ? stack_pointer - site->popped_bytes : context;
 	bool is_end = probe_config.pairing && site->role == ROLE_END;
 
 	hit->site = site;
 	hit->function = site->function;
-	if (is_end &&
-	    (!call_end(site, frame, hit) || hit->duration_ns < probe_config.min_duration_ns))
-		return false;
+	if (is_end) {
+		bool has_ended = pairs_user_calls() ? user_call_end(context, site, frame, hit)
+						    : call_end(site, frame, hit);
+
+		if (!has_ended || hit->duration_ns < probe_config.min_duration_ns)
+			return false;
+	}
 
 	bool counts = (is_end || probe_wants_task(site)) &&
 		      (!probe_config.test_count || probe_passes(context, site));
 
 	if (probe_config.pairing && !is_end) {
-		call_begin(context, site, frame, counts);
+		if (pairs_user_calls())
+			user_call_begin(context, site, frame, counts);
+		else
+			call_begin(context, site, frame, counts);
 		return false;
 	}
 	if (counts && probe_config.column_count)

@@ -1,12 +1,11 @@
 /*
- * Pairs each start with its end. A call is known by its frame's address, so one that never returns
- * (after a longjmp, or when the kernel had no room for its return probe) cannot shift the others.
+ * Pairs each start with its end, on one thread or CPU. A kernel function's call is known by its
+ * frame's address, so one whose return probe found no room cannot shift the others.
  */
 #pragma once
 
 #include "bpf/lib/probe_values.bpf.h"
 
-/* As deep as the kernel follows a thread's user returns. */
 #define MAX_CALL_DEPTH 64
 #define MAX_OUTER_CALLS 8192
 /* Kernel frames further apart than this are on different stacks, such as an interrupt's. */
@@ -80,7 +79,7 @@ __noinline int calls_drop_if_dead(u64 frame)
 
 	if (!calls || !calls->depth || calls->innermost.frame >= frame)
 		return false;
-	if (is_kernel_address(frame) && frame - calls->innermost.frame >= KERNEL_STACK_BYTES)
+	if (frame - calls->innermost.frame >= KERNEL_STACK_BYTES)
 		return false;
 	if (calls->innermost.start_ns)
 		loss_add(LOSS_UNPAIRED, 1);

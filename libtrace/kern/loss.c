@@ -9,6 +9,8 @@ uint64_t loss__read(const struct bpf_object *object, enum loss_kind kind)
 	uint64_t total = object__sum_counter(object, "loss_counters", kind);
 	struct bpf_program *program;
 
+	if (kind == LOSS_UNPAIRED)
+		total += object__sum_counter(object, "loss_counters", LOSS_ABANDONED);
 	if (kind == LOSS_SKIPPED) {
 		bpf_object__for_each_program(program, object)
 			total += loss__skipped_runs(program);

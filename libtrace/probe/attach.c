@@ -71,7 +71,7 @@ int probe_links__choose_programs(const struct probe_plan *plan, const struct bpf
 					      (enum bpf_attach_type)ATTACH_TYPE_UPROBES);
 	for (const struct probe_side *side = plan->sides; side < plan->sides + plan->side_count;
 	     side++) {
-		const char *symbol = side->points->all.items[0].symbol;
+		const char *symbol = side->places->items[0].symbol;
 
 		program = find_program(object, program_name(side->method, plan, side));
 		bpf_program__set_autoload(program, true);
@@ -109,8 +109,7 @@ static const char *path_of(const struct binary *binary, char path[static 32])
 
 static int open_perf_event(const struct probe_side *side, const struct probe_point *point)
 {
-	struct perf_event_attr event = { .size = sizeof(event),
-					 .config = side->is_return ? PERF_RETURN_PROBE : 0 };
+	struct perf_event_attr event = { .size = sizeof(event) };
 	char path[32];
 	int number;
 
@@ -119,12 +118,13 @@ static int open_perf_event(const struct probe_side *side, const struct probe_poi
 		event.config = number = probe_points__tracepoint_id(side->points, point);
 	} else if (point->binary) {
 		event.type = number = support__perf_type("uprobe");
-		event.config |= point->semaphore_offset << PERF_SEMAPHORE_SHIFT;
+		event.config = point->semaphore_offset << PERF_SEMAPHORE_SHIFT;
 		event.uprobe_path = (uintptr_t)path_of(point->binary, path);
 		event.probe_offset = point->offset;
 	} else {
 		/* An address tells apart static functions of one name. */
 		event.type = number = support__perf_type("kprobe");
+		event.config = side->is_return ? PERF_RETURN_PROBE : 0;
 		event.kprobe_func = point->address ? 0 : (uintptr_t)point->symbol;
 		event.kprobe_addr = point->address;
 	}
@@ -150,7 +150,7 @@ static int attach_through_perf(struct attaching *job, size_t index)
 	enum attach_method method =
 		job->side->method == ATTACH_TRACEPOINT ? ATTACH_TRACEPOINT : ATTACH_PERF;
 	uint32_t site = job->side->first_site + index;
-	OWNED_FD int event = open_perf_event(job->side, &job->side->points->all.items[index]);
+	OWNED_FD int event = open_perf_event(job->side, &job->side->places->items[index]);
 
 	if (event < 0)
 		return event;
@@ -175,7 +175,7 @@ static int attach_through_perf(struct attaching *job, size_t index)
 /* Points of the same file and process, or of the kernel, in one link. */
 static int attach_together(struct attaching *job, size_t first, size_t count)
 {
-	const struct probe_point *points = &job->side->points->all.items[first];
+	const struct probe_point *points = &job->side->places->items[first];
 	OWNED_MEM uint64_t *places = mem__alloc(count, 3 * sizeof(uint64_t));
 	uint64_t *semaphores = places + count, *cookies = semaphores + count;
 	int program = program_fd(job, job->side->method);
@@ -192,8 +192,7 @@ static int attach_together(struct attaching *job, size_t first, size_t count)
 					  semaphores,
 					  cookies,
 					  count,
-					  points->tgid,
-					  job->side->is_return };
+					  points->tgid };
 
 		return keep(job, uprobe_set__attach(&set, program));
 	}
@@ -208,7 +207,7 @@ static int attach_together(struct attaching *job, size_t first, size_t count)
 static int attach_alone(struct attaching *job, size_t index)
 {
 	enum attach_method method = job->side->method;
-	const char *symbol = job->side->points->all.items[index].symbol;
+	const char *symbol = job->side->places->items[index].symbol;
 
 	if (method == ATTACH_RAW || method == ATTACH_TRAMPOLINE)
 		return keep(job, bpf_raw_tracepoint_open(method == ATTACH_RAW ? symbol : NULL,
@@ -225,7 +224,7 @@ static void attach_run(struct attaching *job, size_t first, size_t end)
 	if (is_multi && end - first > 1 && !attach_together(job, first, end - first))
 		return;
 	for (size_t i = first; i < end; i++) {
-		const char *name = job->side->points->all.items[i].name;
+		const char *name = job->side->places->items[i].name;
 		int err = attach_alone(job, i);
 
 		if (err)
@@ -239,9 +238,9 @@ static void attach_run(struct attaching *job, size_t first, size_t end)
 
 static int report_failures(const struct attaching *job)
 {
-	size_t count = job->side->points->all.count;
+	size_t count = job->side->places->count;
 	int err = job->first_err;
-	bool is_user_probe = job->side->points->all.items[0].binary;
+	bool is_user_probe = job->side->places->items[0].binary;
 	const char *reason = err == -ENOTSUPP || err == -EINVAL
 				     ? "the kernel does not allow a probe there"
 				     : strerror(-err);
@@ -261,19 +260,30 @@ static int report_failures(const struct attaching *job)
 			 reason);
 }
 
+static bool has_place(const struct probe_point *point)
+{
+	return !point->is_exit || point->offset;
+}
+
 int probe_links__attach(struct probe_links *links, const struct probe_plan *plan,
 			const struct bpf_object *object)
 {
-	for (size_t side = 0; side < plan->side_count; side++) {
+	/*
+	 * Ends first, so that no start lacks its end. Where an entry is also an exit, the kernel
+	 * runs the later probe first.
+	 */
+	for (size_t side = plan->side_count; side--;) {
 		struct attaching job = { links, plan, &plan->sides[side], object,
 					 .stub_target_fd = -1 };
-		const struct probe_point *points = job.side->points->all.items;
-		size_t count = job.side->points->all.count;
+		const struct probe_point *points = job.side->places->items;
+		size_t count = job.side->places->count;
 
 		for (size_t first = 0, end = 0; first < count; first = end) {
-			while (end < count && points[end].binary == points[first].binary)
+			while (end < count && points[end].binary == points[first].binary &&
+			       has_place(&points[end]) == has_place(&points[first]))
 				end++;
-			attach_run(&job, first, end);
+			if (has_place(&points[first]))
+				attach_run(&job, first, end);
 		}
 
 		int err = job.failures ? report_failures(&job) : 0;
@@ -284,6 +294,18 @@ int probe_links__attach(struct probe_links *links, const struct probe_plan *plan
 			links->attached = count - job.failures;
 	}
 	return 0;
+}
+
+int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
+			       const struct bpf_object *object, struct probe_point point,
+			       uint32_t site)
+{
+	struct probe_side side = plan->sides[1];
+
+	side.places = &(struct probe_point_list){ .items = &point, .count = 1 };
+	side.first_site = site;
+	return attach_alone(&(struct attaching){ links, plan, &side, object, .stub_target_fd = -1 },
+			    0);
 }
 
 void probe_links__done(struct probe_links *links)

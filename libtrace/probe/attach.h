@@ -16,4 +16,9 @@ int probe_links__choose_programs(const struct probe_plan *plan, const struct bpf
 /* Points that the kernel refuses are left out with a warning, unless it refuses them all. */
 int probe_links__attach(struct probe_links *links, const struct probe_plan *plan,
 			const struct bpf_object *object);
+/* Gives a SITE_IN_CALLER site one more place. Returns 0, or a negative errno that is not reported.
+ */
+int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
+			       const struct bpf_object *object, struct probe_point point,
+			       uint32_t site);
 void probe_links__done(struct probe_links *links);

@@ -64,7 +64,9 @@ static enum probe_pairing choose_pairing(struct probe_plan *plan)
 			       : PAIR_THREAD;
 	for (size_t i = 0; value_at(plan, i); i++)
 		needs_return |= value_ref__is_result(&value_at(plan, i)->ref);
-	return needs_return && are_functions(plan->points) ? PAIR_RETURN : PAIR_NONE;
+	if (!needs_return || !are_functions(plan->points))
+		return PAIR_NONE;
+	return spec->kind == PROBE_USER ? PAIR_FRAME : PAIR_RETURN;
 }
 
 int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options)
@@ -99,13 +101,6 @@ static int find_points(const struct probe_plan *plan, struct probe_points *point
 				 "'%s' matches %zu probes, more than %" PRIu64
 				 "; narrow it with the help of --list, or raise --max-probes",
 				 points->text, points->all.count, limit);
-	VEC_FOR_EACH(&points->binaries, binary) {
-		if (!err && (*binary)->is_go && plan->config.pairing == PAIR_RETURN)
-			err = log_error(-ENOTSUP,
-					"%s is a Go program, which a return probe can crash; "
-					"probe entries only, as funccount and stackcount do",
-					(*binary)->path);
-	}
 	if (!err && points->indirect_function)
 		log_warn(
 			"functions that only pick a version of themselves, such as %s, are left out",
@@ -160,7 +155,7 @@ static int choose_method(const struct probe_plan *plan, struct probe_side *side)
 
 static int describe(const struct probe_side *side, size_t index, struct probe_arguments *arguments)
 {
-	int err = probe_points__describe(side->points, &side->points->all.items[index], arguments);
+	int err = probe_points__describe(side->points, &side->places->items[index], arguments);
 
 	if (side->method == ATTACH_TRAMPOLINE)
 		probe_arguments__move_to_trampoline(arguments);
@@ -231,8 +226,7 @@ static int bind_site(struct probe_plan *plan, const struct probe_side *side, siz
 
 		if (value->is_at_end != is_end)
 			continue;
-		err = wanted_value__bind(value, side->points->all.items[index].name, &arguments,
-					 fetch);
+		err = wanted_value__bind(value, side->places->items[index].name, &arguments, fetch);
 		if (!err && !value->comparison && site->role == ROLE_START &&
 		    (fetch->source == SOURCE_ARRAY || fetch->source == SOURCE_DYNAMIC))
 			err = wanted_value__refuse(value, "this string is gone when the end comes");
@@ -250,8 +244,10 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side, struct ta
 
 	side->first_site = plan->sites.count;
 	plan->config.direct_sites[role == ROLE_END] = side->first_site;
-	for (size_t i = 0; i < points->all.count && !err; i++) {
-		const struct probe_point *point = &points->all.items[i];
+	for (size_t i = 0; i < side->places->count && !err; i++) {
+		const struct probe_point *point = &side->places->items[i];
+		bool has_returned =
+			point->is_exit ? point->site_flags & SITE_IN_CALLER : side->is_return;
 		bool added;
 		uint32_t *function = table__insert(functions, &point->name, &added);
 
@@ -264,7 +260,8 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side, struct ta
 			.function = *function,
 			.tgid = point->tgid,
 			.role = role,
-			.popped_bytes = side->is_return && NATIVE_MACHINE == EM_X86_64 ? 8 : 0,
+			.flags = point->site_flags,
+			.popped_bytes = has_returned && NATIVE_MACHINE == EM_X86_64 ? 8 : 0,
 			.is_kernel_entry = points->spec.kind == PROBE_KERNEL && !side->is_return &&
 					   side->method != ATTACH_TRAMPOLINE,
 		};
@@ -298,11 +295,42 @@ static void finish_config(struct probe_plan *plan, const struct target_options *
 			       (options->skips_tracer || plan->points->spec.binary);
 }
 
+static bool are_in_go(const struct probe_points *points)
+{
+	VEC_FOR_EACH(&points->all, point) {
+		if (!(point->site_flags & SITE_IN_GO))
+			return false;
+	}
+	return true;
+}
+
+/* A goroutine that parks resumes on any thread, and its own thread goes on to other work. */
+static int follow_goroutines(struct probe_plan *plan)
+{
+	bool has_go = false;
+
+	for (size_t i = 0; i < plan->side_count; i++) {
+		VEC_FOR_EACH(plan->sides[i].places, point)
+			has_go |= point->site_flags & SITE_IN_GO;
+	}
+	if (has_go && plan->options->on_cpu_only)
+		return log_error(-ENOTSUP, "the kernel does not know a goroutine's time on a CPU; "
+					   "leave out --oncpu, or use profile");
+	if (!has_go || plan->config.pairing != PAIR_THREAD)
+		return 0;
+	if (!are_in_go(plan->points) || !are_in_go(plan->until_points))
+		return log_error(-ENOTSUP, "a goroutine can change threads between the two probes; "
+					   "name a Go function for both");
+	plan->config.pairing = PAIR_GOROUTINE;
+	return 0;
+}
+
 static int make_sides(struct probe_plan *plan, const struct target_options *targets)
 {
 	struct probe_side *start = &plan->sides[0], *end = &plan->sides[1];
 
 	start->points = plan->points;
+	start->places = &plan->points->all;
 	plan->side_count = plan->config.pairing ? 2 : 1;
 
 	int err = find_points(plan, start->points, targets) ?: choose_method(plan, start);
@@ -310,16 +338,21 @@ static int make_sides(struct probe_plan *plan, const struct target_options *targ
 	if (err || !plan->until_points) {
 		*end = *start;
 		end->is_return = true;
+		if (!err && plan->config.pairing == PAIR_FRAME) {
+			probe_points__add_exits(end->points, 0);
+			end->places = &end->points->exits;
+		}
 		return err;
 	}
 	end->points = plan->until_points;
+	end->places = &plan->until_points->all;
 	return find_points(plan, end->points, targets) ?: choose_method(plan, end);
 }
 
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets)
 {
 	struct table functions = TABLE_OF(const char *, uint32_t);
-	int err = make_sides(plan, targets);
+	int err = make_sides(plan, targets) ?: follow_goroutines(plan);
 
 	if (!err && plan->options->shows_all_columns && !plan->config.column_count)
 		add_default_columns(plan);

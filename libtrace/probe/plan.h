@@ -16,7 +16,8 @@ enum attach_method {
 
 /* The sites of one end of a pair; with no pairing, the start's are all there is. */
 struct probe_side {
-	struct probe_points *points; /* a site for each */
+	struct probe_points *points;
+	const struct probe_point_list *places; /* a site for each */
 	size_t first_site;
 	enum attach_method method;
 	bool is_return;

@@ -34,6 +34,7 @@ void probe_points__free(struct probe_points *points)
 	if (points->files)
 		target_files__free(points->files);
 	VEC_DONE(&points->all);
+	VEC_DONE(&points->exits);
 	prototypes__done(&points->prototypes);
 	owned__close(&points->tracefs_fd);
 	pool__done(&points->strings);

@@ -1,6 +1,7 @@
 /* The places that a probe's pattern matches. Every function reports its own failure. */
 #pragma once
 
+#include "bpf/abi/probe.h"
 #include "libtrace/kern/targets.h"
 #include "libtrace/probe/binary.h"
 #include "libtrace/probe/matcher.h"
@@ -14,14 +15,23 @@ struct probe_point {
 	uint64_t address;     /* a kernel function's, or 0; a user probe's link-time address */
 	uint64_t offset, semaphore_offset; /* in the file */
 	const struct binary *binary;
-	uint32_t tgid; /* 0 for every process */
+	uint32_t tgid;	    /* 0 for every process */
+	uint8_t site_flags; /* enum probe_site_flag */
+	bool is_exit;
+};
+
+/* A VEC. */
+struct probe_point_list {
+	struct probe_point *items;
+	size_t count, capacity;
 };
 
 struct probe_points {
 	const char *text; /* the probe as the user wrote it */
 	struct probe_spec spec;
 	struct matcher matcher;
-	VEC(struct probe_point) all;
+	struct probe_point_list all;
+	struct probe_point_list exits; /* of user functions, if their returns are wanted */
 
 	struct pool strings;
 	int tracefs_fd; /* or why it could not be opened */
@@ -38,6 +48,12 @@ DEFINE_OWNED(probe_points, probe_points__free)
 
 /* Finds at least one point, or fails with the nearest names. */
 int probe_points__find(struct probe_points *points, const struct target_options *targets);
+
+/*
+ * Adds the exits of the user functions from all.items[first] on, and flags their entries. An exit
+ * whose offset is 0 has no place yet: see return_sites.h.
+ */
+void probe_points__add_exits(struct probe_points *points, size_t first);
 
 int probe_points__describe(struct probe_points *points, const struct probe_point *point,
 			   struct probe_arguments *ret_arguments);

@@ -42,6 +42,7 @@ void probes__free(struct probes *probes)
 {
 	if (!probes)
 		return;
+	user_calls__free(probes->user_calls);
 	probe_links__done(&probes->links);
 	probe_plan__done(&probes->plan);
 	free(probes);
@@ -87,7 +88,7 @@ static int on_stopped(void *context)
 			 "paged out, or its address was bad",
 			 unreadable);
 	warn_of_loss(probes, LOSS_SKIPPED, "the kernel skips a probe that interrupts another");
-	warn_of_loss(probes, LOSS_UNPAIRED, "their end was not seen, or they were nested too deep");
+	warn_of_loss(probes, LOSS_UNPAIRED, "their end was not seen");
 	/* Detaching can be slow, so it waits for the report unless a command may run on. */
 	if (session__options(probes->session)->targets.command)
 		probe_links__done(&probes->links);
@@ -98,7 +99,8 @@ static int on_stopped(void *context)
 static void leave_out_unused_pairing(const struct probe_config *config,
 				     const struct bpf_object *object)
 {
-	bool by_thread = config->pairing == PAIR_RETURN || config->pairing == PAIR_THREAD;
+	bool by_thread = config->pairing == PAIR_RETURN || config->pairing == PAIR_THREAD ||
+			 config->on_cpu_only;
 
 	object__enable_program(object, "calls_on_switch", config->on_cpu_only);
 	object__enable_program(object, "calls_on_exit", config->pairing == PAIR_RETURN);
@@ -127,6 +129,7 @@ int probes__join(struct probes *probes, struct session *session, const struct bp
 	*OBJECT_GLOBAL(object, struct probe_config, "probe_config") = plan->config;
 	object__resize_map(object, "probe_sites", plan->sites.count);
 	leave_out_unused_pairing(&plan->config, object);
+	probes->user_calls = user_calls__new(session, plan, &probes->links, object);
 	session__hook(session, &hooks, probes);
 	return 0;
 }

@@ -6,10 +6,12 @@
 
 #include "libtrace/kern/session.h"
 #include "libtrace/probe/attach.h"
+#include "libtrace/probe/user_calls.h"
 
 struct probes {
 	struct probe_plan plan;
 	struct probe_links links;
+	struct user_calls *user_calls;
 	struct session *session;
 	const struct bpf_object *object;
 	char banner[512]; /* complete once the probes are attached */

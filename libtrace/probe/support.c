@@ -38,7 +38,7 @@ int uprobe_set__attach(const struct uprobe_set *set, int program_fd)
 	struct {
 		uint32_t program_fd, target_fd, attach_type, flags;
 		const void *path, *offsets, *semaphore_offsets, *cookies;
-		uint32_t count, is_return, tgid, unused;
+		uint32_t count, uprobe_flags, tgid, unused;
 	} attributes = { .program_fd = program_fd,
 			 .attach_type = ATTACH_TYPE_UPROBES,
 			 .path = set->path,
@@ -46,7 +46,6 @@ int uprobe_set__attach(const struct uprobe_set *set, int program_fd)
 			 .semaphore_offsets = set->semaphore_offsets,
 			 .cookies = set->cookies,
 			 .count = set->count,
-			 .is_return = set->is_return,
 			 .tgid = set->tgid };
 	int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
 

@@ -28,7 +28,6 @@ struct uprobe_set {
 	const uint64_t *offsets, *semaphore_offsets, *cookies;
 	uint32_t count;
 	uint32_t tgid; /* 0 for every process */
-	bool is_return;
 };
 
 /* Returns a link's descriptor, or a negative errno. */

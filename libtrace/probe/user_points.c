@@ -14,7 +14,7 @@ static size_t distance_to_probe(const struct binary *binary, uint64_t function_o
 {
 	uint8_t code[GO_ENTRY_BYTES];
 
-	if (!binary->is_go || elf_file__read(binary->elf, function_offset, code, sizeof(code)))
+	if (elf_file__read(binary->elf, function_offset, code, sizeof(code)))
 		return 0;
 	return go_entry__find(NATIVE_MACHINE, code);
 }
@@ -22,6 +22,7 @@ static size_t distance_to_probe(const struct binary *binary, uint64_t function_o
 struct function_search {
 	struct probe_points *points;
 	const struct binary *binary;
+	const struct gopclntab *go_functions;
 	struct table by_offset; /* to an index in points->all */
 };
 
@@ -34,11 +35,15 @@ static void add_function(struct function_search *search, const char *name, const
 				     .address = address,
 				     .binary = search->binary,
 				     .tgid = search->binary->mapping.tgid };
+	struct go_function function;
 	bool added;
 
 	if (!binary_symbols__code_offset(search->binary->elf, address, &point.offset))
 		return;
-	point.address += distance_to_probe(search->binary, point.offset);
+	if (search->go_functions && gopclntab__find(search->go_functions, address, &function)) {
+		point.site_flags = SITE_IN_GO;
+		point.address += distance_to_probe(search->binary, point.offset);
+	}
 	if (!binary_symbols__code_offset(search->binary->elf, point.address, &point.offset))
 		return;
 
@@ -84,7 +89,7 @@ static void offer_symbol(void *context, const struct elf_symbol *symbol, const c
 
 static void add_go_functions(struct function_search *search)
 {
-	OWNED(gopclntab) *table = gopclntab__open(search->binary->elf);
+	const struct gopclntab *table = search->go_functions;
 	struct go_function function;
 
 	for (size_t i = 0; table && gopclntab__function(table, i, &function); i++) {
@@ -97,7 +102,9 @@ static void add_go_functions(struct function_search *search)
 
 void probe_points__add_user_functions(struct probe_points *points, const struct binary *binary)
 {
-	struct function_search search = { points, binary, TABLE_OF(uint64_t, size_t) };
+	OWNED(gopclntab) *go_functions = gopclntab__open(binary->elf);
+	struct function_search search = { points, binary, go_functions,
+					  TABLE_OF(uint64_t, size_t) };
 	size_t before = points->all.count;
 
 	binary_symbols__walk(binary->elf, SHT_DYNSYM, offer_symbol, &search);

@@ -107,8 +107,12 @@ bool cfi_fde__parse(const struct cfi_entry *entry, const struct cfi_cie *cie,
 	uint64_t start = cursor__pointer(&body, cie->pointer_encoding);
 	uint64_t size = cursor__pointer(&body, cie->pointer_encoding & POINTER_FORMAT_MASK);
 
-	if (cie->has_augmentation_data)
-		cursor__take(&body, cursor__uleb(&body));
+	/* All that it can hold is the address of the exception tables. */
+	struct cursor data =
+		cursor__take(&body, cie->has_augmentation_data ? cursor__uleb(&body) : 0);
+
 	*ret_fde = (struct cfi_fde){ .range = { start, start + size }, .instructions = body };
+	while (data.size && !ret_fde->has_landing_pads)
+		ret_fde->has_landing_pads = cursor__byte(&data);
 	return !entry->is_cie && !body.failed && start + size > start;
 }

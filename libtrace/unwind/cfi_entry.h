@@ -33,6 +33,7 @@ struct cfi_cie {
 
 struct cfi_fde {
 	struct code_range range;
+	bool has_landing_pads; /* code that only an exception leads to */
 	struct cursor instructions;
 };
 

@@ -240,13 +240,22 @@ void cfi_index__paint(const struct cfi_index *index, struct canvas *canvas)
 	}
 }
 
-bool cfi_index__function_start(const struct cfi_index *index, uint64_t address, uint64_t *ret_start)
+bool cfi_index__find(const struct cfi_index *index, uint64_t address, struct cfi_fde *ret_fde)
 {
 	OWNED_READER reader = reader__start(index, MAX_PAINTED_BYTES);
 	struct index_row row = read_row(&reader, find_row(&reader, address));
+	bool found = read_fde(&reader, row.fde_address, ret_fde) &&
+		     code_range__contains(ret_fde->range, address);
+
+	ret_fde->instructions = (struct cursor){};
+	return found;
+}
+
+bool cfi_index__function_start(const struct cfi_index *index, uint64_t address, uint64_t *ret_start)
+{
 	struct cfi_fde fde;
 
-	if (!read_fde(&reader, row.fde_address, &fde) || !code_range__contains(fde.range, address))
+	if (!cfi_index__find(index, address, &fde))
 		return false;
 	*ret_start = fde.range.start;
 	return true;

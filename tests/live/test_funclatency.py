@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import fails, json_lines, need, sh, workload_path
+from harness import json_lines, need, sh
 from harness.probed import Probed, needs_kprobes
 
 MS = 1_000_000
@@ -111,9 +111,3 @@ def test_prometheus_names_what_was_timed(shop, tmp_path):
     text = (tmp_path / "out.prom").read_text()
     assert 'tracewell_funclatency_seconds_count{function=":item_add"} 10\n' in text
     sh(need("promtool"), "check", "metrics", input=text)
-
-
-@slow
-def test_go_returns_are_refused():
-    function = workload_path("probed_go") + ":main.add"
-    assert "Go program" in fails("funclatency", "-d", 0.01, function)

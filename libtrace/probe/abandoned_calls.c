@@ -1,0 +1,113 @@
+#include "libtrace/probe/abandoned_calls.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "bpf/abi/arch.h"
+#include "bpf/abi/loss.h"
+#include "bpf/abi/user_calls.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/table.h"
+#include "libtrace/kern/object.h"
+#include "libtrace/sys/guard.h"
+#include "libtrace/sys/procinfo.h"
+#include "libtrace/sys/remote.h"
+
+#define BATCH 256
+/* A frame further below the stack pointer is on another stack. */
+#define MAX_STACK_BYTES (8 << 20)
+
+struct thread {
+	uint32_t tid;
+	bool is_gone;
+	uint64_t stack_pointer; /* 0 unless it is blocked */
+};
+
+/* The file ends with the stack pointer and the program counter. */
+static void read_stack_pointer(void *data)
+{
+	struct thread *thread = data;
+	char path[64], line[256];
+
+	snprintf(path, sizeof(path), "/proc/%u/syscall", thread->tid);
+
+	OWNED_FILE FILE *file = fopen(path, "re");
+	char *word = file && fgets(line, sizeof(line), file) ? strrchr(line, ' ') : NULL;
+
+	if (word && (word = memrchr(line, ' ', word - line)))
+		thread->stack_pointer = strtoull(word, NULL, 16);
+}
+
+static const struct thread *find_thread(struct table *threads, uint32_t tid, bool is_final)
+{
+	struct procinfo info;
+	bool added;
+	struct thread *thread = table__insert(threads, &tid, &added);
+
+	if (!added || !tid)
+		return thread;
+
+	int err = procinfo__read(tid, &info);
+
+	thread->tid = tid;
+	thread->is_gone = err ? err == -ENOENT || err == -ESRCH : info.has_exited;
+	if (is_final && !thread->is_gone)
+		guard__call(read_stack_pointer, thread, sizeof(*thread));
+	return thread;
+}
+
+static bool has_been_unwound(const struct thread *thread, const struct user_call_key *key,
+			     const struct user_call *call)
+{
+	OWNED_MEM struct remote *remote = MEM_NEW(struct remote);
+	uint64_t on_stack;
+
+	if (key->goroutine || !thread->tid)
+		return false;
+	if (thread->stack_pointer > key->frame &&
+	    thread->stack_pointer - key->frame < MAX_STACK_BYTES)
+		return true;
+	remote->tid = thread->tid;
+	return ARCH_X86_64 && remote__read(remote, key->frame, &on_stack, sizeof(on_stack)) &&
+	       on_stack != call->return_address;
+}
+
+static void count_loss(const struct bpf_object *object, uint64_t amount)
+{
+	OWNED_MEM uint64_t *counts = mem__alloc(libbpf_num_possible_cpus(), sizeof(*counts));
+	uint32_t kind = LOSS_ABANDONED;
+
+	counts[0] = object__sum_counter(object, "loss_counters", kind) + amount;
+	bpf_map_update_elem(object__map_fd(object, "loss_counters"), &kind, counts, BPF_ANY);
+}
+
+size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)
+{
+	OWNED_MEM struct user_call_key *keys = mem__alloc(BATCH, sizeof(*keys));
+	size_t value_size = bpf_map__value_size(bpf_object__find_map_by_name(object, "user_calls"));
+	OWNED_MEM char *values = mem__alloc(BATCH, value_size);
+	struct table threads = TABLE_OF(uint32_t, struct thread);
+	int fd = object__map_fd(object, "user_calls"), err = 0;
+	size_t open = 0, abandoned = 0;
+
+	for (uint32_t position = 0; !err;) {
+		uint32_t count = BATCH;
+
+		err = bpf_map_lookup_batch(fd, &position, &position, keys, values, &count, NULL);
+		for (size_t i = 0; (!err || err == -ENOENT) && i < count; i++) {
+			const struct user_call *call = (void *)(values + i * value_size);
+			const struct thread *thread = find_thread(&threads, call->tid, is_final);
+
+			if (thread->is_gone ||
+			    (is_final && has_been_unwound(thread, &keys[i], call)))
+				abandoned += !bpf_map_delete_elem(fd, &keys[i]) && call->start_ns;
+			else
+				open += call->start_ns != 0;
+		}
+	}
+	if (abandoned)
+		count_loss(object, abandoned);
+	table__done(&threads);
+	return open;
+}
