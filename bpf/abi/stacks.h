@@ -158,6 +158,7 @@ struct stack_message_head {
 	struct message_head head;
 	__u32 tgid, tid;
 	__u64 address_space; /* differs after exec, and when the PID is reused */
+	__u64 listing;	     /* see perf_map.h */
 	__u32 flags;
 	__u32 count; /* of the words that follow */
 };

@@ -6,6 +6,7 @@
 
 #include "vmlinux/regs.h"
 
+#include "bpf/lib/perf_map.bpf.h"
 #include "bpf/lib/snapshot.bpf.h"
 #include "bpf/lib/stack_memo.bpf.h"
 
@@ -77,6 +78,7 @@ __noinline u64 stack_take_user(u32 slot)
 	walker->stack.count = 0;
 	walker->chain.globals = 0;
 	walker->jit.process.address_space = 0;
+	walker->jit.needs_perf_map = false;
 
 	int result = user_regs__is_native(&walker->regs) ? walk_user_stack(slot) : WALK_STUCK;
 
@@ -86,6 +88,8 @@ __noinline u64 stack_take_user(u32 slot)
 	walker->stack.flags = result == WALK_ROOT && walker->stack.count < MAX_STACK_WORDS
 				      ? 0
 				      : STACK_IS_TRUNCATED;
+	if (result == WALK_MISS || walker->jit.needs_perf_map)
+		perf_map_note(slot);
 	if (result == WALK_MISS) {
 		u64 id = snapshot_send(slot);
 
@@ -200,6 +204,7 @@ static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *
 		return false;
 	walker->stack.tgid = ids->tgid;
 	walker->stack.tid = ids->tid;
+	walker->stack.listing = LISTING_NONE;
 	walker->jit.has_frames = false;
 	if (kernel)
 		stored = stack_take_kernel(ctx, walker, slot, origin, &ids->kernel);

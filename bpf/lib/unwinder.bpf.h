@@ -214,6 +214,7 @@ __noinline int walk_frame(u32 slot)
 		if (result != WALK_NOT_JIT)
 			return result;
 	}
+	walker->jit.needs_perf_map |= mapping->module == MODULE_ANONYMOUS;
 	if (stack_config.addresses)
 		walker_push(walker, word__of_address(state->pc));
 	walker_push(walker, word);

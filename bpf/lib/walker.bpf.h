@@ -30,7 +30,8 @@ struct chain_walk {
 struct jit_walk {
 	struct runtime_process_key process; /* zeroes until the walk meets anonymous code */
 	struct jit_site site;
-	u64 has_frames;
+	u32 has_frames;
+	u32 needs_perf_map;
 };
 
 struct walker {

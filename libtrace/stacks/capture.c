@@ -9,6 +9,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/ring.h"
+#include "libtrace/stacks/perf_map_watch.h"
 #include "libtrace/stacks/stack_snapshot.h"
 #include "libtrace/sys/file_proxy.h"
 #include "libtrace/sys/rootfs.h"
@@ -32,6 +33,7 @@ const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struc
 static void unpack_stack(const struct stack_message_head *message, struct raw_stack *stack)
 {
 	stack->flags = message->flags & ~STACK_IS_UNFINISHED;
+	stack->listing = message->listing;
 	stack->count = MIN(message->count, MAX_STACK_WORDS);
 	memcpy(stack->words, message + 1, stack->count * sizeof(uint64_t));
 }
@@ -244,6 +246,8 @@ static int on_loaded(void *context)
 						 code_maps__runtimes(capture->code_maps))
 			  : 0;
 
+	if (!err && capture->config.user)
+		err = perf_map_watch__start(capture->session, capture->object, capture->perf_maps);
 	return err ?: session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
 }
 

@@ -12,8 +12,8 @@
 
 struct frame_key {
 	uint64_t word;
-	uint64_t address; /* with -A */
-	uint64_t process; /* for anonymous code */
+	uint64_t address;	   /* with -A */
+	uint64_t process, listing; /* for anonymous code */
 	uint64_t is_kernel;
 };
 
@@ -82,21 +82,28 @@ static uint64_t word_of_early_frame(struct naming *naming, const struct frame *f
 	return (uint64_t)WORD_NAMED << WORD_KIND_SHIFT | early->index;
 }
 
+/* A stack keeps its listing only if it needs to, since that sets it apart from its equals. */
 void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid, uint32_t tid)
 {
-	uint64_t process = 0;
+	uint64_t process = 0, listing = raw->listing;
 	struct frame frame;
 
 	raw->process = 0;
+	raw->listing = LISTING_NONE;
 	for (uint32_t i = 0; i < raw->count && !(raw->flags & STACK_IS_KERNEL); i++) {
 		uint64_t word = raw->words[i];
 
 		if (word__kind(word) != WORD_ANONYMOUS)
 			continue;
 		process = process ?: perf_maps__follow(naming->perf_maps, tgid, tid);
-		if (naming->early.count < MAX_EARLY_FRAMES &&
-		    perf_maps__resolve(naming->perf_maps, process, word & WORD_ADDRESS_MASK,
-				       &frame))
+		if (naming->early.count == MAX_EARLY_FRAMES ||
+		    perf_maps__is_behind(naming->perf_maps, process, listing)) {
+			raw->process = process;
+			raw->listing = listing;
+			return;
+		}
+		if (perf_maps__resolve(naming->perf_maps, process, listing,
+				       word & WORD_ADDRESS_MASK, &frame))
 			raw->words[i] =
 				word_of_early_frame(naming, &frame) | (word & WORD_AFTER_CALL);
 		else
@@ -117,7 +124,7 @@ static size_t resolve_user(struct naming *naming, const struct frame_key *key, s
 	else if (word__kind(key->word) == WORD_RESOLVED)
 		*out = *runtimes__frame(code_maps__runtimes(naming->maps), key->word);
 	else
-		perf_maps__resolve(naming->perf_maps, key->process, value, out);
+		perf_maps__resolve(naming->perf_maps, key->process, key->listing, value, out);
 	return 1;
 }
 
@@ -152,7 +159,9 @@ static const struct frame *kernel_frame(struct naming *naming, const struct raw_
 	bool exact = index == 0 && raw->flags & STACK_LEAF_IS_EXACT;
 	uint64_t address = raw->words[index];
 
-	return name_frame(naming, &(struct frame_key){ address - !exact, address, 0, true }).frames;
+	return name_frame(naming,
+			  &(struct frame_key){ address - !exact, address, .is_kernel = true })
+		.frames;
 }
 
 /* From the root's side, so that our program's own address is not looked up at all. */
@@ -178,6 +187,7 @@ static void add_user_frames(struct naming *naming, const struct raw_stack *raw)
 		}
 		key.word = word;
 		key.process = word__kind(word) == WORD_ANONYMOUS ? raw->process : 0;
+		key.listing = key.process ? raw->listing : 0;
 
 		struct frame_list list = name_frame(naming, &key);
 

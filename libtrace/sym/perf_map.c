@@ -12,8 +12,7 @@
 #include "libtrace/sys/procinfo.h"
 #include "libtrace/sys/rootfs.h"
 
-/* Each holds three descriptors. Past this, the one that was used longest ago is let go. */
-#define MAX_PROCESSES 256
+#define PROCESSES_PER_POLL 4
 /* A map that is this slow to read is then left alone, so that rewriting it cannot stall a trace. */
 #define SLOW_READ_NS (2 * NSEC_PER_MSEC)
 #define SLOW_ANSWER_NS (250 * NSEC_PER_MSEC)
@@ -63,12 +62,16 @@ struct perf_map {
 	enum verdict verdict, verdict_if_absent;
 	struct perf_map_index *index;
 	uint64_t inode;
+	uint64_t listing; /* of the open file, with a size of 0 */
 	uint64_t resting_until_ns;
+	bool is_behind;
 };
 
 struct perf_maps {
 	VEC(struct perf_map) processes;
-	uint64_t uses;
+	uint64_t uses, opened, polls;
+	perf_map_publisher *publish;
+	const void *publish_context;
 	struct pool strings;
 	/* They look alike, but tell perf_maps__advice() why a frame has no name. */
 	struct frame_module modules[VERDICT_COUNT];
@@ -81,6 +84,18 @@ struct perf_maps *perf_maps__new(void)
 	for (int i = 0; i < VERDICT_COUNT; i++)
 		maps->modules[i] = (struct frame_module){ .name = "[jit]", .path = "[jit]" };
 	return maps;
+}
+
+void perf_maps__publish_to(struct perf_maps *maps, perf_map_publisher *publish, const void *context)
+{
+	maps->publish = publish;
+	maps->publish_context = context;
+}
+
+static void publish(const struct perf_maps *maps, const struct perf_map *map, int fd)
+{
+	if (maps->publish && map->tgid)
+		maps->publish(maps->publish_context, map->tgid, fd, map->listing);
 }
 
 static void release(struct perf_map *map)
@@ -163,7 +178,7 @@ static bool is_trusted(const struct perf_map *map, const struct stat *file)
 		file->st_uid == map->directory_owner);
 }
 
-static enum verdict open_map(struct perf_map *map, const char *name)
+static enum verdict open_map(struct perf_maps *maps, struct perf_map *map, const char *name)
 {
 	struct stat status;
 	OWNED_FD int path_fd = rootfs__find(map->directory, name, O_NOFOLLOW, &status);
@@ -182,15 +197,23 @@ static enum verdict open_map(struct perf_map *map, const char *name)
 		return VERDICT_HUNG;
 	if (!file)
 		return errno == EACCES ? VERDICT_DENIED : VERDICT_UNSAFE;
+	map->listing = (maps->opened++ % (UINT64_MAX >> LISTING_SIZE_BITS) + 1)
+		       << LISTING_SIZE_BITS;
+	publish(maps, map, guarded_file__fd(file));
 	perf_map_index__free(map->index);
 	map->index = perf_map_index__new(file);
 	map->inode = status.st_ino;
 	return VERDICT_OPEN;
 }
 
+static bool is_alive(const struct perf_map *map)
+{
+	return faccessat(map->proc_directory, "stat", F_OK, 0) == 0;
+}
+
 static bool has_successor(const struct perf_map *map)
 {
-	if (faccessat(map->proc_directory, "stat", F_OK, 0) == 0)
+	if (is_alive(map))
 		return false;
 
 	OWNED_FD int current = open_proc_directory(map->tgid);
@@ -198,29 +221,34 @@ static bool has_successor(const struct perf_map *map)
 }
 
 /* The map may appear late, or be replaced. One that is removed stays in use. */
-static void refresh(struct perf_map *map)
+static void refresh(struct perf_maps *maps, struct perf_map *map)
 {
 	char name[32];
 
+	map->is_behind = false;
 	if (map->directory < 0 || map->verdict == VERDICT_HUNG)
 		return;
 	snprintf(name, sizeof(name), "perf-%u.map", map->info.own_tgid);
-	map->verdict = open_map(map, name);
+	map->verdict = open_map(maps, map, name);
 	if (map->index && map->verdict != VERDICT_HUNG) {
 		perf_map_index__update(map->index);
 		map->verdict = perf_map_index__hangs(map->index) ? VERDICT_HUNG : VERDICT_OPEN;
 	}
 }
 
-static void refresh_unless_resting(struct perf_map *map)
+static void refresh_unless_resting(struct perf_maps *maps, struct perf_map *map)
 {
 	uint64_t asked_ns = clock__monotonic_ns();
+	bool is_first = !map->index;
 
-	if (asked_ns < map->resting_until_ns)
+	map->is_behind = asked_ns < map->resting_until_ns;
+	if (map->is_behind)
 		return;
 
 	uint64_t before_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
-	refresh(map);
+	refresh(maps, map);
+	if (is_first && map->index)
+		return;
 
 	uint64_t spent_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	uint64_t now_ns = clock__monotonic_ns();
@@ -231,8 +259,9 @@ static void refresh_unless_resting(struct perf_map *map)
 }
 
 /* The file at that name is the next process's from now on. */
-static void retire(struct perf_map *map)
+static void retire(struct perf_maps *maps, struct perf_map *map)
 {
+	publish(maps, map, -1);
 	owned__close(&map->directory);
 	map->tgid = 0;
 }
@@ -241,16 +270,30 @@ void perf_maps__refresh(struct perf_maps *maps)
 {
 	VEC_FOR_EACH(&maps->processes, map) {
 		if (map->tgid && has_successor(map))
-			retire(map);
-		refresh(map);
+			retire(maps, map);
+		refresh(maps, map);
 	}
 }
 
+void perf_maps__poll(struct perf_maps *maps)
+{
+	for (size_t i = 0, left = PROCESSES_PER_POLL; left && i < maps->processes.count; i++) {
+		struct perf_map *map =
+			&maps->processes.items[maps->polls++ % maps->processes.count];
+
+		if (is_alive(map)) {
+			refresh_unless_resting(maps, map);
+			left--;
+		}
+	}
+}
+
+/* Each holds three descriptors. Past the limit, the one that was used longest ago is let go. */
 static struct perf_map *free_slot(struct perf_maps *maps)
 {
 	struct perf_map *oldest = maps->processes.items;
 
-	if (maps->processes.count < (size_t)MIN(1 + sysconf(_SC_OPEN_MAX) / 16, MAX_PROCESSES)) {
+	if (maps->processes.count < (size_t)MIN(1 + sysconf(_SC_OPEN_MAX) / 16, MAX_PERF_MAPS)) {
 		VEC_PUSH(&maps->processes, (struct perf_map){});
 		return &maps->processes.items[maps->processes.count - 1];
 	}
@@ -258,6 +301,7 @@ static struct perf_map *free_slot(struct perf_maps *maps)
 		if (map->used_at < oldest->used_at)
 			oldest = map;
 	}
+	retire(maps, oldest);
 	release(oldest);
 	return oldest;
 }
@@ -268,7 +312,7 @@ uint64_t perf_maps__follow(struct perf_maps *maps, uint32_t tgid, uint32_t tid)
 
 	VEC_FOR_EACH(&maps->processes, map) {
 		if (map->tgid == tgid && has_successor(map))
-			retire(map);
+			retire(maps, map);
 		else if (map->tgid == tgid)
 			found = map;
 	}
@@ -279,8 +323,17 @@ uint64_t perf_maps__follow(struct perf_maps *maps, uint32_t tgid, uint32_t tid)
 		found->number = maps->uses;
 	}
 	found->used_at = maps->uses;
-	refresh_unless_resting(found);
+	refresh_unless_resting(maps, found);
 	return found->number;
+}
+
+void perf_maps__follow_if_present(struct perf_maps *maps, uint32_t tgid)
+{
+	size_t count = maps->processes.count;
+
+	perf_maps__follow(maps, tgid, 0);
+	if (maps->processes.count > count && !maps->processes.items[count].index)
+		release(&maps->processes.items[--maps->processes.count]);
 }
 
 static const struct perf_map *numbered(const struct perf_maps *maps, uint64_t number)
@@ -294,12 +347,31 @@ static const struct perf_map *numbered(const struct perf_maps *maps, uint64_t nu
 	return &forgotten;
 }
 
-bool perf_maps__resolve(struct perf_maps *maps, uint64_t process, uint64_t address,
-			struct frame *out)
+/* How much of the file that is open now had been written. */
+static uint64_t listed_size(const struct perf_map *map, uint64_t listing)
+{
+	if (listing == LISTING_NOW)
+		return UINT64_MAX;
+	return map->listing && (listing & ~LISTING_SIZE_MASK) == map->listing
+		       ? listing & LISTING_SIZE_MASK
+		       : 0;
+}
+
+bool perf_maps__is_behind(const struct perf_maps *maps, uint64_t process, uint64_t listing)
+{
+	const struct perf_map *map = numbered(maps, process);
+
+	return map->is_behind && map->index && listing != LISTING_NOW &&
+	       listed_size(map, listing) > perf_map_index__seen_size(map->index);
+}
+
+bool perf_maps__resolve(struct perf_maps *maps, uint64_t process, uint64_t listing,
+			uint64_t address, struct frame *out)
 {
 	const struct perf_map *map = numbered(maps, process);
 	struct perf_map_match match;
-	bool found = map->index && perf_map_index__find(map->index, address, &match);
+	bool found = map->index &&
+		     perf_map_index__find(map->index, listed_size(map, listing), address, &match);
 
 	*out = (struct frame){
 		.name = found ? pool__string(&maps->strings, match.name) : "[unknown]",

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "bpf/abi/perf_map.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
@@ -23,7 +24,8 @@ static const unsigned int grid_shifts[] = { 12, 17, 22, 27, 32 };
 
 struct entry {
 	uint64_t start;
-	uint64_t line_at;
+	uint64_t line_at : LISTING_SIZE_BITS;
+	uint64_t update : 64 - LISTING_SIZE_BITS; /* the one that brought it; it wraps around */
 	uint32_t size;
 	uint32_t older; /* the index plus one of the next entry in its cell */
 };
@@ -34,6 +36,7 @@ struct perf_map_index {
 	struct table cells;	   /* to the index plus one of the newest entry */
 
 	uint64_t seen_size, seen_mtime_ns;
+	uint64_t updates;
 	uint64_t read_to;
 	bool in_long_line;	 /* read_to lies within a line that is being skipped */
 	char tail[SAMPLE_BYTES]; /* what precedes read_to, to tell a rewrite from an append */
@@ -132,6 +135,7 @@ static void add_line(struct perf_map_index *index, char *line, uint64_t line_at)
 	if (index->entries.count == MAX_ENTRIES)
 		forget_older_half(index);
 	entry.line_at = line_at;
+	entry.update = index->updates;
 	VEC_PUSH(&index->entries, entry);
 	link_entry(index, index->entries.count - 1);
 }
@@ -179,6 +183,7 @@ void perf_map_index__update(struct perf_map_index *index)
 	if (size == index->seen_size && mtime_ns == index->seen_mtime_ns)
 		return;
 
+	index->updates++;
 	read_tail(index, tail);
 	if (size <= index->seen_size || memcmp(tail, index->tail, sizeof(tail)) != 0)
 		forget_all(index);
@@ -205,43 +210,59 @@ bool perf_map_index__hangs(const struct perf_map_index *index)
 	return guarded_file__hangs(index->file);
 }
 
-/* Entries are numbered from 1. Returns `newest` unless the cell has a newer one for the address. */
-static uint32_t search_cell(const struct perf_map_index *index, uint64_t key, uint64_t address,
-			    uint32_t newest)
+uint64_t perf_map_index__seen_size(const struct perf_map_index *index)
+{
+	return index->seen_size;
+}
+
+struct search {
+	uint64_t listed_size, address;
+	const struct entry *listed; /* the newest of those that were */
+	const struct entry *later;  /* the best of the others */
+};
+
+static void search_cell(const struct perf_map_index *index, uint64_t key, struct search *search)
 {
 	const uint32_t *first = table__find(&index->cells, &key);
 	uint32_t number = first ? *first : 0;
 
-	for (int step = 0; number > newest && step < MAX_BUCKET_STEPS; step++) {
-		const struct entry *entry = &index->entries.items[number - 1];
+	for (int step = 0; number && step < MAX_BUCKET_STEPS; step++) {
+		const struct entry *entry = &index->entries.items[number - 1],
+				   *rival = search->later;
 
-		if (address - entry->start < entry->size)
-			return number;
+		if (search->listed && entry < search->listed)
+			return;
 		number = entry->older;
+		if (search->address - entry->start >= entry->size)
+			continue;
+		if (entry->line_at < search->listed_size)
+			search->listed = entry;
+		else if (!rival || (entry->update == rival->update ? entry > rival : entry < rival))
+			search->later = entry;
 	}
-	return newest;
 }
 
-static const struct entry *entry_at(const struct perf_map_index *index, uint64_t address)
+static const struct entry *entry_at(const struct perf_map_index *index, uint64_t listed_size,
+				    uint64_t address)
 {
-	uint32_t newest = 0;
+	struct search search = { .listed_size = listed_size, .address = address };
 
 	for (size_t grid = 0; grid < ARRAY_SIZE(grid_shifts); grid++) {
 		uint64_t cell = address >> grid_shifts[grid];
 
-		newest = search_cell(index, cell_key(grid, cell), address, newest);
-		newest = search_cell(index, cell_key(grid, cell - 1), address, newest);
+		search_cell(index, cell_key(grid, cell), &search);
+		search_cell(index, cell_key(grid, cell - 1), &search);
 	}
-	return newest ? &index->entries.items[newest - 1] : NULL;
+	return search.listed ?: search.later;
 }
 
-bool perf_map_index__find(const struct perf_map_index *index, uint64_t address,
-			  struct perf_map_match *ret_match)
+bool perf_map_index__find(const struct perf_map_index *index, uint64_t listed_size,
+			  uint64_t address, struct perf_map_match *ret_match)
 {
 	char line[PERF_MAP_MAX_LINE_BYTES];
 	struct entry reread;
 
-	const struct entry *entry = entry_at(index, address);
+	const struct entry *entry = entry_at(index, listed_size, address);
 	ssize_t size =
 		entry ? guarded_file__read(index->file, entry->line_at, line, sizeof(line) - 1) : 0;
 	if (size <= 0)

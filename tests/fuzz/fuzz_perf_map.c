@@ -26,9 +26,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	perf_map_index__update(whole);
 
 	for (uint64_t address = 0x10; address; address <<= 4) {
-		bool found = perf_map_index__find(pieces, address, &a);
+		bool found = perf_map_index__find(pieces, size, address, &a);
 
-		assert(found == perf_map_index__find(whole, address, &b));
+		assert(found == perf_map_index__find(whole, size, address, &b));
 		assert(!found || (a.start <= address && a.name[0] && !strcmp(a.name, b.name)));
 	}
 	return 0;

@@ -171,6 +171,19 @@ def test_a_jit_in_its_own_namespaces():
     mostly(profile(pid, options=["-a"]), "void app.Main.spin(int, long)_[j]")
 
 
+@pytest.mark.smoke
+def test_a_reused_address_has_the_name_that_it_had_at_each_moment():
+    rounds, program = 20, workload_path("reusing_jit")
+    jit = launch(program, rounds)
+    defer(Path(f"/tmp/perf-{jit.pid}.map").unlink)
+    tool = start("stackcount", "-f", "-U", "-p", jit.pid, f"{program}:tick")
+    jit.send()
+    assert jit.readline() == "done"
+    stacks = parse_folded(tool.stop().stdout)
+    assert [weight(stacks, "main", f"method_{number}", "tick") for number in (1, 2, 3)] == \
+        [rounds, 2 * rounds, 3 * rounds], stacks
+
+
 @pytest.mark.slow
 def test_jit_code_in_a_memfd_with_a_map_that_is_written_at_the_end():
     jit, path = spinning_jit("memfd")

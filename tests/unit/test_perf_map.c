@@ -42,19 +42,24 @@ static int clean_up(void **state)
 	return 0;
 }
 
-static struct frame expect(uint64_t address, const char *name)
+static struct frame expect_as_of(uint64_t listing, uint64_t address, const char *name)
 {
 	struct frame frame;
 	uint64_t process = perf_maps__follow(maps, tgid, 0);
 
 	perf_maps__refresh(maps);
 
-	bool found = perf_maps__resolve(maps, process, address, &frame);
+	bool found = perf_maps__resolve(maps, process, listing, address, &frame);
 
 	assert_string_equal(frame.name, name ?: "[unknown]");
 	assert_int_equal(found, name != NULL);
 	assert_int_equal(frame.kind == FRAME_JIT, found);
 	return frame;
+}
+
+static struct frame expect(uint64_t address, const char *name)
+{
+	return expect_as_of(LISTING_NOW, address, name);
 }
 
 static void expect_refusal(const char *reason)
@@ -88,6 +93,30 @@ static void the_newest_whole_line_wins(void **state)
 	expect(0x1040, "new");
 	scratch__write(path, "a", "t short\n");
 	expect(0x1040, "cut short");
+}
+
+static uint64_t published;
+
+static void note_listing(const void *context, uint32_t process, int fd, uint64_t listing)
+{
+	published = fd < 0 ? LISTING_NONE : listing;
+}
+
+static void a_stack_has_the_names_of_its_own_time(void **state)
+{
+	perf_maps__publish_to(maps, note_listing, NULL);
+	scratch__write(path, "w", "1000 10 one\n");
+	expect(0x1000, "one");
+	scratch__write(path, "a", "1000 10 two\n0 90000 six\n");
+	expect(0x1000, "six");
+	scratch__write(path, "a", "2000 10 ten\n");
+	expect_as_of(published + 12, 0x1000, "one");
+	expect_as_of(published + 24, 0x1000, "two");
+	expect_as_of(published + 36, 0x1000, "six");
+	expect_as_of(published + 48, 0x2000, "ten");
+	/* Code that ran before it was listed has its first name. */
+	expect_as_of(published + 12, 0x2000, "six");
+	expect_as_of(LISTING_NONE, 0x1000, "one");
 }
 
 static void follows_a_rewrite_and_a_replacement(void **state)
@@ -139,7 +168,8 @@ static void survives_huge_lines_and_files(void **state)
 	struct frame frame;
 
 	scratch__shell("printf '1000 10 %%0200000d\\n2000 10 after\\n' 0 >%s", path);
-	assert_true(perf_maps__resolve(maps, perf_maps__follow(maps, tgid, 0), 0x1000, &frame));
+	assert_true(perf_maps__resolve(maps, perf_maps__follow(maps, tgid, 0), LISTING_NOW, 0x1000,
+				       &frame));
 	assert_in_range(strlen(frame.name), 4000, 4096);
 	expect(0x2000, "after");
 
@@ -154,6 +184,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(reads_what_runtimes_write),
 		TEST(the_newest_whole_line_wins),
+		TEST(a_stack_has_the_names_of_its_own_time),
 		TEST(follows_a_rewrite_and_a_replacement),
 		TEST(outlives_the_process_and_the_file),
 		TEST(refuses_what_was_planted),
