@@ -28,4 +28,7 @@ void log_progress_clear(void);
 void log_hold(void);
 void log_release(void);
 
+/* While this is on, lines wait their turn rather than block on a reader of stderr that stalls. */
+void log_postpone(bool on);
+
 bool log_is_terminal(void);

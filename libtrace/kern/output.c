@@ -1,7 +1,6 @@
 #include "libtrace/kern/output.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -27,8 +26,7 @@ struct output {
 	const char *name; /* for messages */
 	char *path;
 	FILE *stream;
-	int fd;
-	int write_errno; /* the first; stdio keeps only a flag */
+	struct outlet outlet;
 	struct replacement replacement;
 	char *pending; /* TO_APPENDED: the lines of the report under way */
 	size_t pending_size;
@@ -87,17 +85,7 @@ static ssize_t write_through(void *context, const char *data, size_t size)
 	struct output *output = context;
 
 	log_progress_clear();
-	for (size_t done = 0; done < size && !output->write_errno;) {
-		ssize_t written = write(output->fd, data + done, size - done);
-
-		if (written >= 0)
-			done += written;
-		else if (errno == EAGAIN) /* whoever shares the descriptor made it non-blocking */
-			poll(&(struct pollfd){ .fd = output->fd, .events = POLLOUT }, 1, -1);
-		else if (errno != EINTR)
-			output->write_errno = errno;
-	}
-	return output->write_errno ? 0 : (ssize_t)size;
+	return outlet__write(&output->outlet, data, size) ? 0 : (ssize_t)size;
 }
 
 static bool is_standard_output(const struct stat *file)
@@ -145,8 +133,8 @@ static int open_file(struct output *output)
 		err = err ?: -errno;
 	} else if (exists && (!S_ISREG(status.st_mode) || names_descriptor(output->name))) {
 		output->destination = TO_DEVICE;
-		output->fd = open(output->name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-		err = output->fd < 0 ? -errno : 0;
+		output->outlet.fd = open(output->name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+		err = output->outlet.fd < 0 ? -errno : 0;
 	} else if (exists && faccessat(AT_FDCWD, output->path, W_OK, AT_EACCESS)) {
 		err = -errno;
 	} else if (output->format != FORMAT_JSON && outfile__is_mount_point(output->path)) {
@@ -158,7 +146,7 @@ static int open_file(struct output *output)
 		/* For a file to append to, this only shows that it can be created. */
 		if (output->destination == TO_REPLACEMENT || !exists)
 			err = replacement__open(&output->replacement, output->path);
-		output->fd = output->replacement.fd;
+		output->outlet.fd = output->replacement.fd;
 	}
 	return err ? log_errno(err, "cannot write to %s", output->name) : 0;
 }
@@ -169,7 +157,7 @@ int output__open(const struct output_options *options, struct output **ret_outpu
 	bool named = options->path && strcmp(options->path, "-") != 0;
 
 	output->name = named ? options->path : "standard output";
-	output->fd = STDOUT_FILENO;
+	output->outlet.fd = STDOUT_FILENO;
 	output->replacement.fd = -1;
 
 	int err = choose_format(options, &output->format);
@@ -178,7 +166,7 @@ int output__open(const struct output_options *options, struct output **ret_outpu
 		err = open_file(output);
 	if (err)
 		return err;
-	if (output->format == FORMAT_PPROF && isatty(output->fd))
+	if (output->format == FORMAT_PPROF && isatty(output->outlet.fd))
 		return cli__usage_error("pprof is a binary format; give -o FILE.pb.gz");
 	if (output->destination == TO_APPENDED)
 		output->stream = open_memstream(&output->pending, &output->pending_size);
@@ -198,7 +186,8 @@ void output__free(struct output *output)
 	if (output->stream)
 		fclose(output->stream);
 	if (output->destination == TO_DEVICE)
-		owned__close(&output->fd);
+		owned__close(&output->outlet.fd);
+	outlet__done(&output->outlet);
 	replacement__done(&output->replacement);
 	free(output->pending);
 	free(output->path);
@@ -215,6 +204,11 @@ FILE *output__stream(const struct output *output)
 	return output->stream;
 }
 
+struct outlet *output__outlet(struct output *output)
+{
+	return &output->outlet;
+}
+
 bool output__is_stdout(const struct output *output)
 {
 	return output->destination == TO_STDOUT;
@@ -229,8 +223,8 @@ int output__flush(struct output *output)
 {
 	int err = fflush(output->stream) ? -errno : 0;
 
-	if (output->write_errno)
-		err = -output->write_errno;
+	/* Of an earlier failure, stdio keeps only a flag. */
+	err = outlet__write(&output->outlet, NULL, 0) ?: err;
 	if (!err && output->destination == TO_APPENDED && output->pending_size) {
 		err = outfile__append(output->path, output->pending, output->pending_size);
 		rewind(output->stream);

@@ -5,6 +5,7 @@
 
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
+#include "libtrace/kern/outlet.h"
 #include "libtrace/model/format.h"
 
 struct output_options {
@@ -37,6 +38,7 @@ DEFINE_OWNED(output, output__free)
 
 enum format output__format(const struct output *output);
 FILE *output__stream(const struct output *output);
+struct outlet *output__outlet(struct output *output);
 bool output__is_stdout(const struct output *output);
 /* The regular file that output__commit() will replace, or NULL. */
 const char *output__replaced_path(const struct output *output);

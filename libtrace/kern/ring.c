@@ -11,10 +11,12 @@
 #define ENOUGH (-EOWNERDEAD)
 
 struct ring {
+	struct session *session;
 	struct ring_buffer *buffer;
 	ring_handler *handler;
 	void *context;
 	size_t capacity, consumed; /* bytes */
+	bool yields;		   /* to the end of the run */
 };
 
 static int on_record(void *context, void *record, size_t size)
@@ -23,11 +25,17 @@ static int on_record(void *context, void *record, size_t size)
 	int err = ring->handler(ring->context, record, size);
 
 	ring->consumed += size + BPF_RINGBUF_HDR_SZ;
-	return err < 0 ? err : ring->consumed > ring->capacity ? ENOUGH : 0;
+	if (err < 0)
+		return err;
+	return ring->consumed > ring->capacity ||
+			       (ring->yields && session__is_ending(ring->session))
+		       ? ENOUGH
+		       : 0;
 }
 
-int ring__drain(struct ring *ring)
+static int consume(struct ring *ring, bool yields)
 {
+	ring->yields = yields;
 	ring->consumed = 0;
 
 	int result = ring_buffer__consume(ring->buffer);
@@ -35,9 +43,14 @@ int ring__drain(struct ring *ring)
 	return result == ENOUGH ? 0 : MIN(result, 0);
 }
 
+int ring__drain(struct ring *ring)
+{
+	return consume(ring, false);
+}
+
 static int on_ready(void *context)
 {
-	return ring__drain(context);
+	return consume(context, true);
 }
 
 struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context)
@@ -51,6 +64,7 @@ struct ring *ring__new(struct session *session, int map_fd, ring_handler *handle
 		log_errno(-errno, "cannot map the ring buffer");
 		return NULL;
 	}
+	ring->session = session;
 	ring->handler = handler;
 	ring->context = context;
 	ring->capacity = info.max_entries;

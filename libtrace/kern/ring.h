@@ -8,7 +8,10 @@ struct ring;
 /* A negative result, which the handler has reported, ends the run. */
 typedef int ring_handler(void *context, const void *record, size_t size);
 
-/* Call once the maps exist. Records submitted with no wake-up are read within 100 ms. */
+/*
+ * Call once the maps exist. Records submitted with no wake-up are read within 100 ms.
+ * The loop leaves off when the run ends, so drain the ring for the last report.
+ */
 struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context);
 void ring__free(struct ring *ring);
 DEFINE_OWNED(ring, ring__free)

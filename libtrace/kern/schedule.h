@@ -21,5 +21,8 @@ struct schedule {
 #define OPT_TIMESTAMP(schedule)                                                                    \
 	CLI_FLAG('T', "timestamp", &(schedule)->timestamp, "print the time before each report")
 
+/* The duration, rounded up to whole intervals. */
+uint64_t schedule__length_ns(const struct schedule *schedule);
+
 /* How BCC's banners end: " for 5 secs." or "... Hit Ctrl-C to end." */
 const char *schedule__describe(const struct schedule *schedule, char text[static 48]);

@@ -11,6 +11,7 @@
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/command.h"
 #include "libtrace/kern/core_types.h"
+#include "libtrace/kern/cutoff.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/filter.h"
 #include "libtrace/kern/host_report.h"
@@ -42,14 +43,17 @@ struct session {
 	int signal_fd;
 	VEC(struct adopted) objects;
 	VEC(struct hook) hooks;
+	VEC(struct bpf_link *) links;
+	pthread_mutex_t lock; /* for adding to hooks and links, which the cutoff's thread reads */
+	struct cutoff *cutoff;
 
-	struct recording recording;
+	uint64_t start_ns;
 	uint64_t wall_offset_ns; /* from the monotonic clock */
 	int64_t timens_offset_ns;
 	uint64_t window_start_ns, window_end_ns;
 	uint64_t next_report_ns;
 	int64_t reports;
-	bool ending, detached;
+	bool ending, has_stopped;
 };
 
 #define RUN_HOOKS(session, step)                                                                   \
@@ -80,6 +84,73 @@ static int check_ready_fd(int fd)
 	return 0;
 }
 
+static uint64_t in_kernel_time(const struct session *session, uint64_t ns)
+{
+	return ns ? ns - session->timens_offset_ns : 0;
+}
+
+static volatile struct recording *recording_of(const struct adopted *object)
+{
+	static struct recording unread;
+
+	return OBJECT_GLOBAL(*object->skeleton->obj, struct recording, "recording") ?: &unread;
+}
+
+static void stop_recording(void *context, uint64_t end_ns)
+{
+	struct session *session = context;
+
+	VEC_FOR_EACH(&session->objects, object)
+		recording_of(object)->end_ns = in_kernel_time(session, end_ns);
+}
+
+static void detach_probes(void *context)
+{
+	struct session *session = context;
+
+	for (size_t i = 0;; i++) {
+		pthread_mutex_lock(&session->lock);
+
+		struct hook hook =
+			i < session->hooks.count ? session->hooks.items[i] : (struct hook){};
+
+		pthread_mutex_unlock(&session->lock);
+		if (!hook.steps)
+			return;
+		if (hook.steps->detach)
+			hook.steps->detach(hook.context);
+	}
+}
+
+static void detach_programs(void *context)
+{
+	struct session *session = context;
+
+	VEC_FOR_EACH(&session->objects, object)
+		bpf_object__detach_skeleton(object->skeleton);
+	pthread_mutex_lock(&session->lock);
+	VEC_FOR_EACH(&session->links, link)
+		bpf_link__destroy(*link);
+	VEC_DONE(&session->links);
+	pthread_mutex_unlock(&session->lock);
+}
+
+static void start_cutoff(struct session *session)
+{
+	session->cutoff = cutoff__new(&(struct cutoff_plan){
+		.schedule = &session->options->schedule,
+		.targets = &session->options->targets,
+		.command_tgid = session->command.tgid,
+		.signal_fd = session->signal_fd,
+		.outlet = output__outlet(session->output),
+		.shows_progress = !session->options->check,
+		.stop_recording = stop_recording,
+		.detach_probes = detach_probes,
+		.detach_programs = detach_programs,
+		.context = session,
+	});
+}
+
 static int set_up(struct session *session)
 {
 	const struct session_options *options = session->options;
@@ -102,6 +173,7 @@ static int set_up(struct session *session)
 	}
 	/* After the fork, so that the command keeps the user's limits. */
 	load__prepare_process();
+	start_cutoff(session);
 	err = btf_file__choose(options->btf_path) ?: typed_programs__register();
 	if (err)
 		return err;
@@ -117,6 +189,7 @@ struct session *session__new(const struct session_options *options)
 
 	session->options = options;
 	session->signal_fd = -1;
+	pthread_mutex_init(&session->lock, NULL);
 	session->timens_offset_ns = timens__monotonic_offset_ns();
 
 	int err = set_up(session);
@@ -129,7 +202,8 @@ void session__free(struct session *session)
 {
 	if (!session)
 		return;
-	log_progress_clear();
+	cutoff__free(session->cutoff);
+	detach_programs(session);
 	VEC_FOR_EACH(&session->objects, object) {
 		bpf_object__destroy_skeleton(object->skeleton);
 		free(object->skel);
@@ -162,7 +236,19 @@ int session__adopt(struct session *session, void *skel, struct bpf_object_skelet
 
 void session__hook(struct session *session, const struct session_hooks *hooks, void *context)
 {
+	pthread_mutex_lock(&session->lock);
 	VEC_PUSH(&session->hooks, (struct hook){ hooks, context });
+	pthread_mutex_unlock(&session->lock);
+}
+
+int session__keep_link(struct session *session, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	pthread_mutex_lock(&session->lock);
+	VEC_PUSH(&session->links, link);
+	pthread_mutex_unlock(&session->lock);
+	return 0;
 }
 
 int session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context)
@@ -178,43 +264,16 @@ int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(v
 	return 0;
 }
 
-static uint64_t in_kernel_time(const struct session *session, uint64_t ns)
-{
-	return ns ? ns - session->timens_offset_ns : 0;
-}
-
-static void publish_recording(struct session *session)
-{
-	VEC_FOR_EACH(&session->objects, object) {
-		volatile struct recording *shared =
-			OBJECT_GLOBAL(*object->skeleton->obj, struct recording, "recording");
-
-		if (shared) {
-			shared->start_ns = in_kernel_time(session, session->recording.start_ns);
-			shared->end_ns = in_kernel_time(session, session->recording.end_ns);
-		}
-	}
-}
-
-static void detach(struct session *session)
-{
-	if (session->detached)
-		return;
-	session->detached = true;
-	VEC_FOR_EACH(&session->hooks, hook) {
-		if (hook->steps->detach)
-			hook->steps->detach(hook->context);
-	}
-}
-
 static int load_and_attach(struct session *session)
 {
 	int err = 0;
 
+	cutoff__enter(session->cutoff, STAGE_LOADING);
 	VEC_FOR_EACH(&session->objects, object) {
 		err = err ?: load__skeleton(object->skeleton);
 		err = err ?: filter__fill(session->filter, *object->skeleton->obj);
 	}
+	cutoff__enter(session->cutoff, STAGE_ATTACHING);
 	err = err ?: RUN_HOOKS(session, loaded);
 	VEC_FOR_EACH(&session->objects, object)
 		err = err ?: load__attach(object->skeleton);
@@ -233,10 +292,9 @@ static int show_progress(void *context)
 		if (hook->steps->progress)
 			hook->steps->progress(hook->context, text, sizeof(text));
 	}
-	log_progress(
-		"%" PRIu64 " s%s%s",
-		(uint64_t)((clock__monotonic_ns() - session->recording.start_ns) / NSEC_PER_SEC),
-		*text ? ", " : "", text);
+	log_progress("%" PRIu64 " s%s%s",
+		     (uint64_t)((clock__monotonic_ns() - session->start_ns) / NSEC_PER_SEC),
+		     *text ? ", " : "", text);
 	return 0;
 }
 
@@ -271,7 +329,7 @@ static int announce(struct session *session, const char *banner)
 	return 0;
 }
 
-int session__start(struct session *session, const char *banner)
+static int start(struct session *session, const char *banner)
 {
 	int err = load_and_attach(session);
 
@@ -282,10 +340,11 @@ int session__start(struct session *session, const char *banner)
 		       program_invocation_short_name);
 		return CLI_FINISHED;
 	}
-	session->window_end_ns = session->recording.start_ns = clock__monotonic_ns();
-	session->wall_offset_ns = clock__wall_ns() - session->recording.start_ns;
-	session->next_report_ns = session->recording.start_ns;
-	publish_recording(session);
+	session->start_ns = cutoff__enter(session->cutoff, STAGE_RECORDING);
+	session->window_end_ns = session->next_report_ns = session->start_ns;
+	session->wall_offset_ns = clock__wall_ns() - clock__monotonic_ns();
+	VEC_FOR_EACH(&session->objects, object)
+		recording_of(object)->start_ns = in_kernel_time(session, session->start_ns);
 
 	if (log_is_terminal())
 		loop__every(&session->loop, PROGRESS_PERIOD_NS, show_progress, session);
@@ -297,13 +356,22 @@ int session__start(struct session *session, const char *banner)
 	return err || !session->command.tgid ? err : command__release(&session->command);
 }
 
+int session__start(struct session *session, const char *banner)
+{
+	int err = start(session, banner);
+
+	/* The caller may now free what the hooks use. */
+	if (err)
+		cutoff__free(TAKE_PTR(session->cutoff));
+	return err;
+}
+
 /* The next report's deadline. Intervals that a slow reader made us miss merge into one. */
 static uint64_t plan_report(struct session *session, bool *ret_last)
 {
 	const struct schedule *schedule = &session->options->schedule;
-	uint64_t end_ns = schedule->duration_ns
-				  ? session->recording.start_ns + schedule->duration_ns
-				  : LOOP_NO_DEADLINE;
+	uint64_t end_ns = schedule->duration_ns ? session->start_ns + schedule->duration_ns
+						: LOOP_NO_DEADLINE;
 
 	if (!schedule->interval_ns) {
 		*ret_last = true;
@@ -333,31 +401,37 @@ int session__wait(struct session *session)
 {
 	int err = output__flush(session->output);
 
-	if (err || session->recording.end_ns)
+	if (err || session->has_stopped)
 		return err;
 
 	bool last;
 	uint64_t deadline_ns = plan_report(session, &last);
 
 	do {
-		err = loop__turn(&session->loop, session->ending ? 0 : deadline_ns);
+		err = loop__turn(&session->loop, session__is_ending(session) ? 0 : deadline_ns);
 		session->ending |= filter__targets_have_exited(session->filter);
-	} while (!err && !session->ending && clock__monotonic_ns() < deadline_ns);
+	} while (!err && !session__is_ending(session) && clock__monotonic_ns() < deadline_ns);
 	log_progress_clear();
 	if (err)
 		return err;
 
+	if (last || session->ending)
+		cutoff__enter(session->cutoff, STAGE_STOPPING);
 	session->window_start_ns = session->window_end_ns;
-	session->window_end_ns = clock__monotonic_ns();
+	session->window_end_ns = cutoff__now_ns(session->cutoff, &session->has_stopped);
 	session->reports++;
-	if (!last && !session->ending)
+	if (!session->has_stopped)
 		return 1;
 
-	session->recording.end_ns = session->window_end_ns;
-	publish_recording(session);
-	detach(session);
 	warn_of_unfollowed_children(session);
-	return RUN_HOOKS(session, stopped) ?: 1;
+	err = RUN_HOOKS(session, stopped);
+	cutoff__enter(session->cutoff, STAGE_REPORTING);
+	return err ?: 1;
+}
+
+bool session__is_ending(const struct session *session)
+{
+	return session->ending || !session->cutoff || cutoff__has_come(session->cutoff);
 }
 
 void session__end(struct session *session)
@@ -367,7 +441,7 @@ void session__end(struct session *session)
 
 bool session__is_last_report(const struct session *session)
 {
-	return session->recording.end_ns != 0;
+	return session->has_stopped;
 }
 
 struct session_window session__window(const struct session *session)
@@ -398,13 +472,12 @@ const struct bpf_object *session__object(const struct session *session, size_t i
 
 int session__finish(struct session *session, int err)
 {
-	detach(session);
+	if (session->cutoff)
+		cutoff__enter(session->cutoff, STAGE_FINISHED);
 	if (!err)
 		err = output__commit(session->output);
+	cutoff__free(TAKE_PTR(session->cutoff));
 	if ((err && err != -EPIPE) || !session->command.released)
 		return err;
-	/* The command may run on for long, and should not pay for probes that record nothing. */
-	VEC_FOR_EACH(&session->objects, object)
-		bpf_object__detach_skeleton(object->skeleton);
 	return command__wait(&session->command, session->signal_fd);
 }

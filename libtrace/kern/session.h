@@ -67,6 +67,11 @@ struct session_hooks {
 	void (*progress)(void *context, char *text, size_t size); /* for the terminal's line */
 };
 void session__hook(struct session *session, const struct session_hooks *hooks, void *context);
+/*
+ * Takes a link that was attached by hand, and destroys it with the skeletons' own: after the
+ * `stopped` step. Returns -errno for NULL, and does not report it.
+ */
+int session__keep_link(struct session *session, struct bpf_link *link);
 
 /* Calls back from session__wait() whenever fd is readable. A negative result ends the run. */
 int session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context);
@@ -88,6 +93,8 @@ int session__start(struct session *session, const char *banner);
 int session__wait(struct session *session);
 /* Makes the next report the last. */
 void session__end(struct session *session);
+/* Whether a callback with much to do should return to the loop, and leave the rest for later. */
+bool session__is_ending(const struct session *session);
 bool session__is_last_report(const struct session *session);
 
 /* The span that the due report covers, in nanoseconds since the Unix epoch. */

@@ -6,22 +6,39 @@
 #include "libtrace/base/log.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/ring.h"
+#include "libtrace/kern/signals.h"
 #include "libtrace/probe/event_format.h"
 #include "libtrace/report/event_stream.h"
-#include "libtrace/stacks/capture.h"
+#include "libtrace/report/stack_report.h"
+#include "libtrace/report/stack_summary.h"
+
+/* After a signal, the events that wait in the ring get this long to be printed. */
+#define PARTING_NS NSEC_PER_SEC
+/* More than this on one event is spent once, as on reading a file's symbols, or by the reader. */
+#define MAX_CHARGE_NS (10 * NSEC_PER_MSEC)
 
 struct report {
 	const struct probes *probes;
 	struct output *output;
 	struct stack_capture *capture; /* or NULL */
 	struct ring *ring;
-	uint64_t printed, without_stack;
+	uint64_t printed, without_stack, abandoned;
+	uint64_t parting_ns;
+	bool summarizes;
 };
 
-static int print_event(void *context, const void *record, size_t size)
+/* For the closing summary of how whole and well named the stacks were. */
+static void tally_stacks(struct stack_capture *capture, const struct probe_event *event)
 {
-	struct report *report = context;
-	const struct probe_event *event = record;
+	struct task_stack_ids ids = { .user = event->user_stack, .kernel = event->kernel_stack };
+	struct tally_key key = {};
+
+	if (tally__translate(&capture->tally, &ids, &key.task))
+		tally__add(&capture->tally, &key, 1);
+}
+
+static void print_event(struct report *report, const struct probe_event *event)
+{
 	struct named_event named = {
 		.event = event,
 		.plan = &report->probes->plan,
@@ -33,12 +50,28 @@ static int print_event(void *context, const void *record, size_t size)
 		named.user = stack_capture__stack(report->capture, event->user_stack);
 		report->without_stack += event->lacks_stack || (event->user_stack && !named.user) ||
 					 (event->kernel_stack && !named.kernel);
+		if (report->summarizes)
+			tally_stacks(report->capture, event);
 	}
 	if (output__format(report->output) == FORMAT_JSON)
 		probe_event__print_json(&named, output__stream(report->output));
 	else
 		probe_event__print_text(&named, output__stream(report->output));
 	report->printed++;
+}
+
+static int on_event(void *context, const void *record, size_t size)
+{
+	struct report *report = context;
+	uint64_t began_ns = signals__received() ? clock__monotonic_ns() : 0;
+
+	if (report->parting_ns >= PARTING_NS) {
+		report->abandoned++;
+		return 0;
+	}
+	print_event(report, record);
+	if (began_ns)
+		report->parting_ns += MIN(clock__monotonic_ns() - began_ns, MAX_CHARGE_NS);
 	return 0;
 }
 
@@ -48,14 +81,30 @@ static int on_loaded(void *context)
 	struct session *session = report->probes->session;
 
 	report->ring = ring__new(session, object__map_fd(report->probes->object, "probe_ring"),
-				 print_event, report);
+				 on_event, report);
 	return report->ring ? event_stream__keep_flushing(session) : -errno;
+}
+
+static int warn_of_stacks(const struct report *report)
+{
+	struct stack_profile profile = { .layout = STACK_LAYOUT_EVENTS };
+	int err = stack_report__build(report->capture, &profile);
+
+	if (err)
+		return err;
+	if (report->without_stack)
+		log_warn("%" PRIu64 " stacks found no room; narrow the events with --where",
+			 report->without_stack);
+	stack_summary__print(report->capture, &profile);
+	free((void *)profile.records);
+	return 0;
 }
 
 static int print_rest(struct report *report)
 {
 	int err = ring__drain(report->ring);
 	uint64_t dropped =
+		report->abandoned +
 		OBJECT_GLOBAL(report->probes->object, struct probe_losses, "probe_losses")->dropped;
 
 	if (dropped && output__format(report->output) == FORMAT_JSON)
@@ -68,12 +117,9 @@ static int print_rest(struct report *report)
 			 " events were dropped: they came faster than they "
 			 "were read; narrow them with --where, or count them with funccount",
 			 dropped, dropped + report->printed);
-	else if (!report->printed)
+	else if (!report->printed && !report->capture)
 		log_note("no events were seen");
-	if (report->without_stack)
-		log_warn("%" PRIu64 " stacks found no room; narrow the events with --where",
-			 report->without_stack);
-	return 0;
+	return report->capture ? warn_of_stacks(report) : 0;
 }
 
 int event_report__run(struct probes *probes, struct session *session,
@@ -90,7 +136,8 @@ int event_report__run(struct probes *probes, struct session *session,
 						: NULL;
 	struct report report = { .probes = probes,
 				 .output = session__output(session),
-				 .capture = capture };
+				 .capture = capture,
+				 .summarizes = log_is_terminal() };
 
 	session__hook(session, &hooks, &report);
 	err = session__start(session, probes->banner);

@@ -235,7 +235,7 @@ def test_a_module_that_is_loaded_during_the_trace_has_names():
     unload()
     reader = spawn("sh", "-c", "read _; exec dd if=/dev/nullb0 of=/dev/null iflag=direct")
     tool = start("profile", "-f", "-K", "-F", 199, "-p", reader.pid)
-    wait_until(lambda: len(threads_of(tool.pid)) == 1)  # the other reads kallsyms
+    wait_until(lambda: len(threads_of(tool.pid)) == 2)  # a third reads kallsyms
 
     sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=0")
     defer(unload)
