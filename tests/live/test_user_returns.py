@@ -1,0 +1,122 @@
+"""Timing user functions changes nothing that a program computes, however its functions end."""
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, fails, json_lines, need, run, spawn, start, workload_path
+
+MS = 1_000_000
+CALLS = 20
+
+
+class Twice:
+    """A program that is run untraced, and again under tools. Both runs must print the same."""
+
+    def __init__(self, *argv):
+        self.untraced, self.traced = spawn(*argv), spawn(*argv)
+        assert self.traced.readline() == self.untraced.readline()
+
+    def watch(self, tool, *args):
+        return start(tool, "-j", "-p", self.traced.pid, *args)
+
+    def work(self):
+        self.untraced.send()
+        self.traced.send()
+        assert self.traced.readline() == self.untraced.readline()
+
+    def time(self, *args):
+        """Returns the histograms by function, the calls lost, and the tool's stderr."""
+        tool = self.watch("funclatency", "-F", *args)
+        self.work()
+        result = tool.stop()
+        lines = json_lines(result.stdout)
+        assert self.traced.wait().stdout == self.untraced.wait().stdout
+        return ({line["function"]: line for line in lines if line["count"]},
+                sum(line["lost"] for line in lines), result.stderr)
+
+
+def counts(histograms):
+    return {name: line["count"] for name, line in histograms.items()}
+
+
+@pytest.mark.smoke
+def test_every_kind_of_ending_and_fibers():
+    timed, lost, stderr = Twice(workload_path("endings")).time(":ends_*")
+    assert counts(timed) == {f"ends_{how}": CALLS for how in (
+        "in_cold_part", "in_tail_call", "in_library", "through_pointer", "in_switch", "at_once",
+        "after_loop", "past_data", "on_other_thread")}
+    assert (lost, stderr) == (0, "")
+    for how in "in_tail_call", "in_library", "through_pointer":
+        assert timed[f"ends_{how}"]["sum_ns"] >= CALLS * 2 * MS
+
+
+def test_results_are_read_at_each_kind_of_ending():
+    program = Twice(workload_path("endings"))
+    tool = program.watch("probesnoop", ":ends_(in_tail_call|through_pointer)", "arg1", "retval:s32")
+    program.work()
+    events = [(line["probe"], line["values"]["arg1"], line["values"]["retval"])
+              for line in json_lines(tool.stop().stdout)]
+    assert events == [event for i in range(CALLS) for event in (
+        ("ends_in_tail_call", i, 2 * i + 3), ("ends_through_pointer", i, i + 3))]
+
+
+def test_a_caller_that_is_known_only_by_its_calls_is_probed_too():
+    program = Twice(workload_path("endings"))
+    tool = program.watch("funclatency", ":hidden_both_ways")
+    program.work()
+    program.work()
+    lines = json_lines(tool.stop().stdout)
+    count, lost = (sum(line[key] for line in lines) for key in ("count", "lost"))
+    assert count >= CALLS and count + lost == 2 * CALLS
+    assert sum(line["sum_ns"] for line in lines) >= count * 2 * MS
+
+
+def test_a_pattern_that_takes_in_start_leaves_argc_alone(tmp_path):
+    path = shutil.copy(workload_path("endings"), tmp_path)
+    result = run("funclatency", "-jF", f"{path}:(main|_start)", "--", path, "one", "two")
+    lines = json_lines(result.stdout)
+    assert result.stderr.startswith("ready 3\n")
+    assert [(line["function"], line["count"]) for line in lines if line["count"]] == [("main", 1)]
+    assert sum(line["lost"] for line in lines) == 1
+
+
+@pytest.mark.smoke
+def test_exceptions_pass_and_the_calls_that_they_end_are_reported():
+    timed, lost, stderr = Twice(workload_path("throwing")).time(":parse*")
+    assert (counts(timed), lost) == ({"parse": 90, "parse_or_default": 100}, 10)
+    assert "lost 10 events" in stderr
+    assert timed["parse_or_default"]["sum_ns"] >= timed["parse"]["sum_ns"] + 10 * MS
+
+
+@pytest.mark.parametrize("args", [
+    pytest.param([":main.handle"], marks=pytest.mark.smoke),
+    [":main.begin", "--until", ":main.finish"]], ids=" ".join)
+def test_goroutines_that_park_move_and_panic(args):
+    program = Twice(workload_path("requests_go"))
+    timed, lost, stderr = program.time(*args)
+    [line] = timed.values()
+    assert (line["count"], lost, stderr) == (60, 0, "")
+    assert 19 * 50 * MS <= line["sum_ns"] <= int(program.traced.wait().stderr)
+
+
+def test_go_recursion_by_level():
+    timed, lost, _ = Twice(workload_path("requests_go")).time("-l", 3, ":main.grow")
+    assert (counts(timed), lost) == ({"main.grow": 19 * 3}, 0)
+
+
+@pytest.mark.parametrize("args, cause", [
+    (["--oncpu"], "goroutine's time on a CPU"),
+    (["--until", "t:sched:sched_process_exit"], "name a Go function for both")])
+def test_what_cannot_be_known_of_a_goroutine_is_refused(args, cause):
+    program = Twice(workload_path("requests_go"))
+    assert cause in fails("funclatency", "-p", program.traced.pid, ":main.handle", *args)
+
+
+@pytest.mark.smoke
+def test_a_jvm_that_walks_its_own_stack():
+    java = Path(need("java")).resolve()
+    program = Twice(java, "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp",
+                    BUILD / "workloads/Collector", "Collector")
+    timed, lost, _ = program.time("jvm:JVM_(Sleep(Nanos)?|FillInStackTrace|GC)")
+    assert (sorted(counts(timed).values()), lost) == ([1, 10, 10], 0)
