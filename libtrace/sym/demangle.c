@@ -3,11 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <libiberty/demangle.h>
-#include <setjmp.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
-#include <unistd.h>
 
 /* libiberty has one too. */
 #undef ARRAY_SIZE
@@ -15,8 +12,9 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
+#include "libtrace/sym/confined.h"
 
-/* This bounds the demangler's stack, in place of its own limit, which real C++ names exceed. */
+/* This bounds the demangler's depth, in place of its own limit, which real C++ names exceed. */
 #define MAX_SYMBOL_BYTES 4096
 /* Back-references let a short symbol stand for gigabytes of text, or for endless work with none. */
 #define MAX_NAME_BYTES 4096
@@ -25,18 +23,9 @@
 /* glibc calls its own functions by such aliases, and its debug files name them so. */
 #define GLIBC_INTERNAL_PREFIX "__GI_"
 
-enum outcome {
-	OUTCOME_INVALID,
-	OUTCOME_WHOLE,
-	OUTCOME_TOO_LONG,
-	OUTCOME_TOO_SLOW
-};
-
-/* The demanglers that take a callback keep their state on the stack, so they can be abandoned. */
-static __thread sigjmp_buf abandon;
-
 struct name {
-	size_t length;
+	const char *symbol;
+	size_t length; /* 0 if the symbol is invalid */
 	char text[MAX_NAME_BYTES + sizeof("...")];
 };
 
@@ -80,54 +69,40 @@ static void append(const char *text, size_t length, void *context)
 	memcpy(name->text + name->length, text, taken);
 	name->length += taken;
 	name->text[name->length] = '\0';
-	if (taken < length)
-		siglongjmp(abandon, OUTCOME_TOO_LONG);
-}
-
-static void on_overrun(int signal)
-{
-	siglongjmp(abandon, OUTCOME_TOO_SLOW);
-}
-
-static enum outcome run_demanglers(const char *symbol, struct name *name)
-{
-	/* Rust first: its older symbols are valid C++ too. */
-	if (rust_demangle_callback(symbol, 0, append, name))
-		return OUTCOME_WHOLE;
-	name->length = 0;
-	if (cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, append, name))
-		return OUTCOME_WHOLE;
-	return OUTCOME_INVALID;
-}
-
-static enum outcome run_with_deadline(const char *symbol, struct name *name)
-{
-	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM };
-	struct sigaction action = { .sa_handler = on_overrun }, previous;
-	struct itimerspec deadline = { .it_value = clock__from_ns(MAX_CPU_NS) };
-	volatile enum outcome outcome = OUTCOME_TOO_SLOW;
-	timer_t timer;
-
-	event._sigev_un._tid = gettid();
-	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer))
-		return OUTCOME_INVALID;
-	sigaction(SIGVTALRM, &action, &previous);
-
-	switch (sigsetjmp(abandon, true)) {
-	case 0:
-		timer_settime(timer, 0, &deadline, NULL);
-		outcome = run_demanglers(symbol, name);
-		break;
-	case OUTCOME_TOO_LONG:
-		outcome = OUTCOME_TOO_LONG;
-		break;
-	default:
-		break;
+	if (taken < length) {
+		memcpy(name->text + name->length, "...", sizeof("..."));
+		confined__leave();
 	}
+}
 
-	timer_delete(timer);
-	sigaction(SIGVTALRM, &previous, NULL);
-	return outcome;
+/*
+ * The C++ demangler puts an array on the stack with two pointers for each pair of a template and a
+ * reference to a template's parameter, and may count each of those twice. One that is too large
+ * would reach past the stack's guard.
+ */
+static bool fits_the_stack(const char *symbol)
+{
+	size_t templates = 0, references = 0;
+
+	for (const char *at = symbol; *at; at++) {
+		templates += *at == 'I';
+		references += (*at == 'R' || *at == 'O') && (at[1] == 'T' || at[1] == 'S');
+	}
+	return 2 * templates * 2 * references * 2 * sizeof(void *) <= CONFINED_STACK_BYTES / 2;
+}
+
+/* The demanglers that take a callback keep their state on the stack. */
+static void run_demanglers(void *data)
+{
+	struct name *name = data;
+
+	/* Rust first: its older symbols are valid C++ too. */
+	if (rust_demangle_callback(name->symbol, 0, append, name))
+		return;
+	name->length = 0;
+	if (!fits_the_stack(name->symbol) ||
+	    !cplus_demangle_v3_callback(name->symbol, DMGL_NO_RECURSE_LIMIT, append, name))
+		name->length = 0;
 }
 
 /* Just past the bracket that closes the one at the start, or NULL. */
@@ -189,17 +164,14 @@ static char *without_clutter(const char *name)
 
 char *demangle__symbol(const char *symbol)
 {
-	enum outcome outcome = OUTCOME_INVALID;
-	struct name name = {};
+	struct name name = { .symbol = symbol };
+	int err = -EINVAL;
 
 	if ((text__starts_with(symbol, "_Z") || text__starts_with(symbol, "_R")) &&
 	    strlen(symbol) <= MAX_SYMBOL_BYTES)
-		outcome = run_with_deadline(symbol, &name);
-
-	if (outcome == OUTCOME_TOO_LONG)
-		memcpy(name.text + name.length, "...", sizeof("..."));
-	if (outcome == OUTCOME_TOO_SLOW || outcome == OUTCOME_INVALID || !name.length) {
-		errno = outcome == OUTCOME_TOO_SLOW ? ETIME : EINVAL;
+		err = confined__call(run_demanglers, &name, MAX_CPU_NS);
+	if (err || !name.length) {
+		errno = err == -ETIME ? ETIME : EINVAL;
 		return NULL;
 	}
 	return without_clutter(name.text);

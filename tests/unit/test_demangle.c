@@ -1,8 +1,11 @@
 #include <string.h>
+#include <sys/resource.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
+#include "libtrace/sym/confined.h"
 #include "libtrace/sym/demangle.h"
 #include "tests/unit/unit.h"
 
@@ -87,6 +90,67 @@ static void a_name_that_never_ends_is_given_up(void **state)
 	expect("_ZN1a1bEv", "a::b");
 }
 
+static char *repeated(const char *start, const char *part, int count, const char *end)
+{
+	char *symbol = mem__alloc(strlen(start) + count * strlen(part) + strlen(end) + 1, 1);
+	char *at = stpcpy(symbol, start);
+
+	while (count--)
+		at = stpcpy(at, part);
+	stpcpy(at, end);
+	return symbol;
+}
+
+static void no_depth_overflows_the_stack(void **state)
+{
+	static const char *const shapes[][3] = {
+		{ "_ZN1a", "IRT_E", "Ev" },   { "_ZN1aIRT_E", "IOS0_E", "Ev" },
+		{ "_Z1fI", "P", "iEvv" },     { "_Z1fI", "1aI", "iEvv" },
+		{ "_Z", "Z", "1fvE1gv" },     { "_Z1fIX", "ng", "Li1EEEvv" },
+		{ "_R", "Nv", "C1a1b" },      { "_RINvC1a1b", "R", "uE" },
+		{ "_RINvC1a1b", "T", "B_E" },
+	};
+	struct rlimit before;
+
+	getrlimit(RLIMIT_STACK, &before);
+	setrlimit(RLIMIT_STACK, &(struct rlimit){ 256 << 10, before.rlim_max });
+	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+		for (int bytes = 250; bytes <= 4000; bytes += 250) {
+			OWNED_MEM char *symbol =
+				repeated(shapes[i][0], shapes[i][1], bytes / strlen(shapes[i][1]),
+					 shapes[i][2]);
+
+			free(demangle__symbol(symbol));
+		}
+	}
+
+	OWNED_MEM char *symbol = repeated("_Z1fI", "P", 900, "iEvv");
+	OWNED_MEM char *wanted = repeated("f<int", "*", 900, ">");
+
+	expect(symbol, wanted);
+	setrlimit(RLIMIT_STACK, &before);
+}
+
+__attribute__((no_sanitize("address"))) static void recurse(void *depth)
+{
+	volatile char frame[1000] = {};
+
+	if (++*(volatile size_t *)depth)
+		recurse(depth);
+	frame[0]++;
+}
+
+static void a_parser_that_faults_is_given_up(void **state)
+{
+	for (int round = 0; round < 2; round++) {
+		size_t depth = 0;
+
+		assert_int_equal(confined__call(recurse, &depth, 10 * NSEC_PER_SEC), -EFAULT);
+		assert_true(depth > 1000);
+	}
+	expect("_ZN1a1bEv", "a::b");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -96,6 +160,8 @@ int main(void)
 		cmocka_unit_test(long_names_are_demangled),
 		cmocka_unit_test(a_name_that_explodes_is_cut),
 		cmocka_unit_test(a_name_that_never_ends_is_given_up),
+		cmocka_unit_test(no_depth_overflows_the_stack),
+		cmocka_unit_test(a_parser_that_faults_is_given_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
