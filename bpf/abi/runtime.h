@@ -58,8 +58,14 @@ ABI_INLINE __u32 word__runtime_file(__u64 word)
 	return (__u8)(word >> RUNTIME_FILE_SHIFT);
 }
 
-/* The part of a file's identity that fstat() and the kernel's inode agree on, even on overlayfs. */
+/*
+ * A file is known by its module. Until a walk has brought its kernel identity to user space, the
+ * module is MODULE_UNKNOWN, and what fstat() can tell of it serves as a guess that is checked
+ * later.
+ */
 struct runtime_file_key {
+	__u32 module;
+	__u32 inode; /* overlayfs may change the high bits */
 	__u64 size, mtime_ns;
 };
 
@@ -71,7 +77,6 @@ struct runtime_file {
 	__u64 anchor;	   /* from where that code is mapped to the runtime's own globals */
 	union {
 		struct cpython_layout cpython;
-		struct hotspot_layout hotspot;
 	};
 };
 

@@ -18,7 +18,7 @@ static __always_inline bool runtime_read(void *memory, __u64 address, void *out,
 #define CHAIN_ROUND 32
 
 DEFINE_MAP(runtime_files, BPF_MAP_TYPE_HASH, struct runtime_file_key, struct runtime_file,
-	   MAX_RUNTIME_FILES, 0);
+	   2 * MAX_RUNTIME_FILES, 0);
 DEFINE_MAP(names_sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_NAMES, 0);
 
 /* User space sets this when runtime_files gets its first entry. */
@@ -39,8 +39,15 @@ static __always_inline void chain_notice(struct walker *walker, const struct cod
 	if (!runtime_files_exist)
 		return;
 
-	/* Its size and time lie side by side, and make the key. */
-	struct runtime_file *file = bpf_map_lookup_elem(&runtime_files, &walker->mapping.file.size);
+	struct runtime_file_key *key = &walker->chain.key;
+	const struct file_key *identity = &walker->mapping.file;
+
+	*key = (struct runtime_file_key){ .module = mapping->module };
+	if (mapping->module == MODULE_UNKNOWN)
+		*key = (struct runtime_file_key){ MODULE_UNKNOWN, identity->inode, identity->size,
+						  identity->mtime_ns };
+
+	struct runtime_file *file = bpf_map_lookup_elem(&runtime_files, key);
 
 	if (!file || file->code_offset - mapping->offset >= mapping->end - mapping->start)
 		return;

@@ -41,11 +41,12 @@ static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_ar
 									      : MODULE_ANONYMOUS;
 	mapping->offset = BPF_CORE_READ(vma, vm_pgoff) << stack_config.page_shift;
 	file_identify(walker->file, &walker->mapping.file);
-	chain_notice(walker, mapping);
 
 	u32 *module = bpf_map_lookup_elem(&unwind_files, &walker->mapping.file);
 
-	return module ? *module : MODULE_UNKNOWN;
+	mapping->module = module ? *module : MODULE_UNKNOWN;
+	chain_notice(walker, mapping);
+	return mapping->module;
 }
 
 /* The last walk's mappings hold if the kernel counts changes to the address space and saw none. */

@@ -21,6 +21,7 @@
 struct chain_walk {
 	u64 globals; /* 0 until the walk meets an interpreter */
 	u64 is_whole;
+	struct runtime_file_key key;
 	struct runtime_file file;
 	struct chain_cursor cursor;
 	u64 threads[CACHED_THREADS];

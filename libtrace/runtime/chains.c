@@ -116,14 +116,14 @@ static bool is_chain_word(uint64_t word)
 	return word__kind(word) == WORD_RUNTIME && word__role(word) <= ROLE_CHAIN_CUT;
 }
 
-static bool is_loop(const struct runtimes *runtimes, uint64_t word)
+/* A chain that BPF read by a wrong guess at the interpreter finds no loop to replace. */
+static bool is_loop(const struct known_runtime *runtime, uint64_t word)
 {
-	const struct known_runtime *runtime =
-		word__kind(word) == WORD_MODULE ? runtimes__in_module(runtimes, word__module(word))
-						: NULL;
 	uint64_t offset = word & WORD_OFFSET_MASK;
 
-	for (size_t i = 0; runtime && i < MAX_LOOP_PARTS; i++) {
+	if (word__kind(word) != WORD_MODULE || word__module(word) != runtime->module_number)
+		return false;
+	for (size_t i = 0; i < MAX_LOOP_PARTS; i++) {
 		if (offset >= runtime->build.loop[i].start && offset < runtime->build.loop[i].end)
 			return true;
 	}
@@ -132,6 +132,7 @@ static bool is_loop(const struct runtimes *runtimes, uint64_t word)
 
 struct splice {
 	struct runtimes *runtimes;
+	const struct known_runtime *runtime;
 	const uint64_t *chain, *chain_end; /* what is left of it */
 	bool is_cut;
 	uint32_t calls; /* of the loop, by the chain's account */
@@ -166,7 +167,7 @@ static void count_calls(struct splice *splice, const struct stack_words *native)
 		splice->calls +=
 			word__role(*word) != ROLE_CHAIN_FRAME || word + 1 == splice->chain_end;
 	for (uint32_t i = 0, depth = 0; i < native->count; i++) {
-		if (is_loop(splice->runtimes, native->words[i]) && !splice->loops++)
+		if (is_loop(splice->runtime, native->words[i]) && !splice->loops++)
 			splice->first_loop = depth;
 		depth += word__kind(native->words[i]) != WORD_ADDRESS;
 	}
@@ -194,7 +195,7 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 			address = word;
 			continue;
 		}
-		if (is_loop(splice->runtimes, word)) {
+		if (is_loop(splice->runtime, word)) {
 			for (; extra; extra--)
 				placed |= place_call(splice);
 			if (idle)
@@ -229,8 +230,11 @@ void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack
 	struct known_runtime *runtime =
 		runtimes__by_number(runtimes, word__runtime_file(*splice.chain));
 
+	if (!runtime)
+		return;
+	splice.runtime = runtime;
 	count_calls(&splice, stack);
-	if (!runtime || (!splice.loops && !stack->truncated))
+	if (!splice.loops && !stack->truncated)
 		return;
 	if (!splice.calls) {
 		/* Only the innermost call can be without a frame. */

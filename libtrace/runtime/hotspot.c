@@ -213,8 +213,8 @@ static int find_code(struct peek *peek, const uint64_t *roots, struct hotspot_pr
 	return find_heaps(peek, roots, jvm);
 }
 
-static int inspect_process(struct peek *peek, struct runtime_build *build, uint64_t globals,
-			   struct runtime_process *process)
+static int inspect_process(struct peek *peek, const struct runtime_build *build, uint64_t globals,
+			   struct runtime_process *process, char ret_reason[RUNTIME_TEXT_BYTES])
 {
 	struct vm_fact facts[ROOT_COUNT + ARRAY_SIZE(layout_fields)];
 	uint64_t roots[ROOT_COUNT];
@@ -234,14 +234,13 @@ static int inspect_process(struct peek *peek, struct runtime_build *build, uint6
 	uint32_t release = peek__number(peek, roots[RELEASE], 4);
 
 	if (release && release != 17 && release != 21 && release != 25) {
-		snprintf(build->problem, sizeof(build->problem), "is release %u, not 17, 21 or 25",
+		snprintf(ret_reason, RUNTIME_TEXT_BYTES, "is release %u, not 17, 21 or 25",
 			 release);
 		return -EINVAL;
 	}
 	if (!release || !has_roots ||
 	    !fill_layout(facts + ROOT_COUNT, release, &process->hotspot.layout))
 		return -EINVAL;
-	build->file.hotspot = process->hotspot.layout;
 	return find_code(peek, roots, &process->hotspot);
 }
 

@@ -160,10 +160,10 @@ static bool name_compiled(struct jvm *jvm, const struct jit_frame *frame, struct
 	       number(jvm, blob - layout->block_size + layout->block_used, 1);
 }
 
-void hotspot__name_frame(struct peek *peek, const struct runtime_file *file,
+void hotspot__name_frame(struct peek *peek, const struct runtime_process *process,
 			 const struct jit_frame *frame, struct jit_names *names)
 {
-	struct jvm jvm = { .layout = &file->hotspot, .memory.peek = *peek };
+	struct jvm jvm = { .layout = &process->hotspot.layout, .memory.peek = *peek };
 	char text[RUNTIME_TEXT_BYTES] = "call_stub";
 	uint32_t count = names->count, size = names->size;
 	bool is_current = true;

@@ -3,5 +3,5 @@
 
 #include "libtrace/runtime/reader.h"
 
-void hotspot__name_frame(struct peek *peek, const struct runtime_file *file,
+void hotspot__name_frame(struct peek *peek, const struct runtime_process *process,
 			 const struct jit_frame *frame, struct jit_names *names);

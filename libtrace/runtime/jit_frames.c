@@ -12,7 +12,7 @@
 struct name_job {
 	const struct runtime_reader *reader;
 	struct peek peek;
-	struct runtime_file file;
+	struct runtime_process process;
 	uint32_t count, done;
 	struct jit_frame_key keys[FRAMES_PER_JOB];
 	uint32_t name_counts[FRAMES_PER_JOB];
@@ -31,7 +31,7 @@ static void read_names(void *data)
 					   key->detail & WORD_PAYLOAD_MASK };
 		uint32_t before = job->names.count;
 
-		job->reader->name_frame(&job->peek, &job->file, &frame, &job->names);
+		job->reader->name_frame(&job->peek, &job->process, &frame, &job->names);
 		job->name_counts[job->done] = job->names.count - before;
 	}
 }
@@ -47,7 +47,7 @@ static void remember_names(struct runtimes *runtimes, const struct name_job *job
 		for (uint32_t left = span.count; left; left--, name += strlen(name) + 1) {
 			struct frame_identity identity = {
 				.name = name,
-				.file = job->file.number,
+				.file = job->process.file,
 				.kind = is_interpreted ? FRAME_INTERPRETED : FRAME_JIT,
 				.inlined = left > 1,
 			};
@@ -88,11 +88,12 @@ static uint32_t read_new_names(struct runtimes *runtimes, const struct runtime_t
 	if (!job.count)
 		return index;
 
-	const struct known_runtime *runtime =
-		runtimes__by_number(runtimes, word__runtime_file(job.keys[0].word));
+	const struct runtime_process *process = runtimes__describe_process(runtimes, thread);
 
-	job.reader = runtime->reader;
-	job.file = runtime->build.file;
+	if (!process || process->kind == RUNTIME_NONE)
+		return stack->count;
+	job.reader = runtimes__by_number(runtimes, process->file)->reader;
+	job.process = *process;
 	if (guard__call(read_names, &job, sizeof(job)))
 		return stack->count;
 	remember_names(runtimes, &job);

@@ -17,18 +17,20 @@ struct inspect_job {
 	uint64_t globals;
 	struct runtime_process process;
 	int err;
+	char reason[RUNTIME_TEXT_BYTES];
 };
 
 static void inspect(void *data)
 {
 	struct inspect_job *job = data;
 
-	job->err =
-		job->reader->inspect_process(&job->peek, &job->build, job->globals, &job->process);
+	job->err = job->reader->inspect_process(&job->peek, &job->build, job->globals,
+						&job->process, job->reason);
 }
 
-static int inspect_runtime(struct known_runtime *runtime, const struct runtime_thread *thread,
-			   uint64_t globals, struct runtime_process *process)
+static int inspect_runtime(struct runtimes *runtimes, struct known_runtime *runtime,
+			   const struct runtime_thread *thread, uint64_t globals,
+			   struct runtime_process *process)
 {
 	struct inspect_job job = { .reader = runtime->reader,
 				   .peek = { .tgid = thread->tgid, .tid = thread->tid },
@@ -36,9 +38,9 @@ static int inspect_runtime(struct known_runtime *runtime, const struct runtime_t
 				   .globals = globals };
 	int err = guard__call(inspect, &job, sizeof(job)) ?: job.peek.err ?: job.err;
 
-	runtime->build = job.build;
-	runtime->is_missed = job.build.problem[0];
 	known_runtime__note_error(runtime, err);
+	if (job.reason[0])
+		runtime->failure = pool__string(&runtimes->strings, job.reason);
 	if (err)
 		return err;
 	runtime->has_worked = true;
@@ -71,14 +73,13 @@ static int find_jit(struct runtimes *runtimes, const struct runtime_thread *thre
 				: 0;
 
 		if (globals)
-			return inspect_runtime(runtime, thread, globals, process);
+			return inspect_runtime(runtimes, runtime, thread, globals, process);
 	}
 	return 0;
 }
 
-/* NULL if it is too early to tell. */
-static const struct runtime_process *describe_process(struct runtimes *runtimes,
-						      const struct runtime_thread *thread)
+const struct runtime_process *runtimes__describe_process(struct runtimes *runtimes,
+							 const struct runtime_thread *thread)
 {
 	const struct runtime_publisher *publisher = &runtimes->publisher;
 	struct runtime_process_key key = { thread->tgid, thread->address_space };
@@ -144,7 +145,7 @@ static void copy_stack(struct step_job *job, const struct jit_walk *walk)
 enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
 				   struct stack_words *stack)
 {
-	const struct runtime_process *process = describe_process(runtimes, walk->thread);
+	const struct runtime_process *process = runtimes__describe_process(runtimes, walk->thread);
 
 	if (!process || !jit__owns(process, unwind_state__code_address(walk->state)))
 		return JIT_NOT_MINE;

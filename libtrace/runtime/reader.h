@@ -42,13 +42,15 @@ struct runtime_reader {
 	bool (*format_name)(const struct runtime_name *name, char text[RUNTIME_TEXT_BYTES]);
 
 	/*
-	 * For a JIT. Both run under guard__call(). The first may complete the build, and returns 0,
-	 * -EAGAIN while the runtime is starting, or -EINVAL.
+	 * For a JIT. Both run under guard__call(). What a process's memory says holds for that
+	 * process alone. The first returns 0, -EAGAIN while the runtime is starting, or -EINVAL;
+	 * and with that it may give a reason.
 	 */
-	int (*inspect_process)(struct peek *peek, struct runtime_build *build, uint64_t globals,
-			       struct runtime_process *process);
+	int (*inspect_process)(struct peek *peek, const struct runtime_build *build,
+			       uint64_t globals, struct runtime_process *process,
+			       char ret_reason[RUNTIME_TEXT_BYTES]);
 	/* Adds to the names, or leaves them as they are if the frame's code has been freed. */
-	void (*name_frame)(struct peek *peek, const struct runtime_file *file,
+	void (*name_frame)(struct peek *peek, const struct runtime_process *process,
 			   const struct jit_frame *frame, struct jit_names *names);
 };
 

@@ -35,26 +35,36 @@ void runtimes__free(struct runtimes *runtimes)
 	free(runtimes);
 }
 
+static void publish_interpreter(const struct runtime_publisher *publisher,
+				const struct known_runtime *runtime)
+{
+	struct file_identity identity = module__identity(runtime->module);
+	const struct runtime_file_key keys[] = {
+		{ .module = runtime->module_number },
+		{ MODULE_UNKNOWN, identity.inode, identity.size, identity.mtime_ns },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		publisher->file(publisher->context, &keys[i], &runtime->build.file);
+}
+
 void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number)
 {
-	struct file_identity identity = module__identity(module);
-
-	if (!module__elf(module) || runtimes->known.count == MAX_RUNTIME_FILES)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(readers); i++) {
+	for (size_t i = 0; module__elf(module) && i < ARRAY_SIZE(readers); i++) {
 		struct known_runtime runtime = { .reader = readers[i],
 						 .module = module,
 						 .module_number = number };
 
 		if (!readers[i]->recognize(module, &runtime.build))
 			continue;
+		if (runtimes->known.count == MAX_RUNTIME_FILES) {
+			runtimes->turned_away = true;
+			return;
+		}
 		runtime.build.file.number = runtimes->known.count;
 		VEC_PUSH(&runtimes->known, runtime);
 		if (readers[i]->format_name && !runtime.build.problem[0])
-			runtimes->publisher.file(
-				runtimes->publisher.context,
-				&(struct runtime_file_key){ identity.size, identity.mtime_ns },
-				&runtime.build.file);
+			publish_interpreter(&runtimes->publisher, &runtime);
 		return;
 	}
 }
@@ -238,5 +248,10 @@ char *runtimes__next_problem(struct runtimes *runtimes)
 		return mem__printf("stacks have no %s frames, because %s %s", runtime->reader->name,
 				   module__describe(runtime->module)->path, problem);
 	}
-	return NULL;
+	if (!runtimes->turned_away || runtimes->reported_turning_away)
+		return NULL;
+	runtimes->reported_turning_away = true;
+	return mem__printf("some stacks have only native frames, because more than %d files of "
+			   "Java and Python were met; narrow the target",
+			   MAX_RUNTIME_FILES);
 }

@@ -34,6 +34,7 @@ struct runtimes {
 	struct table processes;		 /* as in the runtime_processes map */
 	int refusal; /* why a process with anonymous code could not be looked into, or 0 */
 	struct table jit_names; /* struct jit_frame_key to a struct word_span of jit_words */
+	bool turned_away, reported_turning_away; /* a file, for lack of a number */
 	VEC(uint64_t) jit_words;
 	VEC(struct frame) frames;
 	struct pool strings;
@@ -59,6 +60,10 @@ uint64_t known_runtime__globals(const struct known_runtime *runtime, uint64_t st
 				uint64_t offset);
 /* Notes what a failed guard__call() or peek means. */
 void known_runtime__note_error(struct known_runtime *runtime, int err);
+
+/* What a process with anonymous code runs. NULL if it is too early to tell. */
+const struct runtime_process *runtimes__describe_process(struct runtimes *runtimes,
+							 const struct runtime_thread *thread);
 
 /* The WORD_RESOLVED of a frame. The name is copied. */
 uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity);

@@ -1,5 +1,6 @@
 #include "libtrace/sym/debug_file.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <zlib.h>
@@ -41,6 +42,29 @@ static void refuse(struct debug_file *debug, struct elf_file *candidate, const c
 	target_files__close(debug->files, candidate);
 }
 
+/* Without asking the file system, which may hang. */
+static uid_t owner_of(const struct elf_file *elf)
+{
+	const struct guarded_file *file = elf_file__source(elf);
+	struct statx status;
+
+	if (!file || statx(guarded_file__fd(file), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+			   STATX_UID, &status))
+		return (uid_t)-1;
+	return status.stx_uid;
+}
+
+/*
+ * Its names serve every process that maps the stripped file, and any user can make a root of their
+ * own around the host's libc.
+ */
+static bool may_speak_for(const struct elf_file *candidate, const struct elf_file *stripped)
+{
+	uid_t owner = owner_of(candidate);
+
+	return owner == 0 || (owner != (uid_t)-1 && owner == owner_of(stripped));
+}
+
 /* `root` is the mapping whose process's root to look in, or NULL for ours. */
 static struct elf_file *open_matching(struct debug_file *debug, const struct mapped_file *root,
 				      const char *path, const char *build_id)
@@ -48,6 +72,10 @@ static struct elf_file *open_matching(struct debug_file *debug, const struct map
 	struct elf_file *candidate =
 		path ? target_files__open_path(debug->files, root, path) : NULL;
 
+	if (candidate && root && !may_speak_for(candidate, debug->stripped)) {
+		target_files__close(debug->files, candidate);
+		return NULL;
+	}
 	if (candidate && strcmp(elf_file__build_id(candidate) ?: "", build_id ?: "") != 0) {
 		refuse(debug, candidate, path);
 		return NULL;

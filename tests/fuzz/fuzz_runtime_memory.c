@@ -46,23 +46,23 @@ static void read_python(struct job_memory *memory)
 
 static void read_java(struct peek *peek, uint32_t release)
 {
-	const struct runtime_file file = { .hotspot = { .release = release,
-							.nmethod_pcs = 8,
-							.nmethod_pcs_end = 16,
-							.nmethod_scopes = 24,
-							.nmethod_metadata = 32,
-							.pc_size = 16,
-							.pc_scope = 8,
-							.const_name = 8,
-							.symbol_length = 8,
-							.symbol_body = 16 } };
+	const struct runtime_process process = { .hotspot.layout = { .release = release,
+								     .nmethod_pcs = 8,
+								     .nmethod_pcs_end = 16,
+								     .nmethod_scopes = 24,
+								     .nmethod_metadata = 32,
+								     .pc_size = 16,
+								     .pc_scope = 8,
+								     .const_name = 8,
+								     .symbol_length = 8,
+								     .symbol_body = 16 } };
 	static struct jit_names names;
 
 	for (uint64_t role = ROLE_COMPILED; role <= ROLE_STUB; role++) {
 		uint32_t ends = 0;
 
 		names.count = names.size = 0;
-		hotspot_reader.name_frame(peek, &file,
+		hotspot_reader.name_frame(peek, &process,
 					  &(struct jit_frame){ role, (uintptr_t)arena, 1 }, &names);
 		for (uint32_t i = 0; i < names.size; i++)
 			ends += !names.text[i];

@@ -187,3 +187,44 @@ def test_an_unknown_layout_gives_native_stacks_and_one_line(tmp_path):
     assert [line for line in result.stderr.splitlines() if "Java frames" in line] == [
         f"offcputime: stacks have no Java frames, because {library} has memory that makes no sense"]
     assert weight(stacks, "Unsafe_Park") and not any(map(own_methods, stacks))
+
+
+def vm_struct_row(pid, type_name, field):
+    """Where a running JVM describes a field: the addresses of the row's offset and of a static."""
+    mapping = next(line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+                   if line.endswith("/libjvm.so"))
+    exports = {name: int(mapping[0].split("-")[0], 16) + int(address, 16) for address, name in
+               re.findall(r"(\w+) \w gHotSpotVM(Struct\w+)", sh("nm", "-D", mapping[-1]).stdout)}
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        def word(address):
+            return int.from_bytes(os.pread(memory.fileno(), 8, address), "little")
+
+        def cell(row, name):
+            return row + word(exports[f"StructEntry{name}Offset"])
+
+        def text(address):
+            return os.pread(memory.fileno(), 64, word(address)).split(b"\0")[0].decode()
+
+        row = word(exports["Structs"])
+        while (text(cell(row, "TypeName")), text(cell(row, "FieldName"))) != (type_name, field):
+            row += word(exports["StructEntryArrayStride"])
+        return cell(row, "Offset"), word(cell(row, "Address"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lie", ["release", "layout"])
+def test_one_jvms_memory_does_not_change_how_another_is_read(java, lie):
+    honest, liar = tour(java, "tick"), tour(java, "tick")
+    address = (vm_struct_row(liar.pid, "Abstract_VM_Version", "_vm_major_version")[1]
+               if lie == "release" else vm_struct_row(liar.pid, "Symbol", "_body")[0])
+    with open(f"/proc/{liar.pid}/mem", "r+b") as memory:
+        os.pwrite(memory.fileno(), bytes([9]), address)
+    # A release could bar the JVMs that are met later, and a layout misname those met before.
+    last = honest if lie == "release" else liar
+    os.kill(last.pid, signal.SIGSTOP)
+    tool = start("offcputime", "-U", "-f", "-p", f"{honest.pid},{liar.pid}")
+    time.sleep(2 if IN_GUEST else 0.3)
+    os.kill(last.pid, signal.SIGCONT)
+    time.sleep(2 if IN_GUEST else 0.3)
+    liar.stop(9, status=-9)
+    assert weight(finish(tool, "Finalizer"), "java.lang.ref.Finalizer$FinalizerThread.run")

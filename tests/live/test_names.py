@@ -171,6 +171,22 @@ def test_a_jit_in_its_own_namespaces():
     mostly(profile(pid, options=["-a"]), "void app.Main.spin(int, long)_[j]")
 
 
+@pytest.mark.slow
+def test_a_strangers_debug_file_does_not_name_a_shared_program(tmp_path):
+    program, debug = stripped(tmp_path, "app")
+    prefix = with_debug_file(f"install -o 4321 {debug}", debug_path(program))
+    mostly(profile(launch(*prefix, program).pid), placeholder(program, "static_leaf"))
+
+
+@pytest.mark.slow
+def test_a_name_built_to_overflow_the_demangler_under_a_small_stack(tmp_path):
+    names = "_ZN1a" + "IRT_E" * 800 + "Ev", "_Z1fI" + "P" * 900 + "iEvv"
+    sh(need("objcopy"), f"--redefine-sym=static_leaf={names[0]}",
+       f"--redefine-sym=exported={names[1]}", workload_path("named"), tmp_path / "app")
+    stacks = profile(launch(tmp_path / "app").pid, prefix=(need("prlimit"), "--stack=65536"))
+    mostly(stacks, "main", "f<int" + "*" * 900 + ">", names[0])
+
+
 @pytest.mark.smoke
 def test_a_reused_address_has_the_name_that_it_had_at_each_moment():
     rounds, program = 20, workload_path("reusing_jit")

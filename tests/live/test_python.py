@@ -1,4 +1,5 @@
 """Python frames in the stacks of a stock interpreter."""
+import os
 import re
 import shutil
 import signal
@@ -161,6 +162,18 @@ def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, re
     assert result.stderr == f"profile: stacks have no Python frames, because {copy} {reason}\n"
     assert not any(map(functions, stacks))
     assert weight(stacks, "_PyEval_EvalFrameDefault") == weight(stacks) > 0
+
+
+@pytest.mark.slow
+def test_a_look_alike_does_not_change_how_an_interpreter_is_read(tmp_path):
+    twin = patched_python(tmp_path, "Py_Version", 2, bytes([12]))
+    os.utime(twin, ns=(0, os.stat("/usr/bin/python3").st_mtime_ns))
+    real, other = tour("/usr/bin/python3", "spin"), tour(twin, "spin")
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", f"{real.pid},{other.pid}")
+    os.kill(other.pid, signal.SIGSTOP)
+    let_run(stretched(0.2), real.pid)
+    stacks = parse_folded(tool.stop().stdout)
+    assert weight([stack for stack in stacks if functions(stack)]) > 0.5 * weight(stacks)
 
 
 UNREADABLE_LEAF = """
