@@ -1,4 +1,4 @@
-"""funccount beside bpftrace, on a function of a known workload."""
+"""funccount and funclatency beside bpftrace, on a function of a known workload."""
 import os
 import re
 import signal
@@ -19,10 +19,19 @@ def ours(pid, prefix):
             lambda text: json_lines(text)[0]["counts"][0]["count"])
 
 
-def bpftrace(pid, prefix):
+def ours_timed(pid, prefix):
+    return (start("funclatency", "-j", "-p", pid, PROBE, prefix=prefix),
+            lambda text: json_lines(text)[0]["count"])
+
+
+def bpftrace_timed(pid, prefix):
+    return bpftrace(pid, prefix, f"uprobe:{PROBE} {{ @start[tid] = nsecs; }} uretprobe:{PROBE} "
+                    "{ @ns = hist(nsecs - @start[tid]); @calls = count(); delete(@start[tid]); } ")
+
+
+def bpftrace(pid, prefix, script=f"uprobe:{PROBE} {{ @calls = count(); }} "):
     """Its first interval says that the probes are attached."""
-    script = f"uprobe:{PROBE} {{ @calls = count(); }} " \
-             'interval:ms:1 /!@said/ { @said = 1; printf("attached\\n"); }'
+    script += 'interval:ms:1 /!@said/ { @said = 1; printf("attached\\n"); }'
     tracer = spawn(*prefix, peer("bpftrace", "bpftrace"), "-B", "none", "-e", script)
     wait_until(lambda: "attached" in tracer.output())
     return tracer, lambda text: int(re.search(r"@calls: (\d+)", text)[1])
@@ -52,3 +61,6 @@ def probes():
             [("added per call", "µs", 1), ("start-up", "ms", 0.25), ("memory", "MB", 0.25)],
             zip(*got["ours"]), zip(*got["peer"])):
         row(f"`funccount` on a uprobe, {title}", mine, unit, "bpftrace", theirs, target)
+    got = in_turn({"ours": lambda: cost(ours_timed)[0], "peer": lambda: cost(bpftrace_timed)[0]})
+    row("`funclatency` on a user function, added per call", got["ours"], "µs",
+        "bpftrace's return probe", got["peer"])

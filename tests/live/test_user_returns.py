@@ -55,7 +55,7 @@ def test_results_are_read_at_each_kind_of_ending():
     program = Twice(workload_path("endings"))
     tool = program.watch("probesnoop", ":ends_(in_tail_call|through_pointer)", "arg1", "retval:s32")
     program.work()
-    events = [(line["probe"], line["values"]["arg1"], line["values"]["retval"])
+    events = [(line["probe"], line["args"]["arg1"], line["args"]["retval"])
               for line in json_lines(tool.stop().stdout)]
     assert events == [event for i in range(CALLS) for event in (
         ("ends_in_tail_call", i, 2 * i + 3), ("ends_through_pointer", i, i + 3))]
@@ -114,9 +114,13 @@ def test_what_cannot_be_known_of_a_goroutine_is_refused(args, cause):
 
 
 @pytest.mark.smoke
-def test_a_jvm_that_walks_its_own_stack():
+def test_a_jvm_that_walks_its_own_stack(tmp_path):
     java = Path(need("java")).resolve()
-    program = Twice(java, "-Xshare:auto", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp",
-                    BUILD / "workloads/Collector", "Collector")
-    timed, lost, _ = program.time("jvm:JVM_(Sleep(Nanos)?|FillInStackTrace|GC)")
-    assert (sorted(counts(timed).values()), lost) == ([1, 10, 10], 0)
+    program = Twice(java, "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=quiet",
+                    "-XX:CompileCommand=compileonly,Collector::descend", "-XX:+UseSerialGC",
+                    f"-XX:ErrorFile={tmp_path}/crash", "-cp", BUILD / "workloads/Collector",
+                    "Collector")
+    # The VM finds the compiled caller of this function by its return address.
+    resolve = "SharedRuntime::resolve_static_call_C"
+    timed, lost, _ = program.time(f"jvm:(JVM_Sleep|JVM_GC|{resolve})")
+    assert (counts(timed), lost) == ({"JVM_Sleep": 10, "JVM_GC": 1, resolve: 2}, 0)

@@ -74,7 +74,7 @@ class Run:
             with ThreadPoolExecutor(1) as background:
                 background.submit(parts.prepare, [*SMOKE_GUESTS, MAIN_GUEST])
                 self.live(HOST, ["-m", "not guest_only"])
-            main_selection = ["-m", "not host_only and (guest_only or smoke or left and not slow)",
+            main_selection = ["-m", "not host_only and (smoke or (guest_only or left) and not slow)",
                               *(f"--left={result.test}" for result in self.results[HOST]
                                 if result.outcome == "skipped")]
         else:

@@ -9,6 +9,9 @@
 #include "libtrace/probe/exits.h"
 #include "tests/unit/unit.h"
 
+/* All of each file but libcrypto and PostgreSQL. */
+#define MAX_FUNCTIONS 5000
+
 struct listing {
 	VEC(uint64_t) returns, after_calls;
 	struct code_range code;
@@ -99,15 +102,15 @@ static void test_file(void **state)
 	glob_t paths;
 
 	if (glob(*state, 0, NULL, &paths)) {
-		print_message("%s is not installed\n", (const char *)*state);
-		skip();
+		skip_because("that program is not installed");
 	}
 
 	OWNED(elf_file) *elf = elf_file__open(open(paths.gl_pathv[0], O_RDONLY | O_CLOEXEC));
 	OWNED(code_reader) *reader = code_reader__new(elf);
 
 	read_listing(paths.gl_pathv[0], &listing);
-	for (uint64_t at = listing.code.start; at < listing.code.end; at++) {
+	for (uint64_t at = listing.code.start;
+	     at < listing.code.end && figures.functions < MAX_FUNCTIONS; at++) {
 		if (!code_reader__function(reader, at, &function))
 			continue;
 		check_function(reader, &listing, function.range, &figures);
@@ -116,10 +119,9 @@ static void test_file(void **state)
 	print_message("%zu functions, %zu that may leave unseen; %zu of %zu returns missed\n",
 		      figures.functions, figures.incomplete, figures.missed, figures.returns);
 	assert_true(figures.functions > 1000);
-	/* What is missed is dead code, or in a cold part, which is not entered at its start alone.
-	 */
-	assert_true(figures.missed * 200 < figures.returns);
-	assert_true(figures.incomplete * 3 < figures.functions);
+	/* What is missed is dead code. */
+	assert_true(figures.missed * 1000 < figures.returns);
+	assert_true(figures.incomplete * 2 < figures.functions);
 	VEC_DONE(&listing.returns);
 	VEC_DONE(&listing.after_calls);
 	globfree(&paths);

@@ -1,10 +1,13 @@
-/** Says "ready", and for each line walks and collects its stack from inside the VM's own calls. */
+/** Says "ready", and for each line has the VM walk its stack from inside the VM's own calls. */
 public class Collector {
+    static byte[] garbage;
+
     static int descend(int depth) throws InterruptedException {
         if (depth > 0) {
             return descend(depth - 1) + 1;
         }
         Thread.sleep(2);
+        garbage = new byte[1 << 20];
         return new Throwable().getStackTrace().length;
     }
 
