@@ -1,5 +1,6 @@
 #include "libtrace/cli/cli.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/base/parse.h"
 #include "libtrace/cli/completion.h"
 #include "libtrace/cli/help.h"
 
@@ -173,14 +175,34 @@ static int apply_code(struct parser *parser, int code, const char *argument)
 	return 0;
 }
 
+/* BCC's tools differ in whether the duration is -d or -D, and have another use for the other. */
+static int check_duration_letter(struct parser *parser, int letter, const char *next)
+{
+	const struct cli_option *flag = row_of_letter(parser, letter);
+	const struct cli_option *twin = row_of_letter(parser, letter ^ ('a' ^ 'A'));
+	uint64_t ns;
+
+	if (!flag || flag->value || !twin || !twin->name || strcmp(twin->name, "duration") != 0 ||
+	    !next || parse__duration_ns(next, &ns))
+		return 0;
+	return cli__usage_error(
+		"-%c is --%s here, and takes no value; for the duration write -%c %s", letter,
+		flag->name, twin->letter, next);
+}
+
 static int parse_arguments(struct parser *parser, int argc, char **argv)
 {
 	int consumed = 1, code;
 
 	optind = 0;
 	while ((code = getopt_long(argc, argv, parser->letters, parser->names, NULL)) != -1) {
-		int err = apply_code(parser, code, argv[optind - 1]);
+		bool is_letter = code < LONG_OPTION_BASE && isalpha(code);
+		/* The rest of a word such as -d3, or else the next word. */
+		const char *next = is_letter && optind == consumed ? strchr(argv[optind], code) + 1
+								   : argv[optind];
+		int err = is_letter ? check_duration_letter(parser, code, next) : 0;
 
+		err = err ?: apply_code(parser, code, argv[optind - 1]);
 		if (err)
 			return err;
 		consumed = optind;
