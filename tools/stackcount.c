@@ -49,6 +49,9 @@ static int check_plan(const struct probe_plan *plan, enum format format)
 {
 	if (plan->config.text_columns)
 		return wanted_value__refuse(&plan->columns[0], "a string cannot be added up");
+	if (plan->columns[0].style == VALUE_FLOAT)
+		return wanted_value__refuse(&plan->columns[0],
+					    "a floating-point value is no number of bytes");
 	if (plan->config.column_count && plan->columns[0].style == VALUE_UNTYPED &&
 	    value_ref__is_result(&plan->columns[0].ref))
 		return wanted_value__refuse(

@@ -1,6 +1,7 @@
 /* Reads a probe's arguments, wherever user space says that they are, and tests them. */
 #pragma once
 
+#include "bpf/abi/arch.h"
 #include "bpf/abi/probe.h"
 #include "bpf/lib/task.bpf.h"
 
@@ -59,10 +60,19 @@ static __always_inline u64 operand_address(u64 context, const struct probe_fetch
 {
 	u64 base = 0, index = 0;
 
-	bpf_probe_read_kernel(&base, sizeof(base), (void *)(context + fetch->offset));
+	if (!fetch->lacks_base)
+		bpf_probe_read_kernel(&base, sizeof(base), (void *)(context + fetch->offset));
+#if ARCH_X86_64
+	if (fetch->is_thread_local)
+		base += BPF_CORE_READ(current_task_untyped(), thread.fsbase);
+#endif
 	if (fetch->scale)
 		bpf_probe_read_kernel(&index, sizeof(index),
 				      (void *)(context + fetch->index_offset));
+#if !ARCH_X86_64
+	if (fetch->has_narrow_index)
+		index = fetch->has_signed_index ? (u64)(s32)index : (u32)index;
+#endif
 	return base + index * fetch->scale + fetch->displacement;
 }
 
@@ -90,7 +100,9 @@ static __noinline long probe_read(u64 context, const struct probe_fetch *fetch, 
 		*value = address;
 		return 0;
 	}
-	if (fetch->source == SOURCE_MEMORY)
+	if (fetch->source == SOURCE_UNREADABLE)
+		return -1;
+	if (fetch->source == SOURCE_MEMORY || fetch->source == SOURCE_ADDRESS)
 		address = operand_address(context, fetch);
 
 	long err = 0;
@@ -98,6 +110,8 @@ static __noinline long probe_read(u64 context, const struct probe_fetch *fetch, 
 
 	if (fetch->source == SOURCE_CONSTANT)
 		*value = fetch->displacement;
+	else if (fetch->source == SOURCE_ADDRESS)
+		*value = address;
 	else
 		err = read_number(value, fetch->size, address);
 	if (fetch->source == SOURCE_DYNAMIC)
@@ -105,7 +119,8 @@ static __noinline long probe_read(u64 context, const struct probe_fetch *fetch, 
 	else if (fetch->is_signed)
 		*value = (s64)(*value << spare_bits) >> spare_bits;
 	else
-		*value = *value << spare_bits >> spare_bits;
+		*value = *value << spare_bits >> spare_bits |
+			 (PROBE_NARROW_FLOAT & -(u64)(fetch->is_float & spare_bits >> 5));
 	return err;
 }
 
@@ -133,6 +148,17 @@ static __always_inline u32 order_of_number(u64 value, u64 operand, bool is_signe
 	return (value ^ flip) < (operand ^ flip) ? ORDER_LESS : ORDER_GREATER;
 }
 
+/* Whether the test holds. As in C, a NaN passes only != */
+static __always_inline bool float_passes(u64 bits, const struct probe_fetch *fetch, u32 orders)
+{
+	s64 infinity = fetch->size == 4 ? 0x7f80000000000000 : 0x7ff0000000000000;
+	s64 rank = probe_float_rank(bits, fetch->size);
+
+	if (rank > infinity || rank < -infinity)
+		return orders == (ORDER_LESS | ORDER_GREATER);
+	return orders & order_of_number(rank, fetch->float_operand, true);
+}
+
 static __noinline bool probe_passes(u64 context, const struct probe_site *site)
 {
 	bool unreadable = false;
@@ -140,15 +166,20 @@ static __noinline bool probe_passes(u64 context, const struct probe_site *site)
 	for (u32 i = 0; i < PROBE_MAX_TESTS && i < probe_config.test_count; i++) {
 		const volatile struct probe_test *test = &probe_config.tests[i];
 		const struct probe_fetch *fetch = &site->tests[i];
-		u32 order = 0;
+		u32 order;
 		u64 value = 0;
 
 		if (fetch->source == SOURCE_NONE)
 			continue;
-		if (!probe_read(context, fetch, &value))
-			order = test->is_text
-					? order_of_text(value, fetch, test)
-					: order_of_number(value, test->number, fetch->is_signed);
+		if (probe_read(context, fetch, &value))
+			order = 0;
+		else if (test->is_text)
+			order = order_of_text(value, fetch, test);
+		else if (fetch->is_float)
+			order = float_passes(value, fetch, test->orders) ? test->orders
+									 : ~test->orders;
+		else
+			order = order_of_number(value, test->number, fetch->is_signed);
 		if (order && !(order & test->orders))
 			return false;
 		unreadable |= !order;

@@ -1,6 +1,9 @@
 #include "libtrace/probe/event_format.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -14,6 +17,7 @@
 /* Where nothing says whether a value is an address, one this large is taken for one. */
 #define LARGEST_PLAIN_NUMBER UINT32_MAX
 #define CUT_MARK "..."
+#define FLOAT_TEXT_SIZE 32
 
 static void print_escaped(const char *text, const char *also, FILE *out)
 {
@@ -46,6 +50,37 @@ static bool fills_its_room(const char *text)
 	return strlen(text) == PROBE_TEXT_SIZE - 1;
 }
 
+/* With as few digits as tell it from its neighbours. */
+static const char *format_float(uint64_t bits, char text[static FLOAT_TEXT_SIZE])
+{
+	union {
+		uint64_t bits;
+		double wide;
+		float narrow;
+	} value = { bits };
+	bool is_narrow = (bits & PROBE_NARROW_FLOAT) == PROBE_NARROW_FLOAT;
+	double number = is_narrow ? value.narrow : value.wide;
+
+	for (int digits = is_narrow ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, FLOAT_TEXT_SIZE, "%.*g", digits, number);
+		if (number == (is_narrow ? strtof(text, NULL) : strtod(text, NULL)))
+			break;
+	}
+	return isnan(number) ? "nan" : text;
+}
+
+static void write_float(const char *key, uint64_t bits, struct json *json)
+{
+	char room[FLOAT_TEXT_SIZE];
+	const char *text = format_float(bits, room);
+	double number = strtod(text, NULL);
+
+	if (isfinite(number))
+		json__double(json, key, number);
+	else
+		json__string(json, key, text);
+}
+
 void probe_event__print_header(const struct probe_plan *plan, FILE *out)
 {
 	fprintf(out, "%-15s %-7s %-7s %-16s ", "TIME", "PID", "TID", "COMM");
@@ -56,12 +91,15 @@ void probe_event__print_header(const struct probe_plan *plan, FILE *out)
 
 static void print_column(const struct named_event *named, uint32_t column, FILE *out)
 {
-	enum value_style style = named->plan->columns[column].style;
+	const struct wanted_value *value = &named->plan->columns[column];
+	enum value_style style = value->style;
 	uint64_t number = named->event->numbers[column];
 
-	fprintf(out, " %s=", named->plan->columns[column].ref.name);
+	fprintf(out, " %s=", value->ref.name);
 	if (is_unreadable(named->event, column)) {
-		fputs(style == VALUE_TEXT && !number ? "NULL" : "?", out);
+		fputs(style == VALUE_TEXT && !number && !value->has_warned ? "NULL" : "?", out);
+	} else if (style == VALUE_FLOAT) {
+		fputs(format_float(number, (char[FLOAT_TEXT_SIZE]){}), out);
 	} else if (style == VALUE_TEXT) {
 		fputc('"', out);
 		print_escaped(text_of(named, column), "\"\\", out);
@@ -124,6 +162,8 @@ static void write_column(const struct named_event *named, uint32_t column, struc
 		/* Most readers of JSON would round an address. */
 		snprintf(text, sizeof(text), "0x%" PRIx64, number);
 		json__string(json, value->ref.name, text);
+	} else if (value->style == VALUE_FLOAT) {
+		write_float(value->ref.name, number, json);
 	} else if (value->style == VALUE_SIGNED) {
 		json__i64(json, value->ref.name, (int64_t)number);
 	} else {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
+#include "libtrace/base/text.h"
 #include "libtrace/probe/arguments.h"
 
 enum x86_register {
@@ -29,14 +30,46 @@ enum x86_register {
 };
 
 #define ARM64_SP 31
+#define ARM64_PC 32
 #define WORD 8
 #define STACK_ARGUMENTS 6
+#define GO_STACK_WORDS 16
+#define UNKNOWN_FORM "its place is written in an unknown form"
 
 static struct probe_fetch in_register(unsigned int number)
 {
 	return (struct probe_fetch){ .source = SOURCE_CONTEXT,
 				     .offset = number * WORD,
 				     .size = WORD };
+}
+
+bool probe_fetch__of_dwarf_register(struct probe_fetch *fetch, uint16_t machine, uint64_t number)
+{
+	static const uint8_t x86[] = { [1] = DX, [2] = CX, [4] = SI, [5] = DI, [8] = R8, [9] = R9 };
+
+	if (machine == EM_X86_64 ? number >= sizeof(x86) || !x86[number] : number >= 8)
+		return false;
+	*fetch = in_register(machine == EM_X86_64 ? x86[number] : number);
+	return true;
+}
+
+struct probe_fetch probe_fetch__of_stack(uint16_t machine, int64_t offset)
+{
+	struct probe_fetch fetch = in_register(machine == EM_X86_64 ? SP : ARM64_SP);
+
+	fetch.source = SOURCE_MEMORY;
+	/* x86's call has pushed the return address. */
+	fetch.displacement = (int64_t)((uint64_t)offset + (machine == EM_X86_64 ? WORD : 0));
+	return fetch;
+}
+
+struct probe_fetch probe_fetch__of_distance(uint16_t machine, int64_t distance)
+{
+	struct probe_fetch fetch = in_register(machine == EM_X86_64 ? IP : ARM64_PC);
+
+	fetch.source = SOURCE_ADDRESS;
+	fetch.displacement = distance;
+	return fetch;
 }
 
 void probe_arguments__of_convention(struct probe_arguments *arguments, uint16_t machine,
@@ -48,17 +81,42 @@ void probe_arguments__of_convention(struct probe_arguments *arguments, uint16_t 
 	size_t in_registers = is_x86 ? (is_go ? sizeof(x86_go) : sizeof(x86_c)) : (is_go ? 16 : 8);
 
 	*arguments = (struct probe_arguments){ .result.fetch = in_register(is_x86 ? AX : 0) };
+	if (convention == CALLS_GO_STACK) {
+		arguments->result.obstacle = "this Go function leaves its result on the stack";
+		/* On arm64 the first word is kept for the link register. */
+		for (int64_t i = 0; i < GO_STACK_WORDS; i++)
+			arguments->items[arguments->count++].fetch =
+				probe_fetch__of_stack(machine, (i + !is_x86) * WORD);
+		return;
+	}
 	for (size_t i = 0; i < in_registers; i++)
 		arguments->items[arguments->count++].fetch =
 			in_register(is_x86 ? (is_go ? x86_go : x86_c)[i] : i);
-	for (int64_t i = 0; !is_go && i < STACK_ARGUMENTS; i++) {
-		struct probe_fetch *fetch = &arguments->items[arguments->count++].fetch;
+	for (int64_t i = 0; !is_go && i < STACK_ARGUMENTS; i++)
+		arguments->items[arguments->count++].fetch =
+			probe_fetch__of_stack(machine, i * WORD);
+}
 
-		*fetch = in_register(is_x86 ? SP : ARM64_SP);
-		fetch->source = SOURCE_MEMORY;
-		/* x86's call has pushed the return address. */
-		fetch->displacement = (i + is_x86) * WORD;
+bool probe_arguments__note_clone(struct probe_arguments *arguments, const char *symbol,
+				 const char *obstacle)
+{
+	/* Others, such as .lto_priv.0 and .llvm.123, only keep a static function's name unique. */
+	static const struct {
+		const char *suffix;
+		bool keeps_result;
+	} kinds[] = { { ".constprop.", true },	  { ".clone.", true },	 { ".isra.", false },
+		      { ".specialized.", false }, { ".argprom", false }, { ".argelim", false } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!strstr(symbol, kinds[i].suffix))
+			continue;
+		arguments->clone = symbol;
+		if (!kinds[i].keeps_result)
+			arguments->result.obstacle = RESULT_MAY_BE_REMOVED;
 	}
+	for (size_t i = 0; arguments->clone && i < arguments->count; i++)
+		arguments->items[i].obstacle = obstacle;
+	return arguments->clone;
 }
 
 static bool skip(const char **at, char wanted)
@@ -129,48 +187,66 @@ static bool take_x86_register(const char **at, uint16_t *ret_offset)
 	return false;
 }
 
-struct symbol_lookup {
-	usdt_symbol_finder *find;
-	void *context;
+struct operand {
+	const char *at;
+	const struct usdt_site *site;
+	struct probe_fetch *fetch;
+	enum symbol_form form; /* of a symbol with no suffix */
+	bool has_address;      /* the displacement holds one */
+	const char *obstacle;
 };
 
-/* A sum of numbers and at most one symbol, such as "-8" or "16+table". */
-static bool take_x86_displacement(const char **at, const struct symbol_lookup *lookup,
-				  struct probe_fetch *fetch, bool *ret_has_symbol)
+static bool take_symbol(struct operand *operand, int64_t *ret_value)
 {
-	while (**at != '(') {
-		char symbol[512];
-		int64_t term;
+	enum symbol_form form = operand->form;
+	char symbol[512], suffix[16];
+	uint64_t value;
 
-		skip(at, '+');
-		if (!take_number(at, &term)) {
-			take_word(at, "_.$", symbol, sizeof(symbol));
-			if (!*symbol || *ret_has_symbol ||
-			    !lookup->find(lookup->context, symbol, &term))
-				return false;
-			*ret_has_symbol = true;
-		}
-		fetch->displacement = (int64_t)((uint64_t)fetch->displacement + (uint64_t)term);
+	take_word(&operand->at, "_.$", symbol, sizeof(symbol));
+	if (!*symbol)
+		return false;
+	if (skip(&operand->at, '@')) {
+		take_word(&operand->at, "", suffix, sizeof(suffix));
+		if (strcasecmp(suffix, "tpoff") != 0 && strcasecmp(suffix, "dtpoff") != 0)
+			return false;
+		form = tolower(*suffix) == 't' ? SYMBOL_FROM_THREAD : SYMBOL_FROM_MODULE;
 	}
-	return skip(at, '(');
+	if (!operand->site->find_symbol(operand->site, symbol, form, &value)) {
+		operand->obstacle = text__starts_with(symbol, ".L")
+					    ? "it is at a label that the assembler did not keep"
+					    : "its variable has no symbol, or shares a name";
+		return false;
+	}
+	operand->has_address |= form == SYMBOL_ADDRESS;
+	*ret_value = (int64_t)value;
+	return true;
 }
 
-static bool take_x86_operand(const char **at, const struct symbol_lookup *lookup,
-			     struct probe_fetch *fetch)
+/* A sum of numbers and symbols, such as "-8" or "16+table". It may be empty. */
+static bool take_displacement(struct operand *operand)
 {
-	bool has_symbol = false;
-	int64_t scale = 1, number;
+	struct probe_fetch *fetch = operand->fetch;
 
-	if (skip(at, '$')) {
-		fetch->source = SOURCE_CONSTANT;
-		return take_number(at, &number) && (fetch->displacement = number, true);
+	while (!strchr("(]", *operand->at)) {
+		int64_t term;
+
+		skip(&operand->at, '+');
+		if (!take_number(&operand->at, &term) && !take_symbol(operand, &term))
+			return false;
+		fetch->displacement = (int64_t)((uint64_t)fetch->displacement + (uint64_t)term);
 	}
-	fetch->source = **at == '%' ? SOURCE_CONTEXT : SOURCE_MEMORY;
-	if (**at == '%')
-		return take_x86_register(at, &fetch->offset);
-	/* A probe's program sees %rip at the probe, which is what a symbol's distance is from. */
-	if (!take_x86_displacement(at, lookup, fetch, &has_symbol) ||
-	    !take_x86_register(at, &fetch->offset) || has_symbol != (fetch->offset == IP * WORD))
+	return true;
+}
+
+/* What is between the brackets: a base, an index with its scale, or both. */
+static bool take_x86_registers(struct operand *operand)
+{
+	struct probe_fetch *fetch = operand->fetch;
+	const char **at = &operand->at;
+	int64_t scale = 1;
+
+	fetch->lacks_base = **at == ',';
+	if (!fetch->lacks_base && !take_x86_register(at, &fetch->offset))
 		return false;
 	if (skip(at, ',')) {
 		if (!take_x86_register(at, &fetch->index_offset) ||
@@ -178,7 +254,34 @@ static bool take_x86_operand(const char **at, const struct symbol_lookup *lookup
 			return false;
 		fetch->scale = scale;
 	}
-	return skip(at, ')');
+	if (fetch->offset != IP * WORD)
+		return skip(at, ')');
+	/* A probe's program sees %rip at the probe. */
+	fetch->displacement = (int64_t)((uint64_t)fetch->displacement - operand->site->address);
+	return operand->has_address && skip(at, ')');
+}
+
+/* Any address that is not relative to %rip is in a program that runs where it was linked. */
+static bool take_x86_operand(struct operand *operand)
+{
+	struct probe_fetch *fetch = operand->fetch;
+	const char **at = &operand->at;
+
+	if (skip(at, '$')) {
+		fetch->source = SOURCE_CONSTANT;
+		return **at && take_displacement(operand);
+	}
+	fetch->is_thread_local = text__starts_with(*at, "%fs:");
+	if (fetch->is_thread_local) {
+		*at += strlen("%fs:");
+	} else if (**at == '%') {
+		fetch->source = SOURCE_CONTEXT;
+		return take_x86_register(at, &fetch->offset);
+	}
+	fetch->source = SOURCE_MEMORY;
+	fetch->lacks_base = true;
+	return **at && take_displacement(operand) &&
+	       (!skip(at, '(') || take_x86_registers(operand));
 }
 
 static bool take_arm64_register(const char **at, uint16_t *ret_offset)
@@ -198,54 +301,117 @@ static bool take_arm64_register(const char **at, uint16_t *ret_offset)
 	return true;
 }
 
-static bool take_arm64_number(const char **at, struct probe_fetch *fetch)
+/* What may follow an index: "lsl 3", or for 32 bits "sxtw" or "uxtw 2". */
+static bool take_arm64_scaling(const char **at, struct probe_fetch *fetch)
 {
+	int64_t shift = 0;
+	char word[8];
+
+	fetch->scale = 1;
+	if (!skip(at, ','))
+		return true;
+	*at += strspn(*at, " ");
+	take_word(at, "", word, sizeof(word));
+	fetch->has_signed_index = strcmp(word, "sxtw") == 0;
+	fetch->has_narrow_index = fetch->has_signed_index || strcmp(word, "uxtw") == 0;
+	skip(at, '#');
+	take_number(at, &shift);
+	if (shift < 0 || shift > 3)
+		return false;
+	fetch->scale = 1 << shift;
+	return fetch->has_narrow_index || strcmp(word, "lsl") == 0;
+}
+
+/* A number, or the low 12 bits of a symbol, as in "#:lo12:table+8". */
+static bool take_arm64_offset(struct operand *operand)
+{
+	const char **at = &operand->at;
 	int64_t number;
+	char word[16];
 
 	skip(at, '#');
-	if (!take_number(at, &number))
+	if (!skip(at, ':'))
+		return take_number(at, &number) && (operand->fetch->displacement = number, true);
+	take_word(at, "_", word, sizeof(word));
+	if (text__starts_with(word, "tprel_lo12"))
+		operand->form = SYMBOL_FROM_THREAD;
+	else if (strcmp(word, "lo12") != 0)
 		return false;
-	fetch->displacement = number;
+	if (!skip(at, ':') || !take_displacement(operand))
+		return false;
+	operand->fetch->displacement &= 0xfff;
 	return true;
 }
 
-static bool take_arm64_operand(const char **at, struct probe_fetch *fetch)
+static bool take_arm64_operand(struct operand *operand)
 {
+	struct probe_fetch *fetch = operand->fetch;
+	const char **at = &operand->at;
+
+	if (!strcmp(*at, "xzr") || !strcmp(*at, "wzr"))
+		*at = "0";
 	if (!skip(at, '[')) {
 		bool is_register = take_arm64_register(at, &fetch->offset);
 
 		fetch->source = is_register ? SOURCE_CONTEXT : SOURCE_CONSTANT;
-		return is_register || take_arm64_number(at, fetch);
+		return is_register || take_arm64_offset(operand);
 	}
 	fetch->source = SOURCE_MEMORY;
 	if (!take_arm64_register(at, &fetch->offset))
 		return false;
-	if (skip(at, ',')) {
-		fetch->scale = take_arm64_register(at, &fetch->index_offset);
-		if (!fetch->scale && !take_arm64_number(at, fetch))
-			return false;
-	}
+	if (skip(at, ',') &&
+	    !(take_arm64_register(at, &fetch->index_offset) ? take_arm64_scaling(at, fetch)
+							    : take_arm64_offset(operand)))
+		return false;
 	return skip(at, ']');
 }
 
-static bool parse_operand(const char *at, uint16_t machine, const struct symbol_lookup *lookup,
-			  struct probe_argument *argument)
+/* "-4@" or "8f@". Some old notes have none. */
+static bool take_type(const char **at, struct probe_argument *argument)
 {
 	struct probe_fetch *fetch = &argument->fetch;
-	int64_t size = WORD;
+	const char *rest = *at;
+	int64_t size;
+	bool has_number = take_number(&rest, &size), is_float = has_number && skip(&rest, 'f');
 
-	if (strchr(at, '@') && (!take_number(&at, &size) || !skip(&at, '@')))
+	if (has_number && skip(&rest, '@'))
+		*at = rest;
+	else
+		size = WORD;
+	if (size < -128 || size > 128)
 		return false;
-	if (size < -WORD || size > WORD || __builtin_popcountll(llabs(size)) != 1)
-		return false;
-	fetch->is_signed = size < 0;
+	fetch->is_float = is_float;
+	fetch->is_signed = size < 0 && !is_float;
 	fetch->size = llabs(size);
-	argument->style = fetch->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
-	snprintf(argument->type, sizeof(argument->type), "%c%d", fetch->is_signed ? 's' : 'u',
-		 fetch->size * 8);
-	return (machine == EM_X86_64 ? take_x86_operand(&at, lookup, fetch)
-				     : take_arm64_operand(&at, fetch)) &&
-	       !*at;
+	argument->style = is_float ? VALUE_FLOAT : fetch->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
+	snprintf(argument->type, sizeof(argument->type), "%c%d",
+		 is_float ? 'f' : "us"[fetch->is_signed], fetch -> size * 8);
+	return fetch->size <= WORD && fetch->size >= (is_float ? 4 : 1) &&
+	       __builtin_popcount(fetch->size) == 1;
+}
+
+static bool is_float_register(const char *text, uint16_t machine)
+{
+	if (machine == EM_X86_64)
+		return text__starts_with(text, "%xmm") || text__starts_with(text, "%st");
+	return *text && strchr("vqds", *text) && isdigit((unsigned char)text[1]);
+}
+
+/* Returns why it cannot be read, or NULL. */
+static const char *parse_operand(const char *text, const struct usdt_site *site,
+				 struct probe_argument *argument)
+{
+	struct operand operand = { text, site, &argument->fetch, .obstacle = UNKNOWN_FORM };
+
+	if (!take_type(&operand.at, argument))
+		return "it is not a number of a size that can be read";
+	if (is_float_register(operand.at, site->machine))
+		return "it is in a floating-point register, which the kernel does not show to probes";
+
+	bool is_taken = site->machine == EM_X86_64 ? take_x86_operand(&operand)
+						   : take_arm64_operand(&operand);
+
+	return is_taken && !*operand.at ? NULL : operand.obstacle;
 }
 
 /* Operands end at a space, unless that is between brackets. */
@@ -260,11 +426,9 @@ static size_t operand_length(const char *text)
 	return length;
 }
 
-void probe_arguments__of_usdt(struct probe_arguments *arguments, uint16_t machine,
-			      const char *operands, usdt_symbol_finder *find_symbol, void *context)
+void probe_arguments__of_usdt(struct probe_arguments *arguments, const char *operands,
+			      const struct usdt_site *site)
 {
-	struct symbol_lookup lookup = { find_symbol, context };
-
 	*arguments = (struct probe_arguments){ .are_declared = true };
 	while (*(operands += strspn(operands, " ")) && arguments->count < MAX_ARGUMENTS) {
 		struct probe_argument *argument = &arguments->items[arguments->count++];
@@ -273,10 +437,9 @@ void probe_arguments__of_usdt(struct probe_arguments *arguments, uint16_t machin
 
 		snprintf(operand, sizeof(operand), "%.*s", (int)MIN(length, sizeof(operand)),
 			 operands);
-		if (length >= sizeof(operand) ||
-		    !parse_operand(operand, machine, &lookup, argument))
-			argument->problem =
-				"it is floating-point, or is found through a symbol that is missing";
+		argument->obstacle = length < sizeof(operand)
+					     ? parse_operand(operand, site, argument)
+					     : UNKNOWN_FORM;
 		operands += length;
 	}
 }

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/sym/demangle.h"
 
 #define MAX_TRAMPOLINE_ARGUMENTS 6
 
@@ -83,8 +85,8 @@ static bool describe(const struct btf *btf, uint32_t id, struct probe_argument *
 	return true;
 }
 
-void prototypes__describe(struct prototypes *prototypes, const char *function,
-			  struct probe_arguments *arguments)
+static void describe_plain(struct prototypes *prototypes, const char *function,
+			   struct probe_arguments *arguments)
 {
 	const struct btf *btf = features__btf();
 	const struct btf_type *prototype = btf ? find_prototype(prototypes, btf, function) : NULL;
@@ -113,13 +115,26 @@ void prototypes__describe(struct prototypes *prototypes, const char *function,
 	}
 }
 
+void prototypes__describe(struct prototypes *prototypes, const char *function,
+			  struct probe_arguments *arguments)
+{
+	OWNED_MEM char *plain = mem__strdup(function);
+
+	demangle__trim(plain);
+	describe_plain(prototypes, plain, arguments);
+	probe_arguments__note_clone(
+		arguments, function,
+		"the kernel's BTF does not say where a clone has its arguments");
+}
+
 bool probe_arguments__fit_trampoline(const struct probe_arguments *arguments)
 {
 	const struct probe_argument *last =
 		&arguments->items[arguments->count ? arguments->count - 1 : 0];
 
-	return arguments->are_declared && arguments->count <= MAX_TRAMPOLINE_ARGUMENTS &&
-	       !arguments->result.problem && !last->problem && strcmp(last->type, "...") != 0;
+	return arguments->are_declared && !arguments->clone &&
+	       arguments->count <= MAX_TRAMPOLINE_ARGUMENTS && !arguments->result.problem &&
+	       !last->problem && strcmp(last->type, "...") != 0;
 }
 
 void probe_arguments__move_to_trampoline(struct probe_arguments *arguments)

@@ -1,6 +1,7 @@
 #include "libtrace/probe/syntax.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -221,6 +222,18 @@ static bool parse_string(struct scanner *scanner, struct probe_test *test)
 	return true;
 }
 
+static bool parse_fraction(struct scanner *scanner, struct comparison *comparison)
+{
+	char *end;
+
+	comparison->real = strtod(scanner->at, &end);
+	if (!isfinite(comparison->real) || word_length(end) || *end == '.')
+		return fail(scanner, "expected a number such as 2.5 or 1e-3");
+	comparison->is_fraction = true;
+	scanner->at = end;
+	return true;
+}
+
 static bool parse_number(struct scanner *scanner, struct comparison *comparison)
 {
 	size_t sign = *scanner->at == '-', length = word_length(scanner->at + sign);
@@ -233,10 +246,16 @@ static bool parse_number(struct scanner *scanner, struct comparison *comparison)
 		return fail(scanner, "expected a number, or a string in quotes");
 	if (digits[0] == '0' && isdigit((unsigned char)digits[1]))
 		return fail(scanner, "octal is not read; write it in decimal or after 0x");
+
+	char after_digits = scanner->at[sign + strspn(scanner->at + sign, "0123456789")];
+
+	if (after_digits == '.' || tolower((unsigned char)after_digits) == 'e')
+		return parse_fraction(scanner, comparison);
 	if (length >= sizeof(digits) || parse__u64(digits, &number) ||
 	    (sign && number > (uint64_t)INT64_MAX + 1))
 		return fail(scanner, "expected a 64-bit number, in decimal or after 0x");
 	comparison->test.number = sign ? 0 - number : number;
+	comparison->real = sign ? -(double)number : (double)number;
 	comparison->is_negative = sign && number;
 	scanner->at += sign + length;
 	return true;

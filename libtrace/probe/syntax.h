@@ -42,6 +42,7 @@ enum value_style {
 	VALUE_UNSIGNED,
 	VALUE_HEX,
 	VALUE_TEXT,
+	VALUE_FLOAT,
 };
 
 /* Such as "count" or "retval:s32". */
@@ -57,7 +58,9 @@ bool value_ref__parse(const char *text, struct value_ref *ref, struct syntax_err
 struct comparison {
 	struct value_ref value;
 	struct probe_test test;
+	double real; /* a number's value, whichever way it was written */
 	bool is_negative;
+	bool is_fraction; /* written as one, so test.number is not set */
 };
 
 /* Comparisons that must all hold. */

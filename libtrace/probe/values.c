@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/base/text.h"
@@ -92,8 +93,33 @@ static void apply_type(const struct value_ref *ref, struct probe_fetch *fetch)
 		fetch->size = ref->size;
 		fetch->is_signed = ref->style == VALUE_SIGNED;
 	} else if (ref->style == VALUE_HEX) {
-		fetch->is_signed = false;
+		fetch->is_signed = fetch->is_float = false;
 	}
+}
+
+/* An int that is -1 equals 0xffffffff, as in C. */
+static void match_bit_pattern(const struct comparison *comparison, struct probe_fetch *fetch)
+{
+	uint8_t orders = comparison->test.orders;
+
+	if ((orders == ORDER_EQUAL || orders == (ORDER_LESS | ORDER_GREATER)) &&
+	    !comparison->is_negative && fetch->size < 8 &&
+	    comparison->test.number >> (8 * fetch->size - 1) == 1)
+		fetch->is_signed = false;
+}
+
+/* The constant is rounded as the value was, so that a float can equal 0.1. */
+static void set_float_operand(const struct comparison *comparison, struct probe_fetch *fetch)
+{
+	union {
+		double wide;
+		float narrow;
+		uint64_t bits;
+	} operand = { .wide = comparison->real };
+
+	if (fetch->size == sizeof(float))
+		operand.narrow = (float)comparison->real;
+	fetch->float_operand = probe_float_rank(operand.bits, fetch->size);
 }
 
 static enum value_style style_of(const struct wanted_value *value, enum value_style natural)
@@ -114,7 +140,8 @@ static int check_type(const struct wanted_value *value, enum value_style style,
 	if (comparison && value->ref.style &&
 	    (value->ref.style == VALUE_TEXT) != comparison->test.is_text)
 		return wanted_value__refuse(value, "the two sides are of different types");
-	if (style == VALUE_TEXT && fetch->size != 8 && !is_text_in_place(fetch))
+	if (style == VALUE_TEXT && (fetch->size != 8 || fetch->is_float) &&
+	    !is_text_in_place(fetch))
 		return wanted_value__refuse(value, "%s is a number, not a string", name);
 	if (style != VALUE_TEXT && is_text_in_place(fetch))
 		return wanted_value__refuse(value, "%s is a string, not a number", name);
@@ -122,7 +149,12 @@ static int check_type(const struct wanted_value *value, enum value_style style,
 	    strlen((const char *)comparison->test.text) >= COMM_SIZE)
 		return wanted_value__refuse(value,
 					    "the kernel keeps 15 bytes of a name; give those");
-	if (!comparison || comparison->test.is_text || fetch->is_signed)
+	if (fetch->is_float && style != VALUE_FLOAT)
+		return wanted_value__refuse(value, "%s is floating-point; leave out the type",
+					    name);
+	if (comparison && comparison->is_fraction && !fetch->is_float)
+		return wanted_value__refuse(value, "%s is an integer; compare it with one", name);
+	if (!comparison || comparison->test.is_text || fetch->is_signed || fetch->is_float)
 		return 0;
 
 	bool asks_for_sign = comparison->is_negative ||
@@ -143,33 +175,104 @@ static int check_type(const struct wanted_value *value, enum value_style style,
 	return 0;
 }
 
-int wanted_value__bind(struct wanted_value *value, const char *probe,
-		       const struct probe_arguments *arguments, struct probe_fetch *ret_fetch)
+/* One that the user did not write, but that is shown because the probe declares it. */
+static bool is_default(const struct wanted_value *value)
 {
-	const struct probe_argument *argument = value_ref__find(&value->ref, arguments);
+	return value->text == value->ref.name;
+}
 
-	if (value->is_of_task && argument)
-		return wanted_value__refuse(value,
-					    "%s has a field of this name; write $%s for the task's",
-					    probe, value->ref.name);
-	if (value->is_of_task)
-		argument = value_ref__find_of_task(&value->ref);
-	if (!argument)
-		return refuse_unknown(value, probe, arguments);
-	if (argument->problem)
-		return wanted_value__refuse(value, "%s of %s cannot be read: %s", value->ref.name,
-					    probe, argument->problem);
+/* Said once, when the first default column is bound. */
+static void mention_excess(const struct wanted_value *value, const char *probe,
+			   const struct probe_arguments *arguments,
+			   const struct probe_argument *argument)
+{
+	size_t usable = 0;
 
-	enum value_style style = style_of(value, argument->style);
+	for (size_t i = 0;
+	     is_default(value) && !value->is_bound && !value->has_warned && i < arguments->count;
+	     i++) {
+		if (arguments->items[i].problem)
+			continue;
+		if (!usable++ && argument != &arguments->items[i])
+			return;
+	}
+	if (usable > PROBE_MAX_COLUMNS)
+		log_warn("%s has %zu values, of which the first %d are shown; name those you want",
+			 probe, usable, PROBE_MAX_COLUMNS);
+}
 
-	*ret_fetch = argument->fetch;
-	apply_type(&value->ref, ret_fetch);
-	if (!value->is_bound)
+/* A default column stays, so that the probe's other places and values can be seen. */
+static int bind_unreadable(struct wanted_value *value, const char *probe, const char *clone,
+			   const char *reason, struct probe_fetch *ret_fetch)
+{
+	char message[600];
+
+	snprintf(message, sizeof(message), "%s of %.150s cannot be read%s%.150s: %s",
+		 value->ref.name, probe, clone ? " in its clone " : "", clone ?: "", reason);
+	if (!is_default(value))
+		return wanted_value__refuse(value, "%s", message);
+	if (!value->has_warned)
+		log_warn("%s", message);
+	value->has_warned = true;
+	*ret_fetch = (struct probe_fetch){ .source = SOURCE_UNREADABLE };
+	return 0;
+}
+
+/* One column serves all of the probes. */
+static int merge_style(struct wanted_value *value, enum value_style style)
+{
+	if (!value->is_bound || (style == VALUE_SIGNED &&
+				 (value->style == VALUE_UNSIGNED || value->style == VALUE_UNTYPED)))
 		value->style = style;
 	value->is_bound = true;
 	if ((style == VALUE_TEXT) != (value->style == VALUE_TEXT))
 		return wanted_value__refuse(value,
 					    "%s is a string at only some of the probes; add a type",
 					    value->ref.name);
-	return check_type(value, style, ret_fetch);
+	if (!value->comparison && (style == VALUE_FLOAT) != (value->style == VALUE_FLOAT))
+		return wanted_value__refuse(
+			value,
+			"%s is floating-point at only some of the probes; narrow the pattern",
+			value->ref.name);
+	return 0;
+}
+
+int wanted_value__bind(struct wanted_value *value, const char *probe,
+		       const struct probe_arguments *arguments, struct probe_fetch *ret_fetch)
+{
+	const struct probe_argument *argument = value_ref__find(&value->ref, arguments);
+	const struct comparison *comparison = value->comparison;
+	struct probe_arguments refined;
+
+	if (value->is_of_task && argument)
+		return wanted_value__refuse(value,
+					    "%s has a field of this name; write $%s for the task's",
+					    probe, value->ref.name);
+	if (argument && arguments->refine) {
+		refined = *arguments;
+		refined.refine(&refined, style_of(value, VALUE_UNTYPED) == VALUE_UNTYPED);
+		arguments = &refined;
+		argument = value_ref__find(&value->ref, arguments);
+	}
+	if (value->is_of_task)
+		argument = value_ref__find_of_task(&value->ref);
+	if (!argument)
+		return refuse_unknown(value, probe, arguments);
+	mention_excess(value, probe, arguments, argument);
+	if (argument->problem || argument->obstacle)
+		return bind_unreadable(value, probe, arguments->clone,
+				       argument->obstacle ?: argument->problem, ret_fetch);
+
+	enum value_style style = style_of(value, argument->style);
+
+	*ret_fetch = argument->fetch;
+	apply_type(&value->ref, ret_fetch);
+
+	int err = merge_style(value, style) ?: check_type(value, style, ret_fetch);
+
+	if (comparison && ret_fetch->is_float)
+		set_float_operand(comparison, ret_fetch);
+	else if (comparison && ret_fetch->is_signed && !value->ref.style)
+		match_bit_pattern(comparison, ret_fetch);
+	return err;
 }

@@ -12,6 +12,7 @@ struct wanted_value {
 	bool is_of_task;		     /* such as comm; not an argument */
 	enum value_style style;		     /* set by the first binding */
 	bool is_bound;
+	bool has_warned;
 };
 
 bool value_ref__is_result(const struct value_ref *ref);

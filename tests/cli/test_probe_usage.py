@@ -12,6 +12,11 @@ from harness import fails, run, workload_path
     (["probesnoop", "f", "arg1:float"], "value 'arg1:float', column 6, at 'float': expected a"),
     (["probesnoop", "f", *["arg1"] * 9], "at most 8 values"),
     (["funccount", "-r", "vfs_("], "not a POSIX extended regular expression"),
+    (["funccount", "f", "--where", "a > 1.5.2"], "column 5, at '1.5.2': expected a number such"),
+    (["stackcount", "-d", "3", "c:malloc"], "-d is --delimited here, and takes no value; "
+                                            "for the duration write -D 3"),
+    (["stackcount", "c:malloc", "-fd0.5"], "for the duration write -D 0.5"),
+    (["funccount", "-D", "5m", "c:malloc"], "for the duration write -d 5m"),
     (["funccount"], "PATTERN is missing"),
     (["funccount", "--check", "--where", "arg1 > 0"], "PATTERN is missing"),
     (["funclatency", "t:sched:sched_waking"], "name its end with --until"),

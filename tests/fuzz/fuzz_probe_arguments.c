@@ -7,9 +7,10 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/probe/arguments.h"
 
-static bool find_symbol(void *context, const char *name, int64_t *ret_distance)
+static bool find_symbol(const struct usdt_site *site, const char *name, enum symbol_form form,
+			uint64_t *ret_value)
 {
-	*ret_distance = INT64_MAX;
+	*ret_value = INT64_MAX;
 	return strlen(name) % 2;
 }
 
@@ -17,11 +18,12 @@ static void check_operands(const char *text, uint16_t machine, size_t register_c
 {
 	struct probe_arguments arguments;
 
-	probe_arguments__of_usdt(&arguments, machine, text, find_symbol, NULL);
+	probe_arguments__of_usdt(&arguments, text,
+				 &(struct usdt_site){ machine, UINT64_MAX, find_symbol });
 	for (size_t i = 0; i < arguments.count; i++) {
 		const struct probe_fetch *fetch = &arguments.items[i].fetch;
 
-		assert(arguments.items[i].problem ||
+		assert(arguments.items[i].obstacle ||
 		       (fetch->offset < register_count * 8 &&
 			fetch->index_offset < register_count * 8 && fetch->size >= 1 &&
 			fetch->size <= 8 && fetch->source));

@@ -83,10 +83,21 @@ static void mistakes_have_a_position(void **state)
 	}
 }
 
-static bool find_table(void *context, const char *name, int64_t *ret_distance)
+/* The probe is at 4000, and "table" at 5000; "own" is a thread-local. */
+static bool find_symbol(const struct usdt_site *site, const char *name, enum symbol_form form,
+			uint64_t *ret_value)
 {
-	*ret_distance = 1000;
-	return strcmp(name, "table") == 0;
+	*ret_value = form == SYMBOL_ADDRESS ? 5000 : form == SYMBOL_FROM_THREAD ? -32 : 8;
+	return strcmp(name, form == SYMBOL_ADDRESS ? "table" : "own") == 0;
+}
+
+static struct probe_arguments of_usdt(uint16_t machine, const char *operands)
+{
+	struct probe_arguments arguments;
+
+	probe_arguments__of_usdt(&arguments, operands,
+				 &(struct usdt_site){ machine, 4000, find_symbol });
+	return arguments;
 }
 
 static void assert_fetch(const struct probe_argument *argument, struct probe_fetch expected)
@@ -99,6 +110,12 @@ static void assert_fetch(const struct probe_argument *argument, struct probe_fet
 	assert_int_equal(argument->fetch.scale, expected.scale);
 	assert_int_equal(argument->fetch.size, expected.size);
 	assert_int_equal(argument->fetch.is_signed, expected.is_signed);
+	assert_int_equal(argument->fetch.is_float, expected.is_float);
+	assert_int_equal(argument->fetch.lacks_base, expected.lacks_base);
+	assert_int_equal(argument->fetch.is_thread_local, expected.is_thread_local);
+	assert_int_equal(argument->fetch.has_narrow_index, expected.has_narrow_index);
+	assert_int_equal(argument->fetch.has_signed_index, expected.has_signed_index);
+	assert_null(argument->obstacle);
 }
 
 #define ASSERT_FETCH(index, source_, size_, ...)                                                   \
@@ -107,12 +124,10 @@ static void assert_fetch(const struct probe_argument *argument, struct probe_fet
 
 static void x86_operands(void **state)
 {
-	struct probe_arguments arguments;
+	struct probe_arguments arguments =
+		of_usdt(EM_X86_64, "1@%ah -4@112(%rsp) -4@$-5 8@16+table(%rip) 2@-8(%r15,%rcx,4) "
+				   "8@gone(%rip) 8f@%xmm0 16f@(%rax) %rdi");
 
-	probe_arguments__of_usdt(&arguments, EM_X86_64,
-				 "1@%ah -4@112(%rsp) -4@$-5 8@16+table(%rip) 2@-8(%r15,%rcx,4) "
-				 "8@gone(%rip) 8f@%xmm0 8@%fs:8 %rdi",
-				 find_table, NULL);
 	assert_int_equal(arguments.count, 9);
 	ASSERT_FETCH(0, SOURCE_CONTEXT, 1, .offset = 81);
 	ASSERT_FETCH(1, SOURCE_MEMORY, 4, .offset = 152, .displacement = 112, .is_signed = true);
@@ -120,22 +135,63 @@ static void x86_operands(void **state)
 	ASSERT_FETCH(3, SOURCE_MEMORY, 8, .offset = 128, .displacement = 1016);
 	ASSERT_FETCH(4, SOURCE_MEMORY, 2, .displacement = -8, .index_offset = 88, .scale = 4);
 	for (size_t i = 5; i < 8; i++)
-		assert_non_null(arguments.items[i].problem);
+		assert_non_null(arguments.items[i].obstacle);
 	ASSERT_FETCH(8, SOURCE_CONTEXT, 8, .offset = 112);
+}
+
+static void x86_operands_with_symbols(void **state)
+{
+	struct probe_arguments arguments = of_usdt(
+		EM_X86_64,
+		"8@table+4(,%rdi,8) 8@%fs:12+own@tpoff 8@%fs:(%rax) 4@own@dtpoff(%rax,%rbx,4) "
+		"8@$16+table 8f@table 8@table@GOTPCREL(%rip) 8@16(%rip)");
+
+	assert_int_equal(arguments.count, 8);
+	ASSERT_FETCH(0, SOURCE_MEMORY, 8, .lacks_base = true, .displacement = 5004,
+		     .index_offset = 112, .scale = 8);
+	ASSERT_FETCH(1, SOURCE_MEMORY, 8, .lacks_base = true, .displacement = -20,
+		     .is_thread_local = true);
+	ASSERT_FETCH(2, SOURCE_MEMORY, 8, .offset = 80, .is_thread_local = true);
+	ASSERT_FETCH(3, SOURCE_MEMORY, 4, .offset = 80, .displacement = 8, .index_offset = 40,
+		     .scale = 4);
+	ASSERT_FETCH(4, SOURCE_CONSTANT, 8, .displacement = 5016);
+	ASSERT_FETCH(5, SOURCE_MEMORY, 8, .lacks_base = true, .displacement = 5000,
+		     .is_float = true);
+	for (size_t i = 6; i < 8; i++)
+		assert_non_null(arguments.items[i].obstacle);
 }
 
 static void arm64_operands(void **state)
 {
-	struct probe_arguments arguments;
+	struct probe_arguments arguments =
+		of_usdt(EM_AARCH64, "8@x19 -4@[sp, 12] 4@7 1@[x1, x2] 8@x31");
 
-	probe_arguments__of_usdt(&arguments, EM_AARCH64, "8@x19 -4@[sp, 12] 4@7 1@[x1, x2] 8@x31",
-				 find_table, NULL);
 	assert_int_equal(arguments.count, 5);
 	ASSERT_FETCH(0, SOURCE_CONTEXT, 8, .offset = 152);
 	ASSERT_FETCH(1, SOURCE_MEMORY, 4, .offset = 248, .displacement = 12, .is_signed = true);
 	ASSERT_FETCH(2, SOURCE_CONSTANT, 4, .displacement = 7);
 	ASSERT_FETCH(3, SOURCE_MEMORY, 1, .offset = 8, .index_offset = 16, .scale = 1);
-	assert_non_null(arguments.items[4].problem);
+	assert_non_null(arguments.items[4].obstacle);
+}
+
+static void arm64_operands_with_scales_and_symbols(void **state)
+{
+	struct probe_arguments arguments = of_usdt(
+		EM_AARCH64,
+		"8@[x1, x2, lsl 3] 4f@[x1, w2, sxtw #2] 1@[x1, w2, uxtw] 8@[x1, #:lo12:table+8] "
+		"8@[x1, :tprel_lo12_nc:own] 8@xzr 8f@d0 8f@v1");
+
+	assert_int_equal(arguments.count, 8);
+	ASSERT_FETCH(0, SOURCE_MEMORY, 8, .offset = 8, .index_offset = 16, .scale = 8);
+	ASSERT_FETCH(1, SOURCE_MEMORY, 4, .offset = 8, .index_offset = 16, .scale = 4,
+		     .is_float = true, .has_narrow_index = true, .has_signed_index = true);
+	ASSERT_FETCH(2, SOURCE_MEMORY, 1, .offset = 8, .index_offset = 16, .scale = 1,
+		     .has_narrow_index = true);
+	ASSERT_FETCH(3, SOURCE_MEMORY, 8, .offset = 8, .displacement = 5008 % 4096);
+	ASSERT_FETCH(4, SOURCE_MEMORY, 8, .offset = 8, .displacement = 4096 - 32);
+	ASSERT_FETCH(5, SOURCE_CONSTANT, 8, .displacement = 0);
+	for (size_t i = 6; i < 8; i++)
+		assert_non_null(strstr(arguments.items[i].obstacle, "floating-point register"));
 }
 
 static void a_system_calls_fields_have_their_declared_types(void **state)
@@ -193,7 +249,9 @@ int main(void)
 		cmocka_unit_test(conditions_keep_their_operands),
 		cmocka_unit_test(mistakes_have_a_position),
 		cmocka_unit_test(x86_operands),
+		cmocka_unit_test(x86_operands_with_symbols),
 		cmocka_unit_test(arm64_operands),
+		cmocka_unit_test(arm64_operands_with_scales_and_symbols),
 		cmocka_unit_test(a_system_calls_fields_have_their_declared_types),
 		cmocka_unit_test(patterns),
 		cmocka_unit_test(short_names_of_libraries),
