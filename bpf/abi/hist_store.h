@@ -17,7 +17,7 @@
 struct hist_key {
 	__u64 group;
 	__u32 row_plus_one; /* 0 in a CPU's row that is free */
-	__u32 side;
+	__u32 side; /* in the lowest bit; the others are set in a row that holds only a maximum */
 };
 
 struct hist_row {

@@ -14,6 +14,8 @@ volatile __u32 hist_side;
 DEFINE_MAP(hist_cpus, BPF_MAP_TYPE_ARRAY, u32, struct hist_cpu, 1, BPF_F_MMAPABLE);
 DEFINE_MAP(hist_cpu_rows, BPF_MAP_TYPE_ARRAY, u32, struct hist_row, 1, BPF_F_MMAPABLE);
 DEFINE_MAP(hist_shared, BPF_MAP_TYPE_HASH, struct hist_key, struct hist_row, 1, 0);
+/* The shared rows whose maximum is being raised. */
+DEFINE_MAP(hist_raising, BPF_MAP_TYPE_HASH, struct hist_key, u8, 64, 0);
 
 static const struct hist_row hist_empty_row;
 
@@ -74,6 +76,26 @@ static __always_inline struct hist_row *hist_shared_row(const struct hist_key *k
 }
 
 /*
+ * Before Linux 5.12 there is no compare-and-swap, so an entry in a map is the lock. Whoever finds
+ * it taken cannot wait, and leaves the value in a row of its own.
+ */
+static __always_inline void hist_raise_shared_max(struct hist_row *row, struct hist_key *key,
+						  u64 ns)
+{
+	if (!bpf_map_update_elem(&hist_raising, key, &hist_empty_row, BPF_NOEXIST)) {
+		if (ns > *(volatile u64 *)&row->max_ns)
+			row->max_ns = ns;
+		bpf_map_delete_elem(&hist_raising, key);
+		return;
+	}
+	key->side |= (u32)ns << 2 | 2;
+
+	struct hist_row *own = hist_shared_row(key, NULL);
+
+	(own ?: row)->max_ns = ns;
+}
+
+/*
  * `group` is any number, and 0 when there is one histogram. `name` is NULL, or a string in kernel
  * memory that names the group. Safe in any context, nested or preempted.
  */
@@ -101,14 +123,16 @@ static __always_inline void hist_record(u64 group, const void *name, u64 ns)
 	if (row) {
 		row->counts[column]++;
 		row->sum_ns += ns;
+		if (ns > row->max_ns)
+			row->max_ns = ns;
 	} else if ((row = hist_shared_row(&key, name))) {
 		__sync_fetch_and_add(&row->counts[column], 1);
 		__sync_fetch_and_add(&row->sum_ns, ns);
+		if (ns > row->max_ns)
+			hist_raise_shared_max(row, &key, ns);
 	} else {
 		loss_add(LOSS_EVENTS, 1);
 	}
-	if (row && ns > row->max_ns)
-		row->max_ns = ns;
 	asm volatile("" ::: "memory");
 	hist_count_writer(cpu, -1);
 }

@@ -11,6 +11,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/cli/completion.h"
+#include "libtrace/cli/given.h"
 #include "libtrace/cli/help.h"
 
 #define MAX_ROWS 96
@@ -117,6 +118,7 @@ static int apply(struct parser *parser, const struct cli_option *row, const char
 						spelling(other, other_name), spelling(row, name));
 	}
 	parser->given[row - parser->rows] = true;
+	given__note(row->name, value);
 
 	const char *expected = row->set ? row->set(row, value) : NULL;
 

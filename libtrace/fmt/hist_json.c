@@ -37,6 +37,14 @@ static void write_group(struct json *json, const struct group *group)
 	json__end_array(json);
 }
 
+static void write_watched(struct json *json, const struct group *watched)
+{
+	json__begin_object(json, "watched");
+	for (unsigned int i = 0; i < watched->count; i++)
+		json__string(json, watched->labels[i].name, watched->labels[i].value);
+	json__end_object(json);
+}
+
 static void write_statistics(struct json *json, const struct hist *hist)
 {
 	json__u64(json, "count", hist->count);
@@ -75,6 +83,8 @@ void hist_json__write(const struct snapshot *snapshot, FILE *out)
 	json__string(&json, "ts", timestamp__local(snapshot->end_ns, time));
 	write_log2_rows(&json, snapshot);
 	write_group(&json, &snapshot->group);
+	if (snapshot->watched.count)
+		write_watched(&json, &snapshot->watched);
 	if (snapshot->comm)
 		json__string(&json, "comm", snapshot->comm);
 	write_statistics(&json, &snapshot->hist);

@@ -10,6 +10,7 @@
 #include "libtrace/base/text.h"
 
 #define INFINITE_BUCKET (PROM_BUCKETS - 1)
+#define HASH_BYTES 17
 
 const char *const prom_type_names[] = {
 	[PROM_COUNTER] = "counter",
@@ -43,7 +44,8 @@ struct prom_metric *prom__metric(struct prom *prom, enum prom_type type, const c
 			return metric;
 	}
 
-	struct prom_metric added = { mem__strdup(name), mem__strdup(help), .type = type };
+	struct prom_metric added = { mem__strdup(name), mem__strdup(help), .type = type,
+				     .max_series = prom->max_series ?: PROM_MAX_SERIES };
 
 	VEC_PUSH(&prom->metrics, added);
 	return &prom->metrics.items[prom->metrics.count - 1];
@@ -63,9 +65,10 @@ void prom_metric__add_series(struct prom_metric *metric, const struct prom_serie
 	const char *labels = series->labels;
 	struct prom_series *total = find_series(metric, labels);
 
-	if (!total && metric->series.count >= PROM_MAX_SERIES) {
+	if (!total && metric->series.count >= metric->max_series) {
 		labels = PROM_OVERFLOW_LABELS;
 		total = find_series(metric, labels);
+		metric->began_to_overflow |= !total && strcmp(series->labels, labels) != 0;
 	}
 	if (!total) {
 		VEC_PUSH(&metric->series, (struct prom_series){ .labels = mem__strdup(labels) });
@@ -76,7 +79,19 @@ void prom_metric__add_series(struct prom_metric *metric, const struct prom_serie
 		total->buckets[i] += series->buckets[i];
 }
 
-static char *format_labels(const struct group *group)
+/* FNV-1a, which is the same in every run, keeps apart long values that begin alike. */
+static void shorten(const char *whole, char value[static PROM_MAX_LABEL_BYTES + 1])
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	if (snprintf(value, PROM_MAX_LABEL_BYTES + 1, "%s", whole) <= PROM_MAX_LABEL_BYTES)
+		return;
+	for (; *whole; whole++)
+		hash = (hash ^ (unsigned char)*whole) * 0x100000001b3;
+	snprintf(value + PROM_MAX_LABEL_BYTES - HASH_BYTES, HASH_BYTES + 1, "~%016" PRIx64, hash);
+}
+
+char *prom__format_labels(const struct group *group)
 {
 	char *text = mem__strdup("");
 
@@ -84,7 +99,7 @@ static char *format_labels(const struct group *group)
 		char value[PROM_MAX_LABEL_BYTES + 1], escaped[2 * sizeof(value)], *end = escaped;
 		OWNED_MEM char *before = text;
 
-		snprintf(value, sizeof(value), "%s", group->labels[i].value);
+		shorten(group->labels[i].value, value);
 		text__make_printable(value);
 		for (const char *byte = value; *byte; byte++) {
 			if (*byte == '"' || *byte == '\\')
@@ -100,7 +115,7 @@ static char *format_labels(const struct group *group)
 
 void prom_metric__add(struct prom_metric *metric, const struct group *group, prom_value value)
 {
-	OWNED_MEM char *labels = format_labels(group);
+	OWNED_MEM char *labels = prom__format_labels(group);
 
 	prom_metric__add_series(metric, &(struct prom_series){ .labels = labels, .value = value });
 }
@@ -108,7 +123,7 @@ void prom_metric__add(struct prom_metric *metric, const struct group *group, pro
 void prom_metric__add_hist(struct prom_metric *metric, const struct group *group,
 			   const struct hist *hist)
 {
-	OWNED_MEM char *labels = format_labels(group);
+	OWNED_MEM char *labels = prom__format_labels(group);
 	struct prom_series series = { .labels = labels, .value = PROM_SECONDS(hist->sum_ns) };
 
 	VEC_FOR_EACH(&hist->bins, bin) {
@@ -122,16 +137,22 @@ void prom_metric__add_hist(struct prom_metric *metric, const struct group *group
 	prom_metric__add_series(metric, &series);
 }
 
-void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost)
+static void add_coverage(struct prom *prom, const char *tool, const struct group *watched,
+			 uint64_t observed_ns, uint64_t lost)
 {
-	OWNED_MEM char *observed_name = mem__printf("tracewell_%s_observed_seconds_total", tool);
-	OWNED_MEM char *lost_name = mem__printf("tracewell_%s_lost_events_total", tool);
+	OWNED_MEM char *observed_name = mem__printf("tracewell_%s" PROM_OBSERVED_ENDING, tool);
+	OWNED_MEM char *lost_name = mem__printf("tracewell_%s" PROM_LOST_ENDING, tool);
 
 	prom_metric__add(prom__metric(prom, PROM_COUNTER, observed_name, "Time spent tracing."),
-			 NULL, PROM_SECONDS(observed_ns));
+			 watched, PROM_SECONDS(observed_ns));
 	prom_metric__add(prom__metric(prom, PROM_COUNTER, lost_name,
 				      "Events that happened while tracing and were not recorded."),
-			 NULL, PROM_COUNT(lost));
+			 watched, PROM_COUNT(lost));
+}
+
+void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost)
+{
+	add_coverage(prom, tool, NULL, observed_ns, lost);
 }
 
 void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
@@ -153,7 +174,9 @@ void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, si
 			prom_metric__add_hist(metric, &snapshots[i].group, &snapshots[i].hist);
 		lost += snapshots[i].lost;
 	}
-	prom__add_coverage(prom, measure, snapshot__observed_ns(snapshots), lost);
+	add_coverage(prom, measure,
+		     group__find(&snapshots->watched, "function") ? &snapshots->watched : NULL,
+		     snapshot__observed_ns(snapshots), lost);
 }
 
 int prom__merge(struct prom *into, const struct prom *from)

@@ -13,7 +13,10 @@
 /* Of one metric. Further label sets are added up in one series with the label below. */
 #define PROM_MAX_SERIES 256
 #define PROM_OVERFLOW_LABELS "overflow=\"true\""
+/* A longer value is cut, and ends in a hash of the whole. */
 #define PROM_MAX_LABEL_BYTES 255
+#define PROM_OBSERVED_ENDING "_observed_seconds_total"
+#define PROM_LOST_ENDING "_lost_events_total"
 
 /* Every histogram has the bounds 1, 2, 4 ... 2^25 microseconds, then +Inf. */
 #define PROM_BUCKETS 27
@@ -42,10 +45,13 @@ struct prom_metric {
 	char *name, *help;
 	enum prom_type type;
 	VEC(struct prom_series) series;
+	size_t max_series;
+	bool began_to_overflow; /* since it was made or read */
 };
 
 struct prom {
 	VEC(struct prom_metric) metrics;
+	size_t max_series; /* if not PROM_MAX_SERIES */
 };
 
 void prom__done(struct prom *prom);
@@ -54,6 +60,9 @@ void prom__done(struct prom *prom);
 /* Finds or adds a metric. The pointer is good until the next one is added. */
 struct prom_metric *prom__metric(struct prom *prom, enum prom_type type, const char *name,
 				 const char *help) __attribute__((returns_nonnull));
+
+/* As they stand between the braces. The group may be NULL. The caller frees the text. */
+char *prom__format_labels(const struct group *group);
 
 /* Adds to a counter's or gauge's series, which starts at 0. The group may be NULL. */
 void prom_metric__add(struct prom_metric *metric, const struct group *group, prom_value value);
@@ -66,7 +75,8 @@ void prom_metric__add_series(struct prom_metric *metric, const struct prom_serie
 void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost);
 /*
  * Adds to tracewell_TOOL_seconds, and to the two above. One call covers one span of time. Where
- * events are grouped, the snapshot of an idle interval makes no series.
+ * events are grouped, the snapshot of an idle interval makes no series. A run that watched one
+ * function has that function's labels on all three.
  */
 void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
 			 bool are_grouped);

@@ -87,10 +87,10 @@ static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
 /* Such a name would be written twice in a JSON line or among a metric's labels. */
 static bool is_reserved(const char *name)
 {
-	static const char *const reserved[] = { "ts",	"val_type", "comm",    "schema",
-						"tool", "variant",  "host",    "start",
-						"end",	"count",    "lost",    "data",
-						"le",	"buckets",  "group_by" };
+	static const char *const reserved[] = { "ts",	"val_type", "comm",	"schema",
+						"tool", "variant",  "host",	"start",
+						"end",	"count",    "lost",	"data",
+						"le",	"buckets",  "group_by", "watched" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
 		if (strcmp(name, reserved[i]) == 0)
@@ -130,6 +130,23 @@ static bool get_group(struct parser *parser, struct group *group)
 			return false;
 	}
 	return true;
+}
+
+/* In a fixed order, whatever has become of the keys'. */
+static bool get_watched(struct parser *parser, struct group *watched)
+{
+	static const char *const names[] = { "function", "pattern", "until", "where" };
+	const json_t *object = field(parser, "watched");
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) && watched->count < GROUP_MAX_LABELS; i++) {
+		const char *value = json_string_value(json_object_get(object, names[i]));
+
+		if (value)
+			watched->labels[watched->count++] =
+				(struct label){ .name = names[i],
+						.value = pool__string(parser->pool, value) };
+	}
+	return !object || json_is_object(object);
 }
 
 static bool get_buckets(struct parser *parser, struct hist *hist)
@@ -178,7 +195,8 @@ static bool get_origin(struct parser *parser, struct snapshot *snapshot)
 	return get_word(parser, "tool", &snapshot->tool) &&
 	       (!field(parser, "variant") || get_word(parser, "variant", &snapshot->variant)) &&
 	       (!field(parser, "comm") || get_text(parser, "comm", &snapshot->comm)) &&
-	       get_text(parser, "host", &snapshot->host) && get_group(parser, &snapshot->group);
+	       get_text(parser, "host", &snapshot->host) && get_group(parser, &snapshot->group) &&
+	       get_watched(parser, &snapshot->watched);
 }
 
 static bool get_span(struct parser *parser, struct snapshot *snapshot)

@@ -147,7 +147,7 @@ static void add_row(struct hist_interval *interval, const struct hist_key *key,
 		uint32_t bucket = (key->row_plus_one - 1) * HIST_COLUMNS + column;
 
 		hist__add_to_bucket(hist, bucket, row->counts[column]);
-		/* Two CPUs can race to raise a shared row's maximum, and the lesser can win. */
+		/* With the map full, two CPUs can race to raise a maximum, and the lesser win. */
 		if (row->counts[column])
 			hist->max_ns = MAX(hist->max_ns, hist__bucket_low_ns(bucket));
 	}
@@ -189,7 +189,7 @@ static int take_shared_rows(struct hist_collector *collector, uint32_t side,
 			return err;
 		more = !err;
 		for (uint32_t i = 0; i < count; i++) {
-			if (keys[i].side != side)
+			if (keys[i].side % HIST_SIDES != side)
 				continue;
 			add_row(interval, &keys[i], &rows[i]);
 			err = bpf_map_delete_elem(fd, &keys[i]);

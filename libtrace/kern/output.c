@@ -24,7 +24,8 @@ struct output {
 	enum format format;
 	enum destination destination;
 	const char *name; /* for messages */
-	char *path;
+	struct place place;
+	char *filter;
 	FILE *stream;
 	struct outlet outlet;
 	struct replacement replacement;
@@ -96,13 +97,6 @@ static bool is_standard_output(const struct stat *file)
 	       out.st_ino == file->st_ino;
 }
 
-/* Such a name stands for a file that someone else has open, and may go on writing to. */
-static bool names_descriptor(const char *name)
-{
-	return strcmp(name, "/dev/stderr") == 0 || text__starts_with(name, "/dev/fd/") ||
-	       text__starts_with(name, "/proc/self/fd/");
-}
-
 /* Earlier runs have added to such a file, and another format would ruin it. */
 static bool holds_other_history(const struct output *output, const struct stat *file)
 {
@@ -112,43 +106,72 @@ static bool holds_other_history(const struct output *output, const struct stat *
 	       (held == FORMAT_JSON || held == FORMAT_PROMETHEUS);
 }
 
+int output__explain(const struct output *output, int err)
+{
+	if (err == PLACE_PLANTED)
+		return log_error(
+			err,
+			"%s leads to a name or link that another user made (namei -l shows it); name another file",
+			output->name);
+	return log_errno(err, "cannot write to %s", output->name);
+}
+
+static int open_device(struct output *output)
+{
+	const struct place *place = &output->place;
+	int fd = place__open(place, O_WRONLY | O_APPEND, 0);
+
+	if (fd < 0)
+		return fd;
+	output->destination = TO_DEVICE;
+	output->outlet.fd = fd;
+	return 0;
+}
+
+static int open_regular_file(struct output *output)
+{
+	const struct place *place = &output->place;
+	bool is_added_to = output->format == FORMAT_JSON || output->format == FORMAT_PROMETHEUS;
+
+	/* Root can put a file of its own in a planted one's place. */
+	if (place->exists && place__is_planted(place, &place->file) && (is_added_to || geteuid()))
+		return PLACE_PLANTED;
+	if (place->exists && faccessat(place->folder_fd, place->name, W_OK, AT_EACCESS))
+		return -errno;
+	output->destination = output->format == FORMAT_JSON ? TO_APPENDED : TO_REPLACEMENT;
+
+	/* For a file to append to, this only shows that it can be created. */
+	int err = output->destination == TO_REPLACEMENT || !place->exists
+			  ? replacement__open(&output->replacement, place)
+			  : 0;
+
+	output->outlet.fd = output->replacement.fd;
+	return err;
+}
+
 static int open_file(struct output *output)
 {
-	struct stat status;
-	int err = outfile__resolve(output->name, &output->path);
+	const struct place *place = &output->place;
+	int err = place__find(&output->place, output->name);
 
-	if (err == -ELOOP)
-		return log_error(err, "%s is a link that another user made; name the file itself",
-				 output->name);
-
-	bool exists = stat(output->name, &status) == 0;
-
-	if (exists && text__starts_with(output->name, "/dev/") && is_standard_output(&status))
+	if (err)
+		return output__explain(output, err);
+	if (place->exists && text__starts_with(output->name, "/dev/") &&
+	    is_standard_output(&place->file))
 		return 0;
-	if (exists && holds_other_history(output, &status))
+	if (place->exists && holds_other_history(output, &place->file))
 		return cli__usage_error("%s holds another format than %s; name another file",
 					output->name,
 					output_format_names[output->format - FORMAT_TEXT]);
-	if (err || (!exists && errno != ENOENT)) {
-		err = err ?: -errno;
-	} else if (exists && (!S_ISREG(status.st_mode) || names_descriptor(output->name))) {
-		output->destination = TO_DEVICE;
-		output->outlet.fd = open(output->name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-		err = output->outlet.fd < 0 ? -errno : 0;
-	} else if (exists && faccessat(AT_FDCWD, output->path, W_OK, AT_EACCESS)) {
-		err = -errno;
-	} else if (output->format != FORMAT_JSON && outfile__is_mount_point(output->path)) {
+
+	bool is_device = place->exists && (!S_ISREG(place->file.st_mode) || place->is_descriptor);
+
+	if (!is_device && output->format != FORMAT_JSON && place__is_mount_point(place))
 		return log_error(-EBUSY,
 				 "cannot replace %s, which is a mount point; mount its folder",
 				 output->name);
-	} else {
-		output->destination = output->format == FORMAT_JSON ? TO_APPENDED : TO_REPLACEMENT;
-		/* For a file to append to, this only shows that it can be created. */
-		if (output->destination == TO_REPLACEMENT || !exists)
-			err = replacement__open(&output->replacement, output->path);
-		output->outlet.fd = output->replacement.fd;
-	}
-	return err ? log_errno(err, "cannot write to %s", output->name) : 0;
+	err = is_device ? open_device(output) : open_regular_file(output);
+	return err ? output__explain(output, err) : 0;
 }
 
 int output__open(const struct output_options *options, struct output **ret_output)
@@ -159,6 +182,7 @@ int output__open(const struct output_options *options, struct output **ret_outpu
 	output->name = named ? options->path : "standard output";
 	output->outlet.fd = STDOUT_FILENO;
 	output->replacement.fd = -1;
+	output->place = PLACE_NONE;
 
 	int err = choose_format(options, &output->format);
 
@@ -190,7 +214,8 @@ void output__free(struct output *output)
 	outlet__done(&output->outlet);
 	replacement__done(&output->replacement);
 	free(output->pending);
-	free(output->path);
+	place__done(&output->place);
+	free(output->filter);
 	free(output);
 }
 
@@ -216,7 +241,20 @@ bool output__is_stdout(const struct output *output)
 
 const char *output__replaced_path(const struct output *output)
 {
-	return output->destination == TO_REPLACEMENT ? output->path : NULL;
+	return output->destination == TO_REPLACEMENT ? output->name : NULL;
+}
+
+void output__add_filter(struct output *output, const char *option, const char *value)
+{
+	OWNED_MEM char *before = output->filter;
+
+	output->filter = mem__printf("%s%s%s%s%s", before ?: "", before && *before ? " " : "",
+				     option, value ? " " : "", value ?: "");
+}
+
+const char *output__filter(const struct output *output)
+{
+	return output->filter;
 }
 
 int output__flush(struct output *output)
@@ -226,10 +264,10 @@ int output__flush(struct output *output)
 	/* Of an earlier failure, stdio keeps only a flag. */
 	err = outlet__write(&output->outlet, NULL, 0) ?: err;
 	if (!err && output->destination == TO_APPENDED && output->pending_size) {
-		err = outfile__append(output->path, output->pending, output->pending_size);
+		err = outfile__append(output->name, output->pending, output->pending_size);
 		rewind(output->stream);
 	}
-	return err && err != -EPIPE ? log_errno(err, "cannot write to %s", output->name) : err;
+	return err && err != -EPIPE ? output__explain(output, err) : err;
 }
 
 int output__commit(struct output *output)
@@ -240,8 +278,8 @@ int output__commit(struct output *output)
 		return err;
 	/* A Prometheus file is replaced under a lock, by report/textfile.c. */
 	if (output->destination == TO_REPLACEMENT && output->format != FORMAT_PROMETHEUS)
-		err = replacement__commit(&output->replacement, output->path);
+		err = replacement__commit(&output->replacement, &output->place);
 	else if (output->destination == TO_APPENDED)
-		err = outfile__append(output->path, "", 0);
-	return err ? log_errno(err, "cannot write to %s", output->name) : 0;
+		err = outfile__append(output->name, "", 0);
+	return err ? output__explain(output, err) : 0;
 }

@@ -42,6 +42,15 @@ struct outlet *output__outlet(struct output *output);
 bool output__is_stdout(const struct output *output);
 /* The regular file that output__commit() will replace, or NULL. */
 const char *output__replaced_path(const struct output *output);
+/* Reports a failure to write, and returns it. */
+int output__explain(const struct output *output, int err);
+
+/*
+ * What narrowed the run, as options: a file of totals keeps runs with different ones apart. It is
+ * "" for a whole system's trace, and NULL when nothing was added, as in the readers of files.
+ */
+void output__add_filter(struct output *output, const char *option, const char *value);
+const char *output__filter(const struct output *output);
 
 /* Ends a report. JSON lines are appended to their file now. -EPIPE is not reported. */
 int output__flush(struct output *output);

@@ -18,6 +18,7 @@
 #include "libtrace/kern/load.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
+#include "libtrace/kern/run_filter.h"
 #include "libtrace/kern/signals.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/timens.h"
@@ -159,6 +160,7 @@ static int set_up(struct session *session)
 
 	if (err)
 		return err;
+	run_filter__describe(&options->targets, session->output);
 	session->signal_fd = signals__catch();
 	if (session->signal_fd < 0)
 		return log_errno(session->signal_fd, "cannot catch signals");

@@ -64,7 +64,8 @@ bool snapshot__same_measure(const struct snapshot *a, const struct snapshot *b)
 bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b)
 {
 	return a->start_ns == b->start_ns && a->end_ns == b->end_ns &&
-	       strcmp(a->host, b->host) == 0 && snapshot__same_measure(a, b);
+	       strcmp(a->host, b->host) == 0 && snapshot__same_measure(a, b) &&
+	       group__compare(&a->watched, &b->watched) == 0;
 }
 
 int snapshot__merge(struct snapshot *into, const struct snapshot *from)
@@ -87,7 +88,7 @@ int snapshot__compare(const void *a, const void *b)
 
 	if (!order)
 		order = strcmp(left->host, right->host) ?: COMPARE(left->end_ns, right->end_ns);
-	return order ?: group__compare(&left->group, &right->group);
+	return order ?: group__compare(&left->watched, &right->watched) ?: group__compare(&left->group, &right->group);
 }
 
 void snapshot_list__done(struct snapshot_list *list)

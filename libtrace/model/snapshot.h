@@ -30,7 +30,8 @@ struct snapshot {
 	uint64_t observed_ns;	   /* after a merge, the time traced, added over hosts; else 0 */
 	enum hist_unit unit;	   /* of the rows that it is shown in */
 	struct group group;
-	uint64_t lost; /* events that are in no histogram of the interval */
+	struct group watched; /* what the whole run timed, if the user chooses that: a function */
+	uint64_t lost;	      /* events that are in no histogram of the interval */
 	struct hist hist;
 };
 
@@ -52,7 +53,7 @@ static inline uint64_t snapshot__observed_ns(const struct snapshot *snapshot)
 
 /* Whether the two measure the same thing, and so may be merged. */
 bool snapshot__same_measure(const struct snapshot *a, const struct snapshot *b);
-/* Whether they are also of one host and one span. */
+/* Whether they are also of one host, one span and one thing watched. */
 bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b);
 /* Adds the events and the loss, and widens the span. 0 or -EOVERFLOW. */
 int snapshot__merge(struct snapshot *into, const struct snapshot *from);

@@ -5,9 +5,14 @@
 
 #include "libtrace/base/macros.h"
 
+struct labels_key {
+	const char *names[GROUP_MAX_LABELS], *values[GROUP_MAX_LABELS];
+};
+
 struct report_key {
 	const char *tool, *variant, *host;
 	uint64_t period;
+	struct labels_key watched;
 };
 
 struct report {
@@ -18,11 +23,12 @@ struct report {
 struct interval_key {
 	const char *tool, *variant, *host;
 	uint64_t start_ns, end_ns;
+	struct labels_key watched;
 };
 
 struct group_key {
 	struct report_key report;
-	const char *names[GROUP_MAX_LABELS], *values[GROUP_MAX_LABELS];
+	struct labels_key group;
 };
 
 bool merge_rule__keep_apart(struct merge_rule *rule, const char *name)
@@ -57,6 +63,26 @@ struct group merge_rule__select(const struct merge_rule *rule, const struct grou
 	return kept;
 }
 
+bool merge_rule__parts_runs(const struct merge_rule *rule)
+{
+	for (unsigned int i = 0; i < rule->label_count; i++) {
+		if (strcmp(rule->labels[i], "function") == 0)
+			return true;
+	}
+	return false;
+}
+
+static struct labels_key key_of(const struct group *group)
+{
+	struct labels_key key = {};
+
+	for (unsigned int i = 0; i < group->count; i++) {
+		key.names[i] = group->labels[i].name;
+		key.values[i] = group->labels[i].value;
+	}
+	return key;
+}
+
 void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule)
 {
 	*merger = (struct snapshot_merger){
@@ -68,11 +94,12 @@ void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_ru
 }
 
 static int add_to_report(struct snapshot_merger *merger, struct report *report,
-			 const struct snapshot *snapshot)
+			 const struct snapshot *snapshot, const struct group *watched)
 {
 	struct snapshot *total = &report->ungrouped, eventless = *snapshot;
-	struct interval_key key = { snapshot->tool, snapshot->variant, snapshot->host,
-				    snapshot->start_ns, snapshot->end_ns };
+	struct interval_key key = { snapshot->tool,   snapshot->variant,
+				    snapshot->host,   snapshot->start_ns,
+				    snapshot->end_ns, key_of(&snapshot->watched) };
 	bool is_new;
 	int64_t observed_ns;
 
@@ -82,6 +109,7 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 	if (!total->tool) {
 		*total = eventless;
 		total->group.count = 0;
+		total->watched = *watched;
 		total->comm = NULL;
 		total->lost = total->observed_ns = 0;
 	}
@@ -97,7 +125,9 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *snapshot)
 {
 	const struct merge_rule *rule = &merger->rule;
+	struct group watched = merge_rule__parts_runs(rule) ? snapshot->watched : (struct group){};
 	struct group_key key = { .report = {
+					 .watched = key_of(&watched),
 					 .tool = snapshot->tool,
 					 .variant = snapshot->variant,
 					 .host = rule->by_host ? snapshot->host : NULL,
@@ -108,14 +138,11 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 	struct report *report = table__insert(&merger->reports, &key.report, NULL);
 	struct group group = merge_rule__select(rule, &snapshot->group, merger->label_seen);
 	bool added;
-	int err = add_to_report(merger, report, snapshot);
+	int err = add_to_report(merger, report, snapshot, &watched);
 
 	if (err)
 		return err;
-	for (unsigned int i = 0; i < group.count; i++) {
-		key.names[i] = group.labels[i].name;
-		key.values[i] = group.labels[i].value;
-	}
+	key.group = key_of(&group);
 	if (!group.count)
 		return hist__merge(&report->ungrouped.hist, &snapshot->hist);
 

@@ -21,6 +21,10 @@ bool merge_rule__keep_apart(struct merge_rule *rule, const char *name);
 struct group merge_rule__select(const struct merge_rule *rule, const struct group *group,
 				bool label_seen[static GROUP_MAX_LABELS]);
 
+/* Runs that timed different functions observed different times, so keeping those apart parts them.
+ */
+bool merge_rule__parts_runs(const struct merge_rule *rule);
+
 struct snapshot_merger {
 	struct merge_rule rule;
 	struct table reports, groups;

@@ -8,7 +8,7 @@
 
 /* The strings are the map's own, so equal ones have equal addresses. */
 struct heat_entry {
-	const char *source; /* the tool, and perhaps the host */
+	const char *source; /* the tool, and perhaps the host and what it watched */
 	const char *group;  /* empty for none */
 	uint64_t start_ns, end_ns;
 	uint64_t observed_ns; /* less than the span where snapshots were merged over gaps */
@@ -64,13 +64,22 @@ static const char *keep(struct heat_map *map, char *text)
 	return pool__string(&map->strings, owned);
 }
 
+/* A function's panel has only the columns in which that function was watched. */
+static const struct group *run_of(const struct heat_map *map, const struct snapshot *snapshot)
+{
+	static const struct group none;
+
+	return map->rule && merge_rule__parts_runs(map->rule) ? &snapshot->watched : &none;
+}
+
 static const char *name_source(struct heat_map *map, const struct snapshot *snapshot)
 {
 	bool by_host = map->rule && map->rule->by_host;
+	OWNED_MEM char *run = group__describe(run_of(map, snapshot));
 
-	return keep(map, mem__printf("%s%s%s%s%s", snapshot->tool, snapshot->variant ? " " : "",
+	return keep(map, mem__printf("%s%s%s%s%s%s%s", snapshot->tool, snapshot->variant ? " " : "",
 				     snapshot->variant ?: "", by_host ? " on " : "",
-				     by_host ? snapshot->host : ""));
+				     by_host ? snapshot->host : "", *run ? ", " : "", run));
 }
 
 static const char *name_group(struct heat_map *map, const struct snapshot *snapshot)
@@ -78,8 +87,13 @@ static const char *name_group(struct heat_map *map, const struct snapshot *snaps
 	struct group kept =
 		map->rule ? merge_rule__select(map->rule, &snapshot->group, map->label_seen)
 			  : snapshot->group;
+	struct group rest = {};
 
-	return keep(map, group__describe(&kept));
+	for (unsigned int i = 0; i < kept.count; i++) {
+		if (!group__find(run_of(map, snapshot), kept.labels[i].name))
+			rest.labels[rest.count++] = kept.labels[i];
+	}
+	return keep(map, group__describe(&rest));
 }
 
 void heat_map__add(struct heat_map *map, const struct snapshot *snapshot)

@@ -32,6 +32,21 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 		snapshot__add_label(snapshot, strings, "where", options->where);
 }
 
+static struct group describe_run(const struct probe_options *options, bool by_function)
+{
+	struct group watched = {
+		1, { { .name = by_function ? "pattern" : "function", .value = options->pattern } }
+	};
+
+	if (options->until)
+		watched.labels[watched.count++] =
+			(struct label){ .name = "until", .value = options->until };
+	if (options->where)
+		watched.labels[watched.count++] =
+			(struct label){ .name = "where", .value = options->where };
+	return watched;
+}
+
 int latency_report__run(struct probes *probes, struct session *session,
 			const struct bpf_object *object, const struct hist_options *options,
 			bool by_function)
@@ -58,6 +73,7 @@ int latency_report__run(struct probes *probes, struct session *session,
 	struct hist_tool tool = {
 		.name = "funclatency",
 		.variant = plan->options->on_cpu_only ? "oncpu" : NULL,
+		.watched = describe_run(plan->options, by_function),
 		.banner = probes->banner,
 		.scale = is_large      ? HIST_MANY_GROUPS
 			 : is_labelled ? HIST_FEW_GROUPS
@@ -66,5 +82,9 @@ int latency_report__run(struct probes *probes, struct session *session,
 		.context = &grouping,
 	};
 
+	/* The functions of a pattern share its observed time, which has none of their labels. */
+	for (unsigned int i = 0; by_function && i < tool.watched.count; i++)
+		output__add_filter(session__output(session), tool.watched.labels[i].name,
+				   tool.watched.labels[i].value);
 	return probes__finish(probes, hist_report__run(session, object, &tool, options));
 }

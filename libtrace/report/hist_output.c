@@ -6,6 +6,9 @@
 #include "libtrace/fmt/timestamp.h"
 #include "libtrace/report/textfile.h"
 
+/* Which label sets overflow depends on those that the file has, so a run keeps more. */
+#define MAX_RUN_SERIES 16384
+
 struct hist_output {
 	struct output *output;
 	struct hist_style style;
@@ -23,6 +26,7 @@ int hist_output__open(struct output *output, const struct hist_style *style,
 	*ret_writer = MEM_NEW(struct hist_output);
 	**ret_writer = (struct hist_output){ .output = output,
 					     .style = *style,
+					     .metrics.max_series = MAX_RUN_SERIES,
 					     .heat_map = heat_map__new(style->panels) };
 	return 0;
 }

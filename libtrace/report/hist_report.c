@@ -40,6 +40,7 @@ static void make_snapshots(const struct run *run, struct hist_interval *interval
 	struct snapshot blank = {
 		.tool = tool->name,
 		.variant = tool->variant,
+		.watched = tool->watched,
 		.host = host__name(),
 		.start_ns = window.start_ns,
 		.end_ns = window.end_ns,

@@ -31,6 +31,7 @@ typedef void hist_labeller(uint64_t id, const char *name, struct pool *strings,
 /* What the tool says of itself. */
 struct hist_tool {
 	const char *name, *variant; /* as in struct snapshot */
+	struct group watched;
 	const char *banner;
 	enum hist_scale scale;
 	hist_labeller *label; /* unused with HIST_ONE_GROUP */

@@ -18,8 +18,8 @@ struct chooser {
 	snapshot_handler *handle;
 	void *context;
 	size_t chosen;
-	struct table seen; /* the fingerprints of those that have events */
-	size_t repeats;	   /* in the file being read */
+	struct table seen; /* the fingerprints of those that have events or loss */
+	size_t repeats;
 	bool handler_failed;
 };
 
@@ -126,14 +126,21 @@ static bool allows_group(const struct word_list *terms, const struct group *grou
 static bool is_repeat(struct chooser *chooser, const struct snapshot *snapshot)
 {
 	struct {
-		uint64_t start_ns, end_ns, count, sum_ns;
-		const char *tool, *host, *labels[GROUP_MAX_LABELS];
-	} identity = { snapshot->start_ns,    snapshot->end_ns, snapshot->hist.count,
-		       snapshot->hist.sum_ns, snapshot->tool,	.host = snapshot->host };
+		uint64_t start_ns, end_ns, count, sum_ns, max_ns, lost;
+		const char *tool, *variant, *host;
+		const char *names[GROUP_MAX_LABELS], *values[GROUP_MAX_LABELS];
+	} identity = { snapshot->start_ns,    snapshot->end_ns,	     snapshot->hist.count,
+		       snapshot->hist.sum_ns, snapshot->hist.max_ns, snapshot->lost,
+		       snapshot->tool,	      snapshot->variant,     .host = snapshot->host };
 	bool added;
 
-	for (unsigned int i = 0; i < snapshot->group.count; i++)
-		identity.labels[i] = snapshot->group.labels[i].value;
+	/* An idle one adds only its time, which counts once anyway. */
+	if (!snapshot->hist.count && !snapshot->lost)
+		return false;
+	for (unsigned int i = 0; i < snapshot->group.count; i++) {
+		identity.names[i] = snapshot->group.labels[i].name;
+		identity.values[i] = snapshot->group.labels[i].value;
+	}
 	table__insert(&chooser->seen, &(uint64_t){ hash__bytes(&identity, sizeof(identity)) },
 		      &added);
 	return !added;
@@ -149,12 +156,15 @@ static int choose(struct snapshot *snapshot, void *context)
 	    (files->to_ns && snapshot->start_ns >= files->to_ns) ||
 	    !allows(&files->hosts, snapshot->host) || !allows(&files->tools, snapshot->tool))
 		return 0;
+	if (is_repeat(chooser, snapshot)) {
+		chooser->repeats++;
+		return 0;
+	}
 	/* Events that were not split by the label say nothing about any one value of it. */
 	if (!has_labels && snapshot->hist.count)
 		return 0;
 	if (has_labels && allows_group(&files->groups, &snapshot->group)) {
 		chooser->chosen++;
-		chooser->repeats += snapshot->hist.count && is_repeat(chooser, snapshot);
 	} else {
 		hist__done(&snapshot->hist);
 		snapshot->group.count = 0;
@@ -187,9 +197,8 @@ static int read_file(struct chooser *chooser, struct pool *pool, const char *pat
 	err = input_file__conclude(&file, &kind, err, &reader.lines,
 				   chooser->files->paths.words.count > 1);
 	if (!err && chooser->repeats)
-		log_warn(
-			"%s repeats %zu earlier snapshot%s, whose events count twice; leave out the copy",
-			file.name, chooser->repeats, chooser->repeats == 1 ? "" : "s");
+		log_note("%s repeats %zu earlier snapshot%s, counted once", file.name,
+			 chooser->repeats, chooser->repeats == 1 ? "" : "s");
 	return err;
 }
 

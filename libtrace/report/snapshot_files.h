@@ -37,9 +37,10 @@ int snapshot_files__check_by(const struct merge_rule *rule, const bool *label_se
 			   "those of this group, such as disk=sda")
 
 /*
- * Hands over each chosen snapshot, in the files' order. One of another group is handed over empty,
- * since it shows that its interval was observed. Warns of skipped lines. Reports its failure,
- * as the handler must its own. A file with no usable line is one, and so is choosing nothing.
+ * Hands over each chosen snapshot once, in the files' order. One of another group is handed over
+ * empty, since it shows that its interval was observed. Warns of skipped lines. Reports its
+ * failure, as the handler must its own. A file with no usable line is one, and so is choosing
+ * nothing.
  */
 int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
 			 snapshot_handler *handle, void *context);

@@ -1,19 +1,16 @@
 #include "libtrace/report/textfile.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
-#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/fmt/prom_runs.h"
 #include "libtrace/input/prom_parse.h"
 #include "libtrace/sys/outfile.h"
 
-#define OPEN_FLAGS (O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+#define OPEN_FLAGS (O_RDWR | O_NONBLOCK)
 #define MAX_FILE_BYTES (64 << 20)
 #define LOCK_WAIT_SECONDS 30
-#define LOCK_RETRY_US 2000
 
 static int explain(int err, const char *path, size_t line)
 {
@@ -57,39 +54,22 @@ int textfile__check(const struct output *output)
 		return 0;
 
 	OWNED_PROM struct prom totals = {};
-	OWNED_FD int fd = open(path, OPEN_FLAGS);
+	OWNED_PLACE struct place place;
+	OWNED_FD int fd = place__find(&place, path) ?: place__open(&place, OPEN_FLAGS, 0);
 
 	if (fd < 0)
-		return errno == ENOENT ? 0 : explain(-errno, path, 0);
+		return fd == -ENOENT ? 0 : output__explain(output, fd);
 	return read_totals(fd, path, &totals);
 }
 
-static bool is_file_at(int fd, const char *path)
+/* A script that holds flock(2) on the file gets its turn, and may leave another file there. */
+static int open_in_turn(const struct place *place)
 {
-	struct stat held, named;
+	OWNED_FD int fd = place__open(place, OPEN_FLAGS, 0);
 
-	return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_dev == named.st_dev &&
-	       held.st_ino == named.st_ino;
-}
-
-/* Whoever holds the lock replaces the file, so a lock counts only if the name still leads to it. */
-static int open_locked(const char *path)
-{
-	uint64_t deadline_ns = clock__monotonic_ns() + LOCK_WAIT_SECONDS * NSEC_PER_SEC;
-
-	do {
-		OWNED_FD int fd = open(path, OPEN_FLAGS | O_CREAT, 0666);
-		int err = fd < 0 || flock(fd, LOCK_EX | LOCK_NB) ? -errno : 0;
-
-		if (!err && is_file_at(fd, path))
-			return TAKE_FD(fd);
-		if (err && err != -EWOULDBLOCK)
-			return log_errno(err, "cannot write to %s", path);
-		usleep(LOCK_RETRY_US);
-	} while (clock__monotonic_ns() < deadline_ns);
-
-	return log_error(-ETIMEDOUT, "%s has been locked for %d s; lslocks shows by whom", path,
-			 LOCK_WAIT_SECONDS);
+	if (fd >= 0 && outfile__lock_briefly(fd) && !place__holds(place, fd))
+		return place__open(place, OPEN_FLAGS, 0);
+	return TAKE_FD(fd);
 }
 
 static int write_totals(int fd, const struct prom *totals)
@@ -104,36 +84,89 @@ static int write_totals(int fd, const struct prom *totals)
 	return fflush(stream) || ferror(stream) ? -errno : 0;
 }
 
-static int add_to_file(const char *path, const struct prom *metrics)
+static void warn_of_overflow(const struct prom *totals)
 {
+	VEC_FOR_EACH(&totals->metrics, metric) {
+		if (!metric->began_to_overflow)
+			continue;
+		log_warn(
+			"%s has over %d label sets, so the rest are added up as " PROM_OVERFLOW_LABELS
+			"; narrow the target, or remove the file to drop old ones",
+			metric->name, PROM_MAX_SERIES);
+		return;
+	}
+}
+
+static int add_under_lock(const struct output *output, const struct place *place, struct prom *run)
+{
+	const char *path = output__replaced_path(output);
 	OWNED_PROM struct prom totals = {};
-	OWNED_FD int lock = open_locked(path);
-	int err = lock < 0 ? lock : read_totals(lock, path, &totals);
+	OWNED_FD int old = open_in_turn(place);
+
+	if (old < 0 && old != -ENOENT)
+		return output__explain(output, old);
+
+	int err = old < 0 ? 0 : read_totals(old, path, &totals);
 
 	if (err)
 		return err;
-	if (prom__merge(&totals, metrics) || totals.metrics.count > PROM_MAX_METRICS)
+	if (prom__add_run(&totals, run, output__filter(output)) ||
+	    totals.metrics.count > PROM_MAX_METRICS)
 		return log_error(-EINVAL,
 				 "%s holds other metrics than this run's; name another file", path);
 
 	struct replacement replacement = { .fd = -1 };
 
-	err = replacement__open(&replacement, path) ?: write_totals(replacement.fd, &totals);
+	err = replacement__open(&replacement, place) ?: write_totals(replacement.fd, &totals);
 	if (!err)
-		err = replacement__commit(&replacement, path);
+		err = replacement__commit(&replacement, place);
 	replacement__done(&replacement);
-	return err ? log_errno(err, "cannot write to %s", path) : 0;
+	if (err)
+		return output__explain(output, err);
+	warn_of_overflow(&totals);
+	return 0;
+}
+
+static int add_to_file(const struct output *output, struct prom *run)
+{
+	const char *path = output__replaced_path(output);
+	OWNED_PLACE struct place place;
+	struct outfile_lock lock;
+	int err = place__find(&place, path);
+
+	if (err)
+		return output__explain(output, err);
+	err = outfile_lock__take(&lock, &place, LOCK_WAIT_SECONDS);
+	if (err == -ETIMEDOUT)
+		log_error(err, "%s has been locked for %d s; lslocks shows who holds %s", path,
+			  LOCK_WAIT_SECONDS, lock.place.name);
+	else if (err == PLACE_PLANTED)
+		log_error(err,
+			  "cannot lock %s, because another user made %s beside it; remove that",
+			  path, lock.place.name);
+	else
+		err = err ? output__explain(output, err) : add_under_lock(output, &place, run);
+	outfile_lock__done(&lock);
+	return err;
+}
+
+static void write_to_stream(const struct output *output, const struct prom *run)
+{
+	OWNED_PROM struct prom totals = {};
+
+	prom__merge(&totals, run);
+	prom__write(&totals, output__stream(output));
+	warn_of_overflow(&totals);
 }
 
 int textfile__write(struct output *output, struct prom *pending, bool is_last)
 {
-	const char *path = output__replaced_path(output);
 	int err = 0;
 
-	if (path)
-		err = add_to_file(path, pending);
+	if (output__replaced_path(output))
+		err = add_to_file(output, pending);
 	else if (is_last)
-		prom__write(pending, output__stream(output));
+		write_to_stream(output, pending);
 	else
 		return 0;
 	prom__done(pending);

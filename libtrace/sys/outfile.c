@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -13,93 +13,49 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 
-#define MAX_LINKS 16
 #define LOCK_WAIT_NS (2 * NSEC_PER_SEC)
-
-/* Of the part up to and including the last slash. */
-static int directory_length(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? (int)(slash - path) + 1 : 0;
-}
-
-int outfile__resolve(const char *path, char **ret_path)
-{
-	OWNED_MEM char *current = mem__strdup(path);
-
-	for (int links = 0; links < MAX_LINKS; links++) {
-		char target[PATH_MAX] = {};
-		struct stat status;
-		OWNED_FD int link = open(current, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-		if (link < 0 || fstat(link, &status) || !S_ISLNK(status.st_mode)) {
-			*ret_path = TAKE_PTR(current);
-			return 0;
-		}
-		if (status.st_uid != 0 && status.st_uid != geteuid())
-			break;
-		if (readlinkat(link, "", target, sizeof(target) - 1) < 0)
-			return -errno;
-
-		OWNED_MEM char *previous = current;
-
-		current = mem__printf("%.*s%s", target[0] == '/' ? 0 : directory_length(previous),
-				      previous, target);
-	}
-	return -ELOOP;
-}
+#define LOCK_RETRY_US 2000
 
 /* Hidden, and with an ending that no collector reads. */
-static char *temporary_name(const char *path)
+static char *temporary_name(void)
 {
 	uint64_t now_ns = clock__monotonic_ns();
 
-	return mem__printf("%.*s.tracewell-%016" PRIx64 ".tmp", directory_length(path), path,
-			   hash__bytes(&now_ns, sizeof(now_ns)));
+	return mem__printf(".tracewell-%016" PRIx64 ".tmp", hash__bytes(&now_ns, sizeof(now_ns)));
 }
 
-static int create_new(const char *name)
+static int create_new(const struct place *place, const char *name)
 {
-	int fd = open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+	int fd = openat(place->folder_fd, name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
 
 	return fd < 0 ? -errno : fd;
 }
 
-bool outfile__is_mount_point(const char *path)
+int replacement__open(struct replacement *replacement, const struct place *place)
 {
-	struct statx status;
-
-	return statx(AT_FDCWD, path, 0, 0, &status) == 0 &&
-	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
-}
-
-int replacement__open(struct replacement *replacement, const char *path)
-{
-	OWNED_MEM char *directory = mem__printf("%.*s.", directory_length(path), path);
-
-	replacement->fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+	replacement->fd = openat(place->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
 	replacement->can_be_linked = replacement->fd >= 0;
 	if (replacement->can_be_linked)
 		return 0;
 
 	/* NFS and older overlayfs have no such files, and a name would outlast a killed run. */
-	OWNED_MEM char *name = temporary_name(path);
-	int fd = create_new(name);
+	OWNED_MEM char *name = temporary_name();
+	int fd = create_new(place, name);
 
 	if (fd < 0)
 		return fd;
-	unlink(name);
+	unlinkat(place->folder_fd, name, 0);
 	replacement->fd = fd;
 	return 0;
 }
 
 /* Gives it the owner and mode of the file that it replaces, and puts it on the disk. */
-static int finish_file(int fd, const char *path)
+static int finish_file(int fd, const struct place *place)
 {
 	struct stat old;
 
-	if (lstat(path, &old) == 0 && S_ISREG(old.st_mode)) {
+	if (fstatat(place->folder_fd, place->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    S_ISREG(old.st_mode) && !place__is_planted(place, &old)) {
 		/* Without the right to give the file away, it becomes ours. */
 		if (fchown(fd, old.st_uid, old.st_gid) && errno == EDQUOT)
 			return -errno;
@@ -108,17 +64,19 @@ static int finish_file(int fd, const char *path)
 	return fdatasync(fd) && errno != EINVAL ? -errno : 0;
 }
 
-static int link_as(int fd, const char *name, const char *path)
+static int link_as(int fd, const char *name, const struct place *place)
 {
 	OWNED_MEM char *source = mem__printf("/proc/self/fd/%d", fd);
-	int err = finish_file(fd, path);
+	int err = finish_file(fd, place);
 
-	return err ?: linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
+	if (!err && linkat(AT_FDCWD, source, place->folder_fd, name, AT_SYMLINK_FOLLOW))
+		return -errno;
+	return err;
 }
 
-static int copy_as(int fd, const char *name, const char *path)
+static int copy_as(int fd, const char *name, const struct place *place)
 {
-	OWNED_FD int copy = create_new(name);
+	OWNED_FD int copy = create_new(place, name);
 	off_t offset = 0;
 	ssize_t sent;
 
@@ -127,21 +85,21 @@ static int copy_as(int fd, const char *name, const char *path)
 	while ((sent = sendfile(copy, fd, &offset, INT_MAX)) > 0)
 		continue;
 
-	int err = sent < 0 ? -errno : finish_file(copy, path);
+	int err = sent < 0 ? -errno : finish_file(copy, place);
 
 	if (err)
-		unlink(name);
+		unlinkat(place->folder_fd, name, 0);
 	return err;
 }
 
-int replacement__commit(struct replacement *replacement, const char *path)
+int replacement__commit(struct replacement *replacement, const struct place *place)
 {
-	OWNED_MEM char *name = temporary_name(path);
-	int err = (replacement->can_be_linked ? link_as : copy_as)(replacement->fd, name, path);
+	OWNED_MEM char *name = temporary_name();
+	int err = (replacement->can_be_linked ? link_as : copy_as)(replacement->fd, name, place);
 
-	if (!err && rename(name, path)) {
+	if (!err && renameat(place->folder_fd, name, place->folder_fd, place->name)) {
 		err = -errno;
-		unlink(name);
+		unlinkat(place->folder_fd, name, 0);
 	}
 	return err;
 }
@@ -151,17 +109,74 @@ void replacement__done(struct replacement *replacement)
 	owned__close(&replacement->fd);
 }
 
-/* Any reader can hold the lock for ever, so the wait is bounded. */
-static bool lock_briefly(int fd)
+bool outfile__lock_briefly(int fd)
 {
+	static bool has_given_up;
 	uint64_t deadline_ns = clock__monotonic_ns() + LOCK_WAIT_NS;
 
 	while (flock(fd, LOCK_EX | LOCK_NB)) {
-		if (errno != EWOULDBLOCK || clock__monotonic_ns() > deadline_ns)
+		if (errno != EWOULDBLOCK || has_given_up)
 			return false;
-		usleep(2000);
+		has_given_up = clock__monotonic_ns() > deadline_ns;
+		usleep(LOCK_RETRY_US);
 	}
 	return true;
+}
+
+/* Its holder removes the file, so a lock counts only if the name still leads to it. */
+static int try_lock(struct outfile_lock *lock)
+{
+	const struct place *place = &lock->place;
+	struct stat file;
+
+	if (fstatat(place->folder_fd, place->name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    (!S_ISREG(file.st_mode) || place__is_planted(place, &file)) &&
+	    unlinkat(place->folder_fd, place->name, S_ISDIR(file.st_mode) ? AT_REMOVEDIR : 0) &&
+	    errno != ENOENT)
+		return PLACE_PLANTED;
+
+	OWNED_FD int fd = place__open(place, O_RDWR | O_CREAT | O_NONBLOCK, 0600);
+
+	/* The folder can be written to, so this is the lock of another user's run. */
+	if (fd == -EACCES)
+		return -EWOULDBLOCK;
+	if (fd < 0)
+		return fd;
+	if (flock(fd, LOCK_EX | LOCK_NB))
+		return -errno;
+	if (!place__holds(place, fd))
+		return -EWOULDBLOCK;
+	lock->fd = TAKE_FD(fd);
+	return 0;
+}
+
+int outfile_lock__take(struct outfile_lock *lock, const struct place *place, unsigned int seconds)
+{
+	uint64_t deadline_ns = clock__monotonic_ns() + seconds * NSEC_PER_SEC;
+	int err;
+
+	*lock = (struct outfile_lock){
+		.place = { .folder_fd = fcntl(place->folder_fd, F_DUPFD_CLOEXEC, 0),
+			   .name = mem__printf(".%.200s.lock", place->name),
+			   .folder = place->folder },
+		.fd = -1,
+	};
+	if (lock->place.folder_fd < 0)
+		return -errno;
+	while ((err = try_lock(lock)) == -EWOULDBLOCK) {
+		if (clock__monotonic_ns() > deadline_ns)
+			return -ETIMEDOUT;
+		usleep(LOCK_RETRY_US);
+	}
+	return err;
+}
+
+void outfile_lock__done(struct outfile_lock *lock)
+{
+	if (lock->fd >= 0)
+		unlinkat(lock->place.folder_fd, lock->place.name, 0);
+	owned__close(&lock->fd);
+	place__done(&lock->place);
 }
 
 static int write_all(int fd, const char *data, size_t size)
@@ -179,17 +194,18 @@ static int write_all(int fd, const char *data, size_t size)
 
 int outfile__append(const char *path, const char *lines, size_t size)
 {
+	OWNED_PLACE struct place place;
+	int err = place__find(&place, path);
 	OWNED_FD int fd =
-		open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+		err ?: place__open(&place, O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK, 0666);
 	struct stat status;
 	char last = '\n';
-	int err = 0;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 
 	/* One write to a local file is atomic even unlocked; only taking it back is not. */
-	bool locked = lock_briefly(fd);
+	bool locked = outfile__lock_briefly(fd);
 
 	if (fstat(fd, &status))
 		return -errno;

@@ -86,12 +86,32 @@ def test_loss_is_carried_and_reported():
     assert "6 events were lost" in result.stderr
 
 
-def test_a_copy_among_the_files_is_pointed_out(tmp_path):
-    (tmp_path / "log").write_text(FLEET)
-    (tmp_path / "log.1").write_text(text(snapshot(0, 3, disk="sdb"), snapshot(hour=2),
-                                         snapshot(0, 3, disk="sdc")))
-    assert run("histmerge", "log", "log.1", cwd=tmp_path).stderr.startswith(
-        "histmerge: log.1 repeats 1 earlier snapshot,")
+def test_a_copy_among_the_files_counts_once(tmp_path):
+    log, new = FLEET + text(snapshot(hour=3, lost=4)), text(snapshot(0, 3, disk="sdc"))
+    (tmp_path / "log").write_text(log)
+    (tmp_path / "log.1").write_text(log + new)
+    for tool, args in ("histmerge", ["-j"]), ("histmerge", ["--group", "disk=sdb"]), ("heatmap", []):
+        once = run(tool, *args, input=log + new)
+        twice = run(tool, *args, "log", "log.1", cwd=tmp_path)
+        assert (twice.stdout, twice.stderr) == (once.stdout, once.stderr)
+    assert pick(merge(data=log + log + new), "count", "lost") == [(203, 4)]
+
+
+def test_each_function_has_the_time_in_which_it_was_watched(tmp_path):
+    def timed(name, fast, hour):
+        return {**snapshot(fast, hour=hour, **({"function": name} if fast else {})),
+                "tool": "funclatency", "watched": {"function": name}}
+
+    data = text(timed("f", 5, 0), timed("g", 7, 1), timed("f", 0, 2))
+    merged = merge("--by", "function", data=data)
+    assert pick(merged, "function", "count", "observed_ns") == [("f", 5, 2e10), ("g", 7, 1e10)]
+    assert merge("--by", "function", data=text(*merged)) == merged
+    assert pick(merge(data=text(*merged)), "count", "observed_ns", "watched") == [(12, 3e10, None)]
+    run("histmerge", "--by", "function", "-o", tmp_path / "a.prom", input=data)
+    assert read_metrics(tmp_path / "a.prom")[
+        'tracewell_funclatency_observed_seconds_total{function="g"}'] == 10
+    assert "funclatency, function = g: 7 events" in run("heatmap", "--by", "function",
+                                                        input=data).stdout
 
 
 def test_text_in_another_unit():
@@ -132,7 +152,7 @@ def test_untidy_files_give_the_clean_result(data, warning):
     (FLEET.encode("utf-16"), "UTF-16"),
     (json.dumps(snapshot(1), indent=2).encode(), "in.jsonl:1: indented JSON (jq -c"),
     (json.dumps([snapshot(1)]).encode(), "in.jsonl:1: a JSON array (jq -c"),
-    (text(*[snapshot(lost=2**62)] * 2).encode(), "passes 2^63"),
+    (text(snapshot(lost=2**62), snapshot(lost=2**62, hour=1)).encode(), "passes 2^63"),
 ], ids=range(8))
 def test_unusable_input(tmp_path, data, cause):
     (tmp_path / "in.jsonl").write_bytes(data)
@@ -208,13 +228,31 @@ def test_a_prometheus_file_that_an_editor_saved_keeps_its_totals(tmp_path, chang
 
 
 def test_label_sets_are_bounded_and_the_total_holds(tmp_path):
-    for first in 0, 200:
-        run("histmerge", "--by", "disk", "-o", tmp_path / "a.prom",
-            input=text(*(snapshot(1, disk=f"d{n}") for n in range(first, first + 200))))
+    warnings = [run("histmerge", "--by", "disk", "-o", tmp_path / "a.prom",
+                    input=text(*(snapshot(1, disk=f"d{n}") for n in range(first, first + 200))))
+                .stderr.count("over 256 label sets") for first in (0, 200, 400)]
+    assert warnings == [0, 1, 0]
     counts = {name: value for name, value in read_metrics(tmp_path / "a.prom").items()
               if "_count" in name}
-    assert (len(counts), sum(counts.values())) == (257, 400)
-    assert counts['tracewell_biolatency_seconds_count{overflow="true"}'] == 144
+    assert (len(counts), sum(counts.values())) == (257, 600)
+    assert counts['tracewell_biolatency_seconds_count{overflow="true"}'] == 344
+
+
+def test_a_series_that_the_file_has_never_overflows(tmp_path):
+    many = text(*(snapshot(1, disk=f"d{n}") for n in range(300)), snapshot(1, disk="z"))
+    for data in text(snapshot(1, disk="z")), many:
+        run("histmerge", "--by", "disk", "-o", tmp_path / "a.prom", input=data)
+    assert read_metrics(tmp_path / "a.prom")['tracewell_biolatency_seconds_count{disk="z"}'] == 2
+    stream = run("histmerge", "--by", "disk", "--format", "prometheus", input=many)
+    assert stream.stdout.count("_count{") == 257 and stream.stderr.count("\n") == 1
+
+
+def test_long_labels_that_begin_alike_stay_apart(tmp_path):
+    data = text(*(snapshot(1, cgroup="/é" * 100 + end) for end in "ab"))
+    for _ in range(2):
+        run("histmerge", "--by", "cgroup", "-o", tmp_path / "a.prom", input=data)
+    assert [count for name, count in read_metrics(tmp_path / "a.prom").items()
+            if "_count" in name] == [2, 2]
 
 
 @pytest.mark.parametrize("change, cause", [

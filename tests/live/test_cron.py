@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import time
 import urllib.parse
@@ -12,6 +13,7 @@ import pytest
 from harness import (ROOT, defer, fails, json_lines, need, run, sh, spawn, start, wait_until,
                      workload_path)
 from harness.metrics import read_metrics
+from harness.probed import Probed
 from harness.servers import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.host_only]
@@ -97,6 +99,40 @@ def test_a_full_disk_leaves_a_file_that_carries_on(tmp_path, name):
     assert seconds_observed(file) >= before + 0.009
 
 
+def test_each_function_has_its_own_observed_time(tmp_path):
+    file = shutil.copy(ROOT / "tests/samples/runs-1/funclatency.prom", tmp_path)
+    shop, elapsed = Probed(), {":item_add": 0.010526476}
+    for function in ":item_add", ":item_remove":
+        began = time.monotonic()
+        shop.trace("funclatency", "--oncpu", "-o", file, function, doing=("items", 10))
+        elapsed[function] = elapsed.get(function, 0) + time.monotonic() - began
+    metrics = {name.removeprefix("tracewell_funclatency_oncpu_"): value
+               for name, value in read_metrics(file).items()}
+    assert "observed_seconds_total" not in metrics
+    for function, calls, stored in (":item_add", 30, 0.010526476), (":item_remove", 5, 0):
+        labels = f'{{function="{function}"}}'
+        assert metrics["seconds_count" + labels] == calls
+        assert stored < metrics["observed_seconds_total" + labels] < elapsed[function]
+
+
+@pytest.mark.parametrize("tool, count, first, other, label", [
+    ("runqlat", [1], ["--comm", "a"], ["--comm", "b"], "--comm b"),
+    ("runqlat", [1], ["-p", os.getpid()], [], "none"),
+    ("biolatency", [1], ["-D"], ["-D", "--comm=b"], "--comm b"),
+    ("tcpretrans", [], ["--port", 1], ["--port", 2, "-4"], "--ipv4 --port 2"),
+])
+def test_runs_with_another_filter_have_their_own_series(tmp_path, tool, count, first, other, label):
+    file, observed = tmp_path / "a.prom", f"tracewell_{tool}_observed_seconds_total"
+    run(tool, *first, "-o", file, 0.01, *count)
+    before = read_metrics(file)
+    run(tool, *other, "-o", file, 0.01, *count)
+    after = read_metrics(file)
+    assert before.items() < after.items() and after[f'{observed}{{filter="{label}"}}'] >= 0.01
+    run(tool, *first, "-o", file, 0.01, *count)
+    assert read_metrics(file)[observed] >= before[observed] + 0.01
+    sh(need("promtool"), "check", "metrics", input=file.read_text())
+
+
 def free_address():
     return f"127.0.0.1:{free_port()}"
 
@@ -130,13 +166,14 @@ def start_fleet(folder, hosts):
     return ask
 
 
-def p99_bucket(files, weights):
-    """The bounds of the bucket that holds the 99th percentile of the files' weighted sum."""
+def p99_bucket(files, primed, weights):
+    """The bounds of the bucket that holds the 99th percentile of what the files gained, weighted."""
     totals = {}
-    for file, weight in zip(files, weights):
+    for file, before, weight in zip(files, primed, weights):
         for series, count in read_metrics(file).items():
             if bound := re.search(r'le="(.*)"', series):
-                totals[float(bound[1])] = totals.get(float(bound[1]), 0) + count * weight
+                gain = (count - before[series]) * weight
+                totals[float(bound[1])] = totals.get(float(bound[1]), 0) + gain
     high = min(bound for bound, count in totals.items() if count >= 0.99 * max(totals.values()))
     return high / 2, high
 
@@ -146,7 +183,8 @@ def test_the_documented_query_gives_a_fleets_p99(tmp_path):
     files = [tmp_path / host / "runqlat.prom" for host in ("calm", "busy")]
     for file in files:
         file.parent.mkdir()
-        run("runqlat", "--comm", "no-such-name", "-o", file, 0.01, 1)
+        run("runqlat", "-o", file, "--", workload_path("contend"), "pingpong", 2, 1)
+    primed = [read_metrics(file) for file in files]
     ask = start_fleet(tmp_path, [file.parent for file in files])
     wait_until(lambda: ask(f"count(count_over_time({OBSERVED}[1h]) >= 2)") == 2)
 
@@ -156,6 +194,6 @@ def test_the_documented_query_gives_a_fleets_p99(tmp_path):
     wait_until(lambda: ask("sum(tracewell_runqlat_seconds_count)") == events)
 
     # rate() stretches each host's increase by how late its last scrape was.
-    bounds = p99_bucket(files, (1, 2)) + p99_bucket(files, (2, 1))
+    bounds = p99_bucket(files, primed, (1, 2)) + p99_bucket(files, primed, (2, 1))
     assert min(bounds) <= ask(query) <= max(bounds)
     assert ask("sum(node_textfile_scrape_error)") == 0

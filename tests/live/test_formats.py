@@ -80,7 +80,9 @@ def shape(value, path=()):
 
 
 def counters(file):
-    return {name for name in read_metrics(file) if re.search(r"_(total|bucket|sum|count)\b", name)}
+    """The observed time and the loss have gained the function's label."""
+    return {re.sub(r"(?<=_total)\{function=.*", "", name) for name in read_metrics(file)
+            if re.search(r"_(total|bucket|sum|count)\b", name)}
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -1,0 +1,8 @@
+/* Says what narrows a run, in words that stay the same when its target restarts. */
+#pragma once
+
+#include "libtrace/kern/output.h"
+#include "libtrace/kern/targets.h"
+
+/* Gives the output its filter, if the format has a use for one. */
+void run_filter__describe(const struct target_options *targets, struct output *output);
