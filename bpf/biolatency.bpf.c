@@ -1,4 +1,7 @@
-/* Times each block request from its issue, or its creation, to its completion. */
+/*
+ * Times each block request from its issue, or its creation, to its completion. For a disk that
+ * makes no requests, it times bios instead.
+ */
 #include "vmlinux/block.h"
 
 #include "bpf/abi/biolatency.h"
@@ -9,15 +12,22 @@
 #define SLOT_BITS 13
 #define MAX_SPILLED_REQUESTS 8192
 #define MAX_MARKS 16384
+#define MAX_BIOS 65536
+#define MAX_FAILING_DISKS 1024
 /* From here on, operations are commands for the driver, which the kernel does not count as I/O. */
 #define FIRST_PASSTHROUGH_OP 32
+
+/* Statuses that are no fault. Before Linux 5.16 the tracepoint has them as errnos. */
+#define BLK_STS_NOTSUPP 1
+#define BLK_STS_AGAIN 12
+#define EOPNOTSUPP 95
+#define EAGAIN 11
 
 const volatile struct biolatency_config config;
 
 struct slot {
 	u64 request; /* its address */
 	struct io_timer timer;
-	u64 padding;
 };
 
 /*
@@ -34,6 +44,19 @@ DEFINE_MAP(spilled, BPF_MAP_TYPE_HASH, u64, struct io_timer, MAX_SPILLED_REQUEST
  * flushed.
  */
 DEFINE_MAP(marks, BPF_MAP_TYPE_LRU_HASH, u64, u8, MAX_MARKS, 0);
+
+struct bio_timer {
+	u64 queued_ns;
+	u64 flags; /* the driver may change the bio's own */
+};
+
+DEFINE_MAP(bio_timers, BPF_MAP_TYPE_HASH, u64, struct bio_timer, MAX_BIOS, 0);
+
+struct disk_name {
+	char text[DISK_NAME_SIZE];
+};
+
+DEFINE_MAP(failures, BPF_MAP_TYPE_HASH, struct disk_name, u64, MAX_FAILING_DISKS, 0);
 
 /* In assembly, or the compiler makes one load at a varying offset, which the verifier refuses. */
 #define LOAD_ARGUMENT(arguments, index)                                                            \
@@ -80,20 +103,58 @@ static __always_inline bool is_flush(struct request *request)
 	return (READ_TYPED(request, cmd_flags) & REQ_OP_MASK) == config.abi.flush_op;
 }
 
+static __always_inline struct disk_name name_of(struct gendisk *disk)
+{
+	struct disk_name name = {};
+
+	bpf_core_read_str(name.text, sizeof(name.text), &disk->disk_name);
+	return name;
+}
+
+static __always_inline bool has_target_name(struct gendisk *disk)
+{
+	struct disk_name name = name_of(disk);
+	u32 path_at = config.target.path_at, matched = 0;
+
+	for (u32 i = 0; i < DISK_NAME_SIZE; i++) {
+		char letter = name.text[i];
+
+		if (path_at && matched == path_at &&
+		    (i == path_at ? letter == 'c' : letter >= '0' && letter <= '9' && i > path_at))
+			continue;
+		if (letter != config.target.name[matched++ % DISK_NAME_SIZE])
+			return false;
+		if (!letter)
+			break;
+	}
+	return true;
+}
+
+static __always_inline bool is_target_disk(struct gendisk *disk)
+{
+	if (config.target.name[0])
+		return has_target_name(disk);
+	return !config.target.device || device_of(disk) == config.target.device;
+}
+
 static __always_inline bool is_on_target_disk(struct request *request)
 {
 	struct gendisk *disk = disk_of_request(request);
 
 	return disk && (READ_TYPED(request, cmd_flags) & REQ_OP_MASK) < FIRST_PASSTHROUGH_OP &&
-	       (!config.target.device || device_of(disk) == config.target.device);
+	       is_target_disk(disk);
+}
+
+static __always_inline bool is_target_sector(u64 sector)
+{
+	return !config.target.sector_count ||
+	       sector - config.target.first_sector < config.target.sector_count;
 }
 
 /* A flush is of the whole disk. */
 static __always_inline bool is_on_target_sectors(struct request *request)
 {
-	return !config.target.sector_count || is_flush(request) ||
-	       READ_TYPED(request, __sector) - config.target.first_sector <
-		       config.target.sector_count;
+	return is_target_sector(READ_TYPED(request, __sector)) || is_flush(request);
 }
 
 static __always_inline void mark(const void *object)
@@ -144,6 +205,60 @@ static __always_inline void count_unpaired(void)
 		loss_add(LOSS_UNPAIRED, 1);
 }
 
+static __always_inline struct slot *claim_slot(struct request *request)
+{
+	struct slot *slot = slot_for(request);
+
+	if (slot && !slot->request)
+		slot->request = (u64)request;
+	return slot;
+}
+
+/* When the kernel made the request, or 0: it does not note that while queue/iostats is off. */
+static __always_inline u64 noted_creation_ns(struct request *request)
+{
+	bool is_stale = config.abi.accounted_flag && !is_flush(request) &&
+			!(READ_TYPED(request, rq_flags) & config.abi.accounted_flag);
+
+	return is_stale ? 0 : READ_TYPED(request, start_time_ns);
+}
+
+static __always_inline void note_creation(struct request *request)
+{
+	u64 address = (u64)request;
+
+	if (noted_creation_ns(request) || !is_on_target_disk(request))
+		return;
+
+	struct slot *slot = claim_slot(request);
+
+	if (!slot)
+		return;
+
+	struct io_timer fresh = { .created_ns = bpf_ktime_get_ns() };
+	struct io_timer *timer = find_timer(slot, address);
+
+	if (!timer)
+		bpf_map_update_elem(&spilled, &address, &fresh, BPF_ANY);
+	else if (!timer->requeued)
+		timer->created_ns = fresh.created_ns;
+}
+
+SEC("tp_btf/block_io_start")
+int BPF_PROG(on_create, struct request *request)
+{
+	note_creation(request);
+	return 0;
+}
+
+/* The nearest thing, in a kernel that lacks the tracepoint above. */
+SEC("tp_btf/block_rq_insert")
+int on_insert(u64 *arguments)
+{
+	note_creation(argument_at(arguments, config.abi.insert_argument));
+	return 0;
+}
+
 SEC("tp_btf/block_rq_issue")
 int on_issue(u64 *arguments)
 {
@@ -153,12 +268,10 @@ int on_issue(u64 *arguments)
 	if (!is_on_target_disk(request))
 		return 0;
 
-	struct slot *slot = slot_for(request);
+	struct slot *slot = claim_slot(request);
 
 	if (!slot)
 		return 0;
-	if (!slot->request)
-		slot->request = address;
 
 	struct io_timer fresh = {}, *timer = find_timer(slot, address);
 
@@ -190,34 +303,51 @@ int on_requeue(u64 *arguments)
 	return 0;
 }
 
-/* Whether a request that ends without a timer should have had one. */
-static __always_inline bool was_issued_unseen(struct request *request, u8 error, u32 bytes)
+static __always_inline void record(struct gendisk *disk, u32 flags, u64 start_ns)
 {
-	return !config.filter_tasks && !error && bytes &&
-	       bytes >= READ_TYPED(request, __data_len) &&
-	       READ_TYPED(request, start_time_ns) > recording.start_ns &&
-	       is_on_target_sectors(request);
-}
+	u64 group = 0;
 
-static __always_inline void record(struct request *request, u64 start_ns)
-{
-	struct gendisk *disk = disk_of_request(request);
-	u64 group = 0, created_ns = READ_TYPED(request, start_time_ns);
-
-	/* It is 0 on a disk that has neither statistics nor a scheduler. */
-	if (config.include_queued && created_ns && created_ns < start_ns)
-		start_ns = created_ns;
 	if (config.by_disk)
 		group = (u64)device_of(disk) << BIOLATENCY_DEVICE_SHIFT;
 	if (config.by_flags)
-		group |= READ_TYPED(request, cmd_flags) & config.abi.named_flags;
+		group |= flags & config.abi.named_flags;
 	hist_record(group, config.by_disk ? disk->disk_name : NULL, bpf_ktime_get_ns() - start_ns);
+}
+
+static __always_inline void count_failure(struct request *request, u8 error, u32 bytes)
+{
+	/* A write that needed a flush ends a second time, with no bytes. */
+	if (error == BLK_STS_NOTSUPP || error == BLK_STS_AGAIN || error == (u8)-EOPNOTSUPP ||
+	    error == (u8)-EAGAIN || (!bytes && !is_flush(request)))
+		return;
+
+	struct disk_name name = name_of(disk_of_request(request));
+	u64 none = 0;
+
+	bpf_map_update_elem(&failures, &name, &none, BPF_NOEXIST);
+
+	u64 *count = bpf_map_lookup_elem(&failures, &name);
+
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	else
+		loss_add(LOSS_EVENTS, 1);
+}
+
+/* Whether a request that ends without a time of issue should have had one. */
+static __always_inline bool was_issued_unseen(struct request *request, u8 error, u32 bytes,
+					      u64 created_ns)
+{
+	return !config.filter_tasks && !error && (bytes || is_flush(request)) &&
+	       bytes >= READ_TYPED(request, __data_len) &&
+	       created_ns > (config.include_earlier ? 0 : recording.start_ns) &&
+	       is_on_target_sectors(request);
 }
 
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 {
-	u64 address = (u64)request, issue_ns = 0;
+	u64 address = (u64)request, start_ns = 0;
 
 	if (!is_on_target_disk(request))
 		return 0;
@@ -228,16 +358,30 @@ int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 		return 0;
 
 	struct io_timer *timer = find_timer(slot, address);
+	u64 created_ns = noted_creation_ns(request);
 
 	if (timer) {
-		issue_ns = io_timer__complete(timer, bytes, READ_TYPED(request, __data_len));
+		created_ns = created_ns ?: timer->created_ns;
+		start_ns = io_timer__complete(timer, bytes, READ_TYPED(request, __data_len));
 		if (!timer->issue_ns && slot->request != address)
 			bpf_map_delete_elem(&spilled, &address);
 	}
-	if (issue_ns && is_recording())
-		record(request, issue_ns);
-	else if (!issue_ns && was_issued_unseen(request, error, bytes))
-		count_unpaired();
+	if (!is_recording())
+		return 0;
+	if (config.count_failures && error)
+		count_failure(request, error, bytes);
+	if (!start_ns) {
+		if (!was_issued_unseen(request, error, bytes, created_ns))
+			return 0;
+		/* The kernel notes the issue too, if writeback throttling or the like needs it. */
+		start_ns = READ_TYPED(request, io_start_time_ns);
+	}
+	if (config.include_queued && created_ns && (!start_ns || created_ns < start_ns))
+		start_ns = created_ns;
+	if (start_ns)
+		record(disk_of_request(request), READ_TYPED(request, cmd_flags), start_ns);
+	else
+		loss_add(LOSS_UNPAIRED, 1);
 	return 0;
 }
 
@@ -259,7 +403,7 @@ static __always_inline void judge_first_bio(struct bio *bio)
 {
 	struct gendisk *disk = disk_of_bio(bio);
 
-	if (config.target.device && device_of(disk) != config.target.device)
+	if (!is_target_disk(disk))
 		return;
 	if (!filter_accepts_current() && !is_owned_by_target_cgroup(bio)) {
 		take_mark(bio); /* left by a bio that had this address, and was merged away */
@@ -281,5 +425,44 @@ SEC("tp_btf/block_bio_frontmerge")
 int on_front_merge(u64 *arguments)
 {
 	judge_first_bio(argument_at(arguments, config.abi.merge_argument));
+	return 0;
+}
+
+SEC("tp_btf/block_bio_queue")
+int on_bio_queue(u64 *arguments)
+{
+	struct bio *bio = argument_at(arguments, config.abi.queue_argument);
+	u64 address = (u64)bio;
+	u32 flags = READ_TYPED(bio, bi_opf);
+	bool is_only_flush = flags & config.abi.preflush_flag && !READ_TYPED(bio, bi_iter.bi_size);
+
+	/* An earlier bio had this address, and its end was missed. */
+	if (bpf_map_lookup_elem(&bio_timers, &address) &&
+	    !bpf_map_delete_elem(&bio_timers, &address))
+		count_unpaired();
+	if (!is_target_disk(disk_of_bio(bio)) ||
+	    !(is_only_flush || is_target_sector(READ_TYPED(bio, bi_iter.bi_sector))) ||
+	    (config.filter_tasks && !filter_accepts_current() && !is_owned_by_target_cgroup(bio)))
+		return 0;
+
+	struct bio_timer timer = { bpf_ktime_get_ns(),
+				   is_only_flush ? config.abi.flush_op : flags };
+
+	if (bpf_map_update_elem(&bio_timers, &address, &timer, BPF_ANY))
+		count_unpaired();
+	return 0;
+}
+
+SEC("tp_btf/block_bio_complete")
+int BPF_PROG(on_bio_complete, struct request_queue *queue, struct bio *bio)
+{
+	u64 address = (u64)bio;
+	struct bio_timer *timer = bpf_map_lookup_elem(&bio_timers, &address);
+
+	if (!timer)
+		return 0;
+	if (is_recording())
+		record(disk_of_bio(bio), timer->flags, timer->queued_ns);
+	bpf_map_delete_elem(&bio_timers, &address);
 	return 0;
 }

@@ -24,7 +24,13 @@ struct blkcg_gq {
 	struct blkcg *blkcg;
 } RELOCATED;
 
+struct bvec_iter {
+	u64 bi_sector;
+	unsigned int bi_size;
+} RELOCATED;
+
 struct bio {
+	struct bvec_iter bi_iter;
 	struct block_device *bi_bdev;
 	unsigned int bi_opf;
 	struct blkcg_gq *bi_blkg;
@@ -41,10 +47,12 @@ struct request_queue {
 struct request {
 	struct request_queue *q;
 	unsigned int cmd_flags;
+	unsigned int rq_flags;
 	unsigned int __data_len;
 	u64 __sector;
 	struct bio *bio;
 	u64 start_time_ns;
+	u64 io_start_time_ns;
 } RELOCATED;
 
 struct request___before_5_17 {

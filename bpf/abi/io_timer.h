@@ -4,7 +4,8 @@
 #include "bpf/abi/types.h"
 
 struct io_timer {
-	__u64 issue_ns; /* 0 unless the request is with its device */
+	__u64 issue_ns;	  /* 0 unless the request is with its device */
+	__u64 created_ns; /* 0 unless we saw that */
 	bool requeued;
 };
 

@@ -1,5 +1,6 @@
 #include "libtrace/kern/block.h"
 
+#include <bpf/bpf.h>
 #include <ctype.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -63,6 +64,7 @@ int block_layer__read(struct block_layer *layer)
 	OWNED_MEM struct btf_type *ops = features__read_type("req_op", BTF_KIND_ENUM)
 						 ?: features__read_type("req_opf", BTF_KIND_ENUM);
 	OWNED_MEM struct btf_type *bits = features__read_type("req_flag_bits", BTF_KIND_ENUM);
+	OWNED_MEM struct btf_type *states = features__read_type("rqf_flags", BTF_KIND_ENUM);
 
 	if (!ops || !bits)
 		return log_error(-ENOTSUP, "this kernel's BTF does not describe block requests");
@@ -82,11 +84,14 @@ int block_layer__read(struct block_layer *layer)
 	}
 	layer->abi.preflush_flag = flag_named(bits, "__REQ_PREFLUSH");
 	layer->abi.fua_flag = flag_named(bits, "__REQ_FUA");
+	layer->abi.accounted_flag = states ? flag_named(states, "__RQF_IO_STAT") : 0;
 	/* Stable kernels took the change for some tracepoints and not for others. */
 	layer->abi.issue_argument = features__tracepoint_arguments("block_rq_issue") == 2;
 	layer->abi.requeue_argument = features__tracepoint_arguments("block_rq_requeue") == 2;
 	layer->abi.getrq_argument = features__tracepoint_arguments("block_getrq") == 3;
 	layer->abi.merge_argument = features__tracepoint_arguments("block_bio_frontmerge") - 1;
+	layer->abi.insert_argument = features__tracepoint_arguments("block_rq_insert") == 2;
+	layer->abi.queue_argument = features__tracepoint_arguments("block_bio_queue") == 2;
 	return 0;
 }
 
@@ -118,29 +123,57 @@ int block_target__find(const char *name, struct block_target *ret_target)
 		return log_error(err, "%s is not a block device; lsblk lists them", name);
 	if (err)
 		return log_error(err, "no such disk: %s; lsblk lists them", name);
-	if (!device.has_requests) {
+	if (device.kind == BLOCKDEV_HANDS_ON_BIOS) {
 		OWNED_MEM char *beneath = blockdev__list_beneath(device.disk);
 
-		return log_error(-ENOTSUP, "%s queues no requests of its own, %s%s", name,
-				 *beneath ? "so use -D, or trace what is beneath it: "
-					  : "and has no disk beneath it to trace",
-				 beneath);
+		return log_error(-ENOTSUP,
+				 "%s hands its I/O on, so use -D, or trace what is beneath it: %s",
+				 name, beneath);
 	}
 	*ret_target = (struct block_target){
 		.first_sector = device.first_sector,
 		.sector_count = device.sector_count,
 		.device = major(device.disk) << KERNEL_MINOR_BITS | minor(device.disk),
+		.takes_bios = device.kind == BLOCKDEV_BIOS,
 	};
+	if (device.kind == BLOCKDEV_NVME_PATH || device.kind == BLOCKDEV_NVME_NAMESPACE)
+		snprintf(ret_target->name, sizeof(ret_target->name), "%s", device.name);
+	if (device.kind == BLOCKDEV_NVME_NAMESPACE)
+		ret_target->path_at = strrchr(device.name, 'n') - device.name;
 	return 0;
 }
 
 void block_layer__configure(const struct block_layer *layer, const struct bpf_object *object,
 			    struct biolatency_config config)
 {
+	bool bios = config.target.takes_bios;
+	bool marks = !bios && config.filter_tasks, creations = !bios && config.include_queued;
+	bool has_io_start = creations && features__tracepoint_arguments("block_io_start") > 0;
+
 	config.abi = layer->abi;
 	*OBJECT_GLOBAL(object, struct biolatency_config, "config") = config;
-	object__enable_program(object, "on_new_request", config.filter_tasks);
-	object__enable_program(object, "on_front_merge", config.filter_tasks);
-	if (!config.filter_tasks)
+	object__enable_program(object, "on_create", has_io_start);
+	object__enable_program(object, "on_insert", creations && !has_io_start);
+	object__enable_program(object, "on_issue", !bios);
+	object__enable_program(object, "on_requeue", !bios);
+	object__enable_program(object, "on_complete", !bios);
+	object__enable_program(object, "on_new_request", marks);
+	object__enable_program(object, "on_front_merge", marks);
+	object__enable_program(object, "on_bio_queue", bios);
+	object__enable_program(object, "on_bio_complete", bios);
+	if (!marks)
 		object__resize_map(object, "marks", 1);
+	if (!bios)
+		object__resize_map(object, "bio_timers", 1);
+	if (!config.count_failures)
+		object__resize_map(object, "failures", 1);
+}
+
+uint64_t block_layer__failures(const struct bpf_object *object, const char *disk)
+{
+	char name[DISK_NAME_SIZE] = {};
+	uint64_t count;
+
+	memcpy(name, disk, strnlen(disk, sizeof(name) - 1));
+	return bpf_map_lookup_elem(object__map_fd(object, "failures"), name, &count) ? 0 : count;
 }

@@ -24,8 +24,11 @@ void block_layer__done(struct block_layer *layer);
 void block_layer__configure(const struct block_layer *layer, const struct bpf_object *object,
 			    struct biolatency_config config);
 
+/* How many of a disk's requests have failed, with count_failures. */
+uint64_t block_layer__failures(const struct bpf_object *object, const char *disk);
+
 /* BCC's name for a request's flags, such as Sync-Write. The caller frees it. */
 char *block_layer__describe(const struct block_layer *layer, __u32 flags);
 
-/* From a name or path that the user gave. Reports a device that has no requests to time. */
+/* From a name or path that the user gave. Reports a device that cannot be timed. */
 int block_target__find(const char *name, struct block_target *ret_target);

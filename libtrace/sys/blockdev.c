@@ -1,5 +1,6 @@
 #include "libtrace/sys/blockdev.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,6 +60,21 @@ static bool has_requests(const char *directory)
 	return access(queues, F_OK) == 0;
 }
 
+static enum blockdev_kind kind_of(const char *directory, const char *name)
+{
+	char level[VALUE_SIZE];
+
+	if (has_requests(directory))
+		return fnmatch("nvme[0-9]*c[0-9]*n[0-9]*", name, 0) ? BLOCKDEV_REQUESTS
+								    : BLOCKDEV_NVME_PATH;
+	if (fnmatch("nvme[0-9]*n[0-9]*", name, 0) == 0)
+		return BLOCKDEV_NVME_NAMESPACE;
+	if (read_value(directory, "md/level", level) &&
+	    (strcmp(level, "raid0") == 0 || strcmp(level, "linear") == 0))
+		return BLOCKDEV_HANDS_ON_BIOS;
+	return BLOCKDEV_BIOS;
+}
+
 static char *directory_of(dev_t device)
 {
 	return mem__printf("/sys/dev/block/%u:%u", major(device), minor(device));
@@ -84,25 +100,43 @@ int blockdev__find(const char *name, struct blockdev *ret_device)
 	*ret_device = (struct blockdev){};
 
 	OWNED_MEM char *disk = disk_directory(directory, ret_device);
+	OWNED_MEM char *resolved = realpath(disk, NULL);
 
-	ret_device->has_requests = has_requests(disk);
+	if (!resolved)
+		return -ENODEV;
+	snprintf(ret_device->name, sizeof(ret_device->name), "%s", strrchr(resolved, '/') + 1);
+	ret_device->kind = kind_of(disk, ret_device->name);
+	if (ret_device->kind == BLOCKDEV_NVME_PATH)
+		return 0;
 	return read_device_number(disk, &ret_device->disk) ? 0 : -ENODEV;
 }
 
-/* An NVMe namespace with native multipath lists its paths apart from other stacked devices. */
+bool blockdev__serves(const char *name, const char *other)
+{
+	char subsystem[16], number[16];
+
+	if (sscanf(name, "nvme%15[0-9]c%*[0-9]n%15[0-9]", subsystem, number) == 2) {
+		OWNED_MEM char *whole = mem__printf("nvme%sn%s", subsystem, number);
+
+		if (strcmp(whole, other) == 0)
+			return true;
+	}
+	return strcmp(name, other) == 0;
+}
+
 static void list_beneath(const char *directory, int depth, char **list)
 {
-	OWNED_MEM char *pattern = mem__printf("%s/{slaves,multipath}/*", directory);
+	OWNED_MEM char *pattern = mem__printf("%s/slaves/*", directory);
 	glob_t found;
 
-	if (depth == MAX_STACKED_DEVICES || glob(pattern, GLOB_BRACE, NULL, &found))
+	if (depth == MAX_STACKED_DEVICES || glob(pattern, 0, NULL, &found))
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		const char *name = strrchr(found.gl_pathv[i], '/') + 1;
 		OWNED_MEM char *lower = mem__printf("/sys/class/block/%s", name);
 		OWNED_MEM char *disk = disk_directory(lower, &(struct blockdev){});
 
-		if (has_requests(disk)) {
+		if (kind_of(disk, name) != BLOCKDEV_HANDS_ON_BIOS) {
 			OWNED_MEM char *before = *list;
 
 			*list = mem__printf("%s%s%s", before, *before ? ", " : "", name);

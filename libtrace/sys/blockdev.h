@@ -5,10 +5,20 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum blockdev_kind {
+	BLOCKDEV_REQUESTS,
+	BLOCKDEV_NVME_PATH,	 /* has requests, and no number */
+	BLOCKDEV_NVME_NAMESPACE, /* with native multipath: its paths have the requests */
+	BLOCKDEV_BIOS,		 /* dm, md, zram and others that take bios and make no requests */
+	BLOCKDEV_HANDS_ON_BIOS,	 /* the same, but a bio can end as another disk's */
+};
+
+/* For a partition, the first three are of the disk that it is on. */
 struct blockdev {
-	dev_t disk;			     /* for a partition, the disk that it is on */
+	enum blockdev_kind kind;
+	dev_t disk;
+	char name[32];
 	uint64_t first_sector, sector_count; /* zeroes for a whole disk */
-	bool has_requests; /* false for dm, md and others that take bios and queue no requests */
 };
 
 /*
@@ -17,5 +27,8 @@ struct blockdev {
  */
 int blockdev__find(const char *name, struct blockdev *ret_device);
 
-/* The disks and partitions with requests under a disk, such as "sda2, sdb". The caller frees it. */
+/* Whether a disk is that other one, or an NVMe path to it. */
+bool blockdev__serves(const char *name, const char *other);
+
+/* What can be timed beneath a disk, such as "sda2, sdb". The caller frees it. */
 char *blockdev__list_beneath(dev_t disk);

@@ -7,7 +7,7 @@ import pytest
 
 from .cleanup import defer
 from .machine import need
-from .process import sh
+from .process import sh, wait_until
 
 DiskStat = collections.namedtuple("DiskStat", "reads writes flushes")
 
@@ -50,3 +50,31 @@ def slow_disk():
     sh("modprobe", "null_blk", "nr_devices=1", "queue_mode=2", "irqmode=2",
        "completion_nsec=10000000", "hw_queue_depth=2")
     return Disk("/dev/nullb0")
+
+
+def scsi_disk():
+    """It cannot read sector 0x1234."""
+    sh("modprobe", "sd_mod")
+    sh("modprobe", "scsi_debug", "opts=2", "delay=0")
+    driver = Path("/sys/bus/pseudo/drivers/scsi_debug")
+    disk = Disk(Path("/dev", wait_until(lambda: [*driver.glob("adapter0/*/*/*/block/*")])[0].name))
+    wait_until(disk.path.exists)
+    return disk
+
+
+def multipath_disk():
+    """The guest's NVMe namespace, and its two paths."""
+    sh("modprobe", "nvme")
+    block = Path("/sys/class/block")
+    wait_until(lambda: [*Path("/dev").glob("nvme?n1")] and len([*block.glob("nvme?c?n1/mq")]) == 2)
+    return Disk(*Path("/dev").glob("nvme?n1")), [Disk(path) for path in block.glob("nvme?c?n1")]
+
+
+def mapped_disk(table):
+    """A device-mapper disk."""
+    sh("modprobe", "dm-delay")
+    dmsetup = need("dmsetup"), "--noudevsync"
+    sh(*dmsetup, "create", "top", "--table", table)
+    defer(sh, *dmsetup, "remove", "top")
+    return Disk("/dev/" + sh(*dmsetup, "info", "-c", "--noheadings", "-o", "blkdevname",
+                             "top").stdout.strip())

@@ -9,7 +9,7 @@ import pytest
 
 from harness import (Cgroup, defer, fails, json_lines, need, run, scaled, sh, start, workload,
                      workload_path)
-from harness.disks import loop_disk, slow_disk
+from harness.disks import Disk, loop_disk, mapped_disk, multipath_disk, slow_disk
 from harness.metrics import read_metrics
 
 slow = pytest.mark.slow
@@ -141,14 +141,86 @@ def test_queued_time_is_included_on_request():
     assert queued["sum_ns"] - device["sum_ns"] > 32 * 5 * 10e6
 
 
-@pytest.mark.guest_only
-def test_a_stacked_device_is_refused_with_what_is_beneath():
+@pytest.mark.parametrize("scheduler", ["none", pytest.param("mq-deadline", marks=slow)])
+def test_queued_time_is_right_after_statistics_are_turned_off(scheduler):
     disk = loop_disk()
-    sh("modprobe", "dm-mod")
-    sh(need("dmsetup"), "--noudevsync", "create", "top", "--table", f"0 2048 linear {disk.path} 0")
-    defer(sh, need("dmsetup"), "--noudevsync", "remove", "top")
-    [holder] = (disk.sysfs / "holders").iterdir()
-    assert fails("biolatency", "-d", holder.name).endswith(f"beneath it: {disk.name}")
+    disk.configure("scheduler", scheduler)
+    do_io("read", disk.path, 2000, 128)  # leaves a start time in every request
+    disk.configure("iostats", 0)
+    tool = start("biolatency", "-jQ", "-d", disk.name)
+    began_ns = time.monotonic_ns()
+    do_io("read", disk.path, 100)
+    took_ns = time.monotonic_ns() - began_ns
+    lines = json_lines(tool.stop().stdout)
+    assert lines[0]["count"] + lines[0]["lost"] == 100 and 0 < lines[0]["sum_ns"] < took_ns
+
+
+@pytest.mark.guest_only
+def test_a_multipath_disk_has_the_reads_of_all_its_paths():
+    disk, paths = multipath_disk()
+    (disk.sysfs / "device/iopolicy").write_text("round-robin")
+    whole, one = (start("biolatency", "-jD", "-d", name) for name in (disk.path, paths[0].name))
+    before = [path.stat().reads for path in paths]
+    do_io("read", disk.path, 30)
+    do_io("read", slow_disk().path, 1)
+    reads = {path.name: path.stat().reads - then for path, then in zip(paths, before)}
+    assert counts(whole, "disk") == reads and sum(reads.values()) == 30
+    assert counts(one) == reads[paths[0].name]
+
+
+@pytest.mark.guest_only
+def test_a_mapped_disk_has_its_own_delay():
+    disk = mapped_disk(f"0 2048 delay {loop_disk().path} 0 20")
+    tool = start("biolatency", "-jDF", "-d", disk.name)
+    began_ns = time.monotonic_ns()
+    do_io("read", disk.path, 10)
+    do_io("fsync", disk.path, 3)
+    took_ns = time.monotonic_ns() - began_ns
+    lines = {line["flags"].split("-")[-1]: line for line in json_lines(tool.stop().stdout)}
+    assert {name: (line["disk"], line["count"]) for name, line in lines.items()} == \
+        {"Read": (disk.name, 10), "Write": (disk.name, 3), "Flush": (disk.name, 3)}
+    assert 10 * 15e6 < lines["Read"]["sum_ns"] < took_ns
+
+
+def raid_disk(level):
+    sh("modprobe", level)
+    members = [loop_disk(), loop_disk()]
+    Path("/sys/module/md_mod/parameters/new_array").write_text("md7")
+    disk = Disk("/dev/md7")
+    md = disk.sysfs / "md"
+    defer((md / "array_state").write_text, "clear")
+    for name, value in [("level", level), ("raid_disks", 2), ("chunk_size", 65536),
+                        ("metadata_version", "none"), ("component_size", 8192)]:
+        (md / name).write_text(str(value))
+    for slot, member in enumerate(members):
+        (md / "new_dev").write_text((member.sysfs / "dev").read_text())
+        (md / f"dev-{member.name}/slot").write_text(str(slot))
+    (md / "array_state").write_text("active")
+    return disk, members
+
+
+def ram_disk():
+    sh("modprobe", "brd", "rd_nr=1")
+    return Disk("/dev/ram0")
+
+
+@pytest.mark.guest_only
+@slow
+@pytest.mark.parametrize("make", [ram_disk, lambda: raid_disk("raid1")[0]], ids=["ram", "mirror"])
+def test_other_disks_without_requests_count_each_read(make):
+    disk = make()
+    do_io("read", disk.path, 1)  # the first open looks for partitions
+    tool = start("biolatency", "-j", "-d", disk.name)
+    do_io("read", disk.path, 100, 8)
+    assert counts(tool) == 100
+
+
+@pytest.mark.guest_only
+@slow
+def test_a_stripe_is_refused_with_what_is_beneath():
+    disk, members = raid_disk("raid0")
+    assert fails("biolatency", "-d", disk.name).endswith(
+        "beneath it: " + ", ".join(sorted(member.name for member in members)))
 
 
 @slow
