@@ -169,15 +169,12 @@ static __always_inline bool was_put_off(int err)
 	       err == -EHOSTUNREACH;
 }
 
-SEC("tp_btf/tcp_retransmit_skb")
-int BPF_PROG(on_retransmit, const struct sock *sk, const struct sk_buff *skb)
+static __always_inline int record_attempt(void *ctx, const struct sock *sk,
+					  const struct sk_buff *skb, int err)
 {
 	const struct tcp_skb_cb *control = (const void *)skb->cb;
 	struct retransmit_event event = {};
-	int err = 0;
 
-	if (retransmit_config.has_error_argument)
-		err = (int)ctx[2];
 	if (was_put_off(err))
 		return 0;
 	read_socket(sk, &event);
@@ -186,6 +183,20 @@ int BPF_PROG(on_retransmit, const struct sock *sk, const struct sk_buff *skb)
 	event.segments = BPF_CORE_READ(control, tcp_gso_segs);
 	event.failed = err ? event.segments : 0;
 	return record_event(ctx, sk, &event);
+}
+
+SEC("tp_btf/tcp_retransmit_skb")
+int BPF_PROG(on_retransmit, const struct sock *sk, const struct sk_buff *skb)
+{
+	return record_attempt(ctx, sk, skb, retransmit_config.has_error_argument ? (int)ctx[2] : 0);
+}
+
+/* A tracepoint with no error argument fires only for a send that worked. */
+SEC("fexit/__tcp_retransmit_skb")
+int BPF_PROG(on_failed_send, const struct sock *sk, const struct sk_buff *skb, int segments,
+	     int err)
+{
+	return err ? record_attempt(ctx, sk, skb, err) : 0;
 }
 
 SEC("tp_btf/tcp_retransmit_synack")

@@ -16,6 +16,7 @@ struct bpf_iter__task {
 
 struct bpf_iter__task_file {
 	struct task_struct *task;
+	u32 fd;
 	struct file *file;
 } RELOCATED;
 

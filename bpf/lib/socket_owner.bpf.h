@@ -15,6 +15,7 @@ struct socket_entry {
 	u64 since_ns;
 	u64 asked_ns; /* 0 until its owner is asked for */
 	struct socket_owner owner;
+	u64 holder, holder_fd; /* the owner's task and descriptor, if a sweep found them */
 };
 
 DEFINE_MAP(socket_entries, BPF_MAP_TYPE_LRU_HASH, u64, struct socket_entry, 32768, 0);
@@ -42,6 +43,19 @@ static __always_inline bool socket_entry_is_settled(const struct socket_entry *e
 	       (entry->asked_ns && entry->asked_ns < owner_sweeps.swept_ns);
 }
 
+/* The task may be long gone, so it is only read, and any surprise means "yes". */
+static __always_inline bool was_passed_on(const struct socket_entry *entry, const struct file *file)
+{
+	struct task_struct *holder = (void *)entry->holder;
+
+	if (!holder || !file || !socket_entry_is_settled(entry))
+		return false;
+
+	u64 files = (u64)BPF_CORE_READ(holder, files, fdt, fd);
+
+	return !files || read_kernel_word(files + entry->holder_fd * sizeof(u64)) != (u64)file;
+}
+
 /* What is known now. Unless that is settled, owner_answers has the last word after a sweep. */
 static __always_inline void socket_owner_ask(const struct sock *sk, struct socket_id *id,
 					     struct socket_owner *owner)
@@ -52,15 +66,26 @@ static __always_inline void socket_owner_ask(const struct sock *sk, struct socke
 		owner->is_settled = true;
 		return;
 	}
+
+	struct file *file = BPF_CORE_READ(sk, sk_socket, file);
+
+	/* Under a new name, the question is asked afresh. The owner stays unless another is found.
+	 */
+	if (was_passed_on(entry, file)) {
+		entry->since_ns = bpf_ktime_get_ns();
+		entry->asked_ns = entry->holder = 0;
+		entry->owner.evidence = OWNER_OPENED;
+	}
 	*id = (struct socket_id){ .address = (u64)sk, .since_ns = entry->since_ns };
 	*owner = entry->owner;
 	/* No sweep would find an orphan, or one of the kernel's own sockets. */
-	owner->is_settled = socket_entry_is_settled(entry) || !BPF_CORE_READ(sk, sk_socket, file);
+	owner->is_settled = socket_entry_is_settled(entry) || !file;
 	if (!owner->is_settled && !entry->asked_ns)
 		owner_sweeps.asked_ns = entry->asked_ns = bpf_ktime_get_ns();
 }
 
-static __always_inline void socket_owner_offer(u64 address, struct socket_entry *entry,
+/* Returns whether the task is now the owner. */
+static __always_inline bool socket_owner_offer(u64 address, struct socket_entry *entry,
 					       struct task_struct *task,
 					       enum owner_evidence evidence)
 {
@@ -78,12 +103,13 @@ static __always_inline void socket_owner_offer(u64 address, struct socket_entry 
 	if (evidence == OWNER_HOLDS && known->evidence >= OWNER_HOLDS &&
 	    (owner.is_target == known->is_target ? owner.evidence <= known->evidence
 						 : known->is_target))
-		return;
+		return false;
 	if (owner.tgid)
 		task_comm(BPF_CORE_READ(task, group_leader), owner.comm);
 	*known = owner;
 	if (entry->asked_ns)
 		bpf_map_update_elem(&owner_answers, &id, &owner, BPF_ANY);
+	return true;
 }
 
 /* A close that resets the connection, or ends one that never began, shuts both ways first. */
@@ -137,7 +163,10 @@ int owner_sweep(struct bpf_iter__task_file *ctx)
 	u64 address = (u64)BPF_CORE_READ(socket, sk);
 	struct socket_entry *entry = bpf_map_lookup_elem(&socket_entries, &address);
 
-	if (entry && entry->asked_ns && !socket_entry_is_settled(entry))
-		socket_owner_offer(address, entry, task, OWNER_HOLDS);
+	if (entry && entry->asked_ns && !socket_entry_is_settled(entry) &&
+	    socket_owner_offer(address, entry, task, OWNER_HOLDS)) {
+		entry->holder = (u64)task;
+		entry->holder_fd = no_kernel_btf ? iterator_step.fd - 1 : ctx->fd;
+	}
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/ring.h"
+#include "libtrace/tcp/failed_sends.h"
 #include "libtrace/tcp/socket_owners.h"
 
 #define TICK_NS (50 * NSEC_PER_MSEC)
@@ -22,6 +23,7 @@ struct retransmits {
 	const struct bpf_object *object;
 	bool only_targets;
 	struct socket_owners *owners;
+	struct failed_sends failed_sends;
 	struct ring *ring;
 	retransmit_handler *handler;
 	void *context;
@@ -149,6 +151,8 @@ struct retransmits *retransmits__new(struct session *session, const struct bpf_o
 					     .only_targets = config->only_targets,
 					     .handler = handler,
 					     .context = context };
+	failed_sends__join(&retransmits->failed_sends, session, object,
+			   !config->has_error_argument);
 	session__hook(session, &hooks, retransmits);
 	return retransmits;
 }
@@ -160,6 +164,7 @@ void retransmits__free(struct retransmits *retransmits)
 	VEC_FOR_EACH(&retransmits->waiting, event)
 		free(*event);
 	VEC_DONE(&retransmits->waiting);
+	failed_sends__detach(&retransmits->failed_sends);
 	ring__free(retransmits->ring);
 	socket_owners__free(retransmits->owners);
 	free(retransmits);
@@ -213,7 +218,7 @@ static void read_flows(const struct retransmits *retransmits, struct retransmit_
 
 int retransmits__read(struct retransmits *retransmits, struct retransmit_summary *ret_summary)
 {
-	static const char *const programs[] = { "on_retransmit", "on_synack" };
+	static const char *const programs[] = { "on_retransmit", "on_synack", "on_failed_send" };
 	const struct bpf_object *object = retransmits->object;
 	int err = release_waiting(retransmits, true);
 

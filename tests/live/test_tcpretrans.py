@@ -259,18 +259,32 @@ def test_a_probe_with_new_data_resends_nothing(wire):
     assert segments(lines) == wire.resent()
 
 
-@pytest.mark.host_only
-def test_a_send_that_fails_is_labelled_or_left_out(wire):
+@pytest.mark.smoke
+def test_a_send_that_fails_is_counted_and_labelled(wire):
     client, server = wire.connect()
-    tool = wire.trace("-j")
+    tool = wire.trace("-jv")
+    if "failed sends cannot be seen" in tool.errors():
+        pytest.skip("this kernel has neither the tracepoint's error argument nor fexit")
     deafen(server)
     client.send(b"x")
-    wire.near.drop(f"tcp dport {PORT} tcp flags & rst == 0", hook="output")
+    wire.near.sh("tc", "qdisc", "add", "dev", "wire", "root", "pfifo", "limit", 0)
     wait_until(lambda: wire.near.counter("TcpExtTCPRetransFail"))
     lines = json_lines(wire.finish(tool).stdout)
-    failed, labelled = wire.near.counter("TcpExtTCPRetransFail"), sum(x["failed"] for x in lines)
-    assert labelled in (0, failed)
-    assert segments(lines) - labelled == wire.resent() - failed
+    assert sum(line["failed"] for line in lines) == wire.near.counter("TcpExtTCPRetransFail")
+    assert segments(lines) == wire.resent()
+
+
+def test_a_socket_that_is_passed_on_changes_its_owner(wire):
+    client, server = wire.connect()
+    events, totals = wire.trace("-j"), wire.trace("-cj")
+    deafen(server)
+    client.send(b"x")
+    wait_until(lambda: wire.resent() >= 3)  # time for both tools to find the owner
+    assert json_lines(events.readline() + "\n")[0]["pid"] == os.getpid()
+    holder, before = hand_over(client), wire.resent()
+    wait_until(lambda: wire.resent() > before)
+    assert json_lines(events.stop().stdout)[-1]["pid"] == holder.pid
+    assert {flow["pid"] for flow in json_lines(totals.stop().stdout)} == {os.getpid(), holder.pid}
 
 
 @pytest.mark.slow
