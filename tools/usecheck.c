@@ -2,6 +2,7 @@
 #include "bpf/abi/biolatency.h"
 #include "bpf/abi/retransmit.h"
 #include "bpf/abi/runqlat.h"
+#include "bpf/abi/unwanted.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/kern/hist_collector.h"
 #include "libtrace/use/use_report.h"
@@ -9,6 +10,7 @@
 #include "biolatency.skel.h"
 #include "runqlat.skel.h"
 #include "tcpretrans.skel.h"
+#include "unwanted.skel.h"
 
 static struct session_options session_options = {
 	.schedule.duration_ns = 10 * NSEC_PER_SEC,
@@ -33,11 +35,13 @@ static int run_traced(void)
 	struct runqlat_bpf *run_queue = session ? SESSION_OPEN(session, runqlat_bpf) : NULL;
 	struct biolatency_bpf *disks = run_queue ? SESSION_OPEN(session, biolatency_bpf) : NULL;
 	struct tcpretrans_bpf *tcp = disks ? SESSION_OPEN(session, tcpretrans_bpf) : NULL;
+	struct unwanted_bpf *frames = tcp ? SESSION_OPEN(session, unwanted_bpf) : NULL;
 
-	if (!tcp)
+	if (!frames)
 		return -errno;
-	return use_report__run_traced(session, cgroup,
-				      &(struct use_probes){ run_queue->obj, disks->obj, tcp->obj });
+	return use_report__run_traced(
+		session, cgroup,
+		&(struct use_probes){ run_queue->obj, disks->obj, tcp->obj, frames->obj });
 }
 
 static int run(void)

@@ -11,6 +11,15 @@
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/procstat.h"
 
+/* As proc(5) numbers them. */
+enum {
+	PARENT = 4,
+	CHILDREN_MINOR_FAULTS = 11,
+	CHILDREN_MAJOR_FAULTS = 13,
+	CHILDREN_USER_TICKS = 16,
+	CHILDREN_KERNEL_TICKS,
+};
+
 bool process_usage__parse(FILE *stat, struct process_usage *ret_usage)
 {
 	struct procstat line;
@@ -20,10 +29,14 @@ bool process_usage__parse(FILE *stat, struct process_usage *ret_usage)
 		return false;
 	*ret_usage = (struct process_usage){
 		.start_ticks = fields[PROCSTAT_START_TICKS],
+		.parent_tgid = (uint32_t)fields[PARENT],
+		.children_faults = fields[CHILDREN_MINOR_FAULTS],
 		.used[USAGE_CPU_SECONDS] =
-			(double)(fields[PROCSTAT_USER_TICKS] + fields[PROCSTAT_KERNEL_TICKS]) /
+			(double)(fields[PROCSTAT_USER_TICKS] + fields[PROCSTAT_KERNEL_TICKS] +
+				 fields[CHILDREN_USER_TICKS] + fields[CHILDREN_KERNEL_TICKS]) /
 			(double)sysconf(_SC_CLK_TCK),
-		.used[USAGE_MAJOR_FAULTS] = (double)fields[PROCSTAT_MAJOR_FAULTS],
+		.used[USAGE_MAJOR_FAULTS] =
+			(double)(fields[PROCSTAT_MAJOR_FAULTS] + fields[CHILDREN_MAJOR_FAULTS]),
 		.used[USAGE_RESIDENT_BYTES] =
 			(double)fields[PROCSTAT_RESIDENT_PAGES] * getpagesize(),
 		.used[USAGE_DISK_BYTES] = NAN,

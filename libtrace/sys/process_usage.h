@@ -17,8 +17,10 @@ enum usage_kind {
 
 struct process_usage {
 	uint64_t start_ticks;
-	double used[USAGE_KINDS];
-	char comm[16]; /* untrusted */
+	uint32_t parent_tgid;
+	uint64_t children_faults; /* grows whenever it reaps a child */
+	double used[USAGE_KINDS]; /* all but memory include the children that it has reaped */
+	char comm[16];		  /* untrusted */
 };
 
 /* Fills all but the disk's figure. */

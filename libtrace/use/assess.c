@@ -53,7 +53,7 @@ static void assess_cpus(const struct evidence *evidence, struct checklist *list)
 	double busiest = NAN, idlest = NAN, count = 0;
 	double waiting = evidence->untraced
 				 ? evidence->excess_threads / evidence->looks
-				 : evidence->run_queue_seconds / evidence__seconds(evidence);
+				 : evidence->run_queue_seconds / evidence->traced_seconds;
 
 	VEC_FOR_EACH(&evidence->after.files[PROC_STAT].rows, row) {
 		if (is_cpu_row(row)) {
@@ -71,6 +71,8 @@ static void assess_cpus(const struct evidence *evidence, struct checklist *list)
 		   QUEUED_ON_AVERAGE);
 	ADD_FIGURE(cpu, SATURATION, "p99_wait", UNIT_SECONDS,
 		   evidence->untraced ? NAN : evidence->run_queue_p99_seconds, evidence->untraced);
+	ADD_FIGURE(cpu, SATURATION, "untimed_waits", UNIT_COUNT, evidence->untimed_waits,
+		   .is_left_out = evidence->untimed_waits == 0);
 	ADD_FIGURE(cpu, SATURATION, "stolen", UNIT_RATIO,
 		   cpu_share(evidence, "cpu", 1 << CPU_STEAL), .flag_from = STALLED_SHARE);
 	assess__pressure(evidence, cpu, PRESSURE_CPU, 0);
@@ -127,7 +129,8 @@ static void assess_kernel_log(const struct evidence *evidence, struct checklist 
 		   evidence->log_err ? NAN : (double)(errors->count - evidence->old_errors),
 		   unknown, ANY);
 	ADD_FIGURE(log, ERRORS, "logged_in_10_minutes", UNIT_COUNT,
-		   evidence->log_err ? NAN : (double)(errors->count - first), unknown);
+		   evidence->log_err ? NAN : (double)(errors->count - first), unknown,
+		   .gauge = "logged_recently");
 	for (size_t i = errors->count - MIN(errors->count - first, MAX_MESSAGES); i < errors->count;
 	     i++)
 		VEC_PUSH(&log->messages, pool__string(&list->strings, errors->items[i].text));

@@ -1,80 +1,263 @@
-/* A cgroup, against its own limits. */
+/* A cgroup, against the limits that bind it. */
+#include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 #include "libtrace/use/assess_internal.h"
 #include "libtrace/use/top.h"
 
 static const char controller_is_off[] = "its controller is off";
 
+/* One controller's part of the evidence. */
+struct view {
+	const struct evidence *evidence;
+	enum cgroup_controller controller;
+	const struct cgroup_lineage *lineage;
+	const struct cgroup_relative *own, *binding; /* either may be NULL */
+	const char *blind;			     /* why a limit might bind unseen, or NULL */
+};
+
+static double value_in(const struct view *view, const struct sample *sample,
+		       const struct cgroup_relative *relative, enum cgroup_value value)
+{
+	const struct cgroup_reading *readings = sample->cgroups[view->controller];
+
+	return relative ? readings[relative - view->lineage->relatives.items].values[value] : NAN;
+}
+
+static double level(const struct view *view, const struct cgroup_relative *relative,
+		    enum cgroup_value value)
+{
+	return value_in(view, &view->evidence->after, relative, value);
+}
+
+static double growth(const struct view *view, const struct cgroup_relative *relative,
+		     enum cgroup_value value)
+{
+	double grown = level(view, relative, value) -
+		       value_in(view, &view->evidence->before, relative, value);
+
+	return grown >= 0 ? grown : NAN;
+}
+
+/* In v1, CPU time may be counted in a hierarchy of its own. NULL stands for the cgroup itself. */
+static double cpu_seconds_elsewhere(const struct evidence *evidence,
+				    const struct cgroup_relative *wanted)
+{
+	struct view view = { evidence, CONTROLLER_CPUACCT,
+			     .lineage = &evidence->family.lineages[CONTROLLER_CPUACCT] };
+	bool is_own = !wanted || wanted->relation == CGROUP_SELF;
+
+	VEC_FOR_EACH(&view.lineage->relatives, relative) {
+		if (is_own ? relative->relation == CGROUP_SELF
+			   : strcmp(relative->name, wanted->name) == 0)
+			return growth(&view, relative, VALUE_USED);
+	}
+	return NAN;
+}
+
+static double used(const struct view *view, const struct cgroup_relative *relative)
+{
+	if (view->controller != CONTROLLER_CPU)
+		return level(view, relative, VALUE_USED);
+
+	double seconds = growth(view, relative, VALUE_USED);
+
+	if (isnan(seconds))
+		seconds = cpu_seconds_elsewhere(view->evidence, relative);
+	return seconds / evidence__seconds(view->evidence);
+}
+
+/* The limit that was hit most or, if none was, the one with the least room. */
+static const struct cgroup_relative *find_binding(const struct view *view)
+{
+	const struct cgroup_relative *binding = NULL;
+	double most_hits = 0, least_room = INFINITY;
+
+	VEC_FOR_EACH(&view->lineage->relatives, relative) {
+		double limit = level(view, relative, VALUE_LIMIT);
+		double hits = fmax(growth(view, relative, VALUE_HITS), 0);
+
+		if (!isfinite(limit) || (relative->relation == CGROUP_BELOW && hits == 0))
+			continue;
+		/* Many kernels do not say whose limit refused a fork. */
+		if (view->controller == CONTROLLER_PIDS)
+			hits = 0;
+
+		double room = limit - fmax(used(view, relative), 0);
+
+		if (hits > most_hits || (hits == most_hits && room < least_room)) {
+			binding = relative;
+			most_hits = hits;
+			least_room = room;
+		}
+	}
+	return binding;
+}
+
+static struct view view_of(const struct evidence *evidence, enum cgroup_controller controller)
+{
+	struct view view = { evidence, controller,
+			     .lineage = &evidence->family.lineages[controller] };
+
+	VEC_FOR_EACH(&view.lineage->relatives, relative) {
+		if (relative->relation == CGROUP_SELF)
+			view.own = relative;
+	}
+	view.binding = find_binding(&view);
+	if (!view.lineage->relatives.count)
+		view.blind = controller_is_off;
+	else if (!view.binding && view.lineage->is_cut)
+		view.blind = "its ancestors are not mounted here";
+	return view;
+}
+
+/* In the cgroup and below it. The kernel's own sum also has those that came or went. */
+static double count_within(const struct view *view, enum cgroup_value own,
+			   enum cgroup_value with_below)
+{
+	double sum = NAN;
+
+	VEC_FOR_EACH(&view->lineage->relatives, relative) {
+		double count = growth(view, relative, own);
+
+		if (relative->relation != CGROUP_ABOVE && !isnan(count))
+			sum = fmax(sum, 0) + count;
+	}
+	return fmax(sum, growth(view, view->own, with_below));
+}
+
+static double all_hits(const struct view *view)
+{
+	double hits = fmax(count_within(view, VALUE_HITS, VALUE_HITS_WITH_BELOW), 0);
+
+	VEC_FOR_EACH(&view->lineage->relatives, relative) {
+		if (relative->relation == CGROUP_ABOVE &&
+		    isfinite(level(view, relative, VALUE_LIMIT)))
+			hits += fmax(growth(view, relative, VALUE_HITS), 0);
+	}
+	return view->blind && hits == 0 ? NAN : hits;
+}
+
 static struct resource *add_part(const struct evidence *evidence, struct checklist *list,
 				 const char *kind)
 {
-	struct resource *part = checklist__add(list, kind, evidence->cgroup);
+	return checklist__add(list, kind, evidence->cgroup);
+}
 
-	part->next = checklist__command(list, "tstates --cgroup ", evidence->cgroup, " 5 1");
-	return part;
+/* Only a v2 cgroup can be a tool's target, so in v1 its top processes are. */
+static void add_next(const struct evidence *evidence, struct checklist *list, struct resource *part)
+{
+	const struct cgroup_family *family = &evidence->family;
+	const char *path = cgroup_lineage__own_path(&family->lineages[CONTROLLER_CORE]);
+
+	if (path) {
+		part->next = checklist__command(
+			list, "tstates --cgroup ",
+			strcmp(path, family->path) == 0 ? evidence->cgroup : path, " 5 1");
+		return;
+	}
+
+	OWNED_MEM char *command = mem__strdup("tstates");
+
+	for (size_t i = 0; i < part->top[0].count; i++) {
+		OWNED_MEM char *start = command;
+
+		command = mem__printf("%s%s%" PRIu32, start, i ? "," : " -p ",
+				      part->top[0].users[i].tgid);
+	}
+	part->next = checklist__command(list, command, "", " 5 1");
 }
 
 /* Returns whether much of the limit is used. */
-static bool add_use(struct resource *part, enum unit unit, double used, double limit)
+static bool add_use(const struct view *view, struct checklist *list, struct resource *part,
+		    enum unit unit)
 {
-	ADD_FIGURE(part, UTILIZATION, "current", unit, used, controller_is_off);
-	ADD_FIGURE(part, UTILIZATION, "limit", unit, limit, controller_is_off);
-	if (isfinite(limit) && limit > 0)
-		ADD_FIGURE(part, UTILIZATION, "used", UNIT_RATIO, used / limit);
-	return used / limit >= BUSY_SHARE;
+	double limit = view->binding ? level(view, view->binding, VALUE_LIMIT) : INFINITY;
+	double share = view->binding ? used(view, view->binding) / limit : NAN;
+	bool is_shared = view->lineage->is_v1 && !view->own;
+
+	ADD_FIGURE(part, UTILIZATION, "current", unit, used(view, view->own),
+		   is_shared ? "not counted apart" : controller_is_off);
+	ADD_FIGURE(part, UTILIZATION, "limit", unit, view->blind ? NAN : limit, view->blind);
+	ADD_FIGURE(part, UTILIZATION, "used", UNIT_RATIO, share, controller_is_off,
+		   .is_left_out = !view->binding || limit == 0);
+	if (view->binding) {
+		part->limit_of = pool__string(&list->strings, view->binding->path);
+		part->has_own_limit = view->binding == view->own;
+	}
+	return share >= BUSY_SHARE;
+}
+
+static void add_pressure(const struct evidence *evidence, struct resource *part, enum source source,
+			 double flag_from)
+{
+	if (cgroup_lineage__own_path(&evidence->family.lineages[CONTROLLER_CORE]))
+		assess__pressure(evidence, part, source, flag_from);
+	else
+		ADD_FIGURE(part, SATURATION, "stalled", UNIT_RATIO, NAN, "only in cgroup v2");
 }
 
 static void assess_cpu(const struct evidence *evidence, struct checklist *list)
 {
+	struct view view = view_of(evidence, CONTROLLER_CPU);
 	struct resource *cpu = add_part(evidence, list, "cgroup_cpu");
-	bool is_busy = add_use(cpu, UNIT_COUNT, RATE(CGROUP_CPU_STAT, "usage_usec", 0) / 1e6,
-			       LEVEL(CGROUP_CPU_MAX, "", 0) / LEVEL(CGROUP_CPU_MAX, "", 1));
+	bool is_busy = add_use(&view, list, cpu, UNIT_COUNT);
+	double unlimited = view.blind ? NAN : 0;
 
 	ADD_FIGURE(cpu, SATURATION, "throttled_periods", UNIT_COUNT,
-		   GROWTH(CGROUP_CPU_STAT, "nr_throttled", 0), controller_is_off, ANY);
+		   view.binding ? growth(&view, view.binding, VALUE_HITS) : unlimited, view.blind,
+		   ANY);
 	ADD_FIGURE(cpu, SATURATION, "throttled", UNIT_SECONDS,
-		   GROWTH(CGROUP_CPU_STAT, "throttled_usec", 0) / 1e6, controller_is_off);
-	assess__pressure(evidence, cpu, CGROUP_CPU_PRESSURE, STALLED_SHARE);
+		   view.binding ? growth(&view, view.binding, VALUE_THROTTLED_SECONDS) : unlimited,
+		   view.blind);
+	add_pressure(evidence, cpu, CGROUP_CPU_PRESSURE, STALLED_SHARE);
 	if (is_busy || resource__is_flagged(cpu))
 		cpu->top[0] = top__processes(evidence, list, &evidence->members, USAGE_CPU_SECONDS);
+	add_next(evidence, list, cpu);
 }
 
 static void assess_memory(const struct evidence *evidence, struct checklist *list)
 {
+	struct view view = view_of(evidence, CONTROLLER_MEMORY);
 	struct resource *memory = add_part(evidence, list, "cgroup_memory");
-	bool is_busy = add_use(memory, UNIT_BYTES, LEVEL(CGROUP_MEMORY_CURRENT, "", 0),
-			       LEVEL(CGROUP_MEMORY_MAX, "", 0));
+	bool is_busy = add_use(&view, list, memory, UNIT_BYTES);
 
-	ADD_FIGURE(memory, SATURATION, "reclaim_stalls", UNIT_COUNT,
-		   GROWTH(CGROUP_MEMORY_EVENTS, "high", 0) + GROWTH(CGROUP_MEMORY_EVENTS, "max", 0),
-		   controller_is_off, ANY);
-	assess__pressure(evidence, memory, CGROUP_MEMORY_PRESSURE, STALLED_SHARE);
+	ADD_FIGURE(memory, SATURATION, "reclaim_stalls", UNIT_COUNT, all_hits(&view), view.blind,
+		   ANY);
+	add_pressure(evidence, memory, CGROUP_MEMORY_PRESSURE, STALLED_SHARE);
 	ADD_FIGURE(memory, ERRORS, "oom_kills", UNIT_COUNT,
-		   GROWTH(CGROUP_MEMORY_EVENTS, "oom_kill", 0), controller_is_off, ANY);
+		   view.own ? count_within(&view, VALUE_OOM_KILLS, VALUE_OOM_KILLS_WITH_BELOW)
+			    : NAN,
+		   view.own ? controller_is_off : "not counted apart", ANY);
 	if (is_busy || resource__is_flagged(memory))
 		memory->top[0] =
 			top__processes(evidence, list, &evidence->members, USAGE_RESIDENT_BYTES);
+	add_next(evidence, list, memory);
 }
 
 static void assess_pids(const struct evidence *evidence, struct checklist *list)
 {
+	struct view view = view_of(evidence, CONTROLLER_PIDS);
 	struct resource *pids = add_part(evidence, list, "cgroup_pids");
 
-	add_use(pids, UNIT_COUNT, LEVEL(CGROUP_PIDS_CURRENT, "", 0), LEVEL(CGROUP_PIDS_MAX, "", 0));
-	ADD_FIGURE(pids, ERRORS, "refused_forks", UNIT_COUNT, GROWTH(CGROUP_PIDS_EVENTS, "max", 0),
-		   controller_is_off, ANY);
+	add_use(&view, list, pids, UNIT_COUNT);
+	ADD_FIGURE(pids, ERRORS, "refused_forks", UNIT_COUNT, all_hits(&view), view.blind, ANY);
+	add_next(evidence, list, pids);
 }
 
 static void assess_io(const struct evidence *evidence, struct checklist *list)
 {
+	struct view view = view_of(evidence, CONTROLLER_IO);
 	struct resource *io = add_part(evidence, list, "cgroup_io");
-	/* With no limit to queue behind, a stall is any wait for a disk. */
-	bool is_limited = evidence->after.files[CGROUP_IO_MAX].rows.count > 0;
 
-	assess__pressure(evidence, io, CGROUP_IO_PRESSURE, is_limited ? STALLED_SHARE : 0);
+	/* With no limit to queue behind, a stall is any wait for a disk. */
+	add_pressure(evidence, io, CGROUP_IO_PRESSURE, view.binding ? STALLED_SHARE : 0);
 	if (resource__is_flagged(io))
 		io->top[0] = top__processes(evidence, list, &evidence->members, USAGE_DISK_BYTES);
+	add_next(evidence, list, io);
 }
 
 void assess__cgroup(const struct evidence *evidence, struct checklist *list)

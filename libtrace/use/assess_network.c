@@ -17,6 +17,28 @@ enum {
 	TX_FIFO
 };
 
+/*
+ * Frames that no protocol wants count as received drops, and are no fault. Where they cannot be
+ * told apart, only those that the device itself missed are known to be one.
+ */
+static void add_drops(const struct evidence *evidence, struct resource *net)
+{
+	double received = GROWTH(PROC_NET_DEV, net->name, RX_DROPS);
+	double missed = counters__value(&evidence->after.missed_frames, net->name, 0) -
+			counters__value(&evidence->before.missed_frames, net->name, 0);
+	double at_most = fmax(received - fmax(missed, 0), 0);
+	double unwanted =
+		fmin(fmax(counters__value(&evidence->unwanted_frames, net->name, 0), 0), at_most);
+	bool is_known = evidence->knows_unwanted_frames;
+
+	ADD_FIGURE(net, SATURATION, "drops", UNIT_COUNT,
+		   received + GROWTH(PROC_NET_DEV, net->name, TX_DROPS),
+		   .flag_from = (is_known ? unwanted : at_most) + ANY);
+	ADD_FIGURE(net, SATURATION, "drops_of_unwanted_frames", UNIT_COUNT,
+		   is_known ? unwanted : NAN, evidence->untraced ?: "the kernel does not say",
+		   .is_left_out = at_most == 0);
+}
+
 static void assess_interface(const struct evidence *evidence, struct checklist *list,
 			     const char *name)
 {
@@ -30,9 +52,7 @@ static void assess_interface(const struct evidence *evidence, struct checklist *
 		   speed > 0 ? NULL : "no link speed");
 	ADD_FIGURE(net, UTILIZATION, "received", UNIT_BYTES_PER_SECOND, received);
 	ADD_FIGURE(net, UTILIZATION, "sent", UNIT_BYTES_PER_SECOND, sent);
-	ADD_FIGURE(net, SATURATION, "drops", UNIT_COUNT,
-		   GROWTH(PROC_NET_DEV, name, RX_DROPS) + GROWTH(PROC_NET_DEV, name, TX_DROPS),
-		   .flag_from = ANY);
+	add_drops(evidence, net);
 	ADD_FIGURE(net, SATURATION, "overruns", UNIT_COUNT,
 		   GROWTH(PROC_NET_DEV, name, RX_FIFO) + GROWTH(PROC_NET_DEV, name, TX_FIFO),
 		   .flag_from = ANY);

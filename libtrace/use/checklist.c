@@ -27,7 +27,9 @@ struct resource *checklist__add(struct checklist *list, const char *kind, const 
 
 void resource__add(struct resource *resource, struct figure figure)
 {
-	if (!isnan(figure.value))
+	if (figure.is_left_out)
+		figure.value = NAN;
+	if (figure.is_left_out || !isnan(figure.value))
 		figure.unknown = NULL;
 	else if (!figure.unknown)
 		figure.unknown = "no counter, or it was reset";

@@ -31,6 +31,8 @@ struct figure {
 	double value;	     /* NaN when unknown; infinity for a limit that is not set */
 	const char *unknown; /* the reason, if it is */
 	double flag_from;    /* the least value that is flagged; 0 for none */
+	bool is_left_out;    /* it does not apply, and only removes an earlier run's gauge */
+	const char *gauge;   /* its name for Prometheus, if that differs */
 };
 
 /* A process behind a resource. */
@@ -38,6 +40,7 @@ struct user {
 	uint32_t tgid;
 	const char *comm; /* untrusted */
 	double value;
+	bool with_children; /* the value includes children that ended */
 };
 
 /* The largest first. */
@@ -50,9 +53,11 @@ struct top_users {
 
 struct resource {
 	const char *kind;
-	const char *name; /* untrusted; NULL if there is only one of its kind */
-	const char *next; /* the command to run if it is flagged */
-	bool is_idle;	  /* a device that did nothing */
+	const char *name;     /* untrusted; NULL if there is only one of its kind */
+	const char *next;     /* the command to run if it is flagged */
+	bool is_idle;	      /* a device that did nothing */
+	const char *limit_of; /* the cgroup whose limit is given; untrusted */
+	bool has_own_limit;
 	VEC(struct figure) figures;
 	struct top_users top[2];
 	VEC(const char *) messages; /* untrusted */
@@ -73,7 +78,7 @@ void checklist__done(struct checklist *list);
 struct resource *checklist__add(struct checklist *list, const char *kind, const char *name)
 	__attribute__((returns_nonnull));
 
-/* Takes the fields of a struct figure, of which the last two may be left out. */
+/* Takes the fields of a struct figure, of which those after the value are optional. */
 #define ADD_FIGURE(resource, aspect_, name_, unit_, value_, ...)                                   \
 	resource__add(resource, (struct figure){ .aspect = (aspect_),                              \
 						 .name = (name_),                                  \

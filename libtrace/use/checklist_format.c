@@ -120,9 +120,10 @@ static void print_users(struct line *line, const struct top_users *top)
 		const struct user *user = &top->users[i];
 		OWNED_MEM char *measure = in_words(i ? "" : top->measure);
 
-		line__add(line,
-			  mem__printf("%s%s%s (%" PRIu32 ") %s", measure, i ? "" : ": ", user->comm,
-				      user->tgid, with_unit(user->value, top->unit).text));
+		line__add(line, mem__printf("%s%s%s (%" PRIu32 ")%s %s", measure, i ? "" : ": ",
+					    user->comm, user->tgid,
+					    user->with_children ? " with ended children" : "",
+					    with_unit(user->value, top->unit).text));
 	}
 	line__end(line);
 }
@@ -136,9 +137,12 @@ static void print_resource(const struct resource *resource, FILE *out)
 	for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
 		line.label = labels[aspect];
 		VEC_FOR_EACH(&resource->figures, figure) {
-			if (figure->aspect == aspect)
+			if (figure->aspect == aspect && !figure->is_left_out)
 				line__add(&line, describe(figure, "! "));
 		}
+		if (aspect == UTILIZATION && resource->limit_of && !resource->has_own_limit)
+			line__add(&line,
+				  mem__printf("the limit is that of %s", resource->limit_of));
 		line__end(&line);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(resource->top); i++)
@@ -218,7 +222,7 @@ static void write_figures(struct json *json, const struct resource *resource)
 		VEC_FOR_EACH(&resource->figures, figure) {
 			OWNED_MEM char *key = key_of(figure->name, figure->unit);
 
-			if (figure->aspect == aspect)
+			if (figure->aspect == aspect && !figure->is_left_out)
 				json__double(json, key, figure->value);
 		}
 		json__end_object(json);
@@ -251,6 +255,8 @@ static void write_users(struct json *json, const struct top_users *top)
 		json__u64(json, "pid", top->users[i].tgid);
 		json__string(json, "comm", top->users[i].comm);
 		json__double(json, "value", top->users[i].value);
+		if (top->users[i].with_children)
+			json__bool(json, "with_children", true);
 		json__end_object(json);
 	}
 	json__end_array(json);
@@ -266,6 +272,8 @@ void checklist__print_json(const struct checklist *list, FILE *out)
 		json__string(&json, "resource", resource->kind);
 		json__string(&json, "name", resource->name ?: "");
 		write_figures(&json, resource);
+		if (resource->limit_of)
+			json__string(&json, "limit_of", resource->limit_of);
 		if (resource__is_flagged(resource))
 			json__string(&json, "next", resource->next);
 		json__begin_object(&json, "top");
@@ -302,7 +310,7 @@ void checklist__add_metrics(const struct checklist *list, struct prom *prom)
 
 	VEC_FOR_EACH(&list->resources, resource) {
 		VEC_FOR_EACH(&resource->figures, figure) {
-			OWNED_MEM char *key = key_of(figure->name, figure->unit);
+			OWNED_MEM char *key = key_of(figure->gauge ?: figure->name, figure->unit);
 
 			add_gauge(prom, resource, key, helps[figure->aspect], figure->value);
 		}

@@ -11,7 +11,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/sys/process_usage.h"
 
-/* A path that is not absolute is in the cgroup's directory. */
+/* A path that is not absolute is in the cgroup's v2 directory. */
 static const struct {
 	const char *path;
 	enum counter_layout layout;
@@ -26,29 +26,25 @@ static const struct {
 	[PRESSURE_CPU] = { "/proc/pressure/cpu", COUNTERS_NAMED },
 	[PRESSURE_MEMORY] = { "/proc/pressure/memory", COUNTERS_NAMED },
 	[PRESSURE_IO] = { "/proc/pressure/io", COUNTERS_NAMED },
-	[CGROUP_CPU_MAX] = { "cpu.max", COUNTERS_BARE },
-	[CGROUP_CPU_STAT] = { "cpu.stat", COUNTERS_NAMED },
 	[CGROUP_CPU_PRESSURE] = { "cpu.pressure", COUNTERS_NAMED },
-	[CGROUP_MEMORY_MAX] = { "memory.max", COUNTERS_BARE },
-	[CGROUP_MEMORY_CURRENT] = { "memory.current", COUNTERS_BARE },
-	[CGROUP_MEMORY_EVENTS] = { "memory.events", COUNTERS_NAMED },
 	[CGROUP_MEMORY_PRESSURE] = { "memory.pressure", COUNTERS_NAMED },
-	[CGROUP_IO_MAX] = { "io.max", COUNTERS_NAMED },
 	[CGROUP_IO_PRESSURE] = { "io.pressure", COUNTERS_NAMED },
-	[CGROUP_PIDS_MAX] = { "pids.max", COUNTERS_BARE },
-	[CGROUP_PIDS_CURRENT] = { "pids.current", COUNTERS_BARE },
-	[CGROUP_PIDS_EVENTS] = { "pids.events", COUNTERS_NAMED },
 };
 
-static void read_source(struct counters *counters, enum source source, const char *root,
-			int cgroup_fd)
+static void read_source(struct counters *counters, enum source source,
+			const struct evidence *evidence)
 {
-	bool is_absolute = sources[source].path[0] == '/';
-	OWNED_MEM char *path = mem__printf("%s%s", is_absolute ? root : "", sources[source].path);
+	const char *start =
+		sources[source].path[0] == '/'
+			? evidence->root
+			: cgroup_lineage__own_path(&evidence->family.lineages[CONTROLLER_CORE]);
 
-	if (is_absolute || cgroup_fd >= 0)
-		counters__read(counters, is_absolute ? AT_FDCWD : cgroup_fd, path,
-			       sources[source].layout);
+	if (!start)
+		return;
+
+	OWNED_MEM char *path = mem__printf("%s/%s", start, sources[source].path);
+
+	counters__read(counters, AT_FDCWD, path, sources[source].layout);
 }
 
 double sysfs__number(const char *root, const char *folder, const char *device, const char *file)
@@ -66,18 +62,33 @@ double sysfs__number(const char *root, const char *folder, const char *device, c
 	return counters__value(&counters, "", 0);
 }
 
-void sample__take(struct sample *sample, const char *root, int cgroup_fd)
+void sample__take(struct sample *sample, const struct evidence *evidence)
 {
+	const char *root = evidence->root;
 	OWNED_MEM char *proc_path = mem__printf("%s/proc", root);
 
 	sample->time_ns = clock__monotonic_ns();
 	for (enum source source = 0; source < SOURCES; source++)
-		read_source(&sample->files[source], source, root, cgroup_fd);
+		read_source(&sample->files[source], source, evidence);
+	for (enum cgroup_controller controller = 0; controller < CONTROLLERS; controller++)
+		sample->cgroups[controller] =
+			cgroup_readings__take(&evidence->family.lineages[controller], controller);
 	VEC_FOR_EACH(&sample->files[PROC_DISKSTATS].rows, disk) {
 		struct counter_row row = *disk;
 
-		row.values[0] = sysfs__number(root, "block", disk->name, "device/ioerr_cnt");
-		VEC_PUSH(&sample->disk_errors.rows, row);
+		row.count = DISK_COLUMNS;
+		row.values[DISK_ODD_REPLIES] =
+			sysfs__number(root, "block", disk->name, "device/ioerr_cnt");
+		row.values[DISK_KEEPS_STATISTICS] =
+			sysfs__number(root, "block", disk->name, "queue/iostats");
+		VEC_PUSH(&sample->disks.rows, row);
+	}
+	VEC_FOR_EACH(&sample->files[PROC_NET_DEV].rows, interface) {
+		struct counter_row row = *interface;
+
+		row.values[0] =
+			sysfs__number(root, "class/net", row.name, "statistics/rx_missed_errors");
+		VEC_PUSH(&sample->missed_frames.rows, row);
 	}
 	sample->processes = process_usage__read_all(proc_path);
 }
@@ -86,7 +97,10 @@ static void sample__done(struct sample *sample)
 {
 	for (enum source source = 0; source < SOURCES; source++)
 		counters__done(&sample->files[source]);
-	counters__done(&sample->disk_errors);
+	for (enum cgroup_controller controller = 0; controller < CONTROLLERS; controller++)
+		free(sample->cgroups[controller]);
+	counters__done(&sample->disks);
+	counters__done(&sample->missed_frames);
 	table__done(&sample->processes);
 }
 
@@ -94,6 +108,8 @@ void evidence__done(struct evidence *evidence)
 {
 	sample__done(&evidence->before);
 	sample__done(&evidence->after);
+	cgroup_family__done(&evidence->family);
+	counters__done(&evidence->unwanted_frames);
 	VEC_DONE(&evidence->log);
 	table__done(&evidence->members);
 	VEC_DONE(&evidence->disks);
@@ -109,7 +125,7 @@ void evidence__count_waiting_threads(struct evidence *evidence)
 {
 	OWNED_COUNTERS struct counters stat = {};
 
-	read_source(&stat, PROC_STAT, evidence->root, -1);
+	read_source(&stat, PROC_STAT, evidence);
 
 	/* This thread is one of them. */
 	double excess = counters__value(&stat, "procs_running", 0) - 1;

@@ -5,6 +5,7 @@
 #include "libtrace/model/retransmit.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/kernel_log.h"
+#include "libtrace/use/cgroup_reading.h"
 
 enum source {
 	PROC_STAT,
@@ -17,38 +18,38 @@ enum source {
 	PRESSURE_CPU,
 	PRESSURE_MEMORY,
 	PRESSURE_IO,
-	CGROUP_CPU_MAX,
-	CGROUP_CPU_STAT,
 	CGROUP_CPU_PRESSURE,
-	CGROUP_MEMORY_MAX,
-	CGROUP_MEMORY_CURRENT,
-	CGROUP_MEMORY_EVENTS,
 	CGROUP_MEMORY_PRESSURE,
-	CGROUP_IO_MAX,
 	CGROUP_IO_PRESSURE,
-	CGROUP_PIDS_MAX,
-	CGROUP_PIDS_CURRENT,
-	CGROUP_PIDS_EVENTS,
 	SOURCES,
+};
+
+enum {
+	DISK_ODD_REPLIES, /* SCSI commands that did not simply succeed */
+	DISK_KEEPS_STATISTICS,
+	DISK_COLUMNS,
 };
 
 /* The kernel's counters at one moment. */
 struct sample {
 	uint64_t time_ns; /* monotonic */
 	struct counters files[SOURCES];
-	struct counters disk_errors; /* by disk, where the driver counts them */
+	struct counters disks;	       /* from /sys, in the columns below */
+	struct counters missed_frames; /* by interface */
+	struct cgroup_reading *cgroups[CONTROLLERS];
 	struct table processes;
 };
 
-struct disk_latency {
+struct traced_disk {
 	char name[COUNTER_NAME_SIZE];
-	double p99_seconds;
+	double requests, seconds, p99_seconds, failures;
 };
 
 /* All zeroes is an empty one. */
 struct evidence {
 	const char *root;   /* what /proc and /sys are under: "" but for tests */
 	const char *cgroup; /* as the user named it, or NULL */
+	struct cgroup_family family;
 	struct sample before, after;
 	struct table members; /* the tgids in the cgroup and below it, at the end */
 
@@ -61,16 +62,20 @@ struct evidence {
 	struct kernel_errors log;
 	size_t old_errors; /* how many of them came before the window */
 
-	const char *untraced; /* why the rest is missing, or NULL */
+	const char *untraced;  /* why the rest is missing, or NULL */
+	double traced_seconds; /* the samples lie a little later than this window */
 	double run_queue_seconds, run_queue_p99_seconds;
-	VEC(struct disk_latency) disks;
+	double untimed_waits, untimed_requests;
+	VEC(struct traced_disk) disks;
+	bool knows_unwanted_frames;
+	struct counters unwanted_frames; /* by interface, over a little more than the window */
 	struct retransmit_summary retransmits;
 };
 
 void evidence__done(struct evidence *evidence);
 
-/* cgroup_fd is negative for none. A file that cannot be read leaves its error in the sample. */
-void sample__take(struct sample *sample, const char *root, int cgroup_fd);
+/* A file that cannot be read leaves its error in the sample. */
+void sample__take(struct sample *sample, const struct evidence *evidence);
 void evidence__count_waiting_threads(struct evidence *evidence);
 
 double evidence__seconds(const struct evidence *evidence);

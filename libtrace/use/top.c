@@ -1,5 +1,7 @@
 #include "libtrace/use/top.h"
 
+#define MAX_GENERATIONS 64
+
 /* Keeps it if it is among the largest, and above 0. */
 static void offer(struct top_users *top, struct user user)
 {
@@ -17,6 +19,40 @@ static void offer(struct top_users *top, struct user user)
 		top->users[top->count++] = user;
 }
 
+/* The same process in the other sample, or NULL. */
+static const struct process_usage *find_same(const struct sample *other, const uint32_t *tgid,
+					     const struct process_usage *usage)
+{
+	const struct process_usage *found = table__find(&other->processes, tgid);
+
+	return found && found->start_ticks == usage->start_ticks ? found : NULL;
+}
+
+/*
+ * A parent gets all that a child ever used as it reaps it. Returns how much of that came before
+ * the window, by the tgid of the nearest ancestor that is left.
+ */
+static struct table earlier_use_of_ended(const struct evidence *evidence, enum usage_kind kind)
+{
+	const struct table *before = &evidence->before.processes;
+	struct table earlier = TABLE_OF(uint32_t, double);
+
+	TABLE_FOR_EACH(before, i) {
+		const struct process_usage *ended = table__value(before, i), *heir = ended;
+		const uint32_t *tgid = table__key(before, i);
+
+		for (int depth = 0; heir && depth < MAX_GENERATIONS; depth++) {
+			if (find_same(&evidence->after, tgid, heir))
+				break;
+			tgid = &heir->parent_tgid;
+			heir = table__find(before, tgid);
+		}
+		if (heir && heir != ended && ended->used[kind] > 0)
+			*(double *)table__insert(&earlier, tgid, NULL) += ended->used[kind];
+	}
+	return earlier;
+}
+
 struct top_users top__processes(const struct evidence *evidence, struct checklist *list,
 				const struct table *among, enum usage_kind kind)
 {
@@ -27,22 +63,29 @@ struct top_users top__processes(const struct evidence *evidence, struct checklis
 		[USAGE_DISK_BYTES] = { "io_on_any_disk", .unit = UNIT_BYTES_PER_SECOND },
 	};
 	struct top_users top = empty_lists[kind];
+	struct table earlier = earlier_use_of_ended(evidence, kind);
 
 	TABLE_FOR_EACH(&evidence->after.processes, i) {
 		const uint32_t *tgid = table__key(&evidence->after.processes, i);
 		const struct process_usage *now = table__value(&evidence->after.processes, i);
-		const struct process_usage *then = table__find(&evidence->before.processes, tgid);
-		double value = now->used[kind];
+		const struct process_usage *then = find_same(&evidence->before, tgid, now);
+		struct user user = { *tgid, .value = now->used[kind] };
 
 		if (among && !table__find(among, tgid))
 			continue;
 		if (kind != USAGE_RESIDENT_BYTES) {
-			value -= then && then->start_ticks == now->start_ticks ? then->used[kind]
-									       : 0;
-			value /= evidence__seconds(evidence);
+			const double *inherited = table__find(&earlier, tgid);
+
+			user.with_children =
+				now->children_faults > (then ? then->children_faults : 0);
+			user.value -= then ? then->used[kind] : 0;
+			user.value -= inherited && user.with_children ? *inherited : 0;
+			user.value /= evidence__seconds(evidence);
 		}
-		offer(&top, (struct user){ *tgid, pool__string(&list->strings, now->comm), value });
+		user.comm = pool__string(&list->strings, now->comm);
+		offer(&top, user);
 	}
+	table__done(&earlier);
 	return top;
 }
 

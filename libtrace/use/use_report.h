@@ -3,9 +3,9 @@
 
 #include "libtrace/kern/session.h"
 
-/* The objects of runqlat, biolatency and tcpretrans, opened in the session. */
+/* The objects of runqlat, biolatency, tcpretrans and unwanted.bpf.c, opened in the session. */
 struct use_probes {
-	const struct bpf_object *run_queue, *disks, *retransmits;
+	const struct bpf_object *run_queue, *disks, *retransmits, *unwanted;
 };
 
 /* Why this process cannot trace, in a few words, or NULL. */

@@ -1,18 +1,27 @@
 """usecheck against planted faults, and without privileges."""
+import ctypes
+import fcntl
 import os
+import re
 import shlex
 import signal
+import socket
+import struct
+import tempfile
 import threading
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from harness import cleanup, defer, fails, json_lines, need, run, start, wait_until, workload_path
-from harness.disks import slow_disk
+from harness import (ROOT, Cgroup, cleanup, defer, fails, json_lines, need, run, sh,
+                     spawn, start, wait_until, workload_path)
+from harness.disks import loop_disk, multipath_disk, scsi_disk, slow_disk
 from harness.machine import set_sysctl
 from harness.network import connected_hosts, deafen, hear_again
-from harness.states import limited_cgroup, play
+from harness.states import cgroup_with_cpu_quota, limited_cgroup, play
 
+BLKDISCARD, SG_IO, SG_DXFER_FROM_DEV = 0x1277, 0x2285, -3
 AS_NOBODY = ("--reuid=65534", "--regid=65534", "--clear-groups")
 
 
@@ -23,6 +32,24 @@ def resources(result):
 
 def check(*args, seconds=1, **options):
     return resources(run("usecheck", "-j", *args, seconds, **options))
+
+
+def during(action, *args, **options):
+    """The report for a window that holds the action, and the window's length in seconds."""
+    tool = start("usecheck", "-j", *args, "5m", **options)
+    action()
+    result = tool.stop()
+    window = json_lines(result.stdout)[0]
+    ends = [datetime.fromisoformat(window[key]) for key in ("start", "end")]
+    return resources(result), (ends[1] - ends[0]).total_seconds()
+
+
+def child_of(parent):
+    """A cgroup with no limit of its own."""
+    path = Path(tempfile.mkdtemp(dir=parent))
+    defer(path.rmdir)
+    defer(wait_until, lambda: not (path / "cgroup.procs").read_text())
+    return path
 
 
 def follow(resource, seconds=0.5):
@@ -100,6 +127,131 @@ def test_a_cgroups_memory_limit_leads_to_the_process():
     assert found[f"cgroup_io {cgroup}"]["flags"] == []
     lines = follow(found[f"cgroup_memory {cgroup}"])
     assert most_in(lines, "paging") == culprit.pid and lines[0]["states_ns"]["paging"] > 0
+
+
+def test_a_quota_above_the_cgroup_binds_it():
+    """In cgroup v1 on a host, and v2 in a guest."""
+    outer = cgroup_with_cpu_quota(10000)
+    leaf = child_of(child_of(outer))
+    culprit = play("spin", cgroup=leaf)
+    cpu = check("-c", leaf, seconds=0.5)[f"cgroup_cpu {leaf}"]
+    assert (cpu["utilization"]["limit"], cpu["limit_of"]) == (0.1, str(outer))
+    assert "throttled_periods" in cpu["flags"] and cpu["saturation"]["throttled_seconds"] > 0
+    assert top_pid(cpu, "cpu_ratio") == culprit.pid
+    assert [line["pid"] for line in follow(cpu, 0.2) if line["states_ns"]["throttled"]] == \
+        [culprit.pid]
+
+
+@pytest.mark.host_only
+def test_a_v1_quota_is_found_from_the_v2_name():
+    quota, named = cgroup_with_cpu_quota(10000), Cgroup()
+    named.add(play("spin", cgroup=child_of(quota)).pid)
+    cpu = check("-c", named.path, seconds=0.5)[f"cgroup_cpu {named.path}"]
+    assert cpu["limit_of"] == str(quota) and "throttled_periods" in cpu["flags"]
+
+
+@pytest.mark.guest_only
+@pytest.mark.slow
+def test_the_memory_and_task_limits_with_least_room_bind():
+    outer = limited_cgroup("memory", "64M")
+    (outer.parent / "cgroup.subtree_control").write_text("+pids")
+    (outer / "cgroup.subtree_control").write_text("+memory +pids")
+    (outer / "pids.max").write_text("3")
+    leaf, sibling = child_of(outer), child_of(outer)
+    (leaf / "memory.max").write_text("1G")
+    (leaf / "pids.max").write_text("2")
+    play("spin", cgroup=sibling)  # two tasks, so the leaf has room for one
+    shell = spawn("sh", preexec_fn=lambda: (leaf / "cgroup.procs").write_text("0"))
+    found, _ = during(lambda: (shell.send("/bin/true"), wait_until(shell.errors)), "-c", leaf)
+    memory, pids = found[f"cgroup_memory {leaf}"], found[f"cgroup_pids {leaf}"]
+    assert (memory["utilization"]["limit_bytes"], memory["limit_of"]) == (64 << 20, str(outer))
+    assert (pids["utilization"]["limit"], pids["limit_of"]) == (3, str(outer))
+    assert pids["errors"]["refused_forks"] == 1
+
+
+def test_a_disks_row_counts_the_discards_that_its_percentile_has():
+    disk = loop_disk()
+
+    def read_and_discard():
+        sh(workload_path("direct_io"), "read", disk.path, 10)
+        with open(disk.path, "r+b", buffering=0) as device:
+            for _ in range(40):
+                fcntl.ioctl(device, BLKDISCARD, struct.pack("QQ", 0, 4096))
+
+    found, seconds = during(read_and_discard)
+    row = found[f"disk {disk.name}"]
+    untimed = found["io"]["saturation"].get("untimed_requests", 0)
+    assert 50 - untimed <= round(row["utilization"]["requests_per_second"] * seconds) <= 50
+    assert 0 < row["saturation"]["mean_latency_seconds"] < \
+        row["saturation"]["p99_latency_seconds"] * 1.04
+
+
+def test_a_disk_without_statistics_is_not_idle():
+    disk = loop_disk()
+    sh(workload_path("direct_io"), "read", disk.path, 2000, 128)
+    disk.configure("iostats", 0)
+    found, seconds = during(lambda: sh(workload_path("direct_io"), "read", disk.path, 100))
+    row = found[f"disk {disk.name}"]
+    assert row["unknown"]["busy_ratio"] == "queue/iostats is off"
+    assert row["utilization"]["requests_per_second"] > 0
+    assert 0 < row["saturation"]["mean_latency_seconds"] < seconds / 100
+
+
+@pytest.mark.guest_only
+def test_a_failed_read_is_a_disk_error_and_a_refused_query_is_not():
+    disk = scsi_disk()
+
+    def ask_for_an_absent_page():
+        command, reply = ctypes.create_string_buffer(bytes([0x12, 1, 0xee, 0, 8, 0])), bytes(8)
+        header = bytearray(struct.pack(
+            "iiBBHIPPPI", ord("S"), SG_DXFER_FROM_DEV, 6, 0, 0, len(reply),
+            ctypes.addressof(buffer := ctypes.create_string_buffer(reply)),
+            ctypes.addressof(command), 0, 5000).ljust(88, b"\0"))
+        with open(disk.path, "rb", buffering=0) as device:
+            fcntl.ioctl(device, SG_IO, header)
+        del buffer
+
+    def read_a_bad_sector():
+        sh("dd", f"if={disk.path}", "iflag=direct", f"skip={0x1234}", "count=1", status=1)
+
+    odd_replies = disk.sysfs / "device/ioerr_cnt"
+    before = odd_replies.read_text()
+    assert during(ask_for_an_absent_page)[0][f"disk {disk.name}"]["errors"] == {"errors": 0}
+    assert odd_replies.read_text() != before
+    assert during(read_a_bad_sector)[0][f"disk {disk.name}"]["errors"] == {"errors": 1}
+
+
+@pytest.mark.guest_only
+@pytest.mark.slow
+def test_a_multipath_disk_has_the_latency_of_its_paths():
+    disk, _ = multipath_disk()
+    found, seconds = during(lambda: sh(workload_path("direct_io"), "read", disk.path, 100))
+    row = found[f"disk {disk.name}"]
+    assert row["utilization"]["requests_per_second"] * seconds == pytest.approx(100, rel=0.01)
+    assert 0 < row["saturation"]["p99_latency_seconds"] < seconds
+
+
+def test_a_frame_that_nothing_wants_is_no_fault_and_one_without_room_is():
+    near, far = connected_hosts()
+    with far.entered():
+        sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    defer(sender.close)
+    sender.bind(("wire", 0))
+    lldp = bytes.fromhex("0180c200000e 020000000001 88cc").ljust(60, b"\0")
+    inside = need("nsenter"), f"--net={near.path}"
+    wire = during(lambda: sender.send(lldp), prefix=inside)[0]["net wire"]
+    assert (wire["saturation"]["drops"], wire["flags"]) == (1, [])
+    if wire["unknown"].get("drops_of_unwanted_frames"):
+        pytest.skip("this kernel gives no reasons for drops")
+
+    def send_too_long_a_frame():
+        sender.send(lldp)
+        with pytest.raises(OSError):
+            sender.send(lldp.ljust(1500, b"\0"))
+
+    near.sh("ip", "link", "set", "wire", "mtu", 1280)
+    wire = during(send_too_long_a_frame, prefix=inside)[0]["net wire"]
+    assert (wire["saturation"]["drops"], wire["flags"]) == (2, ["drops"])
 
 
 @pytest.mark.guest_only
@@ -183,6 +335,22 @@ def test_a_second_run_replaces_the_gauges(tmp_path):
     assert f"\ntracewell_usecheck_cpu_cpus {cpus}\n" in text
     assert '\ntracewell_usecheck_net_flagged{name="lo"} ' in text
     assert "\ntracewell_usecheck_cpu_errors " not in text
+
+
+@pytest.mark.slow
+@pytest.mark.host_only
+def test_promtool_accepts_every_gauge_and_the_releases_file_still_opens(tmp_path):
+    file, cgroup = tmp_path / "use.prom", cgroup_with_cpu_quota(10000)
+    stored = (ROOT / "tests/samples/runs-1/usecheck.prom").read_text()
+    file.write_text(stored)
+    run("usecheck", "-o", file, 0.1)
+    assert "\ntracewell_usecheck_kernel_logged_recently " in file.read_text()
+    # With a series for each, since promtool passes over a metric that has none.
+    text = run("usecheck", "--format=prometheus", "-c", cgroup, 0.1).stdout
+    declared = re.findall(r"^(# HELP (\S+) .*\n# TYPE .*\n)", text, re.MULTILINE)
+    assert len(declared) > 70
+    for metrics in text, "".join(f"{header}{name} 0\n" for header, name in declared):
+        sh(need("promtool"), "check", "metrics", input=metrics)
 
 
 @pytest.mark.slow

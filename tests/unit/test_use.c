@@ -61,15 +61,40 @@ static void only_the_kernels_own_errors_count(void **state)
 	assert_false(kernel_log__parse("3,12", &error));
 }
 
+/* Stands for a v1 hierarchy in which "leaf" was named. */
+static void add_v1_lineage(struct cgroup_lineage *lineage)
+{
+	static const char *const names[] = { "top/leaf", "top/leaf/below", "top" };
+	static const enum cgroup_relation relations[] = { CGROUP_SELF, CGROUP_BELOW, CGROUP_ABOVE };
+
+	lineage->is_v1 = true;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		char *path = strdup(scratch__path(names[i]));
+
+		VEC_PUSH(&lineage->relatives,
+			 (struct cgroup_relative){ path, names[i], relations[i] });
+	}
+}
+
 /* The text report for ten seconds in which a script changes the files. It must contain `wanted`. */
 static void assert_report(const char *change, const char *wanted)
 {
-	struct evidence evidence = { .root = scratch__path("."), .untraced = "needs root" };
+	struct evidence evidence = { .root = scratch__path("."),
+				     .untraced = "needs root",
+				     .cgroup = "leaf" };
 	OWNED_CHECKLIST struct checklist list = {};
 	OWNED_MEM char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
+	add_v1_lineage(&evidence.family.lineages[CONTROLLER_MEMORY]);
+	scratch__shell("mkdir -p top/leaf/below; for d in top top/leaf top/leaf/below; do\n"
+		       "echo 9223372036854771712 >$d/memory.limit_in_bytes\n"
+		       "echo 0 >$d/memory.failcnt; echo 100 >$d/memory.usage_in_bytes; done");
+	scratch__shell(
+		"rm -rf proc/[0-9]*; mkdir -p proc/7 proc/8\n"
+		"echo '7 (parent) S 1 7 7 0 -1 0 9 0 0 0 0 0 0 0 20 0 1 0 55 0 0' >proc/7/stat\n"
+		"echo '8 (child) S 7 7 7 0 -1 0 9 0 0 0 9000 0 0 0 20 0 1 0 56 0 0' >proc/8/stat");
 	scratch__shell(
 		"mkdir -p proc/net sys/block/sda/mq/0 sys/block/sda/queue sys/class/net/eth0\n"
 		"echo 9 >sys/block/sda/size; echo 9 >sys/block/sda/mq/0/nr_tags\n"
@@ -77,12 +102,12 @@ static void assert_report(const char *change, const char *wanted)
 		"echo 8 >sys/class/net/eth0/speed\n"
 		"printf 'cpu 0 0 0 0\\ncpu0 0 0 0 0\\ncpu1 0 0 0 0\\n' >proc/stat\n"
 		"printf 'allocstall_dma 1\\nallocstall_normal 1\\npswpin 1\\npswpout 1\\n' >proc/vmstat\n"
-		"echo '8 0 sda 5 0 0 0 0 0 0 0 2 0 0' >proc/diskstats\n"
+		"echo '8 0 sda 5 0 0 0 0 0 0 0 2 0 0 0 0 0 0 0 0' >proc/diskstats\n"
 		"echo 'eth0: 9 0 0 0 0 0 0 0 0 0 0 0 0' >proc/net/dev");
-	sample__take(&evidence.before, evidence.root, -1);
+	sample__take(&evidence.before, &evidence);
 	scratch__shell("echo '8 0 sda 5 0 0 0 0 0 0 0 0 0 0' >proc/diskstats; %s", change);
 	evidence__count_waiting_threads(&evidence);
-	sample__take(&evidence.after, evidence.root, -1);
+	sample__take(&evidence.after, &evidence);
 	evidence.after.time_ns = evidence.before.time_ns + 10 * NSEC_PER_SEC;
 	assess__all(&evidence, &list);
 	checklist__print_text(&list, out);
@@ -133,6 +158,39 @@ static void a_slow_disk_is_flagged_only_if_work_queues(void **state)
 		      "! disk sda: queued 3. Next: biolatency");
 }
 
+static void one_writers_flushes_are_no_queue(void **state)
+{
+	assert_report(
+		"echo '8 0 sda 5 0 0 0 1000 0 0 10000 1 10000 20000 0 0 0 0 1000 10000' >proc/diskstats\n",
+		"outstanding 1, queued 0");
+}
+
+static void received_drops_alone_are_not_flagged_untraced(void **state)
+{
+	assert_report("echo 'eth0: 99 0 0 1 0 0 0 0 0 0 0 0 0' >proc/net/dev",
+		      "No errors or queueing");
+}
+
+static void the_binding_memory_limit_is_shown(void **state)
+{
+	assert_report(":", "current 100 B, limit none");
+	assert_report("echo 800 >top/memory.limit_in_bytes; echo 720 >top/memory.usage_in_bytes\n"
+		      "echo 500 >top/leaf/memory.limit_in_bytes",
+		      "current 100 B, limit 800 B, used 90.0%");
+	assert_report("echo 200 >top/leaf/below/memory.limit_in_bytes",
+		      "current 100 B, limit none");
+	assert_report("cd top/leaf/below; echo 200 >memory.limit_in_bytes; echo 4 >memory.failcnt",
+		      "/top/leaf/below\n              S   ! reclaim stalls 4");
+}
+
+static void a_parent_gets_only_what_its_child_used_in_the_window(void **state)
+{
+	assert_report(
+		"printf 'cpu 9 0 0 0\\ncpu0 9 0 0 0\\n' >proc/stat; rm -r proc/8\n"
+		"echo '7 (parent) S 1 7 7 0 -1 0 9 9 0 0 0 0 9500 0 20 0 1 0 55 0 0' >proc/7/stat",
+		"cpu: parent (7) with ended children 50.0%");
+}
+
 static void what_is_missing_is_unknown(void **state)
 {
 	assert_report(":", "stalled unknown (PSI is off)");
@@ -150,6 +208,10 @@ int main(void)
 		cmocka_unit_test(utilization_is_never_flagged),
 		cmocka_unit_test(queueing_and_errors_are_flagged),
 		cmocka_unit_test(a_slow_disk_is_flagged_only_if_work_queues),
+		cmocka_unit_test(one_writers_flushes_are_no_queue),
+		cmocka_unit_test(received_drops_alone_are_not_flagged_untraced),
+		cmocka_unit_test(the_binding_memory_limit_is_shown),
+		cmocka_unit_test(a_parent_gets_only_what_its_child_used_in_the_window),
 		cmocka_unit_test(what_is_missing_is_unknown),
 	};
 
