@@ -57,13 +57,16 @@ void stack_folded__write(const struct stack_profile *profile, const struct stack
 
 	stack_merge__init(&merge, profile, style, render_field);
 	VEC_FOR_EACH(&merge.stacks, stack) {
-		for (size_t i = 0; i < stack->count; i++) {
+		size_t count;
+		const char *const *texts = stack_merge__texts(&merge, stack, &count);
+
+		for (size_t i = 0; i < count; i++) {
 			if (i)
 				fputc(';', out);
-			fputs(stack->texts[i], out);
+			fputs(texts[i], out);
 		}
 		/* A bare count is not a line that readers accept. */
-		if (stack->count == 1 && !stack->texts[0][0])
+		if (count == 1 && !texts[0][0])
 			fputs(";[unknown]", out);
 		fprintf(out, " %" PRIu64 "\n", stack_unit__printed(profile->unit, stack->weight));
 	}

@@ -12,8 +12,7 @@ typedef char *stack_field_renderer(const struct stack_field *field, enum stack_l
 				   const struct stack_style *style);
 
 struct merged_stack {
-	const char *const *texts; /* one for each field, in folded order */
-	size_t count;
+	const uint8_t *fields;		   /* packed: see stack_merge__texts() */
 	uint64_t weight;		   /* in the profile's unit; never 0 */
 	const struct stack_record *record; /* the first of those that were merged */
 };
@@ -21,8 +20,13 @@ struct merged_stack {
 struct stack_merge {
 	VEC(struct merged_stack) stacks;
 	struct pool pool;
+	struct table texts; /* const char * to its number, which is its index plus one */
+	VEC(const char *) unpacked;
 };
 
 void stack_merge__init(struct stack_merge *merge, const struct stack_profile *profile,
 		       const struct stack_style *style, stack_field_renderer *render);
+/* One for each field, in folded order. They are good until the next call. */
+const char *const *stack_merge__texts(struct stack_merge *merge, const struct merged_stack *stack,
+				      size_t *ret_count);
 void stack_merge__done(struct stack_merge *merge);

@@ -10,6 +10,8 @@
 #include "libtrace/fmt/protobuf.h"
 #include "libtrace/model/stack_fields.h"
 
+#define BLOCK_BYTES 32768
+
 /* The field numbers of profile.proto. */
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -63,7 +65,9 @@ struct string_pair {
 /* Each table maps to an index or id; what it stands for is written when it is first used. */
 struct encoder {
 	const struct stack_profile *profile;
-	struct protobuf message;
+	struct protobuf message; /* the part that has not been compressed yet */
+	z_stream gzip;
+	FILE *out;
 	struct pool pool;
 	struct table strings, mappings, functions, locations;
 	VEC(const struct frame *) inlined; /* leaf first, waiting for the frame that holds them */
@@ -249,6 +253,25 @@ static void add_values(const struct stack_profile *profile, struct protobuf *sam
 	protobuf__nest(sample, SAMPLE_VALUES, &values);
 }
 
+/* Returns zlib's status. */
+static int write_out(struct encoder *encoder, int flush)
+{
+	z_stream *gzip = &encoder->gzip;
+	uint8_t block[BLOCK_BYTES];
+	int status;
+
+	gzip->next_in = encoder->message.bytes.items;
+	gzip->avail_in = (uInt)encoder->message.bytes.count;
+	do {
+		gzip->next_out = block;
+		gzip->avail_out = sizeof(block);
+		status = deflate(gzip, flush);
+		fwrite(block, 1, sizeof(block) - gzip->avail_out, encoder->out);
+	} while (status == Z_OK && !gzip->avail_out);
+	encoder->message.bytes.count = 0;
+	return status;
+}
+
 static void add_samples(struct encoder *encoder)
 {
 	const struct stack_profile *profile = encoder->profile;
@@ -266,6 +289,8 @@ static void add_samples(struct encoder *encoder)
 		add_values(profile, &sample, record);
 		add_labels(encoder, &sample, record);
 		protobuf__nest(&encoder->message, PROFILE_SAMPLE, &sample);
+		if (encoder->message.bytes.count >= BLOCK_BYTES)
+			write_out(encoder, Z_NO_FLUSH);
 	}
 	stack_fields__done(&fields);
 }
@@ -317,42 +342,22 @@ static void add_comment(struct encoder *encoder, const char *name, const char *v
 	protobuf__number(&encoder->message, PROFILE_COMMENT, string_index(encoder, comment));
 }
 
-static int write_gzip(const struct protobuf *message, FILE *out)
-{
-	const int gzip_window_bits = MAX_WBITS + 16, default_memory_level = 8;
-	size_t left = message->bytes.count;
-	z_stream stream = { .next_in = message->bytes.items };
-	uint8_t block[32768];
-	int status;
-
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window_bits,
-			 default_memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
-		return -ENOMEM;
-	do {
-		if (!stream.avail_in) {
-			stream.avail_in = (uInt)MIN(left, sizeof(block));
-			left -= stream.avail_in;
-		}
-		stream.next_out = block;
-		stream.avail_out = sizeof(block);
-		status = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
-		fwrite(block, 1, sizeof(block) - stream.avail_out, out);
-	} while (status == Z_OK);
-	deflateEnd(&stream);
-	return status == Z_STREAM_END ? 0 : -ENOMEM;
-}
-
 int stack_pprof__write(const struct stack_profile *profile, FILE *out)
 {
 	struct encoder encoder = {
 		.profile = profile,
+		.out = out,
 		.strings = TABLE_OF(void *, uint64_t),
 		.mappings = TABLE_OF(struct string_pair, uint64_t),
 		.functions = TABLE_OF(struct string_pair, uint64_t),
 		.locations = TABLE_OF(void *, uint64_t),
 	};
+	const int gzip_window_bits = MAX_WBITS + 16, default_memory_level = 8;
 	int err;
 
+	if (deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window_bits,
+			 default_memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
+		return -ENOMEM;
 	string_index(&encoder, ""); /* must be the first */
 	add_types(&encoder);
 	protobuf__number(&encoder.message, PROFILE_TIME_NANOS, profile->start_ns);
@@ -361,8 +366,9 @@ int stack_pprof__write(const struct stack_profile *profile, FILE *out)
 	add_comment(&encoder, "host", profile->host);
 	add_comment(&encoder, "command", profile->command_line);
 	add_samples(&encoder);
-	err = write_gzip(&encoder.message, out);
+	err = write_out(&encoder, Z_FINISH) == Z_STREAM_END ? 0 : -ENOMEM;
 
+	deflateEnd(&encoder.gzip);
 	VEC_DONE(&encoder.message.bytes);
 	VEC_DONE(&encoder.inlined);
 	table__done(&encoder.strings);

@@ -99,10 +99,13 @@ void stack_text__write(const struct stack_profile *profile, const struct stack_s
 	stack_merge__init(&merge, profile, style, render_field);
 	fputc('\n', out);
 	VEC_FOR_EACH(&merge.stacks, stack) {
-		for (size_t i = stack->count; i-- > 0;) {
-			if (!stack->texts[i][0])
+		size_t count;
+		const char *const *texts = stack_merge__texts(&merge, stack, &count);
+
+		for (size_t i = count; i-- > 0;) {
+			if (!texts[i][0])
 				continue;
-			fputs(stack->texts[i], out);
+			fputs(texts[i], out);
 			fputc('\n', out);
 		}
 		fprintf(out, "%*s%" PRIu64 "\n\n", indent, "",
