@@ -14,10 +14,21 @@
 /* The kernel's timer does not fire faster. */
 #define MIN_PERIOD_NS 10000
 
+/* Throttling for less than this share of one CPU's time is within the noise of sampling. */
+#define NEGLIGIBLE_PERCENT 1
+
+/* PERF_RECORD_THROTTLE and PERF_RECORD_UNTHROTTLE, with the task that was running. */
+struct notice {
+	struct perf_event_header header;
+	uint64_t time_ns, id, stream_id;
+	uint32_t tgid, tid;
+};
+
 struct cpu_event {
 	int fd;
 	uint64_t enabled_ns;		      /* stops advancing once its CPU has been offline */
-	struct perf_event_mmap_page *notices; /* a hardware event's ring, or NULL */
+	struct perf_event_mmap_page *notices; /* the event's ring, or NULL */
+	uint64_t notices_read;		      /* bytes */
 };
 
 struct sampler {
@@ -26,7 +37,9 @@ struct sampler {
 	struct sampler_options options;
 	struct cpu_event *events;
 	int cpu_count;
-	bool has_warned, was_throttled;
+	bool has_warned;
+	uint64_t start_ns;
+	uint64_t throttled_ns; /* summed over the CPUs */
 };
 
 struct sampler_options sampler_options__settle(const struct sampler_options *options)
@@ -57,6 +70,8 @@ static struct perf_event_attr make_attributes(const struct sampler_options *opti
 	struct perf_event_attr attributes = counter__attributes(&options->counter);
 
 	attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	attributes.sample_type |= PERF_SAMPLE_TID;
+	attributes.sample_id_all = true;
 	if (counter__is_clock(&options->counter)) {
 		attributes.sample_period = sampler_options__period_ns(options);
 	} else if (options->period) {
@@ -81,12 +96,49 @@ static struct perf_event_mmap_page *map_notices(int fd)
 	return ring == MAP_FAILED ? NULL : ring;
 }
 
+static struct notice notice_at(const struct perf_event_mmap_page *ring, uint64_t position)
+{
+	size_t size = notices_size() / 2;
+	struct notice notice;
+
+	for (size_t i = 0; i < sizeof(notice); i++)
+		((char *)&notice)[i] = ((const char *)ring)[size + (position + i) % size];
+	return notice;
+}
+
+/*
+ * The kernel overwrites the ring, so the latest notices stand for all since the last call. A CPU
+ * that idles without ticks is throttled now and then at any rate, which loses only idle samples.
+ */
+static void add_throttled_time(struct sampler *sampler, struct cpu_event *event)
+{
+	if (!event->notices)
+		return;
+
+	uint64_t head = __atomic_load_n(&event->notices->data_head, __ATOMIC_ACQUIRE);
+	uint64_t count = (head - event->notices_read) / sizeof(struct notice);
+	uint64_t seen = MIN(count, notices_size() / 4 / sizeof(struct notice)), sum_ns = 0;
+	bool wants_idle = session__options(sampler->session)->targets.include_idle;
+
+	for (uint64_t at = head - seen * sizeof(struct notice); at < head;
+	     at += sizeof(struct notice)) {
+		struct notice start = notice_at(event->notices, at - sizeof(struct notice));
+		struct notice end = notice_at(event->notices, at);
+
+		if (start.header.type == PERF_RECORD_THROTTLE &&
+		    end.header.type == PERF_RECORD_UNTHROTTLE && end.time_ns > start.time_ns &&
+		    (wants_idle || start.tid))
+			sum_ns += end.time_ns - start.time_ns;
+	}
+	sampler->throttled_ns += seen ? sum_ns * count / seen : 0;
+	event->notices_read = head;
+}
+
 static void close_event(struct sampler *sampler, struct cpu_event *event)
 {
-	if (event->notices) {
-		sampler->was_throttled |= event->notices->data_head != 0;
+	add_throttled_time(sampler, event);
+	if (event->notices)
 		munmap(TAKE_PTR(event->notices), notices_size());
-	}
 	owned__close(&event->fd);
 }
 
@@ -108,8 +160,7 @@ static int open_event(struct sampler *sampler, int cpu)
 		return -errno;
 	if (read(fd, reading, sizeof(reading)) == 0)
 		return -EBUSY;
-	if (counter__is_hardware(&sampler->options.counter))
-		event->notices = map_notices(fd);
+	event->notices = map_notices(fd);
 	event->fd = TAKE_FD(fd);
 	return 0;
 }
@@ -138,6 +189,7 @@ static int follow_hotplug(void *context)
 	struct sampler *sampler = context;
 
 	for (int cpu = 0; cpu < sampler->cpu_count; cpu++) {
+		add_throttled_time(sampler, &sampler->events[cpu]);
 		if (!is_wanted(sampler, cpu) || is_running(&sampler->events[cpu]))
 			continue;
 		close_event(sampler, &sampler->events[cpu]);
@@ -199,6 +251,7 @@ static int on_attached(void *context)
 	    !counter__is_hardware(&sampler->options.counter))
 		log_warn("%s comes in bursts, so with -F its totals can be off twofold; use -c",
 			 sampler->options.counter.name);
+	sampler->start_ns = clock__monotonic_ns();
 	return session__every(sampler->session, HOTPLUG_CHECK_NS, follow_hotplug, sampler);
 }
 
@@ -213,9 +266,14 @@ static int on_stopped(void *context)
 	struct sampler *sampler = context;
 
 	close_events(sampler);
-	if (sampler->was_throttled && sampler->options.period)
-		log_warn("the kernel throttled %s, so its totals are too low; raise -c, or use -F",
-			 sampler->options.counter.name);
+	if (sampler->throttled_ns <=
+	    (clock__monotonic_ns() - sampler->start_ns) / 100 * NEGLIGIBLE_PERCENT)
+		return 0;
+	log_warn("the kernel throttled %s for %.3g s, summed over the CPUs, so its totals are too "
+		 "low; sample well under %" PRIu64
+		 " times a second (kernel.perf_event_max_sample_rate)",
+		 sampler->options.counter.name, (double)sampler->throttled_ns / NSEC_PER_SEC,
+		 cpus__max_sample_rate_hz());
 	return 0;
 }
 

@@ -8,6 +8,7 @@ import pytest
 
 from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, start, weight,
                      workload_path)
+from harness.machine import set_sysctl
 from harness.procfs import cpu_ns, threads_of
 from harness.stacks import ready, spinner, trace_for
 
@@ -67,6 +68,19 @@ def test_thread_name_and_cpu_filters():
 def test_a_cpu_or_rate_that_is_not_there():
     assert "CPU 60000 is not online" in fails("profile", "-C", 60000, "--", "true")
     assert "samples a second" in fails("profile", "-F", 10**7, "--", "true")
+
+
+@pytest.mark.guest_only
+def test_throttling_is_reported():
+    target = spinner("chain")
+    tracer = start("profile", "-fK", "-F", 999, "-p", target.pid)
+    set_sysctl("kernel/perf_event_max_sample_rate", 250)
+    began = time.monotonic()
+    time.sleep(1)
+    result = tracer.stop()
+    found = re.fullmatch(r"profile: the kernel throttled cpu-clock for ([\d.]+) s.* under 250 .*\n",
+                         result.stderr)
+    assert found and 0.1 < float(found[1]) < (time.monotonic() - began) * os.cpu_count()
 
 
 @pytest.mark.guest_only
