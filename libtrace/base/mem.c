@@ -1,6 +1,7 @@
 #include "libtrace/base/mem.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,21 @@
 #include <unistd.h>
 
 #include "libtrace/base/log.h"
+
+static bool (*guard)(size_t bytes);
+
+void mem__guard(bool (*may_allocate)(size_t bytes))
+{
+	guard = may_allocate;
+}
+
+static bool is_allowed(void *old, size_t count, size_t size)
+{
+	size_t held = guard && old ? malloc_usable_size(old) : 0, bytes;
+
+	return !guard || __builtin_mul_overflow(count, size, &bytes) || bytes <= held ||
+	       guard(bytes - held);
+}
 
 static void *checked(void *memory)
 {
@@ -20,11 +36,13 @@ static void *checked(void *memory)
 
 void *mem__alloc(size_t count, size_t size)
 {
-	return checked(calloc(MAX(count, 1), MAX(size, 1)));
+	return checked(is_allowed(NULL, count, size) ? calloc(MAX(count, 1), MAX(size, 1)) : NULL);
 }
 
 void *mem__resize(void *memory, size_t count, size_t size)
 {
+	if (!is_allowed(memory, count, size))
+		return checked(NULL);
 	return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 

@@ -4,11 +4,15 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "libtrace/base/macros.h"
 
 #define MEM_NEW(type) ((type *)mem__alloc(1, sizeof(type)))
+
+/* From now on it is asked, by any thread, before the first three below take more bytes. */
+void mem__guard(bool (*may_allocate)(size_t bytes));
 
 /* Zeroed. */
 void *mem__alloc(size_t count, size_t size) __attribute__((returns_nonnull));

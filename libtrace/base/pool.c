@@ -13,14 +13,19 @@ struct item {
 	char data[];
 };
 
+static size_t item_size(size_t data_size)
+{
+	return (sizeof(struct item) + data_size + 1 + 7) & ~(size_t)7;
+}
+
 static void *allocate(struct pool *pool, size_t size)
 {
-	size = (size + 7) & ~(size_t)7;
 	if (size > pool->free_size) {
 		pool->free_size = MAX(size, BLOCK_BYTES);
 		pool->free_space = mem__alloc(1, pool->free_size);
-		VEC_PUSH(&pool->blocks, pool->free_space);
+		VEC_PUSH(&pool->blocks, (struct pool_block){ pool->free_space, 0 });
 	}
+	pool->blocks.items[pool->blocks.count - 1].used += size;
 	pool->bytes += size;
 	pool->free_size -= size;
 	pool->free_space += size;
@@ -57,7 +62,7 @@ const void *pool__intern(struct pool *pool, const void *data, size_t size)
 	if (known)
 		return known;
 
-	struct item *item = allocate(pool, sizeof(*item) + size + 1);
+	struct item *item = allocate(pool, item_size(size));
 
 	item->same_hash = *first;
 	item->size = size;
@@ -72,11 +77,23 @@ const char *pool__string(struct pool *pool, const char *text)
 	return pool__intern(pool, text, strlen(text));
 }
 
+void pool__drain(struct pool *pool, void (*visit)(void *context, const void *copy), void *context)
+{
+	table__done(&pool->by_hash);
+	VEC_FOR_EACH(&pool->blocks, block) {
+		for (size_t at = 0; visit && at < block->used;) {
+			const struct item *item = (const struct item *)(block->start + at);
+
+			visit(context, item->data);
+			at += item_size(item->size);
+		}
+		free(block->start);
+	}
+	VEC_DONE(&pool->blocks);
+	*pool = (struct pool){};
+}
+
 void pool__done(struct pool *pool)
 {
-	VEC_FOR_EACH(&pool->blocks, block)
-		free(*block);
-	VEC_DONE(&pool->blocks);
-	table__done(&pool->by_hash);
-	*pool = (struct pool){};
+	pool__drain(pool, NULL, NULL);
 }

@@ -9,9 +9,14 @@
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
 
+struct pool_block {
+	char *start;
+	size_t used;
+};
+
 struct pool {
 	struct table by_hash;
-	VEC(char *) blocks;
+	VEC(struct pool_block) blocks;
 	char *free_space;
 	size_t free_size;
 	size_t bytes; /* held in all */
@@ -23,3 +28,5 @@ const void *pool__intern(struct pool *pool, const void *data, size_t size);
 const void *pool__find(const struct pool *pool, const void *data, size_t size);
 const char *pool__string(struct pool *pool, const char *text);
 void pool__done(struct pool *pool);
+/* The same, but it shows each copy in turn first, and frees the memory behind it as it goes. */
+void pool__drain(struct pool *pool, void (*visit)(void *context, const void *copy), void *context);

@@ -7,9 +7,11 @@
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/core_types.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/kern/map_memory.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
 #include "libtrace/kern/typed_programs.h"
+#include "libtrace/sys/memory_budget.h"
 
 static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -28,6 +30,7 @@ static void raise_limit(int resource)
 
 void load__prepare_process(void)
 {
+	memory_budget__start();
 	libbpf_set_print(print_libbpf_log);
 	/* Before Linux 5.11, BPF memory counts as locked. */
 	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }))
@@ -35,8 +38,15 @@ void load__prepare_process(void)
 	raise_limit(RLIMIT_NOFILE);
 }
 
+static int explain_descriptors(const char *action)
+{
+	return log_error(-EMFILE, "cannot %s: out of file descriptors; raise ulimit -n", action);
+}
+
 static int explain(int err, const char *action)
 {
+	if (err == -EMFILE)
+		return explain_descriptors(action);
 	if (privileges__explain(err, action))
 		return err;
 	if (btf_file__path())
@@ -66,9 +76,11 @@ int load__skeleton(struct bpf_object_skeleton *skeleton)
 {
 	choose_thread_storage(*skeleton->obj);
 
-	int err =
-		features__types() ? core_types__write(features__types(), *skeleton->obj) : -EBADMSG;
+	int err = map_memory__fit(*skeleton->obj);
 
+	if (err)
+		return err;
+	err = features__types() ? core_types__write(features__types(), *skeleton->obj) : -EBADMSG;
 	if (err)
 		return explain(err, "read the kernel's types");
 	err = btf_file__prepare(*skeleton->obj) ?: typed_programs__prepare(*skeleton->obj);
@@ -82,6 +94,8 @@ int load__attach(struct bpf_object_skeleton *skeleton)
 {
 	int err = bpf_object__attach_skeleton(skeleton);
 
+	if (err == -EMFILE)
+		return explain_descriptors("attach the BPF programs");
 	if (!err || privileges__explain_perf(err, "attach the BPF programs"))
 		return err;
 	return log_errno(err, "cannot attach the BPF programs (-v shows why)");

@@ -3,7 +3,10 @@
 
 #include <bpf/libbpf.h>
 
-/* Sends libbpf's log to -v, and raises the limits that old kernels and many files need. */
+/*
+ * Sends libbpf's log to -v, raises the limits that old kernels and many files need, and starts the
+ * memory budget. A command must have been forked already, so that it inherits none of this.
+ */
 void load__prepare_process(void);
 
 int load__skeleton(struct bpf_object_skeleton *skeleton);

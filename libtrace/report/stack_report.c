@@ -1,6 +1,7 @@
 #include "libtrace/report/stack_report.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "libtrace/base/log.h"
@@ -9,6 +10,11 @@
 #include "libtrace/report/stack_summary.h"
 #include "libtrace/stacks/wakers.h"
 #include "libtrace/sys/host.h"
+#include "libtrace/sys/memory_budget.h"
+
+/* A report of this size is made however short memory is. */
+#define SMALL_REPORT_BYTES (512 << 10)
+#define MAX_UNWATCHED_BYTES (16 << 20)
 
 static struct task_stacks name_task(struct stack_capture *capture, const struct tally_task *task)
 {
@@ -75,9 +81,72 @@ static uint64_t kernel_loss(const struct stack_capture *capture, enum loss_kind 
 	return capture->loss[kind] - capture->reported_loss[kind];
 }
 
+static void name_raw_stack(void *naming, const void *raw)
+{
+	naming__stack(naming, raw);
+}
+
+/* The named stacks take the memory of the raw ones, of which only the addresses are used after. */
+static void trade_raw_stacks(struct stack_capture *capture)
+{
+	struct tally *tally = &capture->tally;
+
+	if (tally->stacks.bytes < SMALL_REPORT_BYTES)
+		return;
+	/* An array that is mapped by itself grows without being copied. */
+	mallopt(M_MMAP_THRESHOLD, SMALL_REPORT_BYTES);
+	table__done(&tally->by_id);
+	pool__drain(&tally->stacks, name_raw_stack, capture->naming);
+	malloc_trim(0);
+}
+
+static size_t cost_of(struct report_cost *cost, const struct tally_key *key,
+		      const struct stack_record *record)
+{
+	const struct stack *halves[] = { record->task.user, record->task.kernel, record->waker.user,
+					 record->waker.kernel };
+	size_t frames = 2, name_bytes = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(halves); i++) {
+		frames += halves[i] ? halves[i]->count : 0;
+		for (uint32_t j = 0; cost->copies && halves[i] && j < halves[i]->count; j++)
+			name_bytes += strlen(halves[i]->frames[j]->name);
+	}
+	return report_cost__add(cost, key, frames, name_bytes);
+}
+
+/* What was set aside was an estimate, and others may have taken it. Returns how many fit. */
+static size_t name_records(struct stack_capture *capture, enum stack_layout layout,
+			   struct stack_record *records)
+{
+	struct tally *tally = &capture->tally;
+	int64_t credit = SMALL_REPORT_BYTES;
+
+	report_cost__done(&tally->cost);
+	memory_budget__forget_promises();
+	memory_budget__promise(tally->words.count * FRAME_FORMAT_BYTES);
+	TABLE_FOR_EACH(&tally->records, index) {
+		if (credit <= 0 && index >= capture->named_records) {
+			credit =
+				memory_budget__spare(MAX_UNWATCHED_BYTES) + MEMORY_MARGIN_BYTES / 2;
+			if (credit < SMALL_REPORT_BYTES / 4)
+				return index;
+			credit = MIN(credit, MAX_UNWATCHED_BYTES) / 4;
+		}
+		records[index] = name_record(capture, layout, index);
+
+		size_t bytes =
+			cost_of(&tally->cost, table__key(&tally->records, index), &records[index]);
+
+		memory_budget__promise(bytes);
+		credit -= (int64_t)bytes;
+	}
+	return tally->records.count;
+}
+
 int stack_report__build(struct stack_capture *capture, struct stack_profile *profile)
 {
-	const struct tally *tally = &capture->tally;
+	struct tally *tally = &capture->tally;
 	int err = stack_capture__collect(capture);
 
 	if (err)
@@ -86,12 +155,13 @@ int stack_report__build(struct stack_capture *capture, struct stack_profile *pro
 	struct stack_record *records = mem__alloc(tally->records.count + 1, sizeof(*records));
 
 	profile->records = records;
-	profile->count = tally->records.count;
+	profile->count = name_records(capture, profile->layout, records);
+	tally__cut(tally, profile->count);
+	capture->named_records = profile->count;
 	profile->truncated = 0;
-	TABLE_FOR_EACH(&tally->records, index) {
-		records[index] = name_record(capture, profile->layout, index);
-		if (is_truncated(&records[index].task) || is_truncated(&records[index].waker))
-			profile->truncated += records[index].weight;
+	for (size_t i = 0; i < profile->count; i++) {
+		if (is_truncated(&records[i].task) || is_truncated(&records[i].waker))
+			profile->truncated += records[i].weight;
 	}
 	profile->sampled = kernel_loss(capture, LOSS_SAMPLED);
 	profile->lost = kernel_loss(capture, LOSS_WEIGHT) + tally->overflow.stacks +
@@ -112,17 +182,25 @@ static double percent_of_total(const struct stack_profile *profile, uint64_t wei
 	return total > weight ? 100.0 * (double)weight / (double)total : 100;
 }
 
-static void warn_of_loss(const struct stack_capture *capture, const struct stack_profile *profile)
+static char *explain_loss(const struct stack_capture *capture)
 {
 	const struct tally_overflow *overflow = &capture->tally.overflow;
-	uint64_t in_kernel = kernel_loss(capture, LOSS_WEIGHT);
-	const char *remedy =
-		in_kernel > MAX(overflow->stacks, overflow->records)
-			? "stacks came faster than they could be read; narrow the target"
-		: overflow->stacks > overflow->records ? "raise --stack-storage-size"
-						       : "raise --hash-storage-size";
 
-	if (profile->lost)
+	if (kernel_loss(capture, LOSS_WEIGHT) > MAX(overflow->stacks, overflow->records))
+		return mem__strdup("stacks came faster than they could be read; narrow the target");
+	if (capture->tally.allowance.has_refused)
+		return mem__printf("%s could spare no memory for more stacks; run the tool where "
+				   "there is more, or narrow the target",
+				   memory_budget__tightest());
+	return mem__strdup(overflow->stacks > overflow->records ? "raise --stack-storage-size"
+								: "raise --hash-storage-size");
+}
+
+static void warn_of_loss(const struct stack_capture *capture, const struct stack_profile *profile)
+{
+	OWNED_MEM char *remedy = profile->lost ? explain_loss(capture) : NULL;
+
+	if (remedy)
 		log_warn("%.3g%% of the total found no room and is shown as [lost]; %s",
 			 percent_of_total(profile, profile->lost), remedy);
 	if (kernel_loss(capture, LOSS_THREAD_STATE))
@@ -155,8 +233,12 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 {
 	struct output *output = session__output(capture->session);
 	struct stack_style style = capture->options->style;
-	int err = stack_report__build(capture, &kind);
+	bool is_last = session__is_last_report(capture->session);
+	int err = is_last ? stack_capture__finish(capture) : 0;
 
+	if (!err && is_last)
+		trade_raw_stacks(capture);
+	err = err ?: stack_report__build(capture, &kind);
 	if (err)
 		return err;
 	style.delimited &= capture->options->halves == STACKS_BOTH;
@@ -166,6 +248,9 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 		stack_report__warn(capture, &kind);
 	free((void *)kind.records);
 	tally__reset(&capture->tally);
+	capture->named_records = 0;
+	/* The limits see only what has gone back to the kernel. */
+	malloc_trim(0);
 	return err;
 }
 

@@ -1,6 +1,7 @@
 #include "libtrace/stacks/capture.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "bpf/abi/filter.h"
@@ -11,10 +12,16 @@
 #include "libtrace/kern/ring.h"
 #include "libtrace/stacks/perf_map_watch.h"
 #include "libtrace/stacks/stack_snapshot.h"
+#include "libtrace/sys/counters.h"
+#include "libtrace/sys/descriptors.h"
 #include "libtrace/sys/file_proxy.h"
+#include "libtrace/sys/memory_budget.h"
 #include "libtrace/sys/rootfs.h"
 
 #define FULL_MAP_CHECK_NS (250 * NSEC_PER_MSEC)
+#define MEMORY_CHECK_NS (50 * NSEC_PER_MSEC)
+/* With less memory to spare, the kernel gets room for one program's unwind rows at a time. */
+#define AMPLE_BYTES (128 << 20)
 
 const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
 					    const struct runtime_thread *thread)
@@ -25,6 +32,9 @@ const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struc
 		runtimes__resolve(code_maps__runtimes(capture->code_maps), thread,
 				  capture->config.max_depth, &words);
 		raw_stack__take_back(stack, &words);
+	} else if (stack->count + 1 >= capture->max_kernel_frames) {
+		/* The kernel stops without a word, and its limit counts a skipped frame. */
+		stack->flags |= STACK_IS_TRUNCATED;
 	}
 	naming__arrive(capture->naming, stack, thread->tgid, thread->tid);
 	return tally__intern(&capture->tally, stack);
@@ -169,10 +179,19 @@ static int empty_count_map(struct stack_capture *capture)
 	return err;
 }
 
-static void warn_of_unread_files(void)
+static void warn_of_unread_files(const struct stack_capture *capture)
 {
 	for (char *line; (line = rootfs__next_problem()); free(line))
 		log_warn("%s", line);
+	/* A failure to start has had its one line. */
+	if (capture->has_started && descriptors__take_shortage())
+		log_warn("names and callers may be missing, because the tool ran out of file "
+			 "descriptors; raise ulimit -n, which is %ld",
+			 sysconf(_SC_OPEN_MAX));
+	if (memory_budget__take_lost_names())
+		log_warn("some names or lines are missing, because %s is short of memory for a "
+			 "file's symbols; run the tool where there is more",
+			 memory_budget__tightest());
 }
 
 /* Once no program can be holding an entry, deleting them all loses nothing. */
@@ -191,7 +210,7 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
-	warn_of_unread_files();
+	warn_of_unread_files(capture);
 	for (char *line; (line = runtimes__next_problem(code_maps__runtimes(capture->code_maps)));
 	     free(line))
 		log_warn("%s", line);
@@ -226,6 +245,21 @@ static int collect_if_full(void *context)
 	return capture->control->bypass ? stack_capture__collect(capture) : 0;
 }
 
+/* Waiting to be killed would lose the report, and under memory.oom.group the neighbours too. */
+static int give_way_if_short(void *context)
+{
+	struct stack_capture *capture = context;
+
+	if (capture->gave_way || allowance__review(&capture->tally.allowance))
+		return 0;
+	capture->gave_way = true;
+	session__end(capture->session);
+	log_warn("the trace ends early, because %s is running out of memory; run the tool where "
+		 "there is more",
+		 memory_budget__tightest());
+	return 0;
+}
+
 static int on_loaded(void *context)
 {
 	struct stack_capture *capture = context;
@@ -248,7 +282,16 @@ static int on_loaded(void *context)
 
 	if (!err && capture->config.user)
 		err = perf_map_watch__start(capture->session, capture->object, capture->perf_maps);
+	err = err ?: session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
 	return err ?: session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
+}
+
+static int on_started(void *context)
+{
+	struct stack_capture *capture = context;
+
+	capture->has_started = true;
+	return 0;
 }
 
 static void describe_progress(void *context, char *text, size_t size)
@@ -273,10 +316,35 @@ static void start_file_proxy(const struct bpf_object *object)
 	filter->file_proxy_tgid = file_proxy__tgid() ?: filter->own_tgid;
 }
 
+static uint32_t max_kernel_frames(void)
+{
+	OWNED_COUNTERS struct counters setting = {};
+
+	counters__read(&setting, AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", COUNTERS_BARE);
+
+	double frames = counters__value(&setting, "", 0);
+
+	return frames >= 0 && frames < MAX_KERNEL_FRAMES ? (uint32_t)frames : MAX_KERNEL_FRAMES;
+}
+
+static void start_tally(struct stack_capture *capture)
+{
+	const struct session_options *run = session__options(capture->session);
+	const struct stack_options *options = capture->options;
+	/* Only the last report can free each raw stack as it names it. */
+	size_t copies = (run->schedule.interval_ns ? 1 : 0) + (options->symbols.inlines ? 2 : 0);
+
+	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
+		    options->max_records ?: DEFAULT_MAX_RECORDS);
+	capture->tally.cost = report_cost__of(session__output(capture->session), &run->output);
+	capture->tally.named_word_bytes = copies * sizeof(struct frame *);
+}
+
 struct stack_capture *stack_capture__new(struct session *session, const struct bpf_object *object,
 					 const struct stack_options *options)
 {
 	static const struct session_hooks hooks = { .loaded = on_loaded,
+						    .started = on_started,
 						    .progress = describe_progress };
 	const struct target_options *targets = &session__options(session)->targets;
 	struct stack_capture *capture = MEM_NEW(struct stack_capture);
@@ -286,6 +354,8 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 				: walks_wakers ? CODE_WITH_WAKERS
 					       : CODE_OF_ONE_PROGRAM;
 
+	if (!memory_budget__allows(AMPLE_BYTES))
+		scope = CODE_OF_ONE_PROGRAM;
 	capture->session = session;
 	capture->object = object;
 	capture->options = options;
@@ -295,8 +365,8 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
 	capture->code_maps = code_maps__new(object, capture->modules, scope);
-	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
-		    options->max_records ?: DEFAULT_MAX_RECORDS);
+	start_tally(capture);
+	capture->max_kernel_frames = max_kernel_frames();
 	if (capture->config.kernel)
 		stack_capture__need_kernel_symbols(capture);
 	*OBJECT_GLOBAL(object, struct stack_config, "stack_config") = capture->config;
@@ -317,7 +387,7 @@ void stack_capture__free(struct stack_capture *capture)
 	naming__free(capture->naming);
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
-	warn_of_unread_files();
+	warn_of_unread_files(capture);
 	/* First, so that closing a file cannot make us wait. */
 	file_proxy__stop();
 	perf_maps__free(capture->perf_maps);

@@ -27,7 +27,9 @@ struct stack_capture {
 	void (*inspect)(void *context, struct stack_key *key);
 	void *inspect_context;
 
-	bool finished;
+	bool has_started, finished, gave_way;
+	size_t named_records;	    /* those of the tally that an earlier build has shown */
+	uint32_t max_kernel_frames; /* that the kernel gives */
 	struct runtime_scout scout;
 	struct ring *ring;
 	volatile struct stack_control *control;

@@ -1,6 +1,13 @@
 #include "libtrace/stacks/tally.h"
+#include "libtrace/model/stack_profile.h"
 
 #include <string.h>
+
+/* An entry of two words, with its share of a table's slots and slack. */
+#define ENTRY_BYTES 32
+/* The header that a pool gives an item, and its entry. */
+#define POOLED_BYTES (24 + ENTRY_BYTES)
+#define USUAL_NAME_BYTES 32
 
 void tally__init(struct tally *tally, size_t max_stacks, size_t max_records)
 {
@@ -9,6 +16,7 @@ void tally__init(struct tally *tally, size_t max_stacks, size_t max_records)
 		.max_records = max_records,
 		.by_id = TABLE_OF(uint64_t, const struct raw_stack *),
 		.records = TABLE_OF(struct tally_key, uint64_t),
+		.words = TABLE_OF(uint64_t, bool),
 	};
 }
 
@@ -17,12 +25,33 @@ void tally__done(struct tally *tally)
 	pool__done(&tally->stacks);
 	table__done(&tally->by_id);
 	table__done(&tally->records);
+	table__done(&tally->words);
+	report_cost__done(&tally->cost);
+}
+
+static void charge_stack(struct tally *tally, const struct raw_stack *stack)
+{
+	size_t known = tally->words.count;
+
+	for (uint32_t i = 0; i < stack->count; i++)
+		table__insert(&tally->words, &stack->words[i], NULL);
+
+	size_t fresh = tally->words.count - known;
+
+	allowance__charge(&tally->allowance,
+			  raw_stack__size(stack) + POOLED_BYTES + (1 + fresh) * ENTRY_BYTES,
+			  stack->count * tally->named_word_bytes + ENTRY_BYTES +
+				  fresh * (FRAME_NAMING_BYTES + FRAME_FORMAT_BYTES));
 }
 
 const struct raw_stack *tally__intern(struct tally *tally, const struct raw_stack *stack)
 {
-	if (tally->stacks.by_hash.count >= tally->max_stacks)
-		return pool__find(&tally->stacks, stack, raw_stack__size(stack));
+	const struct raw_stack *known = pool__find(&tally->stacks, stack, raw_stack__size(stack));
+
+	if (known || tally->stacks.by_hash.count >= tally->max_stacks ||
+	    !allowance__admits_stack(&tally->allowance))
+		return known;
+	charge_stack(tally, stack);
 	return pool__intern(&tally->stacks, stack, raw_stack__size(stack));
 }
 
@@ -49,17 +78,47 @@ bool tally__translate(const struct tally *tally, const struct task_stack_ids *id
 	       find_stack(tally, ids->user, &ret_task->user);
 }
 
+static size_t count_words(const struct tally_task *task)
+{
+	return 1 + (task->kernel ? task->kernel->count : 0) + (task->user ? task->user->count : 0);
+}
+
+static void charge_record(struct tally *tally, const struct tally_key *key)
+{
+	size_t words = count_words(&key->task) + count_words(&key->waker);
+
+	allowance__charge(&tally->allowance, sizeof(*key) + ENTRY_BYTES,
+			  sizeof(struct stack_record) + report_cost__add(&tally->cost, key, words,
+									 words * USUAL_NAME_BYTES));
+}
+
 void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight)
 {
-	uint64_t *total = tally->records.count >= tally->max_records
-				  ? table__find(&tally->records, key)
-				  : table__insert(&tally->records, key, NULL);
+	uint64_t *total = table__find(&tally->records, key);
 
+	if (!total && tally->records.count < tally->max_records &&
+	    allowance__admits_record(&tally->allowance)) {
+		charge_record(tally, key);
+		total = table__insert(&tally->records, key, NULL);
+	}
 	*(total ?: &tally->overflow.records) += weight;
+}
+
+void tally__cut(struct tally *tally, size_t count)
+{
+	while (tally->records.count > count) {
+		size_t last = tally->records.count - 1;
+
+		tally->overflow.records += *(uint64_t *)table__value(&tally->records, last);
+		table__remove(&tally->records, table__key(&tally->records, last));
+		tally->allowance.has_refused = true;
+	}
 }
 
 void tally__reset(struct tally *tally)
 {
 	table__done(&tally->records);
+	report_cost__done(&tally->cost);
 	tally->overflow = (struct tally_overflow){};
+	allowance__settle(&tally->allowance, tally->stacks.bytes);
 }

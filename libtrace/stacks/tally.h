@@ -1,8 +1,10 @@
-/* The distinct stacks of a run, and the weight under each. Both are bounded. */
+/* The distinct stacks of a run, and the weight under each. Both are bounded, in count and bytes. */
 #pragma once
 
 #include "libtrace/base/pool.h"
+#include "libtrace/stacks/allowance.h"
 #include "libtrace/stacks/raw_stack.h"
+#include "libtrace/stacks/report_cost.h"
 
 struct tally_task {
 	const struct raw_stack *kernel, *user;
@@ -26,6 +28,11 @@ struct tally {
 	struct table by_id;   /* BPF's id to const struct raw_stack * */
 	struct table records; /* struct tally_key to the weight */
 	struct tally_overflow overflow;
+
+	struct allowance allowance;
+	struct report_cost cost;
+	size_t named_word_bytes; /* that naming adds, for each word of a stack */
+	struct table words;	 /* the distinct ones, each of which will need a name */
 };
 
 void tally__init(struct tally *tally, size_t max_stacks, size_t max_records);
@@ -39,6 +46,9 @@ void tally__name_stack(struct tally *tally, uint64_t id, const struct raw_stack 
 bool tally__translate(const struct tally *tally, const struct task_stack_ids *ids,
 		      struct tally_task *ret_task);
 void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight);
+
+/* Turns away the newest records after all, which leaves `count`. */
+void tally__cut(struct tally *tally, size_t count);
 
 /* Forgets the weights, but not the stacks. */
 void tally__reset(struct tally *tally);

@@ -14,9 +14,11 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
+#include "libtrace/sys/descriptors.h"
 #include "libtrace/sys/fd_message.h"
+#include "libtrace/sys/memory_budget.h"
 
-#define MAX_ADDED_BYTES (4ULL << 30)
+#define MAX_ADDED_BYTES (4LL << 30)
 #define TIMEOUT_MS 30000
 #define MAX_TEXT_BYTES 2048
 #define NOBODY 65534
@@ -29,7 +31,7 @@ struct question {
 
 struct answer {
 	uint32_t count;
-	uint32_t has_dwarf;
+	uint32_t has_dwarf, lacked_memory;
 	struct answer_frame {
 		uint32_t line;
 		char symbol[MAX_TEXT_BYTES];
@@ -41,6 +43,8 @@ struct dwarf_worker {
 	pid_t child;
 	int socket;
 	uint32_t generation, slot_count;
+	uint64_t max_data_bytes; /* the child's, or 0 */
+	bool is_short_of_memory;
 	struct answer answer;
 };
 
@@ -54,19 +58,15 @@ static void set_soft_limit(int resource, rlim_t value)
 	}
 }
 
-/* On top of what we inherited, which under a sanitizer is terabytes of address space. */
-static void limit_memory(void)
+/* What RLIMIT_DATA counts. */
+static uint64_t data_bytes(const char *statm_path)
 {
-	OWNED_FILE FILE *sizes = fopen("/proc/self/statm", "re");
-	OWNED_FD int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-	char data_pages[24];
+	OWNED_FILE FILE *sizes = fopen(statm_path, "re");
+	char pages[24];
 
-	if (sizes && fscanf(sizes, "%*s %*s %*s %*s %*s %23s", data_pages) == 1)
-		set_soft_limit(RLIMIT_DATA,
-			       strtoull(data_pages, NULL, 10) * getpagesize() + MAX_ADDED_BYTES);
-	/* If the host runs short first, this process is the one to go. */
-	if (score >= 0)
-		dprintf(score, "1000");
+	if (!sizes || fscanf(sizes, "%*s %*s %*s %*s %*s %23s", pages) != 1)
+		return 0;
+	return strtoull(pages, NULL, 10) * getpagesize();
 }
 
 static void drop_capabilities(void)
@@ -78,9 +78,11 @@ static void drop_capabilities(void)
 }
 
 /* Each step narrows what a fault in libdw could do; none is needed for right answers. */
-static void confine_child(void)
+static void confine_child(uint64_t max_data_bytes)
 {
-	limit_memory();
+	if (max_data_bytes)
+		set_soft_limit(RLIMIT_DATA, max_data_bytes);
+	mem__guard(NULL);
 	if (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY))
 		drop_capabilities();
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
@@ -112,6 +114,7 @@ static void send_answer(struct answer *answer, struct dwarf_lookup *lookup, uint
 
 	if (lookup)
 		dwarf_lookup__find(lookup, address, &found);
+	answer->lacked_memory = errno == ENOMEM;
 	answer->count = found.count;
 	answer->has_dwarf = lookup != NULL;
 	for (size_t i = 0; i < found.count; i++) {
@@ -131,6 +134,7 @@ static __attribute__((noreturn)) void serve(struct answer *answer)
 	int fds[FD_MESSAGE_FDS];
 
 	while (receive_question(&question, fds) && question.slot <= lookups.count) {
+		errno = 0;
 		if (question.slot == lookups.count)
 			VEC_PUSH(&lookups, dwarf_lookup__new(fds[0], fds[1]));
 		owned__close(&fds[0]);
@@ -142,12 +146,20 @@ static __attribute__((noreturn)) void serve(struct answer *answer)
 
 static bool start_child(struct dwarf_worker *worker)
 {
+	/* The other half is for the names that this process keeps meanwhile. */
+	int64_t added = memory_budget__spare(2 * MAX_ADDED_BYTES) / 2;
+	/* Under a sanitizer, this is terabytes of address space. */
+	uint64_t inherited = data_bytes("/proc/self/statm");
+
+	worker->is_short_of_memory = added < MAX_ADDED_BYTES;
+	worker->max_data_bytes = inherited ? inherited + MIN(MAX(added, 0), MAX_ADDED_BYTES) : 0;
+
 	pid_t child = fd_message__fork(&worker->socket);
 
-	if (child < 0)
+	if (descriptors__note(child) < 0)
 		return false;
 	if (child == 0) {
-		confine_child();
+		confine_child(worker->max_data_bytes);
 		serve(&worker->answer);
 	}
 	worker->child = child;
@@ -183,6 +195,35 @@ static int mappable_fd(const struct elf_file *elf)
 	struct guarded_file *file = elf ? elf_file__source(elf) : NULL;
 
 	return file ? guarded_file__mappable_fd(file) : -1;
+}
+
+/* The file is mapped whole, and its compressed sections are unpacked. */
+static uint64_t bytes_to_open(const struct elf_file *elf)
+{
+	const struct elf_section *section;
+	uint64_t bytes = elf ? elf_file__size(elf) : 0;
+
+	for (size_t i = 0; elf && (section = elf_file__section(elf, i)); i++) {
+		Elf64_Chdr header;
+
+		if (section->flags & SHF_COMPRESSED && elf_file__is_64_bit(elf) &&
+		    !elf_file__read(elf, section->offset, &header, sizeof(header)))
+			bytes += MIN(header.ch_size, UINT32_MAX);
+	}
+	return bytes;
+}
+
+/* libdw passes over a section that it has no room to unpack, and does not say so. */
+static bool has_room(const struct dwarf_worker *worker, const struct dwarf_source *source)
+{
+	char path[32];
+
+	if (!worker->is_short_of_memory || !worker->max_data_bytes ||
+	    source->generation == worker->generation)
+		return true;
+	snprintf(path, sizeof(path), "/proc/%d/statm", worker->child);
+	return data_bytes(path) + bytes_to_open(source->elf) + bytes_to_open(source->supplement) <
+	       worker->max_data_bytes;
 }
 
 static bool send_question(struct dwarf_worker *worker, struct dwarf_source *source,
@@ -222,7 +263,16 @@ void dwarf_worker__find(struct dwarf_worker *worker, struct dwarf_source *source
 	out->count = 0;
 	if (source->failed || (!worker->child && !start_child(worker)))
 		return;
-	if (!send_question(worker, source, address) || !receive_answer(worker)) {
+	if (!has_room(worker, source)) {
+		memory_budget__note_lost_names();
+		source->failed = true;
+		return;
+	}
+	if (!send_question(worker, source, address) || !receive_answer(worker) ||
+	    worker->answer.lacked_memory) {
+		/* libdw answers some failed allocations by exiting. */
+		if (worker->is_short_of_memory)
+			memory_budget__note_lost_names();
 		stop_child(worker);
 		source->failed = true;
 		return;

@@ -10,6 +10,11 @@
 #include "libtrace/base/pool.h"
 #include "libtrace/base/text.h"
 #include "libtrace/sys/kallsyms.h"
+#include "libtrace/sys/memory_budget.h"
+
+/* A distribution's kernel, with many modules. */
+#define TABLE_BYTES (8 << 20)
+#define AMPLE_BYTES (128 << 20)
 
 struct kernel_symbols {
 	char *path;
@@ -56,6 +61,11 @@ static void *read_table(void *context)
 {
 	struct kernel_symbols *symbols = context;
 
+	if (!symbols->table.symbols.count && !memory_budget__allows(TABLE_BYTES)) {
+		symbols->error = -ENOMEM;
+		return NULL;
+	}
+
 	OWNED_FILE FILE *file = fopen(symbols->path, "re");
 	symbols->error =
 		file ? kallsyms__parse(&symbols->table, file, &symbols->cancelled) : -errno;
@@ -72,7 +82,9 @@ struct kernel_symbols *kernel_symbols__new(const char *path)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	symbols->reading = pthread_create(&symbols->reader, NULL, read_table, symbols) == 0;
+	/* Where memory is short, what is weighed against the budget next must see the table. */
+	symbols->reading = memory_budget__allows(AMPLE_BYTES) &&
+			   pthread_create(&symbols->reader, NULL, read_table, symbols) == 0;
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (!symbols->reading)
 		read_table(symbols);

@@ -8,10 +8,12 @@
 #include "libtrace/base/vec.h"
 #include "libtrace/elf/elf_symbols.h"
 #include "libtrace/sym/demangle.h"
+#include "libtrace/sys/memory_budget.h"
 
 /* How many symbols may lie within a function, or share its address, and still be looked at. */
 #define MAX_NEIGHBOURS 256
 #define MAX_FUNCTION_BYTES INT32_MAX
+#define ALWAYS_ALLOWED_FUNCTIONS 8192
 
 struct function {
 	uint64_t address;
@@ -23,6 +25,8 @@ struct function {
 struct symbol_table {
 	struct elf_symbols source;
 	VEC(struct function) functions;
+	size_t count; /* of the functions in the file */
+	bool only_counts;
 };
 
 static void add_symbol(void *context, const struct elf_symbol *symbol)
@@ -44,8 +48,10 @@ static void add_symbol(void *context, const struct elf_symbol *symbol)
 	} else if (symbol->type != STT_FUNC && symbol->type != STT_GNU_IFUNC) {
 		return;
 	}
-	VEC_PUSH(&table->functions,
-		 (struct function){ symbol->address, symbol->name_offset, symbol->size, is_local });
+	table->count++;
+	if (!table->only_counts)
+		VEC_PUSH(&table->functions, (struct function){ symbol->address, symbol->name_offset,
+							       symbol->size, is_local });
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -55,11 +61,32 @@ static int compare_functions(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->name_offset, b->name_offset);
 }
 
+/* Sorting takes a second copy. */
+static bool fits(size_t count)
+{
+	return count <= ALWAYS_ALLOWED_FUNCTIONS ||
+	       memory_budget__allows(2 * count * sizeof(struct function));
+}
+
+/* Many symbols are data, so the functions are counted before the table is given up. */
+static bool has_room(const struct symbol_table *table)
+{
+	struct symbol_table census = { .source = table->source, .only_counts = true };
+
+	if (fits(table->source.count))
+		return true;
+	elf_symbols__walk(&census.source, add_symbol, &census);
+	if (fits(census.count))
+		return true;
+	memory_budget__note_lost_names();
+	return false;
+}
+
 struct symbol_table *symbol_table__load(const struct elf_file *elf, uint32_t type)
 {
 	struct symbol_table *table = MEM_NEW(struct symbol_table);
 
-	if (elf && elf_symbols__open(&table->source, elf, type) &&
+	if (elf && elf_symbols__open(&table->source, elf, type) && has_room(table) &&
 	    elf_symbols__walk(&table->source, add_symbol, table))
 		VEC_DONE(&table->functions);
 	VEC_SORT(&table->functions, compare_functions);

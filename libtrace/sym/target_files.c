@@ -7,6 +7,7 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
+#include "libtrace/sys/descriptors.h"
 #include "libtrace/sys/rootfs.h"
 
 #define MAX_OPEN_FILES 4096
@@ -107,7 +108,7 @@ static int open_live_root(struct target_files *files, uint32_t tid, struct stat 
 	int fd = rootfs__of(tid, ret_status);
 	uint32_t mount_ns = fd < 0 ? 0 : mount_ns_of(tid);
 
-	if (mount_ns && mount_ns != mount_ns_of(0)) {
+	if (mount_ns && mount_ns != mount_ns_of(0) && descriptors__are_spare()) {
 		struct remembered_root *root =
 			remembered_root(files, mount_ns)
 				?: &files->roots[files->roots_added++ % MAX_ROOTS];
@@ -250,14 +251,9 @@ static size_t descriptor_budget(void)
 	return MIN(sysconf(_SC_OPEN_MAX) / 4, MAX_OPEN_FILES);
 }
 
-static void count_as_open(struct held_file *newest)
+static bool park_one(struct target_files *files)
 {
-	struct target_files *files = newest->files;
 	struct held_file *victim = NULL;
-
-	newest->opened_at = ++files->serial;
-	if (++files->open_count <= descriptor_budget())
-		return;
 
 	/* The last two are spared, since a debug file and its supplement are used together. */
 	VEC_FOR_EACH(&files->held, held) {
@@ -270,6 +266,19 @@ static void count_as_open(struct held_file *newest)
 		victim->opened_at = 0;
 		files->open_count--;
 	}
+	return victim;
+}
+
+/* Maps, programs and each CPU's events may leave far less than the budget. */
+static void count_as_open(struct held_file *newest)
+{
+	struct target_files *files = newest->files;
+
+	newest->opened_at = ++files->serial;
+	files->open_count++;
+	while ((files->open_count > descriptor_budget() || !descriptors__are_spare()) &&
+	       park_one(files))
+		continue;
 }
 
 static struct guarded_file *reopen(void *context)

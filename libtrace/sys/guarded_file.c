@@ -11,7 +11,9 @@
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/sys/descriptors.h"
 #include "libtrace/sys/file_proxy.h"
+#include "libtrace/sys/memory_budget.h"
 #include "libtrace/sys/procmaps.h"
 #include "libtrace/sys/rootfs.h"
 
@@ -218,7 +220,7 @@ struct guarded_file *guarded_file__open(int path_fd)
 		rootfs__note_hang(path_fd, NULL);
 	if (!err && opened.proxied_fd < 0 && call.ret_fd < 0)
 		err = -EMFILE;
-	if (err) {
+	if (descriptors__note(err)) {
 		errno = -err;
 		return NULL;
 	}
@@ -321,6 +323,10 @@ static int copy_to_memory(struct guarded_file *file)
 
 	if (err || version.size > MAX_COPIED_BYTES)
 		return err ?: -EFBIG;
+	if (!memory_budget__allows(2 * version.size)) {
+		memory_budget__note_lost_names();
+		return -ENOMEM;
+	}
 	for (uint64_t done = 0; done < version.size; done += FILE_CALL_MAX_BYTES) {
 		ssize_t size = guarded_file__read(file, done, bytes, FILE_CALL_MAX_BYTES);
 
@@ -333,9 +339,9 @@ static int copy_to_memory(struct guarded_file *file)
 int guarded_file__mappable_fd(struct guarded_file *file)
 {
 	if (file->proxied_fd >= 0)
-		return copy_to_memory(file);
+		return descriptors__note(copy_to_memory(file));
 
 	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 
-	return fd < 0 ? -errno : fd;
+	return fd < 0 ? descriptors__note(-errno) : fd;
 }

@@ -9,6 +9,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/pool.h"
+#include "libtrace/sys/descriptors.h"
 #include "libtrace/sys/file_proxy.h"
 
 /* A rename anywhere on the host can interrupt a confined look-up. */
@@ -109,7 +110,7 @@ static int find(int directory, const char *path, struct open_how how, struct sta
 	if (err == -ETIMEDOUT)
 		rootfs__note_hang(directory, path);
 	/* The tool has run out of descriptors if none came. */
-	return err ?: call.ret_fd < 0 ? -EMFILE : call.ret_fd;
+	return descriptors__note(err ?: call.ret_fd < 0 ? -EMFILE : call.ret_fd);
 }
 
 int rootfs__follow(const char *path, struct stat *ret_status)

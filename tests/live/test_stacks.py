@@ -105,6 +105,14 @@ def test_the_kernels_depth_limit_does_not_apply():
     assert share(stacks, "main", *["recurse"] * 300, "inner") >= 0.99
 
 
+@pytest.mark.guest_only
+def test_a_kernel_stack_that_the_kernel_cut_is_marked():
+    set_sysctl("kernel/perf_event_max_stack", 6)
+    stacks = parse_folded(run("offcputime", "-fK", "--", "sleep", 0.1).stdout)
+    asleep = [stack for stack in stacks if stack.has("__schedule")]
+    assert asleep and all(stack.frames[1] == "[truncated]" for stack in asleep)
+
+
 def test_the_vdso_is_named_and_walked():
     stacks = trace_command("profile", workload_path("chain"), "clock", 300)
     in_vdso = [stack for stack in stacks
