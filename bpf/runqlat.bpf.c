@@ -1,6 +1,8 @@
 /*
- * Times each wait for a CPU. One program does it from the scheduler's own accounts. Where the
- * kernel keeps none, three others take timestamps instead.
+ * Times each wait for a CPU, from a wakeup or a preemption to the switch. The scheduler's accounts
+ * would be cheaper, but they give 0 for a wakeup that preempts at once, leave out a thread that is
+ * preempted on its way to sleep, and can take in a whole sleep. They only fill in for events at
+ * which the kernel ran no program.
  */
 #define HIST_NEVER_INTERRUPTED
 
@@ -8,18 +10,21 @@
 #include "bpf/lib/filter.bpf.h"
 #include "bpf/lib/hist.bpf.h"
 #include "bpf/lib/iterator.bpf.h"
+#include "bpf/lib/sched_accounts.bpf.h"
 
+/* A thread waits once before each of its turns on a CPU, so both are numbered alike, from 1. */
 struct thread_state {
-	union {
-		u64 run_delay_ns; /* from the accounts: the total, once the last wait is in it */
-		u64 queued_ns;	  /* from timestamps: 0 unless the thread waits */
-	};
-	u64 arrivals; /* from the accounts: their count, at the same moment */
+	u64 turn;      /* the first whose wait is not yet recorded; 0 if unknown */
+	u64 queued_ns; /* when that wait began, or 0 */
+	/* The scheduler's totals before it. */
+	u64 ran_ns, run_delay_ns, arrivals, migrations;
+	bool may_linger; /* see sleeper_lingers() */
 };
 
 #include "bpf/lib/thread_state.bpf.h"
 
 const volatile enum runqlat_grouping grouping;
+const volatile bool has_accounts;
 
 static __always_inline void record_wait(struct task_struct *task, u64 ns)
 {
@@ -42,125 +47,203 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 	hist_record(group, name, ns);
 }
 
-/*
- * Some kernels now and then run no program for a switch, which shows as a gap in the count. One
- * such wait can be had from the total. Under a filter that threads leave and rejoin, a longer gap
- * is no loss.
- */
-static __always_inline void catch_up(struct task_struct *task, u64 missed, u64 missed_ns)
+/* The turn that a thread is in, or else its next. */
+static __always_inline u64 turn_of(struct task_struct *task)
 {
-	if (missed == 1)
-		record_wait(task, missed_ns);
-	else if (!filter_config.cgroup_id && !filter_config.comm_mask[0])
-		loss_add(LOSS_UNPAIRED, missed);
+	return task_switches(task) + 1;
 }
 
-/* The scheduler books this same wait just after the tracepoint. */
-SEC("tp_btf/sched_switch")
-int BPF_PROG(read_accounts, bool preempt, struct task_struct *prev, struct task_struct *next)
+static __always_inline void expect_turn(struct thread_state *state, struct task_struct *task,
+					u64 turn, bool may_linger)
 {
-	if (!filter_accepts(next))
-		return 0;
-
-	u64 queued_ns = READ_TYPED(next, sched_info.last_queued);
-
-	if (!queued_ns)
-		return 0;
-
-	u64 wait_ns = READ_TYPED(next, se.cfs_rq, rq, clock) - queued_ns;
-	u64 run_delay_ns = READ_TYPED(next, sched_info.run_delay);
-	u64 arrivals = READ_TYPED(next, sched_info.pcount);
-	struct thread_state *state = thread_state_get(next);
-
-	/*
-	 * Moving to another CPU's queue books the wait so far and starts the clock again. That part
-	 * is the total's growth since the last wait, provided that we saw that one.
-	 */
-	if (state) {
-		u64 moved_ns = state->arrivals == arrivals ? run_delay_ns - state->run_delay_ns : 0;
-
-		if (state->arrivals && state->arrivals < arrivals && is_recording())
-			catch_up(next, arrivals - state->arrivals,
-				 run_delay_ns - state->run_delay_ns);
-		state->run_delay_ns = run_delay_ns + wait_ns;
-		state->arrivals = arrivals + 1;
-		wait_ns += moved_ns;
-	}
-	if (is_recording())
-		record_wait(next, wait_ns);
-	return 0;
+	state->turn = turn;
+	state->queued_ns = 0;
+	state->ran_ns = READ_TYPED(task, se.sum_exec_runtime);
+	if (!has_accounts)
+		return;
+	state->run_delay_ns = READ_TYPED(task, sched_info.run_delay);
+	state->arrivals = READ_TYPED(task, sched_info.pcount);
+	state->migrations = READ_TYPED(task, se.nr_migrations);
+	state->may_linger = may_linger;
 }
 
-/* Runs once at the start, so that a thread's first wait is whole too. */
-SEC("iter/task")
-int open_accounts(struct bpf_iter__task *context)
+/* Whether the accounts have grown by just so many waits, and by no sleep. */
+static __always_inline bool accounts_hold(const struct thread_state *state,
+					  struct task_struct *task, u64 waits)
 {
-	struct task_struct *task = iterator_task(context);
-
-	if (!task || !filter_accepts(task))
-		return 0;
-
-	struct thread_state *state = thread_state_get(task);
-
-	/* The count first: if the thread runs between the two reads, the pair is not used. */
-	if (state && !state->arrivals) {
-		state->arrivals = READ_TYPED(task, sched_info.pcount);
-		asm volatile("" ::: "memory");
-		state->run_delay_ns = READ_TYPED(task, sched_info.run_delay);
-	}
-	return 0;
+	return has_accounts && READ_TYPED(task, sched_info.pcount) - state->arrivals == waits &&
+	       !(state->may_linger && READ_TYPED(task, se.nr_migrations) != state->migrations);
 }
 
-static __always_inline void begin_wait(struct task_struct *task, bool was_running)
+/* The length of the turn that is ending. CPU time leaves out what the hypervisor took. */
+static __always_inline u64 turn_length(const struct thread_state *state, struct task_struct *task)
 {
-	if (!filter_accepts(task))
+	if (has_accounts && READ_TYPED(task, sched_info.pcount) != state->arrivals)
+		return queue_clock(task) - READ_TYPED(task, sched_info.last_arrival);
+	return READ_TYPED(task, se.sum_exec_runtime) - state->ran_ns;
+}
+
+/* As state->turn. A fresh state's zeroes are also the true totals at a thread's birth. */
+static __always_inline u64 first_unrecorded(const struct thread_state *state,
+					    struct task_struct *task)
+{
+	return state->turn
+		       ?: !filter_can_be_left() &&
+				  READ_TYPED(task, start_time) > recording.start_ns;
+}
+
+/* Settles the waits before `turn` whose end was not seen. left_ns is 0 but at a switch-out. */
+static __always_inline void catch_up(const struct thread_state *state, struct task_struct *task,
+				     u64 turn, u64 left_ns)
+{
+	u64 first = first_unrecorded(state, task);
+
+	if (!first || first >= turn || !is_recording())
 		return;
 
-	struct thread_state *state = thread_state_get(task);
+	u64 missed = turn - first, wait_ns;
 
-	/* A wakeup can also reach a thread that is already waiting. */
-	if (state && (was_running || !state->queued_ns))
-		state->queued_ns = bpf_ktime_get_ns();
-	else if (!state && is_recording())
-		loss_add(LOSS_UNPAIRED, 1);
+	if (missed == 1 && state->queued_ns && left_ns) {
+		wait_ns = left_ns - state->queued_ns - turn_length(state, task);
+	} else if (missed == 1 && accounts_hold(state, task, 1)) {
+		wait_ns = READ_TYPED(task, sched_info.run_delay) - state->run_delay_ns;
+	} else {
+		loss_add(LOSS_UNPAIRED, missed);
+		return;
+	}
+	record_wait(task, wait_ns);
 }
 
-/* Returns when the wait began, or 0. */
-static __always_inline u64 end_wait(struct task_struct *task)
+static __always_inline void leave_cpu(struct task_struct *task, bool preempt, u64 now_ns)
+{
+	struct thread_state *state = thread_state_create(task, NULL);
+	u64 turn = turn_of(task);
+
+	if (!state)
+		return;
+	catch_up(state, task, turn, now_ns);
+	expect_turn(state, task, turn, sleeper_lingers(task));
+	if (preempt || !task_state(task))
+		state->queued_ns = now_ns;
+}
+
+/* For a wait that is ending, and whose start was not seen. */
+static __always_inline void record_from_accounts(const struct thread_state *state,
+						 struct task_struct *task, u64 turn)
+{
+	u64 first = turn == 1 ? 1 : first_unrecorded(state, task);
+
+	if (!first || first > turn) /* it began outside the filter */
+		return;
+	if (!accounts_hold(state, task, turn - first) || !READ_TYPED(task, sched_info.last_queued))
+		loss_add(LOSS_UNPAIRED, 1);
+	else if (first == turn) /* the total has the parts spent in other CPUs' queues */
+		record_wait(task, queued_so_far(task) - state->run_delay_ns);
+	else
+		record_wait(task, unbooked_wait(task, queue_clock(task)));
+}
+
+static __always_inline void reach_cpu(struct task_struct *task, u64 now_ns)
+{
+	struct thread_state *state = thread_state_create(task, NULL);
+	u64 turn = turn_of(task);
+
+	if (!state) {
+		if (is_recording())
+			loss_add(LOSS_UNPAIRED, 1);
+		return;
+	}
+	catch_up(state, task, turn, 0);
+	if (is_recording() && state->turn == turn && state->queued_ns)
+		record_wait(task, now_ns - state->queued_ns);
+	else if (is_recording())
+		record_from_accounts(state, task, turn);
+	expect_turn(state, task, turn + 1, sleepers_can_linger());
+	/* The scheduler books this wait just after the tracepoint. */
+	if (has_accounts && READ_TYPED(task, sched_info.last_queued)) {
+		state->run_delay_ns = queued_so_far(task);
+		state->arrivals++;
+	}
+}
+
+/* Its waits outside the filter are not to be taken for missed ones, should it come back. */
+static __always_inline void forget(struct task_struct *task)
 {
 	struct thread_state *state = thread_state_find(task);
-	u64 queued_ns = state ? state->queued_ns : 0;
 
 	if (state)
-		state->queued_ns = 0;
-	return queued_ns;
+		*state = (struct thread_state){};
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(stamp_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	if (preempt || !task_state(prev))
-		begin_wait(prev, true);
-	else /* a wakeup may have reached it while it still ran */
-		end_wait(prev);
+	bool follows_prev = filter_accepts(prev), follows_next = filter_accepts(next);
+	u64 now_ns = follows_prev || follows_next ? bpf_ktime_get_ns() : 0;
 
-	u64 queued_ns = end_wait(next);
+	if (follows_prev)
+		leave_cpu(prev, preempt, now_ns);
+	else if (filter_can_be_left())
+		forget(prev);
+	if (follows_next)
+		reach_cpu(next, now_ns);
+	return 0;
+}
 
-	if (queued_ns && is_recording())
-		record_wait(next, bpf_ktime_get_ns() - queued_ns);
+static __always_inline int wake(struct task_struct *task)
+{
+	/* A wakeup can also reach a thread that still runs, or that already waits. */
+	if (!filter_accepts(task) || task_is_on_cpu(task))
+		return 0;
+
+	struct thread_state *state = thread_state_create(task, NULL);
+	u64 turn = turn_of(task);
+
+	if (!state)
+		return 0;
+	if (state->turn != turn) {
+		catch_up(state, task, turn, 0);
+		expect_turn(state, task, turn, sleepers_can_linger());
+	}
+	if (!state->queued_ns)
+		state->queued_ns = bpf_ktime_get_ns();
 	return 0;
 }
 
 SEC("tp_btf/sched_wakeup")
-int BPF_PROG(stamp_wakeup, struct task_struct *task)
+int BPF_PROG(on_wakeup, struct task_struct *task)
 {
-	begin_wait(task, false);
-	return 0;
+	return wake(task);
 }
 
 SEC("tp_btf/sched_wakeup_new")
-int BPF_PROG(stamp_new_task, struct task_struct *task)
+int BPF_PROG(on_new_thread, struct task_struct *task)
 {
-	begin_wait(task, false);
+	return wake(task);
+}
+
+/* Runs once at the start, for the threads that the programs above have not met yet. */
+SEC("iter/task")
+int meet_threads(struct bpf_iter__task *context)
+{
+	struct task_struct *task = iterator_task(context);
+	struct thread_state first = {};
+
+	if (!task || !filter_accepts(task))
+		return 0;
+
+	bool is_on_cpu = task_is_on_cpu(task);
+	u64 stamp_ns = has_accounts ? READ_TYPED(task, sched_info.last_queued) : 0;
+
+	expect_turn(&first, task, turn_of(task) + is_on_cpu, is_on_cpu || sleeper_lingers(task));
+	if (!is_on_cpu && !task_state(task)) {
+		first.queued_ns = bpf_ktime_get_ns();
+		if (stamp_ns && !sleepers_can_linger())
+			first.queued_ns -= queue_clock(task) - stamp_ns;
+	} else if (stamp_ns && !is_on_cpu) { /* the accounts are already counting its sleep */
+		first.may_linger = true;
+		first.migrations--;
+	}
+	thread_state_create(task, &first);
 	return 0;
 }

@@ -146,7 +146,7 @@ static __always_inline struct thread_state *follow(struct task_struct *task, u32
 	thread->tid = tid;
 	thread->offset_taken_ns = 0;
 	if (!on_cpu && !state)
-		now.queued_ns += unbooked_wait(task, &now);
+		now.queued_ns += unbooked_wait(task, now.clock_ns);
 	open_cycle(thread, task, on_cpu ? 0 : state, &now, now_ns);
 	if (on_cpu)
 		thread->reason = STATE_ON_CPU;
@@ -173,7 +173,7 @@ static __always_inline void read_totals(const struct thread_state *thread, struc
 		out->current = STATE_ON_CPU;
 	} else if (!left_to_sleep(thread) || !state) {
 		out->current = queue_state(task);
-		now.queued_ns += unbooked_wait(task, &now);
+		now.queued_ns += unbooked_wait(task, now.clock_ns);
 	} else {
 		out->current = thread->reason;
 	}

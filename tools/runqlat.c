@@ -27,7 +27,7 @@ static const struct cli_option options[] = {
 	OPTS_TARGET(&session_options.targets, 't', 'c'),
 	OPTS_SESSION(&session_options),
 	CLI_FLAG(0, "trace-wakeups", &trace_wakeups,
-		 "take timestamps instead of reading the scheduler's accounts"),
+		 "use only timestamps, never the scheduler's accounts"),
 	{},
 };
 

@@ -109,6 +109,8 @@ struct cfs_rq {
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
 	u64 sum_exec_runtime;
+	u64 nr_migrations;
+	unsigned char sched_delayed;
 } RELOCATED;
 
 struct sched_info {

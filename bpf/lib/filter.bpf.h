@@ -72,6 +72,12 @@ static __always_inline bool filter_accepts_task(struct task_struct *task, bool t
 	return filter_accepts_cgroup(READ_FIELD(typed, cgroups, dfl_cgrp), typed);
 }
 
+/* Whether a thread that passes now may fail later, or the other way round. */
+static __always_inline bool filter_can_be_left(void)
+{
+	return filter_config.cgroup_id || filter_config.comm_mask[0];
+}
+
 #define filter_accepts(typed_task) filter_accepts_task(typed_task, true)
 #define filter_accepts_current() filter_accepts_task(current_task_untyped(), false)
 

@@ -74,11 +74,35 @@ static __always_inline struct sched_accounts sched_accounts(struct task_struct *
 }
 
 /* A wait in a queue is booked only when it ends. */
-static __always_inline u64 unbooked_wait(struct task_struct *task, const struct sched_accounts *now)
+static __always_inline u64 unbooked_wait(struct task_struct *task, u64 clock_ns)
 {
 	u64 since_ns = READ_TYPED(task, sched_info.last_queued);
 
-	return since_ns ? now->clock_ns - since_ns : 0;
+	return since_ns ? clock_ns - since_ns : 0;
+}
+
+static __always_inline u64 queue_clock(struct task_struct *task)
+{
+	return READ_TYPED(task, se.cfs_rq, rq, clock);
+}
+
+static __always_inline u64 queued_so_far(struct task_struct *task)
+{
+	return READ_TYPED(task, sched_info.run_delay) + unbooked_wait(task, queue_clock(task));
+}
+
+static __always_inline bool sleepers_can_linger(void)
+{
+	return bpf_core_field_exists(struct sched_entity, sched_delayed);
+}
+
+/*
+ * From Linux 6.12 a thread that goes to sleep can stay in its queue for a while. If it is moved to
+ * another meanwhile, the accounts take the rest of its sleep for a wait.
+ */
+static __always_inline bool sleeper_lingers(struct task_struct *task)
+{
+	return sleepers_can_linger() && READ_TYPED(task, se.sched_delayed);
 }
 
 /* Another CPU's clock can be behind this one's by a tick, or by all the time that it has idled. */

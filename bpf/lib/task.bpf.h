@@ -90,6 +90,12 @@ static __always_inline u32 task_state(struct task_struct *task)
 	return READ_TYPED((struct task_struct___before_5_14 *)task, state);
 }
 
+/* How often a typed task has left a CPU. At sched_switch, that includes the present time. */
+static __always_inline u64 task_switches(struct task_struct *task)
+{
+	return READ_TYPED(task, nvcsw) + READ_TYPED(task, nivcsw);
+}
+
 /* The field has been both an int and a byte. */
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {

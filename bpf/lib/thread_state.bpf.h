@@ -33,19 +33,28 @@ static __always_inline struct thread_state *thread_state_find(struct task_struct
 	return bpf_map_lookup_elem(&thread_hash, &key);
 }
 
-/* Starts as zeroes. NULL, counted as loss, when there is no room. */
-static __always_inline struct thread_state *thread_state_get(struct task_struct *task)
+/* A new state starts as `first`, or as zeroes if that is NULL. Returns NULL if there is no room. */
+static __always_inline struct thread_state *thread_state_create(struct task_struct *task,
+								struct thread_state *first)
 {
 	struct thread_state *state;
 	u64 key = (u64)task;
 
 	if (has_task_storage) {
-		state = bpf_task_storage_get(&thread_storage, task, NULL,
+		state = bpf_task_storage_get(&thread_storage, task, first,
 					     BPF_LOCAL_STORAGE_GET_F_CREATE);
 	} else if (!(state = bpf_map_lookup_elem(&thread_hash, &key))) {
-		bpf_map_update_elem(&thread_hash, &key, &fresh_thread_state, BPF_NOEXIST);
-		state = bpf_map_lookup_elem(&thread_hash, &key);
+		bpf_map_update_elem(&thread_hash, &key, first ?: &fresh_thread_state, BPF_NOEXIST);
 	}
+	/* Of two CPUs that create it at once, one fails. */
+	return state ?: thread_state_find(task);
+}
+
+/* Starts as zeroes. NULL, counted as loss, when there is no room. */
+static __always_inline struct thread_state *thread_state_get(struct task_struct *task)
+{
+	struct thread_state *state = thread_state_create(task, NULL);
+
 	if (!state)
 		loss_add(LOSS_THREAD_STATE, 1);
 	return state;

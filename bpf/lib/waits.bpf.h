@@ -54,11 +54,6 @@ static __always_inline bool waits_follow(struct task_struct *task)
 	       (filter_config.ids != FILTER_IDS_NONE || !task_is_tracer(task, true));
 }
 
-static __always_inline u64 task_switches(struct task_struct *task)
-{
-	return READ_TYPED(task, nvcsw) + READ_TYPED(task, nivcsw);
-}
-
 static __always_inline bool wait_state_matches(u32 state)
 {
 	u32 letter = !state			  ? WAIT_STATE_R

@@ -5,24 +5,19 @@
 #include "libtrace/kern/iterator.h"
 #include "libtrace/kern/object.h"
 
-static int open_accounts(void *object)
+static int meet_threads(void *object)
 {
-	int err = iterator__run(object, "open_accounts");
+	int err = iterator__run(object, "meet_threads");
 
-	return err ? log_errno(err, "cannot read the threads' accounts") : 0;
+	return err ? log_errno(err, "cannot list the threads") : 0;
 }
 
 void run_queue__configure(struct session *session, const struct bpf_object *object,
-			  bool trace_wakeups)
+			  bool timestamps_only)
 {
-	static const struct session_hooks hooks = { .attached = open_accounts };
-	bool from_accounts = !trace_wakeups && features__keeps_sched_info();
+	static const struct session_hooks hooks = { .attached = meet_threads };
 
-	object__enable_program(object, "read_accounts", from_accounts);
-	object__enable_program(object, "open_accounts", from_accounts);
-	object__enable_program(object, "stamp_switch", !from_accounts);
-	object__enable_program(object, "stamp_wakeup", !from_accounts);
-	object__enable_program(object, "stamp_new_task", !from_accounts);
-	if (from_accounts)
-		session__hook(session, &hooks, (void *)object);
+	*OBJECT_GLOBAL(object, bool, "has_accounts") =
+		!timestamps_only && features__keeps_sched_info();
+	session__hook(session, &hooks, (void *)object);
 }

@@ -4,8 +4,8 @@
 #include "libtrace/kern/session.h"
 
 /*
- * Call it before session__start(). It takes timestamps if trace_wakeups is set or the scheduler
- * keeps no accounts.
+ * Call it before session__start(). With timestamps_only, or where the scheduler keeps no accounts,
+ * a wait whose start was not seen counts as lost.
  */
 void run_queue__configure(struct session *session, const struct bpf_object *object,
-			  bool trace_wakeups);
+			  bool timestamps_only);

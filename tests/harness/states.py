@@ -1,4 +1,5 @@
 """Threads that each stay in one state, and cgroups with limits to put them in."""
+import collections
 import os
 import tempfile
 from pathlib import Path
@@ -8,7 +9,8 @@ import pytest
 from .cgroups import Cgroup
 from .cleanup import defer
 from .machine import IN_GUEST
-from .process import wait_until, workload
+from .parse import json_lines
+from .process import sh, start, wait_until, workload
 
 
 def play(*roles, cpu=None, cgroup=None):
@@ -44,3 +46,37 @@ def cgroup_with_cpu_quota(quota_us):
     defer(wait_until, lambda: not (path / "tasks").read_text())
     (path / "cpu.cfs_quota_us").write_text(str(quota_us))
     return path
+
+
+Clocks = collections.namedtuple("Clocks", "tid life_ns cpu_ns slept_ns switches")
+
+
+def misbooked(mode, tool):
+    """Traces tests/workloads/misbooked.c. Returns the line of its subject, and that one's clocks."""
+    load = workload("misbooked", mode)
+    assert load.readline() == "ready"
+    tracer = start(tool, "-jL", "-p", load.pid)
+    load.send()
+    clocks = Clocks(*map(int, load.readline().split()))
+    result = tracer.stop()
+    assert result.stderr == ""
+    line, = [line for line in json_lines(result.stdout) if line["tid"] == clocks.tid]
+    return line, clocks
+
+
+def needs_lingering_sleepers():
+    if b"\0sched_delayed\0" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
+        pytest.skip("this kernel takes a sleeper out of its run queue at once")
+
+
+def preempt_fully():
+    """Until the test ends. For guests only."""
+    assert IN_GUEST
+    if not os.path.ismount("/sys/kernel/debug"):
+        sh("mount", "-t", "debugfs", "none", "/sys/kernel/debug")
+        defer(sh, "umount", "/sys/kernel/debug")
+    path = Path("/sys/kernel/debug/sched/preempt")
+    if not path.exists():
+        pytest.skip("this kernel's preemption is fixed")
+    defer(path.write_text, path.read_text().partition("(")[2].partition(")")[0])
+    path.write_text("full")

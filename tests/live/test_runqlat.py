@@ -1,4 +1,4 @@
-"""runqlat against /proc/PID/task/*/schedstat."""
+"""runqlat against the kernel's count of switches, and against the workloads' own clocks."""
 import os
 import re
 from pathlib import Path
@@ -8,13 +8,19 @@ import pytest
 from harness import Cgroup, fails, json_lines, need, run, scaled, spawn, start, workload_path
 from harness.procfs import wait_until_asleep
 from harness.stacks import ready
+from harness.states import misbooked, needs_lingering_sleepers, preempt_fully
 
 slow = pytest.mark.slow
 
 
+def switches(tid):
+    status = Path(f"/proc/{tid}/status").read_text()
+    return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", status)))
+
+
 def schedstat(pid):
-    """Each thread's count and sum of waits, once all of them are asleep."""
-    return {tid: (turns, delay) for tid, (_, delay, turns) in wait_until_asleep(pid).items()}
+    """Each thread's count of waits and the scheduler's sum of them, once all are asleep."""
+    return {tid: (switches(tid), delay) for tid, (_, delay, _) in wait_until_asleep(pid).items()}
 
 
 def deltas(before, after):
@@ -35,32 +41,84 @@ def total(lines, key):
     return sum(line[key] for line in lines)
 
 
-def assert_agrees(lines, kernel):
-    assert total(lines, "count") == pytest.approx(sum(n for n, _ in kernel.values()), rel=0.005)
-    assert total(lines, "sum_ns") == pytest.approx(sum(ns for _, ns in kernel.values()), rel=0.005)
+def assert_counts_all(lines, kernel):
+    assert total(lines, "count") == sum(count for count, _ in kernel.values())
     assert total(lines, "lost") == 0
 
 
-@pytest.mark.parametrize("work", [
-    pytest.param(("hog", 4, 100), marks=pytest.mark.smoke),
-    ("pingpong", 2, 1000),
-    ("migrate", 6, 100),
-], ids=lambda work: work[0])
-def test_count_and_sum_are_the_kernels(work):
-    load = ready("contend", *work)
-    result, kernel = trace(load, "-p", load.pid, 0.05)
+@pytest.mark.parametrize("mode", [pytest.param("hog", marks=pytest.mark.smoke), "migrate"])
+def test_long_waits_add_up_to_the_schedulers_sum(mode):
+    load = ready("contend", mode, 5, 80)
+    result, kernel = trace(load, "-L", "-p", load.pid, 0.05)
+    lines = json_lines(result.stdout)
     assert result.stderr == ""
-    assert sum(count for count, _ in kernel.values()) > 10
-    assert_agrees(json_lines(result.stdout), kernel)
+    assert_counts_all(lines, kernel)
+    del kernel[load.pid]  # it sleeps, which the scheduler can book as a wait
+    assert total([line for line in lines if line["tid"] in kernel], "sum_ns") == pytest.approx(
+        sum(ns for _, ns in kernel.values()), rel=0.02)
 
 
-def test_timestamps_agree_with_the_accounts():
-    load = ready("contend", "hog", 4, 150)
+def test_timestamps_alone_count_or_report_every_wait():
+    load = ready("contend", "nap", 4, 100)
     result, kernel = trace(load, "--trace-wakeups", "-p", load.pid)
     [line] = json_lines(result.stdout)
-    # The accounts miss a thread that is preempted on its way to sleep, and use a coarser clock.
-    assert line["count"] == pytest.approx(sum(n for n, _ in kernel.values()), rel=0.05)
-    assert line["sum_ns"] == pytest.approx(sum(ns for _, ns in kernel.values()), rel=0.05)
+    assert line["lost"] < line["count"] == sum(n for n, _ in kernel.values()) - line["lost"]
+
+
+def test_a_wakeup_that_preempts_at_once_takes_time():
+    load = ready("contend", "pingpong", 2, 1000, prefix=("taskset", "-c", 0))
+    os.sched_setscheduler(min(set(schedstat(load.pid)) - {load.pid}), os.SCHED_IDLE,
+                          os.sched_param(0))
+    result, kernel = trace(load, "-p", load.pid)
+    [line] = json_lines(result.stdout)
+    assert_counts_all([line], kernel)
+    assert sum(count for low, _, count in line["buckets"] if low == 0) <= 0.01 * line["count"]
+
+
+@pytest.mark.guest_only
+@pytest.mark.smoke
+def test_a_sleeper_that_is_moved_is_not_waiting():
+    needs_lingering_sleepers()
+    line, clocks = misbooked("moved", "runqlat")
+    assert line["sum_ns"] <= clocks.life_ns - clocks.cpu_ns - 0.9 * clocks.slept_ns
+
+
+@pytest.mark.guest_only
+@pytest.mark.smoke
+def test_a_thread_preempted_on_its_way_to_sleep_is_waiting():
+    preempt_fully()
+    line, clocks = misbooked("preempted", "runqlat")
+    assert line["count"] >= clocks.switches
+    assert line["sum_ns"] == pytest.approx(clocks.life_ns - clocks.cpu_ns, rel=0.1)
+
+
+@pytest.mark.parametrize("option", ["--cgroup", "--comm"])
+def test_a_filter_that_can_be_left_misses_no_wait(option, tmp_path):
+    name, cgroup = f"nap{os.getpid()}", Cgroup()
+    (tmp_path / name).symlink_to(workload_path("contend"))
+    load = spawn(tmp_path / name, "nap", 16, scaled(600))
+    assert load.readline() == "ready"
+    cgroup.add(load.pid)
+    result, kernel = trace(load, option, cgroup.path if option == "--cgroup" else name)
+    [line] = json_lines(result.stdout)
+    assert line["count"] + line["lost"] == sum(count for count, _ in kernel.values())
+
+
+def test_waits_outside_the_cgroup_are_neither_counted_nor_lost():
+    inside, outside = Cgroup(), Cgroup()
+    cat = spawn("cat", stdout=-1)
+    tool = start("runqlat", "-j", "--cgroup", inside.path)
+    expected = 0
+    for cgroup in inside, outside, inside:
+        [(before, _)] = schedstat(cat.pid).values()
+        cgroup.add(cat.pid)
+        for _ in range(20):
+            cat.send()
+            assert cat.popen.stdout.read(1) == b"\n"
+        [(after, _)] = schedstat(cat.pid).values()
+        expected += after - before if cgroup is inside else 0
+    [line] = json_lines(tool.stop().stdout)
+    assert (line["count"], line["lost"]) == (expected, 0)
 
 
 def test_each_thread_has_its_own_waits_and_the_idle_task_none():
@@ -74,10 +132,9 @@ def test_each_thread_has_its_own_waits_and_the_idle_task_none():
 
 
 @slow
-@pytest.mark.parametrize("method", [(), ("--trace-wakeups",)], ids=["accounts", "timestamps"])
-def test_new_tasks_of_a_command_are_counted(method):
+def test_new_tasks_of_a_command_are_counted():
     script = "for i in 1 2 3 4 5; do sh -c 'echo $$ >&2' & wait; done"
-    result = run("runqlat", "-j", "-P", *method, "--", "sh", "-c", script)
+    result = run("runqlat", "-j", "-P", "--", "sh", "-c", script)
     children = {int(word) for word in result.stderr.split()}
     assert len(children) == 5
     assert children <= {line["pid"] for line in json_lines(result.stdout)}
@@ -100,7 +157,7 @@ def test_cgroup_filter_tests_the_waiter_not_the_waker():
     kernel = deltas(before, schedstat(inside.pid))
     lines = json_lines(tool.stop().stdout)
     assert [line["pid"] for line in lines] == [inside.pid]  # it woke us as often
-    assert_agrees(lines, kernel)
+    assert_counts_all(lines, kernel)
 
 
 def test_per_cgroup_names_the_path():
@@ -108,7 +165,7 @@ def test_per_cgroup_names_the_path():
     Cgroup().add(load.pid)
     path = Path(f"/proc/{load.pid}/cgroup").read_text().split("0::")[1].strip()
     result, kernel = trace(load, "--per-cgroup")
-    assert_agrees([line for line in json_lines(result.stdout) if line["cgroup"] == path], kernel)
+    assert_counts_all([line for line in json_lines(result.stdout) if line["cgroup"] == path], kernel)
 
 
 @slow
@@ -146,8 +203,7 @@ def test_a_full_map_is_reported_and_the_total_still_holds():
     lines = json_lines(result.stdout)
     lost = total(lines, "lost")
     assert lost > 0
-    # A switch that the kernel hid from us comes to light only at the thread's next wait.
-    assert 0 <= sum(count for count, _ in kernel.values()) - total(lines, "count") - lost <= 3
+    assert total(lines, "count") + lost == sum(count for count, _ in kernel.values())
     assert re.fullmatch(f"runqlat: .*lost {lost} .*--hash-storage-size.*\n", result.stderr)
 
 

@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,7 @@ struct worker {
 	pthread_t thread;
 	long index;
 	int pipe[2];
+	atomic_bool is_done;
 };
 
 static const char *mode;
@@ -56,6 +58,8 @@ static void pass_byte(const struct worker *self)
 
 static void *work(void *self)
 {
+	if (is_mode("hog") || is_mode("migrate"))
+		pin(pthread_self(), &allowed, 0);
 	pthread_barrier_wait(&gate);
 	if (is_mode("pingpong"))
 		pass_byte(self);
@@ -65,6 +69,7 @@ static void *work(void *self)
 	else
 		while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < amount * MS)
 			spin(20000);
+	((struct worker *)self)->is_done = true;
 	finished++;
 	for (;;)
 		pause();
@@ -114,14 +119,14 @@ int main(int argc, char **argv)
 
 	pthread_barrier_init(&gate, NULL, thread_count + 1);
 	start_threads(work);
-	for (long i = 0; i < thread_count && (is_mode("hog") || is_mode("migrate")); i++)
-		pin(workers[i].thread, &allowed, 0);
 	meet_test("ready");
 	pthread_barrier_wait(&gate);
 	for (long turn = 1; finished < thread_count; turn++) {
 		usleep(20000);
-		for (long i = 0; i < thread_count && is_mode("migrate"); i++)
-			pin(workers[i].thread, &allowed, turn);
+		for (long i = 0; i < thread_count && is_mode("migrate"); i++) {
+			if (!workers[i].is_done)
+				pin(workers[i].thread, &allowed, turn);
+		}
 	}
 	meet_test("done");
 	return 0;
