@@ -41,13 +41,13 @@ struct signature {
 /*
  * Fills in the signatures of the functions that start at the addresses, which must be sorted, and
  * leaves the others alone. libdw runs in a child that has no privilege, for the reasons that
- * sym/dwarf_worker.h gives. The supplement may be NULL.
+ * sym/dwarf_worker.h gives. The supplement may be NULL. False if it did not get through the file.
  */
-void signatures__read(const struct elf_file *dwarf, const struct elf_file *supplement,
+bool signatures__read(const struct elf_file *dwarf, const struct elf_file *supplement,
 		      const uint64_t *addresses, size_t count, struct signature *out);
 
 typedef void signature_visitor(size_t index, const struct signature *signature);
 
 /* Only for that child to call. supplement_fd may be -1. */
-void signatures__walk(int fd, int supplement_fd, const uint64_t *addresses, size_t count,
+bool signatures__walk(int fd, int supplement_fd, const uint64_t *addresses, size_t count,
 		      signature_visitor *visit);

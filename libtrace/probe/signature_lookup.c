@@ -1,6 +1,7 @@
 /* Reads signatures through libdw, in signature_worker's process. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <errno.h>
 #include <string.h>
 
 #include "libtrace/base/macros.h"
@@ -283,19 +284,23 @@ static bool holds_any(const struct walk *walk, Dwarf_Die *unit)
 	return false;
 }
 
-void signatures__walk(int fd, int supplement_fd, const uint64_t *addresses, size_t count,
+bool signatures__walk(int fd, int supplement_fd, const uint64_t *addresses, size_t count,
 		      signature_visitor *visit)
 {
 	OWNED_MEM bool *are_found = mem__alloc(count, sizeof(bool));
 	struct walk walk = { addresses, count, are_found, .visit = visit };
-	Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
 	Dwarf_Attribute attribute;
 	Dwarf_Die die;
 
-	if (!dwarf)
-		return;
-	if (supplement_fd >= 0)
+	errno = 0;
+
+	Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
+
+	if (dwarf && supplement_fd >= 0)
 		dwarf_setalt(dwarf, dwarf_begin(supplement_fd, DWARF_C_READ));
+	/* libdw passes over a section that it has no room to unpack. */
+	if (!dwarf || errno == ENOMEM)
+		return false;
 	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
 		if (!holds_any(&walk, &die))
 			continue;
@@ -305,4 +310,5 @@ void signatures__walk(int fd, int supplement_fd, const uint64_t *addresses, size
 			       "clang");
 		offer_children(&walk, &die, 0);
 	}
+	return true;
 }

@@ -4,8 +4,10 @@
  */
 #include <string.h>
 
+#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/elf/elf_symbols.h"
+#include "libtrace/kern/signals.h"
 #include "libtrace/probe/go_convention.h"
 #include "libtrace/probe/points.h"
 #include "libtrace/probe/signature.h"
@@ -101,9 +103,14 @@ static void look_up_functions(const struct probe_points *points, const struct bi
 		has_dwarf(binary->elf) ? binary->elf : debug_file__get(&debug);
 	OWNED_MEM struct signature *signatures = mem__alloc(addresses.count, sizeof(*signatures));
 
-	if (has_dwarf(dwarf))
-		signatures__read(dwarf, debug_file__supplement(&debug, dwarf), addresses.items,
-				 addresses.count, signatures);
+	if (has_dwarf(dwarf) && !signatures__read(dwarf, debug_file__supplement(&debug, dwarf),
+						  addresses.items, addresses.count, signatures)) {
+		memset(signatures, 0, addresses.count * sizeof(*signatures));
+		if (!signals__received())
+			log_warn(
+				"the debug information of %s is damaged, or too large for the memory to spare; values are read as if it had none",
+				binary->path);
+	}
 	/* Backwards, since only the first of equal addresses is answered. */
 	for (size_t i = addresses.count; i--;) {
 		key.address = addresses.items[i];

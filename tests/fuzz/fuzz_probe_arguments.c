@@ -19,7 +19,7 @@ static void check_operands(const char *text, uint16_t machine, size_t register_c
 	struct probe_arguments arguments;
 
 	probe_arguments__of_usdt(&arguments, text,
-				 &(struct usdt_site){ machine, UINT64_MAX, find_symbol });
+				 &(struct usdt_site){ machine, UINT64_MAX, find_symbol, NULL });
 	for (size_t i = 0; i < arguments.count; i++) {
 		const struct probe_fetch *fetch = &arguments.items[i].fetch;
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import fails, json_lines, workload_path
+from harness import fails, json_lines, run, workload_path
 from harness.probed import Probed, needs_kprobes
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is built by gcc for x86-64")
@@ -15,7 +15,8 @@ ROUND = ("round",)
 
 
 def values(target, *args):
-    return [line["args"] for line in json_lines(target.trace("probesnoop", "-j", *args, doing=ROUND))]
+    text = target.trace("probesnoop", "-j", *args, doing=ROUND)
+    return [line["args"] for line in json_lines(text)]
 
 
 def refusal(target, tool, *args):
@@ -72,6 +73,16 @@ def test_without_dwarf_a_clone_is_counted_and_nothing_is_guessed(tmp_path):
 
 
 @on_x86
+def test_damaged_dwarf_costs_only_the_types(tmp_path):
+    copy = shutil.copy(workload_path("cloned"), tmp_path)
+    (tmp_path / "junk").write_bytes(b"")
+    subprocess.run(["objcopy", f"--update-section=.debug_info={tmp_path}/junk", copy], check=True)
+    target = Probed(copy)
+    assert values(target, ":exported", "arg2:u8") == [{"arg2": 242}] * 10
+    assert "its clone" in run("probesnoop", "-p", target.pid, ":scale", "arg1", status=2).stderr
+
+
+@on_x86
 def test_clang_changes_parameters_under_the_same_name():
     target = Probed(workload_path("cloned_clang"))
     assert values(target, ":scale", "arg1:s32", "arg3:s32") == [{"arg1": -7, "arg3": 42}] * 10
@@ -111,8 +122,8 @@ def test_usdt_operands_with_an_index_a_thread_or_a_fraction():
     assert [list(row.values()) for row in values(target, "u::(indexed|per_thread)", "arg1", "arg2",
                                                  "arg3")] \
         == [row for i in range(4) for row in ([11 * (i + 1), 33, i], [-44, -i, -1])]
-    assert [list(row.values()) for row in values(target, "u::floating", "--where", "arg1 != -0.1")] \
-        == [[2.5, 0.1], [1e300, 0], ["nan", "inf"]]
+    rows = values(target, "u::floating", "--where", "arg1 != -0.1")
+    assert [list(row.values()) for row in rows] == [[2.5, 0.1], [1e300, 0], ["nan", "inf"]]
 
 
 @pytest.mark.parametrize("where, shown", [

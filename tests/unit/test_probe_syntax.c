@@ -96,7 +96,7 @@ static struct probe_arguments of_usdt(uint16_t machine, const char *operands)
 	struct probe_arguments arguments;
 
 	probe_arguments__of_usdt(&arguments, operands,
-				 &(struct usdt_site){ machine, 4000, find_symbol });
+				 &(struct usdt_site){ machine, 4000, find_symbol, NULL });
 	return arguments;
 }
 
