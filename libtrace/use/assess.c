@@ -45,15 +45,21 @@ static double cpu_share(const struct evidence *evidence, const char *row, unsign
 	return part / whole;
 }
 
+static double threads_waiting(const struct evidence *evidence)
+{
+	if (!evidence->untraced)
+		return evidence->run_queue_seconds / evidence->traced_seconds;
+	/* Each is at most the truth. Only the second sees a queue on one CPU while others idle. */
+	return fmax(evidence->excess_threads / evidence->looks,
+		    RATE(PRESSURE_CPU, "some", 0) / 1e6);
+}
+
 static void assess_cpus(const struct evidence *evidence, struct checklist *list)
 {
 	const unsigned int kernel = 1 << CPU_SYSTEM | 1 << CPU_IRQ | 1 << CPU_SOFTIRQ;
 	const unsigned int busy = kernel | 1 << CPU_USER | 1 << CPU_NICE;
 	struct resource *cpu = checklist__add(list, "cpu", NULL);
 	double busiest = NAN, idlest = NAN, count = 0;
-	double waiting = evidence->untraced
-				 ? evidence->excess_threads / evidence->looks
-				 : evidence->run_queue_seconds / evidence->traced_seconds;
 
 	VEC_FOR_EACH(&evidence->after.files[PROC_STAT].rows, row) {
 		if (is_cpu_row(row)) {
@@ -67,8 +73,8 @@ static void assess_cpus(const struct evidence *evidence, struct checklist *list)
 	ADD_FIGURE(cpu, UTILIZATION, "cpus", UNIT_COUNT, count ?: NAN);
 	ADD_FIGURE(cpu, UTILIZATION, "busiest", UNIT_RATIO, busiest);
 	ADD_FIGURE(cpu, UTILIZATION, "idlest", UNIT_RATIO, idlest);
-	ADD_FIGURE(cpu, SATURATION, "threads_waiting", UNIT_COUNT, waiting, evidence->untraced,
-		   QUEUED_ON_AVERAGE);
+	ADD_FIGURE(cpu, SATURATION, "threads_waiting", UNIT_COUNT, threads_waiting(evidence),
+		   evidence->untraced, QUEUED_ON_AVERAGE);
 	ADD_FIGURE(cpu, SATURATION, "p99_wait", UNIT_SECONDS,
 		   evidence->untraced ? NAN : evidence->run_queue_p99_seconds, evidence->untraced);
 	ADD_FIGURE(cpu, SATURATION, "untimed_waits", UNIT_COUNT, evidence->untimed_waits,

@@ -96,6 +96,7 @@ static void assert_report(const char *change, const char *wanted)
 		"echo '7 (parent) S 1 7 7 0 -1 0 9 0 0 0 0 0 0 0 20 0 1 0 55 0 0' >proc/7/stat\n"
 		"echo '8 (child) S 7 7 7 0 -1 0 9 0 0 0 9000 0 0 0 20 0 1 0 56 0 0' >proc/8/stat");
 	scratch__shell(
+		"mkdir -p proc/pressure; echo some total=0 >proc/pressure/cpu\n"
 		"mkdir -p proc/net sys/block/sda/mq/0 sys/block/sda/queue sys/class/net/eth0\n"
 		"echo 9 >sys/block/sda/size; echo 9 >sys/block/sda/mq/0/nr_tags\n"
 		"echo 64 >sys/block/sda/queue/nr_requests\n"
@@ -158,6 +159,13 @@ static void a_slow_disk_is_flagged_only_if_work_queues(void **state)
 		      "! disk sda: queued 3. Next: biolatency");
 }
 
+static void a_queue_on_one_cpu_is_flagged_untraced(void **state)
+{
+	assert_report(
+		"echo procs_running 3 >>proc/stat; echo some total=9000000 >proc/pressure/cpu",
+		"! cpu: threads waiting 0.9. Next");
+}
+
 static void one_writers_flushes_are_no_queue(void **state)
 {
 	assert_report(
@@ -208,6 +216,7 @@ int main(void)
 		cmocka_unit_test(utilization_is_never_flagged),
 		cmocka_unit_test(queueing_and_errors_are_flagged),
 		cmocka_unit_test(a_slow_disk_is_flagged_only_if_work_queues),
+		cmocka_unit_test(a_queue_on_one_cpu_is_flagged_untraced),
 		cmocka_unit_test(one_writers_flushes_are_no_queue),
 		cmocka_unit_test(received_drops_alone_are_not_flagged_untraced),
 		cmocka_unit_test(the_binding_memory_limit_is_shown),
