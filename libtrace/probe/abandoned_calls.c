@@ -17,6 +17,7 @@
 #define BATCH 256
 /* A frame further below the stack pointer is on another stack. */
 #define MAX_STACK_BYTES (8 << 20)
+#define MAX_SEARCHED_BYTES (64 << 10)
 
 struct thread {
 	uint32_t tid;
@@ -57,20 +58,36 @@ static const struct thread *find_thread(struct table *threads, uint32_t tid, boo
 	return thread;
 }
 
+/* False only if all of the range could be read, and lacks it. */
+static bool may_hold(uint32_t tid, uint64_t start, uint64_t end, uint64_t return_address)
+{
+	OWNED_MEM struct remote *remote = MEM_NEW(struct remote);
+	uint64_t word;
+
+	remote->tid = tid;
+	for (uint64_t at = start; at < end; at += sizeof(word)) {
+		if (!remote__read(remote, at, &word, sizeof(word)) ||
+		    (word & ARCH_CODE_MASK) == return_address)
+			return true;
+	}
+	return false;
+}
+
 static bool has_been_unwound(const struct thread *thread, const struct user_call_key *key,
 			     const struct user_call *call)
 {
-	OWNED_MEM struct remote *remote = MEM_NEW(struct remote);
-	uint64_t on_stack;
+	uint64_t pointer = thread->stack_pointer;
 
 	if (key->goroutine || !thread->tid)
 		return false;
-	if (thread->stack_pointer > key->frame &&
-	    thread->stack_pointer - key->frame < MAX_STACK_BYTES)
+	if (pointer > key->frame && pointer - key->frame < MAX_STACK_BYTES)
 		return true;
-	remote->tid = thread->tid;
-	return ARCH_X86_64 && remote__read(remote, key->frame, &on_stack, sizeof(on_stack)) &&
-	       on_stack != call->return_address;
+	if (ARCH_X86_64)
+		return !may_hold(thread->tid, key->frame, key->frame + ARCH_CALL_SIZE,
+				 call->return_address);
+	/* On arm64 the function saves its return address somewhere in its own frame. */
+	return pointer && pointer < key->frame && key->frame - pointer < MAX_SEARCHED_BYTES &&
+	       !may_hold(thread->tid, pointer, key->frame, call->return_address);
 }
 
 static void count_loss(const struct bpf_object *object, uint64_t amount)

@@ -12,6 +12,7 @@ from . import parts
 
 MAIN_GUEST = "6.1"
 SMOKE_GUESTS = ["6.12-arm64", "6.1-arm64", "5.10", "6.12"]
+MAIN_GUEST_MARKS = "not host_only and (smoke or (guest_only or left) and not slow)"
 FUZZ_SECONDS = 2
 HOST = "live on the host"
 CAP_PERFMON, CAP_BPF, CAP_SYS_ADMIN = 38, 39, 21
@@ -74,7 +75,7 @@ class Run:
             with ThreadPoolExecutor(1) as background:
                 background.submit(parts.prepare, [*SMOKE_GUESTS, MAIN_GUEST])
                 self.live(HOST, ["-m", "not guest_only"])
-            main_selection = ["-m", "not host_only and (smoke or (guest_only or left) and not slow)",
+            main_selection = ["-m", MAIN_GUEST_MARKS,
                               *(f"--left={result.test}" for result in self.results[HOST]
                                 if result.outcome == "skipped")]
         else:

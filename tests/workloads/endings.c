@@ -96,7 +96,7 @@ FUNCTION(ends_past_data, "mov 1f(%rip), %eax; jmp 2f; 1: .long 0xc3c3c3c3; 2: re
 #else
 FUNCTION(ends_at_once, "ret");
 FUNCTION(ends_after_loop, "1: lsr w0, w0, 1; cbnz w0, 1b; ret");
-FUNCTION(ends_past_data, "ldr w0, 1f; b 2f; 1: .long 0xd65f03c0; 2: ret");
+FUNCTION(ends_past_data, "mov w0, 0; ldr w0, 1f; b 2f; 1: .long 0xd65f03c0; 2: ret");
 #endif
 
 static ucontext_t fibers[2], home;
