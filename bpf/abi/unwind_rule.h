@@ -39,6 +39,8 @@ enum unwind_place {
 
 /* The caller made no call: a runtime pushed the address at which it was interrupted. */
 #define UNWIND_FLAG_INJECTED 1U
+/* The rule leads to the caller's caller. */
+#define UNWIND_FLAG_SKIPS_CALLER 2U
 
 /* Unused fields are zero, so rules compare as bytes. All zeroes means "use the frame pointer". */
 struct unwind_rule {

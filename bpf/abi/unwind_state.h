@@ -14,6 +14,13 @@ struct unwind_value {
 	__u64 form; /* enum unwind_value_form */
 };
 
+/* How much of its frame a function has at its very start or end. See unwind_edge.h. */
+enum unwind_edge {
+	UNWIND_EDGE_NONE, /* all of it, as far as is known */
+	UNWIND_EDGE_BARE,
+	UNWIND_EDGE_PUSHED, /* only the caller's frame pointer */
+};
+
 struct unwind_state {
 	__u64 pc, sp;
 	struct unwind_value fp, bx;
@@ -21,7 +28,7 @@ struct unwind_state {
 	__u8 is_innermost;  /* the frame was interrupted, by the kernel or by a signal */
 	__u8 has_registers; /* those of the last interruption still hold */
 	__u8 sp_is_bound;   /* the real stack pointer is at or above sp */
-	__u32 reserved;
+	__u32 edge;	    /* enum unwind_edge, for an innermost frame that has no rule */
 	__u64 signal_frame; /* where those registers are, or 0 for the array below */
 	__u64 registers[ARCH_REG_COUNT];
 };
@@ -37,7 +44,7 @@ ABI_INLINE void unwind_state__start(struct unwind_state *state, const struct use
 	state->is_innermost = true;
 	state->has_registers = true;
 	state->sp_is_bound = false;
-	state->reserved = 0;
+	state->edge = UNWIND_EDGE_NONE;
 	state->signal_frame = 0;
 }
 

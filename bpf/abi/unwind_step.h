@@ -89,6 +89,23 @@ ABI_INLINE enum unwind_result unwind__by_frame_pointer(struct unwind_state *stat
 	return UNWIND_MORE;
 }
 
+ABI_INLINE enum unwind_result unwind__at_edge(struct unwind_state *state, void *memory)
+{
+	__u64 sp = state->sp + (state->edge == UNWIND_EDGE_PUSHED ? 8 : 0), pc;
+
+	if (ARCH_ARM64 ? !unwind__read_register(state, ARCH_REG_RA, memory, &pc)
+		       : !unwind_read(memory, sp, &pc))
+		return UNWIND_STUCK;
+
+	state->pc = pc & ARCH_CODE_MASK;
+	state->sp = sp + ARCH_CALL_SIZE;
+	state->sp_is_bound = ARCH_ARM64;
+	state->after_call = true;
+	state->is_innermost = false;
+	state->has_registers = false;
+	return UNWIND_MORE;
+}
+
 /* The handler may have run on an alternate stack, so the interrupted sp can be anywhere. */
 ABI_INLINE enum unwind_result unwind__by_signal_frame(struct unwind_state *state, void *memory)
 {
@@ -105,6 +122,7 @@ ABI_INLINE enum unwind_result unwind__by_signal_frame(struct unwind_state *state
 	state->bx = (struct unwind_value){ frame + arch__signal_offset(ARCH_REG_BX),
 					   UNWIND_VALUE_IN_MEMORY };
 	state->signal_frame = frame;
+	state->edge = UNWIND_EDGE_NONE;
 	state->after_call = false;
 	state->is_innermost = true;
 	state->has_registers = true;
@@ -211,6 +229,8 @@ ABI_INLINE enum unwind_result unwind_step(struct unwind_state *state,
 
 	switch (rule->kind) {
 	case UNWIND_KIND_FRAME_POINTER:
+		if (state->is_innermost && state->edge)
+			return unwind__at_edge(state, memory);
 		return unwind__by_frame_pointer(state, memory);
 	case UNWIND_KIND_SIGNAL:
 		return unwind__by_signal_frame(state, memory);

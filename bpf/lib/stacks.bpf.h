@@ -63,6 +63,38 @@ __noinline u64 stack_publish_kernel(u32 slot)
 	return stack_publish(slot);
 }
 
+/*
+ * A thread in a system call stands at the next instruction. For rt_sigreturn, which never returns,
+ * that is another function's; and the call overwrites the registers that would tell.
+ */
+static __always_inline bool is_in_sigreturn(struct task_struct *task, struct user_regs *regs)
+{
+	u64 code, start = user_regs__pc(regs) - sizeof(code);
+
+#if ARCH_X86_64
+	/* mov $15, %rax; syscall */
+	return regs->orig_ax == 15 && unwind_read(NULL, start, &code) &&
+	       code >> 16 == 0x050f0000000f;
+#else
+	/* mov x8, #139; svc */
+	if (!unwind_read(NULL, start, &code) || code != 0xd4000001d2801168)
+		return false;
+	/* The handler came by the link register. The call's number, after orig_x0, is set later. */
+	return (regs->x[ARCH_REG_RA] & ARCH_CODE_MASK) == start ||
+	       (u32)read_kernel_word((u64)find_user_regs(task, regs) + sizeof(*regs) + 8) == 139;
+#endif
+}
+
+/*
+ * Half-way through exec, the old program is gone and the new one has not begun. And a thread that
+ * exits wakes its joiner, which unmaps its stack, before it lets go of the address space.
+ */
+static __always_inline bool may_have_lost_its_stack(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	       BPF_CORE_READ(task, flags) & PF_EXITING;
+}
+
 /* Returns the id of the running task's user stack, NO_USER_STACK, or 0 if there was no room. */
 __noinline u64 stack_take_user(u32 slot)
 {
@@ -73,6 +105,7 @@ __noinline u64 stack_take_user(u32 slot)
 	if (!walker || !read_user_regs(task, &walker->regs))
 		return NO_USER_STACK;
 	unwind_state__start(&walker->progress.state, &walker->regs);
+	walker->progress.state.after_call |= is_in_sigreturn(task, &walker->regs);
 	mappings_revalidate(walker, task);
 	walker->hash = stack_config.seed;
 	walker->stack.count = 0;
@@ -82,8 +115,7 @@ __noinline u64 stack_take_user(u32 slot)
 
 	int result = user_regs__is_native(&walker->regs) ? walk_user_stack(slot) : WALK_STUCK;
 
-	/* Half-way through exec, the old program is gone and the new one has not begun. */
-	if (result == WALK_STUCK && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+	if (result == WALK_STUCK && may_have_lost_its_stack(task))
 		return NO_USER_STACK;
 	walker->stack.flags = result == WALK_ROOT && walker->stack.count < MAX_STACK_WORDS
 				      ? 0

@@ -11,6 +11,8 @@ static __always_inline bool unwind_read(void *memory, __u64 address, __u64 *word
 
 #include "bpf/abi/unwind_step.h"
 
+#include "bpf/abi/unwind_edge.h"
+
 enum walk_result {
 	WALK_MORE = UNWIND_MORE,
 	WALK_ROOT = UNWIND_ROOT,
@@ -176,6 +178,17 @@ __noinline int walk_by_rule(u32 slot, u32 rule_index)
 	return (int)unwind_step(&walker->progress.state, rule, NULL);
 }
 
+/* A snapshot holds no code, so the answer goes with the state. Its buffer is free until then. */
+__noinline int walk_find_edge(u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (walker && walker->progress.state.is_innermost)
+		walker->progress.state.edge =
+			edge__find(&walker->progress.state, (void *)walker->memory.words, NULL);
+	return 0;
+}
+
 /* Adds the frame that the walk stands in, and steps to its caller. */
 __noinline int walk_frame(u32 slot)
 {
@@ -212,6 +225,8 @@ __noinline int walk_frame(u32 slot)
 	if (mapping->module == MODULE_ANONYMOUS && !stack_config.frame_pointers_only) {
 		int result = walk_jit_frame(slot);
 
+		if (result == WALK_NOT_JIT || result == WALK_MISS)
+			walk_find_edge(slot);
 		if (result != WALK_NOT_JIT)
 			return result;
 	}

@@ -4,6 +4,9 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/pool.h"
+#include "libtrace/base/text.h"
+#include "libtrace/stacks/bpf_extents.h"
+#include "bpf/abi/unwind_rule.h"
 
 /* How far from the leaf the kernel's dispatch to a BPF program can be. */
 #define MAX_TRACER_FRAMES 6
@@ -39,6 +42,7 @@ struct naming {
 	struct table early;  /* struct early_key to struct early_frame */
 	struct table frames; /* struct frame_key to struct frame_list */
 	struct table stacks; /* const struct raw_stack * to const struct stack * */
+	struct table bpf_extents;
 	struct pool named;
 	VEC(const struct frame *) building;
 };
@@ -54,6 +58,7 @@ struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel
 	naming->early = TABLE_OF(struct early_key, struct early_frame);
 	naming->frames = TABLE_OF(struct frame_key, struct frame_list);
 	naming->stacks = TABLE_OF(const struct raw_stack *, const struct stack *);
+	naming->bpf_extents = BPF_EXTENTS;
 	return naming;
 }
 
@@ -66,6 +71,7 @@ void naming__free(struct naming *naming)
 	table__done(&naming->early);
 	table__done(&naming->frames);
 	table__done(&naming->stacks);
+	table__done(&naming->bpf_extents);
 	pool__done(&naming->named);
 	VEC_DONE(&naming->building);
 	free(naming);
@@ -128,17 +134,34 @@ static size_t resolve_user(struct naming *naming, const struct frame_key *key, s
 	return 1;
 }
 
+static void resolve_kernel(struct naming *naming, uint64_t address, struct frame *out)
+{
+	kernel_symbols__resolve(naming->kernel_symbols, address, out);
+	if (bpf_extents__refute(&naming->bpf_extents, out)) {
+		out->name = "[unknown]";
+		out->unnamed = true;
+		out->offset = 0;
+	}
+}
+
+/* Only some of Go's runtime does, so no other frame's rule is looked up again. */
+static bool hides_its_caller(struct naming *naming, uint64_t word, const struct frame *frame)
+{
+	return text__starts_with(frame->name, "runtime.") &&
+	       code_maps__rule(naming->maps, word).flags & UNWIND_FLAG_SKIPS_CALLER;
+}
+
 /* For a kernel frame, the key's address is the stack's own word, and its word the call's. */
 static struct frame_list name_frame(struct naming *naming, const struct frame_key *key)
 {
 	struct frame_list *list = table__insert(&naming->frames, key, NULL);
-	struct frame frames[MODULE_MAX_FRAMES];
+	struct frame frames[MODULE_MAX_FRAMES + 1];
 
 	if (list->frames)
 		return *list;
 	list->count = 1;
 	if (key->is_kernel)
-		kernel_symbols__resolve(naming->kernel_symbols, key->word, frames);
+		resolve_kernel(naming, key->word, frames);
 	else
 		list->count = resolve_user(naming, key, frames);
 
@@ -149,6 +172,8 @@ static struct frame_list name_frame(struct naming *naming, const struct frame_ke
 		frames[i].offset += after_call;
 		frames[i].address = key->address ?: frames[i].address + after_call;
 	}
+	if (!key->is_kernel && hides_its_caller(naming, key->word, &frames[list->count - 1]))
+		frames[list->count++] = (struct frame){ .name = "[unknown]", .unnamed = true };
 	list->frames = mem__copy(frames, list->count * sizeof(*frames));
 	return *list;
 }

@@ -39,6 +39,7 @@ struct painter {
 };
 
 static const struct unwind_rule root_rule = { .kind = UNWIND_KIND_ROOT };
+static const struct unwind_rule dead_end_rule = { .kind = UNWIND_KIND_DEAD_END };
 
 static enum role role_of(const struct gopclntab *table, const struct go_function *function)
 {
@@ -84,12 +85,19 @@ static struct frame_shape shape_of(int32_t delta)
 	return shape;
 }
 
-static void paint_up_to(struct painter *painter, uint64_t end, const struct frame_shape *shape)
+static void paint_rule(struct painter *painter, uint64_t end, const struct unwind_rule *rule)
 {
 	struct code_range range = { painter->rest.start, MIN(end, painter->rest.end) };
-	struct unwind_rule rule = shape ? frame_shape__to_rule(shape) : root_rule;
 
-	if (painter->role == ROLE_INJECTED && shape) {
+	canvas__paint(painter->canvas, range, rule);
+	painter->rest.start = MAX(range.start, range.end);
+}
+
+static void paint_up_to(struct painter *painter, uint64_t end, const struct frame_shape *shape)
+{
+	struct unwind_rule rule = frame_shape__to_rule(shape);
+
+	if (painter->role == ROLE_INJECTED) {
 		rule.flags = UNWIND_FLAG_INJECTED;
 		if (ARCH_ARM64) {
 			/* The handler made room there for the link register that it replaced. */
@@ -98,8 +106,7 @@ static void paint_up_to(struct painter *painter, uint64_t end, const struct fram
 			rule.fp_offset -= rule.fp_place == UNWIND_PLACE_CFA ? 16 : 0;
 		}
 	}
-	canvas__paint(painter->canvas, range, &rule);
-	painter->rest.start = MAX(range.start, range.end);
+	paint_rule(painter, end, &rule);
 }
 
 static void paint_delta(void *context, uint64_t start, uint64_t end, int32_t delta)
@@ -125,17 +132,24 @@ static void paint_delta(void *context, uint64_t start, uint64_t end, int32_t del
 	paint_up_to(painter, MIN(end, painter->switch_address), &shape);
 
 	if (painter->role == ROLE_SCHEDULER || (painter->cuts_chain && delta)) {
-		paint_up_to(painter, end, NULL);
+		paint_rule(painter, end,
+			   painter->role == ROLE_SCHEDULER ? &root_rule : &dead_end_rule);
 		return;
 	}
 	/*
 	 * On another stack, only the frame pointer leads back. Before Go 1.21, x86-64's systemstack
 	 * and asmcgocall have none of their own, so the walk goes on from their caller's caller.
 	 */
-	if (ARCH_X86_64 && !painter->has_frame)
+	bool skips_caller = ARCH_X86_64 && !painter->has_frame;
+
+	if (skips_caller)
 		shape = shape_of(8);
 	shape.has_frame_pointer = shape.slots[INSN_FP];
-	paint_up_to(painter, end, &shape);
+
+	struct unwind_rule rule = frame_shape__to_rule(&shape);
+
+	rule.flags = skips_caller ? UNWIND_FLAG_SKIPS_CALLER : 0;
+	paint_rule(painter, end, &rule);
 }
 
 void go_rules__paint(const struct gopclntab *table, struct file_window *code, struct canvas *canvas)

@@ -46,9 +46,9 @@ static const struct landmark landmarks[] = {
 		  0),
 	  .strokes = { { 0, 6, UNWIND_KIND_OFFSET, 8 }, { 6, 16, UNWIND_KIND_OFFSET, 16 } } },
 #else
-	/* mov x8, #SYS_rt_sigreturn; svc, and the pc that the kernel shows during that call */
+	/* mov x8, #SYS_rt_sigreturn; svc */
 	{ PATTERN(WORD(0xd2801168), WORD(0xd4000001)), .is_returned_to = true,
-	  .strokes = { { 0, 9, UNWIND_KIND_SIGNAL, 0 } } },
+	  .strokes = { { 0, 8, UNWIND_KIND_SIGNAL, 0 } } },
 	/* glibc's clone: mov x8, #SYS_clone; svc; cmp x0, #0; b.eq child */
 	{ PATTERN(WORD(0xd2801b88), WORD(0xd4000001), WORD(0xf100001f), ANY, 0, 0, 0x54),
 	  .strokes = { { 8, 16, UNWIND_KIND_CLONE, 0 } } },

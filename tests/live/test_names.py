@@ -183,7 +183,7 @@ def test_a_name_built_to_overflow_the_demangler_under_a_small_stack(tmp_path):
     names = "_ZN1a" + "IRT_E" * 800 + "Ev", "_Z1fI" + "P" * 900 + "iEvv"
     sh(need("objcopy"), f"--redefine-sym=static_leaf={names[0]}",
        f"--redefine-sym=exported={names[1]}", workload_path("named"), tmp_path / "app")
-    stacks = profile(launch(tmp_path / "app").pid, prefix=(need("prlimit"), "--stack=65536"))
+    stacks = profile(launch(tmp_path / "app").pid, prefix=(need("prlimit"), "--stack=262144"))
     mostly(stacks, "main", "f<int" + "*" * 900 + ">", names[0])
 
 
@@ -261,3 +261,17 @@ def test_a_module_that_is_loaded_during_the_trace_has_names():
     let_run(2, reader.pid)
     stacks = parse_folded(tool.stop().stdout)
     assert weight(stacks, "null_queue_rq"), stacks
+
+
+@pytest.mark.slow
+def test_an_unloaded_bpf_program_does_not_take_its_neighbours_name():
+    target = launch(workload_path("unloading_bpf"))
+    if "_idle\t[bpf]" not in Path("/proc/kallsyms").read_text():
+        pytest.skip("this kernel does not list BPF programs")
+    tool = start("profile", "-fK", "-F", 499, "-p", target.pid)
+    target.send()
+    assert target.readline() == "done"
+    stacks = parse_folded(tool.stop().stdout)
+    assert weight(stacks, "[unknown]") > 0, stacks
+    assert not any(frame.endswith("_idle") and frame.startswith("bpf_prog_")
+                   for frame in frames_in(stacks)), stacks

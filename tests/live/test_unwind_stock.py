@@ -7,7 +7,7 @@ import pytest
 
 from harness import (ARCH, IN_GUEST, ROOT, defer, need, parse_folded, run, sh, spawn, start,
                      stretched, wait_until, weight, workload_path)
-from harness.procfs import cpu_seconds
+from harness.procfs import cpu_seconds, let_run
 from harness.servers import Postgres
 
 HERTZ = 99 if IN_GUEST else 997
@@ -18,7 +18,7 @@ SLOWER = 23 if IN_GUEST else HERTZ
 GLIBC_CALLED_BY_ROOTS = ("__libc_start_main", "start_thread")
 GO_ROOTS = {f"runtime.{name}" for name in ("goexit", "mstart", "mcall", "morestack", "rt0_go")}
 if ARCH == "aarch64":
-    GO_ROOTS |= {"_rt0_arm64_linux", "runtime.systemstack"}
+    GO_ROOTS |= {"_rt0_arm64_linux"}
 
 BUSY_JAVASCRIPT = """
 const fs = require('fs');
@@ -34,6 +34,14 @@ function tick() {
   if (process.cpuUsage(began).user < microseconds) setImmediate(tick);
 }
 tick();
+"""
+TINY_CALLS = """
+function leaf(x) { return x * 3 + 1 | 0; }
+function middle() { let sum = 0; for (let i = 0; i < 1000; i++) sum = leaf(sum); return sum; }
+for (let round = 0; ; round++) {
+  middle();
+  if (round == 20000) require('fs').writeSync(1, 'warm\\n');
+}
 """
 
 
@@ -91,7 +99,14 @@ def watch(pids, request, seconds):
 def test_signal_handlers_threads_and_the_vdso():
     stacks = profile(workload_path("unwind_tour"), 3000 if IN_GUEST else 1000)
     assert_share(stacks, has_glibc_root)
-    assert weight(stacks, "main", "realigned", "sort_and_print") > 0 or IN_GUEST
+    assert weight(stacks, "main", "realigned", "sort_and_print") > 0
+
+
+@pytest.mark.smoke
+def test_a_signal_return_is_not_named_after_the_next_function():
+    stacks = profile(workload_path("returning_signals"), 1000 if IN_GUEST else 400,
+                     hertz=HERTZ if IN_GUEST else 9973)
+    assert weight(stacks, "never_runs") == 0 < weight(stacks, "trampoline")
 
 
 @pytest.mark.slow
@@ -109,19 +124,21 @@ def test_static_stripped_musl_with_no_cfi():
     assert_share(stacks, is_not_truncated)
     # _start and clone, and each unnamed function under one name
     roots = {user_frames(stack)[0] for stack in stacks} - {"[truncated]"}
-    assert len(roots) == 2 or IN_GUEST and len(roots) == 1  # few samples may miss the threads
+    assert len(roots) == 2
     assert len({frame for stack in stacks for frame in user_frames(stack)}) < 120
 
 
 @pytest.mark.smoke
 def test_stripped_go():
     stacks = profile(workload_path("busy_go"), 6000 if IN_GUEST else 3000, hertz=SLOWER)
-    assert_share(stacks, lambda frames: frames[0] in GO_ROOTS)
+    # Before Go 1.21, nothing leads back from arm64's system stack.
+    assert_share(stacks, lambda frames: frames[0] in GO_ROOTS or
+                 ARCH == "aarch64" and frames[:2] == ["[truncated]", "runtime.systemstack"])
     # A frame pointer would skip the caller of a leaf that has no frame.
     leaves = [stack for stack in stacks if stack.has("main.leaf") and not stack.has("[truncated]")]
     chain = ("main.work", *["main.recurse"] * 31, "main.middle", "main.leaf")
     assert weight(leaves, *chain) == weight(leaves)
-    assert leaves or IN_GUEST
+    assert leaves
 
 
 @pytest.mark.slow
@@ -131,6 +148,10 @@ def test_c_called_from_go():
     # Until libc's rules are published, a walk cannot leave the system stack.
     assert_share(in_c, lambda frames: frames[:3] == ["runtime.goexit", "runtime.main", "main.main"],
                  0.8)
+    # Before Go 1.21 this caller cannot be found, and must not be left out in silence.
+    callers = {stack.frames[stack.frames.index("runtime.asmcgocall") - 1]
+               for stack in in_c if stack.has("runtime.asmcgocall")}
+    assert callers and callers <= {"runtime.cgocall", "[unknown]", "[truncated]"}
 
 
 @pytest.mark.slow
@@ -150,6 +171,21 @@ def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
     assert any(stack.has("uv_run") and stack.frames[-1].endswith("_[k]") and
                any("readStatus" in frame and frame.endswith("_[j]") for frame in stack.frames)
                for stack in stacks)
+
+
+@pytest.mark.slow
+def test_a_jit_function_that_is_starting_or_ending_keeps_its_caller(tmp_path):
+    node = spawn(need("node"), "--perf-basic-prof", "--no-turbo-inlining", "-e", TINY_CALLS,
+                 cwd=tmp_path)
+    assert node.readline() == "warm"
+    defer(Path(f"/tmp/perf-{node.pid}.map").unlink)
+    tool = start("profile", "-fU", "-F", HERTZ, "-p", node.pid)
+    let_run(stretched(0.5), node.pid)
+    callers = Counter()
+    for stack in parse_folded(tool.stop().stdout):
+        if "*leaf" in stack.frames[-1] and not stack.has("[truncated]"):
+            callers["middle" in stack.frames[-2]] += stack.weight
+    assert callers[True] >= 20 and callers[False] == 0
 
 
 @pytest.mark.slow

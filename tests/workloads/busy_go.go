@@ -1,7 +1,7 @@
 // flags: -ldflags='-s -w'
 
 // Keeps Go's runtime busy for some milliseconds of CPU time: the collector, the scheduler, growing
-// stacks, assembly, the vDSO, and a leaf with no frame.
+// stacks, assembly, the vDSO, and a leaf with no frame. That leaf gets most of the last quarter.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 )
 
 var garbage [64][]*int
+var onlyLeaf bool
 
 //go:noinline
 func leaf(n int) int {
@@ -38,6 +39,9 @@ func recurse(depth int) int {
 
 func work(round int, done *sync.WaitGroup) {
 	recurse(30)
+	for i := 0; onlyLeaf && i < 20; i++ {
+		recurse(30)
+	}
 	sha256.Sum256(make([]byte, 1<<14))
 	for i := 0; i < 500; i++ {
 		garbage[round%64] = make([]*int, 20)
@@ -55,6 +59,7 @@ func cpuMilliseconds() int {
 func main() {
 	limit, _ := strconv.Atoi(os.Args[1])
 	for round := 0; round < 20 || cpuMilliseconds() < limit; round += 2 {
+		onlyLeaf = limit > 0 && cpuMilliseconds() > limit/4*3
 		var done sync.WaitGroup
 		done.Add(2)
 		go work(round, &done)

@@ -62,12 +62,19 @@ STAGE void signal_self(int flags)
 	raise(SIGUSR1);
 }
 
-STAGE void *do_nothing(void *argument)
+STAGE void *work_until(void *end)
 {
-	return argument;
+	while (end && clock() < *(clock_t *)end) {
+		for (int round = 0; round < 20; round++)
+			sort_and_print();
+	}
+	return NULL;
 }
 
-/* An argument repeats the tour for that many milliseconds of CPU time. */
+/*
+ * An argument repeats the tour for that many milliseconds of CPU time. The first stage and a thread
+ * then get an eighth each, so that even a few samples fall in both.
+ */
 int main(int argc, char **argv)
 {
 	clock_t end = argc > 1 ? strtol(argv[1], NULL, 10) * (CLOCKS_PER_SEC / 1000) : 0;
@@ -79,8 +86,13 @@ int main(int argc, char **argv)
 			signal_self(0);
 		}
 		signal_self(SA_ONSTACK);
-		if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL))
+		if (pthread_create(&thread, NULL, work_until, NULL) || pthread_join(thread, NULL))
 			return 1;
-	} while (clock() < end);
-	return 0;
+	} while (clock() < end / 8 * 6);
+	while (end && clock() < end / 8 * 7) {
+		for (int round = 0; round < 20; round++)
+			FIRST_STAGE();
+	}
+	return end &&
+	       (pthread_create(&thread, NULL, work_until, &end) || pthread_join(thread, NULL));
 }
