@@ -6,6 +6,7 @@
 #include "libtrace/base/pool.h"
 #include "libtrace/base/text.h"
 #include "libtrace/stacks/bpf_extents.h"
+#include "libtrace/unwind/landmarks.h"
 #include "bpf/abi/unwind_rule.h"
 
 /* How far from the leaf the kernel's dispatch to a BPF program can be. */
@@ -151,14 +152,29 @@ static bool hides_its_caller(struct naming *naming, uint64_t word, const struct 
 	       code_maps__rule(naming->maps, word).flags & UNWIND_FLAG_SKIPS_CALLER;
 }
 
+/* The kernel plants its address as a return address, so the byte before is another function's. */
+static bool returns_to_trampoline(struct naming *naming, uint64_t word)
+{
+	struct module *module = code_maps__module(naming->maps, word__module(word));
+
+	return word__kind(word) == WORD_MODULE && word & WORD_AFTER_CALL && module &&
+	       module__elf(module) &&
+	       landmarks__is_signal_trampoline(module__elf(module), (word & WORD_OFFSET_MASK) + 1);
+}
+
 /* For a kernel frame, the key's address is the stack's own word, and its word the call's. */
 static struct frame_list name_frame(struct naming *naming, const struct frame_key *key)
 {
 	struct frame_list *list = table__insert(&naming->frames, key, NULL);
 	struct frame frames[MODULE_MAX_FRAMES + 1];
+	struct frame_key exact = *key;
 
 	if (list->frames)
 		return *list;
+	if (!key->is_kernel && returns_to_trampoline(naming, key->word)) {
+		exact.word = (key->word & ~WORD_AFTER_CALL) + 1;
+		key = &exact;
+	}
 	list->count = 1;
 	if (key->is_kernel)
 		resolve_kernel(naming, key->word, frames);

@@ -27,6 +27,7 @@ struct landmark {
 #define PATTERN(...) .pattern = { __VA_ARGS__ }, .size = ARRAY_SIZE(((int16_t[]){ __VA_ARGS__ }))
 #define WORD(word) (word) & 0xff, ((word) >> 8) & 0xff, ((word) >> 16) & 0xff, (word) >> 24
 
+/* The signal trampoline comes first. */
 static const struct landmark landmarks[] = {
 #if ARCH_X86_64
 	/* mov $SYS_rt_sigreturn, %rax; syscall */
@@ -65,6 +66,15 @@ static bool matches(const struct landmark *landmark, const uint8_t *bytes, size_
 		if (i == size || (landmark->pattern[i] != ANY && landmark->pattern[i] != bytes[i]))
 			return false;
 	return true;
+}
+
+bool landmarks__is_signal_trampoline(const struct elf_file *file, uint64_t file_offset)
+{
+	const struct landmark *trampoline = &landmarks[0];
+	uint8_t bytes[ARRAY_SIZE(trampoline->pattern)];
+
+	return !elf_file__read(file, file_offset, bytes, trampoline->size) &&
+	       matches(trampoline, bytes, trampoline->size);
 }
 
 /* The last byte of a no-op or of a trap. */

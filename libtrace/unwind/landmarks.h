@@ -9,3 +9,5 @@ void landmarks__paint(struct file_window *code, struct canvas *canvas);
 
 /* The stub at the file's entry point, if it is one. A library's may be an ordinary function. */
 void landmarks__paint_entry(struct file_window *code, uint64_t entry, struct canvas *canvas);
+
+bool landmarks__is_signal_trampoline(const struct elf_file *file, uint64_t file_offset);

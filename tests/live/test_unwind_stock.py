@@ -103,10 +103,11 @@ def test_signal_handlers_threads_and_the_vdso():
 
 
 @pytest.mark.smoke
-def test_a_signal_return_is_not_named_after_the_next_function():
+def test_a_signal_trampoline_is_not_named_after_its_neighbours():
     stacks = profile(workload_path("returning_signals"), 1000 if IN_GUEST else 400,
                      hertz=HERTZ if IN_GUEST else 9973)
-    assert weight(stacks, "never_runs") == 0 < weight(stacks, "trampoline")
+    assert weight(stacks, "never_runs") == 0 == weight(stacks, "never_runs_either")
+    assert weight(stacks, "trampoline", "on_signal") > 0
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 /*
  * Returns from signal handlers for that many milliseconds of CPU time. The trampoline is its own,
- * and is followed at once by a function that never runs.
+ * and lies between two functions that never run.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -18,13 +18,15 @@
 #define SIGRETURN "mov x8, #139; svc #0"
 #endif
 
-__asm__(".pushsection .text\n.balign 16\nnop\n" FUNCTION("trampoline", SIGRETURN)
-		FUNCTION("never_runs", "ret") ".popsection");
+__asm__(".pushsection .text\n.balign 16\n" FUNCTION("never_runs_either", "nop")
+		FUNCTION("trampoline", SIGRETURN) FUNCTION("never_runs", "ret") ".popsection");
 
 void trampoline(void);
 
 static void on_signal(int number)
 {
+	for (volatile int i = 0; i < 300; i++)
+		continue;
 }
 
 int main(int argc, char **argv)
