@@ -29,6 +29,8 @@ void perf_maps__poll(struct perf_maps *maps);
 /* Reads what is new in every map, such as one that was written at exit. */
 void perf_maps__refresh(struct perf_maps *maps);
 
+/* Whether no later stack can have that listing. Ask after perf_maps__refresh(). */
+bool perf_maps__has_outgrown(const struct perf_maps *maps, uint64_t listing);
 /* Whether lines of that listing wait for the next refresh, because the map is slow to read. */
 bool perf_maps__is_behind(const struct perf_maps *maps, uint64_t process, uint64_t listing);
 /*
