@@ -8,6 +8,13 @@
 #define PROBE_TEST_TEXT_SIZE 64
 #define PROBE_TEXT_SIZE 256
 
+/*
+ * A cookie is a site's index, or has this bit: then it is that of an event with many sites. With
+ * the low bits of the probed address it makes a key of probe_places.
+ */
+#define PROBE_SHARED_EVENT 0x80000000U
+#define PROBE_PAGE_BITS 12
+
 enum probe_role {
 	ROLE_EVENT, /* stands alone */
 	ROLE_START,
@@ -67,6 +74,7 @@ struct probe_config {
 	__u32 max_level;    /* of nested calls that count; 0 for all */
 	enum probe_pairing pairing;
 	bool has_cookies;
+	bool shares_events;
 	bool filters_tasks;
 	bool skips_tracer;
 	bool checks_tgid;

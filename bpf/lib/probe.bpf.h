@@ -6,10 +6,11 @@
 
 #include "vmlinux/regs.h"
 
-#include "bpf/lib/filter.bpf.h"
+#include "bpf/lib/follow.bpf.h"
 #include "bpf/lib/user_calls.bpf.h"
 
-/* User space sizes it. */
+/* User space sizes both. */
+DEFINE_MAP(probe_places, BPF_MAP_TYPE_HASH, u32, u32, 1, 0);
 DEFINE_MAP(probe_sites, BPF_MAP_TYPE_ARRAY, u32, struct probe_site, 1, 0);
 /*
  * Without cookies each site has a stub, which writes its number here and jumps to the program.
@@ -113,10 +114,23 @@ static __always_inline u32 attached_site(void *ctx)
 	return site ? *site : ~0U;
 }
 
+static __always_inline u32 site_of_registers(struct pt_regs *regs)
+{
+	u32 cookie = attached_site(regs);
+
+	if (!probe_config.shares_events || !(cookie & PROBE_SHARED_EVENT))
+		return cookie;
+
+	u32 place = cookie | PT_REGS_IP(regs) % (1 << PROBE_PAGE_BITS);
+	u32 *site = bpf_map_lookup_elem(&probe_places, &place);
+
+	return site ? *site : ~0U;
+}
+
 #define DEFINE_REGISTERS_PROGRAM(section, name)                                                    \
 	SEC(section) int name(struct pt_regs *ctx)                                                 \
 	{                                                                                          \
-		return probe_fire(ctx, attached_site(ctx), PT_REGS_SP(ctx));                       \
+		return probe_fire(ctx, site_of_registers(ctx), PT_REGS_SP(ctx));                   \
 	}
 
 #define DEFINE_DIRECT_PROGRAM(section, name, slot)                                                 \

@@ -1,10 +1,12 @@
 #include "libtrace/kern/targets.h"
 
+#include <glob.h>
 #include <string.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
+#include "libtrace/sys/cgroup.h"
 
 const char *targets__set_ids(const struct cli_option *row, const char *value)
 {
@@ -29,6 +31,38 @@ bool targets__are_named(const struct target_options *options)
 {
 	return options->tgids.ids.count || options->tids.ids.count || options->cgroup ||
 	       options->comm || options->command;
+}
+
+static bool has_name(const char *comm_path, const char *name)
+{
+	OWNED_FILE FILE *file = fopen(comm_path, "re");
+	char comm[COMM_SIZE] = "";
+
+	if (file && fgets(comm, sizeof(comm), file))
+		comm[strcspn(comm, "\n")] = '\0';
+	return strncmp(comm, name, COMM_SIZE - 1) == 0;
+}
+
+struct table targets__list_processes(const struct target_options *options)
+{
+	struct table tgids = TABLE_OF(uint32_t, bool);
+	glob_t found;
+
+	if (options->cgroup) {
+		OWNED_FD int fd = cgroup__open(options->cgroup);
+
+		return fd < 0 ? tgids : cgroup__members(fd);
+	}
+	if (!options->comm || glob("/proc/[0-9]*/task/*/comm", GLOB_NOSORT, NULL, &found))
+		return tgids;
+	for (char **path = found.gl_pathv; *path; path++) {
+		uint32_t tgid = strtoul(*path + strlen("/proc/"), NULL, 10);
+
+		if (has_name(*path, options->comm))
+			table__insert(&tgids, &tgid, NULL);
+	}
+	globfree(&found);
+	return tgids;
 }
 
 static void describe_ids(FILE *text, const char *label, const struct id_list *list,

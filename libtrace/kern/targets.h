@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/filter.h"
+#include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/cli/cli.h"
 
@@ -49,6 +50,9 @@ cli_setter targets__set_ids;
 
 /* Whether the user named what to trace. */
 bool targets__are_named(const struct target_options *options);
+
+/* A set of uint32_t tgids: those in the cgroup if one is given, else those with the name. */
+struct table targets__list_processes(const struct target_options *options);
 
 /* BCC's banners write a list as "PIDs 1,2" in some tools and "PID [1, 2]" in others. */
 enum id_list_style {

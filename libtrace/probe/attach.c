@@ -5,26 +5,40 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
+#include "libtrace/kern/signals.h"
 #include "libtrace/probe/site_stub.h"
 #include "libtrace/probe/support.h"
+#include "libtrace/probe/uprobe_events.h"
 
 /* Bits of perf_event_attr.config, as /sys/bus/event_source/devices/uprobe/format gives them. */
 #define PERF_RETURN_PROBE 1ULL
 #define PERF_SEMAPHORE_SHIFT 32
 /* The kernel's own "not supported", which has no name outside it. */
 #define ENOTSUPP 524
+#define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
+/* Of links that are made only to find the points that the kernel refuses. */
+#define TRIAL_OWNER UINT64_MAX
+
+struct placement {
+	const struct probe_point *point;
+	uint32_t site;
+	bool is_refused;
+};
 
 struct attaching {
 	struct probe_links *links;
 	const struct probe_plan *plan;
 	const struct probe_side *side;
 	const struct bpf_object *object;
-	int stub_target_fd;
-	size_t failures;
+	struct attach_request request;
+	enum attach_method method;
+	size_t total, settled, failures;
+	uint64_t progress_due_ns;
 	int first_err;
 	const char *first_failed;
 };
@@ -36,6 +50,7 @@ static const char *program_name(enum attach_method method, const struct probe_pl
 
 	switch (method) {
 	case ATTACH_PERF:
+	case ATTACH_SHARED:
 		return "probe_perf";
 	case ATTACH_KPROBES:
 		return "probe_kprobes";
@@ -90,12 +105,26 @@ static int program_fd(const struct attaching *job, enum attach_method method)
 		find_program(job->object, program_name(method, job->plan, job->side)));
 }
 
-/* Takes a descriptor or a negative errno, and returns 0 or that. */
+int probe_plan__store_sites(const struct probe_plan *plan, const struct bpf_object *object,
+			    size_t first)
+{
+	int sites_fd = object__map_fd(object, "probe_sites");
+
+	for (uint32_t i = first; i < plan->sites.count; i++) {
+		if (bpf_map_update_elem(sites_fd, &i, &plan->sites.items[i], BPF_ANY))
+			return log_errno(-errno, "cannot store the probes");
+	}
+	return 0;
+}
+
+static uint32_t process_of(const struct attaching *job, const struct probe_point *point)
+{
+	return job->request.tgid ?: point->tgid;
+}
+
 static int keep(struct attaching *job, int fd)
 {
-	if (fd >= 0)
-		VEC_PUSH(&job->links->fds, fd);
-	return MIN(fd, 0);
+	return probe_links__keep(job->links, job->request.owner, fd);
 }
 
 /* The very file that was read, whatever has since happened to its name. */
@@ -107,8 +136,9 @@ static const char *path_of(const struct binary *binary, char path[static 32])
 	return path;
 }
 
-static int open_perf_event(const struct probe_side *side, const struct probe_point *point)
+static int open_perf_event(const struct attaching *job, const struct probe_point *point)
 {
+	const struct probe_side *side = job->side;
 	struct perf_event_attr event = { .size = sizeof(event) };
 	char path[32];
 	int number;
@@ -128,29 +158,28 @@ static int open_perf_event(const struct probe_side *side, const struct probe_poi
 		event.kprobe_func = point->address ? 0 : (uintptr_t)point->symbol;
 		event.kprobe_addr = point->address;
 	}
-	return number < 0 ? number : support__open_perf_event(&event, point->tgid);
+	return number < 0 ? number : support__open_perf_event(&event, process_of(job, point));
 }
 
 static int load_stub(struct attaching *job, enum attach_method method, uint32_t site)
 {
-	enum bpf_prog_type type =
-		method == ATTACH_TRACEPOINT ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE;
+	bool is_tracepoint = method == ATTACH_TRACEPOINT;
+	int *target_fd = &job->links->stub_target_fds[is_tracepoint];
 
-	if (job->stub_target_fd < 0) {
-		job->stub_target_fd = site_stub__new_target(program_fd(job, method));
-		if (keep(job, job->stub_target_fd))
-			return job->stub_target_fd;
-	}
-	return site_stub__load(type, object__map_fd(job->object, "probe_stub_site"), site,
-			       job->stub_target_fd);
+	if (*target_fd <= 0)
+		*target_fd = site_stub__new_target(program_fd(job, method));
+	if (*target_fd < 0)
+		return *target_fd;
+	return site_stub__load(is_tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+			       object__map_fd(job->object, "probe_stub_site"), site, *target_fd);
 }
 
-static int attach_through_perf(struct attaching *job, size_t index)
+/* Takes a perf event's descriptor, or a negative errno. */
+static int attach_to_event(struct attaching *job, int event_fd, uint32_t site)
 {
 	enum attach_method method =
-		job->side->method == ATTACH_TRACEPOINT ? ATTACH_TRACEPOINT : ATTACH_PERF;
-	uint32_t site = job->side->first_site + index;
-	OWNED_FD int event = open_perf_event(job->side, &job->side->places->items[index]);
+		job->method == ATTACH_TRACEPOINT ? ATTACH_TRACEPOINT : ATTACH_PERF;
+	OWNED_FD int event = event_fd;
 
 	if (event < 0)
 		return event;
@@ -162,7 +191,7 @@ static int attach_through_perf(struct attaching *job, size_t index)
 	}
 
 	/* With no stub the program reads site 0, which is right if there is no other. */
-	bool needs_stub = job->plan->sites.count > 1;
+	bool needs_stub = job->plan->site_room > 1;
 	OWNED_FD int stub = needs_stub ? load_stub(job, method, site) : -1;
 
 	if (needs_stub && stub < 0)
@@ -172,29 +201,59 @@ static int attach_through_perf(struct attaching *job, size_t index)
 	return keep(job, TAKE_FD(event));
 }
 
-/* Points of the same file and process, or of the kernel, in one link. */
-static int attach_together(struct attaching *job, size_t first, size_t count)
+/* The offsets must differ within a page, since that is how the program tells them apart. */
+static int attach_shared(struct attaching *job, const struct uprobe_set *set)
 {
-	const struct probe_point *points = &job->side->places->items[first];
-	OWNED_MEM uint64_t *places = mem__alloc(count, 3 * sizeof(uint64_t));
-	uint64_t *semaphores = places + count, *cookies = semaphores + count;
-	int program = program_fd(job, job->side->method);
+	struct probe_links *links = job->links;
+	int places_fd = object__map_fd(job->object, "probe_places");
+	uint32_t event = PROBE_SHARED_EVENT | ++links->last_shared_event << PROBE_PAGE_BITS;
+
+	links->events = links->events ?: uprobe_events__new();
+	if (!links->events)
+		return -errno;
+
+	int id = uprobe_events__define(links->events, set->path, set->offsets,
+				       set->semaphore_offsets, set->count);
+	int err = id < 0 ? id : attach_to_event(job, uprobe_event__hold(id, set->path), event);
+
+	for (size_t i = 0; !err && i < set->count; i++) {
+		uint32_t place = event | set->offsets[i] % (1 << PROBE_PAGE_BITS);
+
+		err = bpf_map_update_elem(places_fd, &place, &(uint32_t){ set->cookies[i] }, BPF_ANY);
+	}
+	if (!err)
+		VEC_PUSH(job->request.ret_events, id);
+	return err;
+}
+
+/* Points of the same file and process, or of the kernel, in one link. */
+static int attach_together(struct attaching *job, const struct placement *run, size_t run_length)
+{
+	OWNED_MEM uint64_t *places = mem__alloc(run_length, 3 * sizeof(uint64_t));
+	uint64_t *semaphores = places + run_length, *cookies = semaphores + run_length;
+	const struct binary *binary = run->point->binary;
+	int program = program_fd(job, job->method);
+	uint32_t count = 0;
 	char path[32];
 
-	for (size_t i = 0; i < count; i++) {
-		places[i] = points->binary ? points[i].offset : points[i].address;
-		semaphores[i] = points[i].semaphore_offset;
-		cookies[i] = job->side->first_site + first + i;
+	for (const struct placement *each = run; each < run + run_length; each++) {
+		places[count] = binary ? each->point->offset : each->point->address;
+		semaphores[count] = each->point->semaphore_offset;
+		cookies[count] = each->site;
+		count += !each->is_refused;
 	}
-	if (points->binary) {
-		struct uprobe_set set = { path_of(points->binary, path),
-					  places,
-					  semaphores,
-					  cookies,
-					  count,
-					  points->tgid };
+	if (!count)
+		return 0;
+	if (binary) {
+		struct uprobe_set set = { .path = path_of(binary, path),
+					  .offsets = places,
+					  .semaphore_offsets = semaphores,
+					  .cookies = cookies,
+					  .count = count,
+					  .tgid = process_of(job, run->point) };
 
-		return keep(job, uprobe_set__attach(&set, program));
+		return job->method == ATTACH_SHARED ? attach_shared(job, &set)
+						    : keep(job, uprobe_set__attach(&set, program));
 	}
 
 	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi.cnt = count,
@@ -204,48 +263,141 @@ static int attach_together(struct attaching *job, size_t first, size_t count)
 	return keep(job, bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options));
 }
 
-static int attach_alone(struct attaching *job, size_t index)
+static int attach_alone(struct attaching *job, const struct placement *placement)
 {
-	enum attach_method method = job->side->method;
-	const char *symbol = job->side->places->items[index].symbol;
+	enum attach_method method = job->method;
 
 	if (method == ATTACH_RAW || method == ATTACH_TRAMPOLINE)
-		return keep(job, bpf_raw_tracepoint_open(method == ATTACH_RAW ? symbol : NULL,
-							 program_fd(job, method)));
-	return method == ATTACH_UPROBES ? attach_together(job, index, 1)
-					: attach_through_perf(job, index);
+		return keep(job, bpf_raw_tracepoint_open(
+					 method == ATTACH_RAW ? placement->point->symbol : NULL,
+					 program_fd(job, method)));
+	return attach_to_event(job, open_perf_event(job, placement->point), placement->site);
 }
 
-static void attach_run(struct attaching *job, size_t first, size_t end)
+/* Counts points as done, and returns whether to go on. */
+static bool advance(struct attaching *job, size_t count)
 {
-	bool is_multi = job->side->method == ATTACH_KPROBES || job->side->method == ATTACH_UPROBES;
+	uint64_t now_ns = clock__monotonic_ns();
 
-	/* One point that the kernel refuses spoils a whole link. */
-	if (is_multi && end - first > 1 && !attach_together(job, first, end - first))
-		return;
-	for (size_t i = first; i < end; i++) {
-		const char *name = job->side->places->items[i].name;
-		int err = attach_alone(job, i);
-
-		if (err)
-			log_debug("cannot probe %s: %s", name, strerror(-err));
-		if (err && !job->failures++) {
-			job->first_err = err;
-			job->first_failed = name;
-		}
+	job->settled += count;
+	if (now_ns >= job->progress_due_ns) {
+		log_progress("attaching probes: %zu of %zu", job->settled, job->total);
+		job->progress_due_ns = now_ns + PROGRESS_PERIOD_NS;
 	}
+	return !signals__received() && !job->links->is_detached;
+}
+
+static void note_failure(struct attaching *job, const struct placement *placement, int err)
+{
+	log_debug("cannot probe %s: %s", placement->point->name, strerror(-err));
+	if (!job->failures++) {
+		job->first_err = err;
+		job->first_failed = placement->point->name;
+	}
+}
+
+static bool may_be_one_points_fault(int err)
+{
+	return err != -EPERM && err != -EACCES && err != -ESRCH && err != -EMFILE &&
+	       err != -ECANCELED;
+}
+
+/* One point that the kernel refuses spoils a whole link, so a run that fails is halved. */
+static void bisect(struct attaching *job, struct placement *run, size_t count, int err)
+{
+	if (err && count > 1 && may_be_one_points_fault(err)) {
+		size_t half = count / 2;
+
+		if (advance(job, 0))
+			bisect(job, run, half, attach_together(job, run, half));
+		if (advance(job, 0))
+			bisect(job, run + half, count - half,
+			       attach_together(job, run + half, count - half));
+		return;
+	}
+	for (size_t i = 0; err && i < count; i++) {
+		run[i].is_refused = true;
+		if (job->method != ATTACH_KPROBES)
+			note_failure(job, &run[i], err);
+	}
+	advance(job, count);
+}
+
+/* ftrace removes its links one at a time, so what it accepts is put back into a single one. */
+static void attach_kprobes(struct attaching *job, struct placement *run, size_t count)
+{
+	int err = attach_together(job, run, count);
+
+	if (!err)
+		return;
+	job->request.owner = TRIAL_OWNER;
+	bisect(job, run, count, err);
+	job->request.owner = 0;
+	probe_links__release(job->links, TRIAL_OWNER);
+	err = advance(job, 0) ? attach_together(job, run, count) : 0;
+	job->settled = 0;
+	for (size_t i = 0; i < count && advance(job, 1); i++) {
+		int own_err = err || run[i].is_refused ? attach_alone(job, &run[i]) : 0;
+
+		if (own_err)
+			note_failure(job, &run[i], own_err);
+	}
+}
+
+/* Moves to the front as many as can share an event, and returns their number. */
+static size_t gather_distinct(struct placement *run, size_t count)
+{
+	bool is_taken[1 << PROBE_PAGE_BITS] = {};
+	size_t gathered = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct placement placement = run[i];
+		bool *slot = &is_taken[placement.point->offset % ARRAY_SIZE(is_taken)];
+
+		if (*slot)
+			continue;
+		*slot = true;
+		run[i] = run[gathered];
+		run[gathered++] = placement;
+	}
+	return gathered;
+}
+
+/* Takes the next of a run of points in one file, or in the kernel. Returns how many it took. */
+static size_t attach_some(struct attaching *job, struct placement *run, size_t count)
+{
+	if (job->method == ATTACH_KPROBES) {
+		attach_kprobes(job, run, count);
+		return count;
+	}
+	if (job->method == ATTACH_SHARED || job->method == ATTACH_UPROBES) {
+		count = job->method == ATTACH_SHARED ? gather_distinct(run, count) : count;
+		bisect(job, run, count, attach_together(job, run, count));
+		return count;
+	}
+
+	int err = attach_alone(job, run);
+
+	if (err)
+		note_failure(job, run, err);
+	advance(job, 1);
+	return 1;
 }
 
 static int report_failures(const struct attaching *job)
 {
-	size_t count = job->side->places->count;
+	size_t count = job->total;
 	int err = job->first_err;
 	bool is_user_probe = job->side->places->items[0].binary;
 	const char *reason = err == -ENOTSUPP || err == -EINVAL
 				     ? "the kernel does not allow a probe there"
 				     : strerror(-err);
 
+	if (err == -ESRCH && job->request.tgid)
+		return err;
 	if (job->failures < count) {
+		if (job->request.is_repeated)
+			return 0;
 		log_warn("%zu of %zu probes are left out, such as %s: %s; -v lists them",
 			 job->failures, count, job->first_failed, reason);
 		return 0;
@@ -265,52 +417,64 @@ static bool has_place(const struct probe_point *point)
 	return !point->is_exit || point->offset;
 }
 
-int probe_links__attach(struct probe_links *links, const struct probe_plan *plan,
-			const struct bpf_object *object)
+static int attach_side(struct attaching *job)
+{
+	const struct probe_side *side = job->side;
+	OWNED_MEM struct placement *all = mem__alloc(side->places->count, sizeof(*all));
+
+	for (size_t i = 0; i < side->sites.count; i++) {
+		const struct probe_point *point = &side->places->items[i];
+
+		if (has_place(point) && (job->request.binary ? point->binary == job->request.binary
+							     : !side->points->follows))
+			all[job->total++] = (struct placement){ point, side->sites.items[i], false };
+	}
+	job->progress_due_ns = clock__monotonic_ns() + PROGRESS_PERIOD_NS;
+	for (size_t first = 0, end = 0; first < job->total && advance(job, 0);) {
+		while (end < job->total && all[end].point->binary == all[first].point->binary)
+			end++;
+		first += attach_some(job, all + first, end - first);
+	}
+	log_progress_clear();
+	/* The session finds for itself that the run is over. */
+	return job->failures && advance(job, 0) ? report_failures(job) : 0;
+}
+
+int probe_links__attach_file(struct probe_links *links, const struct probe_plan *plan,
+			     const struct bpf_object *object, const struct attach_request *request)
 {
 	/*
 	 * Ends first, so that no start lacks its end. Where an entry is also an exit, the kernel
 	 * runs the later probe first.
 	 */
-	for (size_t side = plan->side_count; side--;) {
-		struct attaching job = { links, plan, &plan->sides[side], object,
-					 .stub_target_fd = -1 };
-		const struct probe_point *points = job.side->places->items;
-		size_t count = job.side->places->count;
-
-		for (size_t first = 0, end = 0; first < count; first = end) {
-			while (end < count && points[end].binary == points[first].binary &&
-			       has_place(&points[end]) == has_place(&points[first]))
-				end++;
-			if (has_place(&points[first]))
-				attach_run(&job, first, end);
-		}
-
-		int err = job.failures ? report_failures(&job) : 0;
+	for (size_t i = plan->side_count; i--;) {
+		const struct probe_side *side = &plan->sides[i];
+		struct attaching job = { links, plan, side, object, *request, .method = side->method };
+		int err = attach_side(&job);
 
 		if (err)
 			return err;
-		if (side == 0)
-			links->attached = count - job.failures;
+		if (i == 0 && !links->attached)
+			links->attached = job.total - job.failures;
 	}
 	return 0;
+}
+
+int probe_links__attach(struct probe_links *links, const struct probe_plan *plan,
+			const struct bpf_object *object)
+{
+	return probe_links__attach_file(links, plan, object, &(struct attach_request){});
 }
 
 int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
 			       const struct bpf_object *object, struct probe_point point,
 			       uint32_t site)
 {
-	struct probe_side side = plan->sides[1];
+	const struct probe_side *side = &plan->sides[1];
+	struct attaching job = { links, plan, side, object, .request.owner = point.tgid,
+				 .method = side->method };
+	struct placement placement = { &point, site, false };
 
-	side.places = &(struct probe_point_list){ .items = &point, .count = 1 };
-	side.first_site = site;
-	return attach_alone(&(struct attaching){ links, plan, &side, object, .stub_target_fd = -1 },
-			    0);
-}
-
-void probe_links__done(struct probe_links *links)
-{
-	VEC_FOR_EACH(&links->fds, fd)
-		close(*fd);
-	VEC_DONE(&links->fds);
+	return job.method == ATTACH_UPROBES ? attach_together(&job, &placement, 1)
+					    : attach_alone(&job, &placement);
 }

@@ -1,6 +1,7 @@
 #include "libtrace/probe/binary.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -9,8 +10,9 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 #include "libtrace/elf/gopclntab.h"
+#include "libtrace/probe/binary_symbols.h"
 #include "libtrace/probe/prototypes.h"
-#include "libtrace/sys/procmaps.h"
+#include "libtrace/sys/procinfo.h"
 
 static bool is_library(const char *file, const char *stem)
 {
@@ -33,8 +35,51 @@ bool binary__is_named(const char *path, const char *name)
 	if (text__starts_with(file, name) &&
 	    (!file[strlen(name)] || strcmp(file + strlen(name), " (deleted)") == 0))
 		return true;
+	/* musl's C library is its loader. */
+	if (text__starts_with(file, "ld-musl-") && (!strcmp(name, "c") || !strcmp(name, "libc")))
+		return true;
 	return is_library(file, name) ||
 	       (text__starts_with(file, "lib") && is_library(file + strlen("lib"), name));
+}
+
+/* These are part of libc from glibc 2.34 on, and always in musl. */
+static bool may_be_in_libc(const char *name)
+{
+	static const char *const files[] = { "libpthread.so.0", "librt.so.1", "libdl.so.2",
+					     "libutil.so.1", "libanl.so.1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (binary__is_named(files[i], name))
+			return true;
+	}
+	return false;
+}
+
+static void count_function(void *context, const struct elf_symbol *symbol, const char *name)
+{
+	*(size_t *)context += symbol->type == STT_FUNC && !strstr(name, "_version_placeholder");
+}
+
+/* What glibc leaves of such a library, for programs that were linked with it. */
+static bool is_placeholder(const struct elf_file *elf)
+{
+	size_t functions = 0;
+
+	return binary_symbols__walk(elf, SHT_DYNSYM, count_function, &functions) && !functions;
+}
+
+const struct procmap *binary__find_mapping(const struct procmaps *maps, const char *name,
+					   const char *own_path)
+{
+	const char *names[] = { name, own_path, may_be_in_libc(name) ? "c" : NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		VEC_FOR_EACH(&maps->mappings, map) {
+			if (names[i] && map->inode && binary__is_named(map->path, names[i]))
+				return map;
+		}
+	}
+	return NULL;
 }
 
 static bool is_native(const struct elf_file *elf)
@@ -100,27 +145,24 @@ static int open_mapped(struct binary *binary, struct target_files *files, const 
 {
 	OWNED_PROCMAPS maps = {};
 	struct file_identity identity;
-	uint32_t tgid = binary->mapping.tgid;
 	char link[64], program[PATH_MAX] = "";
 
-	snprintf(link, sizeof(link), "/proc/%u/exe", tgid);
+	snprintf(link, sizeof(link), "/proc/%u/exe", binary->mapping.tid);
 	if (!*name && readlink(link, program, sizeof(program) - 1) > 0)
 		name = program;
 
-	int err = procmaps__read(&maps, tgid, PROCMAPS_EXECUTABLE);
+	int err = procmaps__read(&maps, binary->mapping.tid, PROCMAPS_EXECUTABLE);
+	const struct procmap *map = binary__find_mapping(&maps, name, NULL);
 
-	VEC_FOR_EACH(&maps.mappings, map) {
-		if (!map->inode || !binary__is_named(map->path, name))
-			continue;
-		binary->mapping.start = map->start;
-		binary->mapping.end = map->end;
-		binary->mapping.device = map->device;
-		binary->mapping.inode = map->inode;
-		binary->mapping.path = binary->path = mem__strdup(map->path);
-		binary->elf = target_files__open_mapped(files, &binary->mapping, &identity);
-		return binary->elf ? 0 : errno == ENOENT ? -ESTALE : -errno;
-	}
-	return err ?: -ENOENT;
+	if (!map)
+		return err ?: -ENOENT;
+	binary->mapping.start = map->start;
+	binary->mapping.end = map->end;
+	binary->mapping.device = map->device;
+	binary->mapping.inode = map->inode;
+	binary->mapping.path = binary->path = mem__strdup(map->path);
+	binary->elf = target_files__open_mapped(files, &binary->mapping, &identity);
+	return binary->elf ? 0 : errno == ENOENT ? -ESTALE : -errno;
 }
 
 static int open_for_process(struct binary *binary, struct target_files *files, const char *name)
@@ -164,16 +206,49 @@ static int explain(int err, const char *name, uint32_t tgid)
 	return log_errno(err, "cannot open %s", *name ? name : "the target's program");
 }
 
-struct binary *binary__open(struct target_files *files, const char *name, uint32_t tgid)
+struct id_list binary__list_threads(uint32_t tgid)
+{
+	struct id_list threads = {};
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", tgid);
+
+	DIR *directory = opendir(path);
+
+	for (struct dirent *entry; directory && (entry = readdir(directory));) {
+		if (isdigit((unsigned char)entry->d_name[0]))
+			VEC_PUSH(&threads.ids, strtoul(entry->d_name, NULL, 10));
+	}
+	if (directory)
+		closedir(directory);
+	return threads;
+}
+
+uint32_t binary__live_thread(uint32_t tgid)
+{
+	struct procinfo info;
+
+	if (procinfo__read(tgid, &info) || !info.has_exited)
+		return tgid;
+
+	OWNED_VEC struct id_list threads = binary__list_threads(tgid);
+
+	return threads.ids.count > 1 ? threads.ids.items[1] : tgid;
+}
+
+struct binary *binary__find(struct target_files *files, const char *name, uint32_t tgid)
 {
 	OWNED(binary) *binary = MEM_NEW(struct binary);
 
-	binary->mapping.tgid = binary->mapping.tid = tgid;
+	binary->mapping.tgid = tgid;
+	binary->mapping.tid = tgid ? binary__live_thread(tgid) : 0;
 
 	int err = tgid ? open_for_process(binary, files, name) : open_unmapped(binary, name);
 
+	if (may_be_in_libc(name) && (err ? err == -ENOENT : is_placeholder(binary->elf)))
+		return binary__find(files, "c", tgid);
 	if (err || !is_native(binary->elf)) {
-		errno = -explain(err ?: -ENOEXEC, name, tgid);
+		errno = err ? -err : ENOEXEC;
 		return NULL;
 	}
 
@@ -182,6 +257,15 @@ struct binary *binary__open(struct target_files *files, const char *name, uint32
 	binary->is_go = go_functions != NULL;
 	binary->mapping.path = binary->path;
 	return TAKE_PTR(binary);
+}
+
+struct binary *binary__open(struct target_files *files, const char *name, uint32_t tgid)
+{
+	struct binary *binary = binary__find(files, name, tgid);
+
+	if (!binary)
+		errno = -explain(-errno, name, tgid);
+	return binary;
 }
 
 void binary__free(struct binary *binary)

@@ -82,10 +82,10 @@ static uint64_t report(const struct probes *probes, uint64_t *reported)
 
 int count_report__run(struct probes *probes)
 {
-	OWNED_MEM uint64_t *reported = mem__alloc(probes->plan.functions.count, sizeof(*reported));
+	OWNED_MEM uint64_t *reported = mem__alloc(probes->plan.function_room, sizeof(*reported));
 	uint64_t total = 0;
 
-	object__resize_map(probes->object, "probe_counts", probes->plan.functions.count);
+	object__resize_map(probes->object, "probe_counts", probes->plan.function_room);
 
 	int err = session__start(probes->session, probes->banner);
 

@@ -9,6 +9,13 @@
 #include "libtrace/base/text.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/probe/support.h"
+#include "libtrace/probe/uprobe_events.h"
+
+/* Room for the other files that a followed target turns out to use, as containers do. */
+#define SPARE_FILES 256
+#define MIN_SPARE_SITES 1024
+#define MAX_SPARE_SITES 16384
+#define SPARE_FUNCTIONS 1024
 
 static int parse_values(struct probe_plan *plan)
 {
@@ -150,6 +157,8 @@ static int choose_method(const struct probe_plan *plan, struct probe_side *side)
 	side->method = kind == PROBE_TRACEPOINT	      ? ATTACH_TRACEPOINT
 		       : support__has_multi_uprobes() ? ATTACH_UPROBES
 						      : ATTACH_PERF;
+	if (side->points->follows && uprobe_events__are_available())
+		side->method = ATTACH_SHARED;
 	return 0;
 }
 
@@ -234,7 +243,7 @@ static int bind_site(struct probe_plan *plan, const struct probe_side *side, siz
 	return err;
 }
 
-static int add_sites(struct probe_plan *plan, struct probe_side *side, struct table *functions)
+static int add_sites(struct probe_plan *plan, struct probe_side *side)
 {
 	const struct probe_points *points = side->points;
 	enum probe_role role = !plan->config.pairing ? ROLE_EVENT
@@ -242,14 +251,13 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side, struct ta
 						     : ROLE_END;
 	int err = 0;
 
-	side->first_site = plan->sites.count;
-	plan->config.direct_sites[role == ROLE_END] = side->first_site;
-	for (size_t i = 0; i < side->places->count && !err; i++) {
+	plan->config.direct_sites[role == ROLE_END] = plan->sites.count;
+	for (size_t i = side->sites.count; i < side->places->count && !err; i++) {
 		const struct probe_point *point = &side->places->items[i];
 		bool has_returned =
 			point->is_exit ? point->site_flags & SITE_IN_CALLER : side->is_return;
 		bool added;
-		uint32_t *function = table__insert(functions, &point->name, &added);
+		uint32_t *function = table__insert(&plan->function_indexes, &point->name, &added);
 
 		if (added) {
 			*function = plan->functions.count;
@@ -267,6 +275,7 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side, struct ta
 		};
 
 		err = bind_site(plan, side, i, &site);
+		VEC_PUSH(&side->sites, plan->sites.count);
 		VEC_PUSH(&plan->sites, site);
 	}
 	/* It costs less, and the kernel does not skip it when it interrupts another probe. */
@@ -281,6 +290,15 @@ static void finish_config(struct probe_plan *plan, const struct target_options *
 	const struct probe_options *options = plan->options;
 	struct probe_config *config = &plan->config;
 
+	plan->site_room = plan->sites.count;
+	plan->function_room = plan->functions.count;
+	if (probe_plan__follows(plan)) {
+		plan->site_room +=
+			MIN(MIN_SPARE_SITES + plan->sites.count * SPARE_FILES, MAX_SPARE_SITES);
+		plan->function_room += SPARE_FUNCTIONS;
+	}
+	for (size_t i = 0; i < plan->side_count; i++)
+		config->shares_events |= plan->sides[i].method == ATTACH_SHARED;
 	for (uint32_t i = 0; i < config->column_count; i++)
 		config->text_columns |= (uint32_t)(plan->columns[i].style == VALUE_TEXT) << i;
 	config->text_count = __builtin_popcount(config->text_columns);
@@ -351,7 +369,8 @@ static int make_sides(struct probe_plan *plan, const struct target_options *targ
 
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets)
 {
-	struct table functions = TABLE_OF(const char *, uint32_t);
+	plan->function_indexes = TABLE_OF(const char *, uint32_t);
+
 	int err = make_sides(plan, targets) ?: follow_goroutines(plan);
 
 	if (!err && plan->options->shows_all_columns && !plan->config.column_count)
@@ -359,16 +378,50 @@ int probe_plan__make(struct probe_plan *plan, const struct target_options *targe
 	for (size_t i = 0; !err && value_at(plan, i); i++)
 		err = place_value(plan, value_at(plan, i));
 	for (size_t i = 0; !err && i < plan->side_count; i++)
-		err = add_sites(plan, &plan->sides[i], &functions);
-	table__done(&functions);
+		err = add_sites(plan, &plan->sides[i]);
 	if (!err)
 		finish_config(plan, targets);
 	prototypes__done(&plan->points->prototypes);
 	return err;
 }
 
+bool probe_plan__follows(const struct probe_plan *plan)
+{
+	return plan->points->follows || (plan->until_points && plan->until_points->follows);
+}
+
+int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
+			 const struct binary *binary)
+{
+	size_t entries = points->all.count, exits = points->exits.count;
+	size_t sites = plan->sites.count, functions = plan->functions.count;
+	int err = 0;
+
+	probe_points__add_file(points, binary);
+	if (plan->config.pairing == PAIR_FRAME)
+		probe_points__add_exits(points, entries);
+	for (size_t i = 0; !err && i < plan->side_count; i++)
+		err = add_sites(plan, &plan->sides[i]);
+	if (plan->sites.count > plan->site_room || plan->functions.count > plan->function_room)
+		err = err ?: -ENOSPC;
+	if (!err)
+		return 0;
+	points->all.count = entries;
+	points->exits.count = exits;
+	plan->sites.count = sites;
+	while (plan->functions.count > functions)
+		table__remove(&plan->function_indexes,
+			      &plan->functions.items[--plan->functions.count]);
+	for (struct probe_side *side = plan->sides; side < plan->sides + plan->side_count; side++)
+		side->sites.count = MIN(side->sites.count, side->places->count);
+	return err;
+}
+
 void probe_plan__done(struct probe_plan *plan)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(plan->sides); i++)
+		VEC_DONE(&plan->sides[i].sites);
+	table__done(&plan->function_indexes);
 	probe_points__free(plan->points);
 	probe_points__free(plan->until_points);
 	VEC_DONE(&plan->sites);

@@ -9,6 +9,7 @@ enum attach_method {
 	ATTACH_PERF,	   /* a perf event for each kprobe or uprobe */
 	ATTACH_KPROBES,	   /* all in one link */
 	ATTACH_UPROBES,	   /* a link for each file and process */
+	ATTACH_SHARED,	   /* events for each file, which processes are let into: uprobe_events.h */
 	ATTACH_TRAMPOLINE, /* fentry or fexit, for a single function */
 	ATTACH_RAW,	   /* a single tracepoint, whose fields are not wanted */
 	ATTACH_TRACEPOINT,
@@ -17,8 +18,8 @@ enum attach_method {
 /* The sites of one end of a pair; with no pairing, the start's are all there is. */
 struct probe_side {
 	struct probe_points *points;
-	const struct probe_point_list *places; /* a site for each */
-	size_t first_site;
+	const struct probe_point_list *places;
+	VEC(uint32_t) sites; /* of each place */
 	enum attach_method method;
 	bool is_return;
 	bool reads_arguments;
@@ -34,10 +35,16 @@ struct probe_plan {
 	size_t side_count;
 	VEC(struct probe_site) sites;
 	VEC(const char *) functions; /* by probe_site.function */
+	struct table function_indexes;
+	size_t site_room, function_room; /* to which those may grow during the run */
 	struct probe_config config;
 };
 
 /* Each reports its failure. The first needs no privilege, and finds mistakes of syntax. */
 int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options);
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets);
+bool probe_plan__follows(const struct probe_plan *plan);
+/* Adds the points and sites of another file. It fails with -ENOSPC, unreported, past the room. */
+int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
+			 const struct binary *binary);
 void probe_plan__done(struct probe_plan *plan);

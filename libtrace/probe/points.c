@@ -4,6 +4,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/kern/signals.h"
 #include "libtrace/probe/tracefs.h"
 #include "libtrace/sys/procinfo.h"
 
@@ -65,6 +66,56 @@ static int open_binary(struct probe_points *points, const char *name, uint32_t t
 	return 0;
 }
 
+void probe_points__add_file(struct probe_points *points, const struct binary *binary)
+{
+	size_t first = points->all.count;
+
+	if (points->spec.kind == PROBE_USDT)
+		probe_points__add_usdt(points, binary);
+	else
+		probe_points__add_user_functions(points, binary);
+	for (size_t i = first; points->follows && i < points->all.count; i++)
+		points->all.items[i].tgid = 0;
+}
+
+/* Takes the file, which may be NULL, and keeps it if nothing better has been found. */
+static bool try_file(struct probe_points *points, struct binary *binary)
+{
+	if (!binary)
+		return false;
+	probe_points__add_file(points, binary);
+
+	bool matches = points->all.count;
+
+	points->all.count = 0;
+	if (matches && points->binaries.count)
+		binary__free(points->binaries.items[--points->binaries.count]);
+	if (points->binaries.count)
+		binary__free(binary);
+	else
+		VEC_PUSH(&points->binaries, binary);
+	return matches;
+}
+
+/* The plan is made from one file that has the probe: this host's, or else some process's. */
+static void open_first_file(struct probe_points *points, const struct target_options *targets)
+{
+	const char *name = points->spec.binary;
+
+	if (try_file(points, binary__find(points->files, name, 0)))
+		return;
+
+	struct table processes = targets__list_processes(targets);
+
+	TABLE_FOR_EACH(&processes, i) {
+		uint32_t tgid = *(const uint32_t *)table__key(&processes, i);
+
+		if (signals__received() || try_file(points, binary__find(points->files, name, tgid)))
+			break;
+	}
+	table__done(&processes);
+}
+
 static int open_binaries(struct probe_points *points, const struct target_options *targets)
 {
 	const char *name = points->spec.binary;
@@ -80,6 +131,11 @@ static int open_binaries(struct probe_points *points, const struct target_option
 	if (!*name && !targets->command)
 		return cli__usage_error("'%s' names no program or library; add one, or give -p",
 					points->text);
+	points->follows = targets__are_named(targets);
+	if (points->follows && !targets->command)
+		open_first_file(points, targets);
+	if (points->binaries.count)
+		return 0;
 	return open_binary(points, *name ? name : targets->command[0], 0);
 }
 
@@ -89,12 +145,8 @@ static int add_matches(struct probe_points *points)
 		return probe_points__add_kernel_functions(points);
 	if (points->spec.kind == PROBE_TRACEPOINT)
 		return probe_points__add_tracepoints(points);
-	VEC_FOR_EACH(&points->binaries, binary) {
-		if (points->spec.kind == PROBE_USDT)
-			probe_points__add_usdt(points, *binary);
-		else
-			probe_points__add_user_functions(points, *binary);
-	}
+	VEC_FOR_EACH(&points->binaries, binary)
+		probe_points__add_file(points, *binary);
 	return 0;
 }
 

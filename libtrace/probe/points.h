@@ -15,7 +15,7 @@ struct probe_point {
 	uint64_t address;     /* a kernel function's, or 0; a user probe's link-time address */
 	uint64_t offset, semaphore_offset; /* in the file */
 	const struct binary *binary;
-	uint32_t tgid;	    /* 0 for every process */
+	uint32_t tgid;	    /* 0 for every process, or for those that are followed */
 	uint8_t site_flags; /* enum probe_site_flag */
 	bool is_exit;
 };
@@ -38,7 +38,9 @@ struct probe_points {
 	struct prototypes prototypes;
 	struct target_files *files;
 	VEC(struct binary *) binaries;
-	const char *indirect_function; /* one that matched, but is chosen at run time */
+	const char *indirect_function; /* one that matched, but whose versions cannot be found */
+	/* The target's processes come and go, so points are of a file, and follower.h places them. */
+	bool follows;
 };
 
 /* Parses the text, which is borrowed. Returns 0 or CLI_BAD_USAGE. */
@@ -48,6 +50,9 @@ DEFINE_OWNED(probe_points, probe_points__free)
 
 /* Finds at least one point, or fails with the nearest names. */
 int probe_points__find(struct probe_points *points, const struct target_options *targets);
+
+/* Adds whatever matches in one more file. */
+void probe_points__add_file(struct probe_points *points, const struct binary *binary);
 
 /*
  * Adds the exits of the user functions from all.items[first] on, and flags their entries. An exit

@@ -43,6 +43,7 @@ void probes__free(struct probes *probes)
 	if (!probes)
 		return;
 	user_calls__free(probes->user_calls);
+	follower__free(probes->follower);
 	probe_links__done(&probes->links);
 	probe_plan__done(&probes->plan);
 	free(probes);
@@ -52,14 +53,9 @@ static int on_attached(void *context)
 {
 	struct probes *probes = context;
 	const struct probe_plan *plan = &probes->plan;
-	int sites_fd = object__map_fd(probes->object, "probe_sites");
-
-	for (uint32_t i = 0; i < plan->sites.count; i++) {
-		if (bpf_map_update_elem(sites_fd, &i, &plan->sites.items[i], BPF_ANY))
-			return log_errno(-errno, "cannot store the probes");
-	}
-
-	int err = probe_links__attach(&probes->links, plan, probes->object);
+	int err = probe_plan__store_sites(plan, probes->object, 0)
+			  ?: probe_links__attach(&probes->links, plan, probes->object)
+			  ?: follower__start(probes->follower);
 
 	snprintf(probes->banner, sizeof(probes->banner),
 		 "Tracing %zu functions for \"%.400s\"... Hit Ctrl-C to end.",
@@ -89,10 +85,12 @@ static int on_stopped(void *context)
 			 unreadable);
 	warn_of_loss(probes, LOSS_SKIPPED, "the kernel skips a probe that interrupts another");
 	warn_of_loss(probes, LOSS_UNPAIRED, "their end was not seen");
-	/* Detaching can be slow, so it waits for the report unless a command may run on. */
-	if (session__options(probes->session)->targets.command)
-		probe_links__done(&probes->links);
-	return 0;
+	return follower__finish(probes->follower);
+}
+
+static void on_detach(void *context)
+{
+	probe_links__detach(&((struct probes *)context)->links);
 }
 
 /* Pairing's maps are large, and its hooks are on the scheduler. */
@@ -113,7 +111,8 @@ static void leave_out_unused_pairing(const struct probe_config *config,
 int probes__join(struct probes *probes, struct session *session, const struct bpf_object *object)
 {
 	static const struct session_hooks hooks = { .attached = on_attached,
-						    .stopped = on_stopped };
+						    .stopped = on_stopped,
+						    .detach = on_detach };
 	struct probe_plan *plan = &probes->plan;
 
 	if (session__options(session)->check)
@@ -127,7 +126,10 @@ int probes__join(struct probes *probes, struct session *session, const struct bp
 	probes->session = session;
 	probes->object = object;
 	*OBJECT_GLOBAL(object, struct probe_config, "probe_config") = plan->config;
-	object__resize_map(object, "probe_sites", plan->sites.count);
+	object__resize_map(object, "probe_sites", plan->site_room);
+	if (plan->config.shares_events)
+		object__resize_map(object, "probe_places", plan->site_room);
+	probes->follower = follower__new(session, plan, &probes->links, object);
 	leave_out_unused_pairing(&plan->config, object);
 	probes->user_calls = user_calls__new(session, plan, &probes->links, object);
 	session__hook(session, &hooks, probes);

@@ -10,14 +10,14 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 
-static int mount_privately(void)
+static int mount_privately(unsigned int attributes)
 {
 	OWNED_FD int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 
 	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
 		return -errno;
 
-	int fd = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	int fd = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
 
 	return fd < 0 ? -errno : fd;
 }
@@ -28,12 +28,19 @@ int tracefs__open(void)
 	struct statfs filesystem;
 
 	if (fd < 0 || fstatfs(fd, &filesystem) || filesystem.f_type != TRACEFS_MAGIC)
-		return mount_privately();
+		return mount_privately(MOUNT_ATTR_RDONLY);
 
 	/* The usual mount is root's alone, and then as good as absent. */
 	OWNED_FD int events = openat(fd, "available_events", O_RDONLY | O_CLOEXEC);
 
 	return events < 0 ? -errno : TAKE_FD(fd);
+}
+
+int tracefs__open_writable(void)
+{
+	int fd = mount_privately(0);
+
+	return fd < 0 ? tracefs__open() : fd;
 }
 
 FILE *tracefs__open_file(int root_fd, const char *path)

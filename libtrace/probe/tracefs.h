@@ -8,6 +8,8 @@
  * attached nowhere: no other process sees it, and it ends with the descriptor.
  */
 int tracefs__open(void);
+/* The same, with files that can be written if any mount allows that. */
+int tracefs__open_writable(void);
 
 /* NULL with errno on failure. */
 FILE *tracefs__open_file(int root_fd, const char *path);

@@ -1,0 +1,147 @@
+#include "libtrace/probe/probed_files.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "libtrace/base/log.h"
+
+#define MAX_FILES 4096
+#define MAX_MOUNT_NAMESPACES 4096
+
+static int define_events(struct probed_files *files, struct probed_file *file)
+{
+	struct attach_request request = { .binary = file->binary, .ret_events = &file->events };
+
+	if (!files->plan->config.shares_events)
+		return 0;
+	return probe_links__attach_file(files->links, files->plan, files->object, &request);
+}
+
+static struct maps_identity identity_of(const struct binary *binary)
+{
+	struct maps_identity identity = { binary->mapping.device, binary->mapping.inode };
+	struct guarded_file *file = identity.inode ? NULL : elf_file__source(binary->elf);
+
+	if (file)
+		guarded_file__maps_identity(file, &identity);
+	return identity;
+}
+
+static int remember(struct probed_files *files, struct maps_identity identity, int index)
+{
+	return *(int *)table__insert(&files->by_identity, &identity, NULL) = index;
+}
+
+int probed_files__start(struct probed_files *files)
+{
+	const struct binary *binary = files->points->binaries.items[0];
+
+	files->by_identity = TABLE_OF(struct maps_identity, int);
+	files->by_mount_ns = TABLE_OF(uint32_t, int);
+	VEC_PUSH(&files->all, (struct probed_file){ .binary = binary });
+	remember(files, identity_of(binary), 0);
+	return define_events(files, &files->all.items[0]);
+}
+
+void probed_files__done(struct probed_files *files)
+{
+	VEC_FOR_EACH(&files->all, file)
+		VEC_DONE(&file->events);
+	VEC_DONE(&files->all);
+	table__done(&files->by_identity);
+	table__done(&files->by_mount_ns);
+}
+
+static void warn_once(struct probed_files *files, const char *path, uint32_t tgid, const char *why)
+{
+	if (!files->has_warned)
+		log_warn("process %u is not probed, nor any other that uses its %s: %s", tgid, path,
+			 why);
+	files->has_warned = true;
+}
+
+/* Takes the binary. */
+static int add_file(struct probed_files *files, struct binary *binary)
+{
+	struct probe_plan *plan = files->plan;
+	struct probed_file file = { .binary = binary };
+	size_t first_site = plan->sites.count;
+	int err = probe_plan__add_file(plan, files->points, binary);
+
+	if (err || plan->sites.count == first_site) {
+		warn_once(files, binary->path, binary->mapping.tgid,
+			  err == -ENOSPC ? "the target has too many such files; narrow it"
+			  : err		 ? "the values cannot be read there"
+					 : "nothing there matches");
+		binary__free(binary);
+		file.binary = NULL;
+	} else {
+		VEC_PUSH(&files->points->binaries, binary);
+		if (probe_plan__store_sites(plan, files->object, first_site) ||
+		    define_events(files, &file))
+			file.binary = NULL;
+	}
+	VEC_PUSH(&files->all, file);
+	return (int)files->all.count - 1;
+}
+
+static int open_mapped(struct probed_files *files, uint32_t tgid, const struct procmap *map)
+{
+	const char *name = files->points->spec.binary;
+	OWNED(binary) *binary = NULL;
+
+	errno = ENOSPC;
+	if (files->all.count < MAX_FILES)
+		binary = binary__find(files->points->files, name, tgid)
+				 ?: binary__find(files->points->files, map->path, tgid);
+	if (!binary) {
+		/* It may have gone meanwhile. */
+		if (errno != ENOENT && errno != ESTALE && errno != ESRCH)
+			warn_once(files, map->path, tgid, strerror(errno));
+		return -1;
+	}
+
+	/* A placeholder such as libpthread leads to another file. */
+	struct maps_identity identity = identity_of(binary);
+	const int *known = table__find(&files->by_identity, &identity);
+	int index = known ? *known : remember(files, identity, add_file(files, TAKE_PTR(binary)));
+
+	return remember(files, (struct maps_identity){ map->device, map->inode }, index);
+}
+
+int probed_files__find_mapped(struct probed_files *files, uint32_t tgid, uint32_t mount_ns,
+			      const struct procmaps *maps)
+{
+	const char *name = files->points->spec.binary;
+
+	if (!*name)
+		return 0;
+
+	const struct procmap *map =
+		binary__find_mapping(maps, name, files->all.items[0].binary->path);
+
+	if (!map || files->links->is_detached)
+		return -1;
+
+	const int *known =
+		table__find(&files->by_identity, &(struct maps_identity){ map->device, map->inode });
+	int index = known ? *known : open_mapped(files, tgid, map);
+
+	if (files->by_mount_ns.count >= MAX_MOUNT_NAMESPACES)
+		table__done(&files->by_mount_ns);
+	if (index >= 0)
+		*(int *)table__insert(&files->by_mount_ns, &mount_ns, NULL) = index;
+	return index;
+}
+
+int probed_files__guess(const struct probed_files *files, uint32_t mount_ns)
+{
+	const int *known = table__find(&files->by_mount_ns, &mount_ns);
+	struct stat own;
+
+	if (!*files->points->spec.binary ||
+	    (!stat("/proc/self/ns/mnt", &own) && own.st_ino == mount_ns &&
+	     !files->all.items[0].binary->mapping.tgid))
+		return 0;
+	return known ? *known : -1;
+}

@@ -1,0 +1,170 @@
+"""User probes go into the target's processes, from their start if possible, and into no other."""
+import os
+import shutil
+import signal
+
+import pytest
+
+from harness import json_lines, need, run, sh, spawn, start, wait_until, workload_path
+from harness.cgroups import Cgroup
+from harness.probed import needs_kprobes, probe_counts
+
+smoke, slow = pytest.mark.smoke, pytest.mark.slow
+LATE = "1 processes were probed late"
+
+
+def calls_in_tree(depth):
+    return 10 * (2 ** (depth + 1) - 1)
+
+
+class Followed:
+    def __init__(self, *argv):
+        self.process = spawn(*argv)
+        self.pid = self.process.pid
+        self.process.readline()
+
+    def do(self, command, number=0):
+        """Returns whether the probed function then has a breakpoint."""
+        self.process.send(f"{command} {number}")
+        pid, has_breakpoint = self.process.readline().split()
+        self.pid = int(pid)
+        return has_breakpoint == "1"
+
+    def is_probed(self):
+        return self.do("look")
+
+
+class Target:
+    """A cgroup or a name, which processes can join and leave."""
+
+    def __init__(self, kind):
+        self.name = f"chosen{os.getpid()}"
+        self.inside, self.outside = (Cgroup(), Cgroup()) if kind == "cgroup" else (None, None)
+        self.args = ["--cgroup", self.inside.path] if self.inside else ["--comm", self.name]
+
+    def add(self, process):
+        self.inside.add(process.pid) if self.inside else process.do(f"={self.name}")
+        return process
+
+    def remove(self, process):
+        self.outside.add(process.pid) if self.outside else process.do("=stranger")
+
+
+@pytest.fixture
+def program(tmp_path):
+    return shutil.copy(workload_path("followed"), tmp_path)
+
+
+def descriptors(tool):
+    return len(os.listdir(f"/proc/{tool.pid}/fd"))
+
+
+def defined_uprobes():
+    return sh(need("unshare"), "-m", "sh", "-ec", "mount -t tracefs none /mnt; "
+              "cat /mnt/uprobe_events").stdout
+
+
+@smoke
+def test_a_commands_children_count_exactly_and_a_bystander_is_untouched(program):
+    bystander = Followed(program)
+    tool = start("funccount", "-j", f"{program}:marked", "--",
+                 "sh", "-c", f"read go; {program} tree 1; {program} call 7")
+    assert not bystander.do("call", 5)
+    tool.send()
+    result = tool.wait()
+    assert (probe_counts(result.stdout), result.stderr) == ({"marked": calls_in_tree(1) + 7}, "")
+
+
+@smoke
+def test_a_deep_tree_of_processes_is_exact_or_says_so(program):
+    result = run("funccount", "-j", ":marked", "--", program, "tree", 4, "thread", 3)
+    count, expected = probe_counts(result.stdout)["marked"], calls_in_tree(4) + calls_in_tree(3)
+    if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12):
+        assert (count, result.stderr) == (expected, "")
+    else:  # an inherited probe can be lost there, if its process is slow to be noticed
+        assert count == expected or (count < expected and "probed late" in result.stderr)
+
+
+@slow
+def test_a_commands_children_are_timed(program):
+    result = run("funclatency", "-j", ":marked", "--", program, "tree", 1)
+    assert (json_lines(result.stdout)[-1]["count"], result.stderr) == (calls_in_tree(1), "")
+
+
+@pytest.mark.parametrize("kind", [pytest.param("cgroup", marks=smoke), "comm"])
+def test_probes_follow_arrivals_forks_and_departures(program, kind):
+    target = Target(kind)
+    member, visitor, bystander = target.add(Followed(program)), Followed(program), Followed(program)
+    tool = start("funccount", "-j", *target.args, f"{program}:marked")
+    at_start = descriptors(tool)
+    assert member.do("call", 100) and not visitor.do("call", 1)
+
+    wait_until(target.add(visitor).is_probed)
+    visitor.do("call", 1000)
+    assert visitor.do("fork") and visitor.do("call", 10000)
+    target.remove(visitor)
+    wait_until(lambda: not visitor.is_probed())
+    visitor.do("call", 1)
+    visitor.process.wait()
+    wait_until(lambda: descriptors(tool) <= at_start)
+
+    assert member.do("call", 100) and not bystander.do("call", 1)
+    result = tool.stop()
+    assert probe_counts(result.stdout) == {"marked": 11200}
+    assert LATE in result.stderr and result.stderr.count("\n") == 1
+    assert not member.is_probed()
+
+
+@slow
+def test_a_process_whose_main_thread_exits_stays_probed(program):
+    target = Target("cgroup")
+    before, after = target.add(Followed(program)), target.add(Followed(program))
+    before.do("behead")
+    tool = start("funccount", "-j", *target.args, f"{program}:marked")
+    after.do("behead")
+    before.do("call", 100)
+    after.do("call", 1000)
+    result = tool.stop()
+    assert (probe_counts(result.stdout), result.stderr) == ({"marked": 1100}, "")
+
+
+@slow
+def test_each_container_is_probed_in_its_own_file(program, tmp_path):
+    def container():
+        return Followed(need("unshare"), "-m", "sh", "-ec", f"mount -t tmpfs app {tmp_path}; "
+                        f"cp {workload_path('followed')} {program}; exec {program}")
+
+    target = Target("cgroup")
+    on_host, first, second = target.add(Followed(program)), target.add(container()), container()
+    tool = start("funccount", "-j", *target.args, f"{program}:marked")
+    wait_until(target.add(second).is_probed)
+    on_host.do("call", 1)
+    first.do("tree", 1)
+    second.do("call", 100)
+    result = tool.stop()
+    assert probe_counts(result.stdout) == {"marked": 101 + calls_in_tree(1)}
+    assert LATE in result.stderr
+
+
+@slow
+def test_a_killed_tool_leaves_no_breakpoint_and_no_definition(program):
+    target = Target("comm")
+    member = target.add(Followed(program))
+    before = set(defined_uprobes().splitlines())
+    tool = start("funccount", *target.args, f"{program}:marked")
+    own = set(defined_uprobes().splitlines()) - before
+    assert own and member.do("fork")
+    tool.stop(signal.SIGKILL, status=-signal.SIGKILL)
+    wait_until(lambda: not own & set(defined_uprobes().splitlines()))
+    assert not member.is_probed()
+
+
+@needs_kprobes
+@smoke
+@pytest.mark.guest_only
+def test_refused_kernel_functions_leave_the_rest_in_one_link():
+    if not os.uname().release.startswith("6.12"):
+        pytest.skip("only this kernel lists functions that it then refuses")
+    tool = start("funccount", "io_*")
+    assert descriptors(tool) < 50
+    tool.stop()
