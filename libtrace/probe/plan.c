@@ -109,9 +109,11 @@ static int find_points(const struct probe_plan *plan, struct probe_points *point
 				 "; narrow it with the help of --list, or raise --max-probes",
 				 points->text, points->all.count, limit);
 	if (!err && points->indirect_function)
-		log_warn(
-			"functions that only pick a version of themselves, such as %s, are left out",
-			points->indirect_function);
+		log_warn("functions whose code may lie outside their file, such as %s, are left out",
+			 points->indirect_function);
+	if (!err && points->unsafe_function)
+		log_warn("functions that a probe would corrupt, such as %s, are left out",
+			 points->unsafe_function);
 	return err;
 }
 

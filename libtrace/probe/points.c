@@ -159,11 +159,15 @@ static int explain_no_match(struct probe_points *points)
 	const char *path = points->binaries.count ? points->binaries.items[0]->path : NULL;
 
 	if (points->indirect_function)
-		return log_error(
-			-ENOENT,
-			"%s only picks a version of itself for this CPU; probe the versions, "
-			"such as '__%s_*', whose names come with the debug symbols",
-			points->indirect_function, points->indirect_function);
+		return log_error(-ENOENT,
+				 "%s picks a version of itself that may lie outside its file, as in "
+				 "the vDSO, where no probe can go; probe a function that calls it",
+				 points->indirect_function);
+	if (points->unsafe_function)
+		return log_error(-ENOENT,
+				 "%s begins with a vector instruction that a probe would corrupt; "
+				 "probe a function that calls it",
+				 points->unsafe_function);
 	points->matcher.is_suggesting = true;
 	add_matches(points);
 

@@ -6,9 +6,13 @@
 #include "libtrace/elf/gopclntab.h"
 #include "libtrace/probe/binary_symbols.h"
 #include "libtrace/probe/go_entry.h"
+#include "libtrace/probe/ifunc.h"
 #include "libtrace/probe/points.h"
+#include "libtrace/probe/vector_entry.h"
 #include "libtrace/sym/debug_file.h"
 #include "libtrace/sym/demangle.h"
+
+#define MAX_INDIRECT_FUNCTIONS 4096
 
 static size_t distance_to_probe(const struct binary *binary, uint64_t function_offset)
 {
@@ -19,14 +23,24 @@ static size_t distance_to_probe(const struct binary *binary, uint64_t function_o
 	return go_entry__find(NATIVE_MACHINE, code);
 }
 
+struct indirect_function {
+	const char *name;
+	uint64_t resolver;
+	bool matches;
+	struct ifunc_versions versions;
+};
+
 struct function_search {
 	struct probe_points *points;
 	const struct binary *binary;
 	const struct gopclntab *go_functions;
 	struct table by_offset; /* to an index in points->all */
+	VEC(struct indirect_function) indirect; /* one for each resolver */
+	bool has_indirect_match;
 };
 
-static void add_function(struct function_search *search, const char *name, const char *symbol,
+/* Returns the function's point, which may be an alias's, or NULL. */
+static struct probe_point *add_function(struct function_search *search, const char *name, const char *symbol,
 			 uint64_t address)
 {
 	struct probe_points *points = search->points;
@@ -39,13 +53,21 @@ static void add_function(struct function_search *search, const char *name, const
 	bool added;
 
 	if (!binary_symbols__code_offset(search->binary->elf, address, &point.offset))
-		return;
+		return NULL;
 	if (search->go_functions && gopclntab__find(search->go_functions, address, &function)) {
 		point.site_flags = SITE_IN_GO;
 		point.address += distance_to_probe(search->binary, point.offset);
 	}
 	if (!binary_symbols__code_offset(search->binary->elf, point.address, &point.offset))
-		return;
+		return NULL;
+
+	int distance = vector_entry__distance(search->binary->elf, point.address);
+
+	if (distance < 0) {
+		points->unsafe_function = point.name;
+		return NULL;
+	}
+	point.offset += distance;
 
 	size_t *index = table__insert(&search->by_offset, &point.offset, &added);
 
@@ -57,6 +79,82 @@ static void add_function(struct function_search *search, const char *name, const
 		points->all.items[*index].name = point.name;
 		points->all.items[*index].symbol = point.symbol;
 	}
+	return &points->all.items[*index];
+}
+
+/* A name that matches stands for its resolver, or else the shortest does. */
+static void add_indirect(struct function_search *search, const char *name, uint64_t resolver,
+			 bool matches)
+{
+	struct indirect_function function = { pool__string(&search->points->strings, name), resolver,
+					      .matches = matches };
+
+	search->has_indirect_match |= matches;
+	VEC_FOR_EACH(&search->indirect, known) {
+		if (known->resolver != resolver)
+			continue;
+		if (matches != known->matches ? matches : strlen(name) < strlen(known->name))
+			*known = function;
+		return;
+	}
+	if (search->indirect.count < MAX_INDIRECT_FUNCTIONS || matches)
+		VEC_PUSH(&search->indirect, function);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct indirect_function *)a)->name,
+		      ((const struct indirect_function *)b)->name);
+}
+
+/* Calls of functions that share their code cannot be told apart, as in "memcpy|memmove". */
+static const char *name_of_version(struct function_search *search, uint64_t address)
+{
+	OWNED_MEM char *names = NULL;
+
+	VEC_FOR_EACH(&search->indirect, function) {
+		VEC_FOR_EACH(&function->versions, version) {
+			if (*version != address)
+				continue;
+
+			OWNED_MEM char *before = names;
+
+			names = mem__printf("%s%s%s", before ?: "", before ? "|" : "", function->name);
+		}
+	}
+	return pool__string(&search->points->strings, names);
+}
+
+static void add_versions(struct function_search *search, size_t first)
+{
+	struct probe_points *points = search->points;
+	OWNED(ifunc_reader) *reader = ifunc_reader__new(search->binary, !points->follows);
+
+	VEC_SORT(&search->indirect, compare_names);
+	VEC_FOR_EACH(&search->indirect, function) {
+		OWNED_MEM char *old_name = mem__printf("%s@old", function->name);
+
+		function->versions = ifunc_reader__versions(reader, function->resolver);
+		if (function->matches && !function->versions.count)
+			points->indirect_function = function->name;
+		/* A plain function of the same name is kept for programs linked long ago. */
+		for (size_t i = first; i < points->all.count; i++) {
+			if (points->all.items[i].name == function->name)
+				points->all.items[i].name = pool__string(&points->strings, old_name);
+		}
+	}
+	VEC_FOR_EACH(&search->indirect, function) {
+		for (size_t i = 0; function->matches && i < function->versions.count; i++) {
+			uint64_t address = function->versions.items[i];
+			const char *name = name_of_version(search, address);
+			struct probe_point *point = add_function(search, name, function->name, address);
+
+			if (point)
+				point->name = name;
+		}
+	}
+	VEC_FOR_EACH(&search->indirect, function)
+		VEC_DONE(&function->versions);
 }
 
 static void offer_symbol(void *context, const struct elf_symbol *symbol, const char *full_name)
@@ -78,12 +176,12 @@ static void offer_symbol(void *context, const struct elf_symbol *symbol, const c
 	/* A mangled name is matched only by a pattern that is meant for one. */
 	bool by_linked_name = demangled && points->matcher.pattern[0] == '_';
 
-	if (!matcher__test(&points->matcher, name) &&
-	    !(by_linked_name && matcher__test(&points->matcher, linked)))
-		return;
+	bool matches = matcher__test(&points->matcher, name) ||
+		       (by_linked_name && matcher__test(&points->matcher, linked));
+
 	if (symbol->type == STT_GNU_IFUNC)
-		points->indirect_function = pool__string(&points->strings, name);
-	else
+		add_indirect(search, name, symbol->address, matches);
+	else if (matches)
 		add_function(search, name, full_name, symbol->address);
 }
 
@@ -104,12 +202,12 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 {
 	OWNED(gopclntab) *go_functions = gopclntab__open(binary->elf);
 	struct function_search search = { points, binary, go_functions,
-					  TABLE_OF(uint64_t, size_t) };
+					  .by_offset = TABLE_OF(uint64_t, size_t) };
 	size_t before = points->all.count;
 
 	binary_symbols__walk(binary->elf, SHT_DYNSYM, offer_symbol, &search);
 	if (!binary_symbols__walk(binary->elf, SHT_SYMTAB, offer_symbol, &search) &&
-	    !(points->all.count > before && matcher__is_exact(&points->matcher))) {
+	    !((points->all.count > before || search.has_indirect_match) && matcher__is_exact(&points->matcher))) {
 		struct debug_file debug = { .files = points->files,
 					    .mapping = &binary->mapping,
 					    .stripped = binary->elf };
@@ -121,5 +219,8 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 			add_go_functions(&search);
 		debug_file__done(&debug);
 	}
+	if (search.has_indirect_match)
+		add_versions(&search, before);
+	VEC_DONE(&search.indirect);
 	table__done(&search.by_offset);
 }

@@ -10,6 +10,7 @@ from harness.cgroups import Cgroup
 from harness.probed import needs_kprobes, probe_counts
 
 smoke, slow = pytest.mark.smoke, pytest.mark.slow
+X86 = os.uname().machine == "x86_64"
 LATE = "1 processes were probed late"
 
 
@@ -157,6 +158,24 @@ def test_a_killed_tool_leaves_no_breakpoint_and_no_definition(program):
     tool.stop(signal.SIGKILL, status=-signal.SIGKILL)
     wait_until(lambda: not own & set(defined_uprobes().splitlines()))
     assert not member.is_probed()
+
+
+@pytest.mark.parametrize("pattern, label", [
+    pytest.param("c:strlen", "strlen", marks=smoke),
+    pytest.param("c:memcpy", "memcpy|memmove" if X86 else "memcpy", marks=slow),
+    pytest.param("c:memset", "memset", marks=slow),
+    pytest.param("pthread:pthread_spin_trylock", "pthread_spin_trylock", marks=slow)])
+def test_libc_functions_by_their_everyday_names(program, pattern, label):
+    """The workload checks their results, which a probe on a vector instruction can change."""
+    process, target = Followed(program), Target("comm")
+    target.add(process)
+    for how in (["-p", process.pid], target.args):
+        tool = start("funccount", "-j", *how, pattern)
+        process.do("libc", 1000)
+        result = tool.stop()
+        counts = probe_counts(result.stdout)
+        assert (list(counts), result.stderr) == ([label], "")
+        assert 1000 <= counts[label] <= 1020  # stdio uses them too
 
 
 @needs_kprobes
