@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -166,7 +167,6 @@ def test_a_killed_tool_leaves_no_breakpoint_and_no_definition(program):
     pytest.param("c:memset", "memset", marks=slow),
     pytest.param("pthread:pthread_spin_trylock", "pthread_spin_trylock", marks=slow)])
 def test_libc_functions_by_their_everyday_names(program, pattern, label):
-    """The workload checks their results, which a probe on a vector instruction can change."""
     process, target = Followed(program), Target("comm")
     target.add(process)
     for how in (["-p", process.pid], target.args):
@@ -176,6 +176,14 @@ def test_libc_functions_by_their_everyday_names(program, pattern, label):
         counts = probe_counts(result.stdout)
         assert (list(counts), result.stderr) == ([label], "")
         assert 1000 <= counts[label] <= 1020  # stdio uses them too
+
+
+@smoke
+def test_a_function_that_begins_with_a_vector_instruction_keeps_its_result(program):
+    if not X86 or " avx " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX")
+    result = run("funccount", "-j", ":all_ones", "--", program, "vectors", 100)
+    assert probe_counts(result.stdout) == {"all_ones": 100}
 
 
 @needs_kprobes

@@ -77,6 +77,24 @@ static void use_libc(int count)
 	}
 }
 
+#if defined(__x86_64__)
+/* Its first opcode is also that of a plain conditional jump. */
+__asm__(".text; .globl all_ones; .type all_ones, @function; all_ones: .cfi_startproc;"
+	"vpcmpeqd %xmm0, %xmm0, %xmm0; movd %xmm0, %eax; ret;"
+	".cfi_endproc; .size all_ones, . - all_ones");
+int all_ones(double zero);
+
+static void use_vectors(int count)
+{
+	for (int i = 0; i < count; i++) {
+		if (all_ones(0) != -1)
+			abort();
+	}
+}
+#else
+#define use_vectors call
+#endif
+
 static void *serve(void *unused);
 
 static void obey(const char *command, int number)
@@ -92,6 +110,8 @@ static void obey(const char *command, int number)
 		pthread_join(thread, NULL);
 	} else if (!strcmp(command, "libc")) {
 		use_libc(number);
+	} else if (!strcmp(command, "vectors")) {
+		use_vectors(number);
 	} else if (!strcmp(command, "fork")) {
 		/* The child takes over the conversation. */
 		if (fork())
