@@ -28,7 +28,7 @@ static bool is_allowed(void *old, size_t count, size_t size)
 static void *checked(void *memory)
 {
 	if (!memory) {
-		log_error(-ENOMEM, "out of memory; narrow the target or shorten the run");
+		log_error(-ENOMEM, "out of memory; narrow the target, or run where there is more");
 		_exit(1);
 	}
 	return memory;

@@ -55,10 +55,10 @@ void *table__find(const struct table *table, const void *key)
 	return number ? table__value(table, number - 1) : NULL;
 }
 
-static void grow_slots(struct table *table)
+static void rebuild_slots(struct table *table, size_t slot_count)
 {
 	free(table->slots);
-	table->slot_count = MAX(table->slot_count * 2, 16);
+	table->slot_count = slot_count;
 	table->slots = mem__alloc(table->slot_count, sizeof(*table->slots));
 	TABLE_FOR_EACH(table, index)
 		table->slots[slot_of(table, entry_at(table, index))] = index + 1;
@@ -67,7 +67,7 @@ static void grow_slots(struct table *table)
 void *table__insert(struct table *table, const void *key, bool *ret_added)
 {
 	if (table->count * 2 >= table->slot_count)
-		grow_slots(table);
+		rebuild_slots(table, MAX(table->slot_count * 2, 16));
 
 	uint32_t *number = &table->slots[slot_of(table, key)];
 
@@ -120,6 +120,27 @@ bool table__remove(struct table *table, const void *key)
 	}
 	table->count--;
 	return true;
+}
+
+struct value_order {
+	size_t offset;
+	int (*compare)(const void *a, const void *b);
+};
+
+static int compare_entries(const void *a, const void *b, void *context)
+{
+	const struct value_order *order = context;
+
+	return order->compare((const char *)a + order->offset, (const char *)b + order->offset);
+}
+
+void table__sort(struct table *table, int (*compare)(const void *a, const void *b))
+{
+	if (!table->count)
+		return;
+	qsort_r(table->entries, table->count, entry_size(table), compare_entries,
+		&(struct value_order){ aligned(table->key_size), compare });
+	rebuild_slots(table, table->slot_count);
 }
 
 void table__done(struct table *table)

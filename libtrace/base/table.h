@@ -32,6 +32,9 @@ void *table__insert(struct table *table, const void *key, bool *ret_added)
 /* The last entry takes the removed one's index. Returns whether the key was there. */
 bool table__remove(struct table *table, const void *key);
 
+/* Reorders the entries. `compare` is given two of their values. */
+void table__sort(struct table *table, int (*compare)(const void *a, const void *b));
+
 const void *table__key(const struct table *table, size_t index);
 void *table__value(const struct table *table, size_t index);
 

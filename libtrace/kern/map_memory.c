@@ -101,10 +101,10 @@ int map_memory__fit(const struct bpf_object *object)
 	}
 	if (spare >= needed)
 		return 0;
-	return log_error(
-		-ENOMEM,
-		"too little memory to start: %" PRId64 " MiB more is needed, and %s has %" PRId64
-		" MiB free; run the tool where there is more",
-		((needed + (int64_t)MEMORY_MARGIN_BYTES) >> 20) + 1, memory_budget__tightest(),
-		MAX(spare + (int64_t)MEMORY_MARGIN_BYTES, 0) >> 20);
+	return log_error(-ENOMEM,
+			 "too little memory to start: it takes %" PRId64 " MiB, and %s has %" PRId64
+			 " MiB free; run the tool where there is more",
+			 ((needed + (int64_t)MEMORY_MARGIN_BYTES) >> 20) + 1,
+			 memory_budget__tightest(),
+			 MAX(spare + (int64_t)MEMORY_MARGIN_BYTES, 0) >> 20);
 }

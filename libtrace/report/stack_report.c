@@ -144,14 +144,9 @@ static size_t name_records(struct stack_capture *capture, enum stack_layout layo
 	return tally->records.count;
 }
 
-int stack_report__build(struct stack_capture *capture, struct stack_profile *profile)
+static void fill_profile(struct stack_capture *capture, struct stack_profile *profile)
 {
 	struct tally *tally = &capture->tally;
-	int err = stack_capture__collect(capture);
-
-	if (err)
-		return err;
-
 	struct stack_record *records = mem__alloc(tally->records.count + 1, sizeof(*records));
 
 	profile->records = records;
@@ -170,7 +165,15 @@ int stack_report__build(struct stack_capture *capture, struct stack_profile *pro
 		records[profile->count++] =
 			(struct stack_record){ .task.comm = "[lost]", .weight = profile->lost };
 	fill_heading(capture, profile);
-	return 0;
+}
+
+int stack_report__build(struct stack_capture *capture, struct stack_profile *profile)
+{
+	int err = stack_capture__collect(capture);
+
+	if (!err)
+		fill_profile(capture, profile);
+	return err;
 }
 
 static double percent_of_total(const struct stack_profile *profile, uint64_t weight)
@@ -234,13 +237,17 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 	struct output *output = session__output(capture->session);
 	struct stack_style style = capture->options->style;
 	bool is_last = session__is_last_report(capture->session);
-	int err = is_last ? stack_capture__finish(capture) : 0;
+	int err = is_last ? stack_capture__finish(capture) : stack_capture__collect(capture);
 
-	if (!err && is_last)
-		trade_raw_stacks(capture);
-	err = err ?: stack_report__build(capture, &kind);
 	if (err)
 		return err;
+	if (is_last)
+		trade_raw_stacks(capture);
+	/* Those at the end may have to go. */
+	if (!memory_budget__allows(capture->tally.allowance.charged))
+		tally__sort(&capture->tally);
+	capture->named_records = 0;
+	fill_profile(capture, &kind);
 	style.delimited &= capture->options->halves == STACKS_BOTH;
 	err = stack_output__write(&kind, &style, output__format(output), output__stream(output))
 		      ?: output__flush(output);
@@ -248,7 +255,6 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 		stack_report__warn(capture, &kind);
 	free((void *)kind.records);
 	tally__reset(&capture->tally);
-	capture->named_records = 0;
 	/* The limits see only what has gone back to the kernel. */
 	malloc_trim(0);
 	return err;

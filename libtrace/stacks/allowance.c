@@ -28,7 +28,7 @@ static int64_t look(struct allowance *allowance)
 
 static bool admits(struct allowance *allowance, int64_t overdraft)
 {
-	if (allowance->charged < GRANTED_BYTES)
+	if (allowance->charged < allowance->granted + GRANTED_BYTES)
 		return true;
 	if (allowance->credit <= 0 && !allowance->is_spent)
 		look(allowance);
@@ -55,6 +55,11 @@ void allowance__charge(struct allowance *allowance, size_t bytes_now, size_t byt
 	memory_budget__promise(bytes_at_report);
 }
 
+void allowance__grant(struct allowance *allowance)
+{
+	allowance->granted = allowance->charged;
+}
+
 void allowance__settle(struct allowance *allowance, size_t bytes)
 {
 	*allowance = (struct allowance){ .charged = (int64_t)bytes,
@@ -64,5 +69,6 @@ void allowance__settle(struct allowance *allowance, size_t bytes)
 
 bool allowance__review(struct allowance *allowance)
 {
-	return clock__monotonic_ns() < allowance->next_look_ns || look(allowance) >= 0;
+	return clock__monotonic_ns() < allowance->next_look_ns ||
+	       look(allowance) >= allowance->charged / 4;
 }

@@ -161,6 +161,26 @@ static int on_message(void *context, const void *record, size_t size)
 	return 0;
 }
 
+static int heaviest_first(const void *a, const void *b, void *context)
+{
+	const uint64_t *weights = context;
+
+	return COMPARE(weights[*(const uint32_t *)b], weights[*(const uint32_t *)a]);
+}
+
+/* If there is no room for all, it is the lightest that are lost. */
+static void add_weights(struct stack_capture *capture, const struct stack_key *keys,
+			uint64_t *weights, uint32_t count)
+{
+	OWNED_MEM uint32_t *order = mem__alloc(count, sizeof(*order));
+
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = i;
+	qsort_r(order, count, sizeof(*order), heaviest_first, weights);
+	for (uint32_t i = 0; i < count; i++)
+		add_weight(capture, keys[order[i]], weights[order[i]]);
+}
+
 /* The ring is read after the map, so that it has brought every stack that the map's keys name. */
 static int empty_count_map(struct stack_capture *capture)
 {
@@ -174,8 +194,7 @@ static int empty_count_map(struct stack_capture *capture)
 	if (err && err != -ENOENT)
 		return log_errno(err, "cannot read the stack counts");
 	err = ring__drain(capture->ring);
-	for (__u32 i = 0; i < count; i++)
-		add_weight(capture, keys[i], weights[i]);
+	add_weights(capture, keys, weights, count);
 	return err;
 }
 

@@ -81,7 +81,7 @@ static bool is_new_path(struct report_cost *cost, struct tally_key key)
 size_t report_cost__add(struct report_cost *cost, const struct tally_key *key, size_t frames,
 			size_t name_bytes)
 {
-	size_t per_box = cost->per_box && is_new_path(cost, *key) ? cost->per_box : 0;
+	size_t per_box = cost->per_box && (!key || is_new_path(cost, *key)) ? cost->per_box : 0;
 
 	return RECORD_BYTES + frames * (cost->per_frame + per_box) +
 	       cost->copies * (cost->line_bytes + frames * cost->field_bytes + name_bytes);

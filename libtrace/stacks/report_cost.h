@@ -24,6 +24,6 @@ struct report_cost report_cost__of(const struct output *output,
 /* Forgets the paths. It stays usable. */
 void report_cost__done(struct report_cost *cost);
 
-/* What writing one more record takes, once it is named. */
+/* What writing one more record takes, once it is named. With no key, its path is new. */
 size_t report_cost__add(struct report_cost *cost, const struct tally_key *key, size_t frames,
 			size_t name_bytes);

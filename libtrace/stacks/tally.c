@@ -8,6 +8,8 @@
 /* The header that a pool gives an item, and its entry. */
 #define POOLED_BYTES (24 + ENTRY_BYTES)
 #define USUAL_NAME_BYTES 32
+/* In the other half of a stack. */
+#define USUAL_OTHER_WORDS 16
 
 void tally__init(struct tally *tally, size_t max_stacks, size_t max_records)
 {
@@ -29,6 +31,13 @@ void tally__done(struct tally *tally)
 	report_cost__done(&tally->cost);
 }
 
+static size_t record_bytes(struct tally *tally, const struct tally_key *key, size_t words)
+{
+	return sizeof(*key) + ENTRY_BYTES + sizeof(struct stack_record) +
+	       report_cost__add(&tally->cost, key, words, words * USUAL_NAME_BYTES);
+}
+
+/* Its weight may not come until the end, so a record is paid for with it. */
 static void charge_stack(struct tally *tally, const struct raw_stack *stack)
 {
 	size_t known = tally->words.count;
@@ -37,10 +46,12 @@ static void charge_stack(struct tally *tally, const struct raw_stack *stack)
 		table__insert(&tally->words, &stack->words[i], NULL);
 
 	size_t fresh = tally->words.count - known;
+	size_t record = record_bytes(tally, NULL, stack->count + USUAL_OTHER_WORDS);
 
+	tally->prepaid_bytes += record;
 	allowance__charge(&tally->allowance,
 			  raw_stack__size(stack) + POOLED_BYTES + (1 + fresh) * ENTRY_BYTES,
-			  stack->count * tally->named_word_bytes + ENTRY_BYTES +
+			  record + stack->count * tally->named_word_bytes + ENTRY_BYTES +
 				  fresh * (FRAME_NAMING_BYTES + FRAME_FORMAT_BYTES));
 }
 
@@ -85,11 +96,11 @@ static size_t count_words(const struct tally_task *task)
 
 static void charge_record(struct tally *tally, const struct tally_key *key)
 {
-	size_t words = count_words(&key->task) + count_words(&key->waker);
+	size_t bytes = record_bytes(tally, key, count_words(&key->task) + count_words(&key->waker));
+	size_t prepaid = MIN(bytes, tally->prepaid_bytes);
 
-	allowance__charge(&tally->allowance, sizeof(*key) + ENTRY_BYTES,
-			  sizeof(struct stack_record) + report_cost__add(&tally->cost, key, words,
-									 words * USUAL_NAME_BYTES));
+	tally->prepaid_bytes -= prepaid;
+	allowance__charge(&tally->allowance, 0, bytes - prepaid);
 }
 
 void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight)
@@ -97,11 +108,21 @@ void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weigh
 	uint64_t *total = table__find(&tally->records, key);
 
 	if (!total && tally->records.count < tally->max_records &&
-	    allowance__admits_record(&tally->allowance)) {
+	    (tally->prepaid_bytes || allowance__admits_record(&tally->allowance))) {
 		charge_record(tally, key);
 		total = table__insert(&tally->records, key, NULL);
 	}
 	*(total ?: &tally->overflow.records) += weight;
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+void tally__sort(struct tally *tally)
+{
+	table__sort(&tally->records, heaviest_first);
 }
 
 void tally__cut(struct tally *tally, size_t count)
@@ -120,5 +141,6 @@ void tally__reset(struct tally *tally)
 	table__done(&tally->records);
 	report_cost__done(&tally->cost);
 	tally->overflow = (struct tally_overflow){};
+	tally->prepaid_bytes = 0;
 	allowance__settle(&tally->allowance, tally->stacks.bytes);
 }

@@ -31,6 +31,7 @@ struct tally {
 
 	struct allowance allowance;
 	struct report_cost cost;
+	size_t prepaid_bytes;	 /* for records that the kernel is still counting */
 	size_t named_word_bytes; /* that naming adds, for each word of a stack */
 	struct table words;	 /* the distinct ones, each of which will need a name */
 };
@@ -47,7 +48,9 @@ bool tally__translate(const struct tally *tally, const struct task_stack_ids *id
 		      struct tally_task *ret_task);
 void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight);
 
-/* Turns away the newest records after all, which leaves `count`. */
+/* Puts the heaviest records first. */
+void tally__sort(struct tally *tally);
+/* Turns away the last records after all, which leaves `count`. */
 void tally__cut(struct tally *tally, size_t count);
 
 /* Forgets the weights, but not the stacks. */

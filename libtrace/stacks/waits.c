@@ -139,9 +139,14 @@ static int close_last_waits(void *context)
 {
 	struct waits *waits = context;
 	OWNED_VEC struct sleepers sleepers = {};
+
+	/* These may be the longest waits of all. */
+	allowance__grant(&waits->capture->tally.allowance);
+
 	int err = sweep__run(waits->capture, &sleepers, &waits->gaps)
 			  ?: stack_capture__finish(waits->capture);
 
+	allowance__grant(&waits->capture->tally.allowance);
 	VEC_FOR_EACH(&sleepers, sleeper) {
 		if (!table__find(&waits->woke_late, &sleeper->thread.kernel_tid))
 			add_open_wait(&waits->capture->tally, sleeper);

@@ -259,6 +259,11 @@ struct memory_room memory_limits__room(const struct memory_limits *limits, int64
 	struct memory_room least = { room_on_host(limits), 0 };
 
 	for (struct level level = own_level(limits); level.length; level = parent_of(level)) {
+		/* Before Linux 5.11, a v1 cgroup need not count its children. */
+		if (limits->is_v1 && limits->cgroup[level.length] &&
+		    !read_number(level, "memory.use_hierarchy", 1))
+			break;
+
 		int64_t bytes = room_at(level, MIN(enough, least.bytes));
 
 		if (bytes < least.bytes)

@@ -2,11 +2,12 @@
 import os
 import re
 import resource
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import (Cgroup, defer, fails, json_lines, need, parse_folded, run, sh, spawn,
+from harness import (Cgroup, defer, fails, json_lines, need, parse_folded, sh, spawn,
                      start, tool_path, wait_until, weight, workload_path)
 from harness.procfs import cpu_ns
 from harness.stacks import ready, window_ns
@@ -75,17 +76,29 @@ def test_with_no_room_to_start_it_refuses(tool, mib, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_map_that_grows_gets_no_more_entries_than_fit(tmp_path):
+    tracer = start("runqlat", "-L", "--hash-storage-size", 100000, "--", "cat",
+                   prefix=MockHost(tmp_path, 32).prefix)
+    infos = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    growing = re.findall(r"map_type:\t1\n.*\nvalue_size:\t(\d+)\nmax_entries:\t(\d+)\n"
+                         r"map_flags:\t0x1\n", infos)
+    if not growing:
+        pytest.skip("this kernel allocates a histogram's rows at the start")
+    assert sum(int(size) * int(entries) for size, entries in growing) < 8 * MIB
+
+
 @pytest.mark.host_only
 def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
     service, host = ready("sprawl"), MockHost(tmp_path, 64)
     before = cpu_ns(service.pid)
     tracer = start("offcputime", "-j", "--exact", "-p", service.pid, prefix=host.prefix)
-    host.leave(8)
+    host.leave(12)
     ask(service, "wander 4000")
     result = tracer.stop()
     records = json_lines(result.stdout)
     assert re.fullmatch(NO_ROOM.format("the host"), result.stderr)
     assert 100 < len(records) < 3500
+    assert any(frame["name"] == "read" for record in records for frame in record["stack"])
     window, total = window_ns(records[0]), sum(record["value"] for record in records)
     assert 0.97 * window - (cpu_ns(service.pid) - before) <= total <= 1.005 * window
 
@@ -94,12 +107,13 @@ def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
 def test_when_others_take_the_room_the_trace_ends_with_its_report(tmp_path):
     service, host = ready("sprawl"), MockHost(tmp_path, 64)
     tracer = start("offcputime", "-f", "--exact", "-p", service.pid, 20, prefix=host.prefix)
-    ask(service, "wander 100")
-    host.leave(3)
+    ask(service, "wander 1000")
+    time.sleep(0.5)  # for the tool to read them
+    host.leave(4)
     result = tracer.wait()
     assert re.fullmatch(r"\S+: the trace ends early, because the host is running out .*\n",
                         result.stderr)
-    assert weight(parse_folded(result.stdout), "obey") > 0
+    assert sum(stack.has("obey") for stack in parse_folded(result.stdout)) > 900
 
 
 @pytest.mark.host_only

@@ -69,6 +69,16 @@ static void a_v1_container_sees_its_own_branch(void **state)
 	expect_room(115, "cg");
 }
 
+static void a_v1_parent_may_not_count_its_children(void **state)
+{
+	scratch__shell(HOST "echo 4:memory:/pod/app >proc/self/cgroup; mv cg* cg\n"
+			    "echo 1 0 0:1 / $PWD/cg rw - cgroup none memory >proc/self/mountinfo\n"
+			    "echo $M >cg/pod/memory.limit_in_bytes");
+	expect_room(1, "cg/pod");
+	scratch__shell("echo 0 >cg/pod/memory.use_hierarchy");
+	expect_room(1000, NULL);
+}
+
 static void check_next(void *context, const void *copy)
 {
 	size_t *next = context;
@@ -97,6 +107,7 @@ int main(void)
 		IN_SCRATCH(the_tightest_ancestor_binds),
 		IN_SCRATCH(only_clean_cache_that_is_not_code_is_room),
 		IN_SCRATCH(a_v1_container_sees_its_own_branch),
+		IN_SCRATCH(a_v1_parent_may_not_count_its_children),
 		cmocka_unit_test(a_pool_drains_in_order),
 	};
 
