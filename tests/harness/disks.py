@@ -31,9 +31,9 @@ class Disk:
         file.write_text(str(value))
 
 
-def loop_disk(megabytes=16):
+def loop_disk(megabytes=16, folder=None):
     """A loop device over a sparse file. It has a write cache, and may be given partitions."""
-    with tempfile.NamedTemporaryFile() as backing:
+    with tempfile.NamedTemporaryFile(dir=folder) as backing:
         backing.truncate(megabytes << 20)
         result = sh(need("losetup"), "--find", "--show", "--partscan", backing.name, status=None)
     if result.returncode:

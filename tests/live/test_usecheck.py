@@ -170,7 +170,7 @@ def test_the_memory_and_task_limits_with_least_room_bind():
 
 
 def test_a_disks_row_counts_the_discards_that_its_percentile_has():
-    disk = loop_disk()
+    disk = loop_disk(folder="/dev/shm")  # not every /tmp can punch holes
 
     def read_and_discard():
         sh(workload_path("direct_io"), "read", disk.path, 10)
