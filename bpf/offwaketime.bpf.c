@@ -1,6 +1,7 @@
 /* Sums the time that threads spend off the CPU, by the stacks that waited and that woke them. */
 #define WAITS_WAKER
 #include "bpf/lib/blocked.bpf.h"
+#include "bpf/lib/wakers.bpf.h"
 
 /* Bounds the weight of a wait that looks tiny at its wakeup, and turns out not to be. */
 #define MIN_EXPECTED_NS 2000
@@ -26,8 +27,7 @@ static __always_inline void note_waker(void *ctx, struct thread_state *thread)
 		SET_MARKER(&thread->waker, "[not sampled]");
 		return;
 	}
-	/* The kernel half tells an interrupt from the task that it landed on. */
-	if (!stack_take_halves(ctx, &thread->waker, STACK_FROM_PROBE, true, stack_config.user))
+	if (!waker_take(ctx, &thread->waker))
 		SET_MARKER(&thread->waker, "[lost]");
 	wait_charge(cpu, now_ns);
 }

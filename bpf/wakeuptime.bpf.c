@@ -1,6 +1,6 @@
 /* Sums the time from a thread's blocking to its wakeup, by the stack that woke it. */
 #define WAITS_WAKER
-#include "bpf/lib/waits.bpf.h"
+#include "bpf/lib/wakers.bpf.h"
 
 /* Closes the thread's wait, and returns its weight. */
 static __always_inline u64 end_wait(struct cpu_waits *cpu, struct thread_state *thread, u64 now_ns)
@@ -29,8 +29,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	struct weight_message message = { .key.tag = wait_tag(task), .weight = weight };
 
 	stack_identify(task, true, &message.key.task);
-	/* The kernel half tells an interrupt from the task that it landed on. */
-	if (stack_take_halves(ctx, &message.key.waker, STACK_FROM_PROBE, true, stack_config.user))
+	if (waker_take(ctx, &message.key.waker))
 		stack_count(&message);
 	else
 		stack_lose(weight);

@@ -6,6 +6,7 @@
 #define AF_INET 2
 #define IPPROTO_TCP 6
 #define SHUTDOWN_MASK 3
+#define NET_RX_SOFTIRQ 3
 
 enum {
 	TCP_ESTABLISHED = 1,

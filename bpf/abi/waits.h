@@ -24,6 +24,9 @@ struct wait_config {
  */
 #define WAIT_TAG_LATE (1ULL << 63)
 
+/* A waker's name, for a softirq that is not delivering a packet of the task in which it runs. */
+#define WAKER_SOFTIRQ "[softirq]"
+
 /* What a thread that slept when the recording began calls its stacks, where it cannot take them. */
 #define SWEPT_STACK_ID(kernel_tid, is_user) (1ULL << 62 | (__u64)(kernel_tid) << 1 | (is_user))
 

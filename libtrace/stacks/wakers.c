@@ -1,5 +1,8 @@
 #include "libtrace/stacks/wakers.h"
 
+#include <string.h>
+
+#include "bpf/abi/waits.h"
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
 
@@ -10,8 +13,8 @@
 static const struct {
 	const char *prefix, *label;
 } contexts[] = {
-	{ "__do_softirq", "[softirq]" },
-	{ "handle_softirqs", "[softirq]" },
+	{ "__do_softirq", WAKER_SOFTIRQ },
+	{ "handle_softirqs", WAKER_SOFTIRQ },
 	{ "asm_sysvec_", "[irq]" },
 	{ "asm_common_interrupt", "[irq]" },
 	{ "asm_spurious_interrupt", "[irq]" },
@@ -33,10 +36,10 @@ static const struct {
 	{ "preempt_schedule_irq", NULL },
 };
 
-/* The innermost frame that names a context, and its label; NULL for a task's own. */
+/* The first frame from *ret_index on that names a context, and its label; NULL for a task's own. */
 static const char *find_context(const struct stack *stack, uint32_t *ret_index)
 {
-	for (uint32_t index = 0; index < stack->count; index++) {
+	for (uint32_t index = *ret_index; index < stack->count; index++) {
 		for (size_t i = 0; i < ARRAY_SIZE(contexts); i++) {
 			if (!text__starts_with(stack->frames[index]->name, contexts[i].prefix))
 				continue;
@@ -52,6 +55,30 @@ static const char *find_context(const struct stack *stack, uint32_t *ret_index)
 	return NULL;
 }
 
+static bool is_softirq(const char *label)
+{
+	return label && strcmp(label, WAKER_SOFTIRQ) == 0;
+}
+
+/*
+ * BPF has matched the last packet with the task. The softirq at `index` must also be at work on the
+ * queue of such packets, and must not have come with an interrupt.
+ */
+static bool delivers_own_packet(const struct task_stacks *waker, uint32_t index)
+{
+	const struct stack *kernel = waker->kernel;
+	const char *outer = WAKER_SOFTIRQ;
+	bool is_in_backlog = false;
+
+	for (uint32_t i = 0; i < index; i++)
+		is_in_backlog |= text__starts_with(kernel->frames[i]->name, "process_backlog");
+	while (is_softirq(outer)) {
+		index++;
+		outer = find_context(kernel, &index);
+	}
+	return is_in_backlog && !outer && !is_softirq(waker->comm);
+}
+
 void wakers__label(struct naming *naming, struct task_stacks *waker)
 {
 	const struct stack *kernel = waker->kernel;
@@ -62,6 +89,8 @@ void wakers__label(struct naming *naming, struct task_stacks *waker)
 
 	const char *label = find_context(kernel, &index);
 
+	if (is_softirq(label) && delivers_own_packet(waker, index))
+		return;
 	if (label)
 		*waker = (struct task_stacks){ .comm = label,
 					       .kernel = naming__cut(naming, kernel, index + 1) };

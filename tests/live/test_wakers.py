@@ -35,6 +35,34 @@ def test_a_timer_is_not_blamed_on_the_task_that_it_interrupts(tool):
     assert weight(woken_by, "read_clock") == 0
 
 
+def tcp_wakers(tool, target):
+    woken_by = wakers(tool, trace_for(tool, target.pid, 0.4, "--exact"), "receiver")
+    return [stack for stack in woken_by if "tcp_v4_rcv" in stack.frames]
+
+
+@BOTH
+@pytest.mark.smoke
+def test_over_loopback_the_sender_is_the_waker(tool):
+    woken_by = tcp_wakers(tool, ready("loopback"))
+    # The kernel may leave a packet to ksoftirqd.
+    own = [stack for stack in woken_by if stack.frames[0] != "[softirq]"]
+    assert {stack.frames[0] for stack in own} == {"sender"}
+    assert weight(own) >= 0.8 * weight(woken_by)
+    assert weight(own, "send_request") > 0
+    assert weight(own, "open_connection") > 0
+
+
+@BOTH
+def test_a_sender_is_not_blamed_for_anothers_packet(tool):
+    """Every packet is steered to the bystander's CPU, where its own sends deliver many."""
+    if len(CPUS) < 2 or not os.path.exists("/sys/class/net/lo/queues/rx-0/rps_cpus"):
+        pytest.skip("needs two CPUs and RPS")
+    script = f"mount -t sysfs none /sys && {need('ip')} link set lo up && " \
+             f'echo {1 << CPUS[1]:x} > /sys/class/net/lo/queues/rx-0/rps_cpus && exec "$@"'
+    target = ready("loopback", "bystander", prefix=("unshare", "-nm", "sh", "-c", script, "sh"))
+    assert {stack.frames[0] for stack in tcp_wakers(tool, target)} == {"[softirq]"}
+
+
 @BOTH
 @pytest.mark.slow
 def test_a_preemption_has_its_own_label(tool):
