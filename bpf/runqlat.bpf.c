@@ -236,7 +236,7 @@ int meet_threads(struct bpf_iter__task *context)
 	u64 stamp_ns = has_accounts ? READ_TYPED(task, sched_info.last_queued) : 0;
 
 	expect_turn(&first, task, turn_of(task) + is_on_cpu, is_on_cpu || sleeper_lingers(task));
-	if (!is_on_cpu && !task_state(task)) {
+	if (!is_on_cpu && task_is_runnable(task)) {
 		first.queued_ns = bpf_ktime_get_ns();
 		if (stamp_ns && !sleepers_can_linger())
 			first.queued_ns -= queue_clock(task) - stamp_ns;

@@ -17,23 +17,23 @@
 struct thread_state {
 	u64 first_ns;		     /* 0 unless the thread is followed */
 	u64 since_ns;		     /* the open cycle's start */
-	struct sched_accounts start; /* its throttling may be that at the wakeup */
+	struct sched_accounts start; /* its queueing and throttling are those at the wakeup */
+	u64 switches;		     /* at the start */
 	u64 clock_offset_ns;	     /* the monotonic clock's lead over the run queue's */
 	u64 offset_taken_ns;	     /* on the run queue's clock */
+	u64 offset_queue;
 	u64 regs_address;
 	u64 wanted_lock;
 	u32 reason;
 	u32 sequence; /* odd while a cycle is being booked */
 	u32 kernel_tid, tgid, tid;
+	bool is_frozen;
 	s64 states_ns[STATE_COUNT];
 };
 
 #include "bpf/lib/thread_state.bpf.h"
 
 DEFINE_RING(departures, 1 << 21);
-
-/* User space attaches on_wakeup only once this is set. */
-bool has_seen_throttling;
 
 static __always_inline enum time_state queue_state(struct task_struct *task)
 {
@@ -50,17 +50,28 @@ static __always_inline bool left_to_sleep(const struct thread_state *thread)
 static __always_inline u64 time_of_switch(struct thread_state *thread,
 					  const struct sched_accounts *now)
 {
-	if (now->throttling.queue != thread->start.throttling.queue ||
+	if (now->throttling.queue != thread->offset_queue ||
 	    now->clock_ns - thread->offset_taken_ns > CLOCK_OFFSET_LIFE_NS) {
 		thread->clock_offset_ns = bpf_ktime_get_ns() - now->clock_ns;
 		thread->offset_taken_ns = now->clock_ns;
+		thread->offset_queue = now->throttling.queue;
 	}
 	return now->clock_ns + thread->clock_offset_ns;
 }
 
-static __always_inline bool is_running(const struct thread_state *thread, u64 arrivals)
+/* In the open cycle. The accounts miss the return of a thread preempted on its way to sleep. */
+static __always_inline bool has_run(const struct thread_state *thread, struct task_struct *task)
 {
-	return thread->start.arrivals != arrivals || thread->reason == STATE_ON_CPU;
+	return thread->reason == STATE_ON_CPU || thread->switches != task_switches(task) ||
+	       thread->start.arrivals != READ_TYPED(task, sched_info.pcount) ||
+	       (thread->start.ran_ns != READ_TYPED(task, se.sum_exec_runtime) &&
+		!left_to_sleep(thread));
+}
+
+static __always_inline bool is_asleep(const struct thread_state *thread, struct task_struct *task,
+				      u32 state)
+{
+	return state && left_to_sleep(thread) && !has_run(thread, task);
 }
 
 static __always_inline void add_time(s64 *states_ns, u64 state, s64 ns)
@@ -70,29 +81,40 @@ static __always_inline void add_time(s64 *states_ns, u64 state, s64 ns)
 		states_ns[state] += ns;
 }
 
+/* How long the open cycle has had a CPU. `turns` is how many it has begun. */
+static __always_inline s64 time_on_cpu(const struct thread_state *thread, struct task_struct *task,
+				       const struct sched_accounts *now, u64 turns)
+{
+	u64 arrival_ns = READ_TYPED(task, sched_info.last_arrival);
+
+	OPAQUE(arrival_ns);
+	if (turns == 1 && thread->reason == STATE_ON_CPU)
+		return now->clock_ns - thread->start.clock_ns;
+	if (turns == 1 && now->arrivals - thread->start.arrivals == 1)
+		return now->clock_ns - arrival_ns;
+	/* The accounts missed the arrival, or the kernel did not run this program at a switch. */
+	return now->ran_ns - thread->start.ran_ns;
+}
+
 /* Adds what the accounts say of the open cycle. Returns the time that they explain. */
 static __always_inline s64 add_accounts(const struct thread_state *thread, struct task_struct *task,
-					const struct sched_accounts *now, s64 *states_ns)
+					const struct sched_accounts *now, u64 turns, s64 *states_ns)
 {
 	const struct sched_accounts *start = &thread->start;
 	s64 queued_ns = now->queued_ns - start->queued_ns;
 	s64 on_cpu_ns = 0;
 
-	if (is_running(thread, now->arrivals)) {
+	if (turns) {
 		s64 ran_ns = now->ran_ns - start->ran_ns;
-		u64 arrival_ns = READ_TYPED(task, sched_info.last_arrival);
 
-		OPAQUE(arrival_ns);
-		if (thread->reason == STATE_ON_CPU)
-			arrival_ns = start->clock_ns;
-		on_cpu_ns = now->clock_ns - arrival_ns;
-		/* There were earlier runs, at whose end the kernel did not run this program. */
-		if (now->arrivals - start->arrivals > 1)
-			on_cpu_ns = ran_ns;
+		on_cpu_ns = time_on_cpu(thread, task, now, turns);
 		states_ns[STATE_ON_CPU] += ran_ns;
 		/* What the hypervisor took, and interrupts where the kernel times them. */
 		states_ns[STATE_OTHER] += on_cpu_ns - ran_ns;
 	}
+	/* It could run all along, whatever the accounts say. */
+	if (turns <= 1 && (thread->reason == STATE_RUNNABLE || thread->reason == STATE_THROTTLED))
+		queued_ns = now->clock_ns - start->clock_ns - on_cpu_ns;
 
 	s64 throttled_ns =
 		queued_ns > 0 ? throttled_between(&start->throttling, &now->throttling) : 0;
@@ -113,8 +135,8 @@ static __always_inline void open_cycle(struct thread_state *thread, struct task_
 {
 	thread->since_ns = now_ns;
 	thread->start = *now;
-	if (now->throttling.total_ns && !has_seen_throttling)
-		has_seen_throttling = true;
+	thread->switches = task_switches(task);
+	thread->is_frozen = state & TASK_FROZEN;
 	thread->reason =
 		state ? sleep_reason(task, state, thread->wanted_lock, &thread->regs_address)
 		      : queue_state(task);
@@ -164,23 +186,27 @@ static __always_inline struct thread_state *find_followed(struct task_struct *ta
 
 /* The totals as they stand now. The thread's own record is left alone. */
 static __always_inline void read_totals(const struct thread_state *thread, struct task_struct *task,
-					u32 state, struct thread_reading *out)
+					u32 state, bool is_leaving, struct thread_reading *out)
 {
 	struct sched_accounts now = sched_accounts(task);
+	u64 turns = 0;
 
 	out->at_ns = bpf_ktime_get_ns();
-	if (is_running(thread, now.arrivals)) {
+	if (has_run(thread, task)) {
 		out->current = STATE_ON_CPU;
+		turns = task_switches(task) - thread->switches +
+			(!is_leaving && task_is_on_cpu(task));
 	} else if (!left_to_sleep(thread) || !state) {
 		out->current = queue_state(task);
 		now.queued_ns += unbooked_wait(task, now.clock_ns);
 	} else {
 		out->current = thread->reason;
+		now.queued_ns = thread->start.queued_ns;
 	}
 	__builtin_memcpy(out->states_ns, thread->states_ns, sizeof(out->states_ns));
 
-	s64 rest_ns =
-		out->at_ns - thread->since_ns - add_accounts(thread, task, &now, out->states_ns);
+	s64 rest_ns = out->at_ns - thread->since_ns -
+		      add_accounts(thread, task, &now, turns, out->states_ns);
 	s64 slept_ns = left_to_sleep(thread) ? rest_ns - accounts_lag(&now) : 0;
 
 	if (slept_ns < 0)
@@ -198,6 +224,7 @@ static __always_inline void describe(const struct thread_state *thread, struct t
 	out->kernel_tid = thread->kernel_tid;
 	out->tgid = thread->tgid;
 	out->tid = thread->tid;
+	out->is_exiting = READ_TYPED(task, flags) & PF_EXITING;
 	out->is_kernel_thread = READ_TYPED(task, flags) & PF_KTHREAD;
 	task_comm(task, out->comm);
 	task_comm(READ_TYPED(task, group_leader), out->process_comm);
@@ -209,7 +236,7 @@ static __always_inline void send_reading(const struct thread_state *thread,
 {
 	struct thread_reading reading = { .is_last = is_last };
 
-	read_totals(thread, task, task_state(task), &reading);
+	read_totals(thread, task, task_state(task), is_last, &reading);
 	describe(thread, task, &reading);
 	if (bpf_ringbuf_output(&departures, &reading, sizeof(reading), BPF_RB_NO_WAKEUP) && is_last)
 		loss_add(LOSS_EVENTS, 1);
@@ -218,10 +245,9 @@ static __always_inline void send_reading(const struct thread_state *thread,
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev)
 {
-	bool may_leave_filter = filter_config.cgroup_id || filter_config.comm_mask[0];
 	bool is_wanted = should_follow(prev);
 
-	if (!is_wanted && !may_leave_filter)
+	if (!is_wanted && !filter_can_be_left())
 		return 0;
 
 	struct thread_state *thread = find_followed(prev);
@@ -244,7 +270,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev)
 	thread->sequence++;
 	COMPILER_BARRIER();
 
-	s64 explained_ns = add_accounts(thread, prev, &now, thread->states_ns);
+	u64 turns = task_switches(prev) - thread->switches;
+	s64 explained_ns = add_accounts(thread, prev, &now, turns, thread->states_ns);
 
 	add_time(thread->states_ns, thread->reason, now_ns - thread->since_ns - explained_ns);
 	open_cycle(thread, prev, state, &now, now_ns);
@@ -253,16 +280,32 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev)
 	return 0;
 }
 
-/* Throttling that a thread slept through did not hold it back. */
+/*
+ * Throttling that a thread slept through did not hold it back, and what the accounts made of its
+ * sleep was no wait: see sleeper_lingers().
+ */
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(on_wakeup, struct task_struct *task)
 {
 	struct thread_state *thread = should_follow(task) ? find_followed(task) : NULL;
 
 	/* A wakeup can also reach a thread that is already waiting or running. */
-	if (thread && left_to_sleep(thread) &&
-	    !is_running(thread, READ_TYPED(task, sched_info.pcount)))
-		thread->start.throttling = throttling_of(READ_TYPED(task, se.cfs_rq));
+	if (!thread || !left_to_sleep(thread) || has_run(thread, task))
+		return 0;
+	thread->start.throttling = throttling_of(READ_TYPED(task, se.cfs_rq));
+	thread->start.queued_ns = queued_so_far(task);
+	return 0;
+}
+
+/* A thread that is moved while it waits can be throttled in either queue. */
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_move, struct task_struct *task, int cpu)
+{
+	bool may_wait = !(task_state(task) & TASK_WAKING) && should_follow(task);
+	struct thread_state *thread = may_wait ? find_followed(task) : NULL;
+
+	if (thread)
+		throttling_move(&thread->start.throttling, READ_TYPED(task, se.cfs_rq), cpu);
 	return 0;
 }
 
@@ -317,6 +360,33 @@ int BPF_PROG(on_lock_taken, void *lock)
 	return 0;
 }
 
+/* From Linux 6.1, cgroup v1 freezes and thaws a sleeper where it lies, with no event. */
+static __always_inline void note_freezing(struct thread_state *thread, struct task_struct *task,
+					  u32 state)
+{
+	if (thread->is_frozen == !!(state & TASK_FROZEN) || state & TASK_WAKING ||
+	    !is_asleep(thread, task, state))
+		return;
+
+	u64 now_ns = bpf_ktime_get_ns();
+
+	add_time(thread->states_ns, thread->reason, now_ns - thread->since_ns);
+	thread->since_ns = now_ns;
+	thread->is_frozen = !thread->is_frozen;
+	thread->reason = sleep_reason(task, state, thread->wanted_lock, &thread->regs_address);
+}
+
+SEC("iter/task")
+int find_frozen(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = iterator_task(ctx);
+	struct thread_state *thread = task ? find_followed(task) : NULL;
+
+	if (thread)
+		note_freezing(thread, task, task_state(task));
+	return 0;
+}
+
 SEC("iter/task")
 int read_threads(struct bpf_iter__task *ctx)
 {
@@ -327,17 +397,18 @@ int read_threads(struct bpf_iter__task *ctx)
 
 	struct thread_state *thread = find_followed(task);
 	struct thread_reading reading = {};
-	u32 state = task_state(task);
+	u32 state = task_is_runnable(task) ? 0 : task_state(task);
 
 	if (!thread && should_follow(task))
 		thread = follow(task, state, task_is_on_cpu(task));
 	if (!thread)
 		return 0;
+	note_freezing(thread, task, state);
 	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		u32 sequence = thread->sequence & ~1U;
 
 		COMPILER_BARRIER();
-		read_totals(thread, task, state, &reading);
+		read_totals(thread, task, state, false, &reading);
 		COMPILER_BARRIER();
 		if (thread->sequence == sequence)
 			break;

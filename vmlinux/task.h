@@ -6,6 +6,7 @@
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_MEMALLOC 0x00000800
+#define PF_FROZEN 0x00010000 /* before Linux 6.1; later a mark of some kernel threads */
 #define PF_KTHREAD 0x00200000
 
 #define TASK_INTERRUPTIBLE 0x0001
@@ -97,8 +98,13 @@ struct rq {
 	unsigned long lost_idle_time;
 } RELOCATED;
 
+struct task_group {
+	struct cfs_rq **cfs_rq; /* by CPU; on later kernels a per-CPU pointer instead */
+} RELOCATED;
+
 struct cfs_rq {
 	struct rq *rq;
+	struct task_group *tg;
 	int throttle_count;
 	/* A kernel has at least one of these pairs. */
 	u64 throttled_clock_self, throttled_clock_self_time;
@@ -148,6 +154,7 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
+	int on_rq;
 	int pid;
 	int tgid;
 	int exit_state;

@@ -45,6 +45,7 @@ struct thread_reading {
 	__u32 tgid, tid;
 	__u8 current; /* enum time_state */
 	bool is_last;
+	bool is_exiting;
 	bool is_kernel_thread;
 	char comm[COMM_SIZE], process_comm[COMM_SIZE];
 };

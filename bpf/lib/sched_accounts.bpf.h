@@ -57,6 +57,23 @@ static __always_inline s64 throttled_between(const struct throttling *earlier,
 	return throttled_time((struct cfs_rq *)queue, false) - earlier->total_ns;
 }
 
+/* Carries a count that began on `from` over to the same group's queue on another CPU. */
+static __always_inline void throttling_move(struct throttling *start, struct cfs_rq *from, u32 cpu)
+{
+	struct task_group *group = BPF_CORE_READ(from, tg);
+	struct cfs_rq *to =
+		(void *)read_kernel_word((u64)BPF_CORE_READ(group, cfs_rq) + cpu * sizeof(void *));
+
+	/* Kernels with no such array throttle a thread only as it runs, so never after a move. */
+	if (!to || BPF_CORE_READ(to, tg) != group)
+		return;
+
+	struct throttling now = throttling_of(from);
+
+	start->total_ns = throttled_time(to, false) - throttled_between(start, &now);
+	start->queue = (u64)to;
+}
+
 static __always_inline bool queue_is_throttled(struct cfs_rq *queue)
 {
 	return bpf_core_field_exists(queue->throttle_count) && READ_TYPED(queue, throttle_count);
@@ -103,6 +120,13 @@ static __always_inline bool sleepers_can_linger(void)
 static __always_inline bool sleeper_lingers(struct task_struct *task)
 {
 	return sleepers_can_linger() && READ_TYPED(task, se.sched_delayed);
+}
+
+/* Its state can say otherwise, if it was preempted on its way to sleep. */
+static __always_inline bool task_is_runnable(struct task_struct *task)
+{
+	return !task_state(task) ||
+	       (BPF_CORE_READ_BITFIELD_PROBED(task, on_rq) && !sleeper_lingers(task));
 }
 
 /* Another CPU's clock can be behind this one's by a tick, or by all the time that it has idled. */

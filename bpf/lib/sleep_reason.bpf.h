@@ -100,6 +100,13 @@ static __always_inline enum time_state call_reason(struct task_struct *task, u32
 	return reason == STATE_SLEEP && !is_interruptible ? STATE_OTHER : reason;
 }
 
+/* By cgroup v1. The v2 freezer has a bit of its own. */
+static __always_inline bool task_is_frozen(struct task_struct *task, u32 state)
+{
+	return state & TASK_FROZEN ||
+	       (READ_TYPED(task, flags) & (PF_FROZEN | PF_KTHREAD)) == PF_FROZEN;
+}
+
 /* *regs_address starts as 0, and is the caller's to keep for the thread. */
 static __always_inline enum time_state sleep_reason(struct task_struct *task, u32 state,
 						    bool wants_kernel_lock, u64 *regs_address)
@@ -108,7 +115,7 @@ static __always_inline enum time_state sleep_reason(struct task_struct *task, u3
 
 	/* A parent that waits in vfork has the cgroup freezer's mark too, but is uninterruptible.
 	 */
-	if (state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
+	if (state & (TASK_STOPPED | TASK_TRACED) || task_is_frozen(task, state) ||
 	    (TASK_BIT(task, frozen) && !(state & TASK_UNINTERRUPTIBLE)))
 		return STATE_STOPPED;
 	if (TASK_BIT(task, in_memstall))

@@ -4,6 +4,9 @@
 
 #include "libtrace/base/macros.h"
 
+/* Below one part in this many, a thread's CPU time shows as 0.0 percent. */
+#define HARDLY_RAN 2000
+
 struct thread_key {
 	uint64_t first_ns, kernel_tid;
 };
@@ -97,10 +100,13 @@ bool state__can_park_in(size_t state)
 }
 
 static void add_to_row(struct state_row *row, const struct thread_reading *reading,
-		       const uint64_t *states_ns, bool by_thread)
+		       const struct state_row *share, bool by_thread)
 {
-	bool ran = states_ns[STATE_USER] || states_ns[STATE_KERNEL];
+	const uint64_t *states_ns = share->states_ns;
+	bool ran = states_ns[STATE_USER] + states_ns[STATE_KERNEL] >
+		   state_row__total_ns(share) / HARDLY_RAN;
 
+	row->is_alive |= !reading->is_exiting;
 	row->tgid = reading->tgid;
 	row->tid = by_thread ? reading->tid : reading->tgid;
 	/* A thread that outlived an exec of its process still has the old name. */
@@ -154,7 +160,7 @@ static void settle(struct account *account, uint64_t end_ns, bool by_thread, str
 	split_cpu_time(account, share.states_ns);
 	if (rows && state_row__total_ns(&share))
 		add_to_row(table__insert(rows, by_thread ? &reading->tid : &reading->tgid, NULL),
-			   reading, share.states_ns, by_thread);
+			   reading, &share, by_thread);
 }
 
 void ledger__close(struct ledger *ledger, uint64_t end_ns, bool by_thread, struct state_rows *out)

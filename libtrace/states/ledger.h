@@ -11,7 +11,9 @@ struct state_row {
 	uint32_t threads;
 	char comm[COMM_SIZE]; /* untrusted */
 	uint64_t states_ns[STATE_COUNT];
-	/* The part of that from threads which never ran, in states where a thread can be parked. */
+	bool is_alive;
+	/* The part of that from threads which hardly ran, in states where a thread can be parked.
+	 */
 	uint64_t parked_ns[STATE_COUNT];
 };
 

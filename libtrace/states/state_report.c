@@ -1,6 +1,8 @@
 #include "libtrace/states/state_report.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <string.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
@@ -17,22 +19,23 @@
 #include "libtrace/sys/terminal.h"
 
 #define TERMINAL_ROWS 20
-#define THROTTLING_CHECK_NS (100 * NSEC_PER_MSEC)
+#define FREEZER_CHECK_NS (50 * NSEC_PER_MSEC)
+/* The checks get one part in this many of a CPU. */
+#define FREEZER_CHECK_SHARE 200
 
 struct run {
 	struct session *session;
 	const struct bpf_object *object;
 	const struct state_options *options;
 	struct ring *departures;
-	struct bpf_link *wakeups;
 	struct ledger ledger;
 	uint64_t lost_threads;
+	uint64_t next_freezer_check_ns;
 };
 
 static void run__done(struct run *run)
 {
 	ring__free(run->departures);
-	bpf_link__destroy(run->wakeups);
 	ledger__done(&run->ledger);
 }
 
@@ -55,20 +58,33 @@ static int read_threads(struct run *run)
 	return result ? log_errno(result, "cannot list the threads") : ring__drain(run->departures);
 }
 
-static struct bpf_program *wakeup_program(const struct bpf_object *object)
+static bool has_v1_freezer(void)
 {
-	return bpf_object__find_program_by_name(object, "on_wakeup");
+	OWNED_FILE FILE *file = fopen("/proc/self/cgroup", "re");
+	char line[PATH_MAX], controllers[256];
+
+	while (file && fgets(line, sizeof(line), file)) {
+		if (sscanf(line, "%*[0-9]:%255[^:]", controllers) == 1 &&
+		    strstr(controllers, "freezer"))
+			return true;
+	}
+	return false;
 }
 
-/* Wakeups serve only to tell throttling from queueing, so most hosts need not pay for them. */
-static int watch_wakeups_if_throttled(void *context)
+static int find_frozen(void *context)
 {
 	struct run *run = context;
+	uint64_t now_ns = clock__monotonic_ns();
 
-	if (run->wakeups || !*OBJECT_GLOBAL(run->object, volatile bool, "has_seen_throttling"))
+	if (now_ns < run->next_freezer_check_ns)
 		return 0;
-	run->wakeups = bpf_program__attach(wakeup_program(run->object));
-	return run->wakeups ? 0 : log_errno(-errno, "cannot attach to sched_wakeup");
+
+	uint64_t cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
+	int err = iterator__run(run->object, "find_frozen");
+
+	cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	run->next_freezer_check_ns = now_ns + cpu_ns * FREEZER_CHECK_SHARE;
+	return err ? log_errno(err, "cannot list the threads") : 0;
 }
 
 /* The first sweep begins every thread's record, so that all of them cover the window's start. */
@@ -80,8 +96,12 @@ static int on_attached(void *context)
 				    on_departure, &run->ledger);
 	if (!run->departures)
 		return -errno;
-	return read_threads(run) ?: watch_wakeups_if_throttled(run) ?:
-		session__every(run->session, THROTTLING_CHECK_NS, watch_wakeups_if_throttled, run);
+
+	int err = read_threads(run);
+
+	return err || !has_v1_freezer()
+		       ? err
+		       : session__every(run->session, FREEZER_CHECK_NS, find_frozen, run);
 }
 
 static int on_started(void *context)
@@ -162,7 +182,6 @@ static int configure(const struct bpf_object *object)
 			-EOPNOTSUPP,
 			"this kernel keeps no scheduler accounts; it needs /proc/PID/schedstat and CONFIG_FAIR_GROUP_SCHED");
 	*OBJECT_GLOBAL(object, struct call_kinds, "call_kinds") = native_call_kinds;
-	bpf_program__set_autoattach(wakeup_program(object), false);
 	object__enable_program(object, "on_lock_wait", sees_locks);
 	object__enable_program(object, "on_lock_taken", sees_locks);
 	return 0;

@@ -121,7 +121,8 @@ def filtered():
     with open("/sys/kernel/btf/vmlinux", "rb") as btf:
         resume = ["sched_exit_tp"] if b"btf_trace_sched_exit_tp" in btf.read() else []
     hooks = {"offcputime": resume, "wakeuptime": ["sched_waking"],
-             "offwaketime": ["sched_waking", *resume], "runqlat": [], "tstates": []}
+             "offwaketime": ["sched_waking", *resume], "runqlat": ["sched_wakeup"],
+             "tstates": ["sched_wakeup"]}
     for tool in hooks:
         got = in_turn({
             "ours": lambda: bpf_ns_per_switch(lambda pid: start(tool, "-j", "-p", pid)),

@@ -1,5 +1,6 @@
 """Threads that each stay in one state, and cgroups with limits to put them in."""
 import collections
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -45,6 +46,27 @@ def cgroup_with_cpu_quota(quota_us):
     defer(path.rmdir)
     defer(wait_until, lambda: not (path / "tasks").read_text())
     (path / "cpu.cfs_quota_us").write_text(str(quota_us))
+    return path
+
+
+def v1_freezer():
+    """Returns the directory of a new cgroup."""
+    root = Path("/sys/fs/cgroup/freezer")
+    if IN_GUEST:
+        root = Path(tempfile.mkdtemp())
+        if sh("mount", "-t", "cgroup", "-o", "freezer", "none", root, status=None).returncode:
+            pytest.skip("this kernel has no cgroup v1 freezer")
+        defer(sh, "umount", root)
+    elif not os.access(root / "tasks", os.W_OK):
+        pytest.skip("the cgroup v1 freezer is not mounted")
+    path = Path(tempfile.mkdtemp(prefix="tracewell-", dir=root))
+
+    def try_remove():
+        with contextlib.suppress(OSError):
+            path.rmdir()
+        return not path.exists()
+
+    defer(wait_until, try_remove)
     return path
 
 

@@ -54,7 +54,7 @@ def test_long_waits_add_up_to_the_schedulers_sum(mode):
     assert result.stderr == ""
     assert_counts_all(lines, kernel)
     del kernel[load.pid]  # it sleeps, which the scheduler can book as a wait
-    assert total([line for line in lines if line["tid"] in kernel], "sum_ns") == pytest.approx(
+    assert total([line for line in lines if line.get("tid") in kernel], "sum_ns") == pytest.approx(
         sum(ns for _, ns in kernel.values()), rel=0.02)
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import (IN_GUEST, Cgroup, defer, json_lines, need, run, sh, start, wait_until,
-                     workload_path)
+from harness import (IN_GUEST, Cgroup, defer, json_lines, need, run, scaled, sh, start, wait_until,
+                     workload, workload_path)
 from harness.disks import slow_disk
 from harness.procfs import wait_until_asleep
-from harness.states import cgroup_with_cpu_quota, play
+from harness.states import (cgroup_with_cpu_quota, misbooked, needs_lingering_sleepers, play,
+                            preempt_fully, v1_freezer)
 
 STATES = "user kernel runnable throttled disk paging lock io sleep stopped other".split()
 ACTIVE = ("user", "kernel", "runnable", "throttled")
@@ -130,9 +131,62 @@ def test_cpu_and_runnable_time_are_those_of_schedstat():
                 after[tid][column] - before[tid][column], rel=0.02, abs=slack_ns[column])
 
 
-def watches_wakeups(tool):
-    found = sh("grep", "-rs", "sched_wakeup$", f"/proc/{tool.pid}/fdinfo", status=None)
-    return bool(found.stdout)
+@pytest.mark.guest_only
+@pytest.mark.smoke
+def test_a_sleeper_that_is_moved_is_asleep():
+    needs_lingering_sleepers()
+    line, clocks = misbooked("moved", "tstates")
+    assert ns(line, "sleep") >= 0.95 * clocks.slept_ns, line
+
+
+@pytest.mark.guest_only
+@pytest.mark.smoke
+def test_a_thread_preempted_on_its_way_to_sleep_keeps_its_cpu_time():
+    preempt_fully()
+    line, clocks = misbooked("preempted", "tstates")
+    assert ns(line, "user", "kernel") == pytest.approx(clocks.cpu_ns, rel=0.05)
+    assert ns(line, "runnable") == pytest.approx(clocks.life_ns - clocks.cpu_ns, rel=0.1)
+
+
+@pytest.mark.smoke
+def test_cgroup_v1_freezes_and_thaws_during_the_trace():
+    freezer = v1_freezer()
+    process = play("spin", "nap", "pipe", "futex", cgroup=freezer)
+    defer((freezer / "freezer.state").write_text, "THAWED")
+    tool = start("tstates", "-jL", "-p", process.pid, 0.1)
+
+    def set_and_watch(state):
+        """Returns a window that began well after the change."""
+        (freezer / "freezer.state").write_text(state)
+        wait_until(lambda: (freezer / "freezer.state").read_text().strip() == state)
+        first = (tool.output().count("\n") // 5 + 3) * 5
+        wait_until(lambda: tool.output().count("\n") >= first + 5)
+        return json_lines("".join(tool.output().splitlines(True)[first:first + 5]))
+
+    frozen = set_and_watch("FROZEN")
+    for comm in "spin", "nap", "pipe":
+        assert_waits_in(frozen, comm, "stopped")
+    thawed = set_and_watch("THAWED")
+    for comm, state in dict(nap="sleep", pipe="io", futex="lock").items():
+        assert_waits_in(thawed, comm, state)
+
+
+def test_short_lived_threads_are_no_lack_of_room():
+    load = workload("contend", "relay", 1, 0)
+    assert run("tstates", "-j", "-p", load.pid, 0.002, scaled(500)).stderr == ""
+
+
+def throttled_in(cgroup):
+    stat = dict(line.split() for line in (cgroup / "cpu.stat").read_text().splitlines())
+    return int(stat.get("throttled_time") or int(stat["throttled_usec"]) * 1000)
+
+
+@pytest.mark.guest_only
+def test_a_thread_that_is_moved_is_throttled_in_its_new_queue():
+    cgroup = cgroup_with_cpu_quota(10000)
+    lines = states_of(play("hop", cgroup=cgroup))
+    line, = named(lines, "hop")
+    assert ns(line, "throttled") >= 0.8 * ns(line, "throttled", "runnable"), line
 
 
 def test_a_cpu_quota_shows_as_throttled():
@@ -140,16 +194,11 @@ def test_a_cpu_quota_shows_as_throttled():
     process = play("spin", cpu=0, cgroup=cgroup)
     halt(process)
 
-    def throttled_ns():
-        stat = dict(line.split() for line in (cgroup / "cpu.stat").read_text().splitlines())
-        return int(stat.get("throttled_time") or int(stat["throttled_usec"]) * 1000)
-
     tool = start("tstates", "-jL", "-p", process.pid)
-    before = throttled_ns()
+    before = throttled_in(cgroup)
     process.signal(signal.SIGCONT)
-    wait_until(lambda: throttled_ns() - before > 1e9)
-    wait_until(lambda: watches_wakeups(tool))
-    counted = throttled_ns() - before
+    wait_until(lambda: throttled_in(cgroup) - before > 1e9)
+    counted = throttled_in(cgroup) - before
     line, = named(json_lines(tool.stop().stdout), "spin")
     assert ns(line, "throttled") >= 0.9 * counted, line
     assert ns(line, "runnable") <= line["window_ns"] - 0.9 * counted
@@ -253,6 +302,20 @@ def test_a_busy_process_outranks_the_waits_of_a_pool():
 
 
 @pytest.mark.slow
+def test_the_advice_passes_over_a_thread_that_never_ran():
+    process = play("futex", "futex", "spin")
+    wait_until_asleep(process.pid, "futex")
+    assert "is 'lock'" not in on_terminal("-p", process.pid, 0.2, 1)
+
+
+@pytest.mark.slow
+def test_the_advice_on_throttling_names_the_cgroup_with_the_quota():
+    cgroup = cgroup_with_cpu_quota(5000)
+    command = on_terminal("-p", play("spin", cgroup=cgroup).pid, 0.3, 1).splitlines()[-1]
+    assert sh("sh", "-c", "echo " + command).stdout.endswith(f"/{cgroup.name}\n")
+
+
+@pytest.mark.slow
 def test_a_finished_command_is_not_named_by_its_pid():
     assert on_terminal("--", "true").endswith(" -- COMMAND\r\n")
 
@@ -260,7 +323,7 @@ def test_a_finished_command_is_not_named_by_its_pid():
 @pytest.mark.slow
 def test_a_terminal_gets_bars_and_a_command_that_works():
     text = on_terminal("-p", play("pipe", "pipe").pid, 0.2, 1)
-    assert "IIIIIIIIII|" in text
+    assert "IIIIIIIIII|" in text and "Mostly asleep" in text
     tool, *arguments, _ = text.splitlines()[-1].split()
     assert "pipe_read" in run(tool, *arguments, 0.1).stdout
 

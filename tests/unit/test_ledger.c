@@ -1,5 +1,6 @@
-/* From the threads' running totals to each window's rows. */
+/* From the threads' running totals to each window's rows, and the advice on them. */
 #include "libtrace/states/ledger.h"
+#include "libtrace/states/state_format.h"
 #include "tests/unit/unit.h"
 
 #define OWNED_LEDGER __attribute__((cleanup(ledger__done)))
@@ -64,12 +65,78 @@ static void an_ended_thread_counts_once(void **state)
 	assert_int_equal(later.count + ledger.threads.count, 0);
 }
 
+#define WINDOW_NS 1000000
+#define LIVE(ledger, tid_, ...)                                                                    \
+	READ(ledger, tid_, .first_ns = 1, .at_ns = 1 + WINDOW_NS, __VA_ARGS__)
+
+static void assert_advises(struct ledger *ledger, const char *expected)
+{
+	OWNED_VEC struct state_rows rows = {};
+	struct state_window window = { .end_ns = WINDOW_NS, .by_thread = true, .rows = &rows };
+	char text[256] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	ledger__close(ledger, 1 + WINDOW_NS, true, &rows);
+	states__print_next_step(&window, &(struct target_options){ .comm = "server" }, out);
+	fclose(out);
+	if (!strstr(text, expected))
+		fail_msg("no '%s' in '%s'", expected, text);
+}
+
+static void advice_passes_over_parked_threads(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 1 };
+
+	LIVE(&ledger, 8, .states_ns[STATE_LOCK] = WINDOW_NS);
+	LIVE(&ledger, 9, .states_ns = { [STATE_ON_CPU] = 100, [STATE_LOCK] = 999900 });
+	LIVE(&ledger, 10, .states_ns = { [STATE_ON_CPU] = 300000, [STATE_SLEEP] = 700000 });
+	assert_advises(&ledger, "profile --tid 10 10");
+}
+
+static void advice_passes_over_a_small_state(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 1 };
+
+	LIVE(&ledger, 8, .states_ns = { [STATE_ON_CPU] = 1000, [STATE_SLEEP] = 999000 });
+	assert_advises(&ledger, "Next:\n  offcputime -p 7 10");
+}
+
+static void advice_prefers_a_living_thread(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 1 };
+
+	LIVE(&ledger, 8, .is_exiting = true, .states_ns[STATE_ON_CPU] = WINDOW_NS);
+	LIVE(&ledger, 9, .states_ns = { [STATE_ON_CPU] = 10000, [STATE_IO] = 990000 });
+	assert_advises(&ledger, "offcputime --tid 9 10");
+}
+
+static void advice_never_targets_an_ended_thread(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 1 };
+
+	LIVE(&ledger, 8, .is_exiting = true, .states_ns[STATE_ON_CPU] = WINDOW_NS);
+	assert_advises(&ledger, "which has exited. Next:\n  profile 10\n");
+}
+
+static void a_stopped_target_is_not_asleep(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 1 };
+
+	LIVE(&ledger, 8, .states_ns[STATE_STOPPED] = WINDOW_NS);
+	assert_advises(&ledger, "'stopped'");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(late_readings_are_cut_at_the_edges),
 		cmocka_unit_test(a_total_that_steps_back_leaves_the_sum_whole),
 		cmocka_unit_test(an_ended_thread_counts_once),
+		cmocka_unit_test(advice_passes_over_parked_threads),
+		cmocka_unit_test(advice_passes_over_a_small_state),
+		cmocka_unit_test(advice_prefers_a_living_thread),
+		cmocka_unit_test(advice_never_targets_an_ended_thread),
+		cmocka_unit_test(a_stopped_target_is_not_asleep),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,7 @@
  *   pingpong a byte goes round the threads AMOUNT times
  *   nap      each sleeps briefly AMOUNT times
  *   churn    short-lived threads, THREADS at a time, until killed
+ *   relay    the same, with no pause
  */
 #include <err.h>
 #include <pthread.h>
@@ -101,7 +102,8 @@ static void churn(void)
 		start_threads(return_at_once);
 		for (long i = 0; i < thread_count; i++)
 			pthread_join(workers[i].thread, NULL);
-		usleep(1000);
+		if (is_mode("churn"))
+			usleep(1000);
 	}
 }
 
@@ -114,7 +116,7 @@ int main(int argc, char **argv)
 	amount = strtol(argv[3], NULL, 10);
 	workers = calloc(thread_count, sizeof(*workers));
 	sched_getaffinity(0, sizeof(allowed), &allowed);
-	if (is_mode("churn"))
+	if (is_mode("churn") || is_mode("relay"))
 		churn();
 
 	pthread_barrier_init(&gate, NULL, thread_count + 1);

@@ -19,12 +19,14 @@
 #define HOGS 2
 #define SLEEPS 8
 #define SLEEP_NS (100 * MS)
-#define POLLED_CHILDREN 20
+#define LATE_IN_TURN_NS (3 * MS)
+#define MAX_TURNS 10
+#define POLLED_CHILDREN 300
 #define POLLING_NS (300 * MS)
 
 static cpu_set_t allowed;
-static atomic_int sleeps_begun;
-static atomic_bool is_over;
+static atomic_bool wants_move, is_over;
+static pthread_t subject_thread;
 static pid_t subject_tid;
 static int64_t born_ns, life_ns, cpu_ns, slept_ns;
 static long subject_switches;
@@ -32,22 +34,30 @@ static long subject_switches;
 static void *hog(void *unused)
 {
 	pin(pthread_self(), &allowed, 0);
-	while (!is_over)
-		spin(1000);
+	while (!is_over) {
+		if (atomic_exchange(&wants_move, false))
+			pin(subject_thread, &allowed, 1);
+	}
 	return NULL;
 }
 
+/* A sleeper stays in the queue if it has had more than its share, as it has late in a turn. */
 static void work_and_sleep(void)
 {
 	for (int i = 0; i < SLEEPS; i++) {
 		pin(pthread_self(), &allowed, 0);
 
-		/* Only a thread that has had more than its share stays in the queue. */
-		int64_t until_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + (5 + i) * MS;
+		int64_t now_ns = clock_ns(CLOCK_MONOTONIC), turn_ns = now_ns, last_ns;
 
-		while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
-			spin(1000);
-		sleeps_begun++;
+		for (int turns = 0; now_ns - turn_ns < LATE_IN_TURN_NS && turns < MAX_TURNS;) {
+			last_ns = now_ns;
+			now_ns = clock_ns(CLOCK_MONOTONIC);
+			if (now_ns - last_ns > MS) {
+				turn_ns = now_ns;
+				turns++;
+			}
+		}
+		wants_move = true;
 		nap_ns(SLEEP_NS);
 		slept_ns += SLEEP_NS;
 	}
@@ -57,7 +67,7 @@ static void poll_for_children(void)
 {
 	pin(pthread_self(), &allowed, 0);
 	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < POLLING_NS) {
-		for (int i = 0; i < 100; i++)
+		for (int i = 0; i < 20; i++)
 			waitpid(-1, NULL, WNOHANG);
 	}
 }
@@ -66,6 +76,7 @@ static void *subject(void *is_moved)
 {
 	struct rusage usage;
 
+	subject_thread = pthread_self();
 	subject_tid = gettid();
 	if (is_moved)
 		work_and_sleep();
@@ -79,15 +90,20 @@ static void *subject(void *is_moved)
 	return NULL;
 }
 
-static void move_as_it_sleeps(pthread_t thread)
+static int pause_until_orphaned(void *unused)
 {
-	for (int i = 0; i < SLEEPS; i++) {
-		while (sleeps_begun == i)
-			continue;
-		for (int64_t until_ns = clock_ns(CLOCK_MONOTONIC) + MS / 2;
-		     clock_ns(CLOCK_MONOTONIC) < until_ns;)
-			continue;
-		pin(thread, &allowed, 1);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return pause();
+}
+
+static void start_children(void)
+{
+	static char stacks[POLLED_CHILDREN][16384] __attribute__((aligned(16)));
+
+	for (int i = 0; i < POLLED_CHILDREN; i++) {
+		if (clone(pause_until_orphaned, stacks[i] + sizeof(stacks[i]), CLONE_VM | SIGCHLD,
+			  NULL) < 0)
+			err(1, "clone");
 	}
 }
 
@@ -100,22 +116,15 @@ int main(int argc, char **argv)
 
 	bool is_moved = strcmp(argv[1], "moved") == 0;
 
-	for (int i = 0; i < POLLED_CHILDREN && !is_moved; i++) {
-		if (fork() == 0) {
-			prctl(PR_SET_PDEATHSIG, SIGKILL);
-			_exit(pause());
-		}
-	}
+	if (!is_moved)
+		start_children();
 	sched_getaffinity(0, sizeof(allowed), &allowed);
-	pin(pthread_self(), &allowed, 1);
 	meet_test("ready");
 	for (int i = 0; i < HOGS; i++)
 		pthread_create(&thread, NULL, hog, NULL);
 	born_ns = clock_ns(CLOCK_MONOTONIC);
 	if (pthread_create(&thread, NULL, subject, is_moved ? &is_moved : NULL))
 		errx(1, "cannot start a thread");
-	if (is_moved)
-		move_as_it_sleeps(thread);
 	pthread_join(thread, NULL);
 	printf("%d %ld %ld %ld %ld", subject_tid, life_ns, cpu_ns, slept_ns, subject_switches);
 	meet_test("");

@@ -43,6 +43,17 @@ static void compute(int fd)
 	spin(1000000);
 }
 
+/* From CPU to CPU, so that a group's quota runs out just as it arrives. */
+static void hop(int fd)
+{
+	static cpu_set_t allowed;
+	static long turn;
+
+	if (!turn)
+		sched_getaffinity(0, sizeof(allowed), &allowed);
+	pin(pthread_self(), &allowed, ++turn);
+}
+
 static void drain(int fd)
 {
 	static char buffer[1 << 20];
@@ -167,7 +178,7 @@ static const struct role {
 	{ "receive", receive, 0 },  { "pipe", read_silent_pipe, 0 }, { "ping", ping, 0 },
 	{ "pong", pong, 0 },	    { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
 	{ "futex", wait_timed, 0 }, { "poll", poll_timed, 0 },	     { "sleep", sleep_long, 0 },
-	{ "thrash", thrash, 0 },    { "vfork", wait_in_vfork, 0 },
+	{ "thrash", thrash, 0 },    { "vfork", wait_in_vfork, 0 },   { "hop", hop, 0 },
 };
 
 static void *play(void *argument)
