@@ -103,7 +103,8 @@ static __noinline void follow_update(struct task_struct *task, bool is_accepted,
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_on_fork, struct task_struct *parent, struct task_struct *child)
 {
-	if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid) || task_is_tracer(parent, false))
+	if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid) ||
+	    task_is_tracer(parent, false))
 		return 0;
 
 	const struct follow_state *state = follow_state_of(parent);
@@ -188,11 +189,11 @@ int BPF_PROG(follow_on_rename, struct task_struct *task, const char *name)
 
 	if (!is_named && !filter_has_comm(task))
 		return 0;
-	follow_update(task,
-		      is_named && (!filter_config.cgroup_id ||
-				   filter_accepts_cgroup(BPF_CORE_READ(task, cgroups, dfl_cgrp),
-							 false)),
-		      false);
+	follow_update(
+		task,
+		is_named && (!filter_config.cgroup_id ||
+			     filter_accepts_cgroup(BPF_CORE_READ(task, cgroups, dfl_cgrp), false)),
+		false);
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "vmlinux/regs.h"
 
 #include "bpf/lib/follow.bpf.h"
+#include "bpf/lib/heirs.bpf.h"
 #include "bpf/lib/user_calls.bpf.h"
 
 /* User space sizes both. */

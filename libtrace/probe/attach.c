@@ -21,7 +21,9 @@
 /* The kernel's own "not supported", which has no name outside it. */
 #define ENOTSUPP 524
 #define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
-/* Of links that are made only to find the points that the kernel refuses. */
+/* A process stays probed while one of these lives, should its main thread exit. */
+#define MAX_TICKETS_OF_PROCESS 8
+/* Of links that are closed again at once. */
 #define TRIAL_OWNER UINT64_MAX
 
 struct placement {
@@ -37,6 +39,7 @@ struct attaching {
 	const struct bpf_object *object;
 	struct attach_request request;
 	enum attach_method method;
+	int idle_program_fd; /* if above 0, it takes the place of the real one */
 	size_t total, settled, failures;
 	uint64_t progress_due_ns;
 	int first_err;
@@ -201,6 +204,20 @@ static int attach_to_event(struct attaching *job, int event_fd, uint32_t site)
 	return keep(job, TAKE_FD(event));
 }
 
+static int open_tickets(struct attaching *job, int id, uint32_t tgid)
+{
+	OWNED_VEC struct id_list threads = binary__list_threads(tgid);
+	int err = tgid ? -ESRCH : keep(job, uprobe_event__open_ticket(id, 0, TICKET_OWN));
+
+	for (size_t i = 0; i < MIN(threads.ids.count, MAX_TICKETS_OF_PROCESS); i++) {
+		int own_err =
+			keep(job, uprobe_event__open_ticket(id, threads.ids.items[i], TICKET_OWN));
+
+		err = err ? own_err : 0;
+	}
+	return err;
+}
+
 /* The offsets must differ within a page, since that is how the program tells them apart. */
 static int attach_shared(struct attaching *job, const struct uprobe_set *set)
 {
@@ -219,11 +236,13 @@ static int attach_shared(struct attaching *job, const struct uprobe_set *set)
 	for (size_t i = 0; !err && i < set->count; i++) {
 		uint32_t place = event | set->offsets[i] % (1 << PROBE_PAGE_BITS);
 
-		err = bpf_map_update_elem(places_fd, &place, &(uint32_t){ set->cookies[i] }, BPF_ANY);
+		err = bpf_map_update_elem(places_fd, &place, &(uint32_t){ set->cookies[i] },
+					  BPF_ANY);
 	}
-	if (!err)
-		VEC_PUSH(job->request.ret_events, id);
-	return err;
+	if (err || !job->request.ret_events)
+		return err ?: open_tickets(job, id, set->tgid);
+	VEC_PUSH(job->request.ret_events, id);
+	return 0;
 }
 
 /* Points of the same file and process, or of the kernel, in one link. */
@@ -232,7 +251,8 @@ static int attach_together(struct attaching *job, const struct placement *run, s
 	OWNED_MEM uint64_t *places = mem__alloc(run_length, 3 * sizeof(uint64_t));
 	uint64_t *semaphores = places + run_length, *cookies = semaphores + run_length;
 	const struct binary *binary = run->point->binary;
-	int program = program_fd(job, job->method);
+	int program =
+		job->idle_program_fd > 0 ? job->idle_program_fd : program_fd(job, job->method);
 	uint32_t count = 0;
 	char path[32];
 
@@ -427,7 +447,8 @@ static int attach_side(struct attaching *job)
 
 		if (has_place(point) && (job->request.binary ? point->binary == job->request.binary
 							     : !side->points->follows))
-			all[job->total++] = (struct placement){ point, side->sites.items[i], false };
+			all[job->total++] =
+				(struct placement){ point, side->sites.items[i], false };
 	}
 	job->progress_due_ns = clock__monotonic_ns() + PROGRESS_PERIOD_NS;
 	for (size_t first = 0, end = 0; first < job->total && advance(job, 0);) {
@@ -437,7 +458,7 @@ static int attach_side(struct attaching *job)
 	}
 	log_progress_clear();
 	/* The session finds for itself that the run is over. */
-	return job->failures && advance(job, 0) ? report_failures(job) : 0;
+	return job->failures && !job->idle_program_fd && advance(job, 0) ? report_failures(job) : 0;
 }
 
 int probe_links__attach_file(struct probe_links *links, const struct probe_plan *plan,
@@ -449,7 +470,9 @@ int probe_links__attach_file(struct probe_links *links, const struct probe_plan 
 	 */
 	for (size_t i = plan->side_count; i--;) {
 		const struct probe_side *side = &plan->sides[i];
-		struct attaching job = { links, plan, side, object, *request, .method = side->method };
+		struct attaching job = {
+			links, plan, side, object, *request, .method = side->method
+		};
 		int err = attach_side(&job);
 
 		if (err)
@@ -466,13 +489,29 @@ int probe_links__attach(struct probe_links *links, const struct probe_plan *plan
 	return probe_links__attach_file(links, plan, object, &(struct attach_request){});
 }
 
+/* Removing any link makes the kernel take its breakpoints out of whoever has no other. */
+void probe_links__sweep(struct probe_links *links, const struct probe_plan *plan,
+			const struct bpf_object *object)
+{
+	OWNED_FD int program = uprobe_set__load_idle_program();
+
+	for (size_t i = 0; program > 0 && i < plan->side_count; i++) {
+		if (plan->sides[i].method == ATTACH_UPROBES)
+			attach_side(&(struct attaching){
+				links, plan, &plan->sides[i], object, .request.owner = TRIAL_OWNER,
+				.method = ATTACH_UPROBES, .idle_program_fd = program });
+	}
+	probe_links__release(links, TRIAL_OWNER);
+}
+
 int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
 			       const struct bpf_object *object, struct probe_point point,
 			       uint32_t site)
 {
 	const struct probe_side *side = &plan->sides[1];
-	struct attaching job = { links, plan, side, object, .request.owner = point.tgid,
-				 .method = side->method };
+	struct attaching job = {
+		links, plan, side, object, .request.owner = point.tgid, .method = side->method
+	};
 	struct placement placement = { &point, site, false };
 
 	return job.method == ATTACH_UPROBES ? attach_together(&job, &placement, 1)

@@ -35,9 +35,12 @@ int probe_links__attach(struct probe_links *links, const struct probe_plan *plan
 /* The same for one file's points that do. -ESRCH is not reported. */
 int probe_links__attach_file(struct probe_links *links, const struct probe_plan *plan,
 			     const struct bpf_object *object, const struct attach_request *request);
+/* Under ATTACH_UPROBES, cleans the processes that have forked from the probed ones. */
+void probe_links__sweep(struct probe_links *links, const struct probe_plan *plan,
+			const struct bpf_object *object);
 /*
- * Gives a SITE_IN_CALLER site one more place, which is released with the point's process. Returns 0,
- * or a negative errno that is not reported.
+ * Gives a SITE_IN_CALLER site one more place, which is released with the point's process. Returns
+ * 0, or a negative errno that is not reported.
  */
 int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
 			       const struct bpf_object *object, struct probe_point point,

@@ -34,14 +34,16 @@ struct file_choice {
 struct family {
 	struct file_choice files;
 	size_t size;
-	/* One copy cannot be taken back, so those who stay get new tickets, and these are closed. */
+	/* One copy cannot be taken back, so those who stay get new tickets, and these are closed.
+	 */
 	bool must_dissolve;
 };
 
 struct member {
 	uint32_t tgid, family, mount_ns;
-	uint64_t look_due_ns, look_period_ns; /* for the files that it maps; 0 once they are known */
-	bool is_unsure;			      /* it runs a program whose files we cannot guess */
+	uint64_t look_due_ns,
+		look_period_ns; /* for the files that it maps; 0 once they are known */
+	bool is_unsure;		/* it runs a program whose files we cannot guess */
 	bool is_late, is_listed;
 };
 
@@ -113,8 +115,10 @@ static int admit(struct follower *follower, const struct file_choice *choice, ui
 						       follower->object, &request);
 		file->was_attached = true;
 		VEC_FOR_EACH(&file->events, id)
-			err = err ?: probe_links__keep(follower->links, owner,
-						       uprobe_event__open_ticket(*id, tid, kind));
+			err = err
+				      ?: probe_links__keep(
+						 follower->links, owner,
+						 uprobe_event__open_ticket(*id, tid, kind));
 	}
 	return err;
 }
@@ -223,7 +227,8 @@ static void look(struct follower *follower, struct member *member, struct file_c
 		if (index >= 0)
 			files->of[i] = index;
 	}
-	member->is_unsure &= !is_complete && (!maps.mappings.count || member->look_period_ns < 4 * TICK_NS);
+	member->is_unsure &=
+		!is_complete && (!maps.mappings.count || member->look_period_ns < 4 * TICK_NS);
 	member->look_due_ns = is_complete ? 0 : clock__monotonic_ns() + member->look_period_ns;
 	member->look_period_ns = MIN(2 * member->look_period_ns, MAX_LOOK_PERIOD_NS);
 }
@@ -425,11 +430,13 @@ int follower__finish(struct follower *follower)
 	uint64_t dropped = read_counts(follower).dropped;
 
 	if (follower->late)
-		log_warn("%" PRIu64 " processes were probed late, as they joined the target or took "
+		log_warn("%" PRIu64
+			 " processes were probed late, as they joined the target or took "
 			 "up another file; their first calls may be missing",
 			 follower->late);
 	if (follower->failed)
-		log_warn("%" PRIu64 " processes could not be probed, so their calls are missing: %s",
+		log_warn("%" PRIu64
+			 " processes could not be probed, so their calls are missing: %s",
 			 follower->failed, strerror(-follower->first_err));
 	if (dropped)
 		log_warn("%" PRIu64 " changes to the target's processes came too fast to be "
@@ -465,13 +472,14 @@ struct follower *follower__new(struct session *session, struct probe_plan *plan,
 	struct follower *follower = MEM_NEW(struct follower);
 	bool can_anchor = features__has_field("perf_event_context", "nr_no_switch_fast");
 
-	*follower = (struct follower){ .session = session,
-				       .links = links,
-				       .object = object,
-				       .has_tickets = plan->config.shares_events,
-				       .ticket_kind = can_anchor ? TICKET_ANCHORED : TICKET_INHERITED,
-				       .members = TABLE_OF(uint32_t, struct member),
-				       .families = TABLE_OF(uint32_t, struct family) };
+	*follower =
+		(struct follower){ .session = session,
+				   .links = links,
+				   .object = object,
+				   .has_tickets = plan->config.shares_events,
+				   .ticket_kind = can_anchor ? TICKET_ANCHORED : TICKET_INHERITED,
+				   .members = TABLE_OF(uint32_t, struct member),
+				   .families = TABLE_OF(uint32_t, struct family) };
 	*OBJECT_GLOBAL(object, bool, "follow_checks_swaps") = follower->has_tickets && !can_anchor;
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		if (sources[i] && sources[i]->follows)

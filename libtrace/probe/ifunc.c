@@ -45,7 +45,8 @@ static void read_relocations(struct ifunc_reader *reader, const struct elf_secti
 		else if (type != RELOCATION(RELATIVE))
 			continue;
 		if (is_code(reader, target))
-			*(uint64_t *)table__insert(&reader->pointers, &all[i].r_offset, NULL) = target;
+			*(uint64_t *)table__insert(&reader->pointers, &all[i].r_offset, NULL) =
+				target;
 	}
 }
 
@@ -102,7 +103,8 @@ static bool starts_function(struct ifunc_reader *reader, uint64_t address)
 {
 	struct code_function function;
 
-	return is_code(reader, address) && code_reader__function(reader->code, address, &function) &&
+	return is_code(reader, address) &&
+	       code_reader__function(reader->code, address, &function) &&
 	       function.range.start == address;
 }
 

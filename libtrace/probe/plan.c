@@ -16,6 +16,7 @@
 #define MIN_SPARE_SITES 1024
 #define MAX_SPARE_SITES 16384
 #define SPARE_FUNCTIONS 1024
+#define MAX_UNSHARED_EVENTS 4
 
 static int parse_values(struct probe_plan *plan)
 {
@@ -109,8 +110,9 @@ static int find_points(const struct probe_plan *plan, struct probe_points *point
 				 "; narrow it with the help of --list, or raise --max-probes",
 				 points->text, points->all.count, limit);
 	if (!err && points->indirect_function)
-		log_warn("functions whose code may lie outside their file, such as %s, are left out",
-			 points->indirect_function);
+		log_warn(
+			"functions whose code may lie outside their file, such as %s, are left out",
+			points->indirect_function);
 	if (!err && points->unsafe_function)
 		log_warn("functions that a probe would corrupt, such as %s, are left out",
 			 points->unsafe_function);
@@ -345,7 +347,37 @@ static int follow_goroutines(struct probe_plan *plan)
 	return 0;
 }
 
-static int make_sides(struct probe_plan *plan, const struct target_options *targets)
+static bool has_lost_main_thread(const struct probe_points *points)
+{
+	VEC_FOR_EACH(&points->binaries, binary) {
+		if ((*binary)->mapping.tid != (*binary)->mapping.tgid)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The kernel removes perf events strictly one at a time, so many are better shared. And the other
+ * methods know a process by its main thread.
+ */
+static void share_where_better(struct probe_plan *plan)
+{
+	size_t events = 0;
+	bool is_better = false;
+
+	for (struct probe_side *side = plan->sides; side < plan->sides + plan->side_count; side++) {
+		events += side->points->spec.binary && side->method == ATTACH_PERF
+				  ? side->places->count
+				  : 0;
+		is_better |= has_lost_main_thread(side->points) || events > MAX_UNSHARED_EVENTS;
+	}
+	for (size_t i = 0; is_better && i < plan->side_count; i++) {
+		if (plan->sides[i].points->spec.binary && uprobe_events__are_available())
+			plan->sides[i].method = ATTACH_SHARED;
+	}
+}
+
+static int find_sides(struct probe_plan *plan, const struct target_options *targets)
 {
 	struct probe_side *start = &plan->sides[0], *end = &plan->sides[1];
 
@@ -361,12 +393,26 @@ static int make_sides(struct probe_plan *plan, const struct target_options *targ
 		if (!err && plan->config.pairing == PAIR_FRAME) {
 			probe_points__add_exits(end->points, 0);
 			end->places = &end->points->exits;
+			if (!end->places->count)
+				return log_error(-ENOENT,
+						 "'%s' never returns, so it has no time or result; "
+						 "count its calls with funccount",
+						 plan->points->text);
 		}
 		return err;
 	}
 	end->points = plan->until_points;
 	end->places = &plan->until_points->all;
 	return find_points(plan, end->points, targets) ?: choose_method(plan, end);
+}
+
+static int make_sides(struct probe_plan *plan, const struct target_options *targets)
+{
+	int err = find_sides(plan, targets);
+
+	if (!err)
+		share_where_better(plan);
+	return err;
 }
 
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets)

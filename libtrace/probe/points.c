@@ -110,7 +110,8 @@ static void open_first_file(struct probe_points *points, const struct target_opt
 	TABLE_FOR_EACH(&processes, i) {
 		uint32_t tgid = *(const uint32_t *)table__key(&processes, i);
 
-		if (signals__received() || try_file(points, binary__find(points->files, name, tgid)))
+		if (signals__received() ||
+		    try_file(points, binary__find(points->files, name, tgid)))
 			break;
 	}
 	table__done(&processes);
@@ -159,10 +160,11 @@ static int explain_no_match(struct probe_points *points)
 	const char *path = points->binaries.count ? points->binaries.items[0]->path : NULL;
 
 	if (points->indirect_function)
-		return log_error(-ENOENT,
-				 "%s picks a version of itself that may lie outside its file, as in "
-				 "the vDSO, where no probe can go; probe a function that calls it",
-				 points->indirect_function);
+		return log_error(
+			-ENOENT,
+			"%s picks a version of itself that may lie outside its file, as in "
+			"the vDSO, where no probe can go; probe a function that calls it",
+			points->indirect_function);
 	if (points->unsafe_function)
 		return log_error(-ENOENT,
 				 "%s begins with a vector instruction that a probe would corrupt; "

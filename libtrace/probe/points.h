@@ -39,8 +39,9 @@ struct probe_points {
 	struct target_files *files;
 	VEC(struct binary *) binaries;
 	const char *indirect_function; /* one that matched, but whose versions cannot be found */
-	const char *unsafe_function; /* one that matched, but has no place for a probe */
-	/* The target's processes come and go, so points are of a file, and follower.h places them. */
+	const char *unsafe_function;   /* one that matched, but has no place for a probe */
+	/* The target's processes come and go, so points are of a file, and follower.h places them.
+	 */
 	bool follows;
 };
 

@@ -123,8 +123,8 @@ int probed_files__find_mapped(struct probed_files *files, uint32_t tgid, uint32_
 	if (!map || files->links->is_detached)
 		return -1;
 
-	const int *known =
-		table__find(&files->by_identity, &(struct maps_identity){ map->device, map->inode });
+	const int *known = table__find(&files->by_identity,
+				       &(struct maps_identity){ map->device, map->inode });
 	int index = known ? *known : open_mapped(files, tgid, map);
 
 	if (files->by_mount_ns.count >= MAX_MOUNT_NAMESPACES)

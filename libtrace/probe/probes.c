@@ -130,6 +130,8 @@ int probes__join(struct probes *probes, struct session *session, const struct bp
 	if (plan->config.shares_events)
 		object__resize_map(object, "probe_places", plan->site_room);
 	probes->follower = follower__new(session, plan, &probes->links, object);
+	probes->heirs = (struct heirs){ session, &probes->links, plan, object };
+	heirs__watch(&probes->heirs);
 	leave_out_unused_pairing(&plan->config, object);
 	probes->user_calls = user_calls__new(session, plan, &probes->links, object);
 	session__hook(session, &hooks, probes);

@@ -6,12 +6,14 @@
 
 #include "libtrace/kern/session.h"
 #include "libtrace/probe/follower.h"
+#include "libtrace/probe/heirs.h"
 #include "libtrace/probe/user_calls.h"
 
 struct probes {
 	struct probe_plan plan;
 	struct probe_links links;
 	struct follower *follower;
+	struct heirs heirs;
 	struct user_calls *user_calls;
 	struct session *session;
 	const struct bpf_object *object;

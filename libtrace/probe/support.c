@@ -32,6 +32,11 @@ bool support__has_multi_kprobes(void)
 	return support__has_cookies() && features__has_function("register_fprobe_ips");
 }
 
+int uprobe_set__load_idle_program(void)
+{
+	return load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_TYPE_UPROBES, 0);
+}
+
 int uprobe_set__attach(const struct uprobe_set *set, int program_fd)
 {
 	/* The link_create member of union bpf_attr. */
@@ -55,7 +60,7 @@ int uprobe_set__attach(const struct uprobe_set *set, int program_fd)
 /* Both attempts fail, since a directory has no code; what matters is how. */
 bool support__has_multi_uprobes(void)
 {
-	OWNED_FD int program = load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_TYPE_UPROBES, 0);
+	OWNED_FD int program = uprobe_set__load_idle_program();
 	struct uprobe_set set = { .path = "/", .offsets = &(uint64_t){ 0 }, .count = 1 };
 
 	if (program < 0 || uprobe_set__attach(&set, program) != -EBADF)

@@ -30,5 +30,7 @@ struct uprobe_set {
 	uint32_t tgid; /* 0 for every process */
 };
 
+/* A program for such a link that does nothing. A descriptor, or a negative errno. */
+int uprobe_set__load_idle_program(void);
 /* Returns a link's descriptor, or a negative errno. */
 int uprobe_set__attach(const struct uprobe_set *set, int program_fd);

@@ -166,9 +166,8 @@ int uprobe_events__define(struct uprobe_events *events, const char *path, const 
 	uint32_t number = ++events->count;
 
 	for (size_t i = 0; i < count; i++) {
-		if (dprintf(events->definitions_fd,
-			    "p:%s/e%u %s:0x%" PRIx64 "(0x%" PRIx64 ")\n", events->group, number,
-			    path, offsets[i], semaphore_offsets[i]) < 0)
+		if (dprintf(events->definitions_fd, "p:%s/e%u %s:0x%" PRIx64 "(0x%" PRIx64 ")\n",
+			    events->group, number, path, offsets[i], semaphore_offsets[i]) < 0)
 			return -errno;
 	}
 

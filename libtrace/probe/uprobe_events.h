@@ -37,4 +37,5 @@ enum ticket_kind {
 	TICKET_ANCHORED,  /* the same, on kernels that can keep each copy with its own task */
 };
 
+/* A tid of 0 lets in every process. */
 int uprobe_event__open_ticket(int id, uint32_t tid, enum ticket_kind kind);

@@ -34,14 +34,14 @@ struct function_search {
 	struct probe_points *points;
 	const struct binary *binary;
 	const struct gopclntab *go_functions;
-	struct table by_offset; /* to an index in points->all */
+	struct table by_offset;			/* to an index in points->all */
 	VEC(struct indirect_function) indirect; /* one for each resolver */
 	bool has_indirect_match;
 };
 
 /* Returns the function's point, which may be an alias's, or NULL. */
-static struct probe_point *add_function(struct function_search *search, const char *name, const char *symbol,
-			 uint64_t address)
+static struct probe_point *add_function(struct function_search *search, const char *name,
+					const char *symbol, uint64_t address)
 {
 	struct probe_points *points = search->points;
 	struct probe_point point = { .name = pool__string(&points->strings, name),
@@ -86,8 +86,8 @@ static struct probe_point *add_function(struct function_search *search, const ch
 static void add_indirect(struct function_search *search, const char *name, uint64_t resolver,
 			 bool matches)
 {
-	struct indirect_function function = { pool__string(&search->points->strings, name), resolver,
-					      .matches = matches };
+	struct indirect_function function = { pool__string(&search->points->strings, name),
+					      resolver, .matches = matches };
 
 	search->has_indirect_match |= matches;
 	VEC_FOR_EACH(&search->indirect, known) {
@@ -119,7 +119,8 @@ static const char *name_of_version(struct function_search *search, uint64_t addr
 
 			OWNED_MEM char *before = names;
 
-			names = mem__printf("%s%s%s", before ?: "", before ? "|" : "", function->name);
+			names = mem__printf("%s%s%s", before ?: "", before ? "|" : "",
+					    function->name);
 		}
 	}
 	return pool__string(&search->points->strings, names);
@@ -140,14 +141,16 @@ static void add_versions(struct function_search *search, size_t first)
 		/* A plain function of the same name is kept for programs linked long ago. */
 		for (size_t i = first; i < points->all.count; i++) {
 			if (points->all.items[i].name == function->name)
-				points->all.items[i].name = pool__string(&points->strings, old_name);
+				points->all.items[i].name =
+					pool__string(&points->strings, old_name);
 		}
 	}
 	VEC_FOR_EACH(&search->indirect, function) {
 		for (size_t i = 0; function->matches && i < function->versions.count; i++) {
 			uint64_t address = function->versions.items[i];
 			const char *name = name_of_version(search, address);
-			struct probe_point *point = add_function(search, name, function->name, address);
+			struct probe_point *point =
+				add_function(search, name, function->name, address);
 
 			if (point)
 				point->name = name;
@@ -207,7 +210,8 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 
 	binary_symbols__walk(binary->elf, SHT_DYNSYM, offer_symbol, &search);
 	if (!binary_symbols__walk(binary->elf, SHT_SYMTAB, offer_symbol, &search) &&
-	    !((points->all.count > before || search.has_indirect_match) && matcher__is_exact(&points->matcher))) {
+	    !((points->all.count > before || search.has_indirect_match) &&
+	      matcher__is_exact(&points->matcher))) {
 		struct debug_file debug = { .files = points->files,
 					    .mapping = &binary->mapping,
 					    .stripped = binary->elf };

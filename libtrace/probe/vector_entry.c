@@ -11,7 +11,10 @@ static int vector_opcode(const struct elf_file *elf, uint64_t address)
 	if (!ARCH_X86_64 || !binary_symbols__code_offset(elf, address, &offset) ||
 	    elf_file__read(elf, offset, bytes, sizeof(bytes)))
 		return -1;
-	return bytes[0] == 0xc5 ? bytes[2] : bytes[0] == 0xc4 ? bytes[3] : bytes[0] == 0x62 ? bytes[4] : -1;
+	return bytes[0] == 0xc5	  ? bytes[2]
+	       : bytes[0] == 0xc4 ? bytes[3]
+	       : bytes[0] == 0x62 ? bytes[4]
+				  : -1;
 }
 
 /* Plain instructions with these opcodes do I/O, or jump, call or return. */

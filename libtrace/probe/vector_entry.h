@@ -1,6 +1,7 @@
 /*
  * x86's uprobes take a VEX or EVEX instruction for the plain one of the same opcode. So they refuse
- * some, and emulate others as jumps, which loses the instruction: memset would store the wrong byte.
+ * some, and emulate others as jumps, which loses the instruction: memset would store the wrong
+ * byte.
  */
 #pragma once
 

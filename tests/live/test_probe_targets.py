@@ -124,10 +124,21 @@ def test_a_process_whose_main_thread_exits_stays_probed(program):
     before.do("behead")
     tool = start("funccount", "-j", *target.args, f"{program}:marked")
     after.do("behead")
+    by_pid = start("funccount", "-j", "-p", before.pid, ":marked")
     before.do("call", 100)
+    assert probe_counts(by_pid.stop().stdout) == {"marked": 100}
     after.do("call", 1000)
     result = tool.stop()
     assert (probe_counts(result.stdout), result.stderr) == ({"marked": 1100}, "")
+
+
+def test_the_child_of_a_process_is_rid_of_its_breakpoints(program):
+    process = Followed(program)
+    tool = start("funccount", "-j", "-p", process.pid, ":marked")
+    assert process.do("call", 100)
+    process.do("fork")
+    wait_until(lambda: not process.do("call", 1), timeout_s=10)
+    assert probe_counts(tool.stop().stdout) == {"marked": 100}
 
 
 @slow
