@@ -1,4 +1,4 @@
-/* What is cut from a symbol before it is demangled, and from the name afterwards. */
+/* The demangler, and what is cut from a symbol before it and from the name afterwards. */
 #include <assert.h>
 #include <ctype.h>
 #include <stdint.h>
@@ -21,5 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!isdigit((unsigned char)symbol[0]))
 		free(demangle__symbol(mangled));
+
+	/* Not Rust's "_R": that demangler can leak a few bytes when it is abandoned. */
+	OWNED_MEM char *raw = mem__printf("_Z%s", symbol);
+
+	free(demangle__symbol(raw));
 	return 0;
 }

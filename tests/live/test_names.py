@@ -200,6 +200,14 @@ def test_a_reused_address_has_the_name_that_it_had_at_each_moment():
         [rounds, 2 * rounds, 3 * rounds], stacks
 
 
+@pytest.mark.smoke
+def test_jit_code_with_no_frame_keeps_its_caller():
+    jit = launch(workload_path("tiny_jit"))
+    defer(Path(f"/tmp/perf-{jit.pid}.map").unlink)
+    stacks = profile(jit.pid)
+    assert weight(stacks, "main", "call_for_ever", "tiny") == weight(stacks, "tiny") > 0, stacks
+
+
 @pytest.mark.slow
 def test_jit_code_in_a_memfd_with_a_map_that_is_written_at_the_end():
     jit, path = spinning_jit("memfd")
