@@ -164,8 +164,9 @@ def test_openssl_assembly():
 @pytest.mark.slow
 def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
     script = f"console.log(process.pid); const microseconds = {stretched(1.5e6)};" + BUSY_JAVASCRIPT
-    result = run("profile", "-af", "-F", SLOWER, "--", need("node"), "--perf-basic-prof", "-e",
-                 script, cwd=tmp_path)
+    # Samples wait in the ring while V8's rules are built, so other work must not starve the tool.
+    result = run("profile", "-af", "-F", SLOWER, "--", "nice", "-n", 10, need("node"),
+                 "--perf-basic-prof", "-e", script, cwd=tmp_path, prefix=("nice", "-n", -10))
     Path(f"/tmp/perf-{result.stderr.split()[0]}.map").unlink()
     stacks = with_user_frames(result.stdout)
     assert_share(stacks, has_glibc_root)
