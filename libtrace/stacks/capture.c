@@ -54,8 +54,10 @@ static void define_stack(struct stack_capture *capture, const struct stack_messa
 	struct runtime_thread thread = { message->tgid, message->tid, message->address_space, 0 };
 	const struct raw_stack *kept = stack_capture__keep(capture, stack, &thread);
 
-	if (kept)
-		tally__name_stack(&capture->tally, message->head.id, kept);
+	if (!kept)
+		return;
+	tally__name_stack(&capture->tally, message->head.id, kept);
+	listed_ids__note(naming__listed_ids(capture->naming), message->head.id, message->listing);
 }
 
 /* With no state, the ring had no room for the snapshot's end, and its first frames must do. */
@@ -229,6 +231,8 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
+	listed_ids__prune(naming__listed_ids(capture->naming), capture->perf_maps,
+			  &capture->tally.by_id);
 	warn_of_unread_files(capture);
 	for (char *line; (line = runtimes__next_problem(code_maps__runtimes(capture->code_maps)));
 	     free(line))

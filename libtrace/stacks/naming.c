@@ -44,6 +44,7 @@ struct naming {
 	struct table frames; /* struct frame_key to struct frame_list */
 	struct table stacks; /* const struct raw_stack * to const struct stack * */
 	struct table bpf_extents;
+	struct listed_ids listed_ids;
 	struct pool named;
 	VEC(const struct frame *) building;
 };
@@ -75,7 +76,13 @@ void naming__free(struct naming *naming)
 	table__done(&naming->bpf_extents);
 	pool__done(&naming->named);
 	VEC_DONE(&naming->building);
+	VEC_DONE(&naming->listed_ids.all);
 	free(naming);
+}
+
+struct listed_ids *naming__listed_ids(struct naming *naming)
+{
+	return &naming->listed_ids;
 }
 
 static uint64_t word_of_early_frame(struct naming *naming, const struct frame *frame)

@@ -3,6 +3,7 @@
 
 #include "libtrace/model/frame.h"
 #include "libtrace/stacks/code_maps.h"
+#include "libtrace/stacks/listed_ids.h"
 #include "libtrace/stacks/raw_stack.h"
 #include "libtrace/sym/kernel_symbols.h"
 #include "libtrace/sym/perf_map.h"
@@ -13,6 +14,7 @@ struct naming;
 struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols,
 			   struct perf_maps *perf_maps);
 void naming__free(struct naming *naming);
+struct listed_ids *naming__listed_ids(struct naming *naming);
 
 /*
  * Names a new stack's JIT frames in place, since their addresses may hold other code by the time of
