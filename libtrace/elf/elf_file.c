@@ -5,11 +5,13 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/elf/elf_notes.h"
+#include "libtrace/sys/memory_budget.h"
 
 #define MAX_SEGMENTS 1024
 #define MAX_SECTIONS 65536
 #define MAX_SECTION_NAME_BYTES (4 << 20)
 #define MAX_NOTE_BYTES (64 << 10)
+#define SMALL_BYTES (1 << 20)
 #define MAX_NOTE_AREAS 32
 #define USUAL_STRING_BYTES 256
 #define MAX_STRING_BYTES (16 << 10)
@@ -82,6 +84,10 @@ void *elf_file__load(const struct elf_file *elf, uint64_t offset, uint64_t size,
 		return fail(-ERANGE);
 	if (size > max_size)
 		return fail(-EFBIG);
+	if (size > SMALL_BYTES && !memory_budget__allows(size)) {
+		memory_budget__note_lost_names();
+		return fail(-ENOMEM);
+	}
 
 	OWNED_MEM char *bytes = mem__alloc(size + 1, 1);
 	int err = elf_file__read(elf, offset, bytes, size);

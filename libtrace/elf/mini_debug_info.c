@@ -3,6 +3,7 @@
 #include <lzma.h>
 
 #include "libtrace/base/vec.h"
+#include "libtrace/sys/memory_budget.h"
 
 #define MAX_PACKED_BYTES (16 << 20)
 #define MAX_UNPACKED_BYTES (128 << 20)
@@ -28,6 +29,12 @@ struct elf_file *mini_debug_info__open(const struct elf_file *elf)
 	stream.next_in = packed;
 	stream.avail_in = section->size;
 	while (status == LZMA_OK && image.count < limit && image.count < MAX_UNPACKED_BYTES) {
+		/* The image may double, and is then copied; the decoder keeps as much again. */
+		if (image.count + STEP_BYTES > image.capacity &&
+		    !memory_budget__allows(5 * image.count)) {
+			memory_budget__note_lost_names();
+			break;
+		}
 		VEC_RESERVE(&image, STEP_BYTES);
 		stream.next_out = image.items + image.count;
 		stream.avail_out = STEP_BYTES;

@@ -7,10 +7,15 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
+#include "libtrace/sys/memory_budget.h"
 
 /* Past either, the oldest lines are forgotten. */
 #define MAX_ENTRIES (2 << 20)
 #define MAX_UNREAD_BYTES (256 << 20)
+
+/* With a cell of its own, while the tables are being enlarged. */
+#define WORST_ENTRY_BYTES 160
+#define FEW_ENTRIES 4096
 
 #define READ_BYTES (64 << 10)
 #define SAMPLE_BYTES 128
@@ -116,7 +121,7 @@ static void link_entry(struct perf_map_index *index, size_t position)
 
 static void forget_older_half(struct perf_map_index *index)
 {
-	size_t kept = index->entries.count / 2;
+	size_t kept = index->entries.count / 2 + 1; /* so has_room() is not asked again at once */
 
 	memmove(index->entries.items, index->entries.items + index->entries.count - kept,
 		kept * sizeof(struct entry));
@@ -126,13 +131,28 @@ static void forget_older_half(struct perf_map_index *index)
 		link_entry(index, i);
 }
 
+static bool has_room(const struct perf_map_index *index)
+{
+	size_t count = index->entries.count;
+
+	/* The tables grow by doubling. */
+	if (count < FEW_ENTRIES || count & (count - 1))
+		return true;
+	if (count == MAX_ENTRIES)
+		return false;
+	if (memory_budget__allows(count * WORST_ENTRY_BYTES))
+		return true;
+	memory_budget__note_lost_names();
+	return false;
+}
+
 static void add_line(struct perf_map_index *index, char *line, uint64_t line_at)
 {
 	struct entry entry;
 
 	if (!parse_line(line, &entry))
 		return;
-	if (index->entries.count == MAX_ENTRIES)
+	if (!has_room(index))
 		forget_older_half(index);
 	entry.line_at = line_at;
 	entry.update = index->updates;

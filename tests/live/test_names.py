@@ -1,4 +1,5 @@
 """Each source of names, from a running program to the printed stack."""
+import lzma
 import os
 import pty
 import re
@@ -283,3 +284,23 @@ def test_an_unloaded_bpf_program_does_not_take_its_neighbours_name():
     assert weight(stacks, "[unknown]") > 0, stacks
     assert not any(frame.endswith("_idle") and frame.startswith("bpf_prog_")
                    for frame in frames_in(stacks)), stacks
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["MiniDebugInfo", "perf map"])
+def test_a_file_too_large_for_the_memory_costs_only_names(tmp_path, kind):
+    if kind == "perf map":
+        target, path = spinning_jit()
+        write_map(path, "1 1 a\n" * (1 << 21))
+    else:
+        (tmp_path / "bomb").write_bytes(lzma.compress(bytes(80 << 20), preset=0) + bytes(2 << 20))
+        program, _ = stripped(tmp_path, "app", f"--add-section=.gnu_debugdata={tmp_path}/bomb")
+        target = launch(program)
+    (tmp_path / "meminfo").write_text("MemAvailable: 40000 kB\n")
+    tool = start_profile(target.pid, prefix=(
+        "unshare", "-m", "sh", "-ec", f'mount --bind {tmp_path}/meminfo /proc/meminfo; exec "$@"',
+        "sh"))
+    let_spin(target.pid)
+    result = tool.stop()
+    assert weight(parse_folded(result.stdout)) > 0
+    assert "some names or lines are missing" in result.stderr
