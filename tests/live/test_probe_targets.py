@@ -189,7 +189,6 @@ def test_libc_functions_by_their_everyday_names(program, pattern, label):
         assert 1000 <= counts[label] <= 1020  # stdio uses them too
 
 
-@smoke
 def test_a_function_that_begins_with_a_vector_instruction_keeps_its_result(program):
     if not X86 or " avx " not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX")
