@@ -24,6 +24,8 @@
 #define LISTING_PERIOD_NS (500 * NSEC_PER_MSEC)
 /* A start, and an end of another name. */
 #define MAX_SOURCES 2
+/* Above those of the families. */
+#define FIRST_PIN_OWNER (2 * LINKS_FIRST_FREE_OWNER)
 
 /* An index in each source's files. */
 struct file_choice {
@@ -139,8 +141,10 @@ static void pin(struct follower *follower, const struct member *member)
 
 	if (!follower->has_tickets)
 		return;
+	probe_links__release(follower->links, FIRST_PIN_OWNER + member->tgid);
 
-	int err = admit(follower, &family->files, member->tgid, TICKET_OWN, member->tgid);
+	int err = admit(follower, &family->files, member->tgid, TICKET_OWN,
+			FIRST_PIN_OWNER + member->tgid);
 	struct follow_state state = { member->family, !err };
 
 	bpf_map_update_elem(object__map_fd(follower->object, "followed"), &member->tgid, &state,
@@ -277,6 +281,7 @@ static void remove_member(struct follower *follower, struct member *member, bool
 		count_as_late(follower, &gone);
 	table__remove(&follower->members, &gone.tgid);
 	probe_links__release(follower->links, gone.tgid);
+	probe_links__release(follower->links, FIRST_PIN_OWNER + gone.tgid);
 	leave_family(follower, gone.family, lives_on);
 }
 

@@ -118,6 +118,19 @@ def test_probes_follow_arrivals_forks_and_departures(program, kind):
 
 
 @slow
+def test_children_that_become_other_programs_leave_nothing_open(program):
+    target = Target("comm")
+    member = target.add(Followed(program))
+    tool = start("funccount", "-j", *target.args, f"{program}:marked")
+    at_start = descriptors(tool)
+    for _ in range(3):
+        member.do("tree", 1)  # one of its two children execs, and so has another name
+        wait_until(lambda: descriptors(tool) <= at_start, timeout_s=10)
+    assert member.do("call", 1000)
+    assert probe_counts(tool.stop().stdout)["marked"] > 1000
+
+
+@slow
 def test_a_process_whose_main_thread_exits_stays_probed(program):
     target = Target("cgroup")
     before, after = target.add(Followed(program)), target.add(Followed(program))
