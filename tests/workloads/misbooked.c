@@ -1,13 +1,14 @@
 /*
  * usage: misbooked MODE
- * A thread whose time the scheduler's accounts get wrong, on a CPU that it shares with two that
- * spin. It prints "ready", and starts the thread once it reads a line. After that one's end, it
- * prints its id, its life, CPU time and sleep in nanoseconds, and its switches.
+ * A thread whose time the scheduler's accounts get wrong. It prints "ready", and starts the thread
+ * once it reads a line. After that one's end, it prints its id, its life, CPU time and sleep in
+ * nanoseconds, and its switches.
  *
- *   moved      it works and sleeps by turns, and is moved to another CPU as each sleep begins
- *   preempted  it polls for children, which it does with its state set to sleeping
+ *   moved      it is moved to another CPU as each of its sleeps begins
+ *   preempted  beside two that spin, it polls for children, with its state set to sleeping
  */
 #include <err.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,15 +18,15 @@
 #include "tests/workloads/steady.h"
 
 #define HOGS 2
-#define SLEEPS 8
-#define SLEEP_NS (100 * MS)
-#define LATE_IN_TURN_NS (3 * MS)
-#define MAX_TURNS 10
+#define SLEEPS 12
+#define SLEEP_NS (50 * MS)
+#define LEAD_NS (MS / 2)
 #define POLLED_CHILDREN 300
 #define POLLING_NS (300 * MS)
 
 static cpu_set_t allowed;
-static atomic_bool wants_move, is_over;
+static atomic_bool is_over;
+static sem_t wants_move;
 static pthread_t subject_thread;
 static pid_t subject_tid;
 static int64_t born_ns, life_ns, cpu_ns, slept_ns;
@@ -34,30 +35,30 @@ static long subject_switches;
 static void *hog(void *unused)
 {
 	pin(pthread_self(), &allowed, 0);
-	while (!is_over) {
-		if (atomic_exchange(&wants_move, false))
-			pin(subject_thread, &allowed, 1);
-	}
+	while (!is_over)
+		spin(1000);
 	return NULL;
 }
 
-/* A sleeper stays in the queue if it has had more than its share, as it has late in a turn. */
+/* A batch thread preempts nobody, so it runs when the subject has gone to sleep. */
+static void *mover(void *unused)
+{
+	pin(pthread_self(), &allowed, 0);
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
+	while (sem_wait(&wants_move) == 0)
+		pin(subject_thread, &allowed, 1);
+	return NULL;
+}
+
+/* A sleeper stays in the queue if it has run ahead of another thread there. */
 static void work_and_sleep(void)
 {
 	for (int i = 0; i < SLEEPS; i++) {
 		pin(pthread_self(), &allowed, 0);
-
-		int64_t now_ns = clock_ns(CLOCK_MONOTONIC), turn_ns = now_ns, last_ns;
-
-		for (int turns = 0; now_ns - turn_ns < LATE_IN_TURN_NS && turns < MAX_TURNS;) {
-			last_ns = now_ns;
-			now_ns = clock_ns(CLOCK_MONOTONIC);
-			if (now_ns - last_ns > MS) {
-				turn_ns = now_ns;
-				turns++;
-			}
-		}
-		wants_move = true;
+		sem_post(&wants_move);
+		for (int64_t until_ns = clock_ns(CLOCK_MONOTONIC) + LEAD_NS;
+		     clock_ns(CLOCK_MONOTONIC) < until_ns;)
+			continue;
 		nap_ns(SLEEP_NS);
 		slept_ns += SLEEP_NS;
 	}
@@ -119,8 +120,11 @@ int main(int argc, char **argv)
 	if (!is_moved)
 		start_children();
 	sched_getaffinity(0, sizeof(allowed), &allowed);
+	sem_init(&wants_move, 0, 0);
+	if (is_moved)
+		pthread_create(&thread, NULL, mover, NULL);
 	meet_test("ready");
-	for (int i = 0; i < HOGS; i++)
+	for (int i = 0; i < HOGS && !is_moved; i++)
 		pthread_create(&thread, NULL, hog, NULL);
 	born_ns = clock_ns(CLOCK_MONOTONIC);
 	if (pthread_create(&thread, NULL, subject, is_moved ? &is_moved : NULL))
