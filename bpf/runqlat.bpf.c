@@ -17,8 +17,8 @@ struct thread_state {
 	u64 turn;      /* the first whose wait is not yet recorded; 0 if unknown */
 	u64 queued_ns; /* when that wait began, or 0 */
 	/* The scheduler's totals before it. */
-	u64 ran_ns, run_delay_ns, arrivals, migrations;
-	bool may_linger; /* see sleeper_lingers() */
+	u64 ran_ns, run_delay_ns, arrivals;
+	bool sleep_is_booked; /* as a wait: see sleeper_lingers() */
 };
 
 #include "bpf/lib/thread_state.bpf.h"
@@ -54,7 +54,7 @@ static __always_inline u64 turn_of(struct task_struct *task)
 }
 
 static __always_inline void expect_turn(struct thread_state *state, struct task_struct *task,
-					u64 turn, bool may_linger)
+					u64 turn)
 {
 	state->turn = turn;
 	state->queued_ns = 0;
@@ -63,8 +63,7 @@ static __always_inline void expect_turn(struct thread_state *state, struct task_
 		return;
 	state->run_delay_ns = READ_TYPED(task, sched_info.run_delay);
 	state->arrivals = READ_TYPED(task, sched_info.pcount);
-	state->migrations = READ_TYPED(task, se.nr_migrations);
-	state->may_linger = may_linger;
+	state->sleep_is_booked = false;
 }
 
 /* Whether the accounts have grown by just so many waits, and by no sleep. */
@@ -72,7 +71,7 @@ static __always_inline bool accounts_hold(const struct thread_state *state,
 					  struct task_struct *task, u64 waits)
 {
 	return has_accounts && READ_TYPED(task, sched_info.pcount) - state->arrivals == waits &&
-	       !(state->may_linger && READ_TYPED(task, se.nr_migrations) != state->migrations);
+	       !state->sleep_is_booked;
 }
 
 /* The length of the turn that is ending. CPU time leaves out what the hypervisor took. */
@@ -122,7 +121,7 @@ static __always_inline void leave_cpu(struct task_struct *task, bool preempt, u6
 	if (!state)
 		return;
 	catch_up(state, task, turn, now_ns);
-	expect_turn(state, task, turn, sleeper_lingers(task));
+	expect_turn(state, task, turn);
 	if (preempt || !task_state(task))
 		state->queued_ns = now_ns;
 }
@@ -158,7 +157,7 @@ static __always_inline void reach_cpu(struct task_struct *task, u64 now_ns)
 		record_wait(task, now_ns - state->queued_ns);
 	else if (is_recording())
 		record_from_accounts(state, task, turn);
-	expect_turn(state, task, turn + 1, sleepers_can_linger());
+	expect_turn(state, task, turn + 1);
 	/* The scheduler books this wait just after the tracepoint. */
 	if (has_accounts && READ_TYPED(task, sched_info.last_queued)) {
 		state->run_delay_ns = queued_so_far(task);
@@ -203,7 +202,7 @@ static __always_inline int wake(struct task_struct *task)
 		return 0;
 	if (state->turn != turn) {
 		catch_up(state, task, turn, 0);
-		expect_turn(state, task, turn, sleepers_can_linger());
+		expect_turn(state, task, turn);
 	}
 	if (!state->queued_ns)
 		state->queued_ns = bpf_ktime_get_ns();
@@ -222,6 +221,16 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 	return wake(task);
 }
 
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_move, struct task_struct *task)
+{
+	struct thread_state *state = sleeper_lingers(task) ? thread_state_find(task) : NULL;
+
+	if (state)
+		state->sleep_is_booked = true;
+	return 0;
+}
+
 /* Runs once at the start, for the threads that the programs above have not met yet. */
 SEC("iter/task")
 int meet_threads(struct bpf_iter__task *context)
@@ -235,14 +244,13 @@ int meet_threads(struct bpf_iter__task *context)
 	bool is_on_cpu = task_is_on_cpu(task);
 	u64 stamp_ns = has_accounts ? READ_TYPED(task, sched_info.last_queued) : 0;
 
-	expect_turn(&first, task, turn_of(task) + is_on_cpu, is_on_cpu || sleeper_lingers(task));
+	expect_turn(&first, task, turn_of(task) + is_on_cpu);
 	if (!is_on_cpu && task_is_runnable(task)) {
 		first.queued_ns = bpf_ktime_get_ns();
 		if (stamp_ns && !sleepers_can_linger())
 			first.queued_ns -= queue_clock(task) - stamp_ns;
-	} else if (stamp_ns && !is_on_cpu) { /* the accounts are already counting its sleep */
-		first.may_linger = true;
-		first.migrations--;
+	} else {
+		first.sleep_is_booked = stamp_ns && !is_on_cpu;
 	}
 	thread_state_create(task, &first);
 	return 0;

@@ -115,7 +115,6 @@ struct cfs_rq {
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
 	u64 sum_exec_runtime;
-	u64 nr_migrations;
 	unsigned char sched_delayed;
 } RELOCATED;
 

@@ -19,5 +19,7 @@ void run_queue__configure(struct session *session, const struct bpf_object *obje
 
 	*OBJECT_GLOBAL(object, bool, "has_accounts") =
 		!timestamps_only && features__keeps_sched_info();
+	object__enable_program(object, "on_move",
+			       features__has_field("sched_entity", "sched_delayed"));
 	session__hook(session, &hooks, (void *)object);
 }
