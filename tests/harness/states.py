@@ -74,7 +74,7 @@ Clocks = collections.namedtuple("Clocks", "tid life_ns cpu_ns slept_ns switches"
 
 
 def misbooked(mode, tool):
-    """Traces tests/workloads/misbooked.c. Returns the line of its subject, and that one's clocks."""
+    """Traces tests/workloads/misbooked.c. Returns its subject's line and clocks."""
     load = workload("misbooked", mode)
     assert load.readline() == "ready"
     tracer = start(tool, "-jL", "-p", load.pid)

@@ -165,7 +165,8 @@ def test_per_cgroup_names_the_path():
     Cgroup().add(load.pid)
     path = Path(f"/proc/{load.pid}/cgroup").read_text().split("0::")[1].strip()
     result, kernel = trace(load, "--per-cgroup")
-    assert_counts_all([line for line in json_lines(result.stdout) if line["cgroup"] == path], kernel)
+    lines = json_lines(result.stdout)
+    assert_counts_all([line for line in lines if line["cgroup"] == path], kernel)
 
 
 @slow

@@ -1,12 +1,14 @@
 """wakeuptime and offwaketime name the real waker."""
+import contextlib
 import os
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import need, parse_folded, run, weight
+from harness import need, parse_folded, run, start, weight
 from harness.parse import Stack
-from harness.procfs import wait_until_asleep
+from harness.procfs import cpu_ns, wait_until_asleep
 from harness.stacks import ready, spinner, trace_for
 
 BOTH = pytest.mark.parametrize("tool", ["wakeuptime", "offwaketime"])
@@ -36,18 +38,31 @@ def test_a_timer_is_not_blamed_on_the_task_that_it_interrupts(tool):
 
 
 def tcp_wakers(tool, target):
-    woken_by = wakers(tool, trace_for(tool, target.pid, 0.4, "--exact"), "receiver")
+    tracer = start(tool, "-f", "--exact", "-p", target.pid)
+    target.send()
+    assert target.readline() == "done"
+    woken_by = wakers(tool, parse_folded(tracer.stop().stdout), "receiver")
     return [stack for stack in woken_by if "tcp_v4_rcv" in stack.frames]
+
+
+def ksoftirqd_time():
+    total_ns = 0
+    for comm in Path("/proc").glob("[0-9]*/comm"):
+        with contextlib.suppress(OSError):  # the process has ended
+            if comm.read_text().startswith("ksoftirqd/"):
+                total_ns += cpu_ns(comm.parent.name)
+    return total_ns
 
 
 @BOTH
 @pytest.mark.smoke
 def test_over_loopback_the_sender_is_the_waker(tool):
+    before = ksoftirqd_time()
     woken_by = tcp_wakers(tool, ready("loopback"))
-    # The kernel may leave a packet to ksoftirqd.
     own = [stack for stack in woken_by if stack.frames[0] != "[softirq]"]
     assert {stack.frames[0] for stack in own} == {"sender"}
-    assert weight(own) >= 0.8 * weight(woken_by)
+    if ksoftirqd_time() == before:  # else the kernel may have left some packets to it
+        assert own == woken_by
     assert weight(own, "send_request") > 0
     assert weight(own, "open_connection") > 0
 

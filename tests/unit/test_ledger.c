@@ -1,4 +1,6 @@
 /* From the threads' running totals to each window's rows, and the advice on them. */
+#include <string.h>
+
 #include "libtrace/states/ledger.h"
 #include "libtrace/states/state_format.h"
 #include "tests/unit/unit.h"

@@ -1,6 +1,7 @@
 /*
- * Threads that talk over loopback TCP until stdin ends. "sender", on the first CPU, connects and
- * writes to "receiver". With any argument, "bystander" sends datagrams to nobody on the second.
+ * Threads that talk over loopback TCP. After a line of input, "sender", on the first CPU, makes
+ * some connections to "receiver", writes to each, and prints "done". With any argument, "bystander"
+ * sends datagrams to nobody on the second CPU.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -8,6 +9,8 @@
 #include <sys/socket.h>
 
 #include "tests/workloads/steady.h"
+
+#define CONNECTIONS 20
 
 static cpu_set_t allowed;
 
@@ -41,21 +44,21 @@ FRAME static void send_request(int fd)
 		err(1, "write");
 }
 
-static void *sender(void *address)
+static void sender(const struct sockaddr_in *address)
 {
 	become("sender", 0);
-	for (;;) {
+	meet_test("ready");
+	for (int i = 0; i < CONNECTIONS; i++) {
 		int fd = socket(AF_INET, SOCK_STREAM, 0);
 
-		nap_ns(2 * MS);
+		nap_ns(3 * MS);
 		open_connection(fd, address);
-		for (int i = 0; i < 4; i++) {
-			nap_ns(2 * MS);
-			send_request(fd);
-		}
+		nap_ns(3 * MS);
+		send_request(fd);
+		nap_ns(3 * MS);
 		close(fd);
 	}
-	return NULL;
+	meet_test("done");
 }
 
 static void *receiver(void *listener)
@@ -91,11 +94,8 @@ int main(int argc, char **argv)
 
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	if (listen(listener, 16) || pthread_create(&thread, NULL, receiver, &listener) ||
-	    pthread_create(&thread, NULL, sender, &address) ||
 	    (argc > 1 && pthread_create(&thread, NULL, bystander, NULL)))
 		errx(1, "cannot start");
-	say("ready");
-	while (getchar() != EOF)
-		continue;
+	sender(&address);
 	return 0;
 }
