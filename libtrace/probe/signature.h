@@ -16,7 +16,8 @@ enum parameter_kind {
 
 enum parameter_place {
 	PLACE_NOWHERE,	/* in the whole function */
-	PLACE_UNKNOWN,	/* at its entry */
+	PLACE_LATER,	/* but nowhere at its entry */
+	PLACE_UNKNOWN,	/* one that a probe cannot use */
 	PLACE_REGISTER, /* `number` is DWARF's for it */
 	PLACE_STACK,	/* at that offset from the caller's stack pointer */
 	PLACE_CONSTANT,

@@ -146,12 +146,13 @@ static void read_place(Dwarf_Die *function, Dwarf_Die *die, uint64_t entry,
 		place_at(parameter, PLACE_CONSTANT, constant);
 	if (!dwarf_attr(die, DW_AT_location, &attribute))
 		return;
-	parameter->place = PLACE_UNKNOWN;
+	parameter->place = PLACE_LATER;
 	for (ptrdiff_t at = 0;
 	     (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;) {
 		/* An empty range has what came in, if a first statement changes it with no code. */
 		if (entry < start || (entry >= end && entry != start))
 			continue;
+		parameter->place = PLACE_UNKNOWN;
 		if (count == 2 && ops[1].atom == DW_OP_stack_value)
 			read_value(&attribute, ops, parameter);
 		else if (count == 1 && ops->atom == DW_OP_fbreg && (int64_t)ops->number >= 0 &&

@@ -13,6 +13,7 @@
 #include "libtrace/probe/signature.h"
 #include "libtrace/sym/debug_file.h"
 
+#define INTEGER_REGISTERS (NATIVE_MACHINE == EM_X86_64 ? 6 : 8)
 #define FLOAT_REGISTERS 8
 #define NEEDS_DWARF "only debug information can say where it is, and none was found"
 
@@ -242,7 +243,8 @@ static void type_from_dwarf(struct probe_arguments *arguments, const struct sign
 
 /*
  * LLVM removes parameters from a static function and leaves its name alone. Such a parameter has
- * no place, or is a constant. Returns whether there is a sign of that, and from which position.
+ * no place on entry, or is a constant. Returns whether there is a sign of that, and from which
+ * position.
  */
 static bool is_changed_by_llvm(const struct signature *signature, size_t *ret_position)
 {
@@ -253,7 +255,8 @@ static bool is_changed_by_llvm(const struct signature *signature, size_t *ret_po
 		if (parameter->kind == KIND_FLOAT)
 			continue;
 		if (parameter->place == PLACE_NOWHERE || parameter->place == PLACE_CONSTANT ||
-		    parameter->place == PLACE_ADDRESS) {
+		    parameter->place == PLACE_ADDRESS ||
+		    (parameter->place == PLACE_LATER && *ret_position < INTEGER_REGISTERS)) {
 			if (signature->result.kind == KIND_COMPOUND)
 				*ret_position = 0;
 			return true;

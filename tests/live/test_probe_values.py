@@ -87,6 +87,7 @@ def test_clang_changes_parameters_under_the_same_name():
     target = Probed(workload_path("cloned_clang"))
     assert values(target, ":scale", "arg1:s32", "arg3:s32") == [{"arg1": -7, "arg3": 42}] * 10
     assert values(target, ":many", "arg2:s32") == [{"arg2": 44}] * 10
+    assert values(target, ":tag", "arg2:s32") == [{"arg2": 42}] * 10
     assert "optimised it away" in refusal(target, "probesnoop", ":many", "arg1")
 
 

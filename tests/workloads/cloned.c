@@ -35,6 +35,13 @@ static KEPT void many(int unused, int b, int c, int d, int e, int f, int g, int 
 	sink = b + c * d + e * f + g * h + i;
 }
 
+/* clang drops the first, and yet gives it a place further on. */
+static KEPT void tag(const char *label, int amount)
+{
+	sink = amount;
+	last_label = label;
+}
+
 KEPT int exported(double by, int small, unsigned char tiny, long large);
 KEPT double halve(int number);
 
@@ -60,6 +67,7 @@ int main(void)
 
 			sink = scale(-7, "boxes", ratio, answer);
 			ship(&order, answer);
+			tag("crates", answer);
 			many(sink, n + 2, n + 3, n + 4, n + 5, n + 6, n + 7, n + 8, -n);
 			sink = exported(ratio, i - n + 40, n + 200, -n) + (int)halve(n);
 		}
