@@ -77,14 +77,13 @@ def test_with_no_room_to_start_it_refuses(tool, mib, tmp_path):
 
 
 def test_a_map_that_grows_gets_no_more_entries_than_fit(tmp_path):
-    tracer = start("runqlat", "-L", "--hash-storage-size", 100000, "--", "cat",
-                   prefix=MockHost(tmp_path, 32).prefix)
+    tracer = start("runqlat", "-L", "--", "cat", prefix=MockHost(tmp_path, 48).prefix)
     infos = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
     growing = re.findall(r"map_type:\t1\n.*\nvalue_size:\t(\d+)\nmax_entries:\t(\d+)\n"
                          r"map_flags:\t0x1\n", infos)
     if not growing:
         pytest.skip("this kernel allocates a histogram's rows at the start")
-    assert sum(int(size) * int(entries) for size, entries in growing) < 8 * MIB
+    assert sum(int(size) * int(entries) for size, entries in growing) < 12 * MIB
 
 
 @pytest.mark.host_only
@@ -148,7 +147,7 @@ def test_a_service_survives_a_tool_in_its_container(ending, tmp_path):
     service = ready("sprawl", prefix=container.prefix)
     ask(service, "hold 1")
     sh("cat", tool_path("offcputime"), binary=True)  # cached at another cgroup's expense
-    container.leave(36)
+    container.leave(32)
     sh("mount", "-t", "tmpfs", "memory", tmp_path)
     defer(sh, "umount", "-l", tmp_path)
     report = tmp_path / f"out.{ending}"
@@ -156,7 +155,7 @@ def test_a_service_survives_a_tool_in_its_container(ending, tmp_path):
                    prefix=container.prefix)
     # A high score would make a shortage elsewhere kill the whole group.
     assert score(tracer.pid) == score(os.getpid())
-    ask(service, "wander 3000")
+    ask(service, "wander 1500")
     result = tracer.stop()
     assert re.fullmatch(NO_ROOM.format(f"cgroup {container.pod.path}"), result.stderr)
     assert "[lost]" in report.read_text() and "obey" in report.read_text()

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from harness import (ARCH, BUILD, HERTZ, IN_GUEST, parse_folded, run, scaled, sh, start, stretched,
-                     weight, workload, workload_path)
+from harness import (ARCH, BUILD, HERTZ, IN_GUEST, defer, parse_folded, run, scaled, sh, start,
+                     stretched, wait_until, weight, workload, workload_path)
 from harness.machine import set_sysctl
 from harness.procfs import wait_until_asleep
 from harness.servers import start_redis
@@ -105,9 +105,17 @@ def test_the_kernels_depth_limit_does_not_apply():
     assert share(stacks, "main", *["recurse"] * 300, "inner") >= 0.99
 
 
+def stack_depth_can_be_set():
+    """Not until the kernel has freed the last program that takes stacks."""
+    knob = "/proc/sys/kernel/perf_event_max_stack"
+    return sh("sh", "-c", f'echo "$(cat {knob})" >{knob}', status=None).returncode == 0
+
+
 @pytest.mark.guest_only
 def test_a_kernel_stack_that_the_kernel_cut_is_marked():
+    wait_until(stack_depth_can_be_set)
     set_sysctl("kernel/perf_event_max_stack", 6)
+    defer(wait_until, stack_depth_can_be_set)
     stacks = parse_folded(run("offcputime", "-fK", "--", "sleep", 0.1).stdout)
     asleep = [stack for stack in stacks if stack.has("__schedule")]
     assert asleep and all(stack.frames[1] == "[truncated]" for stack in asleep)
