@@ -255,6 +255,9 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 		stack_report__warn(capture, &kind);
 	free((void *)kind.records);
 	tally__reset(&capture->tally);
+	/* A command may run on for long, and need the memory. */
+	if (is_last)
+		naming__free(TAKE_PTR(capture->naming));
 	/* The limits see only what has gone back to the kernel. */
 	malloc_trim(0);
 	return err;
