@@ -126,7 +126,8 @@ def test_lock_contention(commands):
 @section("Mutex waits")
 def test_mutex_waits(commands):
     text = traced(commands, causes(), "hold_mutex", 5)
-    waits = re.findall(r"([\d.]+) pthread_mutex_lock arg1=0x\w+\n    wait_for_mutex\n", text)
+    waits = re.findall(r"([\d.]+) pthread_mutex_lock arg1=0x\w+\n"
+                       r"    \w*pthread_mutex_lock\n    wait_for_mutex\n", text)
     assert len(waits) == 5 and min(map(float, waits)) >= 2
 
 
