@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "bpf/abi/arch.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
@@ -20,6 +21,7 @@
 #define PERF_SEMAPHORE_SHIFT 32
 /* The kernel's own "not supported", which has no name outside it. */
 #define ENOTSUPP 524
+#define LANDING_PAD_BYTES 4
 #define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
 /* A process stays probed while one of these lives, should its main thread exit. */
 #define MAX_TICKETS_OF_PROCESS 8
@@ -218,27 +220,37 @@ static int open_tickets(struct attaching *job, int id, uint32_t tgid)
 	return err;
 }
 
+/* Returns the next event's cookie, or 0 with errno. */
+static uint32_t begin_shared_event(struct probe_links *links)
+{
+	links->events = links->events ?: uprobe_events__new();
+	return links->events ? PROBE_SHARED_EVENT | ++links->last_shared_event << PROBE_PAGE_BITS
+			     : 0;
+}
+
+static int store_place(const struct attaching *job, uint32_t event, uint64_t address, uint32_t site)
+{
+	uint32_t place = event | address % (1 << PROBE_PAGE_BITS);
+
+	return bpf_map_update_elem(object__map_fd(job->object, "probe_places"), &place, &site,
+				   BPF_ANY);
+}
+
 /* The offsets must differ within a page, since that is how the program tells them apart. */
 static int attach_shared(struct attaching *job, const struct uprobe_set *set)
 {
 	struct probe_links *links = job->links;
-	int places_fd = object__map_fd(job->object, "probe_places");
-	uint32_t event = PROBE_SHARED_EVENT | ++links->last_shared_event << PROBE_PAGE_BITS;
+	uint32_t event = begin_shared_event(links);
 
-	links->events = links->events ?: uprobe_events__new();
-	if (!links->events)
+	if (!event)
 		return -errno;
 
 	int id = uprobe_events__define(links->events, set->path, set->offsets,
 				       set->semaphore_offsets, set->count);
 	int err = id < 0 ? id : attach_to_event(job, uprobe_event__hold(id, set->path), event);
 
-	for (size_t i = 0; !err && i < set->count; i++) {
-		uint32_t place = event | set->offsets[i] % (1 << PROBE_PAGE_BITS);
-
-		err = bpf_map_update_elem(places_fd, &place, &(uint32_t){ set->cookies[i] },
-					  BPF_ANY);
-	}
+	for (size_t i = 0; !err && i < set->count; i++)
+		err = store_place(job, event, set->offsets[i], set->cookies[i]);
 	if (err || !job->request.ret_events)
 		return err ?: open_tickets(job, id, set->tgid);
 	VEC_PUSH(job->request.ret_events, id);
@@ -364,6 +376,45 @@ static void attach_kprobes(struct attaching *job, struct placement *run, size_t 
 	}
 }
 
+/* A definition goes by name, so it cannot tell static functions of one name apart. */
+static bool has_namesake(const struct attaching *job, const struct probe_point *point)
+{
+	VEC_FOR_EACH(job->side->places, other) {
+		if (other != point && other->symbol == point->symbol)
+			return true;
+	}
+	return false;
+}
+
+static void attach_shared_kprobes(struct attaching *job, struct placement *run, size_t count)
+{
+	OWNED_MEM const char **symbols = mem__alloc(count, sizeof(*symbols));
+	uint32_t event = begin_shared_event(job->links);
+
+	for (size_t i = 0; i < count; i++) {
+		if (run[i].point->address && !has_namesake(job, run[i].point))
+			symbols[i] = run[i].point->symbol;
+	}
+
+	int id = event ? uprobe_events__define_kprobes(job->links->events, symbols, count) : -errno;
+	int err = MIN(id, 0);
+
+	/* x86 shows the address after the breakpoint, which may itself follow an endbr64. */
+	for (size_t i = 0; !err && i < count; i++) {
+		uint64_t address = run[i].point->address + ARCH_X86_64;
+
+		err = store_place(job, event, address, run[i].site)
+			      ?: store_place(job, event, address + LANDING_PAD_BYTES, run[i].site);
+	}
+	err = err ?: attach_to_event(job, uprobe_event__open_ticket(id, 0, TICKET_OWN), event);
+	for (size_t i = 0; i < count && advance(job, 1); i++) {
+		int own_err = err || !symbols[i] ? attach_alone(job, &run[i]) : 0;
+
+		if (own_err)
+			note_failure(job, &run[i], own_err);
+	}
+}
+
 /* Moves to the front as many as can share an event, and returns their number. */
 static size_t gather_distinct(struct placement *run, size_t count)
 {
@@ -372,11 +423,17 @@ static size_t gather_distinct(struct placement *run, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		struct placement placement = run[i];
-		bool *slot = &is_taken[placement.point->offset % ARRAY_SIZE(is_taken)];
+		const struct probe_point *point = placement.point;
+		uint64_t place = point->binary ? point->offset : point->address;
+		bool *slot = &is_taken[place % ARRAY_SIZE(is_taken)];
+		bool *second =
+			point->binary
+				? slot
+				: &is_taken[(place + LANDING_PAD_BYTES) % ARRAY_SIZE(is_taken)];
 
-		if (*slot)
+		if (*slot || *second)
 			continue;
-		*slot = true;
+		*slot = *second = true;
 		run[i] = run[gathered];
 		run[gathered++] = placement;
 	}
@@ -388,6 +445,11 @@ static size_t attach_some(struct attaching *job, struct placement *run, size_t c
 {
 	if (job->method == ATTACH_KPROBES) {
 		attach_kprobes(job, run, count);
+		return count;
+	}
+	if (job->method == ATTACH_SHARED && !run->point->binary) {
+		count = gather_distinct(run, count);
+		attach_shared_kprobes(job, run, count);
 		return count;
 	}
 	if (job->method == ATTACH_SHARED || job->method == ATTACH_UPROBES) {

@@ -481,7 +481,7 @@ struct follower *follower__new(struct session *session, struct probe_plan *plan,
 		(struct follower){ .session = session,
 				   .links = links,
 				   .object = object,
-				   .has_tickets = plan->config.shares_events,
+				   .has_tickets = probe_plan__has_tickets(plan),
 				   .ticket_kind = can_anchor ? TICKET_ANCHORED : TICKET_INHERITED,
 				   .members = TABLE_OF(uint32_t, struct member),
 				   .families = TABLE_OF(uint32_t, struct family) };

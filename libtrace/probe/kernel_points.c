@@ -29,6 +29,33 @@ static bool is_entry_point(const struct kallsyms_match *symbol)
 	       !(symbol->module && strcmp(symbol->module, "bpf") == 0);
 }
 
+/* Of two static functions with one name, only one may be listed. False if there is no such list. */
+static bool keep_traceable_by_address(struct probe_points *points)
+{
+	OWNED_FILE FILE *list = open_list(points, "available_filter_functions_addrs");
+	struct table listed = TABLE_OF(uint64_t, bool);
+	OWNED_MEM char *line = NULL;
+	size_t size = 0, kept = 0;
+
+	if (!list || !points->all.items[0].address)
+		return false;
+	while (getline(&line, &size, list) > 0)
+		table__insert(&listed, &(uint64_t){ strtoull(line, NULL, 16) }, NULL);
+	VEC_FOR_EACH(&points->all, point) {
+		bool is_listed = false;
+
+		/* ftrace's call may come after a landing pad, and on arm64 after a move. */
+		for (uint64_t at = point->address; at <= point->address + 8; at += 4)
+			is_listed |= table__find(&listed, &at) != NULL;
+		if (is_listed)
+			points->all.items[kept++] = *point;
+	}
+	table__done(&listed);
+	if (kept)
+		points->all.count = kept;
+	return kept;
+}
+
 /* One function that cannot be traced would make a multi-attach of them all fail. */
 static void keep_traceable(struct probe_points *points)
 {
@@ -83,7 +110,7 @@ int probe_points__add_kernel_functions(struct probe_points *points)
 					      .address = symbol.start });
 	}
 	kallsyms__done(&table);
-	if (!is_exact && points->all.count)
+	if (!is_exact && points->all.count && !keep_traceable_by_address(points))
 		keep_traceable(points);
 	return err ? log_errno(err, "cannot read " KALLSYMS_PATH) : 0;
 }

@@ -371,6 +371,13 @@ static void share_where_better(struct probe_plan *plan)
 				  : 0;
 		is_better |= has_lost_main_thread(side->points) || events > MAX_UNSHARED_EVENTS;
 	}
+	/* A return's registers do not say which function it is from. */
+	for (struct probe_side *side = plan->sides; side < plan->sides + plan->side_count; side++) {
+		if (side->points->spec.kind == PROBE_KERNEL && side->method == ATTACH_PERF &&
+		    !side->is_return && side->places->count > MAX_UNSHARED_EVENTS &&
+		    side->places->items[0].address && uprobe_events__are_available())
+			side->method = ATTACH_SHARED;
+	}
 	for (size_t i = 0; is_better && i < plan->side_count; i++) {
 		if (plan->sides[i].points->spec.binary && uprobe_events__are_available())
 			plan->sides[i].method = ATTACH_SHARED;
@@ -436,6 +443,11 @@ int probe_plan__make(struct probe_plan *plan, const struct target_options *targe
 bool probe_plan__follows(const struct probe_plan *plan)
 {
 	return plan->points->follows || (plan->until_points && plan->until_points->follows);
+}
+
+bool probe_plan__has_tickets(const struct probe_plan *plan)
+{
+	return plan->sides[!plan->points->follows].method == ATTACH_SHARED;
 }
 
 int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,

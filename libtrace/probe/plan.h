@@ -9,7 +9,7 @@ enum attach_method {
 	ATTACH_PERF,	   /* a perf event for each kprobe or uprobe */
 	ATTACH_KPROBES,	   /* all in one link */
 	ATTACH_UPROBES,	   /* a link for each file and process */
-	ATTACH_SHARED,	   /* events for each file, which processes are let into: uprobe_events.h */
+	ATTACH_SHARED,	   /* a few events in tracefs for all: uprobe_events.h */
 	ATTACH_TRAMPOLINE, /* fentry or fexit, for a single function */
 	ATTACH_RAW,	   /* a single tracepoint, whose fields are not wanted */
 	ATTACH_TRACEPOINT,
@@ -44,6 +44,8 @@ struct probe_plan {
 int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options);
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets);
 bool probe_plan__follows(const struct probe_plan *plan);
+/* Whether the points that follow their target are attached by ATTACH_SHARED. */
+bool probe_plan__has_tickets(const struct probe_plan *plan);
 /* Adds the points and sites of another file. It fails with -ENOSPC, unreported, past the room. */
 int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
 			 const struct binary *binary);

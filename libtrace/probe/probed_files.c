@@ -12,7 +12,7 @@ static int define_events(struct probed_files *files, struct probed_file *file)
 {
 	struct attach_request request = { .binary = file->binary, .ret_events = &file->events };
 
-	if (!files->plan->config.shares_events)
+	if (!probe_plan__has_tickets(files->plan))
 		return 0;
 	return probe_links__attach_file(files->links, files->plan, files->object, &request);
 }

@@ -128,7 +128,7 @@ int probes__join(struct probes *probes, struct session *session, const struct bp
 	*OBJECT_GLOBAL(object, struct probe_config, "probe_config") = plan->config;
 	object__resize_map(object, "probe_sites", plan->site_room);
 	if (plan->config.shares_events)
-		object__resize_map(object, "probe_places", plan->site_room);
+		object__resize_map(object, "probe_places", 2 * plan->site_room);
 	probes->follower = follower__new(session, plan, &probes->links, object);
 	probes->heirs = (struct heirs){ session, &probes->links, plan, object };
 	heirs__watch(&probes->heirs);

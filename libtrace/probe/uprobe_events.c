@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -17,19 +18,22 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
+#include "libtrace/kern/signals.h"
 #include "libtrace/probe/support.h"
 #include "libtrace/probe/tracefs.h"
 
-#define DEFINITIONS "uprobe_events"
+#define UPROBES "uprobe_events"
+#define KPROBES "kprobe_events"
 /* It is followed by the time of the run's start, and a random number. */
 #define GROUP_PREFIX "tracewell_"
 /* By then another run's event is in use, which protects it, or has been abandoned. */
 #define STALE_AFTER_S 600
 #define REMOVAL_TRIES 1200
 #define REMOVAL_PAUSE_US 50000
+#define JANITOR_WAIT_MS 500
 
 struct uprobe_events {
-	int root_fd, definitions_fd;
+	int root_fd;
 	char group[48];
 	uint32_t count;
 	pid_t janitor;
@@ -37,9 +41,9 @@ struct uprobe_events {
 };
 
 /* Without O_APPEND nothing is lost either, but O_TRUNC would remove everyone's events. */
-static int open_definitions(int root_fd)
+static int open_definitions(int root_fd, const char *name)
 {
-	int fd = root_fd < 0 ? -1 : openat(root_fd, DEFINITIONS, O_WRONLY | O_APPEND | O_CLOEXEC);
+	int fd = root_fd < 0 ? -1 : openat(root_fd, name, O_WRONLY | O_APPEND | O_CLOEXEC);
 
 	return root_fd < 0 ? root_fd : fd < 0 ? -errno : fd;
 }
@@ -47,7 +51,7 @@ static int open_definitions(int root_fd)
 bool uprobe_events__are_available(void)
 {
 	OWNED_FD int root = tracefs__open_writable();
-	OWNED_FD int definitions = open_definitions(root);
+	OWNED_FD int definitions = open_definitions(root, UPROBES);
 
 	return definitions >= 0;
 }
@@ -59,9 +63,10 @@ static bool is_stale(const char *name)
 }
 
 /* Also those of runs that were killed with their janitor. Returns whether ours are all gone. */
-static bool remove_events(const struct uprobe_events *events)
+static bool remove_events(const struct uprobe_events *events, const char *kind)
 {
-	OWNED_FILE FILE *file = tracefs__open_file(events->root_fd, DEFINITIONS);
+	OWNED_FD int definitions = open_definitions(events->root_fd, kind);
+	OWNED_FILE FILE *file = tracefs__open_file(events->root_fd, kind);
 	OWNED_MEM char *text = NULL;
 	const char *previous = "";
 	bool is_done = true;
@@ -80,7 +85,7 @@ static bool remove_events(const struct uprobe_events *events)
 		bool is_ours = text__starts_with(name, events->group);
 
 		if (strcmp(name, previous) != 0 && (is_ours || is_stale(name)) &&
-		    dprintf(events->definitions_fd, "-:%s\n", name) < 0 && is_ours)
+		    dprintf(definitions, "-:%s\n", name) < 0 && is_ours)
 			is_done = false;
 		previous = name;
 	}
@@ -98,23 +103,24 @@ static void close_all_from(int first)
 /* What ends the tool by its name, its process group or its terminal must not end this too. */
 static _Noreturn void run_janitor(struct uprobe_events *events, int channel)
 {
-	int kept[] = { channel, events->root_fd, events->definitions_fd };
+	int kept[] = { channel, events->root_fd };
 	sigset_t all;
 	char byte;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	setsid();
-	prctl(PR_SET_NAME, "uprobe-janitor");
+	prctl(PR_SET_NAME, "probe-janitor");
 	for (int i = 0; i < (int)ARRAY_SIZE(kept); i++)
 		dup2(kept[i], i);
 	close_all_from(ARRAY_SIZE(kept));
 	events->root_fd = 1;
-	events->definitions_fd = 2;
 	while (read(0, &byte, 1) > 0)
 		continue;
 	/* A tool that was killed may still be closing its descriptors. */
-	for (int i = 0; i < REMOVAL_TRIES && !remove_events(events); i++)
+	for (int i = 0; i < REMOVAL_TRIES &&
+			!(remove_events(events, UPROBES) && remove_events(events, KPROBES));
+	     i++)
 		usleep(REMOVAL_PAUSE_US);
 	_exit(0);
 }
@@ -122,12 +128,11 @@ static _Noreturn void run_janitor(struct uprobe_events *events, int channel)
 struct uprobe_events *uprobe_events__new(void)
 {
 	OWNED_FD int root = tracefs__open_writable();
-	OWNED_FD int definitions = open_definitions(root);
-	struct uprobe_events events = { .root_fd = root, .definitions_fd = definitions };
+	struct uprobe_events events = { .root_fd = root };
 	uint32_t nonce = getpid();
 	int ends[2];
 
-	errno = -MIN(definitions, 0);
+	errno = -MIN(root, 0);
 	if (errno || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return NULL;
 
@@ -144,7 +149,7 @@ struct uprobe_events *uprobe_events__new(void)
 	if (events.janitor == 0)
 		run_janitor(&events, theirs);
 	events.janitor_fd = TAKE_FD(ours);
-	root = definitions = -1;
+	root = -1;
 	return mem__copy(&events, sizeof(events));
 }
 
@@ -153,28 +158,53 @@ void uprobe_events__free(struct uprobe_events *events)
 	if (!events)
 		return;
 	shutdown(events->janitor_fd, SHUT_WR);
+	/* Many kprobes take seconds to remove, but they are disarmed by now. */
+	if (poll(&(struct pollfd){ .fd = events->janitor_fd, .events = POLLIN }, 1,
+		 JANITOR_WAIT_MS) > 0)
+		waitpid(events->janitor, NULL, 0);
 	close(events->janitor_fd);
-	close(events->definitions_fd);
 	close(events->root_fd);
-	waitpid(events->janitor, NULL, 0);
 	free(events);
+}
+
+static int latest_id(const struct uprobe_events *events)
+{
+	OWNED_MEM char *name = mem__printf("%s:e%u", events->group, events->count);
+	OWNED_MEM char *id = tracefs__read_event(events->root_fd, name, "id");
+
+	return id ? (int)strtol(id, NULL, 10) : -ENOENT;
 }
 
 int uprobe_events__define(struct uprobe_events *events, const char *path, const uint64_t *offsets,
 			  const uint64_t *semaphore_offsets, size_t count)
 {
-	uint32_t number = ++events->count;
+	OWNED_FD int definitions = open_definitions(events->root_fd, UPROBES);
 
+	if (definitions < 0)
+		return definitions;
+	events->count++;
 	for (size_t i = 0; i < count; i++) {
-		if (dprintf(events->definitions_fd, "p:%s/e%u %s:0x%" PRIx64 "(0x%" PRIx64 ")\n",
-			    events->group, number, path, offsets[i], semaphore_offsets[i]) < 0)
+		if (dprintf(definitions, "p:%s/e%u %s:0x%" PRIx64 "(0x%" PRIx64 ")\n",
+			    events->group, events->count, path, offsets[i],
+			    semaphore_offsets[i]) < 0)
 			return -errno;
 	}
+	return latest_id(events);
+}
 
-	OWNED_MEM char *name = mem__printf("%s:e%u", events->group, number);
-	OWNED_MEM char *id = tracefs__read_event(events->root_fd, name, "id");
+int uprobe_events__define_kprobes(struct uprobe_events *events, const char **symbols, size_t count)
+{
+	OWNED_FD int definitions = open_definitions(events->root_fd, KPROBES);
 
-	return id ? (int)strtol(id, NULL, 10) : -ENOENT;
+	if (definitions < 0)
+		return definitions;
+	events->count++;
+	for (size_t i = 0; i < count && !signals__received(); i++) {
+		if (symbols[i] && dprintf(definitions, "p:%s/e%u %s\n", events->group,
+					  events->count, symbols[i]) < 0)
+			symbols[i] = NULL;
+	}
+	return signals__received() ? -ECANCELED : latest_id(events);
 }
 
 int uprobe_event__open_ticket(int id, uint32_t tid, enum ticket_kind kind)

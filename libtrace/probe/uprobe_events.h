@@ -3,6 +3,7 @@
  * the "uprobe" perf source would read its path from the forking process's memory, and fail the
  * fork. An event places no breakpoint by itself. Each perf event that is opened on it, a "ticket",
  * lets its probes into one task's address space, and a second one there changes nothing.
+ * Many probes in one event are also removed far sooner than as many perf events, kprobes too.
  *
  * Definitions outlive their writer, so a child process removes them when the tool has gone.
  * Failures are negative errnos, and are not reported.
@@ -24,6 +25,9 @@ void uprobe_events__free(struct uprobe_events *events);
 /* Defines one event for all these places in a file, and returns its id. */
 int uprobe_events__define(struct uprobe_events *events, const char *path, const uint64_t *offsets,
 			  const uint64_t *semaphore_offsets, size_t count);
+
+/* The same for the entries of kernel functions. NULLs are skipped, and refused ones become so. */
+int uprobe_events__define_kprobes(struct uprobe_events *events, const char **symbols, size_t count);
 
 /*
  * A descriptor that keeps the event alive and takes its program, but is no process's ticket.

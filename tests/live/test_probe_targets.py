@@ -8,10 +8,11 @@ import pytest
 
 from harness import json_lines, need, run, sh, spawn, start, wait_until, workload_path
 from harness.cgroups import Cgroup
-from harness.probed import needs_kprobes, probe_counts
+from harness.probed import Probed, needs_kprobes, probe_counts
 
 smoke, slow = pytest.mark.smoke, pytest.mark.slow
 X86 = os.uname().machine == "x86_64"
+KERNEL = tuple(map(int, os.uname().release.split(".")[:2]))
 LATE = "1 processes were probed late"
 
 
@@ -81,7 +82,7 @@ def test_a_commands_children_count_exactly_and_a_bystander_is_untouched(program)
 def test_a_deep_tree_of_processes_is_exact_or_says_so(program):
     result = run("funccount", "-j", ":marked", "--", program, "tree", 4, "thread", 3)
     count, expected = probe_counts(result.stdout)["marked"], calls_in_tree(4) + calls_in_tree(3)
-    if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12):
+    if KERNEL >= (6, 12):
         assert (count, result.stderr) == (expected, "")
     else:  # an inherited probe can be lost there, if its process is slow to be noticed
         assert count == expected or (count < expected and "probed late" in result.stderr)
@@ -209,12 +210,27 @@ def test_a_function_that_begins_with_a_vector_instruction_keeps_its_result(progr
     assert probe_counts(result.stdout) == {"all_ones": 100}
 
 
+@slow
+@pytest.mark.host_only
+def test_without_tracefs_children_are_probed_late(program):
+    if Path("/sys/kernel/tracing/uprobe_events").exists() or KERNEL < (6, 10):
+        pytest.skip("needs multi-uprobe links, and a host with no tracefs mounted")
+    tool = start("funccount", "-j", ":marked", "--", program,
+                 prefix=(need("setpriv"), "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"))
+    tool.send("call 100")
+    tool.send("fork 0")
+    result = tool.wait()
+    assert probe_counts(result.stdout) == {"marked": 100}
+    assert LATE in result.stderr
+
+
 @needs_kprobes
 @smoke
 @pytest.mark.guest_only
-def test_refused_kernel_functions_leave_the_rest_in_one_link():
-    if not os.uname().release.startswith("6.12"):
-        pytest.skip("only this kernel lists functions that it then refuses")
-    tool = start("funccount", "io_*")
-    assert descriptors(tool) < 50
-    tool.stop()
+def test_many_kernel_functions_share_a_few_links_though_some_are_refused():
+    shop = Probed()
+    tool = shop.watch("funccount", "-j", "(io_check|io_se|vfs_[rw]|read_zero)*")
+    assert descriptors(tool) < 45
+    shop.do("items", 200)
+    result = tool.stop()
+    assert probe_counts(result.stdout)["read_zero"] == 200
