@@ -18,6 +18,8 @@ struct perf_event {
 
 struct perf_event_context {
 	struct list_head___links event_list;
+	struct perf_event_context *parent_ctx;
+	u64 parent_gen, generation;
 } RELOCATED;
 
 struct task_struct___one_context {

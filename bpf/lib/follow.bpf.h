@@ -10,12 +10,12 @@
 #include "bpf/lib/filter.bpf.h"
 #include "bpf/lib/iterator.bpf.h"
 
-/* By tgid, as the tool knows it. User space sizes both. */
+/* By tgid, as the tool knows it. User space sizes all three. */
 DEFINE_MAP(followed, BPF_MAP_TYPE_HASH, u32, struct follow_state, 1, 0);
 DEFINE_RING(follow_events, 1 << 16);
+/* By the kernel's tid: the process that a task's tickets admit, after a swap. */
+DEFINE_MAP(held_tickets, BPF_MAP_TYPE_HASH, u32, u32, 1, 0);
 
-/* Set where the scheduler swaps the perf events of related tasks instead of switching them. */
-const volatile bool follow_checks_swaps;
 struct follow_counts follow_counts;
 
 static __always_inline bool follows_command(void)
@@ -55,13 +55,18 @@ static __noinline bool follow_accepts(struct task_struct *task)
 	return follows_command() ? follow_state_of(task) != NULL : filter_accepts_task(task, false);
 }
 
+static __always_inline void follow_send(struct follow_event *event)
+{
+	if (bpf_ringbuf_output(&follow_events, event, sizeof(*event), BPF_RB_FORCE_WAKEUP))
+		__sync_fetch_and_add(&follow_counts.dropped, 1);
+}
+
 static __noinline void follow_tell(struct task_struct *task, enum follow_kind kind, u32 family)
 {
 	struct follow_event event = { kind, follow_id(task), family,
 				      BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) };
 
-	if (bpf_ringbuf_output(&follow_events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
-		__sync_fetch_and_add(&follow_counts.dropped, 1);
+	follow_send(&event);
 }
 
 static __noinline bool follow_add(struct task_struct *task, u32 family)
@@ -133,26 +138,64 @@ int BPF_PROG(follow_on_exec, struct task_struct *task)
 	return 0;
 }
 
-/* An inherited ticket dies with the task that holds it, which need not be the one it admits. */
-static __noinline void follow_check_swap(struct task_struct *task)
+static __always_inline void follow_rob(u32 tgid)
 {
-	struct perf_event_context *context = perf_context_of(task);
+	const struct follow_state *state = bpf_map_lookup_elem(&followed, &tgid);
+	struct follow_event event = { .kind = FOLLOW_ROBBED, .tgid = tgid };
+
+	if (state && state->family && !state->is_pinned)
+		follow_send(&event);
+}
+
+static __always_inline bool is_clone_of(struct perf_event_context *child,
+					struct perf_event_context *parent)
+{
+	return BPF_CORE_READ(child, parent_ctx) == parent &&
+	       BPF_CORE_READ(child, parent_gen) == BPF_CORE_READ(parent, generation);
+}
+
+static __always_inline bool will_swap(struct perf_event_context *a, struct perf_event_context *b)
+{
+	struct perf_event_context *parent = BPF_CORE_READ(a, parent_ctx);
+
+	return is_clone_of(a, b) || is_clone_of(b, a) ||
+	       (parent && parent == BPF_CORE_READ(b, parent_ctx) &&
+		BPF_CORE_READ(a, parent_gen) == BPF_CORE_READ(b, parent_gen));
+}
+
+static __noinline void follow_hand_over(struct perf_event_context *context, struct task_struct *to)
+{
 	struct perf_event *oldest = NULL;
 
-	if (!context)
-		return;
 	oldest = (void *)BPF_CORE_READ(context, event_list.prev) -
 		 bpf_core_field_offset(oldest->event_entry);
 
-	struct task_struct *victim = BPF_CORE_READ(oldest, hw.target);
+	struct task_struct *admitted = BPF_CORE_READ(oldest, hw.target);
+	u32 tid = BPF_CORE_READ(to, pid), tgid = follow_id(admitted);
 
-	if (!victim || victim == task || !can_be_followed(victim))
-		return;
+	if (admitted == to || !bpf_map_lookup_elem(&followed, &tgid))
+		bpf_map_delete_elem(&held_tickets, &tid);
+	else if (BPF_CORE_READ(to, flags) & PF_EXITING)
+		follow_rob(tgid);
+	else if (bpf_map_update_elem(&held_tickets, &tid, &tgid, BPF_ANY))
+		__sync_fetch_and_add(&follow_counts.dropped, 1);
+}
 
-	const struct follow_state *state = follow_state_of(victim);
+/*
+ * Only for kernels that swap the perf events of related tasks instead of switching them. An
+ * inherited ticket dies with the task that holds it, which then need not be the one it admits.
+ */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(follow_on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct perf_event_context *leaving = perf_context_of(prev);
+	struct perf_event_context *coming = leaving ? perf_context_of(next) : NULL;
 
-	if (state && state->family && !state->is_pinned)
-		follow_tell(victim, FOLLOW_ROBBED, 0);
+	if (coming && will_swap(leaving, coming)) {
+		follow_hand_over(leaving, next);
+		follow_hand_over(coming, prev);
+	}
+	return 0;
 }
 
 SEC("tp_btf/sched_process_exit")
@@ -160,11 +203,15 @@ int BPF_PROG(follow_on_exit, struct task_struct *task)
 {
 	struct follow_state *state = follow_state_of(task);
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	u32 tid = BPF_CORE_READ(task, pid);
+	const u32 *admitted = bpf_map_lookup_elem(&held_tickets, &tid);
 
+	if (admitted) {
+		follow_rob(*admitted);
+		bpf_map_delete_elem(&held_tickets, &tid);
+	}
 	if (!state)
 		return 0;
-	if (follow_checks_swaps)
-		follow_check_swap(task);
 	if (!BPF_CORE_READ(task, signal, live.counter))
 		follow_remove(task, FOLLOW_EXITED);
 	else if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid))

@@ -461,6 +461,7 @@ static void configure(const struct target_options *targets, const struct bpf_obj
 		object__enable_program(object, programs[i], follows);
 	object__enable_program(object, "follow_on_rename", has_arrivals && targets->comm);
 	object__enable_program(object, "follow_on_move", has_arrivals && targets->cgroup);
+	object__enable_program(object, "follow_on_switch", false);
 	object__resize_map(object, "followed", follows ? MAX_PROCESSES : 1);
 	object__resize_map(object, "follow_events", follows ? RING_BYTES : getpagesize());
 }
@@ -485,7 +486,10 @@ struct follower *follower__new(struct session *session, struct probe_plan *plan,
 				   .ticket_kind = can_anchor ? TICKET_ANCHORED : TICKET_INHERITED,
 				   .members = TABLE_OF(uint32_t, struct member),
 				   .families = TABLE_OF(uint32_t, struct family) };
-	*OBJECT_GLOBAL(object, bool, "follow_checks_swaps") = follower->has_tickets && !can_anchor;
+	if (follower->has_tickets && !can_anchor) {
+		object__enable_program(object, "follow_on_switch", true);
+		object__resize_map(object, "held_tickets", MAX_PROCESSES);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
 		if (sources[i] && sources[i]->follows)
 			follower->sources[follower->source_count++] = (struct probed_files){

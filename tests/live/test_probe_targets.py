@@ -79,11 +79,17 @@ def test_a_commands_children_count_exactly_and_a_bystander_is_untouched(program)
 
 
 @smoke
-def test_a_deep_tree_of_processes_is_exact_or_says_so(program):
-    result = run("funccount", "-j", ":marked", "--", program, "tree", 4, "thread", 3)
-    count, expected = probe_counts(result.stdout)["marked"], calls_in_tree(4) + calls_in_tree(3)
+def test_a_tree_of_processes_is_exact_or_says_so_though_the_tool_does_not_run(program):
+    tool = start("funccount", "-j", ":marked", "--", program)
+    wait_until(tool.errors)  # the command's own output
+    tool.signal(signal.SIGSTOP)
+    tool.send("tree 3 thread 2")
+    wait_until(lambda: tool.errors().count("\n") == 3)
+    tool.signal(signal.SIGCONT)
+    result = tool.wait()
+    count, expected = probe_counts(result.stdout)["marked"], calls_in_tree(3) + calls_in_tree(2)
     if KERNEL >= (6, 12):
-        assert (count, result.stderr) == (expected, "")
+        assert count == expected and "funccount" not in result.stderr
     else:  # an inherited probe can be lost there, if its process is slow to be noticed
         assert count == expected or (count < expected and "probed late" in result.stderr)
 
