@@ -220,17 +220,21 @@ static int open_tickets(struct attaching *job, int id, uint32_t tgid)
 	return err;
 }
 
-/* Returns the next event's cookie, or 0 with errno. */
+/* Returns the next event's number, or 0 with errno. */
 static uint32_t begin_shared_event(struct probe_links *links)
 {
 	links->events = links->events ?: uprobe_events__new();
-	return links->events ? PROBE_SHARED_EVENT | ++links->last_shared_event << PROBE_PAGE_BITS
-			     : 0;
+	return links->events ? uprobe_events__begin(links->events) : 0;
+}
+
+static uint32_t cookie_of(uint32_t event)
+{
+	return PROBE_SHARED_EVENT | event << PROBE_PAGE_BITS;
 }
 
 static int store_place(const struct attaching *job, uint32_t event, uint64_t address, uint32_t site)
 {
-	uint32_t place = event | address % (1 << PROBE_PAGE_BITS);
+	uint32_t place = cookie_of(event) | address % (1 << PROBE_PAGE_BITS);
 
 	return bpf_map_update_elem(object__map_fd(job->object, "probe_places"), &place, &site,
 				   BPF_ANY);
@@ -247,13 +251,15 @@ static int attach_shared(struct attaching *job, const struct uprobe_set *set)
 
 	int id = uprobe_events__define(links->events, set->path, set->offsets,
 				       set->semaphore_offsets, set->count);
-	int err = id < 0 ? id : attach_to_event(job, uprobe_event__hold(id, set->path), event);
+	int err =
+		id < 0 ? id
+		       : attach_to_event(job, uprobe_event__hold(id, set->path), cookie_of(event));
 
 	for (size_t i = 0; !err && i < set->count; i++)
 		err = store_place(job, event, set->offsets[i], set->cookies[i]);
 	if (err || !job->request.ret_events)
 		return err ?: open_tickets(job, id, set->tgid);
-	VEC_PUSH(job->request.ret_events, id);
+	VEC_PUSH(job->request.ret_events, (struct shared_event){ id, event });
 	return 0;
 }
 
@@ -406,7 +412,9 @@ static void attach_shared_kprobes(struct attaching *job, struct placement *run, 
 		err = store_place(job, event, address, run[i].site)
 			      ?: store_place(job, event, address + LANDING_PAD_BYTES, run[i].site);
 	}
-	err = err ?: attach_to_event(job, uprobe_event__open_ticket(id, 0, TICKET_OWN), event);
+	err = err
+		      ?: attach_to_event(job, uprobe_event__open_ticket(id, 0, TICKET_OWN),
+					 cookie_of(event));
 	for (size_t i = 0; i < count && advance(job, 1); i++) {
 		int own_err = err || !symbols[i] ? attach_alone(job, &run[i]) : 0;
 
@@ -549,6 +557,21 @@ int probe_links__attach(struct probe_links *links, const struct probe_plan *plan
 			const struct bpf_object *object)
 {
 	return probe_links__attach_file(links, plan, object, &(struct attach_request){});
+}
+
+void probe_links__remove_events(struct probe_links *links, const struct bpf_object *object,
+				uint64_t owner, struct event_ids *events)
+{
+	int places_fd = object__map_fd(object, "probe_places");
+
+	probe_links__release(links, owner);
+	VEC_FOR_EACH(events, event) {
+		uprobe_events__remove(links->events, event->number);
+		for (uint32_t low = 0; low < 1 << PROBE_PAGE_BITS; low++)
+			bpf_map_delete_elem(places_fd,
+					    &(uint32_t){ cookie_of(event->number) | low });
+	}
+	VEC_DONE(events);
 }
 
 /* Removing any link makes the kernel take its breakpoints out of whoever has no other. */

@@ -6,9 +6,14 @@
 #include "libtrace/probe/links.h"
 #include "libtrace/probe/plan.h"
 
-/* A VEC of the ids that uprobe_events.h gives. */
+struct shared_event {
+	int id; /* as uprobe_events.h gives it */
+	uint32_t number;
+};
+
+/* A VEC. */
 struct event_ids {
-	int *items;
+	struct shared_event *items;
 	size_t count, capacity;
 };
 
@@ -35,6 +40,9 @@ int probe_links__attach(struct probe_links *links, const struct probe_plan *plan
 /* The same for one file's points that do. -ESRCH is not reported. */
 int probe_links__attach_file(struct probe_links *links, const struct probe_plan *plan,
 			     const struct bpf_object *object, const struct attach_request *request);
+/* Undoes that under ATTACH_SHARED, once no process has a ticket, and empties the list. */
+void probe_links__remove_events(struct probe_links *links, const struct bpf_object *object,
+				uint64_t owner, struct event_ids *events);
 /* Under ATTACH_UPROBES, cleans the processes that have forked from the probed ones. */
 void probe_links__sweep(struct probe_links *links, const struct probe_plan *plan,
 			const struct bpf_object *object);

@@ -21,6 +21,7 @@
 #define RING_BYTES (256 << 10)
 #define TICK_NS (20 * NSEC_PER_MSEC)
 #define MAX_LOOK_PERIOD_NS (5 * NSEC_PER_SEC)
+#define RETIRING_PERIOD_NS (500 * NSEC_PER_MSEC)
 #define LISTING_PERIOD_NS (500 * NSEC_PER_MSEC)
 /* A start, and an end of another name. */
 #define MAX_SOURCES 2
@@ -116,11 +117,11 @@ static int admit(struct follower *follower, const struct file_choice *choice, ui
 			err = probe_links__attach_file(follower->links, source->plan,
 						       follower->object, &request);
 		file->was_attached = true;
-		VEC_FOR_EACH(&file->events, id)
+		VEC_FOR_EACH(&file->events, event)
 			err = err
 				      ?: probe_links__keep(
 						 follower->links, owner,
-						 uprobe_event__open_ticket(*id, tid, kind));
+						 uprobe_event__open_ticket(event->id, tid, kind));
 	}
 	return err;
 }
@@ -384,6 +385,23 @@ static int on_tick(void *context)
 	return err;
 }
 
+static int retire_files(void *context)
+{
+	struct follower *follower = context;
+
+	for (size_t i = 0; i < follower->source_count && !is_over(follower); i++) {
+		struct probed_files *source = &follower->sources[i];
+
+		TABLE_FOR_EACH(&follower->families, j) {
+			const struct family *family = table__value(&follower->families, j);
+
+			source->all.items[family->files.of[i]].is_wanted = true;
+		}
+		probed_files__retire(source);
+	}
+	return 0;
+}
+
 static int add_command(struct follower *follower, uint32_t tgid)
 {
 	struct stat mount_ns = {};
@@ -423,7 +441,7 @@ int follower__start(struct follower *follower)
 		return log_error(follower->first_err, "cannot probe the target's processes: %s%s",
 				 strerror(-follower->first_err),
 				 follower->first_err == -EMFILE ? "; raise ulimit -Hn" : "");
-	return err ?: session__every(session, TICK_NS, on_tick, follower);
+	return err ?: session__every(session, TICK_NS, on_tick, follower) ?: session__every(session, RETIRING_PERIOD_NS, retire_files, follower);
 }
 
 int follower__finish(struct follower *follower)

@@ -28,7 +28,6 @@ struct probe_links {
 	/* These are attach.c's, and the main thread's alone. */
 	size_t attached; /* points of the start's side */
 	struct uprobe_events *events;
-	uint32_t last_shared_event;
 	int stub_target_fds[2]; /* for kprobe programs and for tracepoints'; 0 until needed */
 };
 

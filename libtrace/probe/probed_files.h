@@ -7,9 +7,11 @@
 #include "libtrace/probe/attach.h"
 
 struct probed_file {
-	const struct binary *binary; /* NULL if it cannot be probed */
+	struct binary *binary; /* NULL if it cannot be probed */
 	struct event_ids events;
 	bool was_attached;
+	bool is_wanted;	 /* set by whoever uses it, between two calls of probed_files__retire() */
+	bool is_retired; /* closed, and its sites are free for another copy of the same build */
 };
 
 struct probed_files {
@@ -33,3 +35,5 @@ int probed_files__find_mapped(struct probed_files *files, uint32_t tgid, uint32_
 			      const struct procmaps *maps);
 /* That of the file which a new program in the namespace is likely to map, or -1. */
 int probed_files__guess(const struct probed_files *files, uint32_t mount_ns);
+/* Lets go of the files that are no longer wanted, as those of containers that have ended. */
+void probed_files__retire(struct probed_files *files);

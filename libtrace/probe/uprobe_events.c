@@ -167,6 +167,18 @@ void uprobe_events__free(struct uprobe_events *events)
 	free(events);
 }
 
+uint32_t uprobe_events__begin(struct uprobe_events *events)
+{
+	return ++events->count;
+}
+
+void uprobe_events__remove(const struct uprobe_events *events, uint32_t number)
+{
+	OWNED_FD int definitions = open_definitions(events->root_fd, UPROBES);
+
+	dprintf(definitions, "-:%s/e%u\n", events->group, number);
+}
+
 static int latest_id(const struct uprobe_events *events)
 {
 	OWNED_MEM char *name = mem__printf("%s:e%u", events->group, events->count);
@@ -182,7 +194,6 @@ int uprobe_events__define(struct uprobe_events *events, const char *path, const 
 
 	if (definitions < 0)
 		return definitions;
-	events->count++;
 	for (size_t i = 0; i < count; i++) {
 		if (dprintf(definitions, "p:%s/e%u %s:0x%" PRIx64 "(0x%" PRIx64 ")\n",
 			    events->group, events->count, path, offsets[i],
@@ -198,7 +209,6 @@ int uprobe_events__define_kprobes(struct uprobe_events *events, const char **sym
 
 	if (definitions < 0)
 		return definitions;
-	events->count++;
 	for (size_t i = 0; i < count && !signals__received(); i++) {
 		if (symbols[i] && dprintf(definitions, "p:%s/e%u %s\n", events->group,
 					  events->count, symbols[i]) < 0)

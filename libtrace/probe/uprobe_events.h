@@ -22,7 +22,12 @@ struct uprobe_events *uprobe_events__new(void);
 /* Once every descriptor of its events is closed. */
 void uprobe_events__free(struct uprobe_events *events);
 
-/* Defines one event for all these places in a file, and returns its id. */
+/* Returns the number of the event that is defined next. */
+uint32_t uprobe_events__begin(struct uprobe_events *events);
+/* One that is still in use stays until the run ends. */
+void uprobe_events__remove(const struct uprobe_events *events, uint32_t number);
+
+/* Defines that event as all these places in a file, and returns its id. */
 int uprobe_events__define(struct uprobe_events *events, const char *path, const uint64_t *offsets,
 			  const uint64_t *semaphore_offsets, size_t count);
 

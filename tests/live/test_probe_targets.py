@@ -170,13 +170,20 @@ def test_each_container_is_probed_in_its_own_file(program, tmp_path):
     target = Target("cgroup")
     on_host, first, second = target.add(Followed(program)), target.add(container()), container()
     tool = start("funccount", "-j", *target.args, f"{program}:marked")
+    at_start = descriptors(tool)
     wait_until(target.add(second).is_probed)
     on_host.do("call", 1)
     first.do("tree", 1)
     second.do("call", 100)
+
+    second.process.wait()
+    wait_until(lambda: descriptors(tool) <= at_start, timeout_s=20)
+    third = container()
+    wait_until(target.add(third).is_probed)
+    third.do("call", 1000)
     result = tool.stop()
-    assert probe_counts(result.stdout) == {"marked": 101 + calls_in_tree(1)}
-    assert LATE in result.stderr
+    assert probe_counts(result.stdout) == {"marked": 1101 + calls_in_tree(1)}
+    assert "2 processes were probed late" in result.stderr
 
 
 @slow
