@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import defer, json_lines, spawn, start, tool_path, wait_until, workload_path
+from harness import ARCH, defer, json_lines, spawn, start, tool_path, wait_until, workload_path
 from harness.machine import set_sysctl
 from harness.probed import Probed
 
+READ_AND_WRITE = {"x86_64": (0, 1), "aarch64": (63, 64)}
 PAGE = os.sysconf("SC_PAGESIZE")
 ITEM = workload_path("probed") + ":item_remove"
 
@@ -47,8 +48,10 @@ def wait_until_detached(tool):
     assert tool.popen.poll() is None, "it should still be waiting for its reader"
 
 
-def is_writing(tool):
-    return "pipe_write" in Path(f"/proc/{tool.pid}/wchan").read_text()
+def wait_until_blocked_on(process, fd):
+    """In a read of standard input, or a write to standard output."""
+    call = Path(f"/proc/{process.pid}/syscall")
+    wait_until(lambda: re.match(rf"{READ_AND_WRITE[ARCH][fd]} {fd:#x} ", call.read_text()))
 
 
 @pytest.mark.parametrize("end", ["count", "signal", "exit", "thread's exit"])
@@ -56,7 +59,7 @@ def test_a_stalled_reader_does_not_keep_the_programs_attached(end):
     target, pipe = spawn("cat"), FullPipe()
     tool = start("runqlat", "-j", "--tid" if end == "thread's exit" else "-p", target.pid, 0.05,
                  *([3] if end == "count" else []), stdout=pipe.writer)
-    wait_until(lambda: is_writing(tool))
+    wait_until_blocked_on(tool, 1)
     assert end == "count" or attachments(tool)
     if end == "signal":
         tool.signal(signal.SIGTERM)
@@ -78,10 +81,10 @@ def test_a_duration_removes_the_breakpoint_and_keeps_the_events_for_a_stalled_re
 
 def test_waits_are_closed_on_time_behind_a_banner_that_is_not_read():
     target, pipe = spawn("cat"), FullPipe()
-    wait_until(lambda: "pipe_read" in Path(f"/proc/{target.pid}/wchan").read_text())
+    wait_until_blocked_on(target, 0)
     tool = spawn(tool_path("offcputime"), "-K", "-p", target.pid, 0.2, stdout=pipe.writer)
-    wait_until(lambda: is_writing(tool))
-    wait_until(lambda: attachments(tool) <= 1, timeout_s=10)
+    wait_until_blocked_on(tool, 1)
+    wait_until(lambda: attachments(tool) <= 2, timeout_s=10)  # the kprobe on resuming
     target.wait()
     assert int(pipe.read().split()[-1]) >= 200000
 
