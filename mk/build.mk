@@ -43,9 +43,10 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c mk/hardening.mk
 	$(call say,CC)
-	$(Q)$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+	$(Q)$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(HARDENING_CFLAGS) $(CFLAGS) \
+		-MD -MP -c $< -o $@
 
 $(LIB): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(call say,AR)
@@ -53,6 +54,6 @@ $(LIB): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 $(BUILD)/bin/%: $(BUILD)/obj/tools/%.o $(LIB)
 	$(call say,LINK)
-	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) -pie $(HARDENING_LDFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -54,7 +54,8 @@ $(LINT)/%.bpf.c.ok: %.bpf.c $(BUILD)/obj/%.bpf.o .clang-tidy
 LINT_FLAGS = $(OWN_CPPFLAGS) $(TEST_CPPFLAGS) $(OWN_CFLAGS)
 $(LINT)/%.c.ok: %.c .clang-tidy | $(SKELETONS)
 	$(call say,LINT)
-	$(Q)$(CC) $(LINT_FLAGS) -Werror $(if $(filter tests/%,$<),-fsyntax-only,-O2 -S -o /dev/null) \
+	$(Q)$(CC) $(LINT_FLAGS) -Werror \
+		$(if $(filter tests/%,$<),-fsyntax-only,$(HARDENING_CFLAGS) -O2 -S -o /dev/null) \
 		-MD -MP -MT $@ -MF $(@:.ok=.d) $<
 	$(Q)$(TIDY) $< -- $(LINT_FLAGS) && touch $@
 

@@ -1,11 +1,12 @@
 # `make static`: the same objects, linked so that they need no library on the target host.
 STATIC_TOOLS := $(TOOLS:%=$(BUILD)/static/%)
 # A static tool never calls dlopen(). Leaving it out spares a warning at every link.
-STATIC_LDFLAGS := -static -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
+STATIC_LDFLAGS := -static-pie -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 
 .PHONY: static
 static: $(STATIC_TOOLS)
 
 $(BUILD)/static/%: $(BUILD)/obj/tools/%.o $(LIB)
 	$(call say,STATIC)
-	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(LDFLAGS) $(STATIC_LDFLAGS) $^ $(LIBS) -lzstd -lbz2 -o $@
+	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) $(STATIC_LDFLAGS) \
+		$^ $(LIBS) -lzstd -lbz2 -o $@

@@ -1,5 +1,6 @@
 """The ways that the tools reach a host: each must do the main job with the checkout gone."""
 import os
+import re
 import shutil
 
 import pytest
@@ -23,6 +24,15 @@ def assert_does_the_main_job(offcputime):
     server = workload("demo")
     assert server.readline() == "ready"
     assert_shows_the_demo(sh(offcputime, "-p", server.pid, "-f", 0.5, cwd="/").stdout)
+
+
+def assert_is_hardened(program):
+    headers = sh("readelf", "-hldW", program).stdout
+    assert re.search(r"Type: +DYN", headers) and "GNU_RELRO" in headers and "BIND_NOW" in headers
+    assert re.search(r"GNU_STACK.* RW ", headers) and "TEXTREL" not in headers
+    # A static program's libc has the symbol anyway, so look at a function of our own.
+    view = "--dynamic-syms" if "INTERP" in headers else "--disassemble-symbols=place__find"
+    assert "__stack_chk_fail" in sh(need("llvm-objdump"), view, program).stdout
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +80,18 @@ def test_the_deb(made, tmp_path):
     assert {f"{page}.gz" for page in MAN_PAGES} <= files_under(tmp_path / "usr/share/man/man8")
     # libbpf-tools has the same names there.
     assert not (tmp_path / "usr/sbin").exists()
+    assert_is_hardened(tmp_path / "usr/bin/offcputime")
     assert_does_the_main_job(tmp_path / "usr/bin/offcputime-tracewell")
+
+
+@pytest.mark.parametrize("folder", ["bin", "static", "arm64/static"])
+def test_the_programs_are_hardened(folder):
+    if not (BUILD / folder).exists():
+        pytest.skip(f"build/{folder} has not been made")
+    for tool in TOOLS:
+        assert_is_hardened(BUILD / folder / tool)
+    library = (BUILD / folder).with_name("libtrace.a")
+    assert re.search(r" U __\w+_chk$", sh(need("llvm-nm"), library).stdout, re.M)
 
 
 def test_a_static_binary_needs_no_loader(tmp_path):
