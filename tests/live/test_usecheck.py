@@ -15,11 +15,12 @@ from pathlib import Path
 import pytest
 
 from harness import (ROOT, Cgroup, cleanup, defer, fails, json_lines, need, run, sh,
-                     spawn, start, wait_until, workload_path)
+                     spawn, start, wait_until, workload, workload_path)
 from harness.disks import loop_disk, multipath_disk, scsi_disk, slow_disk
 from harness.machine import set_sysctl
 from harness.network import connected_hosts, deafen, hear_again
-from harness.states import cgroup_with_cpu_quota, limited_cgroup, play
+from harness.states import (Clocks, cgroup_with_cpu_quota, limited_cgroup,
+                            needs_lingering_sleepers, play)
 
 BLKDISCARD, SG_IO, SG_DXFER_FROM_DEV = 0x1277, 0x2285, -3
 AS_NOBODY = ("--reuid=65534", "--regid=65534", "--clear-groups")
@@ -92,6 +93,20 @@ def test_cpu_saturation_leads_to_the_process():
 
 
 @pytest.mark.guest_only
+@pytest.mark.smoke
+def test_a_sleeper_that_is_moved_is_not_waiting():
+    needs_lingering_sleepers()
+    load, said = workload("misbooked", "moved"), []
+    assert load.readline() == "ready"
+    found, seconds = during(lambda: (load.send(), said.extend(load.readline().split())))
+    clocks = Clocks(*map(int, said))
+    waited_ns = found["cpu"]["saturation"]["threads_waiting"] * seconds * 1e9
+    # Of the three threads on one CPU, one always runs, and the subject's sleep is no wait.
+    expected_ns = 2 * clocks.life_ns - clocks.slept_ns
+    assert waited_ns == pytest.approx(expected_ns, abs=0.35 * clocks.slept_ns)
+
+
+@pytest.mark.guest_only
 def test_memory_pressure_leads_to_the_process():
     disk = slow_disk()
     # A read-ahead is then larger than the reserve that kswapd keeps, so the reader must reclaim.
@@ -148,6 +163,21 @@ def test_a_v1_quota_is_found_from_the_v2_name():
     named.add(play("spin", cgroup=child_of(quota)).pid)
     cpu = check("-c", named.path, seconds=0.5)[f"cgroup_cpu {named.path}"]
     assert cpu["limit_of"] == str(quota) and "throttled_periods" in cpu["flags"]
+
+
+@pytest.mark.host_only
+def test_a_v1_task_limit_above_the_cgroup_binds_it():
+    if not os.access("/sys/fs/cgroup/pids/tasks", os.W_OK):
+        pytest.skip("the cgroup v1 pids controller is not mounted")
+    outer = child_of("/sys/fs/cgroup/pids")
+    leaf = child_of(outer)
+    (outer / "pids.max").write_text("1")
+    (leaf / "pids.max").write_text("5")
+    shell = spawn("sh", preexec_fn=lambda: (leaf / "cgroup.procs").write_text("0"))
+    found, _ = during(lambda: (shell.send("/bin/true"), wait_until(shell.errors)), "-c", leaf)
+    pids = found[f"cgroup_pids {leaf}"]
+    assert (pids["utilization"]["limit"], pids["limit_of"]) == (1, str(outer))
+    assert (pids["errors"]["refused_forks"], pids["flags"]) == (1, ["refused_forks"])
 
 
 @pytest.mark.guest_only
