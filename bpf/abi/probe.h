@@ -27,6 +27,8 @@ enum probe_site_flag {
 	SITE_RESTARTS = 2,    /* an entry that the function can jump back to */
 	SITE_HIDES_EXITS = 4, /* the entry of a function that can also end where no probe is */
 	SITE_IN_CALLER = 8,   /* such a function's end: wherever its calls turn out to return to */
+	SITE_JUMPS_BACK = 16, /* no end, but a jump or branch to the entry */
+	SITE_GOES_ON = 32,    /* no end, but where such a branch leads if it is not taken */
 };
 
 /* One place that a program is attached to. */

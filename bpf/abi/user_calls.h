@@ -18,6 +18,7 @@ struct user_call {
 	__u32 tid;
 	__u32 missed_switches;
 	__u32 function;
+	__u32 is_restarting; /* its next hit of the entry is no new call */
 };
 
 /* Where a SITE_HIDES_EXITS function was called from. */

@@ -175,17 +175,16 @@ static __noinline void user_call_begin(u64 context, const struct probe_site *sit
 	user_call_identify(context, site, frame, &id);
 
 	struct open_call *open = bpf_map_lookup_elem(&user_calls, &id.key);
-	bool may_be_restart = open && site->flags & SITE_RESTARTS && is_same_call(&open->call, &id);
 
-	if (may_be_restart && !(site->flags & SITE_HIDES_EXITS))
+	if (open && open->call.is_restarting) {
+		open->call.is_restarting = false;
 		return;
+	}
 	if (open && open->call.start_ns)
 		loss_add(LOSS_UNPAIRED, 1);
 	counts &= is_within_level(&id.key, true);
 	if (counts && site->flags & SITE_HIDES_EXITS)
 		user_call_tell_caller(site, id.return_address);
-	/* If it may also be a new call after an unseen end, neither start can be trusted. */
-	counts &= !may_be_restart;
 	if (!open && (counts || site->flags & SITE_RESTARTS) &&
 	    (id.key.goroutine || id.key.frame) &&
 	    !bpf_map_update_elem(&user_calls, &id.key, &no_open_call, BPF_ANY))
@@ -216,8 +215,13 @@ static __noinline bool user_call_end(u64 context, const struct probe_site *site,
 
 	user_call_identify(context, site, frame, &id);
 
-	const struct open_call *open = bpf_map_lookup_elem(&user_calls, &id.key);
+	struct open_call *open = bpf_map_lookup_elem(&user_calls, &id.key);
 
+	if (site->flags & (SITE_JUMPS_BACK | SITE_GOES_ON)) {
+		if (open && is_same_call(&open->call, &id))
+			open->call.is_restarting = site->flags & SITE_JUMPS_BACK;
+		return false;
+	}
 	is_within_level(&id.key, false);
 	if (!open || !is_same_call(&open->call, &id))
 		return false;

@@ -5,10 +5,13 @@
 
 #include "bpf/abi/arch.h"
 #include "bpf/abi/loss.h"
+#include "bpf/abi/recording.h"
 #include "bpf/abi/user_calls.h"
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/table.h"
+#include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/sys/guard.h"
 #include "libtrace/sys/procinfo.h"
@@ -18,6 +21,7 @@
 /* A frame further below the stack pointer is on another stack. */
 #define MAX_STACK_BYTES (8 << 20)
 #define MAX_SEARCHED_BYTES (64 << 10)
+#define YOUNG_CALL_NS (100 * NSEC_PER_MSEC)
 
 struct thread {
 	uint32_t tid;
@@ -99,6 +103,17 @@ static void count_loss(const struct bpf_object *object, uint64_t amount)
 	bpf_map_update_elem(object__map_fd(object, "loss_counters"), &kind, counts, BPF_ANY);
 }
 
+/*
+ * Stacks are looked at a moment after the trace, when a call that was under way may have returned.
+ * So a young call is taken for one of those, unless the run has shown that ends go unseen.
+ */
+static uint64_t latest_suspect_start_ns(const struct bpf_object *object)
+{
+	uint64_t end_ns = OBJECT_GLOBAL(object, struct recording, "recording")->end_ns;
+
+	return loss__read(object, LOSS_UNPAIRED) ? UINT64_MAX : end_ns - YOUNG_CALL_NS;
+}
+
 size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)
 {
 	OWNED_MEM struct user_call_key *keys = mem__alloc(BATCH, sizeof(*keys));
@@ -107,6 +122,7 @@ size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)
 	struct table threads = TABLE_OF(uint32_t, struct thread);
 	int fd = object__map_fd(object, "user_calls"), err = 0;
 	size_t open = 0, abandoned = 0;
+	uint64_t suspect_ns = is_final ? latest_suspect_start_ns(object) : 0;
 
 	for (uint32_t position = 0; !err;) {
 		uint32_t count = BATCH;
@@ -116,8 +132,8 @@ size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)
 			const struct user_call *call = (void *)(values + i * value_size);
 			const struct thread *thread = find_thread(&threads, call->tid, is_final);
 
-			if (thread->is_gone ||
-			    (is_final && has_been_unwound(thread, &keys[i], call)))
+			if (thread->is_gone || (is_final && call->start_ns <= suspect_ns &&
+						has_been_unwound(thread, &keys[i], call)))
 				abandoned += !bpf_map_delete_elem(fd, &keys[i]) && call->start_ns;
 			else
 				open += call->start_ns != 0;

@@ -8,6 +8,7 @@
 #include "libtrace/probe/binary_symbols.h"
 #include "libtrace/probe/exits.h"
 #include "libtrace/probe/points.h"
+#include "libtrace/probe/vector_entry.h"
 
 /* A function with more has them probed as its calls show them. */
 #define MAX_LISTED_CALLERS 16
@@ -31,6 +32,38 @@ static void add_exit(struct probe_points *points, const struct probe_point *entr
 	exit.offset = 0;
 	if (!address || binary_symbols__code_offset(entry->binary->elf, address, &exit.offset))
 		VEC_PUSH(&points->exits, exit);
+}
+
+/* Any instruction may follow a call or a branch, and some must not be probed. 0 for no place. */
+static uint64_t safe_place(const struct elf_file *elf, uint64_t address)
+{
+	int distance = vector_entry__distance(elf, address);
+
+	return distance < 0 ? 0 : address + (uint64_t)distance;
+}
+
+static bool is_restart(const struct exits *exits, uint64_t address)
+{
+	VEC_FOR_EACH(&exits->restarts, jump) {
+		if (jump->address == address)
+			return true;
+	}
+	return false;
+}
+
+/* At the entry, a loop's next turn looks just like a new call after an exception. */
+static void add_restarts(struct probe_points *points, struct probe_point *entry,
+			 const struct exits *exits)
+{
+	VEC_FOR_EACH(&exits->restarts, jump) {
+		uint64_t next =
+			jump->flow == INSN_BRANCH ? safe_place(entry->binary->elf, jump->next) : 0;
+
+		entry->site_flags |= SITE_RESTARTS;
+		add_exit(points, entry, jump->address, SITE_JUMPS_BACK);
+		if (next && !is_restart(exits, next))
+			add_exit(points, entry, next, SITE_GOES_ON);
+	}
 }
 
 /* What these bytes would call, if an instruction starts with them; else 0. */
@@ -83,9 +116,12 @@ static void add_callers(struct probe_points *points, struct code_reader *reader,
 
 		for (size_t j = 0; callers->count <= MAX_LISTED_CALLERS && j < callers->count;
 		     j++) {
-			if (code_reader__follows_call(reader, callers->return_addresses[j]))
-				add_exit(points, &points->all.items[callers->entry],
-					 callers->return_addresses[j], SITE_IN_CALLER);
+			uint64_t address = callers->return_addresses[j];
+
+			if (code_reader__follows_call(reader, address) &&
+			    (address = safe_place(elf, address)))
+				add_exit(points, &points->all.items[callers->entry], address,
+					 SITE_IN_CALLER);
 		}
 	}
 	TABLE_FOR_EACH(callees, i) {
@@ -108,8 +144,8 @@ static size_t add_exits_of_file(struct probe_points *points, size_t index)
 
 		VEC_FOR_EACH(&exits.returns, address)
 			add_exit(points, entry, *address, 0);
-		if (exits.restarts)
-			entry->site_flags |= SITE_RESTARTS;
+		if (exits.returns.count || exits.is_incomplete)
+			add_restarts(points, entry, &exits);
 		if (exits.is_incomplete) {
 			entry->site_flags |= SITE_HIDES_EXITS;
 			((struct callers *)table__insert(&callees, &entry->address, NULL))->entry =

@@ -56,10 +56,11 @@ static struct part *find_part(struct walk *walk, uint64_t address)
 	return part;
 }
 
-static void go_to(struct walk *walk, uint64_t address)
+static void take_jump(struct walk *walk, const struct instruction *jump)
 {
-	walk->exits.restarts |= address == walk->entry;
-	VEC_PUSH(&walk->pending, address);
+	if (jump->target == walk->entry)
+		VEC_PUSH(&walk->exits.restarts, *jump);
+	VEC_PUSH(&walk->pending, jump->target);
 }
 
 static void note_indirect_jump(struct walk *walk, struct part *part, const struct instruction *jump,
@@ -92,7 +93,7 @@ static bool step(struct walk *walk, struct part *part, const struct instruction 
 	if (now->flow == INSN_JUMP && !now->target)
 		note_indirect_jump(walk, part, now, before->adds_registers);
 	else if (now->flow == INSN_JUMP || now->flow == INSN_BRANCH)
-		go_to(walk, now->target);
+		take_jump(walk, now);
 	if (now->flow == INSN_CALL && !goes_on_after_call(part, now)) {
 		walk->exits.is_incomplete = true;
 		return false;
@@ -199,8 +200,21 @@ struct exits exits__find(struct code_reader *reader, uint64_t entry)
 	}
 	walk.exits.is_incomplete |= kept < walk.exits.returns.count;
 	walk.exits.returns.count = kept;
+	kept = 0;
+	VEC_FOR_EACH(&walk.exits.restarts, jump) {
+		if (!is_inside_instruction(&walk, jump->address) &&
+		    !is_inside_instruction(&walk, jump->next))
+			walk.exits.restarts.items[kept++] = *jump;
+	}
+	walk.exits.restarts.count = kept;
 	for (size_t i = 0; i < walk.part_count; i++)
 		free(walk.parts[i].marks);
 	VEC_DONE(&walk.pending);
 	return walk.exits;
+}
+
+void exits__done(struct exits *exits)
+{
+	VEC_DONE(&exits->returns);
+	VEC_DONE(&exits->restarts);
 }

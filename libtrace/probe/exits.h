@@ -6,10 +6,11 @@
 struct exits {
 	/* Link-time addresses of return instructions: its own, its cold part's, its tail calls'. */
 	VEC(uint64_t) returns;
+	VEC(struct instruction) restarts; /* jumps and branches back to the entry */
 	bool is_incomplete; /* it can also leave for code that is not known, as through a pointer */
-	bool restarts;	    /* it can jump back to the entry */
 };
 
-#define OWNED_EXITS OWNED_VEC struct exits
+void exits__done(struct exits *exits);
+#define OWNED_EXITS __attribute__((cleanup(exits__done))) struct exits
 
 struct exits exits__find(struct code_reader *reader, uint64_t entry);

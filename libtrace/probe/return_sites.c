@@ -5,6 +5,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/probe/code_reader.h"
+#include "libtrace/probe/vector_entry.h"
 #include "libtrace/sys/remote.h"
 
 #define MAX_RETURN_SITES 1024
@@ -60,7 +61,8 @@ static bool is_planned(const struct probe_plan *plan, const struct user_caller *
 		       uint64_t offset)
 {
 	VEC_FOR_EACH(&plan->points->exits, exit) {
-		if (exit->offset == offset && exit->name == plan->functions.items[caller->function])
+		if (exit->offset == offset && exit->site_flags & SITE_IN_CALLER &&
+		    exit->name == plan->functions.items[caller->function])
 			return true;
 	}
 	return false;
@@ -83,7 +85,7 @@ static int probe_place(struct return_sites *sites, const struct user_caller *cal
 				     .tgid = place->tgid,
 				     .is_exit = true };
 	struct file_identity identity;
-	uint32_t site;
+	uint32_t site = 0;
 
 	sites->files = sites->files ?: target_files__new();
 	binary.elf = target_files__open_mapped(sites->files, &binary.mapping, &identity);
@@ -91,15 +93,19 @@ static int probe_place(struct return_sites *sites, const struct user_caller *cal
 		return -errno;
 
 	struct code_reader *reader = code_reader__new(binary.elf);
-	int err = -EINVAL;
+	int err = -EINVAL, distance = -1;
 
 	/* The word came from the target's stack, so it may be anything. */
 	if (elf_file__machine(binary.elf) == ARCH_ELF_MACHINE &&
 	    elf_file__offset_to_address(binary.elf, point.offset, &point.address) &&
 	    code_reader__follows_call(reader, point.address) &&
 	    find_site(sites->plan, caller, &site))
+		distance = vector_entry__distance(binary.elf, point.address);
+	if (distance >= 0) {
+		point.offset += distance;
 		err = probe_links__attach_return(sites->links, sites->plan, sites->object, point,
 						 site);
+	}
 	code_reader__free(reader);
 	target_files__close(sites->files, binary.elf);
 	return err;

@@ -1,4 +1,6 @@
 """Timing user functions changes nothing that a program computes, however its functions end."""
+import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from harness import BUILD, fails, json_lines, need, run, spawn, start, workload_
 
 MS = 1_000_000
 CALLS = 20
+VPCMPEQD = bytes.fromhex("c5f976c0")
 
 
 class Twice:
@@ -34,6 +37,14 @@ class Twice:
         assert self.traced.wait().stdout == self.untraced.wait().stdout
         return ({line["function"]: line for line in lines if line["count"]},
                 sum(line["lost"] for line in lines), result.stderr)
+
+
+def code_of(pid):
+    line = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+                if " r-xp " in line)
+    first, end = (int(word, 16) for word in line.split()[0].split("-"))
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        return os.pread(memory.fileno(), end - first, first)
 
 
 def counts(histograms):
@@ -70,6 +81,40 @@ def test_a_caller_that_is_known_only_by_its_calls_is_probed_too():
     count, lost = (sum(line[key] for line in lines) for key in ("count", "lost"))
     assert count >= CALLS and count + lost == 2 * CALLS
     assert sum(line["sum_ns"] for line in lines) >= count * 2 * MS
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("function", ["named_by_caller", "found_by_calls"])
+def test_a_vector_instruction_after_a_call_keeps_its_result(function):
+    if " avx " not in Path("/proc/cpuinfo").read_text() or platform.machine() != "x86_64":
+        pytest.skip("this CPU has no AVX")
+    program = Twice(workload_path("sequels"), "vector")
+    tool = program.watch("funclatency", f":{function}")
+    program.work()
+    # Recent kernels run it rightly, so look for the breakpoint too.
+    assert code_of(program.traced.pid).count(VPCMPEQD) == 2
+    lines = json_lines(tool.stop().stdout)
+    count, lost = (sum(line[key] for line in lines) for key in ("count", "lost"))
+    assert count > 0 and count + lost == CALLS
+
+
+@pytest.mark.smoke
+def test_a_call_after_a_longjmp_is_not_taken_for_a_turn_of_a_loop():
+    program = Twice(workload_path("sequels"), "longjmp")
+    timed, lost, _ = program.time(":loop_then_call")
+    assert (counts(timed), lost) == ({"loop_then_call": CALLS // 2}, CALLS // 2)
+    assert timed["loop_then_call"]["sum_ns"] <= int(program.traced.wait().stderr)
+
+
+def test_a_call_that_outlasts_the_trace_by_a_moment_is_not_lost():
+    # One of them runs on while the tool has the other's CPU.
+    programs = [spawn("taskset", "-c", cpu, workload_path("sequels"), "busy")
+                for cpu in sorted(os.sched_getaffinity(0))[:2]]
+    assert all(program.readline() == "ready" for program in programs)
+    pids = ",".join(str(program.pid) for program in programs)
+    result = run("funclatency", "-j", "-p", pids, "-d", 0.1, ":step")
+    [line] = json_lines(result.stdout)
+    assert line["count"] > 0 and (line["lost"], result.stderr) == (0, "")
 
 
 def test_a_pattern_that_takes_in_start_leaves_argc_alone(tmp_path):
