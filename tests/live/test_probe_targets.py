@@ -62,6 +62,14 @@ def descriptors(tool):
     return len(os.listdir(f"/proc/{tool.pid}/fd"))
 
 
+def identity(path):
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:  # a descriptor that has just been closed
+        return None
+    return status.st_dev, status.st_ino
+
+
 def defined_uprobes():
     return sh(need("unshare"), "-m", "sh", "-ec", "mount -t tracefs none /mnt; "
               "cat /mnt/uprobe_events").stdout
@@ -170,14 +178,18 @@ def test_each_container_is_probed_in_its_own_file(program, tmp_path):
     target = Target("cgroup")
     on_host, first, second = target.add(Followed(program)), target.add(container()), container()
     tool = start("funccount", "-j", *target.args, f"{program}:marked")
-    at_start = descriptors(tool)
     wait_until(target.add(second).is_probed)
     on_host.do("call", 1)
     first.do("tree", 1)
     second.do("call", 100)
 
+    def holds_second_file():
+        return second_file in {identity(fd) for fd in Path(f"/proc/{tool.pid}/fd").iterdir()}
+
+    second_file = identity(f"/proc/{second.pid}/exe")
+    assert holds_second_file()
     second.process.wait()
-    wait_until(lambda: descriptors(tool) <= at_start, timeout_s=20)
+    wait_until(lambda: not holds_second_file(), timeout_s=20)
     third = container()
     wait_until(target.add(third).is_probed)
     third.do("call", 1000)
