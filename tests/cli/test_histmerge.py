@@ -90,7 +90,7 @@ def test_a_copy_among_the_files_counts_once(tmp_path):
     log, new = FLEET + text(snapshot(hour=3, lost=4)), text(snapshot(0, 3, disk="sdc"))
     (tmp_path / "log").write_text(log)
     (tmp_path / "log.1").write_text(log + new)
-    for tool, args in ("histmerge", ["-j"]), ("histmerge", ["--group", "disk=sdb"]), ("heatmap", []):
+    for tool, *args in ("histmerge", "-j"), ("histmerge", "--group", "disk=sdb"), ("heatmap",):
         once = run(tool, *args, input=log + new)
         twice = run(tool, *args, "log", "log.1", cwd=tmp_path)
         assert (twice.stdout, twice.stderr) == (once.stdout, once.stderr)

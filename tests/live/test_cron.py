@@ -167,7 +167,7 @@ def start_fleet(folder, hosts):
 
 
 def p99_bucket(files, primed, weights):
-    """The bounds of the bucket that holds the 99th percentile of what the files gained, weighted."""
+    """The bounds of the bucket that holds the 99th percentile of the files' weighted gains."""
     totals = {}
     for file, before, weight in zip(files, primed, weights):
         for series, count in read_metrics(file).items():

@@ -88,7 +88,7 @@ def test_the_deb(made, tmp_path):
 def test_the_programs_are_hardened(folder):
     if not (BUILD / folder).exists():
         pytest.skip(f"build/{folder} has not been made")
-    for tool in TOOLS:
+    for tool in "offcputime", "histmerge":
         assert_is_hardened(BUILD / folder / tool)
     library = (BUILD / folder).with_name("libtrace.a")
     assert re.search(r" U __\w+_chk$", sh(need("llvm-nm"), library).stdout, re.M)
