@@ -7,6 +7,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/kern/loading.h"
 #include "libtrace/kern/signals.h"
 
 /* Ctrl-C reaches the command too, which gets this long to exit. */
@@ -56,9 +57,14 @@ int command__release(struct command *command)
 
 	if (signals__received())
 		return log_error(-EINTR, "interrupted before %s started", command->name);
+
+	bool is_held = command->is_loaded && loading__hold(command->tgid);
+	bool is_sent = send(command->channel, "", 1, MSG_NOSIGNAL) == 1;
+
+	if (is_held)
+		loading__run(command->tgid, command->is_loaded, command->context);
 	/* A successful exec closes the other end. */
-	if (send(command->channel, "", 1, MSG_NOSIGNAL) == 1 &&
-	    read(command->channel, &cause, sizeof(cause)) == sizeof(cause))
+	if (is_sent && read(command->channel, &cause, sizeof(cause)) == sizeof(cause))
 		return log_errno(-cause, "cannot run %s", command->name);
 	command->released = true;
 	return 0;

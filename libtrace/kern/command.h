@@ -9,6 +9,8 @@ struct command {
 	pid_t tgid; /* 0 when there is none */
 	int channel;
 	bool released;
+	bool (*is_loaded)(void *context); /* if set, it is held as loading.h says */
+	void *context;
 };
 
 /* Forks a child that waits before its exec. It gives up if the tool ends first. */

@@ -462,6 +462,12 @@ const struct session_options *session__options(const struct session *session)
 	return session->options;
 }
 
+void session__hold_command(struct session *session, bool (*is_loaded)(void *context), void *context)
+{
+	session->command.is_loaded = is_loaded;
+	session->command.context = context;
+}
+
 uint32_t session__command_tgid(const struct session *session)
 {
 	return session->command.tgid;

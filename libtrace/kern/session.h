@@ -107,6 +107,9 @@ struct output *session__output(const struct session *session);
 const struct session_options *session__options(const struct session *session);
 /* 0 if the run has no command. */
 uint32_t session__command_tgid(const struct session *session);
+/* Makes the command wait between its loader's steps until this says yes: see loading.h. */
+void session__hold_command(struct session *session, bool (*is_loaded)(void *context),
+			   void *context);
 const struct bpf_object *session__object(const struct session *session, size_t index);
 
 /*

@@ -14,6 +14,7 @@
 #include "libtrace/kern/ring.h"
 #include "libtrace/kern/signals.h"
 #include "libtrace/probe/probed_files.h"
+#include "libtrace/probe/semaphores.h"
 #include "libtrace/probe/uprobe_events.h"
 #include "libtrace/sys/remote.h"
 
@@ -48,6 +49,7 @@ struct member {
 		look_period_ns; /* for the files that it maps; 0 once they are known */
 	bool is_unsure;		/* it runs a program whose files we cannot guess */
 	bool is_late, is_listed;
+	enum semaphore_state semaphores; /* it has no probes until they are ready */
 };
 
 struct follower {
@@ -65,7 +67,7 @@ struct follower {
 	uint32_t last_family;
 	struct follow_counts listed_at;
 	uint64_t listing_due_ns;
-	uint64_t late, failed;
+	uint64_t late, failed, shadowed;
 	int first_err;
 };
 
@@ -173,6 +175,20 @@ static int admit_threads(struct follower *follower, uint32_t tgid, const struct 
 	return err;
 }
 
+static enum semaphore_state semaphores_of(const struct follower *follower, uint32_t tgid,
+					  const struct file_choice *files, bool is_probed)
+{
+	enum semaphore_state state = SEMAPHORES_READY;
+
+	for (size_t i = 0; !state && i < follower->source_count; i++) {
+		const struct probed_files *source = &follower->sources[i];
+
+		state = semaphores__state(source->points, source->all.items[files->of[i]].binary,
+					  tgid, is_probed);
+	}
+	return state;
+}
+
 static void found_family(struct follower *follower, struct member *member, struct file_choice files)
 {
 	uint32_t before = member->family, number = ++follower->last_family;
@@ -181,12 +197,23 @@ static void found_family(struct follower *follower, struct member *member, struc
 	*(struct family *)table__insert(&follower->families, &number, NULL) =
 		(struct family){ files, .size = 1 };
 	member->family = number;
+	member->semaphores = semaphores_of(follower, member->tgid, &files, false);
+	if (member->semaphores) {
+		/* It may yet load the file, use it and end, all between two looks. */
+		member->is_unsure = follower->has_started && member->look_period_ns < 4 * TICK_NS;
+		member->look_due_ns =
+			member->look_due_ns ?: clock__monotonic_ns() + member->look_period_ns;
+		leave_family(follower, before, true);
+		return;
+	}
 	note_failure(follower, follower->has_tickets
 				       ? admit_threads(follower, member->tgid, &files, owner)
 				       : admit(follower, &files, member->tgid, TICKET_OWN, owner));
 	/* It must not have the old ones too: two containers' files may be one beneath. */
 	leave_family(follower, before, true);
 	pin(follower, member);
+	follower->shadowed +=
+		semaphores_of(follower, member->tgid, &files, true) == SEMAPHORES_MISSED;
 }
 
 static void look_soon(struct member *member)
@@ -201,7 +228,7 @@ static void choose_files(struct follower *follower, struct member *member, struc
 {
 	const struct family *family = family_of(follower, member->family);
 
-	has_tickets &= family != NULL;
+	has_tickets &= family && !member->semaphores;
 	for (size_t i = 0; i < follower->source_count; i++) {
 		int present = family ? family->files.of[i] : 0;
 
@@ -211,8 +238,9 @@ static void choose_files(struct follower *follower, struct member *member, struc
 	}
 	if (has_tickets)
 		return;
-	count_as_late(follower, member);
 	found_family(follower, member, files);
+	if (!member->semaphores)
+		count_as_late(follower, member);
 }
 
 /* Fills in the files that the process maps, and plans another look if it lacks some. */
@@ -280,6 +308,8 @@ static void remove_member(struct follower *follower, struct member *member, bool
 
 	if (gone.is_unsure)
 		count_as_late(follower, &gone);
+	else
+		follower->shadowed += gone.semaphores == SEMAPHORES_SHADOWED;
 	table__remove(&follower->members, &gone.tgid);
 	probe_links__release(follower->links, gone.tgid);
 	probe_links__release(follower->links, FIRST_PIN_OWNER + gone.tgid);
@@ -295,6 +325,16 @@ static void dissolve_families(struct follower *follower)
 		if (family && family->must_dissolve && !is_over(follower))
 			found_family(follower, member, family->files);
 	}
+}
+
+/* Probes that were in place at an exec raise the wrong word if the file is loaded again. */
+static void recheck_semaphores(struct follower *follower, struct member *member)
+{
+	const struct family *family = family_of(follower, member->family);
+
+	if (!family || member->semaphores || !probe_plan__has_shadows(follower->sources->plan))
+		return;
+	member->semaphores = semaphores_of(follower, member->tgid, &family->files, true);
 }
 
 static int on_event(void *context, const void *record, size_t size)
@@ -315,6 +355,7 @@ static int on_event(void *context, const void *record, size_t size)
 		choose_files(follower, member, (struct file_choice){ { -1, -1 } }, false);
 	} else if (event->kind == FOLLOW_EXECUTED) {
 		member->mount_ns = event->mount_ns;
+		recheck_semaphores(follower, member);
 		choose_files(follower, member, guess(follower, member),
 			     event->family || !follower->has_tickets);
 	}
@@ -402,6 +443,24 @@ static int retire_files(void *context)
 	return 0;
 }
 
+/* The command is stopped, so whatever it is given now is in time. */
+static bool probe_command_if_loaded(void *context)
+{
+	struct follower *follower = context;
+	uint32_t tgid = session__command_tgid(follower->session);
+	struct file_choice files = { { -1, -1 } };
+
+	follower->has_started = false;
+	ring__drain(follower->ring);
+
+	struct member *member = table__find(&follower->members, &tgid);
+
+	if (member && member->semaphores)
+		choose_files(follower, member, files, false);
+	follower->has_started = true;
+	return !member || !member->semaphores;
+}
+
 static int add_command(struct follower *follower, uint32_t tgid)
 {
 	struct stat mount_ns = {};
@@ -410,6 +469,8 @@ static int add_command(struct follower *follower, uint32_t tgid)
 				&(struct follow_state){}, BPF_ANY))
 		return log_errno(-errno, "cannot store the targets");
 	stat("/proc/self/ns/mnt", &mount_ns);
+	if (probe_plan__has_shadows(follower->sources->plan))
+		session__hold_command(follower->session, probe_command_if_loaded, follower);
 	add_member(follower, &(struct follow_event){ .tgid = tgid, .mount_ns = mount_ns.st_ino },
 		   true);
 	((struct member *)table__find(&follower->members, &tgid))->look_due_ns = 0;
@@ -452,6 +513,17 @@ int follower__finish(struct follower *follower)
 	int err = ring__drain(follower->ring);
 	uint64_t dropped = read_counts(follower).dropped;
 
+	TABLE_FOR_EACH(&follower->members, i) {
+		const struct member *member = table__value(&follower->members, i);
+
+		follower->shadowed +=
+			member->semaphores == SEMAPHORES_SHADOWED && !member->is_unsure;
+	}
+	if (follower->shadowed)
+		log_warn(
+			"%" PRIu64
+			" processes map the probe's semaphore twice, and the kernel would raise the wrong copy, so their calls are missing; " SEMAPHORES_REMEDY,
+			follower->shadowed);
 	if (follower->late)
 		log_warn("%" PRIu64
 			 " processes were probed late, as they joined the target or took "

@@ -8,6 +8,7 @@
 #include "libtrace/base/parse.h"
 #include "libtrace/base/text.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/probe/semaphores.h"
 #include "libtrace/probe/support.h"
 #include "libtrace/probe/uprobe_events.h"
 
@@ -413,13 +414,38 @@ static int find_sides(struct probe_plan *plan, const struct target_options *targ
 	return find_points(plan, end->points, targets) ?: choose_method(plan, end);
 }
 
+bool probe_plan__has_shadows(const struct probe_plan *plan)
+{
+	return semaphores__have_shadows(plan->points) ||
+	       (plan->until_points && semaphores__have_shadows(plan->until_points));
+}
+
+/* Such a probe cannot be inherited, nor go into a whole file. A process gets it when ready. */
+static int mind_shadows(struct probe_plan *plan, const struct target_options *targets)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < plan->side_count; i++) {
+		struct probe_side *side = &plan->sides[i];
+
+		if (!targets__are_named(targets))
+			side->points->follows = side->points->spec.binary;
+		if (!side->points->follows)
+			err = semaphores__check(side->points);
+		else if (side->method == ATTACH_SHARED)
+			side->method = support__has_multi_uprobes() ? ATTACH_UPROBES : ATTACH_PERF;
+	}
+	return err;
+}
+
 static int make_sides(struct probe_plan *plan, const struct target_options *targets)
 {
 	int err = find_sides(plan, targets);
 
-	if (!err)
-		share_where_better(plan);
-	return err;
+	if (err)
+		return err;
+	share_where_better(plan);
+	return probe_plan__has_shadows(plan) ? mind_shadows(plan, targets) : 0;
 }
 
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets)

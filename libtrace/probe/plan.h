@@ -46,6 +46,8 @@ int probe_plan__make(struct probe_plan *plan, const struct target_options *targe
 bool probe_plan__follows(const struct probe_plan *plan);
 /* Whether the points that follow their target are attached by ATTACH_SHARED. */
 bool probe_plan__has_tickets(const struct probe_plan *plan);
+/* Whether any point has a semaphore as semaphores.h describes. */
+bool probe_plan__has_shadows(const struct probe_plan *plan);
 /* Adds the points and sites of another file. It fails with -ENOSPC, unreported, past the room. */
 int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
 			 const struct binary *binary);

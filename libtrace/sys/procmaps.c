@@ -25,6 +25,7 @@ static bool parse_line(char *line, struct procmap *ret_map)
 
 	map.device = makedev(major, minor);
 	map.executable = strchr(permissions, 'x');
+	map.writable = strchr(permissions, 'w');
 	map.path = line + path_start;
 	*ret_map = map;
 	return true;

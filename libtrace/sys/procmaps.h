@@ -11,7 +11,7 @@ struct procmap {
 	uint64_t start, end;
 	uint64_t offset;	/* of start, within the file */
 	uint64_t device, inode; /* makedev() form; the inode is 0 for anonymous memory */
-	bool executable;
+	bool executable, writable;
 	char *path; /* as the kernel prints it: may be "", "[vdso]", or end in " (deleted)" */
 };
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import fails, json_lines, run, workload_path
-from harness.probed import Probed, needs_kprobes
+from harness import fails, json_lines, run, start, wait_until, workload_path
+from harness.probed import Probed, needs_kprobes, probe_counts
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is built by gcc for x86-64")
 ROUND = ("round",)
@@ -158,3 +158,33 @@ def test_no_usdt_argument_is_left_out_in_silence(probe, shown, warning):
     result = tool.stop()
     [line] = result.stderr.splitlines()
     assert result.stdout.endswith(f" {shown}\n") and warning in line
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("wrapper", [(), ("env", "A=1")])
+def test_the_semaphore_of_a_command_linked_by_lld(wrapper):
+    program = workload_path("guarded")
+    result = run("funccount", "-j", f"u:{program}:order", "--", *wrapper, program, input="go\n")
+    assert probe_counts(result.stdout) == {"shop:order": 100}
+    assert result.stderr == "1 0\n1 0\n"
+
+
+@pytest.mark.parametrize("target", [("--comm", "guarded"),
+                                    pytest.param((), marks=pytest.mark.guest_only)])
+def test_the_semaphore_of_a_process_that_starts_later(tmp_path, target):
+    program = shutil.copy(workload_path("guarded"), tmp_path)
+    tool = start("funccount", "-j", *target, f"u:{program}:order")
+    process = Probed(program)
+    wait_until(lambda: process.do("look") == (1, 0))
+    process.do("go")
+    result = tool.stop()
+    assert probe_counts(result.stdout) == {"shop:order": 100} and "probed late" in result.stderr
+    assert process.do("look") == (0, 0)
+
+
+def test_a_semaphore_that_stays_mapped_twice_is_refused():
+    target = Probed(workload_path("guarded"), "writable")
+    assert "raise the wrong copy" in fails("funccount", "-d", 1, "-p", target.pid, "u::order")
+    assert "raise the wrong copy" in run("funccount", "-d", 0.01, "--comm", "guarded",
+                                         f"u:{workload_path('guarded')}:order").stderr
+    assert target.do("look") == (0, 0)
