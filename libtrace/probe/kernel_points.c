@@ -84,8 +84,9 @@ int probe_points__add_kernel_functions(struct probe_points *points)
 	const char *pattern = pool__string(&points->strings, points->spec.pattern);
 	bool is_exact = matcher__is_exact(&points->matcher);
 
-	/* This spares reading kallsyms, which is slow. */
-	if (is_exact && !points->matcher.is_suggesting && features__has_function(pattern)) {
+	/* Only kallsyms knows a function's clones, and only kprobes can reach those. */
+	if (is_exact && !points->matcher.is_suggesting && !features__has_kprobes() &&
+	    features__has_function(pattern)) {
 		VEC_PUSH(&points->all, (struct probe_point){ .name = pattern, .symbol = pattern });
 		return 0;
 	}

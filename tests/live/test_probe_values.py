@@ -113,8 +113,9 @@ def test_a_go_program_has_three_conventions():
 @pytest.mark.guest_only
 @needs_kprobes
 def test_a_kernel_clones_arguments_are_refused():
-    symbol = re.search(r" [tT] (\w+\.isra\.0)$", Path("/proc/kallsyms").read_text(), re.M)[1]
-    assert f"its clone {symbol}" in fails("probesnoop", "-d", 0.1, symbol, "arg1", status=2)
+    symbols = set(re.findall(r" [tT] (\S+)$", Path("/proc/kallsyms").read_text(), re.M))
+    name = min(name for name in symbols if "." not in name and f"{name}.isra.0" in symbols)
+    assert f"its clone {name}." in fails("probesnoop", "-d", 0.1, name, "arg1", status=2)
 
 
 @pytest.mark.smoke
