@@ -9,6 +9,8 @@
 #include "libtrace/sys/remote.h"
 
 #define MAX_RETURN_SITES 1024
+/* As perf events, which the kernel removes one at a time, in about 0.1 s each. */
+#define MAX_RETURN_EVENTS 32
 
 struct place {
 	uint64_t device, inode, offset;
@@ -115,11 +117,13 @@ void return_sites__add(struct return_sites *sites, const struct user_caller *cal
 {
 	OWNED_MEM struct remote *remote = MEM_NEW(struct remote);
 	OWNED_PROCMAPS maps = {};
+	size_t room = sites->plan->sides[1].method == ATTACH_UPROBES ? MAX_RETURN_SITES
+								     : MAX_RETURN_EVENTS;
 	bool added;
 
 	remote->tid = caller->tgid;
 	if (!caller->tgid || caller->function >= sites->plan->functions.count ||
-	    sites->tried.count >= MAX_RETURN_SITES || !remote__read_maps(remote, &maps))
+	    sites->tried.count >= room || !remote__read_maps(remote, &maps))
 		return;
 
 	const struct procmap *map = procmaps__find(&maps, caller->return_address);
