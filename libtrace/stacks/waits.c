@@ -17,7 +17,6 @@
 struct waits {
 	struct stack_capture *capture;
 	struct kernel_function resume_functions[MAX_RESUME_FUNCTIONS];
-	struct bpf_link *resume_links[MAX_RESUME_FUNCTIONS];
 	size_t resume_count;
 	struct table woke_late; /* the kernel's tids */
 	struct sweep_gaps gaps;
@@ -83,8 +82,8 @@ static int attach_resume_probes(void *context)
 	for (size_t i = 0; i < waits->resume_count; i++) {
 		const char *name = waits->resume_functions[i].name;
 
-		waits->resume_links[i] = bpf_program__attach_kprobe(program, false, name);
-		if (!waits->resume_links[i])
+		if (session__keep_link(waits->capture->session,
+				       bpf_program__attach_kprobe(program, false, name)))
 			return log_errno(-errno, "cannot attach a kprobe to %s", name);
 	}
 	return 0;
@@ -194,8 +193,6 @@ void waits__free(struct waits *waits)
 {
 	if (!waits)
 		return;
-	for (size_t i = 0; i < waits->resume_count; i++)
-		bpf_link__destroy(waits->resume_links[i]);
 	table__done(&waits->woke_late);
 	free(waits);
 }

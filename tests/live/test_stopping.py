@@ -84,7 +84,7 @@ def test_waits_are_closed_on_time_behind_a_banner_that_is_not_read():
     wait_until_blocked_on(target, 0)
     tool = spawn(tool_path("offcputime"), "-K", "-p", target.pid, 0.2, stdout=pipe.writer)
     wait_until_blocked_on(tool, 1)
-    wait_until(lambda: attachments(tool) <= 2, timeout_s=10)  # the kprobe on resuming
+    wait_until_detached(tool)
     target.wait()
     assert int(pipe.read().split()[-1]) >= 200000
 
