@@ -157,10 +157,12 @@ void uprobe_events__free(struct uprobe_events *events)
 {
 	if (!events)
 		return;
+	remove_events(events, UPROBES);
 	shutdown(events->janitor_fd, SHUT_WR);
-	/* Many kprobes take seconds to remove, but they are disarmed by now. */
+	/* Many kprobes take seconds to remove, but are disarmed. No child outlives a container's
+	 * init. */
 	if (poll(&(struct pollfd){ .fd = events->janitor_fd, .events = POLLIN }, 1,
-		 JANITOR_WAIT_MS) > 0)
+		 getpid() == 1 ? -1 : JANITOR_WAIT_MS) > 0)
 		waitpid(events->janitor, NULL, 0);
 	close(events->janitor_fd);
 	close(events->root_fd);
