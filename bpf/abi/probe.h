@@ -77,6 +77,7 @@ struct probe_config {
 	enum probe_pairing pairing;
 	bool has_cookies;
 	bool shares_events;
+	bool skips_loops; /* with no pairing: some entry is SITE_RESTARTS */
 	bool filters_tasks;
 	bool skips_tracer;
 	bool checks_tgid;

@@ -49,6 +49,9 @@ static __always_inline bool probe_accepts(void *ctx, u32 site_index, u64 stack_p
 		      site->tgid != task_tgid_of(current_task_untyped(), false)))
 		return false;
 
+	if (probe_config.skips_loops && user_call_is_looping(site, stack_pointer))
+		return false;
+
 	bool needs_context = probe_config.test_count || probe_config.column_count ||
 			     probe_config.pairing == PAIR_RETURN || pairs_user_calls();
 	u64 context = needs_context ? address_of(ctx) : 0;

@@ -241,3 +241,17 @@ static __noinline bool user_call_end(u64 context, const struct probe_site *site,
 	bpf_map_delete_elem(&user_calls, &id.key);
 	return counts;
 }
+
+/* With no pairing, a record lasts only from a jump back to the entry until it lands. */
+static __noinline bool user_call_is_looping(const struct probe_site *site, u64 frame)
+{
+	struct user_call_key key = { 0, frame, bpf_get_current_pid_tgid() >> 32, site->function };
+
+	if (site->flags & SITE_JUMPS_BACK) {
+		bpf_map_update_elem(&user_calls, &key, &no_open_call, BPF_ANY);
+		return true;
+	}
+	if (!(site->flags & (SITE_RESTARTS | SITE_GOES_ON)))
+		return false;
+	return !bpf_map_delete_elem(&user_calls, &key) || site->flags & SITE_GOES_ON;
+}

@@ -66,6 +66,50 @@ static void add_restarts(struct probe_points *points, struct probe_point *entry,
 	}
 }
 
+static bool branches_to(struct code_reader *reader, struct code_range range, uint64_t entry)
+{
+	for (struct instruction at = { .next = entry }; at.next < range.end;) {
+		at = code_reader__decode(reader, at.next);
+		if (at.target == entry && at.flow != INSN_CALL)
+			return true;
+	}
+	return false;
+}
+
+/* Another function's jump to the entry is a tail call, and counts as a call. */
+static void add_own_restarts(struct probe_points *points, struct code_reader *reader,
+			     struct probe_point *entry)
+{
+	struct code_function function;
+
+	if (!code_reader__function(reader, entry->address, &function) ||
+	    !branches_to(reader, function.range, entry->address))
+		return;
+
+	OWNED_EXITS exits = exits__find(reader, entry->address);
+	size_t kept = 0;
+
+	VEC_FOR_EACH(&exits.restarts, jump) {
+		if (code_range__contains(function.range, jump->address) &&
+		    jump->address != entry->address)
+			exits.restarts.items[kept++] = *jump;
+	}
+	exits.restarts.count = kept;
+	add_restarts(points, entry, &exits);
+}
+
+void probe_points__add_loops(struct probe_points *points, size_t first)
+{
+	while (first < points->all.count) {
+		const struct binary *binary = points->all.items[first].binary;
+		OWNED(code_reader) *reader = code_reader__new(binary->elf);
+
+		for (; first < points->all.count && points->all.items[first].binary == binary;
+		     first++)
+			add_own_restarts(points, reader, &points->all.items[first]);
+	}
+}
+
 /* What these bytes would call, if an instruction starts with them; else 0. */
 static uint64_t apparent_callee(const uint8_t *bytes, uint64_t address)
 {

@@ -220,7 +220,7 @@ static int place_value(struct probe_plan *plan, struct wanted_value *value)
 		}
 	}
 	value->is_of_task = value_ref__find_of_task(&value->ref);
-	value->is_at_end = plan->side_count > 1 && value_ref__is_result(&value->ref);
+	value->is_at_end = plan->config.pairing && value_ref__is_result(&value->ref);
 	plan->sides[value->is_at_end].reads_arguments |= !value->is_of_task;
 	return 0;
 }
@@ -397,7 +397,13 @@ static int find_sides(struct probe_plan *plan, const struct target_options *targ
 
 	if (err || !plan->until_points) {
 		*end = *start;
-		end->is_return = true;
+		end->is_return = plan->config.pairing;
+		if (!err && !plan->config.pairing && start->points->spec.kind == PROBE_USER) {
+			probe_points__add_loops(end->points, 0);
+			end->places = &end->points->exits;
+			plan->config.skips_loops = end->places->count;
+			plan->side_count += plan->config.skips_loops;
+		}
 		if (!err && plan->config.pairing == PAIR_FRAME) {
 			probe_points__add_exits(end->points, 0);
 			end->places = &end->points->exits;
@@ -486,6 +492,8 @@ int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
 	probe_points__add_file(points, binary);
 	if (plan->config.pairing == PAIR_FRAME)
 		probe_points__add_exits(points, entries);
+	if (plan->config.skips_loops)
+		probe_points__add_loops(points, entries);
 	for (size_t i = 0; !err && i < plan->side_count; i++)
 		err = add_sites(plan, &plan->sides[i]);
 	if (plan->sites.count > plan->site_room || plan->functions.count > plan->function_room)

@@ -15,7 +15,7 @@ enum attach_method {
 	ATTACH_TRACEPOINT,
 };
 
-/* The sites of one end of a pair; with no pairing, the start's are all there is. */
+/* The sites of one end of a pair. With no pairing, a second side has only loops' jumps. */
 struct probe_side {
 	struct probe_points *points;
 	const struct probe_point_list *places;

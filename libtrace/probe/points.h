@@ -31,7 +31,7 @@ struct probe_points {
 	struct probe_spec spec;
 	struct matcher matcher;
 	struct probe_point_list all;
-	struct probe_point_list exits; /* of user functions, if their returns are wanted */
+	struct probe_point_list exits; /* of user functions, and their jumps back to the entry */
 
 	struct pool strings;
 	int tracefs_fd; /* or why it could not be opened */
@@ -61,6 +61,8 @@ void probe_points__add_file(struct probe_points *points, const struct binary *bi
  * whose offset is 0 has no place yet: see return_sites.h.
  */
 void probe_points__add_exits(struct probe_points *points, size_t first);
+/* Where ends are not wanted: adds only the jumps of a loop that begins at its function's entry. */
+void probe_points__add_loops(struct probe_points *points, size_t first);
 
 int probe_points__describe(struct probe_points *points, const struct probe_point *point,
 			   struct probe_arguments *ret_arguments);

@@ -12,6 +12,7 @@
 #include "libtrace/probe/return_sites.h"
 
 #define MAX_CALLS_ON_DEMAND 131072
+#define MAX_LOOPING_THREADS 4096
 #define SWEEP_PERIOD_NS (2 * NSEC_PER_SEC)
 
 struct user_calls {
@@ -69,7 +70,8 @@ struct user_calls *user_calls__new(struct session *session, const struct probe_p
 	if (!is_used || !config->max_level)
 		object__resize_map(object, "user_nestings", 1);
 	if (!is_used) {
-		object__resize_map(object, "user_calls", 1);
+		object__resize_map(object, "user_calls",
+				   config->skips_loops ? MAX_LOOPING_THREADS : 1);
 		object__resize_map(object, "known_callers", 1);
 		return NULL;
 	}

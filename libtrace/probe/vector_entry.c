@@ -1,16 +1,23 @@
 #include "libtrace/probe/vector_entry.h"
 
+#include <string.h>
+
 #include "libtrace/probe/binary_symbols.h"
+
+#define PREFIXES "\x26\x2e\x36\x3e\x64\x65\x67"
 
 /* The opcode of a VEX or EVEX instruction, else -1. */
 static int vector_opcode(const struct elf_file *elf, uint64_t address)
 {
-	uint8_t bytes[5];
+	uint8_t code[INSN_MAX_SIZE], *bytes = code;
 	uint64_t offset;
 
 	if (!ARCH_X86_64 || !binary_symbols__code_offset(elf, address, &offset) ||
-	    elf_file__read(elf, offset, bytes, sizeof(bytes)))
+	    elf_file__read(elf, offset, code, sizeof(code)))
 		return -1;
+	/* Only a segment and an address size may come before it. */
+	while (bytes < code + sizeof(code) - 5 && memchr(PREFIXES, *bytes, strlen(PREFIXES)))
+		bytes++;
 	return bytes[0] == 0xc5	  ? bytes[2]
 	       : bytes[0] == 0xc4 ? bytes[3]
 	       : bytes[0] == 0x62 ? bytes[4]

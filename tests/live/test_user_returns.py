@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, fails, json_lines, need, run, spawn, start, workload_path
+from harness.probed import probe_counts
 
 MS = 1_000_000
 CALLS = 20
@@ -70,6 +71,16 @@ def test_results_are_read_at_each_kind_of_ending():
               for line in json_lines(tool.stop().stdout)]
     assert events == [event for i in range(CALLS) for event in (
         ("ends_in_tail_call", i, 2 * i + 3), ("ends_through_pointer", i, i + 3))]
+
+
+@pytest.mark.smoke
+def test_a_loop_at_the_entry_is_one_call():
+    program = Twice(workload_path("endings"))
+    counter = program.watch("funccount", ":ends_after_loop")
+    lister = program.watch("probesnoop", ":ends_after_loop", "arg1:s32")
+    program.work()
+    assert probe_counts(counter.stop().stdout) == {"ends_after_loop": CALLS}
+    assert [line["args"] for line in json_lines(lister.stop().stdout)] == [{"arg1": 100}] * CALLS
 
 
 def test_a_caller_that_is_known_only_by_its_calls_is_probed_too():

@@ -78,16 +78,18 @@ static void use_libc(int count)
 }
 
 #if defined(__x86_64__)
-/* Older kernels take its first instruction for a jump, so no breakpoint may be there. */
+/* Older kernels take its first two instructions for jumps, so no breakpoint may be there. */
 __asm__(".text; .globl all_ones; .type all_ones, @function; all_ones: .cfi_startproc;"
-	"vpcmpeqd %xmm0, %xmm0, %xmm0; movd %xmm0, %eax; ret;"
+	"vpcmpeqd %xmm0, %xmm0, %xmm0; .byte 0x64; vpcmpeqd %xmm0, %xmm0, %xmm0;"
+	"movd %xmm0, %eax; ret;"
 	".cfi_endproc; .size all_ones, . - all_ones");
 int all_ones(double zero);
 
 static void use_vectors(int count)
 {
 	for (int i = 0; i < count; i++) {
-		if (all_ones(0) != -1 || HAS_BREAKPOINT(all_ones))
+		if (all_ones(0) != -1 || HAS_BREAKPOINT(all_ones) ||
+		    HAS_BREAKPOINT((char *)all_ones + 4))
 			abort();
 	}
 }
