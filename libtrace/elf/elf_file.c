@@ -373,6 +373,12 @@ const struct elf_section *elf_file__section_named(const struct elf_file *elf, co
 	return NULL;
 }
 
+bool elf_file__has_dwarf(const struct elf_file *elf)
+{
+	return elf && (elf_file__section_named(elf, ".debug_info") ||
+		       elf_file__section_named(elf, ".zdebug_info"));
+}
+
 const struct elf_section *elf_file__section_of_type(const struct elf_file *elf, uint32_t type)
 {
 	VEC_FOR_EACH(&elf->sections, section) {
@@ -418,4 +424,11 @@ bool elf_file__address_to_offset(const struct elf_file *elf, uint64_t address, u
 	if (segment)
 		*ret_offset = address - segment->address + segment->offset;
 	return segment;
+}
+
+int elf_file__mappable_fd(const struct elf_file *elf)
+{
+	struct guarded_file *file = elf ? elf_file__source(elf) : NULL;
+
+	return file ? guarded_file__mappable_fd(file) : -1;
 }

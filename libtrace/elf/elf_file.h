@@ -72,6 +72,8 @@ const struct elf_segment *elf_file__segment(const struct elf_file *elf, size_t i
 const struct elf_segment *elf_file__segment_of_type(const struct elf_file *elf, uint32_t type);
 const struct elf_section *elf_file__section(const struct elf_file *elf, size_t index);
 const struct elf_section *elf_file__section_named(const struct elf_file *elf, const char *name);
+/* False for NULL. */
+bool elf_file__has_dwarf(const struct elf_file *elf);
 const struct elf_section *elf_file__section_of_type(const struct elf_file *elf, uint32_t type);
 
 /* The PT_LOAD whose bytes in the file hold an offset or a link-time address, or NULL. */
@@ -91,3 +93,5 @@ typedef struct guarded_file *elf_reopener(void *context);
 void elf_file__park(struct elf_file *elf, elf_reopener *reopen, void *context);
 /* Borrowed. NULL for an image in memory, or if it cannot be opened again. */
 struct guarded_file *elf_file__source(const struct elf_file *elf);
+/* The caller closes it. Negative if there is none, as for NULL. */
+int elf_file__mappable_fd(const struct elf_file *elf);

@@ -73,12 +73,6 @@ static void add_functions(const struct probe_points *points, const struct binary
 		elf_symbols__walk(&symbols, note_export, &key);
 }
 
-static bool has_dwarf(const struct elf_file *elf)
-{
-	return elf && (elf_file__section_named(elf, ".debug_info") ||
-		       elf_file__section_named(elf, ".zdebug_info"));
-}
-
 static int compare_addresses(const void *left, const void *right)
 {
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
@@ -101,11 +95,12 @@ static void look_up_functions(const struct probe_points *points, const struct bi
 		debug_file__search_target(&debug, true);
 
 	const struct elf_file *dwarf =
-		has_dwarf(binary->elf) ? binary->elf : debug_file__get(&debug);
+		elf_file__has_dwarf(binary->elf) ? binary->elf : debug_file__get(&debug);
 	OWNED_MEM struct signature *signatures = mem__alloc(addresses.count, sizeof(*signatures));
 
-	if (has_dwarf(dwarf) && !signatures__read(dwarf, debug_file__supplement(&debug, dwarf),
-						  addresses.items, addresses.count, signatures)) {
+	if (elf_file__has_dwarf(dwarf) &&
+	    !signatures__read(dwarf, debug_file__supplement(&debug, dwarf), addresses.items,
+			      addresses.count, signatures)) {
 		memset(signatures, 0, addresses.count * sizeof(*signatures));
 		if (!signals__received())
 			log_warn(

@@ -1,27 +1,20 @@
 #include "libtrace/sym/dwarf_worker.h"
 
-#include <fcntl.h>
-#include <grp.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
+#include "libtrace/sym/sandbox.h"
 #include "libtrace/sys/descriptors.h"
 #include "libtrace/sys/fd_message.h"
 #include "libtrace/sys/memory_budget.h"
 
-#define MAX_ADDED_BYTES (4LL << 30)
 #define TIMEOUT_MS 30000
 #define MAX_TEXT_BYTES 2048
-#define NOBODY 65534
 
 /* A slot one past the last is new, and its descriptors come with it. */
 struct question {
@@ -43,61 +36,18 @@ struct dwarf_worker {
 	pid_t child;
 	int socket;
 	uint32_t generation, slot_count;
-	uint64_t max_data_bytes; /* the child's, or 0 */
-	bool is_short_of_memory;
+	struct sandbox sandbox;
 	struct answer answer;
 };
-
-static void set_soft_limit(int resource, rlim_t value)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) == 0) {
-		limit.rlim_cur = MIN(value, limit.rlim_max);
-		setrlimit(resource, &limit);
-	}
-}
-
-/* What RLIMIT_DATA counts. */
-static uint64_t data_bytes(const char *statm_path)
-{
-	OWNED_FILE FILE *sizes = fopen(statm_path, "re");
-	char pages[24];
-
-	if (!sizes || fscanf(sizes, "%*s %*s %*s %*s %*s %23s", pages) != 1)
-		return 0;
-	return strtoull(pages, NULL, 10) * getpagesize();
-}
-
-static void drop_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
-
-	syscall(SYS_capset, &header, none);
-}
-
-/* Each step narrows what a fault in libdw could do; none is needed for right answers. */
-static void confine_child(uint64_t max_data_bytes)
-{
-	if (max_data_bytes)
-		set_soft_limit(RLIMIT_DATA, max_data_bytes);
-	mem__guard(NULL);
-	if (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY))
-		drop_capabilities();
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	prctl(PR_SET_DUMPABLE, 0);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-}
 
 /* Descriptors can be had only during this call, which keeps libdw from opening files itself. */
 static bool receive_question(struct question *ret_question, int ret_fds[FD_MESSAGE_FDS])
 {
 	struct fd_message message = { .parts = { { ret_question, sizeof(*ret_question) } } };
 
-	set_soft_limit(RLIMIT_NOFILE, CHILD_SOCKET);
+	sandbox__allow_descriptors(CHILD_SOCKET);
 	ssize_t size = fd_message__receive(CHILD_SOCKET, &message);
-	set_soft_limit(RLIMIT_NOFILE, 0);
+	sandbox__allow_descriptors(0);
 
 	memcpy(ret_fds, message.fds, sizeof(message.fds));
 	return size == sizeof(*ret_question);
@@ -146,20 +96,14 @@ static __attribute__((noreturn)) void serve(struct answer *answer)
 
 static bool start_child(struct dwarf_worker *worker)
 {
-	/* The other half is for the names that this process keeps meanwhile. */
-	int64_t added = memory_budget__spare(2 * MAX_ADDED_BYTES) / 2;
-	/* Under a sanitizer, this is terabytes of address space. */
-	uint64_t inherited = data_bytes("/proc/self/statm");
-
-	worker->is_short_of_memory = added < MAX_ADDED_BYTES;
-	worker->max_data_bytes = inherited ? inherited + MIN(MAX(added, 0), MAX_ADDED_BYTES) : 0;
+	worker->sandbox = sandbox__plan();
 
 	pid_t child = fd_message__fork(&worker->socket);
 
 	if (descriptors__note(child) < 0)
 		return false;
 	if (child == 0) {
-		confine_child(worker->max_data_bytes);
+		sandbox__enter(&worker->sandbox, CHILD_SOCKET);
 		serve(&worker->answer);
 	}
 	worker->child = child;
@@ -190,13 +134,6 @@ void dwarf_worker__free(struct dwarf_worker *worker)
 	free(worker);
 }
 
-static int mappable_fd(const struct elf_file *elf)
-{
-	struct guarded_file *file = elf ? elf_file__source(elf) : NULL;
-
-	return file ? guarded_file__mappable_fd(file) : -1;
-}
-
 /* The file is mapped whole, and its compressed sections are unpacked. */
 static uint64_t bytes_to_open(const struct elf_file *elf)
 {
@@ -216,22 +153,17 @@ static uint64_t bytes_to_open(const struct elf_file *elf)
 /* libdw passes over a section that it has no room to unpack, and does not say so. */
 static bool has_room(const struct dwarf_worker *worker, const struct dwarf_source *source)
 {
-	char path[32];
-
-	if (!worker->is_short_of_memory || !worker->max_data_bytes ||
-	    source->generation == worker->generation)
-		return true;
-	snprintf(path, sizeof(path), "/proc/%d/statm", worker->child);
-	return data_bytes(path) + bytes_to_open(source->elf) + bytes_to_open(source->supplement) <
-	       worker->max_data_bytes;
+	return !worker->sandbox.is_short_of_memory || source->generation == worker->generation ||
+	       sandbox__has_room(&worker->sandbox, worker->child,
+				 bytes_to_open(source->elf) + bytes_to_open(source->supplement));
 }
 
 static bool send_question(struct dwarf_worker *worker, struct dwarf_source *source,
 			  uint64_t address)
 {
 	bool is_new = source->generation != worker->generation;
-	OWNED_FD int fd = is_new ? mappable_fd(source->elf) : -1;
-	OWNED_FD int supplement_fd = fd >= 0 ? mappable_fd(source->supplement) : -1;
+	OWNED_FD int fd = is_new ? elf_file__mappable_fd(source->elf) : -1;
+	OWNED_FD int supplement_fd = fd >= 0 ? elf_file__mappable_fd(source->supplement) : -1;
 
 	if (is_new) {
 		source->generation = worker->generation;
@@ -271,7 +203,7 @@ void dwarf_worker__find(struct dwarf_worker *worker, struct dwarf_source *source
 	if (!send_question(worker, source, address) || !receive_answer(worker) ||
 	    worker->answer.lacked_memory) {
 		/* libdw answers some failed allocations by exiting. */
-		if (worker->is_short_of_memory)
+		if (worker->sandbox.is_short_of_memory)
 			memory_budget__note_lost_names();
 		stop_child(worker);
 		source->failed = true;

@@ -100,20 +100,14 @@ static void name_function(struct module *module, struct frame *frame)
 	frame->offset = frame->address - name.start;
 }
 
-static bool has_dwarf(const struct elf_file *elf)
-{
-	return elf && (elf_file__section_named(elf, ".debug_info") ||
-		       elf_file__section_named(elf, ".zdebug_info"));
-}
-
 static struct dwarf_source *dwarf_of(struct module *module)
 {
 	struct dwarf_source *source = &module->dwarf;
 
 	if (!source->elf && !source->failed) {
-		source->elf =
-			has_dwarf(module->elf) ? module->elf : debug_file__get(&module->debug);
-		source->failed = !has_dwarf(source->elf);
+		source->elf = elf_file__has_dwarf(module->elf) ? module->elf
+							       : debug_file__get(&module->debug);
+		source->failed = !elf_file__has_dwarf(source->elf);
 		if (!source->failed)
 			source->supplement = debug_file__supplement(&module->debug, source->elf);
 	}
