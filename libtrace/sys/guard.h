@@ -5,9 +5,17 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 /*
  * Runs job() on a copy of the data, and copies that back. The job must touch nothing else that the
- * caller may free. Returns 0, or -ETIMEDOUT with the data unchanged.
+ * caller may free. Returns 0, or -ETIMEDOUT with the data unchanged. Hangs count against
+ * the process of the thread that is read, so that others can still be read.
  */
-int guard__call(void (*job)(void *data), void *data, size_t size);
+int guard__call_for(uint32_t tid, void (*job)(void *data), void *data, size_t size);
+
+/* All such calls count as those for one process. */
+static inline int guard__call(void (*job)(void *data), void *data, size_t size)
+{
+	return guard__call_for(0, job, data, size);
+}
