@@ -198,14 +198,18 @@ static int64_t read_number(struct level level, const char *name, int64_t otherwi
 	return end == text ? otherwise : (int64_t)MIN(number, (uint64_t)NO_LIMIT);
 }
 
-/* A cgroup that reads or writes files is always at its limit, and yet has room. */
+/*
+ * A cgroup that reads or writes files is always at its limit, and yet has room. Dirty pages must be
+ * written first, so half of them count: under v1, nothing keeps them from filling the cgroup.
+ */
 static int64_t droppable_bytes(const struct dialect *names, const char *stat)
 {
-	int64_t clean = number_in(stat, names->active, 0) + number_in(stat, names->inactive, 0) -
-			number_in(stat, names->dirty, 0) - number_in(stat, names->writeback, 0);
-	int64_t in_use = MIN(number_in(stat, names->mapped, 0), MAX(CODE_BYTES, clean / 2));
+	int64_t dirty = number_in(stat, names->dirty, 0) + number_in(stat, names->writeback, 0);
+	int64_t cache =
+		number_in(stat, names->active, 0) + number_in(stat, names->inactive, 0) - dirty / 2;
+	int64_t in_use = MIN(number_in(stat, names->mapped, 0), MAX(CODE_BYTES, cache / 2));
 
-	return MAX(clean - in_use, 0) + number_in(stat, "slab_reclaimable", 0) / 2;
+	return MAX(cache - in_use, 0) + number_in(stat, "slab_reclaimable", 0) / 2;
 }
 
 static int64_t tighten(int64_t room, int64_t limit, struct level level, const char *usage_file)

@@ -47,13 +47,21 @@ static void the_tightest_ancestor_binds(void **state)
 	expect_room(20, "cg 1/pod/app");
 }
 
-static void only_clean_cache_that_is_not_code_is_room(void **state)
+static void only_cache_that_is_not_code_is_room(void **state)
 {
 	scratch__shell(V2 "echo $((600 * M)) | tee memory.max >memory.current\n"
 			  "printf '%%s %%d\\n' file $((500 * M)) shmem $((400 * M)) "
 			  "file_mapped $((30 * M)) file_dirty $((8 * M)) file_writeback $((2 * M)) "
 			  "inactive_file $((60 * M)) active_file $((40 * M)) >memory.stat");
-	expect_room(60, "cg 1/pod");
+	expect_room(65, "cg 1/pod");
+}
+
+static void a_cgroup_full_of_dirty_pages_has_room(void **state)
+{
+	scratch__shell(V2 "echo $((600 * M)) | tee memory.max >memory.current\n"
+			  "printf '%%s %%d\\n' file_dirty $((450 * M)) file_writeback $((50 * M)) "
+			  "inactive_file $((500 * M)) >memory.stat");
+	expect_room(250, "cg 1/pod");
 }
 
 static void a_v1_container_sees_its_own_branch(void **state)
@@ -105,7 +113,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_SCRATCH(with_no_limit_it_is_the_hosts),
 		IN_SCRATCH(the_tightest_ancestor_binds),
-		IN_SCRATCH(only_clean_cache_that_is_not_code_is_room),
+		IN_SCRATCH(only_cache_that_is_not_code_is_room),
+		IN_SCRATCH(a_cgroup_full_of_dirty_pages_has_room),
 		IN_SCRATCH(a_v1_container_sees_its_own_branch),
 		IN_SCRATCH(a_v1_parent_may_not_count_its_children),
 		cmocka_unit_test(a_pool_drains_in_order),
