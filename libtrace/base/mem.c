@@ -34,6 +34,12 @@ static void *checked(void *memory)
 	return memory;
 }
 
+void mem__expect(size_t bytes)
+{
+	if (!is_allowed(NULL, 1, bytes))
+		checked(NULL);
+}
+
 void *mem__alloc(size_t count, size_t size)
 {
 	return checked(is_allowed(NULL, count, size) ? calloc(MAX(count, 1), MAX(size, 1)) : NULL);

@@ -14,6 +14,9 @@
 /* From now on it is asked, by any thread, before the first three below take more bytes. */
 void mem__guard(bool (*may_allocate)(size_t bytes));
 
+/* Before a library allocates so much. Ends the tool as mem__alloc() would. */
+void mem__expect(size_t bytes);
+
 /* Zeroed. */
 void *mem__alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 /* The added part is not zeroed. */

@@ -12,6 +12,9 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/btf_file.h"
 
+/* --btf may name a whole vmlinux, of which only that section is read. */
+#define LARGE_BTF_BYTES (8 << 20)
+
 static struct btf *kernel_btf;
 static struct btf_index *kernel_types;
 
@@ -37,8 +40,15 @@ static struct btf *load_own_btf(void)
 
 const struct btf *features__btf(void)
 {
-	if (!kernel_btf)
-		kernel_btf = btf_file__path() ? btf__parse(btf_file__path(), NULL) : load_own_btf();
+	struct stat file;
+
+	if (kernel_btf)
+		return kernel_btf;
+	/* libbpf reads it and then copies it. To go without would give arguments the wrong types.
+	 */
+	if (stat(btf_file__path() ?: KERNEL_BTF_PATH, &file) == 0)
+		mem__expect(2 * MIN(file.st_size, LARGE_BTF_BYTES));
+	kernel_btf = btf_file__path() ? btf__parse(btf_file__path(), NULL) : load_own_btf();
 	return kernel_btf;
 }
 

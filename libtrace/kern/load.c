@@ -1,6 +1,7 @@
 #include "libtrace/kern/load.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include "libtrace/base/log.h"
@@ -12,6 +13,9 @@
 #include "libtrace/kern/privileges.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/memory_budget.h"
+
+#define USUAL_STACK_BYTES (8 << 20)
+#define MIN_STACK_KIB 256
 
 static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -28,8 +32,32 @@ static void raise_limit(int resource)
 	}
 }
 
+static rlim_t stack_limit(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_STACK, &limit) ? RLIM_INFINITY : limit.rlim_cur;
+}
+
+/* Other threads' stacks follow the limit that the process started with, unless told otherwise. */
+static void widen_stacks(void)
+{
+	pthread_attr_t attributes;
+
+	if (stack_limit() >= USUAL_STACK_BYTES)
+		return;
+	raise_limit(RLIMIT_STACK);
+	if (stack_limit() < USUAL_STACK_BYTES)
+		setrlimit(RLIMIT_STACK, &(struct rlimit){ USUAL_STACK_BYTES, USUAL_STACK_BYTES });
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, USUAL_STACK_BYTES);
+	pthread_setattr_default_np(&attributes);
+	pthread_attr_destroy(&attributes);
+}
+
 void load__prepare_process(void)
 {
+	widen_stacks();
 	memory_budget__start();
 	libbpf_set_print(print_libbpf_log);
 	/* Before Linux 5.11, BPF memory counts as locked. */
@@ -74,6 +102,10 @@ static void choose_thread_storage(const struct bpf_object *object)
 
 int load__skeleton(struct bpf_object_skeleton *skeleton)
 {
+	if (stack_limit() < MIN_STACK_KIB << 10)
+		return log_error(-ENOMEM,
+				 "too little stack to start; raise ulimit -s to %d or more",
+				 MIN_STACK_KIB);
 	choose_thread_storage(*skeleton->obj);
 
 	int err = map_memory__fit(*skeleton->obj);

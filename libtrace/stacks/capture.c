@@ -210,8 +210,8 @@ static void warn_of_unread_files(const struct stack_capture *capture)
 			 "descriptors; raise ulimit -n, which is %ld",
 			 sysconf(_SC_OPEN_MAX));
 	if (memory_budget__take_lost_names())
-		log_warn("some names or lines are missing, because %s is short of memory for a "
-			 "file's symbols; run the tool where there is more",
+		log_warn("some names, lines or callers are missing, because %s is short of memory "
+			 "for a file's tables; run the tool where there is more",
 			 memory_budget__tightest());
 }
 

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 
 #include "libtrace/base/clock.h"
-#include "libtrace/base/macros.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/sys/fd_message.h"
 
@@ -85,8 +85,7 @@ static void serve_one(void *in, void *out)
 
 static void *serve(void *unused)
 {
-	char in[FILE_CALL_MAX_BYTES] __attribute__((aligned));
-	char out[FILE_CALL_MAX_BYTES] __attribute__((aligned));
+	void *in = mem__alloc(FILE_CALL_MAX_BYTES, 1), *out = mem__alloc(FILE_CALL_MAX_BYTES, 1);
 
 	for (;;)
 		serve_one(in, out);
@@ -105,6 +104,8 @@ static void become_proxy(void)
 		descriptors.rlim_cur = descriptors.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &descriptors);
 	}
+	/* The tool keeps to the budget, and each of these threads takes little. */
+	mem__guard(NULL);
 	idle_threads = 1;
 	serve(NULL);
 }

@@ -1,6 +1,7 @@
 #include "libtrace/unwind/cfi_index.h"
 
 #include "libtrace/base/mem.h"
+#include "libtrace/sys/memory_budget.h"
 #include "libtrace/unwind/cfi_program.h"
 #include "libtrace/unwind/file_window.h"
 
@@ -8,6 +9,7 @@
 /* For a section with no table. libLLVM has 95,000 FDEs in 5 MiB. */
 #define MAX_SCANNED_FDES (2U << 20)
 #define MAX_SCANNED_BYTES (256U << 20)
+#define ALWAYS_ALLOWED_FDES 8192
 /* For one canvas. Real code needs some 20 KiB. */
 #define MAX_PAINTED_BYTES (16U << 20)
 /* What a read costs of those budgets, at the least. */
@@ -168,6 +170,18 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(a->code_address, b->code_address) ?: COMPARE(a->fde_address, b->fde_address);
 }
 
+/* The rows grow by half, and sorting takes a second copy. */
+static bool has_room(const struct cfi_index *index)
+{
+	size_t count = index->scanned.count;
+
+	if (count < ALWAYS_ALLOWED_FDES || count < index->scanned.capacity ||
+	    memory_budget__allows(2 * count * sizeof(struct index_row)))
+		return true;
+	memory_budget__note_lost_names();
+	return false;
+}
+
 static bool scan_section(struct cfi_index *index)
 {
 	bool is_loaded = index->format == CFI_EH_FRAME;
@@ -187,7 +201,7 @@ static bool scan_section(struct cfi_index *index)
 		uint64_t size = entry_size(&reader.fdes, address);
 		struct cfi_fde fde;
 
-		if (!size)
+		if (!size || !has_room(index))
 			break;
 		/* The linker leaves the FDEs of discarded functions at address 0. */
 		if (read_fde(&reader, address, &fde) && fde.range.start)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (Cgroup, defer, fails, json_lines, need, parse_folded, sh, spawn,
+from harness import (Cgroup, defer, fails, json_lines, need, parse_folded, run, sh, spawn,
                      start, tool_path, wait_until, weight, workload_path)
-from harness.procfs import cpu_ns
+from harness.procfs import cpu_ns, wait_until_asleep
 from harness.stacks import ready, window_ns
 
 MIB = 1 << 20
@@ -33,7 +33,7 @@ class MockHost:
 
     def leave(self, mib):
         with self._file.open("r+") as file:
-            file.write(f"MemAvailable: {mib << 10:12} kB\n")
+            file.write(f"MemAvailable: {int(mib * 1024):12} kB\n")
 
 
 class Container:
@@ -74,6 +74,11 @@ def test_with_no_room_to_start_it_refuses(tool, mib, tmp_path):
     message = fails(tool, "--", "touch", tmp_path / "ran", prefix=MockHost(tmp_path, mib).prefix)
     assert re.search(rf"too little memory to start: .* the host has {mib} MiB free", message)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_kernels_types_are_not_read_without_room(tmp_path):
+    message = fails("probesnoop", "vfs_read", "--", "true", prefix=MockHost(tmp_path, 6).prefix)
+    assert "out of memory" in message
 
 
 def test_a_map_that_grows_gets_no_more_entries_than_fit(tmp_path):
@@ -134,9 +139,39 @@ def test_names_that_do_not_fit_are_left_out(functions, options, tmp_path):
     tracer = start("offcputime", *args, prefix=host.prefix)
     host.leave(5)
     result = tracer.stop()
-    assert re.fullmatch(r"\S+: some names or lines are missing, because the host .*\n",
+    assert re.fullmatch(r"\S+: some names, lines or callers are missing, because the host .*\n",
                         result.stderr)
     assert f";{name}" not in result.stdout and "pause" in result.stdout
+
+
+@pytest.mark.host_only
+def test_unwind_tables_that_do_not_fit_are_left_out(tmp_path):
+    (tmp_path / "big.c").write_text("""#include <unistd.h>
+        asm(".text; .rept 200000; .cfi_startproc; ret; .cfi_endproc; .endr");
+        int main(void) { return write(1, "\\n", 1) + pause(); }""")
+    sh(need("cc"), "-Wl,--no-eh-frame-hdr", "-o", tmp_path / "big", tmp_path / "big.c")
+    program = spawn("sh", "-c", 'read _; exec "$0"', tmp_path / "big")
+    host = MockHost(tmp_path, 64)
+    tracer = start("offcputime", "-fU", "-p", program.pid, prefix=host.prefix)
+    host.leave(4.25)
+    ask(program, "go")
+    wait_until_asleep(program.pid)
+    result = tracer.stop()
+    assert "callers are missing, because the host" in result.stderr
+    assert "pause" in result.stdout
+
+
+@pytest.mark.host_only
+def test_a_low_soft_limit_on_the_stack_is_left_to_the_command():
+    result = run("offcputime", "-f", "--", "sh", "-c", "ulimit -s >&2; sleep 0.1",
+                 prefix=(need("prlimit"), "--stack=65536:"))
+    assert result.stderr == "64\n" and "nanosleep" in result.stdout
+
+
+@pytest.mark.host_only
+def test_with_a_low_hard_limit_on_the_stack_it_refuses():
+    prefix = (need("prlimit"), "--stack=65536", need("setpriv"), "--bounding-set=-sys_resource")
+    assert "raise ulimit -s" in fails("offcputime", "--", "true", prefix=prefix)
 
 
 @pytest.mark.guest_only

@@ -303,4 +303,4 @@ def test_a_file_too_large_for_the_memory_costs_only_names(tmp_path, kind):
     let_spin(target.pid)
     result = tool.stop()
     assert weight(parse_folded(result.stdout)) > 0
-    assert "some names or lines are missing" in result.stderr
+    assert "some names, lines or callers are missing" in result.stderr
