@@ -36,8 +36,9 @@ static int inspect_runtime(struct runtimes *runtimes, struct known_runtime *runt
 				   .peek = { .tgid = thread->tgid, .tid = thread->tid },
 				   .build = runtime->build,
 				   .globals = globals };
-	int err = guard__call_for(thread->tgid, inspect, &job, sizeof(job)) ?: job.peek.err ?: job.err;
+	int err = guard__call_for(thread->tgid, inspect, &job, sizeof(job));
 
+	err = err ?: job.peek.err ?: job.err;
 	known_runtime__note_error(runtime, err);
 	if (job.reason[0])
 		runtime->failure = pool__string(&runtimes->strings, job.reason);
