@@ -113,6 +113,12 @@ uint32_t hist_collector__shared_rows(const struct hist_collector *collector)
 	return collector->shared_rows;
 }
 
+bool hist_collector__is_short_of_memory(const struct hist_collector *collector)
+{
+	return bpf_map__max_entries(bpf_object__find_map_by_name(
+		       collector->object, "hist_shared")) < collector->shared_rows;
+}
+
 void hist_interval__done(struct hist_interval *interval)
 {
 	TABLE_FOR_EACH(&interval->groups, i)

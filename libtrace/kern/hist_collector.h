@@ -44,3 +44,5 @@ DEFINE_OWNED(hist_collector, hist_collector__free)
 int hist_collector__take(struct hist_collector *collector, struct hist_interval *interval);
 
 uint32_t hist_collector__shared_rows(const struct hist_collector *collector);
+/* Whether the shared map got fewer rows than that, to fit the memory. */
+bool hist_collector__is_short_of_memory(const struct hist_collector *collector);

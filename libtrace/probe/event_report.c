@@ -11,6 +11,7 @@
 #include "libtrace/report/event_stream.h"
 #include "libtrace/report/stack_report.h"
 #include "libtrace/report/stack_summary.h"
+#include "libtrace/sys/memory_budget.h"
 
 /* After a signal, the events that wait in the ring get this long to be printed. */
 #define PARTING_NS NSEC_PER_SEC
@@ -92,7 +93,12 @@ static int warn_of_stacks(const struct report *report)
 
 	if (err)
 		return err;
-	if (report->without_stack)
+	if (report->without_stack && report->capture->tally.allowance.has_refused)
+		log_warn(
+			"%" PRIu64
+			" stacks found no room; %s could spare no memory for more stacks, so run the tool where there is more",
+			report->without_stack, memory_budget__tightest());
+	else if (report->without_stack)
 		log_warn("%" PRIu64 " stacks found no room; narrow the events with --where",
 			 report->without_stack);
 	stack_summary__print(report->capture, &profile);

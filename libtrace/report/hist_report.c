@@ -4,6 +4,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/sys/host.h"
+#include "libtrace/sys/memory_budget.h"
 
 struct run {
 	struct session *session;
@@ -68,7 +69,12 @@ static void make_snapshots(const struct run *run, struct hist_interval *interval
 
 static void warn_of_loss(const struct run *run, const struct hist_interval *interval)
 {
-	if (interval->without_room)
+	if (interval->without_room && hist_collector__is_short_of_memory(run->collector))
+		log_warn(
+			"lost %" PRIu64
+			" events for lack of room; %s could spare no more memory, so run the tool where there is more, or narrow the target",
+			interval->without_room, memory_budget__tightest());
+	else if (interval->without_room)
 		log_warn("lost %" PRIu64
 			 " events for lack of room; raise --hash-storage-size from %" PRIu32,
 			 interval->without_room, hist_collector__shared_rows(run->collector));

@@ -92,6 +92,25 @@ def test_a_map_that_grows_gets_no_more_entries_than_fit(tmp_path):
 
 
 @pytest.mark.host_only
+def test_a_histogram_that_memory_made_small_blames_memory(tmp_path):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 1):
+        pytest.skip("this kernel allocates a histogram's rows at the start")
+    tracer = start("runqlat", "-jL", "--", "taskset", "-c", min(os.sched_getaffinity(0)),
+                   workload_path("followed"), "tree", 10, prefix=MockHost(tmp_path, 12).prefix)
+    assert "for lack of room; the host could spare no more memory" in tracer.wait().stderr
+
+
+@pytest.mark.host_only
+def test_events_whose_stacks_do_not_fit_blame_memory(tmp_path):
+    service, host = ready("sprawl"), MockHost(tmp_path, 96)
+    tracer = start("probesnoop", "-U", "-o", "/dev/null", "-p", service.pid, "c:clock_nanosleep",
+                   prefix=host.prefix)
+    host.leave(10)
+    ask(service, "wander 3000")
+    assert "found no room; the host could spare no memory" in tracer.stop().stderr
+
+
+@pytest.mark.host_only
 def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
     service, host = ready("sprawl"), MockHost(tmp_path, 64)
     before = cpu_ns(service.pid)
