@@ -8,6 +8,7 @@
 #include "libtrace/kern/privileges.h"
 #include "libtrace/kern/signals.h"
 #include "libtrace/probe/attach_methods.h"
+#include "libtrace/probe/refused_code.h"
 #include "libtrace/probe/support.h"
 
 /* The kernel's own "not supported", which has no name outside it. */
@@ -29,9 +30,15 @@ static bool advance(struct attaching *job, size_t count)
 	return !signals__received() && !job->links->is_detached;
 }
 
+static const char *reason_of(int err)
+{
+	return err == -ENOTSUPP || err == -EINVAL ? "the kernel does not allow a probe there"
+						  : strerror(-err);
+}
+
 static void note_failure(struct attaching *job, const struct placement *placement, int err)
 {
-	log_debug("cannot probe %s: %s", placement->point->name, strerror(-err));
+	log_debug("cannot probe %s: %s", placement->point->name, reason_of(err));
 	if (!job->failures++) {
 		job->first_err = err;
 		job->first_failed = placement->point->name;
@@ -151,9 +158,7 @@ static int report_failures(const struct attaching *job)
 	size_t count = job->total;
 	int err = job->first_err;
 	bool is_user_probe = job->side->places->items[0].binary;
-	const char *reason = err == -ENOTSUPP || err == -EINVAL
-				     ? "the kernel does not allow a probe there"
-				     : strerror(-err);
+	const char *reason = reason_of(err);
 
 	if (err == -ESRCH && job->request.tgid)
 		return err;
@@ -183,18 +188,25 @@ static int attach_side(struct attaching *job)
 {
 	const struct probe_side *side = job->side;
 	OWNED_MEM struct placement *all = mem__alloc(side->places->count, sizeof(*all));
+	size_t count = 0;
 
 	for (size_t i = 0; i < side->sites.count; i++) {
 		const struct probe_point *point = &side->places->items[i];
+		struct placement placement = { point, side->sites.items[i], false };
 
-		if (has_place(point) && (job->request.binary ? point->binary == job->request.binary
-							     : !side->points->follows))
-			all[job->total++] =
-				(struct placement){ point, side->sites.items[i], false };
+		if (!has_place(point) || (job->request.binary ? point->binary != job->request.binary
+							      : side->points->follows))
+			continue;
+		job->total++;
+		if (point->binary && refused_code__is_at(point->binary->elf, point->offset))
+			note_failure(job, &placement, -ENOTSUPP);
+		else
+			all[count++] = placement;
 	}
+	job->settled = job->failures;
 	job->progress_due_ns = clock__monotonic_ns() + PROGRESS_PERIOD_NS;
-	for (size_t first = 0, end = 0; first < job->total && advance(job, 0);) {
-		while (end < job->total && all[end].point->binary == all[first].point->binary)
+	for (size_t first = 0, end = 0; first < count && advance(job, 0);) {
+		while (end < count && all[end].point->binary == all[first].point->binary)
 			end++;
 		first += attach_some(job, all + first, end - first);
 	}

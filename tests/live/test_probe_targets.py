@@ -235,6 +235,20 @@ def test_a_function_that_begins_with_a_vector_instruction_keeps_its_result(progr
     assert probe_counts(result.stdout) == {"all_ones": 100}
 
 
+@pytest.mark.skipif(not X86, reason="these are x86's instructions")
+def test_what_the_kernel_would_refuse_is_left_out_without_splitting_the_rest(program):
+    def attached(pattern):
+        tool = start("funccount", "-j", pattern, "--", program)
+        files = [os.readlink(entry) for entry in Path(f"/proc/{tool.pid}/fd").iterdir()]
+        tool.send("call 100")
+        return files.count("anon_inode:[perf_event]"), tool.wait()
+
+    events, result = attached(":(main|marked*|all_ones)")
+    assert probe_counts(result.stdout) == {"main": 1, "marked": 100}
+    assert "2 of 5 probes are left out" in result.stderr
+    assert events == attached(":(main|marked|all_ones)")[0]
+
+
 @slow
 @pytest.mark.host_only
 def test_without_tracefs_children_are_probed_late(program):

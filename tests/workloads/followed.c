@@ -85,6 +85,10 @@ __asm__(".text; .globl all_ones; .type all_ones, @function; all_ones: .cfi_start
 	".cfi_endproc; .size all_ones, . - all_ones");
 int all_ones(double zero);
 
+/* The kernel allows no probe on their first instructions. */
+__asm__(".text; .globl marked_lock, marked_halt; .type marked_lock, @function;"
+	".type marked_halt, @function; marked_lock: lock incw (%rdi); ret; marked_halt: hlt");
+
 static void use_vectors(int count)
 {
 	for (int i = 0; i < count; i++) {
