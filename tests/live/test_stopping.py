@@ -79,6 +79,26 @@ def test_a_duration_removes_the_breakpoint_and_keeps_the_events_for_a_stalled_re
     assert len(json_lines(pipe.read())) == 10 and tool.wait().stderr == ""
 
 
+def test_a_command_loses_its_breakpoints_behind_a_stalled_reader():
+    pipe = FullPipe()
+    tool = start("probesnoop", "-j", "-o", f"/proc/{os.getpid()}/fd/{pipe.writer}", ":marked",
+                 "--", workload_path("followed"))
+
+    def has_breakpoint_after(command):
+        tool.send(command)
+        return tool.readline().split()[1] == "1"
+
+    tool.readline()
+    assert has_breakpoint_after("fork 0") and has_breakpoint_after("call 10")
+    wait_until(lambda: re.match(rf"{READ_AND_WRITE[ARCH][1]} ",
+                                Path(f"/proc/{tool.pid}/syscall").read_text()))
+    tool.signal(signal.SIGTERM)
+    wait_until(lambda: not has_breakpoint_after("call 0"), timeout_s=10)
+    assert tool.popen.poll() is None, "it should still be waiting for its reader"
+    tool.popen.stdin.close()
+    assert len(json_lines(pipe.read())) == 10
+
+
 def test_waits_are_closed_on_time_behind_a_banner_that_is_not_read():
     target, pipe = spawn("cat"), FullPipe()
     wait_until_blocked_on(target, 0)
