@@ -61,6 +61,8 @@ struct follower {
 	bool has_tickets, has_started;
 	enum ticket_kind ticket_kind;
 	struct ring *ring;
+	void (*on_gone)(void *context, uint32_t tgid);
+	void *gone_context;
 
 	struct table members;  /* by tgid */
 	struct table families; /* by number */
@@ -314,6 +316,8 @@ static void remove_member(struct follower *follower, struct member *member, bool
 	probe_links__release(follower->links, gone.tgid);
 	probe_links__release(follower->links, FIRST_PIN_OWNER + gone.tgid);
 	leave_family(follower, gone.family, lives_on);
+	if (follower->on_gone)
+		follower->on_gone(follower->gone_context, gone.tgid);
 }
 
 static void dissolve_families(struct follower *follower)
@@ -587,6 +591,15 @@ struct follower *follower__new(struct session *session, struct probe_plan *plan,
 			};
 	}
 	return follower;
+}
+
+void follower__on_gone(struct follower *follower, void (*on_gone)(void *context, uint32_t tgid),
+		       void *context)
+{
+	if (!follower)
+		return;
+	follower->on_gone = on_gone;
+	follower->gone_context = context;
 }
 
 void follower__free(struct follower *follower)

@@ -20,6 +20,10 @@ struct follower *follower__new(struct session *session, struct probe_plan *plan,
 			       struct probe_links *links, const struct bpf_object *object);
 void follower__free(struct follower *follower);
 
+/* For a process that has exited or left the target, once the links that it owns are released. */
+void follower__on_gone(struct follower *follower, void (*on_gone)(void *context, uint32_t tgid),
+		       void *context);
+
 /* Once the object is attached: probes the processes that exist. */
 int follower__start(struct follower *follower);
 /* Once recording has ended: says what was missed. */

@@ -133,7 +133,8 @@ int probes__join(struct probes *probes, struct session *session, const struct bp
 	probes->heirs = (struct heirs){ session, &probes->links, plan, object };
 	heirs__watch(&probes->heirs);
 	leave_out_unused_pairing(&plan->config, object);
-	probes->user_calls = user_calls__new(session, plan, &probes->links, object);
+	probes->user_calls =
+		user_calls__new(session, plan, &probes->links, probes->follower, object);
 	session__hook(session, &hooks, probes);
 	return 0;
 }

@@ -1,9 +1,12 @@
 #include "libtrace/probe/return_sites.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 
+#include "bpf/abi/follow.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/kern/object.h"
 #include "libtrace/probe/code_reader.h"
 #include "libtrace/probe/vector_entry.h"
 #include "libtrace/sys/remote.h"
@@ -17,12 +20,18 @@ struct place {
 	uint32_t tgid, function;
 };
 
+struct attempt {
+	struct user_caller caller;
+	bool is_probed;
+};
+
 struct return_sites {
 	const struct probe_plan *plan;
 	struct probe_links *links;
 	const struct bpf_object *object;
 	struct target_files *files;
-	struct table tried; /* of places */
+	struct table tried; /* from a place to its attempt */
+	size_t probed;
 };
 
 struct return_sites *return_sites__new(const struct probe_plan *plan, struct probe_links *links,
@@ -30,8 +39,8 @@ struct return_sites *return_sites__new(const struct probe_plan *plan, struct pro
 {
 	struct return_sites *sites = MEM_NEW(struct return_sites);
 
-	*sites =
-		(struct return_sites){ plan, links, object, .tried = TABLE_OF(struct place, bool) };
+	*sites = (struct return_sites){ plan, links, object,
+					.tried = TABLE_OF(struct place, struct attempt) };
 	return sites;
 }
 
@@ -113,17 +122,55 @@ static int probe_place(struct return_sites *sites, const struct user_caller *cal
 	return err;
 }
 
+/* Its next call from there is then told of again. */
+static void forget_caller(const struct return_sites *sites, const struct user_caller *caller)
+{
+	bpf_map_delete_elem(object__map_fd(sites->object, "known_callers"), caller);
+}
+
+void return_sites__forget(struct return_sites *sites, uint32_t tgid)
+{
+	for (size_t i = sites->tried.count; i--;) {
+		struct place place = *(const struct place *)table__key(&sites->tried, i);
+		const struct attempt *attempt = table__value(&sites->tried, i);
+
+		if (place.tgid != tgid)
+			continue;
+		forget_caller(sites, &attempt->caller);
+		sites->probed -= attempt->is_probed;
+		table__remove(&sites->tried, &place);
+	}
+}
+
+/* Nothing would take a probe out of a process that has left since its call. */
+static bool has_left(const struct return_sites *sites, uint32_t tgid)
+{
+	struct follow_state state;
+
+	return probe_plan__follows(sites->plan) &&
+	       bpf_map_lookup_elem(object__map_fd(sites->object, "followed"), &tgid, &state);
+}
+
+static bool has_room(const struct return_sites *sites)
+{
+	return sites->tried.count < MAX_RETURN_SITES &&
+	       (sites->plan->sides[1].method == ATTACH_UPROBES ||
+		sites->probed < MAX_RETURN_EVENTS);
+}
+
 void return_sites__add(struct return_sites *sites, const struct user_caller *caller)
 {
 	OWNED_MEM struct remote *remote = MEM_NEW(struct remote);
 	OWNED_PROCMAPS maps = {};
-	size_t room = sites->plan->sides[1].method == ATTACH_UPROBES ? MAX_RETURN_SITES
-								     : MAX_RETURN_EVENTS;
 	bool added;
 
+	if (has_left(sites, caller->tgid)) {
+		forget_caller(sites, caller);
+		return;
+	}
 	remote->tid = caller->tgid;
-	if (!caller->tgid || caller->function >= sites->plan->functions.count ||
-	    sites->tried.count >= room || !remote__read_maps(remote, &maps))
+	if (!caller->tgid || caller->function >= sites->plan->functions.count || !has_room(sites) ||
+	    !remote__read_maps(remote, &maps))
 		return;
 
 	const struct procmap *map = procmaps__find(&maps, caller->return_address);
@@ -138,10 +185,16 @@ void return_sites__add(struct return_sites *sites, const struct user_caller *cal
 
 	if (is_planned(sites->plan, caller, place.offset))
 		return;
-	table__insert(&sites->tried, &place, &added);
 
-	int err = added ? probe_place(sites, caller, map, &place) : 0;
+	struct attempt *attempt = table__insert(&sites->tried, &place, &added);
 
+	if (!added)
+		return;
+
+	int err = probe_place(sites, caller, map, &place);
+
+	*attempt = (struct attempt){ *caller, !err };
+	sites->probed += !err;
 	if (err)
 		log_debug("cannot probe a return into %s: %s", map->path, strerror(-err));
 }

@@ -16,3 +16,5 @@ void return_sites__free(struct return_sites *sites);
 
 /* If the place cannot be probed, the calls that return there stay unpaired and count as lost. */
 void return_sites__add(struct return_sites *sites, const struct user_caller *caller);
+/* Gives back the room of a process whose links have been released. */
+void return_sites__forget(struct return_sites *sites, uint32_t tgid);

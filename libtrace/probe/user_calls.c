@@ -31,6 +31,11 @@ static int on_new_caller(void *context, const void *record, size_t size)
 	return 0;
 }
 
+static void on_gone(void *context, uint32_t tgid)
+{
+	return_sites__forget(context, tgid);
+}
+
 static int on_tick(void *context)
 {
 	const struct user_calls *calls = context;
@@ -60,7 +65,8 @@ static int on_stopped(void *context)
 }
 
 struct user_calls *user_calls__new(struct session *session, const struct probe_plan *plan,
-				   struct probe_links *links, const struct bpf_object *object)
+				   struct probe_links *links, struct follower *follower,
+				   const struct bpf_object *object)
 {
 	static const struct session_hooks hooks = { .loaded = on_loaded, .stopped = on_stopped };
 	const struct probe_config *config = &plan->config;
@@ -87,6 +93,7 @@ struct user_calls *user_calls__new(struct session *session, const struct probe_p
 	*calls = (struct user_calls){ .session = session,
 				      .object = object,
 				      .return_sites = return_sites__new(plan, links, object) };
+	follower__on_gone(follower, on_gone, calls->return_sites);
 	session__hook(session, &hooks, calls);
 	return calls;
 }

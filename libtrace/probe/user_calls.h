@@ -2,11 +2,12 @@
 #pragma once
 
 #include "libtrace/kern/session.h"
-#include "libtrace/probe/attach.h"
+#include "libtrace/probe/follower.h"
 
 struct user_calls;
 
 /* Before loading. It sizes the maps, and is NULL if the plan has no use for them. */
 struct user_calls *user_calls__new(struct session *session, const struct probe_plan *plan,
-				   struct probe_links *links, const struct bpf_object *object);
+				   struct probe_links *links, struct follower *follower,
+				   const struct bpf_object *object);
 void user_calls__free(struct user_calls *calls);

@@ -94,6 +94,13 @@ def test_a_caller_that_is_known_only_by_its_calls_is_probed_too():
     assert sum(line["sum_ns"] for line in lines) >= count * 2 * MS
 
 
+@pytest.mark.slow
+def test_processes_that_end_give_back_the_room_for_their_callers():
+    result = run("funclatency", "-j", ":found_by_calls", "--", workload_path("sequels"), "children")
+    assert result.stderr.startswith("ready\n34\n")
+    assert sum(line["count"] for line in json_lines(result.stdout)) >= 34
+
+
 @pytest.mark.smoke
 @pytest.mark.parametrize("function", ["named_by_caller", "found_by_calls"])
 def test_a_vector_instruction_after_a_call_keeps_its_result(function):

@@ -1,17 +1,22 @@
 /*
  * usage: sequels MODE
- * Calls where what comes next matters. It says "ready". Unless busy, it then waits for a line,
- * makes CALLS calls, and prints what it computed.
+ * Calls where what comes next matters. It says "ready". In the first two modes it then waits for a
+ * line, makes CALLS calls, and prints what it computed.
  *
  *   vector   each returns to a vector instruction, which x86's uprobes take for a jump
  *   longjmp  every other one is left by longjmp. The nanoseconds that the rest took go to stderr
  *   busy     one function is called from many places in turn, for ever
+ *   children each in turn calls until there is a breakpoint where it returns; prints how many saw
+ * one
  */
 #include <setjmp.h>
+#include <stdbool.h>
+#include <sys/wait.h>
 
 #include "tests/workloads/steady.h"
 
 #define CALLS 20
+#define CHILDREN 34
 #define FOUR_TIMES(call) ((call), (call), (call), (call))
 
 #define FUNCTION(name, code)                                                                       \
@@ -94,6 +99,35 @@ FRAME void step(void)
 	spin(20000);
 }
 
+static volatile bool returns_to_breakpoint;
+
+FRAME void look_at_caller(void)
+{
+#ifdef __x86_64__
+	returns_to_breakpoint = *(volatile uint8_t *)__builtin_return_address(0) == 0xcc;
+#else
+	returns_to_breakpoint = *(volatile uint32_t *)__builtin_return_address(0) == 0xd42000a0;
+#endif
+}
+
+static int call_in_children(void)
+{
+	int probed = 0;
+
+	chosen = look_at_caller;
+	for (int status = 0; !status && probed < CHILDREN; probed += !status) {
+		if (fork() == 0) {
+			for (int i = 0; i < 5000 && !returns_to_breakpoint; i++) {
+				nap_ns(MS);
+				unnamed();
+			}
+			_exit(!returns_to_breakpoint);
+		}
+		wait(&status);
+	}
+	return probed;
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc == 2 ? argv[1] : "";
@@ -102,6 +136,8 @@ int main(int argc, char **argv)
 	while (strcmp(mode, "busy") == 0) {
 		FOUR_TIMES(FOUR_TIMES(step()));
 	}
+	if (strcmp(mode, "children") == 0)
+		return printf("%d\n", call_in_children()) < 0;
 	while (getchar() == '\n') {
 		printf("%d\n", strcmp(mode, "vector") ? call_and_leave() : call_before_vectors());
 		fflush(stdout);
