@@ -3,6 +3,7 @@ import os
 import re
 import resource
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -83,7 +84,10 @@ def test_the_kernels_types_are_not_read_without_room(tmp_path):
 
 def test_a_map_that_grows_gets_no_more_entries_than_fit(tmp_path):
     tracer = start("runqlat", "-L", "--", "cat", prefix=MockHost(tmp_path, 48).prefix)
-    infos = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    infos = ""
+    for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            infos += path.read_text()
     growing = re.findall(r"map_type:\t1\n.*\nvalue_size:\t(\d+)\nmax_entries:\t(\d+)\n"
                          r"map_flags:\t0x1\n", infos)
     if not growing:

@@ -2,6 +2,7 @@
 import os
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -239,7 +240,10 @@ def test_a_function_that_begins_with_a_vector_instruction_keeps_its_result(progr
 def test_what_the_kernel_would_refuse_is_left_out_without_splitting_the_rest(program):
     def attached(pattern):
         tool = start("funccount", "-j", pattern, "--", program)
-        files = [os.readlink(entry) for entry in Path(f"/proc/{tool.pid}/fd").iterdir()]
+        files = []
+        for entry in Path(f"/proc/{tool.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                files.append(os.readlink(entry))
         tool.send("call 100")
         return files.count("anon_inode:[perf_event]"), tool.wait()
 
