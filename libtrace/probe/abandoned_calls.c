@@ -58,7 +58,7 @@ static const struct thread *find_thread(struct table *threads, uint32_t tid, boo
 	thread->tid = tid;
 	thread->is_gone = err ? err == -ENOENT || err == -ESRCH : info.has_exited;
 	if (is_final && !thread->is_gone)
-		guard__call(read_stack_pointer, thread, sizeof(*thread));
+		guard__call(tid, read_stack_pointer, thread, sizeof(*thread));
 	return thread;
 }
 

@@ -99,7 +99,7 @@ bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread
 	if (!job.globals)
 		return false;
 	do {
-		int err = guard__call_for(thread->tgid, read_some_frames, &job, sizeof(job));
+		int err = guard__call(thread->tgid, read_some_frames, &job, sizeof(job));
 
 		if (err || !add_frames(runtimes, &job, stack)) {
 			known_runtime__note_error(runtime, err ?: job.memory.peek.err);

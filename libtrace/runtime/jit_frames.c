@@ -94,7 +94,7 @@ static uint32_t read_new_names(struct runtimes *runtimes, const struct runtime_t
 		return stack->count;
 	job.reader = runtimes__by_number(runtimes, process->file)->reader;
 	job.process = *process;
-	if (guard__call_for(thread->tgid, read_names, &job, sizeof(job)))
+	if (guard__call(thread->tgid, read_names, &job, sizeof(job)))
 		return stack->count;
 	remember_names(runtimes, &job);
 	return job.done < job.count ? indexes[job.done] : index;

@@ -36,7 +36,7 @@ static int inspect_runtime(struct runtimes *runtimes, struct known_runtime *runt
 				   .peek = { .tgid = thread->tgid, .tid = thread->tid },
 				   .build = runtime->build,
 				   .globals = globals };
-	int err = guard__call_for(thread->tgid, inspect, &job, sizeof(job));
+	int err = guard__call(thread->tgid, inspect, &job, sizeof(job));
 
 	err = err ?: job.peek.err ?: job.err;
 	known_runtime__note_error(runtime, err);
@@ -158,7 +158,7 @@ enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_w
 	};
 
 	copy_stack(&job, walk);
-	if (guard__call_for(walk->thread->tgid, step_some_frames, &job, sizeof(job)))
+	if (guard__call(walk->thread->tgid, step_some_frames, &job, sizeof(job)))
 		return JIT_STUCK;
 	for (uint32_t i = 0; i < job.count; i++) {
 		const struct jit_frame *frame = &job.frames[i];

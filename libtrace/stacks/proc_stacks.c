@@ -90,7 +90,7 @@ int proc_stacks__read(struct proc_stacks *stacks, uint32_t tid,
 		      uint64_t frames[static MAX_KERNEL_FRAMES])
 {
 	struct stack_file file = { .tid = tid };
-	int err = guard__call_for(tid, read_stack_file, &file, sizeof(file)) ?: file.err;
+	int err = guard__call(tid, read_stack_file, &file, sizeof(file)) ?: file.err;
 
 	/* Without CONFIG_STACKTRACE no thread has the file. */
 	if (err == -ENOENT && access("/proc/self/stack", F_OK) == 0)

@@ -90,7 +90,7 @@ static bool is_given_up(uint32_t tid)
 	return hangs >= MAX_HANGS_OF_PROCESS || abandoned_count == MAX_ABANDONED;
 }
 
-int guard__call_for(uint32_t tid, void (*job)(void *data), void *data, size_t size)
+int guard__call(uint32_t tid, void (*job)(void *data), void *data, size_t size)
 {
 	if (is_given_up(tid) || (!worker && start_worker()))
 		return -ETIMEDOUT;

@@ -12,10 +12,4 @@
  * caller may free. Returns 0, or -ETIMEDOUT with the data unchanged. Hangs count against
  * the process of the thread that is read, so that others can still be read.
  */
-int guard__call_for(uint32_t tid, void (*job)(void *data), void *data, size_t size);
-
-/* All such calls count as those for one process. */
-static inline int guard__call(void (*job)(void *data), void *data, size_t size)
-{
-	return guard__call_for(0, job, data, size);
-}
+int guard__call(uint32_t tid, void (*job)(void *data), void *data, size_t size);

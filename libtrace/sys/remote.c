@@ -35,8 +35,8 @@ bool remote__read(struct remote *remote, uint64_t address, void *out, size_t siz
 		if (address - remote->start >= remote->size && !remote->err) {
 			remote->start = address & ~(uint64_t)(ALIGNMENT - 1);
 			remote->size = 0;
-			note_failure(remote, guard__call_for(remote->tid, fill_window, remote,
-							     sizeof(*remote)));
+			note_failure(remote, guard__call(remote->tid, fill_window, remote,
+							 sizeof(*remote)));
 		}
 
 		uint64_t offset = address - remote->start;
@@ -74,7 +74,7 @@ static void read_maps(void *data)
 bool remote__read_maps(struct remote *remote, struct procmaps *maps)
 {
 	struct maps_request request = { .tid = remote->tid };
-	int err = remote->err ?: guard__call_for(remote->tid, read_maps, &request, sizeof(request)) ?: request.err;
+	int err = remote->err ?: guard__call(remote->tid, read_maps, &request, sizeof(request)) ?: request.err;
 
 	note_failure(remote, err);
 	*maps = request.maps;
