@@ -10,17 +10,21 @@ from harness import BUILD, ROOT, TOOLS, need, parse_folded, sh, weight, workload
 pytestmark = [pytest.mark.host_only, pytest.mark.timeout(600)]
 MAN_PAGES = {page.name for page in (ROOT / "docs/man").iterdir()}
 
+
 def files_under(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
 
 def assert_shows_the_demo(folded):
     stacks = parse_folded(folded)
     assert weight(stacks, "main", "serve", "update_database", "write_journal") > 0
 
+
 def assert_does_the_main_job(offcputime):
     server = workload("demo")
     assert server.readline() == "ready"
     assert_shows_the_demo(sh(offcputime, "-p", server.pid, "-f", 0.5, cwd="/").stdout)
+
 
 def assert_is_hardened(program):
     headers = sh("readelf", "-hldW", program).stdout
@@ -29,6 +33,7 @@ def assert_is_hardened(program):
     # A static program's libc has the symbol anyway, so look at a function of our own.
     view = "--dynamic-syms" if "INTERP" in headers else "--disassemble-symbols=place__find"
     assert "__stack_chk_fail" in sh(need("llvm-objdump"), view, program).stdout
+
 
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
@@ -55,6 +60,7 @@ def made(tmp_path_factory):
     shutil.rmtree(clone)
     return folder
 
+
 def test_make_install(made):
     for_each_tool = ("bin/", "share/bash-completion/completions/", "share/zsh/site-functions/_")
     assert files_under(made / "prefix") == {
@@ -62,8 +68,10 @@ def test_make_install(made):
         *(f"share/man/man8/{page}" for page in MAN_PAGES)}
     assert_does_the_main_job(made / "prefix/bin/offcputime")
 
+
 def test_uninstall_removes_our_files_only(made):
     assert files_under(made / "with space") == {"usr/local/bin/stranger"}
+
 
 def test_the_deb(made, tmp_path):
     package = made / "tracewell.deb"
@@ -75,6 +83,7 @@ def test_the_deb(made, tmp_path):
     assert_is_hardened(tmp_path / "usr/bin/offcputime")
     assert_does_the_main_job(tmp_path / "usr/bin/offcputime-tracewell")
 
+
 @pytest.mark.parametrize("folder", ["bin", "static", "arm64/static"])
 def test_the_programs_are_hardened(folder):
     tools = "offcputime", "histmerge"
@@ -85,10 +94,12 @@ def test_the_programs_are_hardened(folder):
     library = (BUILD / folder).with_name("libtrace.a")
     assert re.search(r" U __\w+_chk$", sh(need("llvm-nm"), library).stdout, re.M)
 
+
 def test_a_static_binary_needs_no_loader(tmp_path):
     for tool in TOOLS:
         assert "INTERP" not in sh("readelf", "-l", BUILD / "static" / tool).stdout
     assert_does_the_main_job(shutil.copy(BUILD / "static/offcputime", tmp_path))
+
 
 def test_the_demo():
     shown = sh("mk/demo.sh", BUILD, cwd=ROOT).stdout
