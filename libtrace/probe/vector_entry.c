@@ -16,7 +16,7 @@ static int vector_opcode(const struct elf_file *elf, uint64_t address)
 	    elf_file__read(elf, offset, code, sizeof(code)))
 		return -1;
 	/* Only a segment and an address size may come before it. */
-	while (bytes < code + sizeof(code) - 5 && memchr(PREFIXES, *bytes, strlen(PREFIXES)))
+	while (bytes < code + sizeof(code) - 5 && memchr(PREFIXES, *bytes, sizeof(PREFIXES) - 1))
 		bytes++;
 	return bytes[0] == 0xc5	  ? bytes[2]
 	       : bytes[0] == 0xc4 ? bytes[3]
