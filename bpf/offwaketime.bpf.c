@@ -65,13 +65,17 @@ static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_st
 			SET_MARKER(&thread->waker, "[preempted]");
 		else
 			SET_MARKER(&thread->waker, "[unknown]");
-		return length_ns ? wait_sample(cpu, thread, length_ns, now_ns) : 0;
+		if (!length_ns)
+			return 0;
+		/* These share the others' gaps, so they must share what is owed too. */
+		thread->expected_ns = length_ns;
+		thread->sampled_ns = wait_draw(cpu, thread, length_ns, now_ns);
+	} else {
+		u64 queueing_ns = now_ns > woken_ns ? now_ns - woken_ns : 0;
+
+		thread->usual_queueing_ns += queueing_ns / QUEUEING_SMOOTHING -
+					     thread->usual_queueing_ns / QUEUEING_SMOOTHING;
 	}
-
-	u64 queueing_ns = now_ns > woken_ns ? now_ns - woken_ns : 0;
-
-	thread->usual_queueing_ns +=
-		queueing_ns / QUEUEING_SMOOTHING - thread->usual_queueing_ns / QUEUEING_SMOOTHING;
 	if (thread->sampled_ns == thread->expected_ns || length_ns >= BUDGET_MAX_THRESHOLD_NS ||
 	    recording.end_ns)
 		return length_ns;
