@@ -14,7 +14,8 @@ enum {
 
 static void go_without(void)
 {
-	log_note("failed sends cannot be seen, since this kernel refuses fexit");
+	(log_verbose ? log_debug
+		     : log_note)("failed sends cannot be seen, since this kernel refuses fexit");
 }
 
 /* A program that cannot load would take the rest of its object with it. */
