@@ -229,18 +229,18 @@ def test_a_target_cannot_hang_the_tool():
 
 READ_BY_TURNS = """
 import os, socket, sys, threading, time
-pipe, (near, far) = os.pipe(), socket.socketpair()
+counter, (near, far) = os.eventfd(0, os.EFD_SEMAPHORE), socket.socketpair()
 def feed():
     for turn in range(400):
         time.sleep(0.002 if turn % 2 else 0.0005)
-        os.write(far.fileno() if turn % 2 else pipe[1], b"x")
+        os.write(far.fileno() if turn % 2 else counter, (1).to_bytes(8, sys.byteorder))
 print("ready", flush=True)
 sys.stdin.readline()
 threading.Thread(target=feed).start()
 waited = [0, 0]
 for turn in range(400):
     began = time.monotonic_ns()
-    os.read(near.fileno() if turn % 2 else pipe[0], 1)
+    os.read(near.fileno() if turn % 2 else counter, 8)
     waited[turn % 2] += (time.monotonic_ns() - began) // 1000
 print(*waited, "\\ndone", flush=True)
 """
@@ -252,7 +252,7 @@ def test_remembered_kernel_stacks_keep_one_call_sites_waits_apart():
     target.readline()
     result, [waited_us] = play("offcputime", target, "-fK", "--exact")
     stacks = parse_folded(result.stdout)
-    for name, took_us in zip(("pipe_read", "unix_stream_read"), map(int, waited_us.split())):
+    for name, took_us in zip(("eventfd_read", "unix_stream_read"), map(int, waited_us.split())):
         traced_us = weight([stack for stack in stacks if name in str(stack.frames)])
         # The rest is the call's CPU time.
         assert (0.2 if IN_GUEST else 0.5) * took_us <= traced_us <= took_us

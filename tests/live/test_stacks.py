@@ -147,8 +147,10 @@ def test_children_that_live_20_ms(tmp_path):
     for number in range(40):
         shutil.copy(workload_path("chain"), tmp_path / f"child{number}")
     script = f'for child in "$0"/child*; do "$child" plain {stretched(20)}; done'
-    children = [stack for stack in trace_command("profile", "sh", "-c", script, tmp_path)
-                if stack.frames[0].startswith("child")]
+    # At HERTZ the samples can keep step with a child's naps, and miss it altogether.
+    folded = run("profile", "-f", "-F", HERTZ if IN_GUEST else 1499, "--", "sh", "-c", script,
+                 tmp_path).stdout
+    children = [stack for stack in parse_folded(folded) if stack.frames[0].startswith("child")]
     assert len({stack.frames[0] for stack in children if stack.has(*CHAIN)}) == 40
     assert whole_share(children) >= 0.99
 
