@@ -62,6 +62,7 @@ def counted_and_lost(storm, tool):
 
 @pytest.mark.guest_only
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 class TestUnderStorms:
     def test_memory_and_descriptors_are_bounded(self, storm):
         assert set(storm.results) == set(TRACERS)

@@ -234,6 +234,7 @@ def test_postgresql():
 
 
 @pytest.mark.guest_only
+@pytest.mark.slow
 def test_the_whole_system_during_a_parallel_build(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.c").write_text(f"int {name}(int n) {{ return n / 7; }}\n")

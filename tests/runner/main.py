@@ -11,7 +11,8 @@ from pathlib import Path
 from . import parts
 
 MAIN_GUEST = "6.1"
-SMOKE_GUESTS = ["6.12-arm64", "6.1-arm64", "5.10", "6.12"]
+SMOKE_GUESTS = ["6.12-arm64", "6.12", "5.10"]
+ALL_GUESTS = ["6.1-arm64", *SMOKE_GUESTS, MAIN_GUEST]
 MAIN_GUEST_MARKS = "not host_only and (smoke or (guest_only or left) and not slow)"
 FUZZ_SECONDS = 2
 HOST = "live on the host"
@@ -124,7 +125,7 @@ def main():
     if options.what == "all":
         run.everything()
     elif options.what == "kernels":
-        run.guests(dict.fromkeys([*SMOKE_GUESTS, MAIN_GUEST], ["-m", "not host_only"]))
+        run.guests(dict.fromkeys(ALL_GUESTS, ["-m", "not host_only"]))
     elif options.what == "unit":
         run.unit(rest)
     else:
