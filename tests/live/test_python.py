@@ -116,7 +116,9 @@ def test_code_that_is_freed_and_reused_keeps_its_own_name(python):
 def test_children_that_wait_once_and_exit_are_named(python):
     stacks = parse_folded(run("offcputime", "-f", "-U", "--exact", "--", python, "-S", TOUR,
                               "fork_and_nap").stdout)
-    naps = [stack for stack in stacks if re.search("nanosleep|select", stack.frames[-1])]
+    # Not just any name with "select": the tour can be preempted while it imports that module.
+    naps = [stack for stack in stacks
+            if re.fullmatch("_*(clock_nanosleep|select)", stack.frames[-1])]
 
     assert weight(naps) >= 3 * 100000
     assert {functions(stack, TOUR.name) for stack in naps} == {
