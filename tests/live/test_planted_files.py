@@ -59,7 +59,9 @@ def test_a_planted_file_gives_way_to_one_of_ours(shared, tool, source):
 def test_what_would_redirect_the_report_is_refused(shared, name, command, path):
     plant(shared, command.format(name=name))
     assert is_refused(shared / path.format(name=name))
-    assert not [file for file in shared.parent.rglob("*") if file.is_file()]
+    # Under fs.protected_symlinks even root may not look through the planted link.
+    assert not [file for file in shared.parent.rglob("*")
+                if not file.is_symlink() and file.is_file()]
 
 
 def test_our_own_link_does_not_excuse_one_that_it_leads_through(shared):
