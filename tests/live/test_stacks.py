@@ -117,7 +117,8 @@ def test_a_kernel_stack_that_the_kernel_cut_is_marked():
     set_sysctl("kernel/perf_event_max_stack", 6)
     defer(wait_until, stack_depth_can_be_set)
     stacks = parse_folded(run("offcputime", "-fK", "--", "sleep", 0.1).stdout)
-    asleep = [stack for stack in stacks if stack.has("__schedule")]
+    # A preemption on the way back to user space is shallow enough to be whole.
+    asleep = [stack for stack in stacks if stack.has("do_nanosleep")]
     assert asleep and all(stack.frames[1] == "[truncated]" for stack in asleep)
 
 
