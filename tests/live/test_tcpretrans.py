@@ -261,6 +261,9 @@ def test_a_probe_with_new_data_resends_nothing(wire):
 
 @pytest.mark.smoke
 def test_a_send_that_fails_is_counted_and_labelled(wire):
+    with open("/proc/kallsyms") as symbols:
+        if " __tcp_retransmit_skb.part." in symbols.read():
+            pytest.skip("a known gap: this kernel's callers bypass the function that fexit is on")
     client, server = wire.connect()
     tool = wire.trace("-jv")
     if "failed sends cannot be seen" in tool.errors():
