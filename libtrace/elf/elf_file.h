@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #include "libtrace/base/owned.h"
-#include "libtrace/sys/guarded_file.h"
+#include "libtrace/guard/guarded_file.h"
 
 struct elf_segment {
 	uint32_t type, flags; /* PT_*, PF_* */

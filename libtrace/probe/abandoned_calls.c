@@ -13,9 +13,9 @@
 #include "libtrace/base/table.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 #include "libtrace/sys/procinfo.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 #define BATCH 256
 /* A frame further below the stack pointer is on another stack. */

@@ -16,7 +16,7 @@
 #include "libtrace/probe/probed_files.h"
 #include "libtrace/probe/semaphores.h"
 #include "libtrace/probe/uprobe_events.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 #define MAX_PROCESSES 32768
 #define RING_BYTES (256 << 10)

@@ -5,7 +5,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/probe/binary_symbols.h"
 #include "libtrace/probe/code_reader.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 #define MAX_RELOCATIONS_BYTES (64 << 20)
 #define MAX_RESOLVER_BYTES 16384

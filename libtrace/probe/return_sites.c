@@ -9,7 +9,7 @@
 #include "libtrace/kern/object.h"
 #include "libtrace/probe/code_reader.h"
 #include "libtrace/probe/vector_entry.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 #define MAX_RETURN_SITES 1024
 /* As perf events, which the kernel removes one at a time, in about 0.1 s each. */

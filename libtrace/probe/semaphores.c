@@ -2,7 +2,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 static bool has_shadow(const struct probe_point *point)
 {

@@ -9,7 +9,7 @@
 #include "libtrace/kern/signals.h"
 #include "libtrace/probe/signature.h"
 #include "libtrace/sym/sandbox.h"
-#include "libtrace/sys/fd_message.h"
+#include "libtrace/guard/fd_message.h"
 
 #define TIMEOUT_MS 30000
 #define STEP_MS 100

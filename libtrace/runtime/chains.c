@@ -4,7 +4,7 @@
 #include "libtrace/base/hash.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/runtimes_internal.h"
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 
 #define NAMES_PER_JOB 32
 /* How many frames a call of the loop can have under it before and after its own frames exist. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "libtrace/runtime/runtimes_internal.h"
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 
 /* Past this, names are read afresh. Stacks keep theirs. */
 #define MAX_REMEMBERED 100000

@@ -2,8 +2,8 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/runtimes_internal.h"
-#include "libtrace/sys/guard.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/guard.h"
+#include "libtrace/guard/remote.h"
 
 #define STACK_BLOCK_BYTES 1024
 /* A job stops half-way through its copy, so that the last frame that it steps over fits. */

@@ -4,7 +4,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/runtime/runtimes_internal.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 static const struct runtime_reader *const readers[] = { &cpython_reader, &hotspot_reader };
 

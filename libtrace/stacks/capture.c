@@ -14,9 +14,9 @@
 #include "libtrace/stacks/stack_snapshot.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/descriptors.h"
-#include "libtrace/sys/file_proxy.h"
+#include "libtrace/guard/file_proxy.h"
 #include "libtrace/sys/memory_budget.h"
-#include "libtrace/sys/rootfs.h"
+#include "libtrace/guard/rootfs.h"
 
 #define FULL_MAP_CHECK_NS (250 * NSEC_PER_MSEC)
 #define MEMORY_CHECK_NS (50 * NSEC_PER_MSEC)

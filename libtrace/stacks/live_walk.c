@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 struct live_walker {
 	struct walk_source source;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libtrace/base/hash.h"
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 
 /* The last address of all, which is in no function. */
 #define UNPLACED UINT64_MAX

@@ -10,7 +10,7 @@
 #include "libtrace/base/vec.h"
 #include "libtrace/sym/sandbox.h"
 #include "libtrace/sys/descriptors.h"
-#include "libtrace/sys/fd_message.h"
+#include "libtrace/guard/fd_message.h"
 #include "libtrace/sys/memory_budget.h"
 
 #define TIMEOUT_MS 30000

@@ -10,7 +10,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/sym/perf_map_index.h"
 #include "libtrace/sys/procinfo.h"
-#include "libtrace/sys/rootfs.h"
+#include "libtrace/guard/rootfs.h"
 
 #define PROCESSES_PER_POLL 4
 /* A map that is this slow to read is then left alone, so that rewriting it cannot stall a trace. */

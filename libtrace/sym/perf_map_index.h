@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "libtrace/sys/guarded_file.h"
+#include "libtrace/guard/guarded_file.h"
 
 #define PERF_MAP_MAX_LINE_BYTES 4096
 

@@ -8,7 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/sys/descriptors.h"
-#include "libtrace/sys/rootfs.h"
+#include "libtrace/guard/rootfs.h"
 
 #define MAX_OPEN_FILES 4096
 #define MAX_ROOTS 64

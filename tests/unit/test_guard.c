@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 #include "tests/unit/unit.h"
 
 static void hang(void *unused)

@@ -1,4 +1,4 @@
-#include "libtrace/sys/fd_message.h"
+#include "libtrace/guard/fd_message.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "libtrace/sys/guarded_file.h"
+#include "libtrace/guard/guarded_file.h"
 
 #include <fcntl.h>
 #include <linux/fiemap.h>
@@ -12,10 +12,10 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sys/descriptors.h"
-#include "libtrace/sys/file_proxy.h"
+#include "libtrace/guard/file_proxy.h"
 #include "libtrace/sys/memory_budget.h"
 #include "libtrace/sys/procmaps.h"
-#include "libtrace/sys/rootfs.h"
+#include "libtrace/guard/rootfs.h"
 
 #define ZFS_MAGIC 0x2fc12fc1
 #define BCACHEFS_MAGIC 0xca451a4e

@@ -1,4 +1,4 @@
-#include "libtrace/sys/file_proxy.h"
+#include "libtrace/guard/file_proxy.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -13,7 +13,7 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/sys/fd_message.h"
+#include "libtrace/guard/fd_message.h"
 
 /* Each call that is still unanswered halves it, so that many files on one mount cost little. */
 #define PATIENCE_MS 2000

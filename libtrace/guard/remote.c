@@ -1,11 +1,11 @@
-#include "libtrace/sys/remote.h"
+#include "libtrace/guard/remote.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
 
 #include "libtrace/base/macros.h"
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 
 #define ALIGNMENT 4096
 

@@ -1,4 +1,4 @@
-#include "libtrace/sys/guard.h"
+#include "libtrace/guard/guard.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "libtrace/sys/rootfs.h"
+#include "libtrace/guard/rootfs.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +10,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/pool.h"
 #include "libtrace/sys/descriptors.h"
-#include "libtrace/sys/file_proxy.h"
+#include "libtrace/guard/file_proxy.h"
 
 /* A rename anywhere on the host can interrupt a confined look-up. */
 #define MAX_LOOKUP_ATTEMPTS 8
