@@ -6,7 +6,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "libtrace/kern/loop.h"
+#include "libtrace/sys/loop.h"
 #include "libtrace/kern/targets.h"
 
 struct filter;

@@ -1,4 +1,4 @@
-#include "libtrace/kern/loop.h"
+#include "libtrace/sys/loop.h"
 
 #include <errno.h>
 
