@@ -3,8 +3,8 @@
 
 #include "libtrace/base/clock.h"
 #include "libtrace/cli/word_list.h"
-#include "libtrace/fmt/quantity.h"
-#include "libtrace/kern/output.h"
+#include "libtrace/io/quantity.h"
+#include "libtrace/io/output.h"
 #include "libtrace/picture/flame_picture.h"
 #include "libtrace/picture/flame_source.h"
 #include "libtrace/report/folded_files.h"

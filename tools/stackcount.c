@@ -1,6 +1,6 @@
 /* stackcount: the stacks that lead to a function, tracepoint or USDT probe. */
 #include "libtrace/base/log.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/timestamp.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/probe/probes.h"
 #include "libtrace/report/stack_report.h"

@@ -1,8 +1,8 @@
 #include "libtrace/fmt/hist_json.h"
 
 #include "libtrace/base/parse.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
 
 static void write_log2_rows(struct json *json, const struct snapshot *snapshot)
 {

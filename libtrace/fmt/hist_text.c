@@ -8,7 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/timestamp.h"
 
 #define NARROW_ROWS 32
 #define STARS "****************************************"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/fmt/json.h"
+#include "libtrace/io/json.h"
 #include "libtrace/fmt/stack_merge.h"
 
 static const char *const unit_names[] = {

@@ -7,7 +7,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/pool.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/protobuf.h"
+#include "libtrace/io/protobuf.h"
 #include "libtrace/model/stack_fields.h"
 
 #define BLOCK_BYTES 32768

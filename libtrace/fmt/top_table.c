@@ -5,7 +5,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 
 #define MODULE_COLUMNS 20
 /* In a narrower window the function's name needs the room more. */

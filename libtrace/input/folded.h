@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/input/line.h"
+#include "libtrace/io/line.h"
 #include "libtrace/model/flame_graph.h"
 
 #define FOLDED_MAX_LINE_BYTES (4 << 20)

@@ -7,8 +7,8 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
 
 #define LARGEST_EXACT_DOUBLE 9007199254740992.0
 #define MAX_WORD_BYTES 64

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/base/pool.h"
-#include "libtrace/input/line.h"
+#include "libtrace/io/line.h"
 #include "libtrace/model/snapshot.h"
 
 #define SNAPSHOT_MAX_LINE_BYTES (1 << 20)

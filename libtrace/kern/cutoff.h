@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libtrace/kern/outlet.h"
+#include "libtrace/io/outlet.h"
 #include "libtrace/kern/schedule.h"
 #include "libtrace/kern/targets.h"
 

@@ -1,7 +1,7 @@
 /* Says what narrows a run, in words that stay the same when its target restarts. */
 #pragma once
 
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 #include "libtrace/kern/targets.h"
 
 /* Gives the output its filter, if the format has a use for one. */

@@ -11,7 +11,7 @@
 #include "bpf/abi/recording.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 #include "libtrace/kern/schedule.h"
 #include "libtrace/kern/targets.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 
 enum {
 	MIDDLE_STEP = FLAME_SCALE_STEPS / 2

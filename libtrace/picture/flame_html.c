@@ -2,7 +2,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/picture/flame_colors.h"
 #include "libtrace/picture/flame_picture.h"
-#include "libtrace/picture/page.h"
+#include "libtrace/io/page.h"
 
 static const char *const comparison_names[] = {
 	[FLAME_PLAIN] = "plain",

@@ -5,8 +5,8 @@
 #include "bpf/abi/time_tag.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/quantity.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/quantity.h"
+#include "libtrace/io/timestamp.h"
 #include "libtrace/model/stack_fields.h"
 
 struct builder {

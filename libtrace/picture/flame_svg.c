@@ -1,11 +1,11 @@
 #include <math.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 #include "libtrace/picture/flame_colors.h"
 #include "libtrace/picture/flame_picture.h"
 #include "libtrace/picture/flame_source.h"
-#include "libtrace/picture/markup.h"
+#include "libtrace/io/markup.h"
 
 #define ROW_HEIGHT 17
 #define GRAPH_WIDTH (SVG_WIDTH - 2 * SVG_MARGIN)

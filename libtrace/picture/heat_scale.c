@@ -5,8 +5,8 @@
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/fmt/quantity.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/quantity.h"
+#include "libtrace/io/timestamp.h"
 
 #define MINUTE_S 60L
 #define HOUR_S (60 * MINUTE_S)

@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 #include "libtrace/picture/heat_picture.h"
 #include "libtrace/picture/heat_scale.h"
-#include "libtrace/picture/markup.h"
-#include "libtrace/picture/page.h"
+#include "libtrace/io/markup.h"
+#include "libtrace/io/page.h"
 
 enum {
 	PLOT_LEFT = 70,

@@ -3,10 +3,10 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 #include "libtrace/picture/heat_picture.h"
 #include "libtrace/picture/heat_scale.h"
-#include "libtrace/picture/markup.h"
+#include "libtrace/io/markup.h"
 
 enum {
 	LABEL_WIDTH = 10,

@@ -9,8 +9,8 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
 #include "libtrace/model/stack_fields.h"
 #include "libtrace/sys/host.h"
 

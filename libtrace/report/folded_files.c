@@ -2,7 +2,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/input/folded.h"
-#include "libtrace/report/input_file.h"
+#include "libtrace/io/input_file.h"
 
 static int conclude(const struct input_file *file, int err, const struct line_tally *lines,
 		    bool may_be_empty)

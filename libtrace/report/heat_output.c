@@ -2,7 +2,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/picture/heat_picture.h"
-#include "libtrace/sys/terminal.h"
+#include "libtrace/io/terminal.h"
 
 #define FILE_COLUMNS 100
 

@@ -1,7 +1,7 @@
 /* Draws a heat map in the output's format. */
 #pragma once
 
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 #include "libtrace/picture/heat_map.h"
 
 #define HEAT_FORMATS (FORMAT_BIT(FORMAT_SVG) | FORMAT_BIT(FORMAT_HTML))

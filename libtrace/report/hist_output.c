@@ -3,7 +3,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/fmt/hist_json.h"
 #include "libtrace/fmt/hist_text.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/timestamp.h"
 #include "libtrace/report/textfile.h"
 
 /* Which label sets overflow depends on those that the file has, so a run keeps more. */

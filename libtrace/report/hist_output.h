@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/fmt/prom.h"
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 #include "libtrace/report/heat_output.h"
 
 #define HIST_FORMATS (FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_PROMETHEUS) | HEAT_FORMATS)

@@ -9,9 +9,9 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/timestamp.h"
-#include "libtrace/report/input_file.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
+#include "libtrace/io/input_file.h"
 
 struct chooser {
 	const struct snapshot_files *files;

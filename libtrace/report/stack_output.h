@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/model/format.h"
+#include "libtrace/io/format.h"
 #include "libtrace/model/stack_profile.h"
 
 #define STACK_OUTPUT_FORMATS                                                                       \

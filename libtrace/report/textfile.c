@@ -6,7 +6,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/fmt/prom_runs.h"
 #include "libtrace/input/prom_parse.h"
-#include "libtrace/sys/outfile.h"
+#include "libtrace/io/outfile.h"
 
 #define OPEN_FLAGS (O_RDWR | O_NONBLOCK)
 #define MAX_FILE_BYTES (64 << 20)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/fmt/prom.h"
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 
 /* Call it before tracing: reports a file that is another program's, or damaged. */
 int textfile__check(const struct output *output);

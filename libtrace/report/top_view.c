@@ -6,10 +6,10 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 #include "libtrace/fmt/top_table.h"
 #include "libtrace/report/stack_report.h"
-#include "libtrace/sys/terminal.h"
+#include "libtrace/io/terminal.h"
 
 #define ERASE_LINE "\033[2K"
 #define REVERSE "\033[7m"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/base/table.h"
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 
 /* For each distinct frame: its name, and then what a format makes of it. */
 #define FRAME_NAMING_BYTES 400

@@ -5,7 +5,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/json.h"
+#include "libtrace/io/json.h"
 
 #define CELL_WIDTH 6
 #define MIN_BAR_WIDTH 10

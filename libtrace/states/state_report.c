@@ -7,7 +7,7 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/timestamp.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/iterator.h"
 #include "libtrace/kern/loss.h"
@@ -16,7 +16,7 @@
 #include "libtrace/states/calls.h"
 #include "libtrace/states/state_format.h"
 #include "libtrace/sys/host.h"
-#include "libtrace/sys/terminal.h"
+#include "libtrace/io/terminal.h"
 
 #define TERMINAL_ROWS 20
 #define FREEZER_CHECK_NS (50 * NSEC_PER_MSEC)

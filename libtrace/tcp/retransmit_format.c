@@ -4,8 +4,8 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
 #include "libtrace/tcp/flow.h"
 
 #define ENDPOINT_SIZE (IP_TEXT_SIZE + 8)

@@ -8,8 +8,8 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/quantity.h"
 
 #define TITLE_WIDTH 13
 #define LINE_WIDTH 100

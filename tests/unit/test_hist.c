@@ -5,8 +5,8 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/fmt/hist_text.h"
-#include "libtrace/fmt/json.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
 #include "tests/unit/unit.h"
 
 #define SAMPLES 5000

@@ -1,4 +1,4 @@
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/timestamp.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "libtrace/input/line.h"
+#include "libtrace/io/line.h"
 
 struct input_kind {
 	const char *record; /* what a usable line is, such as "a stack" */

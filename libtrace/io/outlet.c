@@ -1,4 +1,4 @@
-#include "libtrace/kern/outlet.h"
+#include "libtrace/io/outlet.h"
 
 #include <errno.h>
 #include <poll.h>

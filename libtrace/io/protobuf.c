@@ -1,4 +1,4 @@
-#include "libtrace/fmt/protobuf.h"
+#include "libtrace/io/protobuf.h"
 
 #include <string.h>
 

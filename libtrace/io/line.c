@@ -1,4 +1,4 @@
-#include "libtrace/input/line.h"
+#include "libtrace/io/line.h"
 
 #include <errno.h>
 #include <stdarg.h>

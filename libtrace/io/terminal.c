@@ -1,4 +1,4 @@
-#include "libtrace/sys/terminal.h"
+#include "libtrace/io/terminal.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "libtrace/fmt/quantity.h"
+#include "libtrace/io/quantity.h"
 
 #include <math.h>
 #include <stdio.h>

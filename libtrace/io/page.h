@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/fmt/json.h"
+#include "libtrace/io/json.h"
 
 enum page_viewer {
 	PAGE_FLAME_GRAPH,

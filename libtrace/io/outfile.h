@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "libtrace/sys/place.h"
+#include "libtrace/io/place.h"
 
 /* A new file that will take a place. It has no name until then. */
 struct replacement {

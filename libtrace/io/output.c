@@ -1,4 +1,4 @@
-#include "libtrace/kern/output.h"
+#include "libtrace/io/output.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/sys/outfile.h"
+#include "libtrace/io/outfile.h"
 
 /* In the order of enum format, from FORMAT_TEXT. */
 const char *const output_format_names[] = { "text",  "folded", "json", "prometheus",

@@ -1,4 +1,4 @@
-#include "libtrace/picture/markup.h"
+#include "libtrace/io/markup.h"
 
 #include "libtrace/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "libtrace/sys/outfile.h"
+#include "libtrace/io/outfile.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

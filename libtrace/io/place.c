@@ -1,4 +1,4 @@
-#include "libtrace/sys/place.h"
+#include "libtrace/io/place.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "libtrace/report/input_file.h"
+#include "libtrace/io/input_file.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "libtrace/fmt/json.h"
+#include "libtrace/io/json.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/timestamp.h"
+#include "libtrace/io/timestamp.h"
 
 static void write_quoted(FILE *out, const char *text)
 {

@@ -1,6 +1,6 @@
-#include "libtrace/picture/page.h"
+#include "libtrace/io/page.h"
 
-#include "libtrace/picture/markup.h"
+#include "libtrace/io/markup.h"
 
 /* Declares a string that holds the files one after another, from the root of the source tree. */
 #define EMBED(symbol, files)                                                                       \

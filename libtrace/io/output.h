@@ -5,8 +5,8 @@
 
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
-#include "libtrace/kern/outlet.h"
-#include "libtrace/model/format.h"
+#include "libtrace/io/outlet.h"
+#include "libtrace/io/format.h"
 
 struct output_options {
 	const char *path; /* NULL or "-" for stdout */
