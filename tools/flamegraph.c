@@ -5,9 +5,9 @@
 #include "libtrace/cli/word_list.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/io/output.h"
-#include "libtrace/picture/flame_picture.h"
-#include "libtrace/picture/flame_source.h"
-#include "libtrace/report/folded_files.h"
+#include "libtrace/profile/flame_picture.h"
+#include "libtrace/profile/flame_source.h"
+#include "libtrace/profile/folded_files.h"
 
 static struct word_list paths;
 static struct flame_caption wanted;

@@ -3,7 +3,7 @@
 "use strict";
 
 /**
- * What libtrace/picture/flame_html.c writes. Nodes are listed each before its children, with the
+ * What libtrace/profile/flame_html.c writes. Nodes are listed each before its children, with the
  * root first.
  * @typedef {object} FlameData
  * @property {string} title

@@ -11,7 +11,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/json.h"
 #include "libtrace/io/timestamp.h"
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 #include "libtrace/sys/host.h"
 
 /* Where nothing says whether a value is an address, one this large is taken for one. */

@@ -1,7 +1,7 @@
 /* A probe's event as a line of text or JSON. */
 #pragma once
 
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 #include "libtrace/probe/plan.h"
 
 struct named_event {

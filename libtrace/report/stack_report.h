@@ -1,7 +1,7 @@
 /* Names what a capture has tallied, writes it, and says how far it can be trusted. */
 #pragma once
 
-#include "libtrace/report/stack_output.h"
+#include "libtrace/profile/stack_output.h"
 #include "libtrace/stacks/capture.h"
 
 #define OPTS_STACK_OUTPUT(output)                                                                  \

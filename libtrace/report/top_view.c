@@ -7,7 +7,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
-#include "libtrace/fmt/top_table.h"
+#include "libtrace/profile/top_table.h"
 #include "libtrace/report/stack_report.h"
 #include "libtrace/io/terminal.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "libtrace/base/table.h"
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 
 #define BPF_EXTENTS TABLE_OF(uint64_t, uint32_t)
 

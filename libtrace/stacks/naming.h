@@ -1,7 +1,7 @@
 /* Turns raw stacks into named ones. Each distinct frame and stack is named once. */
 #pragma once
 
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 #include "libtrace/stacks/code_maps.h"
 #include "libtrace/stacks/listed_ids.h"
 #include "libtrace/stacks/raw_stack.h"

@@ -3,7 +3,7 @@
 
 #include "bpf/abi/stacks.h"
 #include "libtrace/cli/cli.h"
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 #include "libtrace/sym/symbol_options.h"
 
 #define DEFAULT_MAX_STACKS 1000000

@@ -7,7 +7,7 @@
 
 #include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/model/flame_graph.h"
+#include "libtrace/profile/flame_graph.h"
 #include "libtrace/stacks/tally.h"
 
 /* Its place in the merge and in the sort, and its thread's text. */

@@ -1,5 +1,5 @@
 #include "libtrace/stacks/tally.h"
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 
 #include <string.h>
 

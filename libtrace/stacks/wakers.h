@@ -1,7 +1,7 @@
 /* Tells a wakeup by an interrupt from one by the task that the interrupt landed on. */
 #pragma once
 
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 #include "libtrace/stacks/naming.h"
 
 /*

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "libtrace/base/owned.h"
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 

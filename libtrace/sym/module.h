@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #include "libtrace/base/owned.h"
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 #include "libtrace/sym/mapped_file.h"
 #include "libtrace/sym/symbol_options.h"
 

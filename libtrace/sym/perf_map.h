@@ -5,7 +5,7 @@
 
 #include "bpf/abi/perf_map.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 
 struct perf_maps;
 

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtrace/input/folded.h"
-#include "libtrace/picture/flame_picture.h"
-#include "libtrace/picture/flame_source.h"
+#include "libtrace/profile/folded.h"
+#include "libtrace/profile/flame_picture.h"
+#include "libtrace/profile/flame_source.h"
 
 static void read_part(struct flame_graph *graph, enum flame_series series, const uint8_t *data,
 		      size_t size)

@@ -5,7 +5,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/vec.h"
-#include "libtrace/report/stack_output.h"
+#include "libtrace/profile/stack_output.h"
 #include "tests/unit/unit.h"
 
 static const struct frame_module kernel = { "kernel", "kernel", NULL };

@@ -2,7 +2,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/fmt/top_table.h"
+#include "libtrace/profile/top_table.h"
 #include "tests/unit/unit.h"
 
 static const struct frame walk = { .name = "walk" }, leaf = { .name = "leaf\x1b[2Jééé" };

@@ -1,10 +1,10 @@
-#include "libtrace/fmt/stack_json.h"
+#include "libtrace/profile/stack_json.h"
 
 #include <inttypes.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/io/json.h"
-#include "libtrace/fmt/stack_merge.h"
+#include "libtrace/profile/stack_merge.h"
 
 static const char *const unit_names[] = {
 	[STACK_UNIT_SAMPLES] = "samples",

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/io/format.h"
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 
 #define STACK_OUTPUT_FORMATS                                                                       \
 	(FORMAT_BIT(FORMAT_TEXT) | FORMAT_BIT(FORMAT_FOLDED) | FORMAT_BIT(FORMAT_JSON) |           \

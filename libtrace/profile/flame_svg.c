@@ -2,9 +2,9 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
-#include "libtrace/picture/flame_colors.h"
-#include "libtrace/picture/flame_picture.h"
-#include "libtrace/picture/flame_source.h"
+#include "libtrace/profile/flame_colors.h"
+#include "libtrace/profile/flame_picture.h"
+#include "libtrace/profile/flame_source.h"
 #include "libtrace/io/markup.h"
 
 #define ROW_HEIGHT 17

@@ -1,7 +1,7 @@
 /* viewer/stacks.js describes the data, as FlameData. */
 #include "libtrace/base/mem.h"
-#include "libtrace/picture/flame_colors.h"
-#include "libtrace/picture/flame_picture.h"
+#include "libtrace/profile/flame_colors.h"
+#include "libtrace/profile/flame_picture.h"
 #include "libtrace/io/page.h"
 
 static const char *const comparison_names[] = {

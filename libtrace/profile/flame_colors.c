@@ -1,4 +1,4 @@
-#include "libtrace/picture/flame_colors.h"
+#include "libtrace/profile/flame_colors.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "libtrace/fmt/stack_pprof.h"
+#include "libtrace/profile/stack_pprof.h"
 
 #include <string.h>
 #include <zlib.h>
@@ -8,7 +8,7 @@
 #include "libtrace/base/pool.h"
 #include "libtrace/base/text.h"
 #include "libtrace/io/protobuf.h"
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 
 #define BLOCK_BYTES 32768
 

@@ -1,14 +1,14 @@
-#include "libtrace/report/stack_output.h"
+#include "libtrace/profile/stack_output.h"
 
 #include <errno.h>
 
 #include "libtrace/base/log.h"
-#include "libtrace/fmt/stack_folded.h"
-#include "libtrace/fmt/stack_json.h"
-#include "libtrace/fmt/stack_pprof.h"
-#include "libtrace/fmt/stack_text.h"
-#include "libtrace/picture/flame_picture.h"
-#include "libtrace/picture/flame_source.h"
+#include "libtrace/profile/stack_folded.h"
+#include "libtrace/profile/stack_json.h"
+#include "libtrace/profile/stack_pprof.h"
+#include "libtrace/profile/stack_text.h"
+#include "libtrace/profile/flame_picture.h"
+#include "libtrace/profile/flame_source.h"
 
 static void draw(const struct stack_profile *profile, const struct stack_style *style,
 		 enum format format, FILE *out)

@@ -1,4 +1,4 @@
-#include "libtrace/fmt/stack_merge.h"
+#include "libtrace/profile/stack_merge.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 
 void stack_folded__write(const struct stack_profile *profile, const struct stack_style *style,
 			 FILE *out);

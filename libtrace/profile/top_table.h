@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/base/pool.h"
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 
 /* "Recent" means this many updates. */
 #define TOP_RECENT_UPDATES 5

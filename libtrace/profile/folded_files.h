@@ -1,7 +1,7 @@
 /* The files of folded stacks that a command line names. */
 #pragma once
 
-#include "libtrace/model/flame_graph.h"
+#include "libtrace/profile/flame_graph.h"
 
 /*
  * Adds a file, or standard input for "-", to one series. Warns of skipped lines, and reports its

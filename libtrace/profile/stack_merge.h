@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/base/pool.h"
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 
 /*
  * A field as the format prints it, which the caller frees. A frame's text must depend on nothing

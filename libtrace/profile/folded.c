@@ -1,10 +1,10 @@
-#include "libtrace/input/folded.h"
+#include "libtrace/profile/folded.h"
 
 #include <string.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/base/vec.h"
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 
 #define STACK_TRUNCATED_NAME "[truncated]"
 #define STACK_DELIMITER_NAME "-"

@@ -1,11 +1,11 @@
-#include "libtrace/fmt/stack_text.h"
+#include "libtrace/profile/stack_text.h"
 
 #include <inttypes.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/stack_merge.h"
+#include "libtrace/profile/stack_merge.h"
 
 #define NUMBER_TEXT_SIZE 24
 

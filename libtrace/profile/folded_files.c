@@ -1,7 +1,7 @@
-#include "libtrace/report/folded_files.h"
+#include "libtrace/profile/folded_files.h"
 
 #include "libtrace/base/log.h"
-#include "libtrace/input/folded.h"
+#include "libtrace/profile/folded.h"
 #include "libtrace/io/input_file.h"
 
 static int conclude(const struct input_file *file, int err, const struct line_tally *lines,

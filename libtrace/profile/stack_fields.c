@@ -1,4 +1,4 @@
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/macros.h"

@@ -4,7 +4,7 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/pool.h"
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 
 #define FLAME_ROOT 0
 

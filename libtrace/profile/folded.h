@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/io/line.h"
-#include "libtrace/model/flame_graph.h"
+#include "libtrace/profile/flame_graph.h"
 
 #define FOLDED_MAX_LINE_BYTES (4 << 20)
 #define FOLDED_MAX_FRAMES 8192

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/model/flame_graph.h"
+#include "libtrace/profile/flame_graph.h"
 
 /* A still picture with no script. Boxes too narrow to see are left out. */
 void flame_svg__write(const struct flame_graph *graph, FILE *out);

@@ -1,8 +1,8 @@
 /* Makes flame graphs, and their headings, from what was measured. */
 #pragma once
 
-#include "libtrace/model/flame_graph.h"
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/flame_graph.h"
+#include "libtrace/profile/stack_profile.h"
 
 /* Finished, and ready to draw. */
 struct flame_graph *flame_source__from_profile(const struct stack_profile *profile,

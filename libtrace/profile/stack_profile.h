@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "libtrace/model/frame.h"
+#include "libtrace/profile/frame.h"
 
 struct task_stacks {
 	/* Or a marker that stands for no task, such as "[lost]" or "[irq]"; the ids are then 0. */

@@ -1,4 +1,4 @@
-#include "libtrace/fmt/top_table.h"
+#include "libtrace/profile/top_table.h"
 
 #include <string.h>
 

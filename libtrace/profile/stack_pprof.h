@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/model/stack_profile.h"
+#include "libtrace/profile/stack_profile.h"
 
 /* 0, or -ENOMEM if the compressor cannot start. */
 int stack_pprof__write(const struct stack_profile *profile, FILE *out);

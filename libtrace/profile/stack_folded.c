@@ -1,4 +1,4 @@
-#include "libtrace/fmt/stack_folded.h"
+#include "libtrace/profile/stack_folded.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
-#include "libtrace/fmt/stack_merge.h"
+#include "libtrace/profile/stack_merge.h"
 
 #define DIGITS "0123456789"
 

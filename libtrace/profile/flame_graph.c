@@ -1,4 +1,4 @@
-#include "libtrace/model/flame_graph.h"
+#include "libtrace/profile/flame_graph.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* The colours of a flame graph's boxes, and their key. The page is given them as data. */
 #pragma once
 
-#include "libtrace/model/flame_graph.h"
+#include "libtrace/profile/flame_graph.h"
 
 /* A comparison's scale runs from a quarter to four times, with grey in the middle. */
 #define FLAME_SCALE_STEPS 17

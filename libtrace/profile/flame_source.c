@@ -1,4 +1,4 @@
-#include "libtrace/picture/flame_source.h"
+#include "libtrace/profile/flame_source.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/io/timestamp.h"
-#include "libtrace/model/stack_fields.h"
+#include "libtrace/profile/stack_fields.h"
 
 struct builder {
 	struct flame_graph *graph;
