@@ -5,7 +5,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/run_queue.h"
 #include "libtrace/report/hist_report.h"
-#include "libtrace/sys/cgroup_names.h"
+#include "libtrace/target/cgroup_names.h"
 #include "runqlat.skel.h"
 
 static struct session_options session_options = { .output.formats = HIST_FORMATS };

@@ -6,7 +6,7 @@
 
 #include "libtrace/io/outlet.h"
 #include "libtrace/kern/schedule.h"
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 
 /* The stages of a run, in order. */
 enum run_stage {

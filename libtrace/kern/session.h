@@ -13,7 +13,7 @@
 #include "libtrace/cli/cli.h"
 #include "libtrace/io/output.h"
 #include "libtrace/kern/schedule.h"
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 
 struct session_options {
 	struct schedule schedule;

@@ -1,7 +1,7 @@
 /* Finds the program or library that a user probe names. */
 #pragma once
 
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 #include "libtrace/sym/target_files.h"
 #include "libtrace/sys/procmaps.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/abi/probe.h"
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 #include "libtrace/probe/binary.h"
 #include "libtrace/probe/matcher.h"
 #include "libtrace/probe/prototypes.h"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 #include "libtrace/states/ledger.h"
 
 struct state_window {

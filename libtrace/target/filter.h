@@ -7,7 +7,7 @@
 #include <bpf/libbpf.h>
 
 #include "libtrace/sys/loop.h"
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 
 struct filter;
 

@@ -1,4 +1,4 @@
-#include "libtrace/kern/filter.h"
+#include "libtrace/target/filter.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/io/output.h"
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 
 /* Gives the output its filter, if the format has a use for one. */
 void run_filter__describe(const struct target_options *targets, struct output *output);

@@ -1,4 +1,4 @@
-#include "libtrace/sys/cgroup_names.h"
+#include "libtrace/target/cgroup_names.h"
 
 #include <fts.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "libtrace/kern/run_filter.h"
+#include "libtrace/target/run_filter.h"
 
 #include <string.h>
 

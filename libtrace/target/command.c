@@ -1,4 +1,4 @@
-#include "libtrace/kern/command.h"
+#include "libtrace/target/command.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -7,7 +7,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/kern/loading.h"
+#include "libtrace/target/loading.h"
 #include "libtrace/kern/signals.h"
 
 /* Ctrl-C reaches the command too, which gets this long to exit. */

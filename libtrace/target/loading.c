@@ -1,4 +1,4 @@
-#include "libtrace/kern/loading.h"
+#include "libtrace/target/loading.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "libtrace/kern/targets.h"
+#include "libtrace/target/targets.h"
 
 #include <glob.h>
 #include <string.h>
