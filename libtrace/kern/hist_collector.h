@@ -3,7 +3,7 @@
 
 #include "bpf/abi/hist_store.h"
 #include "libtrace/base/table.h"
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/model/hist.h"
 
 /* How many groups to make room for. */

@@ -1,7 +1,7 @@
 /* Sets up bpf/runqlat.bpf.c, for any tool that opens its skeleton. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 /*
  * Call it before session__start(). With timestamps_only, or where the scheduler keeps no accounts,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/kern/counters.h"
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 #define SAMPLER_ALL_CPUS (-1)
 #define SAMPLER_DEFAULT_HZ 49

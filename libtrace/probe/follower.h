@@ -10,7 +10,7 @@
 #pragma once
 
 #include "bpf/abi/follow.h" /* skeletons need it */
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/probe/attach.h"
 
 struct follower;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/probe/follower.h"
 #include "libtrace/probe/heirs.h"
 #include "libtrace/probe/user_calls.h"

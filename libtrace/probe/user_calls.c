@@ -7,7 +7,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/kern/ring.h"
+#include "libtrace/session/ring.h"
 #include "libtrace/probe/abandoned_calls.h"
 #include "libtrace/probe/return_sites.h"
 

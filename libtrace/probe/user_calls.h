@@ -1,7 +1,7 @@
 /* User space's part in pairing a user function's entry with its end: bpf/lib/user_calls.bpf.h. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/probe/follower.h"
 
 struct user_calls;

@@ -1,7 +1,7 @@
 /* What the tools that print a line for each event share. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 /* Flushes the session's output often enough to be read live, which costs less than once a line. */
 int event_stream__keep_flushing(struct session *session);

@@ -9,7 +9,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/kern/ring.h"
+#include "libtrace/session/ring.h"
 #include "libtrace/stacks/perf_map_watch.h"
 #include "libtrace/stacks/stack_snapshot.h"
 #include "libtrace/sys/counters.h"

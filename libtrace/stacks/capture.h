@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/kern/loss.h"
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/stacks/naming.h"
 #include "libtrace/stacks/options.h"
 #include "libtrace/stacks/runtime_scout.h"

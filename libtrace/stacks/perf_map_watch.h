@@ -1,7 +1,7 @@
 /* Tells BPF which file is each process's perf map, as bpf/abi/perf_map.h needs. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/sym/perf_map.h"
 
 /* Comes once the object is loaded. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 #include "libtrace/runtime/runtimes.h"
 
 struct runtime_scout {

@@ -12,7 +12,7 @@
 #include "libtrace/kern/iterator.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/kern/ring.h"
+#include "libtrace/session/ring.h"
 #include "libtrace/states/calls.h"
 #include "libtrace/states/state_format.h"
 #include "libtrace/sys/host.h"

@@ -1,7 +1,7 @@
 /* The whole run of tstates. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 #define STATES_TOP_DEFAULT (-1)
 

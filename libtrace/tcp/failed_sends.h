@@ -1,7 +1,7 @@
 /* The probe for retransmissions that never left the host, where the tracepoint omits them. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 struct failed_sends {
 	struct bpf_program *program;

@@ -11,7 +11,7 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/kern/ring.h"
+#include "libtrace/session/ring.h"
 #include "libtrace/tcp/failed_sends.h"
 #include "libtrace/tcp/socket_owners.h"
 

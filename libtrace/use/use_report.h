@@ -1,7 +1,7 @@
 /* The whole run of usecheck. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 /* The objects of runqlat, biolatency, tcpretrans and unwanted.bpf.c, opened in the session. */
 struct use_probes {

@@ -12,7 +12,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
 #include "libtrace/io/output.h"
-#include "libtrace/kern/schedule.h"
+#include "libtrace/session/schedule.h"
 #include "libtrace/target/targets.h"
 
 struct session_options {

@@ -1,4 +1,4 @@
-#include "libtrace/kern/signals.h"
+#include "libtrace/session/signals.h"
 
 #include <errno.h>
 #include <signal.h>

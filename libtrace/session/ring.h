@@ -1,7 +1,7 @@
 /* A BPF ring buffer that the session's loop drains. Each function reports its failure. */
 #pragma once
 
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 struct ring;
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "libtrace/io/outlet.h"
-#include "libtrace/kern/schedule.h"
+#include "libtrace/session/schedule.h"
 #include "libtrace/target/targets.h"
 
 /* The stages of a run, in order. */

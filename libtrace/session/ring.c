@@ -1,4 +1,4 @@
-#include "libtrace/kern/ring.h"
+#include "libtrace/session/ring.h"
 
 #include <bpf/bpf.h>
 

@@ -1,4 +1,4 @@
-#include "libtrace/kern/schedule.h"
+#include "libtrace/session/schedule.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-#include "libtrace/kern/cutoff.h"
+#include "libtrace/session/cutoff.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/kern/signals.h"
+#include "libtrace/session/signals.h"
 #include "libtrace/sys/procinfo.h"
 
 #define NEVER UINT64_MAX

@@ -1,4 +1,4 @@
-#include "libtrace/kern/session.h"
+#include "libtrace/session/session.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/target/command.h"
 #include "libtrace/kern/core_types.h"
-#include "libtrace/kern/cutoff.h"
+#include "libtrace/session/cutoff.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/target/filter.h"
 #include "libtrace/kern/host_report.h"
@@ -19,7 +19,7 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/target/run_filter.h"
-#include "libtrace/kern/signals.h"
+#include "libtrace/session/signals.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/timens.h"
 
