@@ -1,6 +1,6 @@
 /* biolatency: how long block I/O takes. */
 #include "libtrace/kern/block.h"
-#include "libtrace/report/hist_report.h"
+#include "libtrace/hist/hist_report.h"
 
 #include "biolatency.skel.h"
 

@@ -1,6 +1,6 @@
 /* heatmap: draws the snapshots of the histogram tools over time. */
-#include "libtrace/report/heat_output.h"
-#include "libtrace/report/snapshot_files.h"
+#include "libtrace/hist/heat_output.h"
+#include "libtrace/hist/snapshot_files.h"
 
 static struct snapshot_files files;
 static struct merge_rule rule;

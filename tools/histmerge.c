@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "libtrace/base/log.h"
-#include "libtrace/fmt/hist_text.h"
-#include "libtrace/model/snapshot_merger.h"
-#include "libtrace/report/hist_output.h"
-#include "libtrace/report/snapshot_files.h"
+#include "libtrace/hist/hist_text.h"
+#include "libtrace/hist/snapshot_merger.h"
+#include "libtrace/hist/hist_output.h"
+#include "libtrace/hist/snapshot_files.h"
 
 #define UNIT_AS_RECORDED ((enum hist_unit) - 1)
 

@@ -4,7 +4,7 @@
 #include "bpf/abi/runqlat.h"
 #include "bpf/abi/unwanted.h"
 #include "libtrace/base/clock.h"
-#include "libtrace/kern/hist_collector.h"
+#include "libtrace/hist/hist_collector.h"
 #include "libtrace/use/use_report.h"
 
 #include "biolatency.skel.h"

@@ -4,7 +4,7 @@
 "use strict";
 
 /**
- * What libtrace/picture/heat_svg.c writes. Positions are in the picture's own units.
+ * What libtrace/hist/heat_svg.c writes. Positions are in the picture's own units.
  * @typedef {object} HeatColumn
  * @property {number} left
  * @property {number} right

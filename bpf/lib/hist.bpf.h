@@ -1,4 +1,4 @@
-/* Records durations in histograms. libtrace/kern/hist_collector.h reads them. */
+/* Records durations in histograms. libtrace/hist/hist_collector.h reads them. */
 #pragma once
 
 #include "bpf/abi/hist_store.h"

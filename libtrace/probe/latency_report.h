@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/probe/probes.h"
-#include "libtrace/report/hist_report.h"
+#include "libtrace/hist/hist_report.h"
 
 /* Joins the probes to the session and runs it. Returns what a tool's run() should. */
 int latency_report__run(struct probes *probes, struct session *session,

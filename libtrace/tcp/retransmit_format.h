@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/fmt/prom.h"
+#include "libtrace/hist/prom.h"
 #include "libtrace/model/retransmit.h"
 
 struct retransmit_style {

@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "libtrace/input/snapshots.h"
-#include "libtrace/picture/heat_picture.h"
+#include "libtrace/hist/snapshots.h"
+#include "libtrace/hist/heat_picture.h"
 
 static int add(struct snapshot *snapshot, void *map)
 {

@@ -3,11 +3,11 @@
 #include <assert.h>
 
 #include "libtrace/base/owned.h"
-#include "libtrace/fmt/hist_json.h"
-#include "libtrace/fmt/hist_text.h"
-#include "libtrace/fmt/prom.h"
-#include "libtrace/input/snapshots.h"
-#include "libtrace/model/snapshot_merger.h"
+#include "libtrace/hist/hist_json.h"
+#include "libtrace/hist/hist_text.h"
+#include "libtrace/hist/prom.h"
+#include "libtrace/hist/snapshots.h"
+#include "libtrace/hist/snapshot_merger.h"
 
 static int add(struct snapshot *snapshot, void *merger)
 {

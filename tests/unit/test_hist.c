@@ -4,7 +4,7 @@
 #include "bpf/abi/io_timer.h"
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/fmt/hist_text.h"
+#include "libtrace/hist/hist_text.h"
 #include "libtrace/io/json.h"
 #include "libtrace/io/timestamp.h"
 #include "tests/unit/unit.h"

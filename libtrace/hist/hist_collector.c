@@ -1,0 +1,230 @@
+#include "libtrace/hist/hist_collector.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/kern/features.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/kern/object.h"
+
+#define BATCH_ROWS 256
+#define WRITER_POLL_US 100
+#define WRITER_WAIT_NS NSEC_PER_SEC
+
+static const struct {
+	uint32_t rows_per_cpu;
+	uint32_t shared_rows_on_demand, shared_rows_preallocated;
+} sizes[] = {
+	/* Only a program that interrupts another needs the shared map here. */
+	[HIST_ONE_GROUP] = { 64, HIST_SIDES *HIST_ROWS, HIST_SIDES *HIST_ROWS },
+	[HIST_FEW_GROUPS] = { 128, 32768, 8192 },
+	[HIST_MANY_GROUPS] = { 128, 131072, 65536 },
+};
+
+struct hist_collector {
+	const struct bpf_object *object;
+	uint32_t cpu_count, rows_per_cpu, shared_rows;
+	volatile struct hist_cpu *cpus;
+	struct hist_row *cpu_rows;
+	uint64_t without_room, unpaired; /* as of the last interval */
+};
+
+static size_t cpus_size(const struct hist_collector *collector)
+{
+	return collector->cpu_count * sizeof(struct hist_cpu);
+}
+
+static size_t cpu_row_count(const struct hist_collector *collector)
+{
+	return (size_t)collector->cpu_count * HIST_SIDES * collector->rows_per_cpu;
+}
+
+static void *map_array(const struct bpf_object *object, const char *name, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    object__map_fd(object, name), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int on_loaded(void *context)
+{
+	struct hist_collector *collector = context;
+
+	collector->cpus = map_array(collector->object, "hist_cpus", cpus_size(collector));
+	collector->cpu_rows = map_array(collector->object, "hist_cpu_rows",
+					cpu_row_count(collector) * sizeof(struct hist_row));
+	if (!collector->cpus || !collector->cpu_rows)
+		return log_errno(-errno, "cannot map the histograms");
+	return 0;
+}
+
+static uint32_t size_shared_map(const struct bpf_object *object, enum hist_scale scale,
+				uint32_t rows)
+{
+	/* A map that grows under the scheduler's locks is safe only with BPF's own allocator. */
+	bool on_demand = scale != HIST_ONE_GROUP && features__has_function("bpf_mem_cache_alloc");
+
+	if (on_demand)
+		bpf_map__set_map_flags(bpf_object__find_map_by_name(object, "hist_shared"),
+				       BPF_F_NO_PREALLOC);
+	if (!rows)
+		rows = on_demand ? sizes[scale].shared_rows_on_demand
+				 : sizes[scale].shared_rows_preallocated;
+	object__resize_map(object, "hist_shared", rows);
+	return rows;
+}
+
+struct hist_collector *hist_collector__new(struct session *session, const struct bpf_object *object,
+					   enum hist_scale scale, uint32_t shared_rows)
+{
+	static const struct session_hooks hooks = { .loaded = on_loaded };
+	struct hist_collector *collector = MEM_NEW(struct hist_collector);
+	int cpu_count = libbpf_num_possible_cpus();
+
+	collector->object = object;
+	collector->cpu_count = MAX(cpu_count, 1);
+	collector->rows_per_cpu = sizes[scale].rows_per_cpu;
+	collector->shared_rows = size_shared_map(object, scale, shared_rows);
+	*OBJECT_GLOBAL(object, __u32, "hist_rows_per_cpu") = collector->rows_per_cpu;
+	object__resize_map(object, "hist_cpus", collector->cpu_count);
+	object__resize_map(object, "hist_cpu_rows", (uint32_t)cpu_row_count(collector));
+	session__hook(session, &hooks, collector);
+	return collector;
+}
+
+void hist_collector__free(struct hist_collector *collector)
+{
+	if (!collector)
+		return;
+	if (collector->cpus)
+		munmap((void *)collector->cpus, cpus_size(collector));
+	if (collector->cpu_rows)
+		munmap(collector->cpu_rows, cpu_row_count(collector) * sizeof(struct hist_row));
+	free(collector);
+}
+
+uint32_t hist_collector__shared_rows(const struct hist_collector *collector)
+{
+	return collector->shared_rows;
+}
+
+bool hist_collector__is_short_of_memory(const struct hist_collector *collector)
+{
+	return bpf_map__max_entries(bpf_object__find_map_by_name(
+		       collector->object, "hist_shared")) < collector->shared_rows;
+}
+
+void hist_interval__done(struct hist_interval *interval)
+{
+	TABLE_FOR_EACH(&interval->groups, i)
+		hist__done(&((struct hist_group *)table__value(&interval->groups, i))->hist);
+	table__done(&interval->groups);
+}
+
+/* Returns the side that was in use, once no program writes to it. */
+static uint32_t change_sides(struct hist_collector *collector)
+{
+	__u32 *side = OBJECT_GLOBAL(collector->object, __u32, "hist_side");
+	uint32_t old_side = __atomic_fetch_xor(side, 1, __ATOMIC_SEQ_CST);
+	uint64_t deadline_ns = clock__monotonic_ns() + WRITER_WAIT_NS;
+
+	/* Programs use no memory barrier, so a count of writers can show a moment late. */
+	usleep(WRITER_POLL_US);
+	for (uint32_t cpu = 0; cpu < collector->cpu_count; cpu++) {
+		while (collector->cpus[cpu].writers && clock__monotonic_ns() < deadline_ns)
+			usleep(WRITER_POLL_US);
+	}
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return old_side;
+}
+
+static void add_row(struct hist_interval *interval, const struct hist_key *key,
+		    const struct hist_row *row)
+{
+	struct hist_group *group = table__insert(&interval->groups, &key->group, NULL);
+	struct hist *hist = &group->hist;
+
+	for (uint32_t column = 0; column < HIST_COLUMNS; column++) {
+		uint32_t bucket = (key->row_plus_one - 1) * HIST_COLUMNS + column;
+
+		hist__add_to_bucket(hist, bucket, row->counts[column]);
+		/* With the map full, two CPUs can race to raise a maximum, and the lesser win. */
+		if (row->counts[column])
+			hist->max_ns = MAX(hist->max_ns, hist__bucket_low_ns(bucket));
+	}
+	hist->sum_ns += row->sum_ns;
+	hist->max_ns = MAX(hist->max_ns, row->max_ns);
+	if (row->name[0])
+		memcpy(group->name, row->name, sizeof(group->name) - 1);
+}
+
+static void take_cpu_rows(struct hist_collector *collector, uint32_t side,
+			  struct hist_interval *interval)
+{
+	for (size_t cpu = 0; cpu < collector->cpu_count; cpu++) {
+		struct hist_row *row =
+			collector->cpu_rows + (cpu * HIST_SIDES + side) * collector->rows_per_cpu;
+
+		for (uint32_t i = 0; i < collector->rows_per_cpu; i++, row++) {
+			if (row->key.row_plus_one) {
+				add_row(interval, &row->key, row);
+				*row = (struct hist_row){};
+			}
+		}
+	}
+}
+
+static int take_shared_rows(struct hist_collector *collector, uint32_t side,
+			    struct hist_interval *interval)
+{
+	OWNED_MEM struct hist_key *keys = mem__resize(NULL, BATCH_ROWS, sizeof(*keys));
+	OWNED_MEM struct hist_row *rows = mem__resize(NULL, BATCH_ROWS, sizeof(*rows));
+	int fd = object__map_fd(collector->object, "hist_shared");
+	uint32_t position = 0;
+
+	for (bool more = true; more;) {
+		uint32_t count = BATCH_ROWS;
+		int err = bpf_map_lookup_batch(fd, &position, &position, keys, rows, &count, NULL);
+
+		if (err && err != -ENOENT)
+			return err;
+		more = !err;
+		for (uint32_t i = 0; i < count; i++) {
+			if (keys[i].side % HIST_SIDES != side)
+				continue;
+			add_row(interval, &keys[i], &rows[i]);
+			err = bpf_map_delete_elem(fd, &keys[i]);
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
+static uint64_t take_loss(const struct bpf_object *object, enum loss_kind kind, uint64_t *taken)
+{
+	uint64_t before = *taken;
+
+	*taken = MAX(before, loss__read(object, kind));
+	return *taken - before;
+}
+
+int hist_collector__take(struct hist_collector *collector, struct hist_interval *interval)
+{
+	uint32_t side = change_sides(collector);
+
+	interval->groups = TABLE_OF(uint64_t, struct hist_group);
+	interval->without_room =
+		take_loss(collector->object, LOSS_EVENTS, &collector->without_room);
+	interval->unpaired = take_loss(collector->object, LOSS_UNPAIRED, &collector->unpaired);
+	take_cpu_rows(collector, side, interval);
+
+	int err = take_shared_rows(collector, side, interval);
+
+	return err ? log_errno(err, "cannot read the histograms") : 0;
+}

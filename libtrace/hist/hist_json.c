@@ -1,0 +1,94 @@
+#include "libtrace/hist/hist_json.h"
+
+#include "libtrace/base/parse.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
+
+static void write_log2_rows(struct json *json, const struct snapshot *snapshot)
+{
+	struct log2_rows rows = hist__log2_rows(&snapshot->hist, snapshot->unit);
+
+	json__string(json, "val_type", hist_unit_names[snapshot->unit]);
+	json__begin_array(json, "data");
+	for (unsigned int row = 0; row < rows.count; row++) {
+		json__begin_object(json, NULL);
+		json__u64(json, "interval-start", log2_row__low(row));
+		json__u64(json, "interval-end", log2_row__high(row));
+		json__u64(json, "count", rows.counts[row]);
+		json__end_object(json);
+	}
+	json__end_array(json);
+}
+
+static void write_group(struct json *json, const struct group *group)
+{
+	for (unsigned int i = 0; i < group->count; i++) {
+		const struct label *label = &group->labels[i];
+		uint64_t number;
+
+		if (label->is_number && parse__u64(label->value, &number) == 0)
+			json__u64(json, label->name, number);
+		else
+			json__string(json, label->name, label->value);
+	}
+	json__begin_array(json, "group_by");
+	for (unsigned int i = 0; i < group->count; i++)
+		json__string(json, NULL, group->labels[i].name);
+	json__end_array(json);
+}
+
+static void write_watched(struct json *json, const struct group *watched)
+{
+	json__begin_object(json, "watched");
+	for (unsigned int i = 0; i < watched->count; i++)
+		json__string(json, watched->labels[i].name, watched->labels[i].value);
+	json__end_object(json);
+}
+
+static void write_statistics(struct json *json, const struct hist *hist)
+{
+	json__u64(json, "count", hist->count);
+	json__u64(json, "sum_ns", hist->sum_ns);
+	json__u64(json, "max_ns", hist->max_ns);
+	json__u64(json, "p50_ns", hist__percentile_ns(hist, 500));
+	json__u64(json, "p90_ns", hist__percentile_ns(hist, 900));
+	json__u64(json, "p99_ns", hist__percentile_ns(hist, 990));
+	json__u64(json, "p999_ns", hist__percentile_ns(hist, 999));
+}
+
+static void write_buckets(struct json *json, const struct hist *hist)
+{
+	json__begin_array(json, "buckets");
+	VEC_FOR_EACH(&hist->bins, bin) {
+		json__begin_array(json, NULL);
+		json__u64(json, NULL, hist__bucket_low_ns(bin->bucket));
+		json__u64(json, NULL, hist__bucket_high_ns(bin->bucket));
+		json__u64(json, NULL, bin->count);
+		json__end_array(json);
+	}
+	json__end_array(json);
+}
+
+void hist_json__write(const struct snapshot *snapshot, FILE *out)
+{
+	struct json json = JSON_TO(out);
+	char time[TIMESTAMP_SIZE];
+
+	json__begin_line(&json, snapshot->tool, snapshot->host);
+	if (snapshot->variant)
+		json__string(&json, "variant", snapshot->variant);
+	json__span(&json, snapshot->start_ns, snapshot->end_ns);
+	if (snapshot->observed_ns)
+		json__u64(&json, "observed_ns", snapshot->observed_ns);
+	json__string(&json, "ts", timestamp__local(snapshot->end_ns, time));
+	write_log2_rows(&json, snapshot);
+	write_group(&json, &snapshot->group);
+	if (snapshot->watched.count)
+		write_watched(&json, &snapshot->watched);
+	if (snapshot->comm)
+		json__string(&json, "comm", snapshot->comm);
+	write_statistics(&json, &snapshot->hist);
+	json__u64(&json, "lost", snapshot->lost);
+	write_buckets(&json, &snapshot->hist);
+	json__end_line(&json);
+}

@@ -1,0 +1,250 @@
+#include "libtrace/hist/prom.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
+
+#define INFINITE_BUCKET (PROM_BUCKETS - 1)
+#define HASH_BYTES 17
+
+const char *const prom_type_names[] = {
+	[PROM_COUNTER] = "counter",
+	[PROM_GAUGE] = "gauge",
+	[PROM_HISTOGRAM] = "histogram",
+	NULL,
+};
+
+static void drop_series(struct prom_metric *metric)
+{
+	VEC_FOR_EACH(&metric->series, series)
+		free(series->labels);
+	VEC_DONE(&metric->series);
+}
+
+void prom__done(struct prom *prom)
+{
+	VEC_FOR_EACH(&prom->metrics, metric) {
+		drop_series(metric);
+		free(metric->name);
+		free(metric->help);
+	}
+	VEC_DONE(&prom->metrics);
+}
+
+struct prom_metric *prom__metric(struct prom *prom, enum prom_type type, const char *name,
+				 const char *help)
+{
+	VEC_FOR_EACH(&prom->metrics, metric) {
+		if (strcmp(metric->name, name) == 0)
+			return metric;
+	}
+
+	struct prom_metric added = { mem__strdup(name), mem__strdup(help), .type = type,
+				     .max_series = prom->max_series ?: PROM_MAX_SERIES };
+
+	VEC_PUSH(&prom->metrics, added);
+	return &prom->metrics.items[prom->metrics.count - 1];
+}
+
+static struct prom_series *find_series(struct prom_metric *metric, const char *labels)
+{
+	VEC_FOR_EACH(&metric->series, series) {
+		if (strcmp(series->labels, labels) == 0)
+			return series;
+	}
+	return NULL;
+}
+
+void prom_metric__add_series(struct prom_metric *metric, const struct prom_series *series)
+{
+	const char *labels = series->labels;
+	struct prom_series *total = find_series(metric, labels);
+
+	if (!total && metric->series.count >= metric->max_series) {
+		labels = PROM_OVERFLOW_LABELS;
+		total = find_series(metric, labels);
+		metric->began_to_overflow |= !total && strcmp(series->labels, labels) != 0;
+	}
+	if (!total) {
+		VEC_PUSH(&metric->series, (struct prom_series){ .labels = mem__strdup(labels) });
+		total = &metric->series.items[metric->series.count - 1];
+	}
+	total->value += series->value;
+	for (size_t i = 0; i < PROM_BUCKETS; i++)
+		total->buckets[i] += series->buckets[i];
+}
+
+/* FNV-1a, which is the same in every run, keeps apart long values that begin alike. */
+static void shorten(const char *whole, char value[static PROM_MAX_LABEL_BYTES + 1])
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	if (snprintf(value, PROM_MAX_LABEL_BYTES + 1, "%s", whole) <= PROM_MAX_LABEL_BYTES)
+		return;
+	for (; *whole; whole++)
+		hash = (hash ^ (unsigned char)*whole) * 0x100000001b3;
+	snprintf(value + PROM_MAX_LABEL_BYTES - HASH_BYTES, HASH_BYTES + 1, "~%016" PRIx64, hash);
+}
+
+char *prom__format_labels(const struct group *group)
+{
+	char *text = mem__strdup("");
+
+	for (unsigned int i = 0; group && i < group->count; i++) {
+		char value[PROM_MAX_LABEL_BYTES + 1], escaped[2 * sizeof(value)], *end = escaped;
+		OWNED_MEM char *before = text;
+
+		shorten(group->labels[i].value, value);
+		text__make_printable(value);
+		for (const char *byte = value; *byte; byte++) {
+			if (*byte == '"' || *byte == '\\')
+				*end++ = '\\';
+			*end++ = *byte;
+		}
+		*end = '\0';
+		text = mem__printf("%s%s%s=\"%s\"", before, i ? "," : "", group->labels[i].name,
+				   escaped);
+	}
+	return text;
+}
+
+void prom_metric__add(struct prom_metric *metric, const struct group *group, prom_value value)
+{
+	OWNED_MEM char *labels = prom__format_labels(group);
+
+	prom_metric__add_series(metric, &(struct prom_series){ .labels = labels, .value = value });
+}
+
+void prom_metric__add_hist(struct prom_metric *metric, const struct group *group,
+			   const struct hist *hist)
+{
+	OWNED_MEM char *labels = prom__format_labels(group);
+	struct prom_series series = { .labels = labels, .value = PROM_SECONDS(hist->sum_ns) };
+
+	VEC_FOR_EACH(&hist->bins, bin) {
+		uint64_t high_ns = hist__bucket_high_ns(bin->bucket);
+
+		for (size_t i = 0; i < PROM_BUCKETS; i++) {
+			if (i == INFINITE_BUCKET || high_ns < NSEC_PER_USEC << i)
+				series.buckets[i] += PROM_COUNT(bin->count);
+		}
+	}
+	prom_metric__add_series(metric, &series);
+}
+
+static void add_coverage(struct prom *prom, const char *tool, const struct group *watched,
+			 uint64_t observed_ns, uint64_t lost)
+{
+	OWNED_MEM char *observed_name = mem__printf("tracewell_%s" PROM_OBSERVED_ENDING, tool);
+	OWNED_MEM char *lost_name = mem__printf("tracewell_%s" PROM_LOST_ENDING, tool);
+
+	prom_metric__add(prom__metric(prom, PROM_COUNTER, observed_name, "Time spent tracing."),
+			 watched, PROM_SECONDS(observed_ns));
+	prom_metric__add(prom__metric(prom, PROM_COUNTER, lost_name,
+				      "Events that happened while tracing and were not recorded."),
+			 watched, PROM_COUNT(lost));
+}
+
+void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost)
+{
+	add_coverage(prom, tool, NULL, observed_ns, lost);
+}
+
+void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
+			 bool are_grouped)
+{
+	if (!count)
+		return;
+
+	const char *variant = snapshots->variant;
+	OWNED_MEM char *measure =
+		mem__printf("%s%s%s", snapshots->tool, variant ? "_" : "", variant ?: "");
+	OWNED_MEM char *name = mem__printf("tracewell_%s_seconds", measure);
+	OWNED_MEM char *help = mem__printf("Latencies that %s measured.", snapshots->tool);
+	struct prom_metric *metric = prom__metric(prom, PROM_HISTOGRAM, name, help);
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (snapshots[i].hist.count || !are_grouped)
+			prom_metric__add_hist(metric, &snapshots[i].group, &snapshots[i].hist);
+		lost += snapshots[i].lost;
+	}
+	add_coverage(prom, measure,
+		     group__find(&snapshots->watched, "function") ? &snapshots->watched : NULL,
+		     snapshot__observed_ns(snapshots), lost);
+}
+
+int prom__merge(struct prom *into, const struct prom *from)
+{
+	VEC_FOR_EACH(&from->metrics, metric) {
+		struct prom_metric *total =
+			prom__metric(into, metric->type, metric->name, metric->help);
+
+		if (total->type != metric->type)
+			return -EINVAL;
+		if (total->type == PROM_GAUGE)
+			drop_series(total);
+		VEC_FOR_EACH(&metric->series, series)
+			prom_metric__add_series(total, series);
+	}
+	return 0;
+}
+
+static void write_decimal(prom_value value, FILE *out)
+{
+	uint32_t fraction = (uint32_t)(value % PROM_COUNT(1));
+	int digits = 9;
+
+	fprintf(out, "%" PRIu64, (uint64_t)MIN(value / PROM_COUNT(1), UINT64_MAX));
+	if (!fraction)
+		return;
+	for (; fraction % 10 == 0; fraction /= 10)
+		digits--;
+	fprintf(out, ".%0*" PRIu32, digits, fraction);
+}
+
+static void write_sample(const char *name, const char *suffix, const char *labels, prom_value value,
+			 FILE *out)
+{
+	fprintf(out, *labels ? "%s%s{%s} " : "%s%s%s ", name, suffix, labels);
+	write_decimal(value, out);
+	putc('\n', out);
+}
+
+static void write_histogram(const char *name, const struct prom_series *series, FILE *out)
+{
+	for (size_t i = 0; i < PROM_BUCKETS; i++) {
+		fprintf(out, "%s_bucket{%s%sle=\"", name, series->labels,
+			*series->labels ? "," : "");
+		if (i == INFINITE_BUCKET)
+			fputs("+Inf", out);
+		else
+			write_decimal(PROM_SECONDS(NSEC_PER_USEC << i), out);
+		fputs("\"} ", out);
+		write_decimal(series->buckets[i], out);
+		putc('\n', out);
+	}
+	write_sample(name, "_sum", series->labels, series->value, out);
+	write_sample(name, "_count", series->labels, series->buckets[INFINITE_BUCKET], out);
+}
+
+void prom__write(const struct prom *prom, FILE *out)
+{
+	fprintf(out, PROM_FIRST_LINE_STEM "%d\n", PROM_FORMAT);
+	VEC_FOR_EACH(&prom->metrics, metric) {
+		fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help,
+			metric->name, prom_type_names[metric->type]);
+		VEC_FOR_EACH(&metric->series, series) {
+			if (metric->type == PROM_HISTOGRAM)
+				write_histogram(metric->name, series, out);
+			else
+				write_sample(metric->name, "", series->labels, series->value, out);
+		}
+	}
+	fputs(PROM_LAST_LINE "\n", out);
+}

@@ -1,0 +1,225 @@
+#include "libtrace/hist/snapshot_json.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "libtrace/base/macros.h"
+#include "libtrace/base/text.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
+
+#define LARGEST_EXACT_DOUBLE 9007199254740992.0
+#define MAX_WORD_BYTES 64
+#define WORD_START "abcdefghijklmnopqrstuvwxyz"
+
+struct parser {
+	const json_t *object;
+	struct pool *pool;
+	const char *key; /* the last one asked for, and so the one at fault */
+};
+
+static const json_t *field(struct parser *parser, const char *key)
+{
+	parser->key = key;
+	return json_object_get(parser->object, key);
+}
+
+/* Some JSON tools rewrite 1000000 as 1e6, or 5 as 5.0. */
+static bool as_count(const json_t *value, uint64_t *ret_count)
+{
+	double real = json_real_value(value);
+
+	if (json_is_integer(value) && json_integer_value(value) >= 0) {
+		*ret_count = (uint64_t)json_integer_value(value);
+		return true;
+	}
+	if (!json_is_real(value) || real < 0 || real > LARGEST_EXACT_DOUBLE)
+		return false;
+	*ret_count = (uint64_t)real;
+	return (double)*ret_count == real;
+}
+
+static bool get_count(struct parser *parser, const char *key, uint64_t *ret_count)
+{
+	return as_count(field(parser, key), ret_count);
+}
+
+static bool get_text(struct parser *parser, const char *key, const char **ret_text)
+{
+	const char *text = json_string_value(field(parser, key));
+
+	*ret_text = text ? pool__string(parser->pool, text) : NULL;
+	return text;
+}
+
+/* Words become parts of metric names, label names and keys. */
+static bool is_word(const char *text)
+{
+	return strspn(text, WORD_START) && !text[strspn(text, WORD_START "0123456789_")] &&
+	       strlen(text) <= MAX_WORD_BYTES;
+}
+
+static bool get_word(struct parser *parser, const char *key, const char **ret_word)
+{
+	return get_text(parser, key, ret_word) && is_word(*ret_word);
+}
+
+static bool get_time(struct parser *parser, const char *key, uint64_t *ret_ns)
+{
+	const char *text = json_string_value(field(parser, key));
+
+	return text && timestamp__parse(text, ret_ns) == 0;
+}
+
+static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
+{
+	const char *name = json_string_value(field(parser, "val_type"));
+
+	for (*ret_unit = 0; name && hist_unit_names[*ret_unit]; (*ret_unit)++) {
+		if (strcmp(name, hist_unit_names[*ret_unit]) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Such a name would be written twice in a JSON line or among a metric's labels. */
+static bool is_reserved(const char *name)
+{
+	static const char *const reserved[] = { "ts",	"val_type", "comm",	"schema",
+						"tool", "variant",  "host",	"start",
+						"end",	"count",    "lost",	"data",
+						"le",	"buckets",  "group_by", "watched" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
+		if (strcmp(name, reserved[i]) == 0)
+			return true;
+	}
+	return text__ends_with(name, "_ns");
+}
+
+static bool get_label(struct parser *parser, const char *name, struct label *label)
+{
+	const json_t *value = json_object_get(parser->object, name);
+	char digits[24];
+	uint64_t number;
+
+	label->name = pool__string(parser->pool, name);
+	label->is_number = as_count(value, &number);
+	if (label->is_number)
+		snprintf(digits, sizeof(digits), "%" PRIu64, number);
+	else if (!json_is_string(value))
+		return false;
+	label->value =
+		pool__string(parser->pool, label->is_number ? digits : json_string_value(value));
+	return true;
+}
+
+static bool get_group(struct parser *parser, struct group *group)
+{
+	const json_t *names = field(parser, "group_by");
+
+	if (!json_is_array(names) || json_array_size(names) > GROUP_MAX_LABELS)
+		return false;
+	for (; group->count < json_array_size(names); group->count++) {
+		const char *name = json_string_value(json_array_get(names, group->count));
+
+		if (!name || !is_word(name) || is_reserved(name) || group__find(group, name) ||
+		    !get_label(parser, name, &group->labels[group->count]))
+			return false;
+	}
+	return true;
+}
+
+/* In a fixed order, whatever has become of the keys'. */
+static bool get_watched(struct parser *parser, struct group *watched)
+{
+	static const char *const names[] = { "function", "pattern", "until", "where" };
+	const json_t *object = field(parser, "watched");
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) && watched->count < GROUP_MAX_LABELS; i++) {
+		const char *value = json_string_value(json_object_get(object, names[i]));
+
+		if (value)
+			watched->labels[watched->count++] =
+				(struct label){ .name = names[i],
+						.value = pool__string(parser->pool, value) };
+	}
+	return !object || json_is_object(object);
+}
+
+static bool get_buckets(struct parser *parser, struct hist *hist)
+{
+	const json_t *buckets = field(parser, "buckets");
+
+	for (size_t i = 0; i < json_array_size(buckets); i++) {
+		const json_t *triple = json_array_get(buckets, i);
+		uint64_t low_ns, high_ns, count;
+
+		if (!as_count(json_array_get(triple, 0), &low_ns) ||
+		    !as_count(json_array_get(triple, 1), &high_ns) ||
+		    !as_count(json_array_get(triple, 2), &count))
+			return false;
+
+		uint32_t bucket = hist_bucket(low_ns);
+
+		if (low_ns != hist__bucket_low_ns(bucket) ||
+		    high_ns != hist__bucket_high_ns(bucket) || count > INT64_MAX - hist->count)
+			return false;
+		hist__add_to_bucket(hist, bucket, count);
+	}
+	return json_is_array(buckets);
+}
+
+/* The totals must be ones that the buckets allow. */
+static bool get_totals(struct parser *parser, struct hist *hist)
+{
+	unsigned __int128 least_sum_ns = 0, most_sum_ns = 0;
+	uint32_t top_bucket = 0;
+	uint64_t count;
+
+	VEC_FOR_EACH(&hist->bins, bin) {
+		least_sum_ns += (unsigned __int128)bin->count * hist__bucket_low_ns(bin->bucket);
+		most_sum_ns += (unsigned __int128)bin->count * hist__bucket_high_ns(bin->bucket);
+		top_bucket = bin->bucket;
+	}
+	return get_count(parser, "count", &count) && count == hist->count &&
+	       get_count(parser, "sum_ns", &hist->sum_ns) && hist->sum_ns >= least_sum_ns &&
+	       hist->sum_ns <= most_sum_ns && get_count(parser, "max_ns", &hist->max_ns) &&
+	       hist_bucket(hist->max_ns) == top_bucket;
+}
+
+static bool get_origin(struct parser *parser, struct snapshot *snapshot)
+{
+	return get_word(parser, "tool", &snapshot->tool) &&
+	       (!field(parser, "variant") || get_word(parser, "variant", &snapshot->variant)) &&
+	       (!field(parser, "comm") || get_text(parser, "comm", &snapshot->comm)) &&
+	       get_text(parser, "host", &snapshot->host) && get_group(parser, &snapshot->group) &&
+	       get_watched(parser, &snapshot->watched);
+}
+
+static bool get_span(struct parser *parser, struct snapshot *snapshot)
+{
+	return get_time(parser, "start", &snapshot->start_ns) &&
+	       get_time(parser, "end", &snapshot->end_ns) &&
+	       snapshot->end_ns >= snapshot->start_ns &&
+	       (!field(parser, "observed_ns") ||
+		get_count(parser, "observed_ns", &snapshot->observed_ns));
+}
+
+int snapshot_json__parse(const json_t *object, struct pool *pool, struct snapshot *snapshot,
+			 const char **ret_key)
+{
+	struct parser parser = { .object = object, .pool = pool };
+	uint64_t schema = 0;
+
+	if (get_count(&parser, "schema", &schema) && schema > JSON_SCHEMA)
+		return -EPROTONOSUPPORT;
+	if (schema && get_origin(&parser, snapshot) && get_span(&parser, snapshot) &&
+	    get_unit(&parser, &snapshot->unit) && get_count(&parser, "lost", &snapshot->lost) &&
+	    get_buckets(&parser, &snapshot->hist) && get_totals(&parser, &snapshot->hist))
+		return 0;
+	*ret_key = parser.key;
+	return -EBADMSG;
+}
