@@ -8,7 +8,7 @@
 #include "libtrace/session/ring.h"
 #include "libtrace/session/signals.h"
 #include "libtrace/probe/event_format.h"
-#include "libtrace/report/event_stream.h"
+#include "libtrace/events/event_stream.h"
 #include "libtrace/report/stack_report.h"
 #include "libtrace/report/stack_summary.h"
 #include "libtrace/sys/memory_budget.h"

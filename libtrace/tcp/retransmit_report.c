@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "libtrace/base/log.h"
-#include "libtrace/report/event_stream.h"
+#include "libtrace/events/event_stream.h"
 #include "libtrace/hist/textfile.h"
 #include "libtrace/sym/kernel_symbols.h"
 #include "libtrace/sys/host.h"

@@ -1,4 +1,4 @@
-#include "libtrace/report/event_stream.h"
+#include "libtrace/events/event_stream.h"
 
 #include "libtrace/base/clock.h"
 #include "libtrace/sys/timens.h"
