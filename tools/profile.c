@@ -1,6 +1,6 @@
 /* profile: where CPU time goes, by sampling stacks on a timer or at another event. */
 #include "libtrace/base/clock.h"
-#include "libtrace/report/sample_tool.h"
+#include "libtrace/stacks/sample_tool.h"
 
 #include "profile.skel.h"
 

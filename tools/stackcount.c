@@ -3,7 +3,7 @@
 #include "libtrace/io/timestamp.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/probe/probes.h"
-#include "libtrace/report/stack_report.h"
+#include "libtrace/stacks/stack_report.h"
 
 #include "stackcount.skel.h"
 

@@ -9,8 +9,8 @@
 #include "libtrace/session/signals.h"
 #include "libtrace/probe/event_format.h"
 #include "libtrace/events/event_stream.h"
-#include "libtrace/report/stack_report.h"
-#include "libtrace/report/stack_summary.h"
+#include "libtrace/stacks/stack_report.h"
+#include "libtrace/stacks/stack_summary.h"
 #include "libtrace/sys/memory_budget.h"
 
 /* After a signal, the events that wait in the ring get this long to be printed. */

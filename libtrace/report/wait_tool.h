@@ -1,7 +1,7 @@
 /* What offcputime, wakeuptime and offwaketime share. */
 #pragma once
 
-#include "libtrace/report/stack_report.h"
+#include "libtrace/stacks/stack_report.h"
 #include "libtrace/stacks/waits.h"
 
 struct wait_tool_options {

@@ -1,4 +1,4 @@
-#include "libtrace/kern/counters.h"
+#include "libtrace/stacks/counters.h"
 
 #include <sched.h>
 #include <string.h>

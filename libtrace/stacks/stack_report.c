@@ -1,4 +1,4 @@
-#include "libtrace/report/stack_report.h"
+#include "libtrace/stacks/stack_report.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -7,7 +7,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/loss.h"
-#include "libtrace/report/stack_summary.h"
+#include "libtrace/stacks/stack_summary.h"
 #include "libtrace/stacks/wakers.h"
 #include "libtrace/sys/host.h"
 #include "libtrace/sys/memory_budget.h"

@@ -1,4 +1,4 @@
-#include "libtrace/report/stack_summary.h"
+#include "libtrace/stacks/stack_summary.h"
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/table.h"

@@ -1,10 +1,10 @@
-#include "libtrace/report/sample_tool.h"
+#include "libtrace/stacks/sample_tool.h"
 
 #include <inttypes.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/report/top_view.h"
+#include "libtrace/stacks/top_view.h"
 
 /* Two samples in each cell of the map, where the usual rate would leave some empty. */
 #define HEATMAP_HZ 99

@@ -1,8 +1,8 @@
 /* What profile's options mean: which events it samples and how often, and how it shows them. */
 #pragma once
 
-#include "libtrace/kern/sampler.h"
-#include "libtrace/report/stack_report.h"
+#include "libtrace/stacks/sampler.h"
+#include "libtrace/stacks/stack_report.h"
 
 enum sample_view {
 	VIEW_STACKS,

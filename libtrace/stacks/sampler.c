@@ -1,4 +1,4 @@
-#include "libtrace/kern/sampler.h"
+#include "libtrace/stacks/sampler.h"
 
 #include <inttypes.h>
 #include <sys/ioctl.h>

@@ -1,7 +1,7 @@
 /* Runs a BPF program at samples of a timer or an event, on each CPU, even one that comes later. */
 #pragma once
 
-#include "libtrace/kern/counters.h"
+#include "libtrace/stacks/counters.h"
 #include "libtrace/session/session.h"
 
 #define SAMPLER_ALL_CPUS (-1)

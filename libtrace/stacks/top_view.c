@@ -1,4 +1,4 @@
-#include "libtrace/report/top_view.h"
+#include "libtrace/stacks/top_view.h"
 
 #include <string.h>
 #include <sys/eventfd.h>
@@ -8,7 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/profile/top_table.h"
-#include "libtrace/report/stack_report.h"
+#include "libtrace/stacks/stack_report.h"
 #include "libtrace/io/terminal.h"
 
 #define ERASE_LINE "\033[2K"
