@@ -1,7 +1,7 @@
 /* offcputime: time spent off the CPU, summed by the stack that waited. */
 #include "libtrace/base/mem.h"
 #include "libtrace/stacks/sampler.h"
-#include "libtrace/report/wait_tool.h"
+#include "libtrace/sched/wait_tool.h"
 
 #include "offcputime.skel.h"
 

@@ -1,5 +1,5 @@
 /* offwaketime: off-CPU time, summed by the stack that waited joined to the one that woke it. */
-#include "libtrace/report/wait_tool.h"
+#include "libtrace/sched/wait_tool.h"
 
 #include "offwaketime.skel.h"
 

@@ -3,7 +3,7 @@
 
 #include "bpf/abi/runqlat.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/run_queue.h"
+#include "libtrace/sched/run_queue.h"
 #include "libtrace/hist/hist_report.h"
 #include "libtrace/target/cgroup_names.h"
 #include "runqlat.skel.h"

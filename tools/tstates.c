@@ -1,6 +1,6 @@
 /* tstates: where each thread's time goes. */
 #include "bpf/abi/tstates.h"
-#include "libtrace/states/state_report.h"
+#include "libtrace/sched/state_report.h"
 #include "tstates.skel.h"
 
 static struct session_options session_options = { .output.formats = FORMAT_BIT(FORMAT_JSON) };

@@ -1,5 +1,5 @@
 /* wakeuptime: blocked time, summed by the stack that ended it. */
-#include "libtrace/report/wait_tool.h"
+#include "libtrace/sched/wait_tool.h"
 
 #include "wakeuptime.skel.h"
 

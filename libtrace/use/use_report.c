@@ -11,7 +11,7 @@
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/hist/hist_collector.h"
 #include "libtrace/kern/privileges.h"
-#include "libtrace/kern/run_queue.h"
+#include "libtrace/sched/run_queue.h"
 #include "libtrace/hist/textfile.h"
 #include "libtrace/sys/blockdev.h"
 #include "libtrace/sys/cgroup.h"

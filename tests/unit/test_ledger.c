@@ -1,8 +1,8 @@
 /* From the threads' running totals to each window's rows, and the advice on them. */
 #include <string.h>
 
-#include "libtrace/states/ledger.h"
-#include "libtrace/states/state_format.h"
+#include "libtrace/sched/ledger.h"
+#include "libtrace/sched/state_format.h"
 #include "tests/unit/unit.h"
 
 #define OWNED_LEDGER __attribute__((cleanup(ledger__done)))

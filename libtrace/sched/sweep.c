@@ -1,4 +1,4 @@
-#include "libtrace/stacks/sweep.h"
+#include "libtrace/sched/sweep.h"
 
 #include <string.h>
 

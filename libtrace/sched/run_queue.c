@@ -1,4 +1,4 @@
-#include "libtrace/kern/run_queue.h"
+#include "libtrace/sched/run_queue.h"
 
 #include "libtrace/base/log.h"
 #include "libtrace/kern/features.h"

@@ -1,4 +1,4 @@
-#include "libtrace/states/state_report.h"
+#include "libtrace/sched/state_report.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -13,8 +13,8 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/states/calls.h"
-#include "libtrace/states/state_format.h"
+#include "libtrace/sched/calls.h"
+#include "libtrace/sched/state_format.h"
 #include "libtrace/sys/host.h"
 #include "libtrace/io/terminal.h"
 

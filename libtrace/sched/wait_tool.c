@@ -1,4 +1,4 @@
-#include "libtrace/report/wait_tool.h"
+#include "libtrace/sched/wait_tool.h"
 
 #include "libtrace/base/mem.h"
 

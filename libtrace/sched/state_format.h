@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/target/targets.h"
-#include "libtrace/states/ledger.h"
+#include "libtrace/sched/ledger.h"
 
 struct state_window {
 	const char *host;

@@ -1,4 +1,4 @@
-#include "libtrace/states/state_format.h"
+#include "libtrace/sched/state_format.h"
 
 #include <inttypes.h>
 #include <string.h>

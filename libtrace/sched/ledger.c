@@ -1,4 +1,4 @@
-#include "libtrace/states/ledger.h"
+#include "libtrace/sched/ledger.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "libtrace/states/calls.h"
+#include "libtrace/sched/calls.h"
 
 #include <sys/syscall.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/stacks/stack_report.h"
-#include "libtrace/stacks/waits.h"
+#include "libtrace/sched/waits.h"
 
 struct wait_tool_options {
 	struct session_options session;

@@ -1,4 +1,4 @@
-#include "libtrace/stacks/waits.h"
+#include "libtrace/sched/waits.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
-#include "libtrace/stacks/sweep.h"
+#include "libtrace/sched/sweep.h"
 
 /* The compiler may have made several copies of finish_task_switch(). */
 #define MAX_RESUME_FUNCTIONS 4
