@@ -1,5 +1,5 @@
 /* biolatency: how long block I/O takes. */
-#include "libtrace/kern/block.h"
+#include "libtrace/block/block.h"
 #include "libtrace/hist/hist_report.h"
 
 #include "biolatency.skel.h"

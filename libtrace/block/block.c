@@ -1,4 +1,4 @@
-#include "libtrace/kern/block.h"
+#include "libtrace/block/block.h"
 
 #include <bpf/bpf.h>
 #include <ctype.h>
@@ -11,7 +11,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/sys/blockdev.h"
+#include "libtrace/block/blockdev.h"
 
 #define OP_PREFIX "REQ_OP_"
 #define KERNEL_MINOR_BITS 20

@@ -1,4 +1,4 @@
-#include "libtrace/sys/blockdev.h"
+#include "libtrace/block/blockdev.h"
 
 #include <fnmatch.h>
 #include <glob.h>
