@@ -1,4 +1,4 @@
-/* TCP retransmissions, as events or as totals by flow. libtrace/tcp/retransmits.c is its reader. */
+/* TCP retransmissions, as events or as totals by flow. libtrace/net/retransmits.c is its reader. */
 #include "vmlinux/regs.h"
 
 #include "bpf/abi/retransmit.h"

@@ -1,5 +1,5 @@
 /* tcpretrans: TCP retransmissions, with the process that owns each socket. */
-#include "libtrace/tcp/retransmit_report.h"
+#include "libtrace/net/retransmit_report.h"
 #include "tcpretrans.skel.h"
 
 static struct session_options session_options = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/base/table.h"
-#include "libtrace/model/retransmit.h"
+#include "libtrace/net/retransmit.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/kernel_log.h"
 #include "libtrace/use/cgroup_reading.h"

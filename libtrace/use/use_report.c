@@ -16,7 +16,7 @@
 #include "libtrace/block/blockdev.h"
 #include "libtrace/sys/cgroup.h"
 #include "libtrace/sys/host.h"
-#include "libtrace/tcp/retransmits.h"
+#include "libtrace/net/retransmits.h"
 #include "libtrace/use/assess.h"
 #include "libtrace/use/checklist_format.h"
 #include "libtrace/use/unwanted.h"

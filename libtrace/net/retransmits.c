@@ -1,4 +1,4 @@
-#include "libtrace/tcp/retransmits.h"
+#include "libtrace/net/retransmits.h"
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
@@ -12,8 +12,8 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/tcp/failed_sends.h"
-#include "libtrace/tcp/socket_owners.h"
+#include "libtrace/net/failed_sends.h"
+#include "libtrace/net/socket_owners.h"
 
 #define TICK_NS (50 * NSEC_PER_MSEC)
 #define MAX_WAITING_EVENTS 16384

@@ -1,4 +1,4 @@
-#include "libtrace/tcp/socket_owners.h"
+#include "libtrace/net/socket_owners.h"
 
 #include <bpf/bpf.h>
 

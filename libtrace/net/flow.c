@@ -1,4 +1,4 @@
-#include "libtrace/tcp/flow.h"
+#include "libtrace/net/flow.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

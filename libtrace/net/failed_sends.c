@@ -1,4 +1,4 @@
-#include "libtrace/tcp/failed_sends.h"
+#include "libtrace/net/failed_sends.h"
 
 #include <bpf/bpf.h>
 

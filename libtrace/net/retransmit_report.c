@@ -1,4 +1,4 @@
-#include "libtrace/tcp/retransmit_report.h"
+#include "libtrace/net/retransmit_report.h"
 
 #include <inttypes.h>
 

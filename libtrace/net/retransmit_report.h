@@ -1,8 +1,8 @@
 /* Writes a run's retransmissions to its output: each as it happens, or totals at the end. */
 #pragma once
 
-#include "libtrace/tcp/retransmit_format.h"
-#include "libtrace/tcp/retransmits.h"
+#include "libtrace/net/retransmit_format.h"
+#include "libtrace/net/retransmits.h"
 
 struct retransmit_report_options {
 	struct retransmit_options collect;

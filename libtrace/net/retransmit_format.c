@@ -1,4 +1,4 @@
-#include "libtrace/tcp/retransmit_format.h"
+#include "libtrace/net/retransmit_format.h"
 
 #include <string.h>
 
@@ -6,7 +6,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/json.h"
 #include "libtrace/io/timestamp.h"
-#include "libtrace/tcp/flow.h"
+#include "libtrace/net/flow.h"
 
 #define ENDPOINT_SIZE (IP_TEXT_SIZE + 8)
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "libtrace/session/session.h"
-#include "libtrace/model/retransmit.h"
-#include "libtrace/tcp/flow.h"
+#include "libtrace/net/retransmit.h"
+#include "libtrace/net/flow.h"
 
 #define RETRANSMIT_DEFAULT_FLOWS 16384
 

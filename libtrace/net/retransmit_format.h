@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libtrace/hist/prom.h"
-#include "libtrace/model/retransmit.h"
+#include "libtrace/net/retransmit.h"
 
 struct retransmit_style {
 	bool mark_probes; /* -l */

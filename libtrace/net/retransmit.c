@@ -1,4 +1,4 @@
-#include "libtrace/model/retransmit.h"
+#include "libtrace/net/retransmit.h"
 
 const char *const retransmit_kind_names[RETRANSMIT_KINDS] = {
 	[RETRANSMIT_TIMEOUT] = "timeout", [RETRANSMIT_FAST] = "fast",
