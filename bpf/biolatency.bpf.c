@@ -4,10 +4,10 @@
  */
 #include "vmlinux/block.h"
 
-#include "bpf/abi/biolatency.h"
-#include "bpf/abi/io_timer.h"
-#include "bpf/lib/filter.bpf.h"
-#include "bpf/lib/hist.bpf.h"
+#include "bpf/abi/block/biolatency.h"
+#include "bpf/abi/block/io_timer.h"
+#include "bpf/lib/target/filter.bpf.h"
+#include "bpf/lib/hist/hist.bpf.h"
 
 #define SLOT_BITS 13
 #define MAX_SPILLED_REQUESTS 8192

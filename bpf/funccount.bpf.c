@@ -1,5 +1,5 @@
 /* Counts the hits of each probe. */
-#include "bpf/lib/probe.bpf.h"
+#include "bpf/lib/probe/probe.bpf.h"
 
 /* By function. User space sizes it. */
 DEFINE_MAP(probe_counts, BPF_MAP_TYPE_PERCPU_ARRAY, u32, u64, 1, 0);

@@ -1,6 +1,6 @@
 /* Records how long each call, or each span from one probe to another, takes. */
-#include "bpf/lib/hist.bpf.h"
-#include "bpf/lib/probe.bpf.h"
+#include "bpf/lib/hist/hist.bpf.h"
+#include "bpf/lib/probe/probe.bpf.h"
 
 /* A group is the function's number, above the process's. */
 const volatile bool by_function, by_process;

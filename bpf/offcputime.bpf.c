@@ -1,5 +1,5 @@
 /* Sums the time that threads spend off the CPU, by the stack that waited. */
-#include "bpf/lib/blocked.bpf.h"
+#include "bpf/lib/sched/blocked.bpf.h"
 
 /* With --wall, the CPU time that one timer sample stands for. */
 const volatile __u64 sample_period_ns;

@@ -1,7 +1,7 @@
 /* Sums the time that threads spend off the CPU, by the stacks that waited and that woke them. */
 #define WAITS_WAKER
-#include "bpf/lib/blocked.bpf.h"
-#include "bpf/lib/wakers.bpf.h"
+#include "bpf/lib/sched/blocked.bpf.h"
+#include "bpf/lib/sched/wakers.bpf.h"
 
 /* Bounds the weight of a wait that looks tiny at its wakeup, and turns out not to be. */
 #define MIN_EXPECTED_NS 2000

@@ -1,5 +1,5 @@
 /* Events without stacks, which spares loading the unwinder. */
-#include "bpf/lib/probe_events.bpf.h"
+#include "bpf/lib/probe/probe_events.bpf.h"
 
 static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 {

@@ -1,8 +1,8 @@
 /* Events with their stacks. */
 #define PROBE_FOLLOW_UP submit_with_stacks
 
-#include "bpf/lib/probe_events.bpf.h"
-#include "bpf/lib/stacks.bpf.h"
+#include "bpf/lib/probe/probe_events.bpf.h"
+#include "bpf/lib/stacks/stacks.bpf.h"
 
 static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 {

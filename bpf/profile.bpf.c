@@ -1,7 +1,7 @@
 /* Counts the stack that each sample of a timer, or of another event, lands in. */
-#include "bpf/abi/time_tag.h"
-#include "bpf/lib/filter.bpf.h"
-#include "bpf/lib/stacks.bpf.h"
+#include "bpf/abi/stacks/time_tag.h"
+#include "bpf/lib/target/filter.bpf.h"
+#include "bpf/lib/stacks/stacks.bpf.h"
 
 struct bpf_perf_event_data {
 	__u64 sample_period;

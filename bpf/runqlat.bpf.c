@@ -6,11 +6,11 @@
  */
 #define HIST_NEVER_INTERRUPTED
 
-#include "bpf/abi/runqlat.h"
-#include "bpf/lib/filter.bpf.h"
-#include "bpf/lib/hist.bpf.h"
-#include "bpf/lib/iterator.bpf.h"
-#include "bpf/lib/sched_accounts.bpf.h"
+#include "bpf/abi/sched/runqlat.h"
+#include "bpf/lib/target/filter.bpf.h"
+#include "bpf/lib/hist/hist.bpf.h"
+#include "bpf/lib/kern/iterator.bpf.h"
+#include "bpf/lib/sched/sched_accounts.bpf.h"
 
 /* A thread waits once before each of its turns on a CPU, so both are numbered alike, from 1. */
 struct thread_state {
@@ -21,7 +21,7 @@ struct thread_state {
 	bool sleep_is_booked; /* as a wait: see sleeper_lingers() */
 };
 
-#include "bpf/lib/thread_state.bpf.h"
+#include "bpf/lib/kern/thread_state.bpf.h"
 
 const volatile enum runqlat_grouping grouping;
 const volatile bool has_accounts;

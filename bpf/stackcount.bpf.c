@@ -1,8 +1,8 @@
 /* Counts the hits of a probe, or adds up its first column, by stack. */
 #define PROBE_FOLLOW_UP count_stack
 
-#include "bpf/lib/probe.bpf.h"
-#include "bpf/lib/stacks.bpf.h"
+#include "bpf/lib/probe/probe.bpf.h"
+#include "bpf/lib/stacks/stacks.bpf.h"
 
 const volatile bool by_process;
 

@@ -1,8 +1,8 @@
 /* TCP retransmissions, as events or as totals by flow. libtrace/net/retransmits.c is its reader. */
 #include "vmlinux/regs.h"
 
-#include "bpf/abi/retransmit.h"
-#include "bpf/lib/socket_owner.bpf.h"
+#include "bpf/abi/net/retransmit.h"
+#include "bpf/lib/net/socket_owner.bpf.h"
 
 #include <bpf/bpf_endian.h>
 

@@ -3,10 +3,10 @@
  * booked at its end: the scheduler's accounts give the time on a CPU and in a queue, and the rest
  * goes to the reason for which the thread left the CPU.
  */
-#include "bpf/lib/filter.bpf.h"
-#include "bpf/lib/iterator.bpf.h"
-#include "bpf/lib/sched_accounts.bpf.h"
-#include "bpf/lib/sleep_reason.bpf.h"
+#include "bpf/lib/target/filter.bpf.h"
+#include "bpf/lib/kern/iterator.bpf.h"
+#include "bpf/lib/sched/sched_accounts.bpf.h"
+#include "bpf/lib/sched/sleep_reason.bpf.h"
 
 #define LCB_F_SPIN 1
 #define READ_ATTEMPTS 3
@@ -31,7 +31,7 @@ struct thread_state {
 	s64 states_ns[STATE_COUNT];
 };
 
-#include "bpf/lib/thread_state.bpf.h"
+#include "bpf/lib/kern/thread_state.bpf.h"
 
 DEFINE_RING(departures, 1 << 21);
 

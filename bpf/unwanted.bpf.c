@@ -4,7 +4,7 @@
  */
 #include "vmlinux/netdevice.h"
 
-#include "bpf/abi/unwanted.h"
+#include "bpf/abi/use/unwanted.h"
 #include "bpf/lib/base.bpf.h"
 
 #define MAX_INTERFACES 4096

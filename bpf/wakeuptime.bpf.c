@@ -1,6 +1,6 @@
 /* Sums the time from a thread's blocking to its wakeup, by the stack that woke it. */
 #define WAITS_WAKER
-#include "bpf/lib/wakers.bpf.h"
+#include "bpf/lib/sched/wakers.bpf.h"
 
 /* Closes the thread's wait, and returns its weight. */
 static __always_inline u64 end_wait(struct cpu_waits *cpu, struct thread_state *thread, u64 now_ns)

@@ -1,7 +1,7 @@
 /* runqlat: how long runnable threads wait for a CPU. */
 #include <inttypes.h>
 
-#include "bpf/abi/runqlat.h"
+#include "bpf/abi/sched/runqlat.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sched/run_queue.h"
 #include "libtrace/hist/hist_report.h"

@@ -1,5 +1,5 @@
 /* tstates: where each thread's time goes. */
-#include "bpf/abi/tstates.h"
+#include "bpf/abi/sched/tstates.h"
 #include "libtrace/sched/state_report.h"
 #include "tstates.skel.h"
 

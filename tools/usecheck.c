@@ -1,8 +1,8 @@
 /* usecheck: utilization, saturation and errors of each resource. */
-#include "bpf/abi/biolatency.h"
-#include "bpf/abi/retransmit.h"
-#include "bpf/abi/runqlat.h"
-#include "bpf/abi/unwanted.h"
+#include "bpf/abi/block/biolatency.h"
+#include "bpf/abi/net/retransmit.h"
+#include "bpf/abi/sched/runqlat.h"
+#include "bpf/abi/use/unwanted.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/hist/hist_collector.h"
 #include "libtrace/use/use_report.h"

@@ -7,7 +7,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
 
-#include "bpf/abi/recording.h"
+#include "bpf/abi/session/recording.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

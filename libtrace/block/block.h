@@ -3,7 +3,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "bpf/abi/biolatency.h"
+#include "bpf/abi/block/biolatency.h"
 #include "libtrace/base/pool.h"
 
 #define BLOCK_OP_COUNT 256

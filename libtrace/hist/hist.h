@@ -1,9 +1,10 @@
-/* A distribution of durations, in the buckets of bpf/abi/hist.h. All zeroes is an empty one. */
+/* A distribution of durations, in the buckets of bpf/abi/hist/hist.h. All zeroes is an empty one.
+ */
 #pragma once
 
 #include <stdint.h>
 
-#include "bpf/abi/hist.h"
+#include "bpf/abi/hist/hist.h"
 #include "libtrace/base/vec.h"
 
 struct hist_bin {

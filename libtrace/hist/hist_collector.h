@@ -1,7 +1,8 @@
-/* Takes what bpf/lib/hist.bpf.h has recorded, an interval at a time, and loses nothing between. */
+/* Takes what bpf/lib/hist/hist.bpf.h has recorded, an interval at a time, and loses nothing
+ * between. */
 #pragma once
 
-#include "bpf/abi/hist_store.h"
+#include "bpf/abi/hist/hist_store.h"
 #include "libtrace/base/table.h"
 #include "libtrace/session/session.h"
 #include "libtrace/hist/hist.h"

@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "bpf/abi/iterator.h"
+#include "bpf/abi/kern/iterator.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/kern/btf_file.h"

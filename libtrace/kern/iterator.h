@@ -1,4 +1,5 @@
-/* Running a BPF iterator, and reading what it writes. bpf/lib/iterator.bpf.h is the other side. */
+/* Running a BPF iterator, and reading what it writes. bpf/lib/kern/iterator.bpf.h is the other
+ * side. */
 #pragma once
 
 #include <bpf/libbpf.h>

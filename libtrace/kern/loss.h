@@ -4,7 +4,7 @@
 #include <bpf/libbpf.h>
 #include <stdint.h>
 
-#include "bpf/abi/loss.h"
+#include "bpf/abi/kern/loss.h"
 
 uint64_t loss__read(const struct bpf_object *object, enum loss_kind kind);
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/abi/retransmit.h"
+#include "bpf/abi/net/retransmit.h"
 #include "libtrace/cli/cli.h"
 
 struct flow_options {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/abi/retransmit.h"
+#include "bpf/abi/net/retransmit.h"
 #include "libtrace/base/vec.h"
 
 struct flow_retransmits {

@@ -1,9 +1,9 @@
-/* The user side of bpf/lib/socket_owner.bpf.h: runs its sweeps and reads its answers. */
+/* The user side of bpf/lib/net/socket_owner.bpf.h: runs its sweeps and reads its answers. */
 #pragma once
 
 #include <bpf/libbpf.h>
 
-#include "bpf/abi/socket_owner.h"
+#include "bpf/abi/net/socket_owner.h"
 #include "libtrace/base/owned.h"
 
 struct socket_owners;

@@ -3,10 +3,10 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "bpf/abi/arch.h"
-#include "bpf/abi/loss.h"
-#include "bpf/abi/recording.h"
-#include "bpf/abi/user_calls.h"
+#include "bpf/abi/unwind/arch.h"
+#include "bpf/abi/kern/loss.h"
+#include "bpf/abi/session/recording.h"
+#include "bpf/abi/probe/user_calls.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"

@@ -1,4 +1,4 @@
-/* Attaches the programs of bpf/lib/probe.bpf.h to a plan's sites. */
+/* Attaches the programs of bpf/lib/probe/probe.bpf.h to a plan's sites. */
 #pragma once
 
 #include <bpf/libbpf.h>

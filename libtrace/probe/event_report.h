@@ -1,4 +1,4 @@
-/* The whole run of an object built on bpf/lib/probe_events.bpf.h: a line for each event. */
+/* The whole run of an object built on bpf/lib/probe/probe_events.bpf.h: a line for each event. */
 #pragma once
 
 #include "libtrace/probe/probes.h"

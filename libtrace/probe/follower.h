@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "bpf/abi/follow.h" /* skeletons need it */
+#include "bpf/abi/probe/follow.h" /* skeletons need it */
 #include "libtrace/session/session.h"
 #include "libtrace/probe/attach.h"
 

@@ -1,7 +1,7 @@
 /* The places that a probe's pattern matches. Every function reports its own failure. */
 #pragma once
 
-#include "bpf/abi/probe.h"
+#include "bpf/abi/probe/probe.h"
 #include "libtrace/target/targets.h"
 #include "libtrace/probe/binary.h"
 #include "libtrace/probe/matcher.h"

@@ -1,6 +1,6 @@
 /*
- * The probes of one run, for a tool whose BPF object includes bpf/lib/probe.bpf.h. Every function
- * reports its own failure.
+ * The probes of one run, for a tool whose BPF object includes bpf/lib/probe/probe.bpf.h. Every
+ * function reports its own failure.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/unwind/insn.h"
 
 /* es, cs, ss, ds and lock. */

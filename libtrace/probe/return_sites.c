@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "bpf/abi/follow.h"
+#include "bpf/abi/probe/follow.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/object.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/abi/user_calls.h"
+#include "bpf/abi/probe/user_calls.h"
 #include "libtrace/probe/attach.h"
 
 struct return_sites;

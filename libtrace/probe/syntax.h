@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/abi/probe.h"
+#include "bpf/abi/probe/probe.h"
 #include "libtrace/base/macros.h"
 
 #define VALUE_NAME_SIZE 48

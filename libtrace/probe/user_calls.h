@@ -1,4 +1,5 @@
-/* User space's part in pairing a user function's entry with its end: bpf/lib/user_calls.bpf.h. */
+/* User space's part in pairing a user function's entry with its end:
+ * bpf/lib/probe/user_calls.bpf.h. */
 #pragma once
 
 #include "libtrace/session/session.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bpf/abi/time_tag.h"
+#include "bpf/abi/stacks/time_tag.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 #include "libtrace/io/quantity.h"

@@ -45,7 +45,7 @@ enum stack_unit {
 enum stack_tag_use {
 	STACK_TAG_IGNORED,
 	STACK_TAG_EVENT, /* 0 for the profile's event, 1 for the one that it is divided by */
-	STACK_TAG_TIME,	 /* bpf/abi/time_tag.h: when and where the sample was taken */
+	STACK_TAG_TIME,	 /* bpf/abi/stacks/time_tag.h: when and where the sample was taken */
 };
 
 /* The event of a profile in nanoseconds that holds time on the CPU as well as off it. */

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/abi/runtime.h"
+#include "bpf/abi/runtime/runtime.h"
 
 #define CPYTHON_OFFSETS_MINOR 13
 #define CPYTHON_NEWEST_MINOR 14

@@ -29,7 +29,7 @@ static inline bool unwind_read(void *memory, __u64 address, __u64 *word)
 	return true;
 }
 
-#include "bpf/abi/unwind_step.h"
+#include "bpf/abi/unwind/unwind_step.h"
 
-#include "bpf/abi/chain_steps.h"
-#include "bpf/abi/jit_steps.h"
+#include "bpf/abi/runtime/chain_steps.h"
+#include "bpf/abi/runtime/jit_steps.h"

@@ -1,10 +1,10 @@
 /*
  * What a language runtime supplies in user space. Its steps, which BPF runs too, are in
- * bpf/abi/chain_steps.h and bpf/abi/jit_steps.h.
+ * bpf/abi/runtime/chain_steps.h and bpf/abi/runtime/jit_steps.h.
  */
 #pragma once
 
-#include "bpf/abi/runtime.h"
+#include "bpf/abi/runtime/runtime.h"
 #include "libtrace/runtime/peek.h"
 #include "libtrace/sym/module.h"
 

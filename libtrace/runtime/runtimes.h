@@ -1,7 +1,7 @@
 /* The language runtimes that a run has met, and the names of their frames. */
 #pragma once
 
-#include "bpf/abi/runtime.h"
+#include "bpf/abi/runtime/runtime.h"
 #include "libtrace/sym/module.h"
 
 struct runtimes;

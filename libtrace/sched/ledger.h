@@ -1,7 +1,7 @@
 /* Turns the threads' running totals into each window's share. Times are monotonic. */
 #pragma once
 
-#include "bpf/abi/tstates.h"
+#include "bpf/abi/sched/tstates.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
 

@@ -1,7 +1,7 @@
 /* Runs the BPF sweep of the threads, and gives those that it reports their stacks. */
 #pragma once
 
-#include "bpf/abi/waits.h"
+#include "bpf/abi/sched/waits.h"
 #include "libtrace/stacks/capture.h"
 
 struct sleeper {

@@ -1,7 +1,8 @@
-/* The user-space half of bpf/lib/waits.bpf.h: its options, its hooks and the waits at the edges. */
+/* The user-space half of bpf/lib/sched/waits.bpf.h: its options, its hooks and the waits at the
+ * edges. */
 #pragma once
 
-#include "bpf/abi/waits.h"
+#include "bpf/abi/sched/waits.h"
 #include "libtrace/stacks/capture.h"
 
 enum sleepers_choice {

@@ -7,8 +7,8 @@
 #include <bpf/libbpf.h>
 #include <stdio.h>
 
-#include "bpf/abi/iterator.h" /* skeletons need these two */
-#include "bpf/abi/recording.h"
+#include "bpf/abi/kern/iterator.h" /* skeletons need these two */
+#include "bpf/abi/session/recording.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
 #include "libtrace/io/output.h"

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "bpf/abi/filter.h"
+#include "bpf/abi/target/filter.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"

@@ -1,4 +1,5 @@
-/* The user-space half of bpf/lib/stacks.bpf.h: takes in stacks and their weights during a run. */
+/* The user-space half of bpf/lib/stacks/stacks.bpf.h: takes in stacks and their weights during a
+ * run. */
 #pragma once
 
 #include "libtrace/kern/loss.h"

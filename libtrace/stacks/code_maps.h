@@ -3,8 +3,8 @@
 
 #include <bpf/libbpf.h>
 
-#include "bpf/abi/stacks.h"
-#include "bpf/abi/unwind_rule.h"
+#include "bpf/abi/stacks/stacks.h"
+#include "bpf/abi/unwind/unwind_rule.h"
 #include "libtrace/runtime/runtimes.h"
 
 struct code_maps;

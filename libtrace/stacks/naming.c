@@ -7,7 +7,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/stacks/bpf_extents.h"
 #include "libtrace/unwind/landmarks.h"
-#include "bpf/abi/unwind_rule.h"
+#include "bpf/abi/unwind/unwind_rule.h"
 
 /* How far from the leaf the kernel's dispatch to a BPF program can be. */
 #define MAX_TRACER_FRAMES 6

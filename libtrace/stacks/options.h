@@ -1,7 +1,7 @@
 /* The options that every stack tool shares. */
 #pragma once
 
-#include "bpf/abi/stacks.h"
+#include "bpf/abi/stacks/stacks.h"
 #include "libtrace/cli/cli.h"
 #include "libtrace/profile/stack_profile.h"
 #include "libtrace/sym/symbol_options.h"

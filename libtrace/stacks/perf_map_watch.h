@@ -1,4 +1,4 @@
-/* Tells BPF which file is each process's perf map, as bpf/abi/perf_map.h needs. */
+/* Tells BPF which file is each process's perf map, as bpf/abi/sym/perf_map.h needs. */
 #pragma once
 
 #include "libtrace/session/session.h"

@@ -1,7 +1,7 @@
 /* Sleeping threads' kernel stacks from /proc, for when BPF cannot ask the kernel to walk them. */
 #pragma once
 
-#include "bpf/abi/stacks.h"
+#include "bpf/abi/stacks/stacks.h"
 #include "libtrace/base/table.h"
 #include "libtrace/sym/kernel_symbols.h"
 

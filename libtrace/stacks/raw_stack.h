@@ -11,7 +11,7 @@ struct raw_stack {
 	uint32_t count;
 	/* The process that gives anonymous addresses their meaning; 0 if the stack has none. */
 	uint64_t process; /* as perf_maps__follow() numbers it */
-	uint64_t listing; /* of that process's perf map: see bpf/abi/perf_map.h */
+	uint64_t listing; /* of that process's perf map: see bpf/abi/sym/perf_map.h */
 	uint64_t words[];
 };
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/abi/waits.h"
+#include "bpf/abi/sched/waits.h"
 #include "libtrace/stacks/raw_stack.h"
 #include "libtrace/sym/kernel_symbols.h"
 

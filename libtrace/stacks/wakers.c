@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bpf/abi/waits.h"
+#include "bpf/abi/sched/waits.h"
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
 

@@ -7,7 +7,7 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 	return source->read(source, address, word, sizeof(*word));
 }
 
-#include "bpf/abi/unwind_step.h"
+#include "bpf/abi/unwind/unwind_step.h"
 
 static bool read_stack(void *context, uint64_t address, void *out, size_t size)
 {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/abi/perf_map.h"
+#include "bpf/abi/sym/perf_map.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/profile/frame.h"
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "bpf/abi/perf_map.h"
+#include "bpf/abi/sym/perf_map.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"

@@ -1,7 +1,7 @@
-/* Which tasks a run measures. bpf/lib/filter.bpf.h is the kernel's side. */
+/* Which tasks a run measures. bpf/lib/target/filter.bpf.h is the kernel's side. */
 #pragma once
 
-#include "bpf/abi/filter.h"
+#include "bpf/abi/target/filter.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/vec.h"
 #include "libtrace/cli/cli.h"

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/base/macros.h"
 #include "libtrace/unwind/cfi_row.h"
 

@@ -1,7 +1,7 @@
 /* A row of DWARF's call frame table, cut down to the columns that a stack walk needs. */
 #pragma once
 
-#include "bpf/abi/unwind_rule.h"
+#include "bpf/abi/unwind/unwind_rule.h"
 #include "libtrace/unwind/cfi_entry.h"
 
 enum cfi_column_index {

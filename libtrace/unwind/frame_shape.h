@@ -1,7 +1,7 @@
 /* What a function has done to its frame so far, followed instruction by instruction. */
 #pragma once
 
-#include "bpf/abi/unwind_rule.h"
+#include "bpf/abi/unwind/unwind_rule.h"
 #include "libtrace/unwind/insn.h"
 
 #define FRAME_DEPTH_LOST (-1)

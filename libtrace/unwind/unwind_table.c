@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/unwind/cfi_index.h"

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "bpf/abi/unwind_rule.h"
+#include "bpf/abi/unwind/unwind_rule.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/vec.h"
 

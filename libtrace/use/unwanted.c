@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "bpf/abi/unwanted.h"
+#include "bpf/abi/use/unwanted.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/object.h"
 

@@ -3,7 +3,7 @@
 // seeds: build/workloads/unwind_tour
 #include <assert.h>
 
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/elf/elf_file.h"
 #include "libtrace/unwind/unwind_table.h"
 

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/elf/elf_file.h"
@@ -62,7 +62,7 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 	return true;
 }
 
-#include "bpf/abi/unwind_step.h"
+#include "bpf/abi/unwind/unwind_step.h"
 
 static struct elf_file *open_mapping(const struct child *child, const struct procmap *mapping)
 {

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "bpf/abi/io_timer.h"
+#include "bpf/abi/block/io_timer.h"
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/hist/hist_text.h"

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "bpf/abi/time_tag.h"
+#include "bpf/abi/stacks/time_tag.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/vec.h"

@@ -1,5 +1,5 @@
 /* Whole programs, unwound at every instruction from the first one of the loader to the exit. */
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "tests/unit/stepper.h"
 #include "tests/unit/unit.h"
 

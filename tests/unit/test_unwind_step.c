@@ -3,7 +3,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-#include "bpf/abi/arch.h"
+#include "bpf/abi/unwind/arch.h"
 #include "tests/unit/unit.h"
 
 #define STACK 0x7f0000001000ULL
@@ -23,7 +23,7 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 	return true;
 }
 
-#include "bpf/abi/unwind_step.h"
+#include "bpf/abi/unwind/unwind_step.h"
 
 static const struct unwind_rule by_frame_pointer;
 

@@ -1,0 +1,149 @@
+/*
+ * What BPF and user space share about language runtimes. These keep their frames in one of two
+ * ways. An interpreter links them in a chain, which is walked after the native stack and spliced
+ * into it later. A JIT has them on the native stack, and steps them in place of the unwinder.
+ */
+#pragma once
+
+#include "bpf/abi/runtime/cpython_layout.h"
+#include "bpf/abi/runtime/hotspot_layout.h"
+#include "bpf/abi/stacks/stacks.h"
+
+enum runtime_kind {
+	RUNTIME_NONE,
+	RUNTIME_CPYTHON,
+	RUNTIME_HOTSPOT,
+};
+
+/* A WORD_RUNTIME holds a role, the number of the runtime's file, and a value. */
+enum runtime_role {
+	/* In a chain, which follows the native frames. A frame's value is the id of its name. */
+	ROLE_CHAIN_FRAME,
+	ROLE_CHAIN_OUTERMOST, /* the last frame that one call of the interpreter's loop runs */
+	ROLE_CHAIN_BOUNDARY,  /* no frame: says that of the frame before it */
+	ROLE_CHAIN_CUT,	      /* no frame: the rest could not be read */
+	/* On the native stack. The value is an address, and a WORD_DETAIL follows. */
+	ROLE_COMPILED,
+	ROLE_INTERPRETED,
+	ROLE_STUB,
+};
+
+#define RUNTIME_FILE_SHIFT 48
+#define RUNTIME_ROLE_SHIFT 56
+#define RUNTIME_VALUE_MASK ((1ULL << RUNTIME_FILE_SHIFT) - 1)
+#define WORD_PAYLOAD_MASK ((1ULL << WORD_KIND_SHIFT) - 1)
+#define MAX_RUNTIME_FILES 256
+#define MAX_RUNTIME_PROCESSES 512
+/* How many threads of an interpreter are searched for the running one: this, squared. */
+#define RUNTIME_SEARCH_ROUND 64
+
+ABI_INLINE __u64 word__of_runtime(enum runtime_role role, __u32 file, __u64 value)
+{
+	return (__u64)WORD_RUNTIME << WORD_KIND_SHIFT | (__u64)role << RUNTIME_ROLE_SHIFT |
+	       (__u64)(__u8)file << RUNTIME_FILE_SHIFT | (value & RUNTIME_VALUE_MASK);
+}
+
+ABI_INLINE __u64 word__of_detail(__u64 detail)
+{
+	return (__u64)WORD_DETAIL << WORD_KIND_SHIFT | (detail & WORD_PAYLOAD_MASK);
+}
+
+ABI_INLINE enum runtime_role word__role(__u64 word)
+{
+	return (word & WORD_PAYLOAD_MASK) >> RUNTIME_ROLE_SHIFT;
+}
+
+ABI_INLINE __u32 word__runtime_file(__u64 word)
+{
+	return (__u8)(word >> RUNTIME_FILE_SHIFT);
+}
+
+/*
+ * A file is known by its module. Until a walk has brought its kernel identity to user space, the
+ * module is MODULE_UNKNOWN, and what fstat() can tell of it serves as a guess that is checked
+ * later.
+ */
+struct runtime_file_key {
+	__u32 module;
+	__u32 inode; /* overlayfs may change the high bits */
+	__u64 size, mtime_ns;
+};
+
+/* The runtime_files map holds those of interpreters. */
+struct runtime_file {
+	__u32 kind; /* enum runtime_kind */
+	__u32 number;
+	__u64 code_offset; /* of some code in the file */
+	__u64 anchor;	   /* from where that code is mapped to the runtime's own globals */
+	union {
+		struct cpython_layout cpython;
+	};
+};
+
+/* The key of the runtime_processes map, which holds every process seen in anonymous code. */
+struct runtime_process_key {
+	__u64 tgid;
+	__u64 address_space;
+};
+
+struct runtime_process {
+	__u32 kind; /* enum runtime_kind */
+	__u32 file;
+	union {
+		struct hotspot_process hotspot;
+	};
+};
+
+/* A chain frame's name, as the interpreter has it. Sizes are in bytes, and may exceed the room. */
+#define RUNTIME_FUNCTION_BYTES 160
+#define RUNTIME_SOURCE_BYTES 80
+
+struct runtime_name {
+	__u16 function_size, function_unit; /* a unit is the size of one character */
+	__u16 source_size, source_unit;
+	__u64 function[RUNTIME_FUNCTION_BYTES / 8]; /* its start */
+	__u64 source[RUNTIME_SOURCE_BYTES / 8];	    /* the end of its file's path */
+};
+
+/* Its id is the word of a ROLE_CHAIN_FRAME. */
+struct name_message {
+	struct message_head head;
+	struct runtime_name name;
+};
+
+ABI_INLINE __u64 runtime_name__hash(const struct runtime_name *name, __u64 seed)
+{
+	const __u64 *words = (const __u64 *)name;
+
+	for (__u32 i = 0; i < sizeof(*name) / sizeof(*words); i++)
+		seed = hash_word(seed, words[i]);
+	return seed;
+}
+
+/* Where the walk of a chain stands. */
+struct chain_cursor {
+	__u64 thread_pointer, stack_pointer;
+	__u64 group;  /* of threads: the next to be searched */
+	__u64 thread; /* the runtime's record of one */
+	__u64 frame;
+	__u64 fallback;	   /* the frame to start from if the innermost ones turn out half linked */
+	__u64 steps, mark; /* to notice a circle */
+};
+
+enum chain_search {
+	CHAIN_SEARCHING,
+	CHAIN_FOUND,
+	CHAIN_NOT_FOUND,
+};
+
+/* A frame on the native stack. Its detail tells it from others that have had the same address. */
+struct jit_frame {
+	__u64 role; /* enum runtime_role, or 0 for no frame */
+	__u64 address, detail;
+};
+
+/* What a JIT's reader has learnt of the code that a walk stands in. */
+struct jit_site {
+	struct jit_frame frame;
+	__u64 shape, start, size; /* the reader's own */
+};

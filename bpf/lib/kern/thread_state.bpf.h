@@ -1,0 +1,70 @@
+/*
+ * A `struct thread_state`, which the includer defines first, for each thread. It lives in task
+ * storage or, on kernels without that, in a hash map. The session picks one.
+ */
+#pragma once
+
+#include "bpf/lib/kern/loss.bpf.h"
+#include "bpf/lib/kern/task.bpf.h"
+
+#define MAX_HASHED_THREADS 32768
+
+const volatile bool has_task_storage;
+
+DEFINE_MAP(thread_storage, BPF_MAP_TYPE_TASK_STORAGE, int, struct thread_state, 0,
+	   BPF_F_NO_PREALLOC);
+/* By the task's address, which unlike its tid is not reused before the entry is gone. */
+DEFINE_MAP(thread_hash, BPF_MAP_TYPE_HASH, u64, struct thread_state, MAX_HASHED_THREADS, 0);
+
+static const struct thread_state fresh_thread_state;
+
+/* The running task, fit for the calls below. It is not typed on every kernel. */
+static __always_inline struct task_struct *thread_current(void)
+{
+	return has_task_storage ? bpf_get_current_task_btf() : current_task_untyped();
+}
+
+static __always_inline struct thread_state *thread_state_find(struct task_struct *task)
+{
+	u64 key = (u64)task;
+
+	if (has_task_storage)
+		return bpf_task_storage_get(&thread_storage, task, NULL, 0);
+	return bpf_map_lookup_elem(&thread_hash, &key);
+}
+
+/* A new state starts as `first`, or as zeroes if that is NULL. Returns NULL if there is no room. */
+static __always_inline struct thread_state *thread_state_create(struct task_struct *task,
+								struct thread_state *first)
+{
+	struct thread_state *state;
+	u64 key = (u64)task;
+
+	if (has_task_storage) {
+		state = bpf_task_storage_get(&thread_storage, task, first,
+					     BPF_LOCAL_STORAGE_GET_F_CREATE);
+	} else if (!(state = bpf_map_lookup_elem(&thread_hash, &key))) {
+		bpf_map_update_elem(&thread_hash, &key, first ?: &fresh_thread_state, BPF_NOEXIST);
+	}
+	/* Of two CPUs that create it at once, one fails. */
+	return state ?: thread_state_find(task);
+}
+
+/* Starts as zeroes. NULL, counted as loss, when there is no room. */
+static __always_inline struct thread_state *thread_state_get(struct task_struct *task)
+{
+	struct thread_state *state = thread_state_create(task, NULL);
+
+	if (!state)
+		loss_add(LOSS_THREAD_STATE, 1);
+	return state;
+}
+
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(thread_on_free, struct task_struct *task)
+{
+	u64 key = (u64)task;
+
+	bpf_map_delete_elem(&thread_hash, &key);
+	return 0;
+}

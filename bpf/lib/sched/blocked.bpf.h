@@ -1,0 +1,134 @@
+/*
+ * Records each wait under the stack that waited. The stack is taken when the thread runs again:
+ * it has not changed, and by then the wait's length says whether it is worth a walk.
+ */
+#pragma once
+
+#define WAITS_BLOCKED_STACK
+#include "bpf/lib/sched/waits.bpf.h"
+
+/* The includer's: the weight to record for a wait that has ended, and its waker's part. */
+static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_state *thread,
+					 u64 length_ns, u64 now_ns);
+static __always_inline void blocked_add_waker(const struct thread_state *thread,
+					      struct stack_key *key);
+
+static __always_inline void blocked_end(struct cpu_waits *cpu, struct task_struct *next, u64 now_ns)
+{
+	struct thread_state *thread = thread_state_find(next);
+
+	if (!thread || !wait_is_open(thread, next))
+		return;
+
+	u64 weight = blocked_weigh(cpu, thread, wait_weight(thread, now_ns), now_ns);
+
+	thread->since_ns = 0;
+	if (!weight)
+		return;
+	if (!wait_config.stacks_at_switch_out) {
+		cpu->pending_ns = weight;
+		cpu->pending_tag = wait_tag(next);
+	} else if (thread->has_blocked_stack) {
+		struct weight_message message = { .key.task = thread->blocked,
+						  .key.tag = wait_tag(next),
+						  .weight = weight };
+
+		blocked_add_waker(thread, &message.key);
+		stack_count(&message);
+	} else {
+		stack_lose(weight);
+	}
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	bool follows_prev = waits_follow(prev), follows_next = waits_follow(next);
+
+	if (!follows_prev && !follows_next)
+		return 0;
+
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	u64 now_ns = bpf_ktime_get_ns();
+
+	if (!cpu)
+		return 0;
+	/* The kernel skips a kprobe's program while another is under way on that CPU. */
+	if (cpu->pending_ns) {
+		stack_lose(cpu->pending_ns);
+		cpu->pending_ns = 0;
+	}
+
+	struct thread_state *thread = follows_prev ? wait_begin(prev, preempt, now_ns) : NULL;
+
+	if (thread && wait_config.stacks_at_switch_out)
+		thread->has_blocked_stack = wait_state_matches(thread->state) &&
+					    stack_take(ctx, &thread->blocked, STACK_FROM_PROBE);
+	if (follows_next)
+		blocked_end(cpu, next, now_ns);
+	return 0;
+}
+
+/* A new thread waits for its first turn. */
+static __always_inline struct thread_state *blocked_begin_new(struct task_struct *task)
+{
+	struct thread_state *thread = waits_follow(task) ? thread_state_get(task) : NULL;
+
+	if (!thread)
+		return NULL;
+	wait_open(thread, task, bpf_ktime_get_ns(), 0);
+	thread->preempted = false;
+	stack_identify(task, true, &thread->blocked);
+	thread->has_blocked_stack = true;
+	return thread;
+}
+
+static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
+{
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+
+	if (!cpu || !cpu->pending_ns)
+		return 0;
+
+	struct weight_message message = { .key.tag = cpu->pending_tag, .weight = cpu->pending_ns };
+	u64 began_ns = bpf_ktime_get_ns();
+
+	cpu->pending_ns = 0;
+#ifdef WAITS_WAKER
+	struct thread_state *thread = thread_state_find(thread_current());
+
+	if (thread)
+		blocked_add_waker(thread, &message.key);
+#endif
+	if (stack_take(ctx, &message.key.task, origin))
+		stack_count(&message);
+	else
+		stack_lose(message.weight);
+	wait_charge(cpu, began_ns);
+	return 0;
+}
+
+/* User space loads at most one of these two. */
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(on_resume)
+{
+	struct task_struct *task =
+		no_kernel_btf ? current_task_untyped() : bpf_get_current_task_btf();
+
+	if (!waits_follow(task))
+		return 0;
+
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	struct thread_state *thread = cpu && !cpu->pending_ns ? thread_state_find(task) : NULL;
+
+	/* Some kernels now and then run no sched_switch program for a switch. */
+	if (thread && thread->since_ns > SINCE_UNKNOWN)
+		blocked_end(cpu, task, bpf_ktime_get_ns());
+	return blocked_resume(ctx, STACK_FROM_PROBE);
+}
+
+SEC("kprobe")
+int on_resume_kprobe(void *ctx)
+{
+	return blocked_resume(ctx, STACK_FROM_CALLER);
+}
