@@ -6,7 +6,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/privileges.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/probe/attach_methods.h"
 #include "libtrace/probe/refused_code.h"
 #include "libtrace/probe/support.h"

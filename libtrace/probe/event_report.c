@@ -6,7 +6,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/probe/event_format.h"
 #include "libtrace/events/event_stream.h"
 #include "libtrace/stacks/stack_report.h"

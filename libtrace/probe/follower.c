@@ -12,7 +12,7 @@
 #include "libtrace/kern/iterator.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/probe/probed_files.h"
 #include "libtrace/probe/semaphores.h"
 #include "libtrace/probe/uprobe_events.h"

@@ -4,7 +4,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/probe/tracefs.h"
 #include "libtrace/sys/procinfo.h"
 

@@ -6,7 +6,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/probe/signature.h"
 #include "libtrace/sym/sandbox.h"
 #include "libtrace/guard/fd_message.h"

@@ -7,7 +7,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/elf/elf_symbols.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/probe/go_convention.h"
 #include "libtrace/probe/points.h"
 #include "libtrace/probe/signature.h"

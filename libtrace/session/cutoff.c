@@ -10,7 +10,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/sys/procinfo.h"
 
 #define NEVER UINT64_MAX

@@ -19,7 +19,7 @@
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
 #include "libtrace/target/run_filter.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/timens.h"
 

@@ -8,7 +8,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/target/loading.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 
 /* Ctrl-C reaches the command too, which gets this long to exit. */
 #define GRACE_MS 1000

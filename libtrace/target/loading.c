@@ -12,7 +12,7 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
 #include "libtrace/kern/privileges.h"
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 #include "libtrace/sys/procmaps.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)

@@ -1,4 +1,4 @@
-#include "libtrace/session/signals.h"
+#include "libtrace/sys/signals.h"
 
 #include <errno.h>
 #include <signal.h>
