@@ -18,11 +18,13 @@ BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -iquote . \
 	-D__TARGET_ARCH_$(BPF_ARCH)
 
-TOOLS := $(sort $(basename $(notdir $(wildcard tools/*.c))))
-LIB_SOURCES := $(sort $(wildcard libtrace/*/*.c))
+TOOL_SOURCES := $(sort $(wildcard tools/*.c))
+TOOLS := $(filter-out tracewell,$(TOOL_SOURCES:tools/%.c=%))
+LIB_SOURCES := $(sort $(wildcard libtrace/*/*.c libtrace/*/*/*.c))
 BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 LIB := $(BUILD)/libtrace.a
+PROGRAM_PARTS := $(TOOL_SOURCES:%.c=$(BUILD)/obj/%.o) $(LIB)
 
 .PHONY: all clean
 all: $(TOOLS:%=$(BUILD)/bin/%)
@@ -43,6 +45,10 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
+$(BUILD)/obj/tools/tracewell.o $(BUILD)/lint/tools/tracewell.c.ok: \
+	private OWN_CPPFLAGS += -DEACH_TOOL='$(TOOLS:%=TOOL(%))'
+$(BUILD)/obj/tools/tracewell.o: tools
+
 $(BUILD)/obj/%.o: %.c mk/hardening.mk
 	$(call say,CC)
 	$(Q)$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(HARDENING_CFLAGS) $(CFLAGS) \
@@ -52,8 +58,11 @@ $(LIB): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/bin/%: $(BUILD)/obj/tools/%.o $(LIB)
+$(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/tracewell
+	$(Q)ln -sf tracewell $@
+
+$(BUILD)/bin/tracewell: $(PROGRAM_PARTS)
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) -pie $(HARDENING_LDFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -6,7 +6,10 @@ STATIC_LDFLAGS := -static-pie -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 .PHONY: static
 static: $(STATIC_TOOLS)
 
-$(BUILD)/static/%: $(BUILD)/obj/tools/%.o $(LIB)
+$(STATIC_TOOLS): $(BUILD)/static/tracewell
+	$(Q)ln -sf tracewell $@
+
+$(BUILD)/static/tracewell: $(PROGRAM_PARTS)
 	$(call say,STATIC)
 	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) $(STATIC_LDFLAGS) \
 		$^ $(LIBS) -lzstd -lbz2 -o $@

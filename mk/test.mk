@@ -28,7 +28,7 @@ $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(SANITIZED_LIB)
 	$(call say,LINK)
 	$(Q)$(SANITIZED_LINK) -fsanitize=fuzzer
 
--include $(wildcard $(BUILD)/sanitized/*/*/*.d)
+-include $(wildcard $(BUILD)/sanitized/*/*/*.d $(BUILD)/sanitized/*/*/*/*.d)
 
 export TRACEWELL_BUILD := $(BUILD)
 # Tests that run make themselves must not inherit this one's job server.

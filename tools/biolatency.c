@@ -65,9 +65,7 @@ static int run(void)
 	return hist_report__run(session, skel->obj, &tool, &hist_options);
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli biolatency_tool = {
 		.summary = "Show how long block I/O takes, as a histogram.",
 		.examples = "biolatency                     # until Ctrl-C\n"
 			    "biolatency -mT 1 10            # ten one-second reports, in ms\n"
@@ -75,7 +73,5 @@ int main(int argc, char **argv)
 			    "biolatency -Q -d sda           # one disk, with the time queued\n"
 			    "biolatency -D -o io.jsonl 10 1 # from cron: append a snapshot\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

@@ -1,6 +1,7 @@
 /* flamegraph: draws folded stacks. */
 #include <string.h>
 
+#include "libtrace/io/outputs.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/cli/word_list.h"
 #include "libtrace/io/quantity.h"
@@ -80,7 +81,8 @@ static void describe(struct flame_graph *graph)
 static int run(void)
 {
 	OWNED(flame_graph) *graph = flame_graph__new();
-	OWNED(output) *output = NULL;
+	OWNED(outputs) *outputs = NULL;
+	struct output *output = NULL;
 	int err;
 
 	if (diff && paths.words.count != 2)
@@ -94,7 +96,8 @@ static int run(void)
 	if (!paths.words.count)
 		VEC_PUSH(&paths.words, "-");
 
-	err = output__open(&output_options, &output);
+	err = outputs__open(&output_options, &outputs);
+	output = err ? NULL : outputs->all.items[0]; /* TO GO */
 	for (size_t i = 0; !err && i < paths.words.count; i++)
 		err = folded_file__read(paths.words.items[i], graph,
 					diff && i == 0 ? FLAME_OTHER : FLAME_MAIN,
@@ -111,15 +114,11 @@ static int run(void)
 	return output__commit(output);
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli flamegraph_tool = {
 		.summary = "Draw a flame graph from folded stacks.",
 		.examples = "flamegraph -o cpu.html cpu.folded\n"
 			    "flamegraph --off-cpu -o fleet.svg host*.folded\n"
 			    "flamegraph --diff before.folded after.folded -o change.html\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

@@ -24,16 +24,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Count the hits of functions, tracepoints and USDT probes.",
-	.examples = "funccount -d 5 'vfs_*'                 kernel functions, for five seconds\n"
-		    "funccount -i 1 't:sched:*'             tracepoints, every second\n"
-		    "funccount -p 185 'c:pthread_*'         one process's calls into libc\n"
-		    "funccount --where 'retval < 0' vfs_read   only the calls that fail\n"
-		    "funccount --list 'u:python3:*'         what can be probed\n",
-	.options = options,
-};
-
 static int run(void)
 {
 	OWNED(probes) *probes = NULL;
@@ -49,7 +39,13 @@ static int run(void)
 		    : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli funccount_tool = {
+	.summary = "Count the hits of functions, tracepoints and USDT probes.",
+	.examples = "funccount -d 5 'vfs_*'                 kernel functions, for five seconds\n"
+		    "funccount -i 1 't:sched:*'             tracepoints, every second\n"
+		    "funccount -p 185 'c:pthread_*'         one process's calls into libc\n"
+		    "funccount --where 'retval < 0' vfs_read   only the calls that fail\n"
+		    "funccount --list 'u:python3:*'         what can be probed\n",
+	.options = options,
+	.run = run,
+};

@@ -63,15 +63,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Show how long a function, or the span between two probes, takes.",
-	.examples = "funclatency -u vfs_read                    a kernel function\n"
-		    "funclatency -p 185 --oncpu c:getaddrinfo   its CPU time alone\n"
-		    "funclatency --slower 10 --stacks vfs_fsync each slow call, with its stack\n"
-		    "funclatency t:irq:softirq_entry --until t:irq:softirq_exit\n",
-	.options = options,
-};
-
 static int check_options(void)
 {
 	if (!opt.lists_calls && (opt.probes.takes_stacks || opt.probes.columns.words.count))
@@ -110,7 +101,12 @@ static int run(void)
 				   opt.by_function);
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli funclatency_tool = {
+	.summary = "Show how long a function, or the span between two probes, takes.",
+	.examples = "funclatency -u vfs_read                    a kernel function\n"
+		    "funclatency -p 185 --oncpu c:getaddrinfo   its CPU time alone\n"
+		    "funclatency --slower 10 --stacks vfs_fsync each slow call, with its stack\n"
+		    "funclatency t:irq:softirq_entry --until t:irq:softirq_exit\n",
+	.options = options,
+	.run = run,
+};

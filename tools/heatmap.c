@@ -1,4 +1,5 @@
 /* heatmap: draws the snapshots of the histogram tools over time. */
+#include "libtrace/io/outputs.h"
 #include "libtrace/hist/heat_output.h"
 #include "libtrace/hist/snapshot_files.h"
 
@@ -26,9 +27,11 @@ static int add(struct snapshot *snapshot, void *map)
 static int run(void)
 {
 	OWNED(heat_map) *map = heat_map__new(&rule);
-	OWNED(output) *output = NULL;
+	OWNED(outputs) *outputs = NULL;
+	struct output *output = NULL;
 	struct pool strings = {};
-	int err = output__open(&output_options, &output);
+	int err = outputs__open(&output_options, &outputs);
+	output = err ? NULL : outputs->all.items[0]; /* TO GO */
 
 	map->title = title ?: map->title;
 	if (!err)
@@ -41,15 +44,11 @@ static int run(void)
 	return err;
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli heatmap_tool = {
 		.summary = "Draw a latency heat map from the JSON snapshots of histogram tools.",
 		.examples = "heatmap --from 2h disk.jsonl          # on the terminal\n"
 			    "heatmap -o layers.html biolatency.jsonl runqlat.jsonl\n"
 			    "heatmap --by host -o fleet.svg */biolatency.jsonl\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "libtrace/io/outputs.h"
 #include "libtrace/base/log.h"
 #include "libtrace/hist/hist_text.h"
 #include "libtrace/hist/snapshot_merger.h"
@@ -92,10 +93,12 @@ static bool output_is_an_input(void)
 
 static int run(void)
 {
-	OWNED(output) *output = NULL;
+	OWNED(outputs) *outputs = NULL;
+	struct output *output = NULL;
 	OWNED(hist_output) *writer = NULL;
 	OWNED_SNAPSHOTS struct snapshot_list merged = {};
-	int err = output__open(&output_options, &output);
+	int err = outputs__open(&output_options, &outputs);
+	output = err ? NULL : outputs->all.items[0]; /* TO GO */
 
 	if (err)
 		return err;
@@ -112,15 +115,11 @@ static int run(void)
 	return err;
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli histmerge_tool = {
 		.summary = "Merge the JSON snapshots of histogram tools, exactly.",
 		.examples = "histmerge --percentiles *.jsonl          # a fleet's latency\n"
 			    "histmerge --from 2h --by host,disk *.jsonl\n"
 			    "histmerge --every 1d -o daily.jsonl runqlat.jsonl\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

@@ -17,14 +17,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Sum the time that threads spend off the CPU, by the stack that waited.",
-	.examples = "offcputime -p 185 -f > out.folded  one process, for a flame graph\n"
-		    "offcputime --state D 10            uninterruptible waits, for ten seconds\n"
-		    "offcputime -m 1000 -- ./job        a command's waits of 1 ms or more\n",
-	.options = options,
-};
-
 static int run(void)
 {
 	OWNED(session) *session = wait_tool__new_session(&opt);
@@ -53,7 +45,11 @@ static int run(void)
 				 banner);
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli offcputime_tool = {
+	.summary = "Sum the time that threads spend off the CPU, by the stack that waited.",
+	.examples = "offcputime -p 185 -f > out.folded  one process, for a flame graph\n"
+		    "offcputime --state D 10            uninterruptible waits, for ten seconds\n"
+		    "offcputime -m 1000 -- ./job        a command's waits of 1 ms or more\n",
+	.options = options,
+	.run = run,
+};

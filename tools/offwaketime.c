@@ -10,13 +10,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Sum off-CPU time by the stack that waited and the stack that woke it.",
-	.examples = "offwaketime -p 185 -f > out.folded  one process, for a chain graph\n"
-		    "offwaketime --state D 10            uninterruptible waits, for ten seconds\n",
-	.options = options,
-};
-
 static int run(void)
 {
 	OWNED(session) *session = wait_tool__new_session(&opt);
@@ -26,7 +19,10 @@ static int run(void)
 		    : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli offwaketime_tool = {
+	.summary = "Sum off-CPU time by the stack that waited and the stack that woke it.",
+	.examples = "offwaketime -p 185 -f > out.folded  one process, for a chain graph\n"
+		    "offwaketime --state D 10            uninterruptible waits, for ten seconds\n",
+	.options = options,
+	.run = run,
+};

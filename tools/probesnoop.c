@@ -30,16 +30,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Print a line for each hit of a function, tracepoint or USDT probe.",
-	.examples =
-		"probesnoop t:syscalls:sys_enter_openat filename    files as they are opened\n"
-		"probesnoop -p 185 c:open arg1:str retval:s32       a call with its result\n"
-		"probesnoop --stacks t:signal:signal_generate       who sends signals, and why\n"
-		"probesnoop -j -p 185 u:postgres:query__start arg1:str\n",
-	.options = options,
-};
-
 static int run(void)
 {
 	OWNED(probes) *probes = NULL;
@@ -60,7 +50,13 @@ static int run(void)
 	return event_report__run(probes, session, session__object(session, 0), &opt.stacks);
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli probesnoop_tool = {
+	.summary = "Print a line for each hit of a function, tracepoint or USDT probe.",
+	.examples =
+		"probesnoop t:syscalls:sys_enter_openat filename    files as they are opened\n"
+		"probesnoop -p 185 c:open arg1:str retval:s32       a call with its result\n"
+		"probesnoop --stacks t:signal:signal_generate       who sends signals, and why\n"
+		"probesnoop -j -p 185 u:postgres:query__start arg1:str\n",
+	.options = options,
+	.run = run,
+};

@@ -39,16 +39,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Sample the stacks that are running on the CPUs.",
-	.examples = "profile 10                      the whole system, for ten seconds\n"
-		    "profile -p 185 -f > out.folded  one process, for a flame graph\n"
-		    "profile -F 999 -f -- make       a command and its children\n"
-		    "profile --heatmap -o cpu.html   a flame graph of any part of the run\n"
-		    "profile -e page-faults --top    who is faulting, live\n",
-	.options = options,
-};
-
 static int run(void)
 {
 	if (opt.view == VIEW_EVENTS)
@@ -66,7 +56,13 @@ static int run(void)
 	return skel ? sample_tool__run(session, skel->obj, &opt) : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli profile_tool = {
+	.summary = "Sample the stacks that are running on the CPUs.",
+	.examples = "profile 10                      the whole system, for ten seconds\n"
+		    "profile -p 185 -f > out.folded  one process, for a flame graph\n"
+		    "profile -F 999 -f -- make       a command and its children\n"
+		    "profile --heatmap -o cpu.html   a flame graph of any part of the run\n"
+		    "profile -e page-faults --top    who is faulting, live\n",
+	.options = options,
+	.run = run,
+};

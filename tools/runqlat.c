@@ -77,9 +77,7 @@ static int run(void)
 	return hist_report__run(session, skel->obj, &tool, &hist_options);
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli runqlat_tool = {
 		.summary = "Show how long runnable threads wait for a CPU, as a histogram.",
 		.examples = "runqlat                        # until Ctrl-C\n"
 			    "runqlat -mT 1 10               # ten one-second reports, in ms\n"
@@ -87,7 +85,5 @@ int main(int argc, char **argv)
 			    "runqlat -L -p 185              # each thread of one process\n"
 			    "runqlat -o runqlat.prom 10 1   # from cron, for node_exporter\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

@@ -37,14 +37,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Count the stacks that lead to a function, tracepoint or USDT probe.",
-	.examples = "stackcount -D 5 submit_bio                       who issues block I/O\n"
-		    "stackcount -f t:exceptions:page_fault_user       page faults, folded\n"
-		    "stackcount -p 185 --sum arg1 -o alloc.html c:malloc   bytes allocated\n",
-	.options = options,
-};
-
 static int check_plan(const struct probe_plan *plan, enum format format)
 {
 	if (plan->config.text_columns)
@@ -109,7 +101,11 @@ static int run(void)
 		       ?: trace(probes, session);
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli stackcount_tool = {
+	.summary = "Count the stacks that lead to a function, tracepoint or USDT probe.",
+	.examples = "stackcount -D 5 submit_bio                       who issues block I/O\n"
+		    "stackcount -f t:exceptions:page_fault_user       page faults, folded\n"
+		    "stackcount -p 185 --sum arg1 -o alloc.html c:malloc   bytes allocated\n",
+	.options = options,
+	.run = run,
+};

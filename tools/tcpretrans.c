@@ -28,16 +28,6 @@ static const struct cli_option rows[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Show TCP retransmissions, with the process that owns each socket.",
-	.examples = "tcpretrans                        a line for each retransmission\n"
-		    "tcpretrans -c 30                  segments by flow, over 30 seconds\n"
-		    "tcpretrans -e --port 5432         one service, with kinds and names\n"
-		    "tcpretrans -j --addr 10.0.0.0/8   one network, as JSON Lines\n"
-		    "tcpretrans -c -o tcp.prom 55      add to a node_exporter textfile\n",
-	.options = rows,
-};
-
 static int run(void)
 {
 	int err = flow_options__check(&options.collect.flows);
@@ -52,7 +42,13 @@ static int run(void)
 	return skel ? retransmit_report__run(session, skel->obj, &options) : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli tcpretrans_tool = {
+	.summary = "Show TCP retransmissions, with the process that owns each socket.",
+	.examples = "tcpretrans                        a line for each retransmission\n"
+		    "tcpretrans -c 30                  segments by flow, over 30 seconds\n"
+		    "tcpretrans -e --port 5432         one service, with kinds and names\n"
+		    "tcpretrans -j --addr 10.0.0.0/8   one network, as JSON Lines\n"
+		    "tcpretrans -c -o tcp.prom 55      add to a node_exporter textfile\n",
+	.options = rows,
+	.run = run,
+};

@@ -29,9 +29,7 @@ static int run(void)
 	return skel ? state_report__run(session, skel->obj, &state_options) : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli tstates_tool = {
 		.summary =
 			"Split each thread's time into states: running, runnable, or waiting for what.",
 		.examples =
@@ -40,7 +38,5 @@ int main(int argc, char **argv)
 			"tstates -c /system.slice 5 1   # one cgroup\n"
 			"tstates -j -- make             # a command and its children, as JSON\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

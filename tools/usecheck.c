@@ -59,16 +59,12 @@ static int run(void)
 		       : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	static const struct cli cli = {
+const struct cli usecheck_tool = {
 		.summary = "Check each resource's utilization, saturation and errors.",
 		.examples = "usecheck                       # ten seconds, one screen\n"
 			    "usecheck -c /system.slice 5    # also one cgroup's limits\n"
 			    "usecheck -j 2                  # a JSON object for each resource\n"
 			    "usecheck -o use.prom           # from cron, for node_exporter\n",
 		.options = options,
-	};
-
-	return cli__main(&cli, argc, argv, run);
-}
+	.run = run,
+};

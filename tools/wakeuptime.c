@@ -10,13 +10,6 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = {
-	.summary = "Sum the time that threads stay blocked, by the stack that woke them.",
-	.examples = "wakeuptime -p 185 10               who wakes one process, for ten seconds\n"
-		    "wakeuptime -u -f 30 > out.folded   all user threads, for a flame graph\n",
-	.options = options,
-};
-
 static int run(void)
 {
 	OWNED(session) *session = wait_tool__new_session(&opt);
@@ -26,7 +19,10 @@ static int run(void)
 		    : -errno;
 }
 
-int main(int argc, char **argv)
-{
-	return cli__main(&cli, argc, argv, run);
-}
+const struct cli wakeuptime_tool = {
+	.summary = "Sum the time that threads stay blocked, by the stack that woke them.",
+	.examples = "wakeuptime -p 185 10               who wakes one process, for ten seconds\n"
+		    "wakeuptime -u -f 30 > out.folded   all user threads, for a flame graph\n",
+	.options = options,
+	.run = run,
+};

@@ -256,7 +256,7 @@ static void occupy_standard_streams(void)
 	}
 }
 
-int cli__main(const struct cli *cli, int argc, char **argv, int (*run)(void))
+int cli__main(const struct cli *cli, int argc, char **argv)
 {
 	occupy_standard_streams();
 	/* Both then come back from write() as errors. */
@@ -264,7 +264,7 @@ int cli__main(const struct cli *cli, int argc, char **argv, int (*run)(void))
 	signal(SIGXFSZ, SIG_IGN);
 
 	enum cli_outcome outcome = cli__parse(cli, argc, argv);
-	int result = outcome == CLI_RUN ? run() : outcome == CLI_DONE ? 0 : CLI_BAD_USAGE;
+	int result = outcome == CLI_RUN ? cli->run() : outcome == CLI_DONE ? 0 : CLI_BAD_USAGE;
 
 	if (result == CLI_FINISHED)
 		result = 0;

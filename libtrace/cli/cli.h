@@ -49,6 +49,8 @@ struct cli {
 	const char *summary;
 	const char *examples; /* lines, each ending in a newline */
 	const struct cli_option *options;
+	/* Returns a negative errno that it has reported (status 1), CLI_BAD_USAGE (2), or the status. */
+	int (*run)(void);
 };
 
 /* Fails to compile unless the pointer has the given type. */
@@ -113,10 +115,7 @@ enum cli_outcome {
 /* Fills the rows' destinations, which may point into argv. Reports a mistake in one line. */
 enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv);
 
-/*
- * Parses, calls run() and returns the exit status. run() returns a negative errno that it has
- * reported (status 1), CLI_BAD_USAGE (2), or the status itself.
- */
-int cli__main(const struct cli *cli, int argc, char **argv, int (*run)(void));
+/* Parses, runs the tool, and returns the exit status. */
+int cli__main(const struct cli *cli, int argc, char **argv);
 
 int cli__usage_error(const char *format, ...) PRINTF_LIKE(1);

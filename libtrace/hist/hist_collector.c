@@ -210,7 +210,7 @@ static uint64_t take_loss(const struct bpf_object *object, enum loss_kind kind, 
 {
 	uint64_t before = *taken;
 
-	*taken = MAX(before, loss__read(object, kind));
+	*taken = MAX(before, loss__read(loss__of(object), kind));
 	return *taken - before;
 }
 

@@ -11,4 +11,10 @@ enum format {
 	FORMAT_HTML,
 };
 
+/* In that order, from FORMAT_TEXT, and then NULL. */
+extern const char *const format_names[];
+
+enum format format__of_ending(const char *path);
+
+/* TO GO */
 #define FORMAT_BIT(format) (1U << (format))

@@ -9,10 +9,6 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/outfile.h"
 
-/* In the order of enum format, from FORMAT_TEXT. */
-const char *const output_format_names[] = { "text",  "folded", "json", "prometheus",
-					    "pprof", "svg",    "html", NULL };
-
 enum destination {
 	TO_STDOUT,
 	TO_DEVICE, /* or FIFO */
@@ -21,6 +17,9 @@ enum destination {
 };
 
 struct output {
+	const struct writer *writer;
+	void *state;
+	int failure;
 	enum format format;
 	enum destination destination;
 	const char *name; /* for messages */
@@ -32,54 +31,6 @@ struct output {
 	char *pending; /* TO_APPENDED: the lines of the report under way */
 	size_t pending_size;
 };
-
-const char *output__set_format(const struct cli_option *row, const char *value)
-{
-	struct output_options *options = row->dest;
-	int index = 0;
-	const char *expected =
-		cli__set_word(&(struct cli_option){ .words = row->words, .dest = &index }, value);
-
-	options->format = FORMAT_TEXT + index;
-	return expected;
-}
-
-static enum format format_of_ending(const char *path)
-{
-	static const struct {
-		const char *ending;
-		enum format format;
-	} endings[] = {
-		{ ".folded", FORMAT_FOLDED }, { ".jsonl", FORMAT_JSON },
-		{ ".json", FORMAT_JSON },     { ".prom", FORMAT_PROMETHEUS },
-		{ ".pb.gz", FORMAT_PPROF },   { ".svg", FORMAT_SVG },
-		{ ".html", FORMAT_HTML },
-	};
-
-	for (size_t i = 0; path && i < ARRAY_SIZE(endings); i++) {
-		if (text__ends_with(path, endings[i].ending))
-			return endings[i].format;
-	}
-	return FORMAT_DEFAULT;
-}
-
-static int choose_format(const struct output_options *options, enum format *ret_format)
-{
-	static const char *const foreign[] = { ".png", ".jpg", ".pdf" };
-	enum format fallback = options->default_format ?: FORMAT_TEXT;
-	enum format format = options->format ?: format_of_ending(options->path) ?: fallback;
-
-	for (size_t i = 0; options->path && !options->format && i < ARRAY_SIZE(foreign); i++) {
-		if (text__ends_with(options->path, foreign[i]))
-			return cli__usage_error("%s files are not written; see --format in --help",
-						foreign[i]);
-	}
-	if (format != fallback && !(options->formats & FORMAT_BIT(format)))
-		return cli__usage_error("the %s format does not apply here; see --format in --help",
-					output_format_names[format - FORMAT_TEXT]);
-	*ret_format = format;
-	return 0;
-}
 
 static ssize_t write_through(void *context, const char *data, size_t size)
 {
@@ -100,7 +51,7 @@ static bool is_standard_output(const struct stat *file)
 /* Earlier runs have added to such a file, and another format would ruin it. */
 static bool holds_other_history(const struct output *output, const struct stat *file)
 {
-	enum format held = format_of_ending(output->name);
+	enum format held = format__of_ending(output->name);
 
 	return file->st_size && held != output->format &&
 	       (held == FORMAT_JSON || held == FORMAT_PROMETHEUS);
@@ -162,7 +113,7 @@ static int open_file(struct output *output)
 	if (place->exists && holds_other_history(output, &place->file))
 		return cli__usage_error("%s holds another format than %s; name another file",
 					output->name,
-					output_format_names[output->format - FORMAT_TEXT]);
+					format_names[output->format - FORMAT_TEXT]);
 
 	bool is_device = place->exists && (!S_ISREG(place->file.st_mode) || place->is_descriptor);
 
@@ -174,20 +125,21 @@ static int open_file(struct output *output)
 	return err ? output__explain(output, err) : 0;
 }
 
-int output__open(const struct output_options *options, struct output **ret_output)
+int output__open(const char *path, const struct writer *writer, struct output **ret_output)
 {
 	OWNED(output) *output = MEM_NEW(struct output);
-	bool named = options->path && strcmp(options->path, "-") != 0;
+	bool named = strcmp(path, "-") != 0;
 
-	output->name = named ? options->path : "standard output";
+	output->writer = writer;
+	output->format = writer->format;
+	output->state = mem__alloc(1, writer->state_size ?: 1);
+	output->name = named ? path : "standard output";
 	output->outlet.fd = STDOUT_FILENO;
 	output->replacement.fd = -1;
 	output->place = PLACE_NONE;
 
-	int err = choose_format(options, &output->format);
+	int err = named ? open_file(output) : 0;
 
-	if (!err && named)
-		err = open_file(output);
 	if (err)
 		return err;
 	if (output->format == FORMAT_PPROF && isatty(output->outlet.fd))
@@ -199,14 +151,19 @@ int output__open(const struct output_options *options, struct output **ret_outpu
 			fopencookie(output, "w", (cookie_io_functions_t){ .write = write_through });
 	if (!output->stream)
 		return log_errno(-errno, "cannot write to %s", output->name);
-	*ret_output = TAKE_PTR(output);
-	return 0;
+	err = writer->check ? writer->check(output) : 0;
+	if (!err)
+		*ret_output = TAKE_PTR(output);
+	return err;
 }
 
 void output__free(struct output *output)
 {
 	if (!output)
 		return;
+	if (output->writer->done)
+		output->writer->done(output->state);
+	free(output->state);
 	if (output->stream)
 		fclose(output->stream);
 	if (output->destination == TO_DEVICE)
@@ -224,6 +181,11 @@ enum format output__format(const struct output *output)
 	return output->format;
 }
 
+void *output__state(const struct output *output)
+{
+	return output->state;
+}
+
 FILE *output__stream(const struct output *output)
 {
 	return output->stream;
@@ -237,6 +199,18 @@ struct outlet *output__outlet(struct output *output)
 bool output__is_stdout(const struct output *output)
 {
 	return output->destination == TO_STDOUT;
+}
+
+bool output__has_same_destination(const struct output *a, const struct output *b)
+{
+	if (output__is_stdout(a) || output__is_stdout(b))
+		return a->destination == b->destination;
+
+	struct stat folder_a, folder_b;
+
+	return !fstat(a->place.folder_fd, &folder_a) && !fstat(b->place.folder_fd, &folder_b) &&
+	       folder_a.st_dev == folder_b.st_dev && folder_a.st_ino == folder_b.st_ino &&
+	       strcmp(a->place.name, b->place.name) == 0;
 }
 
 const char *output__replaced_path(const struct output *output)
@@ -257,8 +231,28 @@ const char *output__filter(const struct output *output)
 	return output->filter;
 }
 
+int output__failure(const struct output *output)
+{
+	return output->failure;
+}
+
+void output__fail(struct output *output, int err)
+{
+	output->failure = output->failure ?: err;
+}
+
+int output__write(struct output *output, const void *report)
+{
+	if (!output->failure)
+		output__fail(output, output->writer->write(output, report));
+	return output->failure;
+}
+
 int output__flush(struct output *output)
 {
+	if (output->failure)
+		return output->failure;
+
 	int err = fflush(output->stream) ? -errno : 0;
 
 	/* Of an earlier failure, stdio keeps only a flag. */
@@ -267,7 +261,8 @@ int output__flush(struct output *output)
 		err = outfile__append(output->name, output->pending, output->pending_size);
 		rewind(output->stream);
 	}
-	return err && err != -EPIPE ? output__explain(output, err) : err;
+	output->failure = err && err != -EPIPE ? output__explain(output, err) : err;
+	return output->failure;
 }
 
 int output__commit(struct output *output)
@@ -281,5 +276,6 @@ int output__commit(struct output *output)
 		err = replacement__commit(&output->replacement, &output->place);
 	else if (output->destination == TO_APPENDED)
 		err = outfile__append(output->name, "", 0);
-	return err ? output__explain(output, err) : 0;
+	output->failure = err ? output__explain(output, err) : 0;
+	return output->failure;
 }

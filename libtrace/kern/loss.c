@@ -2,17 +2,17 @@
 
 #include <bpf/bpf.h>
 
-#include "libtrace/kern/object.h"
+#include "libtrace/kern/maps.h"
 
-uint64_t loss__read(const struct bpf_object *object, enum loss_kind kind)
+uint64_t loss__read(struct loss_bpf bpf, enum loss_kind kind)
 {
-	uint64_t total = object__sum_counter(object, "loss_counters", kind);
+	uint64_t total = maps__sum_counter(bpf.counters, kind);
 	struct bpf_program *program;
 
 	if (kind == LOSS_UNPAIRED)
-		total += object__sum_counter(object, "loss_counters", LOSS_ABANDONED);
+		total += maps__sum_counter(bpf.counters, LOSS_ABANDONED);
 	if (kind == LOSS_SKIPPED) {
-		bpf_object__for_each_program(program, object)
+		bpf_object__for_each_program(program, bpf.object)
 			total += loss__skipped_runs(program);
 	}
 	return total;

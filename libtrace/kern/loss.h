@@ -6,7 +6,15 @@
 
 #include "bpf/abi/kern/loss.h"
 
-uint64_t loss__read(const struct bpf_object *object, enum loss_kind kind);
+struct loss_bpf {
+	const struct bpf_object *object;
+	const struct bpf_map *counters;
+};
+#define LOSS_BPF(skel) ((struct loss_bpf){ (skel)->obj, (skel)->maps.loss_counters })
+/* TO GO */
+#define loss__of(object) ((struct loss_bpf){ object, bpf_object__find_map_by_name(object, "loss_counters") })
+
+uint64_t loss__read(struct loss_bpf bpf, enum loss_kind kind);
 
 /* Runs that the kernel skipped because they would have nested. Old kernels do not count them. */
 uint64_t loss__skipped_runs(const struct bpf_program *program);

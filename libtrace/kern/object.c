@@ -64,23 +64,3 @@ int object__map_fd(const struct bpf_object *object, const char *name)
 {
 	return bpf_object__find_map_fd_by_name(object, name);
 }
-
-uint64_t object__sum_counter(const struct bpf_object *object, const char *name, uint32_t index)
-{
-	int cpus = libbpf_num_possible_cpus();
-	OWNED_MEM uint64_t *values = mem__alloc(MAX(cpus, 1), sizeof(*values));
-	uint64_t sum = 0;
-
-	if (bpf_map_lookup_elem(object__map_fd(object, name), &index, values))
-		return 0;
-	for (int cpu = 0; cpu < cpus; cpu++)
-		sum += values[cpu];
-	return sum;
-}
-
-void object__wait_for_programs(void)
-{
-	/* Programs run under RCU, and this waits for a grace period. nohz_full kernels refuse. */
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
-		usleep(GRACE_PERIOD_GUESS_US);
-}

@@ -1,8 +1,10 @@
-/* Reaching the parts of a BPF object by name, so that the library needs no tool's skeleton. */
+/* TO GO. Reaching the parts of a BPF object by name, so that the library needs no tool's skeleton. */
 #pragma once
 
 #include <bpf/libbpf.h>
 #include <stdint.h>
+
+#include "libtrace/kern/maps.h"
 
 /*
  * A global variable's memory, or NULL if the object has none of that name and size. A constant can
@@ -18,8 +20,4 @@ void object__resize_map(const struct bpf_object *object, const char *name, uint3
 
 int object__map_fd(const struct bpf_object *object, const char *name);
 
-/* One entry of a per-CPU array of 64-bit counters, summed over the CPUs. */
-uint64_t object__sum_counter(const struct bpf_object *object, const char *name, uint32_t index);
-
-/* Returns once every program run that was under way at the call has ended. */
-void object__wait_for_programs(void);
+#define object__sum_counter(object, name, index) maps__sum_counter(bpf_object__find_map_by_name(object, name), index)

@@ -225,7 +225,7 @@ int retransmits__read(struct retransmits *retransmits, struct retransmit_summary
 	*ret_summary = (struct retransmit_summary){
 		.recorded = retransmits->handled,
 		.lost = *OBJECT_GLOBAL(object, struct retransmit_totals, "retransmits_lost"),
-		.skipped = loss__read(object, LOSS_EVENTS),
+		.skipped = loss__read(loss__of(object), LOSS_EVENTS),
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		ret_summary->skipped +=

@@ -111,7 +111,7 @@ static uint64_t latest_suspect_start_ns(const struct bpf_object *object)
 {
 	uint64_t end_ns = OBJECT_GLOBAL(object, struct recording, "recording")->end_ns;
 
-	return loss__read(object, LOSS_UNPAIRED) ? UINT64_MAX : end_ns - YOUNG_CALL_NS;
+	return loss__read(loss__of(object), LOSS_UNPAIRED) ? UINT64_MAX : end_ns - YOUNG_CALL_NS;
 }
 
 size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)

@@ -140,14 +140,14 @@ static void print_text(const struct run *run, const struct state_window *window)
 
 static void warn_of_loss(struct run *run)
 {
-	uint64_t lost = loss__read(run->object, LOSS_EVENTS);
+	uint64_t lost = loss__read(loss__of(run->object), LOSS_EVENTS);
 
 	if (lost > run->lost_threads)
 		log_warn("lost the last moments of %" PRIu64
 			 " threads: too many ended at once; name a narrower target",
 			 lost - run->lost_threads);
 	run->lost_threads = lost;
-	if (session__is_last_report(run->session) && loss__read(run->object, LOSS_THREAD_STATE))
+	if (session__is_last_report(run->session) && loss__read(loss__of(run->object), LOSS_THREAD_STATE))
 		log_warn("some threads' time is missing for lack of room; name a narrower target");
 }
 

@@ -35,6 +35,24 @@ struct cutoff {
 	int exit_fd;
 };
 
+static void postpone_output(const struct cutoff *cutoff, bool on)
+{
+	VEC_FOR_EACH(&cutoff->plan.outputs->all, output)
+		outlet__postpone(output__outlet(*output), on);
+}
+
+static uint64_t longest_stall_ns(const struct cutoff *cutoff)
+{
+	uint64_t longest_ns = 0;
+
+	VEC_FOR_EACH(&cutoff->plan.outputs->all, output) {
+		uint64_t stalled_ns = outlet__stalled_ns(output__outlet(*output));
+
+		longest_ns = MAX(longest_ns, stalled_ns);
+	}
+	return longest_ns;
+}
+
 uint64_t cutoff__enter(struct cutoff *cutoff, enum run_stage stage)
 {
 	pthread_mutex_lock(&cutoff->lock);
@@ -45,7 +63,7 @@ uint64_t cutoff__enter(struct cutoff *cutoff, enum run_stage stage)
 						    cutoff->entered_ns[stage]);
 		cutoff->stage = stage;
 		/* A reader must not hold up the collecting, which has to precede the detaching. */
-		outlet__postpone(cutoff->plan.outlet, stage == STAGE_STOPPING);
+		postpone_output(cutoff, stage == STAGE_STOPPING);
 		eventfd_write(cutoff->wake_fd, 1);
 	}
 	pthread_mutex_unlock(&cutoff->lock);
@@ -190,7 +208,7 @@ static void watch_recording(struct cutoff *cutoff)
 			end_ns = now_ns + LOOK_NS;
 		/* A tool that is merely slower than its interval still gives every report. */
 		if (signals__received() || now_ns >= end_ns ||
-		    (now_ns >= counted_ns && outlet__stalled_ns(cutoff->plan.outlet) >= STALL_NS)) {
+		    (now_ns >= counted_ns && longest_stall_ns(cutoff) >= STALL_NS)) {
 			cutoff__enter(cutoff, STAGE_STOPPING);
 			return;
 		}
@@ -206,7 +224,7 @@ static void watch_recording(struct cutoff *cutoff)
 static bool programs_are_needed(const struct cutoff *cutoff)
 {
 	enum run_stage stage = cutoff->stage;
-	uint64_t stalled_ns = outlet__stalled_ns(cutoff->plan.outlet);
+	uint64_t stalled_ns = longest_stall_ns(cutoff);
 
 	if (stage == STAGE_STOPPING)
 		return stalled_ns < GRACE_NS;
@@ -238,7 +256,8 @@ struct cutoff *cutoff__new(const struct cutoff_plan *plan)
 	cutoff->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	cutoff->entered_ns[STAGE_PREPARING] = clock__monotonic_ns();
 	pthread_mutex_init(&cutoff->lock, NULL);
-	outlet__make_interruptible(plan->outlet);
+	VEC_FOR_EACH(&plan->outputs->all, output)
+		outlet__make_interruptible(output__outlet(*output));
 	log_postpone(true);
 
 	sigfillset(&all);

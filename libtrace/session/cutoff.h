@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libtrace/io/outlet.h"
+#include "libtrace/io/outputs.h"
 #include "libtrace/session/schedule.h"
 #include "libtrace/target/targets.h"
 
@@ -25,7 +25,7 @@ struct cutoff_plan {
 	const struct target_options *targets;
 	uint32_t command_tgid;
 	int signal_fd;
-	struct outlet *outlet;
+	const struct outputs *outputs;
 	bool shows_progress;
 	void (*stop_recording)(void *context, uint64_t end_ns);
 	void (*detach_probes)(void *context); /* not while preparing */

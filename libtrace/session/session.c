@@ -30,22 +30,22 @@ struct adopted {
 	struct bpf_object_skeleton *skeleton;
 };
 
-struct hook {
-	const struct session_hooks *steps;
-	void *context;
+struct owned_part {
+	const struct part *steps;
+	void *self;
 };
 
 struct session {
 	const struct session_options *options;
-	struct output *output;
+	struct outputs *outputs;
 	struct filter *filter;
 	struct command command;
 	struct loop loop;
 	int signal_fd;
 	VEC(struct adopted) objects;
-	VEC(struct hook) hooks;
+	VEC(struct owned_part) parts;
 	VEC(struct bpf_link *) links;
-	pthread_mutex_t lock; /* for adding to hooks and links, which the cutoff's thread reads */
+	pthread_mutex_t lock; /* for adding to parts and links, which the cutoff's thread reads */
 	struct cutoff *cutoff;
 
 	uint64_t start_ns;
@@ -57,15 +57,18 @@ struct session {
 	bool ending, has_stopped;
 };
 
-#define RUN_HOOKS(session, step)                                                                   \
+#define RUN_PARTS(session, step, is_newest_first)                                                  \
 	({                                                                                         \
+		size_t count_ = (session)->parts.count;                                            \
 		int err_ = 0;                                                                      \
-		for (size_t i_ = 0; i_ < (session)->hooks.count && !err_; i_++) {                  \
-			struct hook hook_ = (session)->hooks.items[i_];                            \
-			err_ = hook_.steps->step ? hook_.steps->step(hook_.context) : 0;           \
+		for (size_t i_ = 0; i_ < count_ && !err_; i_++) {                                  \
+			struct owned_part part_ = (session)->parts.items[(is_newest_first) ? count_ - 1 - i_ : i_]; \
+			err_ = part_.steps->step ? part_.steps->step(part_.self) : 0;              \
 		}                                                                                  \
 		err_;                                                                              \
 	})
+#define OLDEST_FIRST(session, step) RUN_PARTS(session, step, false)
+#define NEWEST_FIRST(session, step) RUN_PARTS(session, step, true)
 
 static int on_signal(void *context)
 {
@@ -112,14 +115,14 @@ static void detach_probes(void *context)
 	for (size_t i = 0;; i++) {
 		pthread_mutex_lock(&session->lock);
 
-		struct hook hook =
-			i < session->hooks.count ? session->hooks.items[i] : (struct hook){};
+		struct owned_part part =
+			i < session->parts.count ? session->parts.items[i] : (struct owned_part){};
 
 		pthread_mutex_unlock(&session->lock);
-		if (!hook.steps)
+		if (!part.steps)
 			return;
-		if (hook.steps->detach)
-			hook.steps->detach(hook.context);
+		if (part.steps->detach)
+			part.steps->detach(part.self);
 	}
 }
 
@@ -143,7 +146,7 @@ static void start_cutoff(struct session *session)
 		.targets = &session->options->targets,
 		.command_tgid = session->command.tgid,
 		.signal_fd = session->signal_fd,
-		.outlet = output__outlet(session->output),
+		.outputs = session->outputs,
 		.shows_progress = !session->options->check,
 		.stop_recording = stop_recording,
 		.detach_probes = detach_probes,
@@ -152,24 +155,29 @@ static void start_cutoff(struct session *session)
 	});
 }
 
+static bool has_data_on_stdout(const struct session *session)
+{
+	const struct output *output = outputs__find_stdout(session->outputs);
+
+	return output && output__format(output) != FORMAT_TEXT;
+}
+
 static int set_up(struct session *session)
 {
 	const struct session_options *options = session->options;
 	int err = check_ready_fd((int)options->ready_fd)
-			  ?: output__open(&options->output, &session->output);
+			  ?: outputs__open(&options->output, &session->outputs);
 
 	if (err)
 		return err;
-	run_filter__describe(&options->targets, session->output);
+	VEC_FOR_EACH(&session->outputs->all, output)
+		run_filter__describe(&options->targets, *output);
 	session->signal_fd = signals__catch();
 	if (session->signal_fd < 0)
 		return log_errno(session->signal_fd, "cannot catch signals");
 	loop__watch(&session->loop, session->signal_fd, POLLIN, on_signal, session);
 	if (options->targets.command) {
-		bool data_on_stdout = output__is_stdout(session->output) &&
-				      output__format(session->output) != FORMAT_TEXT;
-
-		err = command__prepare(&session->command, options->targets.command, data_on_stdout);
+		err = command__prepare(&session->command, options->targets.command, has_data_on_stdout(session));
 		if (err)
 			return err;
 	}
@@ -206,15 +214,19 @@ void session__free(struct session *session)
 		return;
 	cutoff__free(session->cutoff);
 	detach_programs(session);
+	for (size_t i = session->parts.count; i--;) {
+		if (session->parts.items[i].steps->free)
+			session->parts.items[i].steps->free(session->parts.items[i].self);
+	}
 	VEC_FOR_EACH(&session->objects, object) {
 		bpf_object__destroy_skeleton(object->skeleton);
 		free(object->skel);
 	}
 	VEC_DONE(&session->objects);
-	VEC_DONE(&session->hooks);
+	VEC_DONE(&session->parts);
 	filter__free(session->filter);
 	command__done(&session->command);
-	output__free(session->output);
+	outputs__free(session->outputs);
 	loop__done(&session->loop);
 	free(session);
 }
@@ -236,11 +248,12 @@ int session__adopt(struct session *session, void *skel, struct bpf_object_skelet
 	return 0;
 }
 
-void session__hook(struct session *session, const struct session_hooks *hooks, void *context)
+void *session__own(struct session *session, const struct part *part, void *self)
 {
 	pthread_mutex_lock(&session->lock);
-	VEC_PUSH(&session->hooks, (struct hook){ hooks, context });
+	VEC_PUSH(&session->parts, (struct owned_part){ part, self });
 	pthread_mutex_unlock(&session->lock);
+	return self;
 }
 
 int session__keep_link(struct session *session, struct bpf_link *link)
@@ -276,10 +289,10 @@ static int load_and_attach(struct session *session)
 		err = err ?: filter__fill(session->filter, *object->skeleton->obj);
 	}
 	cutoff__enter(session->cutoff, STAGE_ATTACHING);
-	err = err ?: RUN_HOOKS(session, loaded);
+	err = err ?: OLDEST_FIRST(session, loaded);
 	VEC_FOR_EACH(&session->objects, object)
 		err = err ?: load__attach(object->skeleton);
-	err = err ?: RUN_HOOKS(session, attached);
+	err = err ?: OLDEST_FIRST(session, attached);
 	features__release_btf();
 	malloc_trim(0);
 	return err;
@@ -290,9 +303,9 @@ static int show_progress(void *context)
 	struct session *session = context;
 	char text[48] = "";
 
-	VEC_FOR_EACH(&session->hooks, hook) {
-		if (hook->steps->progress)
-			hook->steps->progress(hook->context, text, sizeof(text));
+	VEC_FOR_EACH(&session->parts, part) {
+		if (part->steps->progress)
+			part->steps->progress(part->self, text, sizeof(text));
 	}
 	log_progress("%" PRIu64 " s%s%s",
 		     (uint64_t)((clock__monotonic_ns() - session->start_ns) / NSEC_PER_SEC),
@@ -302,7 +315,11 @@ static int show_progress(void *context)
 
 static int on_reader_gone(void *context)
 {
-	return -EPIPE;
+	struct session *session = context;
+
+	loop__forget(&session->loop, STDOUT_FILENO);
+	output__fail(outputs__find_stdout(session->outputs), -EPIPE);
+	return outputs__flush(session->outputs);
 }
 
 static int announce(struct session *session, const char *banner)
@@ -311,16 +328,14 @@ static int announce(struct session *session, const char *banner)
 
 	if (banner) {
 		OWNED_MEM char *line = mem__strdup(banner);
-		bool is_text = output__format(session->output) == FORMAT_TEXT;
 
 		text__make_printable(line);
-		if (is_text)
-			fprintf(output__stream(session->output), "%s\n", line);
-		if (!is_text || !output__is_stdout(session->output))
+		outputs__print_line(session->outputs, line);
+		if (has_data_on_stdout(session) || !outputs__find_stdout(session->outputs))
 			log_note("%s", line);
 	}
 
-	int err = output__flush(session->output);
+	int err = outputs__flush(session->outputs);
 
 	if (err || !ready_fd)
 		return err;
@@ -351,10 +366,10 @@ static int start(struct session *session, const char *banner)
 	if (log_is_terminal())
 		loop__every(&session->loop, PROGRESS_PERIOD_NS, show_progress, session);
 	/* With no events asked for, only the far end's closing is reported. */
-	if (output__is_stdout(session->output))
-		loop__watch(&session->loop, STDOUT_FILENO, 0, on_reader_gone, NULL);
+	if (outputs__find_stdout(session->outputs))
+		loop__watch(&session->loop, STDOUT_FILENO, 0, on_reader_gone, session);
 
-	err = RUN_HOOKS(session, started) ?: announce(session, banner);
+	err = OLDEST_FIRST(session, started) ?: announce(session, banner);
 	return err || !session->command.tgid ? err : command__release(&session->command);
 }
 
@@ -362,7 +377,7 @@ int session__start(struct session *session, const char *banner)
 {
 	int err = start(session, banner);
 
-	/* The caller may now free what the hooks use. */
+	/* The caller may now free what the parts use. */
 	if (err)
 		cutoff__free(TAKE_PTR(session->cutoff));
 	return err;
@@ -389,7 +404,7 @@ static uint64_t plan_report(struct session *session, bool *ret_last)
 static void warn_of_unfollowed_children(const struct session *session)
 {
 	uint64_t children = session->objects.count && session->command.tgid
-				    ? loss__read(session__object(session, 0), LOSS_CHILDREN)
+				    ? loss__read(loss__of(session__object(session, 0)), LOSS_CHILDREN)
 				    : 0;
 
 	if (children)
@@ -401,7 +416,7 @@ static void warn_of_unfollowed_children(const struct session *session)
 
 int session__wait(struct session *session)
 {
-	int err = output__flush(session->output);
+	int err = outputs__flush(session->outputs);
 
 	if (err || session->has_stopped)
 		return err;
@@ -426,7 +441,7 @@ int session__wait(struct session *session)
 		return 1;
 
 	warn_of_unfollowed_children(session);
-	err = RUN_HOOKS(session, stopped);
+	err = NEWEST_FIRST(session, stopped);
 	cutoff__enter(session->cutoff, STAGE_REPORTING);
 	return err ?: 1;
 }
@@ -454,7 +469,12 @@ struct session_window session__window(const struct session *session)
 
 struct output *session__output(const struct session *session)
 {
-	return session->output;
+	return session->outputs->all.items[0];
+}
+
+struct outputs *session__outputs(const struct session *session)
+{
+	return session->outputs;
 }
 
 const struct session_options *session__options(const struct session *session)
@@ -483,9 +503,18 @@ int session__finish(struct session *session, int err)
 	if (session->cutoff)
 		cutoff__enter(session->cutoff, STAGE_FINISHED);
 	if (!err)
-		err = output__commit(session->output);
+		err = outputs__commit(session->outputs);
 	cutoff__free(TAKE_PTR(session->cutoff));
 	if ((err && err != -EPIPE) || !session->command.released)
 		return err;
 	return command__wait(&session->command, session->signal_fd);
+}
+
+int session__run(struct session *session, const char *banner)
+{
+	int err = session__start(session, banner);
+
+	while (!err && (err = session__wait(session)) > 0)
+		err = NEWEST_FIRST(session, report);
+	return session__finish(session, err);
 }

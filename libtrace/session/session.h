@@ -11,7 +11,7 @@
 #include "bpf/abi/session/recording.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
-#include "libtrace/io/output.h"
+#include "libtrace/io/outputs.h"
 #include "libtrace/session/schedule.h"
 #include "libtrace/target/targets.h"
 
@@ -51,22 +51,34 @@ DEFINE_OWNED(session, session__free)
 const struct bpf_object_open_opts *session__open_options(struct session *session);
 int session__adopt(struct session *session, void *skel, struct bpf_object_skeleton *skeleton);
 
-/* Steps of the run that a library module joins. Any may be NULL. */
-struct session_hooks {
-	int (*loaded)(void *context);	/* maps exist; nothing is attached */
-	int (*attached)(void *context); /* recording begins next: attach by hand here */
-	int (*started)(void *context);	/* recording has begun; --ready-fd has not fired */
-	int (*stopped)(void *context);	/* recording has ended; the last report comes next */
+/*
+ * The steps of the run that a part joins; any may be NULL. A part takes those that it needs as
+ * arguments, so it is made after them: it starts after they do, and stops and is freed before.
+ */
+struct part {
+	/* Oldest part first. */
+	int (*loaded)(void *self);   /* maps exist; nothing is attached */
+	int (*attached)(void *self); /* recording begins next: attach by hand here */
+	int (*started)(void *self);  /* recording has begun; --ready-fd has not fired */
+
+	/* Newest part first. */
+	int (*stopped)(void *self); /* recording has ended; the last report comes next */
+	int (*report)(void *self);  /* a report is due, for session__window() */
+	void (*free)(void *self);   /* everything is detached; the maps still exist */
+
 	/*
 	 * Probing must end: remove whatever was attached by hand, and attach nothing more. Called
 	 * once, between session__start()'s beginning and the return of session__finish() or of a
 	 * failed start. It may run on another thread, beside any other step or callback, or before
 	 * `attached`. It must not write to the output.
 	 */
-	void (*detach)(void *context);
-	void (*progress)(void *context, char *text, size_t size); /* for the terminal's line */
+	void (*detach)(void *self);
+	void (*progress)(void *self, char *text, size_t size); /* for the terminal's line */
 };
-void session__hook(struct session *session, const struct session_hooks *hooks, void *context);
+/* The session owns `self` from here on. Returns it. */
+void *session__own(struct session *session, const struct part *part, void *self);
+#define session_hooks part	   /* TO GO */
+#define session__hook session__own /* TO GO */
 /*
  * Takes a link that was attached by hand, and destroys it with the skeletons' own: after the
  * `stopped` step. Returns -errno for NULL, and does not report it.
@@ -78,6 +90,12 @@ int session__watch(struct session *session, int fd, int (*on_ready)(void *contex
 /* Calls back from session__wait() at a fixed period. */
 int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
 		   void *context);
+
+/*
+ * Starts, has the parts report whenever that is due, and finishes. Returns what a tool's run()
+ * should. A tool with other needs writes that loop from the three steps below.
+ */
+int session__run(struct session *session, const char *banner);
 
 /*
  * Loads, attaches, starts recording, prints the banner, fires --ready-fd and lets the command run.
@@ -103,14 +121,15 @@ struct session_window {
 };
 struct session_window session__window(const struct session *session);
 
-struct output *session__output(const struct session *session);
+struct outputs *session__outputs(const struct session *session);
+struct output *session__output(const struct session *session); /* TO GO */
 const struct session_options *session__options(const struct session *session);
 /* 0 if the run has no command. */
 uint32_t session__command_tgid(const struct session *session);
 /* Makes the command wait between its loader's steps until this says yes: see loading.h. */
 void session__hold_command(struct session *session, bool (*is_loaded)(void *context),
 			   void *context);
-const struct bpf_object *session__object(const struct session *session, size_t index);
+const struct bpf_object *session__object(const struct session *session, size_t index); /* TO GO */
 
 /*
  * Takes the result of the report loop. Commits the output unless that failed, and returns what

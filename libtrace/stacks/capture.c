@@ -221,13 +221,13 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->finished)
 		return 0;
 	capture->control->bypass = true;
-	object__wait_for_programs();
+	maps__wait_for_programs();
 
 	int err = empty_count_map(capture);
 
 	capture->control->bypass = false;
 	for (int kind = 0; kind < LOSS_KINDS; kind++)
-		capture->loss[kind] = loss__read(capture->object, kind);
+		capture->loss[kind] = loss__read(loss__of(capture->object), kind);
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);

@@ -242,7 +242,7 @@ static struct chunk_rows build_chunk(struct code_maps *maps, const struct chunk_
 	if (maps->chunks.count == CHUNKS * maps->factor ||
 	    maps->rows.count + rows.count > maps->factor * ROW_PAGES * ROWS_PER_PAGE) {
 		forget_all(maps, "unwind_chunks", &maps->chunks);
-		object__wait_for_programs();
+		maps__wait_for_programs();
 		maps->rows.count = 0;
 	}
 

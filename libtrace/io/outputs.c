@@ -1,0 +1,155 @@
+#include "libtrace/io/outputs.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+
+const char *outputs__set_format(const struct cli_option *row, const char *value)
+{
+	struct output_options *options = row->dest;
+	int index = 0;
+	const char *expected =
+		cli__set_word(&(struct cli_option){ .words = row->words, .dest = &index }, value);
+
+	options->format = FORMAT_TEXT + index;
+	return expected;
+}
+
+static int choose_writer(const struct output_options *options, const char *path,
+			 const struct writer **ret_writer)
+{
+	static const char *const foreign[] = { ".png", ".jpg", ".pdf" };
+	enum format ending = format__of_ending(path);
+	enum format format = options->paths.words.count > 1 ? ending ?: options->format
+							    : options->format ?: ending;
+
+	for (size_t i = 0; !options->format && i < ARRAY_SIZE(foreign); i++) {
+		if (text__ends_with(path, foreign[i]))
+			return cli__usage_error("%s files are not written; see --format in --help",
+						foreign[i]);
+	}
+	if (!options->writers) { /* TO GO */
+		enum format fallback = options->default_format ?: FORMAT_TEXT;
+		static struct writer bare[FORMAT_HTML + 1];
+
+		format = format ?: fallback;
+		bare[format].format = format;
+		*ret_writer = &bare[format];
+		if (format == fallback || options->formats & FORMAT_BIT(format))
+			return 0;
+	}
+	for (const struct writer *writer = options->writers; writer && writer->format; writer++) {
+		*ret_writer = writer;
+		if (!format || writer->format == format)
+			return 0;
+	}
+	return cli__usage_error("the %s format does not apply here; see --format in --help",
+				format_names[format - FORMAT_TEXT]);
+}
+
+static int add(struct outputs *outputs, const struct output_options *options, const char *path)
+{
+	const struct writer *writer = NULL;
+	OWNED(output) *output = NULL;
+	int err = choose_writer(options, path, &writer) ?: output__open(path, writer, &output);
+
+	if (err)
+		return err;
+	VEC_FOR_EACH(&outputs->all, other) {
+		if (output__has_same_destination(*other, output))
+			return cli__usage_error("-o %s leads where another -o does; give it once",
+						path);
+	}
+	VEC_PUSH(&outputs->all, TAKE_PTR(output));
+	return 0;
+}
+
+int outputs__open(const struct output_options *options, struct outputs **ret_outputs)
+{
+	OWNED(outputs) *outputs = MEM_NEW(struct outputs);
+	int err = options->paths.words.count ? 0 : add(outputs, options, "-");
+
+	VEC_FOR_EACH(&options->paths.words, path)
+		err = err ?: add(outputs, options, *path);
+	if (!err)
+		*ret_outputs = TAKE_PTR(outputs);
+	return err;
+}
+
+void outputs__free(struct outputs *outputs)
+{
+	if (!outputs)
+		return;
+	VEC_FOR_EACH(&outputs->all, output)
+		output__free(*output);
+	VEC_DONE(&outputs->all);
+	free(outputs);
+}
+
+struct output *outputs__find(const struct outputs *outputs, enum format format)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (output__format(*output) == format)
+			return *output;
+	}
+	return NULL;
+}
+
+struct output *outputs__find_stdout(const struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (output__is_stdout(*output))
+			return *output;
+	}
+	return NULL;
+}
+
+/* The first failure other than a reader's leaving, or 0. */
+static int first_fault(const struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (output__failure(*output) && output__failure(*output) != -EPIPE)
+			return output__failure(*output);
+	}
+	return 0;
+}
+
+static int failure_of_all(const struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (!output__failure(*output))
+			return 0;
+	}
+	return first_fault(outputs) ?: -EPIPE;
+}
+
+int outputs__write(struct outputs *outputs, const void *report)
+{
+	VEC_FOR_EACH(&outputs->all, output)
+		output__write(*output, report);
+	return failure_of_all(outputs);
+}
+
+int outputs__flush(struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output)
+		output__flush(*output);
+	return failure_of_all(outputs);
+}
+
+int outputs__commit(struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output)
+		output__commit(*output);
+	return first_fault(outputs) ?: failure_of_all(outputs);
+}
+
+void outputs__print_line(struct outputs *outputs, const char *line)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (output__format(*output) == FORMAT_TEXT)
+			fprintf(output__stream(*output), "%s\n", line);
+	}
+}

@@ -1,0 +1,53 @@
+/* Every -o of a run. Each gets the same reports, through the writer of its format. */
+#pragma once
+
+#include "libtrace/cli/word_list.h"
+#include "libtrace/io/output.h"
+
+struct output_options {
+	/* The table for the tool's kind of data. It ends with {}, and its first is the default. */
+	const struct writer *writers;
+	struct word_list paths; /* "-", or none at all, for stdout */
+	enum format format;	/* with several paths, for those whose endings name none */
+	unsigned int formats;	    /* TO GO: only until every tool has `writers` */
+	enum format default_format; /* TO GO */
+};
+
+cli_setter outputs__set_format;
+
+#define OPTS_OUTPUT(options, formats_text)                                                         \
+	CLI_OPTION('o', "output", "FILE", word_list__add, &(options)->paths,                       \
+		   "write to FILE, in the format its ending names; may be repeated"),              \
+		CLI_OPTION(0, "format", "NAME", outputs__set_format, (options), formats_text,      \
+			   .words = format_names, .exclusive = &(options)->format)
+#define OPT_FOLDED(options)                                                                        \
+	CLI_CHOICE('f', "folded", &(options)->format, FORMAT_FOLDED, "one line per stack")
+#define OPT_JSON(options)                                                                          \
+	CLI_CHOICE('j', "json", &(options)->format, FORMAT_JSON, "one JSON object per line")
+
+struct outputs {
+	VEC(struct output *) all; /* at least one */
+};
+
+/* Settles each format and checks that each file can be written. Reports its failure. */
+int outputs__open(const struct output_options *options, struct outputs **ret_outputs);
+/* A file that was not committed is left as it was. */
+void outputs__free(struct outputs *outputs);
+DEFINE_OWNED(outputs, outputs__free)
+
+/* The first in that format, or NULL. For a format that changes what is collected: ask once. */
+struct output *outputs__find(const struct outputs *outputs, enum format format);
+/* The one on standard output, or NULL. */
+struct output *outputs__find_stdout(const struct outputs *outputs);
+
+/*
+ * An output that fails is reported and dropped, and the others carry on, since an incident happens
+ * once. So these two fail only when none is left.
+ */
+int outputs__write(struct outputs *outputs, const void *report);
+int outputs__flush(struct outputs *outputs);
+/* Puts the new files in place. Returns a dropped output's error; -EPIPE only if all had that. */
+int outputs__commit(struct outputs *outputs);
+
+/* Adds a line to those in text, such as a banner. */
+void outputs__print_line(struct outputs *outputs, const char *line);
