@@ -46,7 +46,7 @@ $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
 $(BUILD)/obj/tools/tracewell.o $(BUILD)/lint/tools/tracewell.c.ok: \
-	private OWN_CPPFLAGS += -DEACH_TOOL='$(TOOLS:%=TOOL(%))'
+	private OWN_CPPFLAGS += -DEACH_TOOL='$(foreach tool,$(TOOLS),TOOL($(tool)))'
 $(BUILD)/obj/tools/tracewell.o: tools
 
 $(BUILD)/obj/%.o: %.c mk/hardening.mk

@@ -91,7 +91,7 @@ static int run(void)
 		return cli__usage_error("--normalize needs --diff");
 	if (!paths.words.count && isatty(STDIN_FILENO))
 		return cli__usage_error("name a file of folded stacks, or pipe one in");
-	if (!output_options.path && isatty(STDOUT_FILENO))
+	if (!output_options.paths.words.count && isatty(STDOUT_FILENO))
 		return cli__usage_error("a terminal cannot show the picture; give -o FILE.html");
 	if (!paths.words.count)
 		VEC_PUSH(&paths.words, "-");
@@ -115,10 +115,10 @@ static int run(void)
 }
 
 const struct cli flamegraph_tool = {
-		.summary = "Draw a flame graph from folded stacks.",
-		.examples = "flamegraph -o cpu.html cpu.folded\n"
-			    "flamegraph --off-cpu -o fleet.svg host*.folded\n"
-			    "flamegraph --diff before.folded after.folded -o change.html\n",
-		.options = options,
+	.summary = "Draw a flame graph from folded stacks.",
+	.examples = "flamegraph -o cpu.html cpu.folded\n"
+		    "flamegraph --off-cpu -o fleet.svg host*.folded\n"
+		    "flamegraph --diff before.folded after.folded -o change.html\n",
+	.options = options,
 	.run = run,
 };

@@ -78,11 +78,11 @@ static int write_reports(struct output *output, struct hist_output *writer,
 	return err;
 }
 
-static bool output_is_an_input(void)
+static bool is_an_input(const char *name)
 {
 	struct stat out, in;
 
-	if (!output_options.path || stat(output_options.path, &out) || !S_ISREG(out.st_mode))
+	if (stat(name, &out) || !S_ISREG(out.st_mode))
 		return false;
 	VEC_FOR_EACH(&files.paths.words, path) {
 		if (stat(*path, &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
@@ -102,9 +102,9 @@ static int run(void)
 
 	if (err)
 		return err;
-	if (output_is_an_input())
+	if (!output__is_stdout(output) && is_an_input(output__name(output)))
 		return cli__usage_error("%s is also an input, and would count twice; name another",
-					output_options.path);
+					output__name(output));
 	if (output__format(output) == FORMAT_PROMETHEUS && (rule.by_host || rule.period_ns))
 		return cli__usage_error(
 			"a Prometheus file has no hosts or periods; use --host, --from and --to");
@@ -116,10 +116,10 @@ static int run(void)
 }
 
 const struct cli histmerge_tool = {
-		.summary = "Merge the JSON snapshots of histogram tools, exactly.",
-		.examples = "histmerge --percentiles *.jsonl          # a fleet's latency\n"
-			    "histmerge --from 2h --by host,disk *.jsonl\n"
-			    "histmerge --every 1d -o daily.jsonl runqlat.jsonl\n",
-		.options = options,
+	.summary = "Merge the JSON snapshots of histogram tools, exactly.",
+	.examples = "histmerge --percentiles *.jsonl          # a fleet's latency\n"
+		    "histmerge --from 2h --by host,disk *.jsonl\n"
+		    "histmerge --every 1d -o daily.jsonl runqlat.jsonl\n",
+	.options = options,
 	.run = run,
 };

@@ -112,8 +112,7 @@ static int open_file(struct output *output)
 		return 0;
 	if (place->exists && holds_other_history(output, &place->file))
 		return cli__usage_error("%s holds another format than %s; name another file",
-					output->name,
-					format_names[output->format - FORMAT_TEXT]);
+					output->name, format_names[output->format - FORMAT_TEXT]);
 
 	bool is_device = place->exists && (!S_ISREG(place->file.st_mode) || place->is_descriptor);
 
@@ -174,6 +173,11 @@ void output__free(struct output *output)
 	place__done(&output->place);
 	free(output->filter);
 	free(output);
+}
+
+const char *output__name(const struct output *output)
+{
+	return output->name;
 }
 
 enum format output__format(const struct output *output)

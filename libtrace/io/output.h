@@ -26,6 +26,8 @@ int output__open(const char *path, const struct writer *writer, struct output **
 void output__free(struct output *output);
 DEFINE_OWNED(output, output__free)
 
+/* Its path, or "standard output". */
+const char *output__name(const struct output *output);
 enum format output__format(const struct output *output);
 /* The writer's `state_size` bytes for this output, which start as zeroes. */
 void *output__state(const struct output *output);

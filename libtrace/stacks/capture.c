@@ -359,7 +359,7 @@ static void start_tally(struct stack_capture *capture)
 
 	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
 		    options->max_records ?: DEFAULT_MAX_RECORDS);
-	capture->tally.cost = report_cost__of(session__output(capture->session), &run->output);
+	capture->tally.cost = report_cost__of(session__output(capture->session));
 	capture->tally.named_word_bytes = copies * sizeof(struct frame *);
 }
 

@@ -16,10 +16,10 @@
 #define BOX_BYTES (sizeof(struct flame_node) + 12)
 
 /* The pages of such a file are charged to the writer's cgroup, and cannot be dropped. */
-static bool is_in_memory(const struct output *output, const char *path)
+static bool is_in_memory(const struct output *output)
 {
 	bool is_stdout = output__is_stdout(output);
-	OWNED_MEM char *copy = mem__strdup(is_stdout ? "/proc/self/fd/1" : path);
+	OWNED_MEM char *copy = mem__strdup(is_stdout ? "/proc/self/fd/1" : output__name(output));
 	struct statfs filesystem;
 	struct stat status;
 	bool exists = stat(copy, &status) == 0;
@@ -30,11 +30,10 @@ static bool is_in_memory(const struct output *output, const char *path)
 	return filesystem.f_type == TMPFS_MAGIC || (uint32_t)filesystem.f_type == RAMFS_MAGIC;
 }
 
-struct report_cost report_cost__of(const struct output *output,
-				   const struct output_options *options)
+struct report_cost report_cost__of(const struct output *output)
 {
 	struct report_cost cost = { .per_frame = 3,
-				    .copies = is_in_memory(output, options->path),
+				    .copies = is_in_memory(output),
 				    .line_bytes = 64,
 				    .paths = TABLE_OF(uint64_t, bool) };
 

@@ -19,8 +19,7 @@ struct report_cost {
 	struct table paths;
 };
 
-struct report_cost report_cost__of(const struct output *output,
-				   const struct output_options *options);
+struct report_cost report_cost__of(const struct output *output);
 /* Forgets the paths. It stays usable. */
 void report_cost__done(struct report_cost *cost);
 
