@@ -66,12 +66,12 @@ static int run(void)
 }
 
 const struct cli biolatency_tool = {
-		.summary = "Show how long block I/O takes, as a histogram.",
-		.examples = "biolatency                     # until Ctrl-C\n"
-			    "biolatency -mT 1 10            # ten one-second reports, in ms\n"
-			    "biolatency -DF 5 1             # by disk and by kind of request\n"
-			    "biolatency -Q -d sda           # one disk, with the time queued\n"
-			    "biolatency -D -o io.jsonl 10 1 # from cron: append a snapshot\n",
-		.options = options,
+	.summary = "Show how long block I/O takes, as a histogram.",
+	.examples = "biolatency                     # until Ctrl-C\n"
+		    "biolatency -mT 1 10            # ten one-second reports, in ms\n"
+		    "biolatency -DF 5 1             # by disk and by kind of request\n"
+		    "biolatency -Q -d sda           # one disk, with the time queued\n"
+		    "biolatency -D -o io.jsonl 10 1 # from cron: append a snapshot\n",
+	.options = options,
 	.run = run,
 };

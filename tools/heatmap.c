@@ -45,10 +45,10 @@ static int run(void)
 }
 
 const struct cli heatmap_tool = {
-		.summary = "Draw a latency heat map from the JSON snapshots of histogram tools.",
-		.examples = "heatmap --from 2h disk.jsonl          # on the terminal\n"
-			    "heatmap -o layers.html biolatency.jsonl runqlat.jsonl\n"
-			    "heatmap --by host -o fleet.svg */biolatency.jsonl\n",
-		.options = options,
+	.summary = "Draw a latency heat map from the JSON snapshots of histogram tools.",
+	.examples = "heatmap --from 2h disk.jsonl          # on the terminal\n"
+		    "heatmap -o layers.html biolatency.jsonl runqlat.jsonl\n"
+		    "heatmap --by host -o fleet.svg */biolatency.jsonl\n",
+	.options = options,
 	.run = run,
 };

@@ -78,12 +78,12 @@ static int run(void)
 }
 
 const struct cli runqlat_tool = {
-		.summary = "Show how long runnable threads wait for a CPU, as a histogram.",
-		.examples = "runqlat                        # until Ctrl-C\n"
-			    "runqlat -mT 1 10               # ten one-second reports, in ms\n"
-			    "runqlat --per-cgroup 5 1       # which container waits\n"
-			    "runqlat -L -p 185              # each thread of one process\n"
-			    "runqlat -o runqlat.prom 10 1   # from cron, for node_exporter\n",
-		.options = options,
+	.summary = "Show how long runnable threads wait for a CPU, as a histogram.",
+	.examples = "runqlat                        # until Ctrl-C\n"
+		    "runqlat -mT 1 10               # ten one-second reports, in ms\n"
+		    "runqlat --per-cgroup 5 1       # which container waits\n"
+		    "runqlat -L -p 185              # each thread of one process\n"
+		    "runqlat -o runqlat.prom 10 1   # from cron, for node_exporter\n",
+	.options = options,
 	.run = run,
 };

@@ -30,13 +30,11 @@ static int run(void)
 }
 
 const struct cli tstates_tool = {
-		.summary =
-			"Split each thread's time into states: running, runnable, or waiting for what.",
-		.examples =
-			"tstates 5 1                    # every process, over five seconds\n"
-			"tstates -L -p 185 1            # each thread of one process, each second\n"
-			"tstates -c /system.slice 5 1   # one cgroup\n"
-			"tstates -j -- make             # a command and its children, as JSON\n",
-		.options = options,
+	.summary = "Split each thread's time into states: running, runnable, or waiting for what.",
+	.examples = "tstates 5 1                    # every process, over five seconds\n"
+		    "tstates -L -p 185 1            # each thread of one process, each second\n"
+		    "tstates -c /system.slice 5 1   # one cgroup\n"
+		    "tstates -j -- make             # a command and its children, as JSON\n",
+	.options = options,
 	.run = run,
 };

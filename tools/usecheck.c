@@ -60,11 +60,11 @@ static int run(void)
 }
 
 const struct cli usecheck_tool = {
-		.summary = "Check each resource's utilization, saturation and errors.",
-		.examples = "usecheck                       # ten seconds, one screen\n"
-			    "usecheck -c /system.slice 5    # also one cgroup's limits\n"
-			    "usecheck -j 2                  # a JSON object for each resource\n"
-			    "usecheck -o use.prom           # from cron, for node_exporter\n",
-		.options = options,
+	.summary = "Check each resource's utilization, saturation and errors.",
+	.examples = "usecheck                       # ten seconds, one screen\n"
+		    "usecheck -c /system.slice 5    # also one cgroup's limits\n"
+		    "usecheck -j 2                  # a JSON object for each resource\n"
+		    "usecheck -o use.prom           # from cron, for node_exporter\n",
+	.options = options,
 	.run = run,
 };

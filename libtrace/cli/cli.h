@@ -49,7 +49,8 @@ struct cli {
 	const char *summary;
 	const char *examples; /* lines, each ending in a newline */
 	const struct cli_option *options;
-	/* Returns a negative errno that it has reported (status 1), CLI_BAD_USAGE (2), or the status. */
+	/* Returns a negative errno that it has reported (status 1), CLI_BAD_USAGE (2), or the
+	 * status. */
 	int (*run)(void);
 };
 

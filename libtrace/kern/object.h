@@ -1,4 +1,5 @@
-/* TO GO. Reaching the parts of a BPF object by name, so that the library needs no tool's skeleton. */
+/* TO GO. Reaching the parts of a BPF object by name, so that the library needs no tool's skeleton.
+ */
 #pragma once
 
 #include <bpf/libbpf.h>
@@ -20,4 +21,5 @@ void object__resize_map(const struct bpf_object *object, const char *name, uint3
 
 int object__map_fd(const struct bpf_object *object, const char *name);
 
-#define object__sum_counter(object, name, index) maps__sum_counter(bpf_object__find_map_by_name(object, name), index)
+#define object__sum_counter(object, name, index)                                                   \
+	maps__sum_counter(bpf_object__find_map_by_name(object, name), index)

@@ -65,8 +65,9 @@ static int on_attached(void *context)
 
 static void warn_of_loss(const struct probes *probes, enum loss_kind kind, const char *why)
 {
-	uint64_t count =
-		probes->reported_losses & 1U << kind ? 0 : loss__read(loss__of(probes->object), kind);
+	uint64_t count = probes->reported_losses & 1U << kind
+				 ? 0
+				 : loss__read(loss__of(probes->object), kind);
 
 	if (count)
 		log_warn("%" PRIu64 " events were lost: %s", count, why);

@@ -147,7 +147,8 @@ static void warn_of_loss(struct run *run)
 			 " threads: too many ended at once; name a narrower target",
 			 lost - run->lost_threads);
 	run->lost_threads = lost;
-	if (session__is_last_report(run->session) && loss__read(loss__of(run->object), LOSS_THREAD_STATE))
+	if (session__is_last_report(run->session) &&
+	    loss__read(loss__of(run->object), LOSS_THREAD_STATE))
 		log_warn("some threads' time is missing for lack of room; name a narrower target");
 }
 

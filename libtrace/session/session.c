@@ -62,7 +62,8 @@ struct session {
 		size_t count_ = (session)->parts.count;                                            \
 		int err_ = 0;                                                                      \
 		for (size_t i_ = 0; i_ < count_ && !err_; i_++) {                                  \
-			struct owned_part part_ = (session)->parts.items[(is_newest_first) ? count_ - 1 - i_ : i_]; \
+			struct owned_part part_ =                                                  \
+				(session)->parts.items[(is_newest_first) ? count_ - 1 - i_ : i_];  \
 			err_ = part_.steps->step ? part_.steps->step(part_.self) : 0;              \
 		}                                                                                  \
 		err_;                                                                              \
@@ -177,7 +178,8 @@ static int set_up(struct session *session)
 		return log_errno(session->signal_fd, "cannot catch signals");
 	loop__watch(&session->loop, session->signal_fd, POLLIN, on_signal, session);
 	if (options->targets.command) {
-		err = command__prepare(&session->command, options->targets.command, has_data_on_stdout(session));
+		err = command__prepare(&session->command, options->targets.command,
+				       has_data_on_stdout(session));
 		if (err)
 			return err;
 	}
@@ -403,9 +405,10 @@ static uint64_t plan_report(struct session *session, bool *ret_last)
 
 static void warn_of_unfollowed_children(const struct session *session)
 {
-	uint64_t children = session->objects.count && session->command.tgid
-				    ? loss__read(loss__of(session__object(session, 0)), LOSS_CHILDREN)
-				    : 0;
+	uint64_t children =
+		session->objects.count && session->command.tgid
+			? loss__read(loss__of(session__object(session, 0)), LOSS_CHILDREN)
+			: 0;
 
 	if (children)
 		log_warn(
