@@ -387,7 +387,7 @@ struct stack_capture *stack_capture__new(struct session *session, const struct b
 		start_file_proxy(object);
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
-	capture->code_maps = code_maps__new(object, capture->modules, scope);
+	capture->code_maps = code_maps__new(code_maps__of(object), capture->modules, scope);
 	start_tally(capture);
 	capture->max_kernel_frames = max_kernel_frames();
 	if (capture->config.kernel)

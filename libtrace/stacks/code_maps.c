@@ -35,7 +35,7 @@ struct known_file {
 };
 
 struct code_maps {
-	const struct bpf_object *object;
+	struct code_maps_bpf bpf;
 	struct modules *modules;
 	struct runtimes *runtimes;
 	size_t factor;
@@ -47,11 +47,6 @@ struct code_maps {
 	size_t published_rules;
 	VEC(uint32_t) rows;
 };
-
-static int map_fd(const struct code_maps *maps, const char *name)
-{
-	return object__map_fd(maps->object, name);
-}
 
 static uint32_t intern_rule(struct code_maps *maps, const struct unwind_rule *rule)
 {
@@ -70,14 +65,15 @@ static void publish_runtime_file(void *context, const struct runtime_file_key *k
 {
 	struct code_maps *maps = context;
 
-	bpf_map_update_elem(map_fd(maps, "runtime_files"), key, file, 0);
-	*OBJECT_GLOBAL(maps->object, uint32_t, "runtime_files_exist") = true;
+	bpf_map_update_elem(bpf_map__fd(maps->bpf.runtime_files), key, file, 0);
+	*maps->bpf.runtime_files_exist = true;
 }
 
 static void publish_runtime_process(void *context, const struct runtime_process_key *key,
 				    const struct runtime_process *process)
 {
-	int fd = map_fd(context, "runtime_processes");
+	const struct code_maps *maps = context;
+	int fd = bpf_map__fd(maps->bpf.runtime_processes);
 
 	if (process)
 		bpf_map_update_elem(fd, key, process, 0);
@@ -90,12 +86,12 @@ static uint32_t open_runtime_file(void *context, const struct mapped_file *file)
 	return code_maps__number(context, file, NULL);
 }
 
-struct code_maps *code_maps__new(const struct bpf_object *object, struct modules *modules,
+struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules,
 				 enum code_scope scope)
 {
 	struct code_maps *maps = MEM_NEW(struct code_maps);
 
-	maps->object = object;
+	maps->bpf = bpf;
 	maps->modules = modules;
 	maps->runtimes =
 		runtimes__new(&(struct runtime_publisher){ .file = publish_runtime_file,
@@ -112,9 +108,9 @@ struct code_maps *code_maps__new(const struct bpf_object *object, struct modules
 	for (int number = 0; number < MODULE_FIRST_FILE; number++)
 		VEC_PUSH(&maps->numbered, number == MODULE_VDSO ? modules__vdso(modules) : NULL);
 
-	object__resize_map(object, "unwind_files", FILES * maps->factor);
-	object__resize_map(object, "unwind_chunks", CHUNKS * maps->factor);
-	object__resize_map(object, "unwind_rows", ROW_PAGES * maps->factor);
+	bpf_map__set_max_entries(bpf.files, FILES * maps->factor);
+	bpf_map__set_max_entries(bpf.chunks, CHUNKS * maps->factor);
+	bpf_map__set_max_entries(bpf.rows, ROW_PAGES * maps->factor);
 	return maps;
 }
 
@@ -133,11 +129,11 @@ void code_maps__free(struct code_maps *maps)
 }
 
 /* What is still in use comes back with the next miss. */
-static void forget_all(struct code_maps *maps, const char *map_name, struct table *table)
+static void forget_all(const struct bpf_map *map, struct table *table)
 {
-	log_debug("%s is full, and starts afresh", map_name);
+	log_debug("%s is full, and starts afresh", bpf_map__name(map));
 	TABLE_FOR_EACH(table, index)
-		bpf_map_delete_elem(map_fd(maps, map_name), table__key(table, index));
+		bpf_map_delete_elem(bpf_map__fd(map), table__key(table, index));
 	table__done(table);
 }
 
@@ -178,7 +174,7 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 	if (!key)
 		return open_and_number(maps, file);
 	if (maps->files.count == FILES * maps->factor && !table__find(&maps->files, key))
-		forget_all(maps, "unwind_files", &maps->files);
+		forget_all(maps->bpf.files, &maps->files);
 
 	struct known_file *known = table__insert(&maps->files, key, NULL);
 
@@ -190,7 +186,7 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 
 	if (!module || module__elf(module) || ++known->attempts == OPEN_ATTEMPTS)
 		known->published =
-			!bpf_map_update_elem(map_fd(maps, "unwind_files"), key, &known->number, 0);
+			!bpf_map_update_elem(bpf_map__fd(maps->bpf.files), key, &known->number, 0);
 	return known->number;
 }
 
@@ -211,7 +207,7 @@ static void publish_chunk(struct code_maps *maps, const struct chunk_key *key,
 	int err = 0;
 
 	for (uint32_t index = maps->published_rules; index < maps->rules.count && !err; index++)
-		err = bpf_map_update_elem(map_fd(maps, "unwind_rules"), &index,
+		err = bpf_map_update_elem(bpf_map__fd(maps->bpf.rules), &index,
 					  table__key(&maps->rules, index), 0);
 	for (uint32_t page = chunk->first / ROWS_PER_PAGE;
 	     !err && (size_t)page * ROWS_PER_PAGE < maps->rows.count; page++) {
@@ -220,12 +216,12 @@ static void publish_chunk(struct code_maps *maps, const struct chunk_key *key,
 
 		memcpy(rows.rows, maps->rows.items + first,
 		       MIN(maps->rows.count - first, ROWS_PER_PAGE) * sizeof(rows.rows[0]));
-		err = bpf_map_update_elem(map_fd(maps, "unwind_rows"), &page, &rows, 0);
+		err = bpf_map_update_elem(bpf_map__fd(maps->bpf.rows), &page, &rows, 0);
 	}
 	if (err)
 		return;
 	maps->published_rules = maps->rules.count;
-	bpf_map_update_elem(map_fd(maps, "unwind_chunks"), key, chunk, 0);
+	bpf_map_update_elem(bpf_map__fd(maps->bpf.chunks), key, chunk, 0);
 }
 
 static struct chunk_rows build_chunk(struct code_maps *maps, const struct chunk_key *key,
@@ -241,7 +237,7 @@ static struct chunk_rows build_chunk(struct code_maps *maps, const struct chunk_
 
 	if (maps->chunks.count == CHUNKS * maps->factor ||
 	    maps->rows.count + rows.count > maps->factor * ROW_PAGES * ROWS_PER_PAGE) {
-		forget_all(maps, "unwind_chunks", &maps->chunks);
+		forget_all(maps->bpf.chunks, &maps->chunks);
 		maps__wait_for_programs();
 		maps->rows.count = 0;
 	}

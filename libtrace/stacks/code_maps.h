@@ -7,6 +7,25 @@
 #include "bpf/abi/unwind/unwind_rule.h"
 #include "libtrace/runtime/runtimes.h"
 
+struct code_maps_bpf {
+	struct bpf_map *files, *chunks, *rows, *rules, *runtime_files, *runtime_processes;
+	volatile __u32 *runtime_files_exist;
+};
+#define CODE_MAPS_BPF(skel)                                                                        \
+	((struct code_maps_bpf){ (skel)->maps.unwind_files, (skel)->maps.unwind_chunks,            \
+				 (skel)->maps.unwind_rows, (skel)->maps.unwind_rules,              \
+				 (skel)->maps.runtime_files, (skel)->maps.runtime_processes,       \
+				 &(skel)->bss->runtime_files_exist })
+/* TO GO */
+#define code_maps__of(object)                                                                      \
+	((struct code_maps_bpf){ bpf_object__find_map_by_name(object, "unwind_files"),             \
+				 bpf_object__find_map_by_name(object, "unwind_chunks"),            \
+				 bpf_object__find_map_by_name(object, "unwind_rows"),              \
+				 bpf_object__find_map_by_name(object, "unwind_rules"),             \
+				 bpf_object__find_map_by_name(object, "runtime_files"),            \
+				 bpf_object__find_map_by_name(object, "runtime_processes"),        \
+				 OBJECT_GLOBAL(object, __u32, "runtime_files_exist") })
+
 struct code_maps;
 
 /* How much code to make room for, as a multiple of what one program needs. */
@@ -16,8 +35,8 @@ enum code_scope {
 	CODE_OF_MANY_PROGRAMS = 8,
 };
 
-/* Sizes the object's maps, so it comes before loading. They are filled on demand, after. */
-struct code_maps *code_maps__new(const struct bpf_object *object, struct modules *modules,
+/* Sizes the maps, so it comes before loading. They are filled on demand, after. */
+struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules,
 				 enum code_scope scope);
 void code_maps__free(struct code_maps *maps);
 
