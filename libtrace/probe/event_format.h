@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/profile/frame.h"
-#include "libtrace/probe/plan.h"
+#include "libtrace/probe/plan/plan.h"
 
 struct named_event {
 	const struct probe_event *event;

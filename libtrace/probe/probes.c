@@ -8,8 +8,8 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/kern/object.h"
-#include "libtrace/probe/kinds_report.h"
-#include "libtrace/probe/listing.h"
+#include "libtrace/probe/plan/kinds_report.h"
+#include "libtrace/probe/points/listing.h"
 
 /* For --check alone, tracepoints that every kernel has let the tool load and attach its programs.
  */

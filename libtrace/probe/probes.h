@@ -5,9 +5,9 @@
 #pragma once
 
 #include "libtrace/session/session.h"
-#include "libtrace/probe/follower.h"
-#include "libtrace/probe/heirs.h"
-#include "libtrace/probe/user_calls.h"
+#include "libtrace/probe/follow/follower.h"
+#include "libtrace/probe/follow/heirs.h"
+#include "libtrace/probe/follow/user_calls.h"
 
 struct probes {
 	struct probe_plan plan;

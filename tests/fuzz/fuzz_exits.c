@@ -3,7 +3,7 @@
 // seeds: build/workloads/unwind_tour_musl_static
 #include <assert.h>
 
-#include "libtrace/probe/exits.h"
+#include "libtrace/probe/code/exits.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

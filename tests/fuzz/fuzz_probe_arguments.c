@@ -5,7 +5,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/probe/arguments.h"
+#include "libtrace/probe/values/arguments.h"
 
 static bool find_symbol(const struct usdt_site *site, const char *name, enum symbol_form form,
 			uint64_t *ret_value)

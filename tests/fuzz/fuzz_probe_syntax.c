@@ -4,7 +4,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/probe/syntax.h"
+#include "libtrace/probe/values/syntax.h"
 
 static void check_error(const struct syntax_error *error, const char *text)
 {

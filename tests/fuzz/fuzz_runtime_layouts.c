@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
-#include "libtrace/probe/go_entry.h"
+#include "libtrace/probe/code/go_entry.h"
 #include "libtrace/runtime/cpython_offsets.h"
 #include "libtrace/runtime/hotspot_edge.h"
 

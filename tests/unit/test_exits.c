@@ -6,7 +6,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/sorted.h"
-#include "libtrace/probe/exits.h"
+#include "libtrace/probe/code/exits.h"
 #include "tests/unit/unit.h"
 
 /* All of each file but libcrypto and PostgreSQL. */

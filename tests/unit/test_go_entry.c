@@ -1,7 +1,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "libtrace/probe/go_entry.h"
+#include "libtrace/probe/code/go_entry.h"
 #include "tests/unit/unit.h"
 
 #define X86(bytes) find(EM_X86_64, bytes, sizeof(bytes) - 1)

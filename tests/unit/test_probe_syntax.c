@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "libtrace/base/owned.h"
-#include "libtrace/probe/binary.h"
-#include "libtrace/probe/matcher.h"
-#include "libtrace/probe/arguments.h"
+#include "libtrace/probe/points/binary.h"
+#include "libtrace/probe/points/matcher.h"
+#include "libtrace/probe/values/arguments.h"
 #include "tests/unit/unit.h"
 
 static void probes_are_written_as_in_bcc(void **state)

@@ -1,4 +1,4 @@
-/* The processes that have copies of a target's breakpoints, for libtrace/probe/heirs.c. */
+/* The processes that have copies of a target's breakpoints, for libtrace/probe/follow/heirs.c. */
 #pragma once
 
 #include "bpf/lib/target/filter.bpf.h"

@@ -1,0 +1,54 @@
+/* Turns the options into sites to attach to, and into the program's configuration. */
+#pragma once
+
+#include "libtrace/probe/plan/options.h"
+#include "libtrace/probe/points/points.h"
+#include "libtrace/probe/values/values.h"
+
+enum attach_method {
+	ATTACH_PERF,	   /* a perf event for each kprobe or uprobe */
+	ATTACH_KPROBES,	   /* all in one link */
+	ATTACH_UPROBES,	   /* a link for each file and process */
+	ATTACH_SHARED,	   /* a few events in tracefs for all: uprobe_events.h */
+	ATTACH_TRAMPOLINE, /* fentry or fexit, for a single function */
+	ATTACH_RAW,	   /* a single tracepoint, whose fields are not wanted */
+	ATTACH_TRACEPOINT,
+};
+
+/* The sites of one end of a pair. With no pairing, a second side has only loops' jumps. */
+struct probe_side {
+	struct probe_points *points;
+	const struct probe_point_list *places;
+	VEC(uint32_t) sites; /* of each place */
+	enum attach_method method;
+	bool is_return;
+	bool reads_arguments;
+};
+
+struct probe_plan {
+	const struct probe_options *options;
+	struct probe_points *points, *until_points;
+	struct where where;
+	struct wanted_value tests[PROBE_MAX_TESTS], columns[PROBE_MAX_COLUMNS];
+
+	struct probe_side sides[2];
+	size_t side_count;
+	VEC(struct probe_site) sites;
+	VEC(const char *) functions; /* by probe_site.function */
+	struct table function_indexes;
+	size_t site_room, function_room; /* to which those may grow during the run */
+	struct probe_config config;
+};
+
+/* Each reports its failure. The first needs no privilege, and finds mistakes of syntax. */
+int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options);
+int probe_plan__make(struct probe_plan *plan, const struct target_options *targets);
+bool probe_plan__follows(const struct probe_plan *plan);
+/* Whether the points that follow their target are attached by ATTACH_SHARED. */
+bool probe_plan__has_tickets(const struct probe_plan *plan);
+/* Whether any point has a semaphore as semaphores.h describes. */
+bool probe_plan__has_shadows(const struct probe_plan *plan);
+/* Adds the points and sites of another file. It fails with -ENOSPC, unreported, past the room. */
+int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
+			 const struct binary *binary);
+void probe_plan__done(struct probe_plan *plan);
