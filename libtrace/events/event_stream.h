@@ -1,4 +1,4 @@
-/* What the tools that print a line for each event share. */
+/* TO GO. What the tools that print a line for each event share. */
 #pragma once
 
 #include "libtrace/session/session.h"

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 
@@ -15,6 +16,15 @@ const char *outputs__set_format(const struct cli_option *row, const char *value)
 
 	options->format = FORMAT_TEXT + index;
 	return expected;
+}
+
+static const struct writer *find_writer(const struct writer *writers, enum format format)
+{
+	for (; writers && writers->format; writers++) {
+		if (!format || writers->format == format)
+			return writers;
+	}
+	return NULL;
 }
 
 static int choose_writer(const struct output_options *options, const char *path,
@@ -40,11 +50,9 @@ static int choose_writer(const struct output_options *options, const char *path,
 		if (format == fallback || options->formats & FORMAT_BIT(format))
 			return 0;
 	}
-	for (const struct writer *writer = options->writers; writer && writer->format; writer++) {
-		*ret_writer = writer;
-		if (!format || writer->format == format)
-			return 0;
-	}
+	*ret_writer = find_writer(options->writers, format);
+	if (*ret_writer)
+		return 0;
 	return cli__usage_error("the %s format does not apply here; see --format in --help",
 				format_names[format - FORMAT_TEXT]);
 }
@@ -132,6 +140,17 @@ int outputs__write(struct outputs *outputs, const void *report)
 	return failure_of_all(outputs);
 }
 
+int outputs__write_with(struct outputs *outputs, const struct writer *writers, const void *report)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		const struct writer *writer = find_writer(writers, output__format(*output));
+
+		if (writer && !output__failure(*output))
+			output__fail(*output, writer->write(*output, report));
+	}
+	return failure_of_all(outputs);
+}
+
 int outputs__flush(struct outputs *outputs)
 {
 	VEC_FOR_EACH(&outputs->all, output)
@@ -152,4 +171,18 @@ void outputs__print_line(struct outputs *outputs, const char *line)
 		if (output__format(*output) == FORMAT_TEXT)
 			fprintf(output__stream(*output), "%s\n", line);
 	}
+}
+
+void outputs__announce(struct outputs *outputs, const char *banner)
+{
+	if (!banner)
+		return;
+
+	OWNED_MEM char *line = mem__strdup(banner);
+	const struct output *shown = outputs__find_stdout(outputs);
+
+	text__make_printable(line);
+	outputs__print_line(outputs, line);
+	if (!shown || output__format(shown) != FORMAT_TEXT)
+		log_note("%s", line);
 }

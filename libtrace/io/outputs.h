@@ -42,12 +42,16 @@ struct output *outputs__find_stdout(const struct outputs *outputs);
 
 /*
  * An output that fails is reported and dropped, and the others carry on, since an incident happens
- * once. So these two fail only when none is left.
+ * once. So these three fail only when none is left.
  */
 int outputs__write(struct outputs *outputs, const void *report);
+/* For a second kind of data, whose writers keep no state. A format that they lack gets nothing. */
+int outputs__write_with(struct outputs *outputs, const struct writer *writers, const void *report);
 int outputs__flush(struct outputs *outputs);
 /* Puts the new files in place. Returns a dropped output's error; -EPIPE only if all had that. */
 int outputs__commit(struct outputs *outputs);
 
-/* Adds a line to those in text, such as a banner. */
+/* Adds a banner, or nothing for NULL, to those in text. A terminal shows it in any case. */
+void outputs__announce(struct outputs *outputs, const char *banner);
+/* Adds a line to those in text. */
 void outputs__print_line(struct outputs *outputs, const char *line);

@@ -12,6 +12,7 @@
 
 struct ring {
 	struct session *session;
+	struct bpf_map *map;
 	struct ring_buffer *buffer;
 	ring_handler *handler;
 	void *context;
@@ -53,6 +54,40 @@ static int on_ready(void *context)
 	return consume(context, true);
 }
 
+static int on_loaded(void *self)
+{
+	struct ring *ring = self;
+	int fd = bpf_map__fd(ring->map);
+
+	ring->capacity = bpf_map__max_entries(ring->map);
+	ring->buffer = ring_buffer__new(fd, on_record, ring, NULL);
+	if (!ring->buffer)
+		return log_errno(-errno, "cannot map the ring buffer");
+	return session__watch(ring->session, fd, on_ready, ring)
+		       ?: session__every(ring->session, POLL_PERIOD_NS, on_ready, ring);
+}
+
+static void on_free(void *self)
+{
+	struct ring *ring = self;
+
+	ring_buffer__free(ring->buffer);
+	free(ring);
+}
+
+struct ring *ring__open(struct session *session, struct bpf_map *map, ring_handler *handler,
+			void *context)
+{
+	static const struct part part = { .loaded = on_loaded, .free = on_free };
+	struct ring *ring = MEM_NEW(struct ring);
+
+	*ring = (struct ring){
+		.session = session, .map = map, .handler = handler, .context = context
+	};
+	return session__own(session, &part, ring);
+}
+
+/* TO GO, with all below. */
 struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context)
 {
 	OWNED(ring) *ring = MEM_NEW(struct ring);

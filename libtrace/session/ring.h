@@ -9,9 +9,14 @@ struct ring;
 typedef int ring_handler(void *context, const void *record, size_t size);
 
 /*
- * Call once the maps exist. Records submitted with no wake-up are read within 100 ms.
+ * Call before session__start(), and before session__own() of the part that reads it. The session
+ * owns the result, which is never NULL. Records submitted with no wake-up are read within 100 ms.
  * The loop leaves off when the run ends, so drain the ring for the last report.
  */
+struct ring *ring__open(struct session *session, struct bpf_map *map, ring_handler *handler,
+			void *context);
+
+/* TO GO: these three. */
 struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context);
 void ring__free(struct ring *ring);
 DEFINE_OWNED(ring, ring__free)

@@ -1,0 +1,158 @@
+#include "libtrace/io/columns.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/clock.h"
+#include "libtrace/base/macros.h"
+#include "libtrace/base/text.h"
+#include "libtrace/io/timestamp.h"
+
+#define MAX_TEXT_SIZE 4096
+
+uint64_t cell__number(const struct cell *cell)
+{
+	switch (cell->column->size) {
+	case sizeof(uint8_t):
+		return *(const uint8_t *)cell->field;
+	case sizeof(uint16_t):
+		return *(const uint16_t *)cell->field;
+	case sizeof(uint32_t):
+		return *(const uint32_t *)cell->field;
+	default:
+		return *(const uint64_t *)cell->field;
+	}
+}
+
+void cell__print(const struct cell *cell, const char *text, FILE *out)
+{
+	fprintf(out, "%*s", cell->width, text);
+}
+
+static void print_unsigned(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*" PRIu64, cell->width, cell__number(cell));
+}
+
+static void write_unsigned(const struct cell *cell, struct json *json)
+{
+	json__u64(json, cell->column->key, cell__number(cell));
+}
+
+/* The field need not end in a NUL. */
+static char *copy_text(const struct cell *cell, char text[static MAX_TEXT_SIZE + 1])
+{
+	size_t length = strnlen(cell->field, MIN(cell->column->size, MAX_TEXT_SIZE));
+
+	text[length] = '\0';
+	return memcpy(text, cell->field, length);
+}
+
+static void print_text(const struct cell *cell, FILE *out)
+{
+	char text[MAX_TEXT_SIZE + 1];
+
+	text__make_printable(copy_text(cell, text));
+	cell__print(cell, text, out);
+}
+
+static void write_text(const struct cell *cell, struct json *json)
+{
+	char text[MAX_TEXT_SIZE + 1];
+
+	json__string(json, cell->column->key, copy_text(cell, text));
+}
+
+static void print_seconds(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*.*f", cell->width, cell->column->decimals,
+		(double)cell__number(cell) / NSEC_PER_SEC);
+}
+
+static void print_milliseconds(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*.*f", cell->width, cell->column->decimals,
+		(double)cell__number(cell) / NSEC_PER_MSEC);
+}
+
+static void print_time_of_day(const struct cell *cell, FILE *out)
+{
+	char text[TIMESTAMP_SIZE];
+	size_t length = strlen(timestamp__time_of_day(cell->wall_ns, text));
+
+	if (cell->column->decimals) {
+		snprintf(text + length, sizeof(text) - length, ".%09u",
+			 (unsigned int)(cell->wall_ns % NSEC_PER_SEC));
+		text[length + 1 + cell->column->decimals] = '\0';
+	}
+	cell__print(cell, text, out);
+}
+
+const struct cell_type cell__unsigned = { .print = print_unsigned, .write = write_unsigned };
+const struct cell_type cell__text = { .print = print_text, .write = write_text };
+const struct cell_type cell__seconds = { .print = print_seconds, .write = write_unsigned };
+const struct cell_type cell__milliseconds = { .print = print_milliseconds,
+					      .write = write_unsigned };
+const struct cell_type cell__time_of_day = { .print = print_time_of_day };
+
+static bool exists(const struct column *column)
+{
+	return !column->when || *column->when;
+}
+
+static struct cell cell_of(const struct column *column, const void *row, uint64_t wall_ns)
+{
+	return (struct cell){ column, row, row ? (const char *)row + column->offset : NULL, wall_ns,
+			      column->width };
+}
+
+/* This column or the first after it that is in the line of text, or NULL. */
+static const struct column *next_in_line(const struct column *column)
+{
+	while (column->type && !(column->heading && exists(column)))
+		column++;
+	return column->type ? column : NULL;
+}
+
+/* With no row, the headings. */
+static void print_line(const struct column *columns, const void *row, uint64_t wall_ns, FILE *out)
+{
+	for (const struct column *column = next_in_line(columns), *next; column; column = next) {
+		struct cell cell = cell_of(column, row, wall_ns);
+
+		next = next_in_line(column + 1);
+		cell.width = next ? cell.width : MAX(cell.width, 0);
+		if (row)
+			column->type->print(&cell, out);
+		else
+			cell__print(&cell, column->heading, out);
+		putc(next ? ' ' : '\n', out);
+	}
+}
+
+void columns__print_header(const struct column *columns, FILE *out)
+{
+	print_line(columns, NULL, 0, out);
+}
+
+void columns__print(const struct column *columns, const void *row, uint64_t wall_ns, FILE *out)
+{
+	print_line(columns, row, wall_ns, out);
+	for (const struct column *column = columns; column->type; column++) {
+		struct cell cell = cell_of(column, row, wall_ns);
+
+		if (column->type->print_below && exists(column))
+			column->type->print_below(&cell, out);
+	}
+}
+
+void columns__write(const struct column *columns, const void *row, uint64_t wall_ns,
+		    struct json *json)
+{
+	for (const struct column *column = columns; column->type; column++) {
+		struct cell cell = cell_of(column, row, wall_ns);
+
+		if (column->key && exists(column))
+			column->type->write(&cell, json);
+	}
+}
