@@ -37,9 +37,10 @@ $(BUILD)/obj/bpf/%.bpf.o: bpf/%.bpf.c
 	$(Q)$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.full
 	$(Q)$(BPFTOOL) gen object $@ $@.full
 
-$(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o
+$(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o mk/optional-maps.sh
 	$(call say,SKEL)
 	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+	$(Q)sh mk/optional-maps.sh $*_bpf $@
 
 # A tool waits for the skeletons that it includes.
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \

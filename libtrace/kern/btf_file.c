@@ -7,7 +7,6 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/kern/object.h"
 
 DEFINE_OWNED(btf, btf__free)
 
@@ -95,17 +94,10 @@ static bool describes_another_kernel(void)
 	       memcmp(&word, comm, sizeof(word)) != 0;
 }
 
-int btf_file__prepare(const struct bpf_object *object)
+int btf_file__check(void)
 {
-	bool *no_kernel_btf = OBJECT_GLOBAL(object, bool, "no_kernel_btf");
-
-	if (!path_in_use)
+	if (!path_in_use || !describes_another_kernel())
 		return 0;
-	if (describes_another_kernel())
-		return log_error(-EINVAL,
-				 "%s describes another kernel; it must match this very build",
-				 path_in_use);
-	if (no_kernel_btf)
-		*no_kernel_btf = true;
-	return 0;
+	return log_error(-EINVAL, "%s describes another kernel; it must match this very build",
+			 path_in_use);
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include <bpf/libbpf.h>
 #include <stdbool.h>
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
@@ -17,4 +16,4 @@ const char *btf_file__path(void);
 bool btf_file__kernel_has_own(void);
 
 /* Fails, and reports it, if the file describes some other kernel. */
-int btf_file__prepare(const struct bpf_object *object);
+int btf_file__check(void);

@@ -1,13 +1,12 @@
+#define ITERATOR_TYPED_ONLY /* TO GO */
 #include "libtrace/kern/iterator.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "bpf/abi/kern/iterator.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/kern/btf_file.h"
-#include "libtrace/kern/object.h"
 
 DEFINE_OWNED(bpf_link, bpf_link__destroy)
 
@@ -42,12 +41,12 @@ static int end_steps(void *pass)
 	return 0;
 }
 
-static FILE *open_steps(const struct bpf_object *object, const struct bpf_program *program)
+static FILE *open_steps(struct iterator_bpf bpf)
 {
 	struct pass *pass = MEM_NEW(struct pass);
 
-	pass->program_fd = bpf_program__fd(program);
-	pass->step = OBJECT_GLOBAL(object, struct iterator_step, "iterator_step");
+	pass->program_fd = bpf_program__fd(bpf.program);
+	pass->step = bpf.step;
 	*pass->step = (struct iterator_step){};
 
 	FILE *file =
@@ -58,15 +57,13 @@ static FILE *open_steps(const struct bpf_object *object, const struct bpf_progra
 	return file;
 }
 
-FILE *iterator__open(const struct bpf_object *object, const char *name)
+FILE *iterator__open(struct iterator_bpf bpf)
 {
-	const struct bpf_program *program = bpf_object__find_program_by_name(object, name);
-
 	if (btf_file__path())
-		return open_steps(object, program);
+		return open_steps(bpf);
 
 	/* The descriptor holds the program, so the link can go. */
-	OWNED(bpf_link) *link = bpf_program__attach_iter(program, NULL);
+	OWNED(bpf_link) *link = bpf_program__attach_iter(bpf.program, NULL);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 
 	return fd >= 0 ? fdopen(fd, "r") : NULL;
@@ -86,9 +83,9 @@ int iterator__read(FILE *file, void *out, size_t size)
 	return 1;
 }
 
-int iterator__run(const struct bpf_object *object, const char *name)
+int iterator__run(struct iterator_bpf bpf)
 {
-	OWNED_FILE FILE *file = iterator__open(object, name);
+	OWNED_FILE FILE *file = iterator__open(bpf);
 	char unused;
 	int result = file ? iterator__read(file, &unused, sizeof(unused)) : -errno;
 

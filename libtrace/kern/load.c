@@ -9,7 +9,6 @@
 #include "libtrace/kern/core_types.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/map_memory.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/memory_budget.h"
@@ -88,25 +87,24 @@ static int explain(int err, const char *action)
 	return log_errno(err, "cannot %s (-v shows why)", action);
 }
 
-static void choose_thread_storage(const struct bpf_object *object)
+void load__choose_thread_storage(struct thread_state_bpf bpf)
 {
-	bool *has_task_storage = OBJECT_GLOBAL(object, bool, "has_task_storage");
+	bool has_task_storage = *bpf.has_task_storage = features__has_task_storage();
 
-	if (!has_task_storage)
-		return;
-	*has_task_storage = features__has_task_storage();
-	object__enable_map(object, "thread_storage", *has_task_storage);
-	object__enable_map(object, "thread_hash", !*has_task_storage);
-	object__enable_program(object, "thread_on_free", !*has_task_storage);
+	bpf_map__set_autocreate(bpf.storage, has_task_storage);
+	bpf_map__set_autocreate(bpf.hash, !has_task_storage);
+	bpf_program__set_autoload(bpf.on_free, !has_task_storage);
 }
 
-int load__skeleton(struct bpf_object_skeleton *skeleton)
+int load__skeleton(struct load_bpf bpf)
 {
+	struct bpf_object_skeleton *skeleton = bpf.skeleton;
+
 	if (stack_limit() < MIN_STACK_KIB << 10)
 		return log_error(-ENOMEM,
 				 "too little stack to start; raise ulimit -s to %d or more",
 				 MIN_STACK_KIB);
-	choose_thread_storage(*skeleton->obj);
+	*bpf.no_kernel_btf = btf_file__path();
 
 	int err = map_memory__fit(*skeleton->obj);
 
@@ -115,7 +113,7 @@ int load__skeleton(struct bpf_object_skeleton *skeleton)
 	err = features__types() ? core_types__write(features__types(), *skeleton->obj) : -EBADMSG;
 	if (err)
 		return explain(err, "read the kernel's types");
-	err = btf_file__prepare(*skeleton->obj) ?: typed_programs__prepare(*skeleton->obj);
+	err = btf_file__check() ?: typed_programs__prepare(*skeleton->obj);
 	if (err)
 		return err;
 	err = bpf_object__load_skeleton(skeleton);

@@ -13,22 +13,13 @@
 #include "libtrace/kern/core_types.h"
 #include "libtrace/session/cutoff.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/target/filter.h"
 #include "libtrace/kern/host_report.h"
-#include "libtrace/kern/load.h"
-#include "libtrace/kern/loss.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/target/run_filter.h"
 #include "libtrace/sys/signals.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/timens.h"
 
 #define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
-
-struct adopted {
-	void *skel;
-	struct bpf_object_skeleton *skeleton;
-};
 
 struct owned_part {
 	const struct part *steps;
@@ -42,7 +33,7 @@ struct session {
 	struct command command;
 	struct loop loop;
 	int signal_fd;
-	VEC(struct adopted) objects;
+	VEC(struct session_bpf) objects;
 	VEC(struct owned_part) parts;
 	VEC(struct bpf_link *) links;
 	pthread_mutex_t lock; /* for adding to parts and links, which the cutoff's thread reads */
@@ -94,19 +85,12 @@ static uint64_t in_kernel_time(const struct session *session, uint64_t ns)
 	return ns ? ns - session->timens_offset_ns : 0;
 }
 
-static volatile struct recording *recording_of(const struct adopted *object)
-{
-	static struct recording unread;
-
-	return OBJECT_GLOBAL(*object->skeleton->obj, struct recording, "recording") ?: &unread;
-}
-
 static void stop_recording(void *context, uint64_t end_ns)
 {
 	struct session *session = context;
 
 	VEC_FOR_EACH(&session->objects, object)
-		recording_of(object)->end_ns = in_kernel_time(session, end_ns);
+		object->recording->end_ns = in_kernel_time(session, end_ns);
 }
 
 static void detach_probes(void *context)
@@ -132,7 +116,7 @@ static void detach_programs(void *context)
 	struct session *session = context;
 
 	VEC_FOR_EACH(&session->objects, object)
-		bpf_object__detach_skeleton(object->skeleton);
+		bpf_object__detach_skeleton(object->load.skeleton);
 	pthread_mutex_lock(&session->lock);
 	VEC_FOR_EACH(&session->links, link)
 		bpf_link__destroy(*link);
@@ -221,7 +205,7 @@ void session__free(struct session *session)
 			session->parts.items[i].steps->free(session->parts.items[i].self);
 	}
 	VEC_FOR_EACH(&session->objects, object) {
-		bpf_object__destroy_skeleton(object->skeleton);
+		bpf_object__destroy_skeleton(object->load.skeleton);
 		free(object->skel);
 	}
 	VEC_DONE(&session->objects);
@@ -233,7 +217,7 @@ void session__free(struct session *session)
 	free(session);
 }
 
-const struct bpf_object_open_opts *session__open_options(struct session *session)
+const struct bpf_object_open_opts *session__open_options(void)
 {
 	static struct bpf_object_open_opts options = { .sz = sizeof(options) };
 
@@ -241,12 +225,13 @@ const struct bpf_object_open_opts *session__open_options(struct session *session
 	return &options;
 }
 
-int session__adopt(struct session *session, void *skel, struct bpf_object_skeleton *skeleton)
+int session__adopt(struct session *session, const struct session_bpf *bpf)
 {
-	if (!skel)
+	if (!bpf)
 		return log_errno(-errno, "cannot open the BPF object");
-	VEC_PUSH(&session->objects, (struct adopted){ skel, skeleton });
-	filter__configure(session->filter, *skeleton->obj);
+	VEC_PUSH(&session->objects, *bpf);
+	if (bpf->filter.config)
+		filter__configure(session->filter, bpf->filter);
 	return 0;
 }
 
@@ -287,13 +272,16 @@ static int load_and_attach(struct session *session)
 
 	cutoff__enter(session->cutoff, STAGE_LOADING);
 	VEC_FOR_EACH(&session->objects, object) {
-		err = err ?: load__skeleton(object->skeleton);
-		err = err ?: filter__fill(session->filter, *object->skeleton->obj);
+		if (object->threads.hash)
+			load__choose_thread_storage(object->threads);
+		err = err ?: load__skeleton(object->load);
+		if (!err && object->filter.config)
+			err = filter__fill(session->filter, object->filter);
 	}
 	cutoff__enter(session->cutoff, STAGE_ATTACHING);
 	err = err ?: OLDEST_FIRST(session, loaded);
 	VEC_FOR_EACH(&session->objects, object)
-		err = err ?: load__attach(object->skeleton);
+		err = err ?: load__attach(object->load.skeleton);
 	err = err ?: OLDEST_FIRST(session, attached);
 	features__release_btf();
 	malloc_trim(0);
@@ -363,7 +351,7 @@ static int start(struct session *session, const char *banner)
 	session->window_end_ns = session->next_report_ns = session->start_ns;
 	session->wall_offset_ns = clock__wall_ns() - clock__monotonic_ns();
 	VEC_FOR_EACH(&session->objects, object)
-		recording_of(object)->start_ns = in_kernel_time(session, session->start_ns);
+		object->recording->start_ns = in_kernel_time(session, session->start_ns);
 
 	if (log_is_terminal())
 		loop__every(&session->loop, PROGRESS_PERIOD_NS, show_progress, session);
@@ -405,11 +393,12 @@ static uint64_t plan_report(struct session *session, bool *ret_last)
 
 static void warn_of_unfollowed_children(const struct session *session)
 {
-	uint64_t children =
-		session->objects.count && session->command.tgid
-			? loss__read(loss__of(session__object(session, 0)), LOSS_CHILDREN)
-			: 0;
+	uint64_t children = 0;
 
+	VEC_FOR_EACH(&session->objects, object) {
+		if (session->command.tgid && object->loss.counters)
+			children = MAX(children, loss__read(object->loss, LOSS_CHILDREN));
+	}
 	if (children)
 		log_warn(
 			"%" PRIu64
@@ -498,7 +487,8 @@ uint32_t session__command_tgid(const struct session *session)
 
 const struct bpf_object *session__object(const struct session *session, size_t index)
 {
-	return index < session->objects.count ? *session->objects.items[index].skeleton->obj : NULL;
+	return index < session->objects.count ? *session->objects.items[index].load.skeleton->obj
+					      : NULL;
 }
 
 int session__finish(struct session *session, int err)

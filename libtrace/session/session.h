@@ -12,7 +12,10 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/cli/cli.h"
 #include "libtrace/io/outputs.h"
+#include "libtrace/kern/load.h"
+#include "libtrace/kern/loss.h"
 #include "libtrace/session/schedule.h"
+#include "libtrace/target/filter.h"
 #include "libtrace/target/targets.h"
 
 struct session_options {
@@ -42,14 +45,30 @@ struct session *session__new(const struct session_options *options);
 void session__free(struct session *session);
 DEFINE_OWNED(session, session__free)
 
+/* What the session needs of a skeleton. The last three are zeroes if the object lacks them. */
+struct session_bpf {
+	void *skel;
+	struct load_bpf load;
+	volatile struct recording *recording;
+	struct filter_bpf filter;
+	struct loss_bpf loss;
+	struct thread_state_bpf threads;
+};
+// clang-format off
+#define SESSION_BPF(s, name)                                                                       \
+	((struct session_bpf){ .load = LOAD_BPF(s), .skel = s, .recording = &(s)->bss->recording,   \
+		name##__with_filter_ids(.filter = FILTER_BPF(s), .loss = LOSS_BPF(s),)             \
+		name##__with_thread_hash(.threads = THREAD_STATE_BPF(s)) })
+// clang-format on
+
 /* Opens a skeleton, such as runqlat_bpf, which the session then owns. There may be several. */
 #define SESSION_OPEN(session, name)                                                                \
 	({                                                                                         \
-		struct name *skel_ = name##__open_opts(session__open_options(session));            \
-		session__adopt(session, skel_, skel_ ? skel_->skeleton : NULL) ? NULL : skel_;     \
+		struct name *skel_ = name##__open_opts(session__open_options());                   \
+		session__adopt(session, skel_ ? &SESSION_BPF(skel_, name) : NULL) ? NULL : skel_;  \
 	})
-const struct bpf_object_open_opts *session__open_options(struct session *session);
-int session__adopt(struct session *session, void *skel, struct bpf_object_skeleton *skeleton);
+const struct bpf_object_open_opts *session__open_options(void);
+int session__adopt(struct session *session, const struct session_bpf *bpf);
 
 /*
  * The steps of the run that a part joins; any may be NULL. A part takes those that it needs as

@@ -9,7 +9,6 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/sys/cgroup.h"
 #include "libtrace/sys/procinfo.h"
 
@@ -182,26 +181,23 @@ void filter__free(struct filter *filter)
 	free(filter);
 }
 
-void filter__configure(const struct filter *filter, const struct bpf_object *object)
+void filter__configure(const struct filter *filter, struct filter_bpf bpf)
 {
-	struct filter_config *config = OBJECT_GLOBAL(object, struct filter_config, "filter_config");
 	bool follows = filter->config.ids == FILTER_IDS_COMMAND;
 
-	if (config)
-		*config = filter->config;
-	object__resize_map(object, "filter_ids",
-			   follows ? MAX_COMMAND_PROCESSES : MAX(filter->count, 1));
-	object__enable_program(object, "filter_on_exec", follows);
-	object__enable_program(object, "filter_on_fork", follows);
-	object__enable_program(object, "filter_on_free", follows);
+	*bpf.config = filter->config;
+	bpf_map__set_max_entries(bpf.ids, follows ? MAX_COMMAND_PROCESSES : MAX(filter->count, 1));
+	bpf_program__set_autoload(bpf.on_exec, follows);
+	bpf_program__set_autoload(bpf.on_fork, follows);
+	bpf_program__set_autoload(bpf.on_free, follows);
 }
 
-int filter__fill(struct filter *filter, const struct bpf_object *object)
+int filter__fill(struct filter *filter, struct filter_bpf bpf)
 {
-	int map_fd = object__map_fd(object, "filter_ids");
+	int map_fd = bpf_map__fd(bpf.ids);
 	const uint8_t present = 1;
 
-	if (map_fd < 0 || filter->config.ids == FILTER_IDS_COMMAND)
+	if (filter->config.ids == FILTER_IDS_COMMAND)
 		return 0;
 	VEC_PUSH(&filter->id_maps, map_fd);
 	for (size_t i = 0; i < filter->count; i++) {
