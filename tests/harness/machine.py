@@ -10,7 +10,7 @@ from .cleanup import defer
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / os.environ.get("TRACEWELL_BUILD", "build")
 BIN = ROOT / os.environ.get("TRACEWELL_BIN", BUILD / "bin")
-TOOLS = sorted(source.stem for source in (ROOT / "tools").glob("*.c"))
+TOOLS = sorted({source.stem for source in (ROOT / "tools").glob("*.c")} - {"tracewell"})
 TRACERS = [tool for tool in TOOLS if ".skel.h" in (ROOT / f"tools/{tool}.c").read_text()]
 ARCH = os.uname().machine
 IN_GUEST = "VMRUN_KERNEL" in os.environ

@@ -1,0 +1,43 @@
+"""Every tool's help, and all that the root-free tools write from the samples, byte for byte."""
+import os
+
+import pytest
+
+from harness import ROOT, TOOLS, run
+from harness.golden import assert_is_golden
+
+SNAPSHOTS = "snapshots-1.jsonl runs-1/runqlat.jsonl runs-1/funclatency.jsonl"
+COMMANDS = {
+    "flamegraph/cpu.svg": "stacks/cpu.folded",
+    "flamegraph/cpu.html": "--format html stacks/cpu.folded",
+    "flamegraph/chain.svg": "stacks/chain.folded",
+    "flamegraph/off-cpu.svg": "--off-cpu --inverted --reverse --title T runs-1/offcputime.folded",
+    "flamegraph/diff.svg": "--diff -n stacks/cpu.folded runs-1/profile.folded",
+    "flamegraph/diff.html": "--diff --format html stacks/cpu.folded runs-1/profile.folded",
+    "heatmap/all.txt": SNAPSHOTS,
+    "heatmap/all.svg": f"--format svg {SNAPSHOTS}",
+    "heatmap/all.html": f"--format html --by host {SNAPSHOTS}",
+    "histmerge/all.txt": f"-e --percentiles {SNAPSHOTS}",
+    "histmerge/groups.txt": f"-m --by host,disk,tid --every 1h {SNAPSHOTS}",
+    "histmerge/all.jsonl": f"-j --by disk,function {SNAPSHOTS}",
+    "histmerge/merged.jsonl": "-j --by function,tid runs-1/histmerge.jsonl",
+    "histmerge/all.prom": f"--format prometheus --by disk {SNAPSHOTS}",
+    "histmerge/one.svg": "--format svg runs-1/runqlat.jsonl",
+    "histmerge/one.html": "--format html runs-1/runqlat.jsonl",
+}
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_the_help(tool):
+    assert_is_golden(f"help/{tool}.txt", run(tool, "--help").stdout)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_what_the_samples_give(name):
+    result = run(name.split("/")[0], *COMMANDS[name].split(), cwd=ROOT / "tests/samples",
+                 env={**os.environ, "TZ": "UTC"})
+    assert result.stderr == ""
+    text = result.stdout
+    for file in (ROOT / "viewer").iterdir():
+        text = text.replace(file.read_text(), f"[viewer/{file.name}]\n")
+    assert_is_golden(name, text)

@@ -1,0 +1,116 @@
+"""The shape of each tracing tool's formats: all but the figures and the frames."""
+import gzip
+import json
+import re
+import sys
+
+import pytest
+
+from harness import BUILD, need, spawn, tool_path
+from harness.golden import assert_is_golden
+
+pytestmark = pytest.mark.host_only
+
+SLEEP = ["sleep", "0.05"]
+SPIN = ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"]
+WRITE = ["dd", "if=/dev/zero", "of=written", "oflag=direct", "bs=4k", "count=4", "status=none"]
+# A listener whose queue is full drops the second SYN, which is sent again after a second.
+RETRANSMIT = ["unshare", "-n", sys.executable, "-c", """if True:
+    import fcntl, socket, struct, time
+    listener, first, second = (socket.socket() for _ in range(3))
+    fcntl.ioctl(listener, 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS, IFF_UP
+    listener.bind(("127.0.0.1", 80))
+    listener.listen(0)
+    first.connect(("127.0.0.1", 80))
+    second.setblocking(False)
+    second.connect_ex(("127.0.0.1", 80))
+    listener.accept()
+    second.setblocking(True)
+    second.send(b"x")"""]
+ENTER, EXIT = (f"t:syscalls:sys_{end}_clock_nanosleep" for end in ("enter", "exit"))
+STACKS, HISTOGRAMS = "text folded json pprof", "text json prometheus"
+
+# name: the options, the formats, the command
+RUNS = {
+    "biolatency": ("-e --percentiles", HISTOGRAMS, WRITE),
+    "funccount": (f"-T {ENTER}", "text json", SLEEP),
+    "funclatency": (f"{ENTER} --until {EXIT}", HISTOGRAMS, SLEEP),
+    "funclatency-slower": (f"{ENTER} --until {EXIT} --slower 1", "text json", SLEEP),
+    "offcputime": ("--state S -m 10000", STACKS, SLEEP),
+    "offwaketime": ("--state S -m 10000", STACKS, SLEEP),
+    "probesnoop": (f"{ENTER} which_clock", "text json", SLEEP),
+    "profile": ("-F 999 -U", STACKS, SPIN),
+    "runqlat": ("-T -e --percentiles", HISTOGRAMS, SLEEP),
+    "runqlat-threads": ("-mL", "json", SLEEP),
+    "stackcount": (ENTER, STACKS, SLEEP),
+    "tcpretrans": ("-es", "text json", RETRANSMIT),
+    "tcpretrans-flows": ("-ce", HISTOGRAMS, RETRANSMIT),
+    "tstates": ("-L", "text json", SLEEP),
+    "wakeuptime": ("--state S -m 10000", STACKS, SLEEP),
+}
+
+
+def masked(line):
+    """A line with no figure keeps its spacing."""
+    line = re.sub(r"\|[* ]*\|", "|BAR|", line)
+    if not re.search(r"\b\d", line):
+        return line
+    return re.sub(r" +", " ", re.sub(r"(?<![\w.])\d+(\.\d+)*", "N", line)).strip()
+
+
+def text_shape(text):
+    # Which task an interrupt lands on, and so the waker's name, is chance.
+    text = re.sub(r"(waker: +).*", r"\1NAME", text)
+    text = re.sub(r"(?m)^( +)([0-9a-f]{16} )?(?!\d+$)\S+( \[\S+\])?$", r"\1FRAME", text)
+    return [masked(line) for line in text.splitlines() if line]
+
+
+def folded_shape(text):
+    halves = (re.fullmatch(r"(.+) \d+", line)[1].split(";--;") for line in text.splitlines())
+    return [";--;".join("FRAMES" for _ in line) + " N" for line in halves]
+
+
+def keys_of(value, path):
+    if isinstance(value, dict):
+        return [line for key in value for line in keys_of(value[key], f"{path}.{key}")]
+    if isinstance(value, list):
+        return [line for item in value for line in keys_of(item, f"{path}[]")]
+    if path in (".schema", ".tool", ".unit", ".val_type"):
+        return [f"{path} = {value}"]
+    return [f"{path}: {'number' if type(value) in (int, float) else type(value).__name__}"]
+
+
+def json_shape(text):
+    # A frame has only the keys that are known of it.
+    return [key for line in text.splitlines() for key in keys_of(json.loads(line), "")
+            if not re.search(r"(stack|frames|kernel|user)\[\]\.(?!name|function)", key)]
+
+
+def prometheus_shape(text):
+    return [line if line.startswith("#") else re.sub(r'="(\\.|[^"])*"| \S+$', "", line)
+            for line in text.splitlines()]
+
+
+def pprof_shape(data):
+    """Those of the words that name values and labels which its string table holds."""
+    words = ("samples count cpu off_cpu off-cpu wall wakeup events calls nanoseconds bytes "
+             "pid tid comm thread waker").split()
+    return [word for word in words if b"\x32%c%s" % (len(word), word.encode()) in data]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_shapes(name, tmp_path):
+    options, formats, command = RUNS[name]
+    need(command[0])
+    # Direct writes need a disk, which /tmp may not be.
+    tools = {format: spawn(tool_path(name.split("-")[0]), *options.split(), "--format", format,
+                           "-o", tmp_path / format, "--", *command, cwd=BUILD)
+             for format in formats.split()}
+    shapes = ""
+    for format, tool in tools.items():
+        tool.wait()
+        data = (tmp_path / format).read_bytes()
+        data = gzip.decompress(data) if format == "pprof" else data.decode()
+        lines = dict.fromkeys(globals()[f"{format}_shape"](data))
+        shapes += "\n".join([f"== {format}", *lines, ""])
+    assert_is_golden(f"shapes/{name}.txt", shapes)
