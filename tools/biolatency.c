@@ -1,10 +1,10 @@
 /* biolatency: how long block I/O takes. */
 #include "libtrace/block/block.h"
-#include "libtrace/hist/hist_report.h"
+#include "libtrace/hist/histograms.h"
 
 #include "biolatency.skel.h"
 
-static struct session_options session_options = { .output.formats = HIST_FORMATS };
+static struct session_options session_options = { .output.writers = hist_writers };
 static struct hist_options hist_options;
 static struct biolatency_config config;
 static const char *disk_name;
@@ -28,11 +28,11 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 		  void *layer)
 {
 	if (config.by_disk)
-		snapshot__add_label(snapshot, strings, "disk", *name ? name : "?");
+		labels__add(&snapshot->group, strings, "disk", *name ? name : "?");
 	if (config.by_flags) {
 		OWNED_MEM char *flags = block_layer__describe(layer, (__u32)id);
 
-		snapshot__add_label(snapshot, strings, "flags", flags);
+		labels__add(&snapshot->group, strings, "flags", flags);
 	}
 }
 
@@ -54,7 +54,6 @@ static int run(void)
 	struct hist_tool tool = {
 		.name = "biolatency",
 		.variant = config.include_queued ? "queued" : NULL,
-		.banner = "Tracing block device I/O... Hit Ctrl-C to end.",
 		.scale = config.by_disk || config.by_flags ? HIST_FEW_GROUPS : HIST_ONE_GROUP,
 		.label = label,
 		.context = &layer,
@@ -62,7 +61,8 @@ static int run(void)
 
 	config.filter_tasks = targets__are_named(&session_options.targets);
 	block_layer__configure(&layer, skel->obj, config);
-	return hist_report__run(session, skel->obj, &tool, &hist_options);
+	histograms__new(session, HIST_BPF(skel), &tool, &hist_options);
+	return session__run(session, "Tracing block device I/O... Hit Ctrl-C to end.");
 }
 
 const struct cli biolatency_tool = {

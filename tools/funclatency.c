@@ -17,7 +17,7 @@ static struct {
 	struct stack_options stacks;
 	bool by_function, lists_calls;
 } opt = {
-	.session.output.formats = HIST_FORMATS,
+	.session.output.writers = hist_writers,
 	.probes.is_timed = true,
 	.hist = { .unit = HIST_NSECS, .style.summary = true },
 };
@@ -81,7 +81,8 @@ static int run(void)
 	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 	opt.probes.skips_tracer = opt.lists_calls;
 	if (opt.lists_calls)
-		opt.session.output.formats = FORMAT_BIT(FORMAT_JSON);
+		opt.session.output.formats = FORMAT_BIT(FORMAT_JSON),
+		opt.session.output.writers = NULL;
 
 	int err = check_options() ?: probes__new(&opt.probes, &opt.session, &probes);
 
@@ -89,15 +90,16 @@ static int run(void)
 		return err;
 
 	OWNED(session) *session = session__new(&opt.session);
+	struct funclatency_bpf *skel = NULL;
 
 	if (!session ||
-	    !(!opt.lists_calls		? (void *)SESSION_OPEN(session, funclatency_bpf)
+	    !(!opt.lists_calls		? (void *)(skel = SESSION_OPEN(session, funclatency_bpf))
 	      : opt.probes.takes_stacks ? (void *)SESSION_OPEN(session, probesnoop_stacks_bpf)
 					: (void *)SESSION_OPEN(session, probesnoop_bpf)))
 		return -errno;
 	if (opt.lists_calls)
 		return event_report__run(probes, session, session__object(session, 0), &opt.stacks);
-	return latency_report__run(probes, session, session__object(session, 0), &opt.hist,
+	return latency_report__run(probes, session, skel->obj, HIST_BPF(skel), &opt.hist,
 				   opt.by_function);
 }
 

@@ -6,7 +6,7 @@
 static struct snapshot_files files;
 static struct merge_rule rule;
 static const char *title;
-static struct output_options output_options = { .formats = HEAT_FORMATS };
+static struct output_options output_options = { .writers = heat_writers };
 
 static const struct cli_option options[] = {
 	OPTS_SNAPSHOT_FILES(&files),
@@ -28,10 +28,8 @@ static int run(void)
 {
 	OWNED(heat_map) *map = heat_map__new(&rule);
 	OWNED(outputs) *outputs = NULL;
-	struct output *output = NULL;
 	struct pool strings = {};
 	int err = outputs__open(&output_options, &outputs);
-	output = err ? NULL : outputs->all.items[0]; /* TO GO */
 
 	map->title = title ?: map->title;
 	if (!err)
@@ -40,7 +38,7 @@ static int run(void)
 	if (!err)
 		err = snapshot_files__check_by(&rule, map->label_seen);
 	if (!err)
-		err = heat_output__write(map, output) ?: output__commit(output);
+		err = outputs__write(outputs, &map) ?: outputs__commit(outputs);
 	return err;
 }
 

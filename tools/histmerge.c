@@ -4,7 +4,6 @@
 
 #include "libtrace/io/outputs.h"
 #include "libtrace/base/log.h"
-#include "libtrace/hist/hist_text.h"
 #include "libtrace/hist/snapshot_merger.h"
 #include "libtrace/hist/hist_output.h"
 #include "libtrace/hist/snapshot_files.h"
@@ -13,9 +12,9 @@
 
 static struct snapshot_files files;
 static struct merge_rule rule;
-static struct hist_style style = { .panels = &rule };
+static struct hist_style style = { .origin = true, .panels = &rule };
 static enum hist_unit unit = UNIT_AS_RECORDED;
-static struct output_options output_options = { .formats = HIST_FORMATS };
+static struct output_options output_options = { .writers = hist_writers };
 static struct pool strings;
 
 static const struct cli_option options[] = {
@@ -47,7 +46,7 @@ static int merge(struct snapshot_list *merged)
 {
 	struct snapshot_merger merger;
 
-	snapshot_merger__init(&merger, &rule);
+	snapshot_merger__init(&merger, &rule, &strings);
 
 	int err = snapshot_files__read(&files, &strings, add, &merger);
 
@@ -57,8 +56,7 @@ static int merge(struct snapshot_list *merged)
 	return err;
 }
 
-static int write_reports(struct output *output, struct hist_output *writer,
-			 const struct snapshot_list *merged)
+static int write_reports(struct outputs *outputs, const struct snapshot_list *merged)
 {
 	const struct snapshot *first = merged->all.items, *end = first + merged->all.count;
 	uint64_t lost = 0;
@@ -67,11 +65,9 @@ static int write_reports(struct output *output, struct hist_output *writer,
 	for (const struct snapshot *next = first; !err && first < end; first = next) {
 		for (; next < end && snapshot__same_report(first, next); next++)
 			lost += next->lost;
-		if (output__format(output) == FORMAT_TEXT) {
-			fputs(first == merged->all.items ? "" : "\n", output__stream(output));
-			hist_text__write_origin(first, output__stream(output));
-		}
-		err = hist_output__write(writer, first, (size_t)(next - first), next == end);
+		err = outputs__write(outputs,
+				     &(struct hist_report){ &style, first, (size_t)(next - first),
+							    next == end });
 	}
 	if (!err && lost)
 		log_warn("%" PRIu64 " events were lost in tracing, and are in no histogram", lost);
@@ -94,25 +90,23 @@ static bool is_an_input(const char *name)
 static int run(void)
 {
 	OWNED(outputs) *outputs = NULL;
-	struct output *output = NULL;
-	OWNED(hist_output) *writer = NULL;
 	OWNED_SNAPSHOTS struct snapshot_list merged = {};
 	int err = outputs__open(&output_options, &outputs);
-	output = err ? NULL : outputs->all.items[0]; /* TO GO */
 
 	if (err)
 		return err;
-	if (!output__is_stdout(output) && is_an_input(output__name(output)))
-		return cli__usage_error("%s is also an input, and would count twice; name another",
-					output__name(output));
-	if (output__format(output) == FORMAT_PROMETHEUS && (rule.by_host || rule.period_ns))
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (!output__is_stdout(*output) && is_an_input(output__name(*output)))
+			return cli__usage_error(
+				"%s is also an input, and would count twice; name another",
+				output__name(*output));
+	}
+	if (outputs__find(outputs, FORMAT_PROMETHEUS) && (rule.by_host || rule.period_ns))
 		return cli__usage_error(
 			"a Prometheus file has no hosts or periods; use --host, --from and --to");
 	style.is_grouped = rule.label_count > 0;
-	err = hist_output__open(output, &style, &writer) ?: merge(&merged);
-	if (!err)
-		err = write_reports(output, writer, &merged) ?: output__commit(output);
-	return err;
+	err = merge(&merged) ?: write_reports(outputs, &merged);
+	return err ?: outputs__commit(outputs);
 }
 
 const struct cli histmerge_tool = {

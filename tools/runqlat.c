@@ -4,11 +4,11 @@
 #include "bpf/abi/sched/runqlat.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sched/run_queue.h"
-#include "libtrace/hist/hist_report.h"
+#include "libtrace/hist/histograms.h"
 #include "libtrace/target/cgroup_names.h"
 #include "runqlat.skel.h"
 
-static struct session_options session_options = { .output.formats = HIST_FORMATS };
+static struct session_options session_options = { .output.writers = hist_writers };
 static struct hist_options hist_options;
 static enum runqlat_grouping grouping;
 static bool trace_wakeups;
@@ -37,13 +37,13 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 	if (grouping == RUNQLAT_BY_CGROUP) {
 		OWNED_MEM char *unnamed = mem__printf("[id %" PRIu64 "]", id);
 
-		snapshot__add_label(snapshot, strings, "cgroup",
-				    cgroup_names__find(&cgroups, id, snapshot->end_ns) ?: unnamed);
+		labels__add(&snapshot->group, strings, "cgroup",
+			    cgroup_names__find(&cgroups, id, snapshot->end_ns) ?: unnamed);
 	} else if (grouping == RUNQLAT_BY_PIDNS) {
-		snapshot__add_number(snapshot, strings, "pidns", id);
+		labels__add_number(&snapshot->group, strings, "pidns", id);
 	} else {
-		snapshot__add_number(snapshot, strings,
-				     grouping == RUNQLAT_BY_THREAD ? "tid" : "pid", id);
+		labels__add_number(&snapshot->group, strings,
+				   grouping == RUNQLAT_BY_THREAD ? "tid" : "pid", id);
 		/* 0 stands for all the tasks outside our PID namespace. */
 		snapshot->comm = id ? pool__string(strings, name) : NULL;
 	}
@@ -60,21 +60,21 @@ static int run(void)
 	bool by_task = grouping == RUNQLAT_BY_PROCESS || grouping == RUNQLAT_BY_THREAD;
 	struct hist_tool tool = {
 		.name = "runqlat",
-		.banner = "Tracing run queue latency... Hit Ctrl-C to end.",
 		.scale = by_task    ? HIST_MANY_GROUPS
 			 : grouping ? HIST_FEW_GROUPS
 				    : HIST_ONE_GROUP,
 		.label = label,
 	};
 
-	if (by_task && output__format(session__output(session)) == FORMAT_PROMETHEUS)
+	if (by_task && outputs__find(session__outputs(session), FORMAT_PROMETHEUS))
 		return cli__usage_error(
 			"ids change from run to run, so they make bad labels; use --per-cgroup or -j");
 	if (grouping == RUNQLAT_BY_CGROUP)
 		cgroup_names__scan(&cgroups);
 	skel->rodata->grouping = grouping;
 	run_queue__configure(session, skel->obj, trace_wakeups);
-	return hist_report__run(session, skel->obj, &tool, &hist_options);
+	histograms__new(session, HIST_BPF(skel), &tool, &hist_options);
+	return session__run(session, "Tracing run queue latency... Hit Ctrl-C to end.");
 }
 
 const struct cli runqlat_tool = {

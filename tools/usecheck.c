@@ -39,9 +39,10 @@ static int run_traced(void)
 
 	if (!frames)
 		return -errno;
-	return use_report__run_traced(
-		session, cgroup,
-		&(struct use_probes){ run_queue->obj, disks->obj, tcp->obj, frames->obj });
+	return use_report__run_traced(session, cgroup,
+				      &(struct use_probes){ run_queue->obj, disks->obj, tcp->obj,
+							    frames->obj, HIST_BPF(run_queue),
+							    HIST_BPF(disks) });
 }
 
 static int run(void)

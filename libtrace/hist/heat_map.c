@@ -36,20 +36,25 @@ struct heat_map *heat_map__new(const struct merge_rule *rule)
 	return map;
 }
 
-void heat_map__free(struct heat_map *map)
+static void drop_panels(struct heat_map *map)
 {
-	if (!map)
-		return;
-	VEC_FOR_EACH(&map->entries, entry)
-		hist__done(&entry->hist);
 	VEC_FOR_EACH(&map->panels, panel) {
 		VEC_FOR_EACH(&panel->columns, column)
 			hist__done(&column->hist);
 		VEC_DONE(&panel->columns);
 		hist__done(&panel->total);
 	}
-	VEC_DONE(&map->entries);
 	VEC_DONE(&map->panels);
+}
+
+void heat_map__free(struct heat_map *map)
+{
+	if (!map)
+		return;
+	VEC_FOR_EACH(&map->entries, entry)
+		hist__done(&entry->hist);
+	drop_panels(map);
+	VEC_DONE(&map->entries);
 	table__done(&map->hosts);
 	pool__done(&map->strings);
 	free(map);
@@ -65,9 +70,9 @@ static const char *keep(struct heat_map *map, char *text)
 }
 
 /* A function's panel has only the columns in which that function was watched. */
-static const struct group *run_of(const struct heat_map *map, const struct snapshot *snapshot)
+static const struct labels *run_of(const struct heat_map *map, const struct snapshot *snapshot)
 {
-	static const struct group none;
+	static const struct labels none;
 
 	return map->rule && merge_rule__parts_runs(map->rule) ? &snapshot->watched : &none;
 }
@@ -75,7 +80,7 @@ static const struct group *run_of(const struct heat_map *map, const struct snaps
 static const char *name_source(struct heat_map *map, const struct snapshot *snapshot)
 {
 	bool by_host = map->rule && map->rule->by_host;
-	OWNED_MEM char *run = group__describe(run_of(map, snapshot));
+	OWNED_MEM char *run = labels__describe(run_of(map, snapshot));
 
 	return keep(map, mem__printf("%s%s%s%s%s%s%s", snapshot->tool, snapshot->variant ? " " : "",
 				     snapshot->variant ?: "", by_host ? " on " : "",
@@ -84,16 +89,16 @@ static const char *name_source(struct heat_map *map, const struct snapshot *snap
 
 static const char *name_group(struct heat_map *map, const struct snapshot *snapshot)
 {
-	struct group kept =
-		map->rule ? merge_rule__select(map->rule, &snapshot->group, map->label_seen)
-			  : snapshot->group;
-	struct group rest = {};
+	struct labels kept = map->rule ? merge_rule__select(map->rule, &snapshot->group,
+							    &map->strings, map->label_seen)
+				       : snapshot->group;
+	struct labels rest = {};
 
 	for (unsigned int i = 0; i < kept.count; i++) {
-		if (!group__find(run_of(map, snapshot), kept.labels[i].name))
-			rest.labels[rest.count++] = kept.labels[i];
+		if (!labels__find(run_of(map, snapshot), kept.items[i].name))
+			labels__append(&rest, &map->strings, kept.items[i]);
 	}
-	return keep(map, group__describe(&rest));
+	return keep(map, labels__describe(&rest));
 }
 
 void heat_map__add(struct heat_map *map, const struct snapshot *snapshot)
@@ -245,6 +250,7 @@ int heat_map__finish(struct heat_map *map, unsigned int resolution)
 	struct entry_range range;
 	int err = 0;
 
+	drop_panels(map);
 	VEC_SORT(&map->entries, compare_entries);
 	for (size_t first = 0, end = 0; !err && first < map->entries.count; first = end) {
 		struct heat_entry *entries = map->entries.items;

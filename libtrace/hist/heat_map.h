@@ -31,7 +31,7 @@ struct heat_map {
 	VEC(struct heat_entry) entries;
 	struct table hosts;
 	uint64_t start_ns, end_ns, lost;
-	bool label_seen[GROUP_MAX_LABELS]; /* by its place in the rule */
+	bool label_seen[LABELS_MAX]; /* by its place in the rule */
 
 	VEC(struct heat_panel) panels; /* set by heat_map__finish() */
 };
@@ -42,7 +42,7 @@ DEFINE_OWNED(heat_map, heat_map__free)
 
 /* Copies what it needs. */
 void heat_map__add(struct heat_map *map, const struct snapshot *snapshot);
-/* Makes columns of at least 1/resolution of the whole span, once. 0 or -EOVERFLOW. */
+/* Makes columns of at least 1/resolution of the whole span, afresh. 0 or -EOVERFLOW. */
 int heat_map__finish(struct heat_map *map, unsigned int resolution);
 
 /* Such as "db1" or "3 hosts". The caller frees it. */

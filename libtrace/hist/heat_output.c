@@ -13,16 +13,35 @@ static struct heat_terminal describe_terminal(const struct output *output)
 	return (struct heat_terminal){ terminal__size().columns, terminal__wants_color() };
 }
 
-int heat_output__write(struct heat_map *map, struct output *output)
+static struct heat_map *map_of(const void *report)
 {
-	FILE *out = output__stream(output);
-	int err;
+	return *(struct heat_map *const *)report;
+}
 
-	if (output__format(output) == FORMAT_SVG)
-		err = heat_svg__write(map, out);
-	else if (output__format(output) == FORMAT_HTML)
-		err = heat_html__write(map, out);
-	else
-		err = heat_text__write(map, describe_terminal(output), out);
+static int explain(int err)
+{
 	return err ? log_error(err, "a total passes 2^63; draw a shorter time") : 0;
 }
+
+static int write_text(struct output *output, const void *report)
+{
+	return explain(heat_text__write(map_of(report), describe_terminal(output),
+					output__stream(output)));
+}
+
+int heat_output__write_svg(struct output *output, const void *report)
+{
+	return explain(heat_svg__write(map_of(report), output__stream(output)));
+}
+
+int heat_output__write_html(struct output *output, const void *report)
+{
+	return explain(heat_html__write(map_of(report), output__stream(output)));
+}
+
+const struct writer heat_writers[] = {
+	{ .format = FORMAT_TEXT, .write = write_text },
+	{ .format = FORMAT_SVG, .write = heat_output__write_svg },
+	{ .format = FORMAT_HTML, .write = heat_output__write_html },
+	{},
+};

@@ -1,10 +1,11 @@
-/* Draws a heat map in the output's format. */
+/* The formats that a heat map is drawn in. */
 #pragma once
 
-#include "libtrace/io/output.h"
 #include "libtrace/hist/heat_map.h"
+#include "libtrace/io/output.h"
 
-#define HEAT_FORMATS (FORMAT_BIT(FORMAT_SVG) | FORMAT_BIT(FORMAT_HTML))
+/* The report is the address of a `struct heat_map *`. Text fits the terminal, in colour there. */
+extern const struct writer heat_writers[];
 
-/* Text fits the terminal, and has colour only there. Reports its failure. */
-int heat_output__write(struct heat_map *map, struct output *output);
+int heat_output__write_svg(struct output *output, const void *report);
+int heat_output__write_html(struct output *output, const void *report);

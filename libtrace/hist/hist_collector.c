@@ -1,6 +1,7 @@
 #include "libtrace/hist/hist_collector.h"
 
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -8,8 +9,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/kern/loss.h"
-#include "libtrace/kern/object.h"
+#include "libtrace/sys/memory_budget.h"
 
 #define BATCH_ROWS 256
 #define WRITER_POLL_US 100
@@ -26,7 +26,7 @@ static const struct {
 };
 
 struct hist_collector {
-	const struct bpf_object *object;
+	struct hist_bpf bpf;
 	uint32_t cpu_count, rows_per_cpu, shared_rows;
 	volatile struct hist_cpu *cpus;
 	struct hist_row *cpu_rows;
@@ -43,10 +43,9 @@ static size_t cpu_row_count(const struct hist_collector *collector)
 	return (size_t)collector->cpu_count * HIST_SIDES * collector->rows_per_cpu;
 }
 
-static void *map_array(const struct bpf_object *object, const char *name, size_t size)
+static void *map_array(const struct bpf_map *map, size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			    object__map_fd(object, name), 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
 }
@@ -55,52 +54,18 @@ static int on_loaded(void *context)
 {
 	struct hist_collector *collector = context;
 
-	collector->cpus = map_array(collector->object, "hist_cpus", cpus_size(collector));
-	collector->cpu_rows = map_array(collector->object, "hist_cpu_rows",
+	collector->cpus = map_array(collector->bpf.cpus, cpus_size(collector));
+	collector->cpu_rows = map_array(collector->bpf.cpu_rows,
 					cpu_row_count(collector) * sizeof(struct hist_row));
 	if (!collector->cpus || !collector->cpu_rows)
 		return log_errno(-errno, "cannot map the histograms");
 	return 0;
 }
 
-static uint32_t size_shared_map(const struct bpf_object *object, enum hist_scale scale,
-				uint32_t rows)
+static void release(void *self)
 {
-	/* A map that grows under the scheduler's locks is safe only with BPF's own allocator. */
-	bool on_demand = scale != HIST_ONE_GROUP && features__has_function("bpf_mem_cache_alloc");
+	struct hist_collector *collector = self;
 
-	if (on_demand)
-		bpf_map__set_map_flags(bpf_object__find_map_by_name(object, "hist_shared"),
-				       BPF_F_NO_PREALLOC);
-	if (!rows)
-		rows = on_demand ? sizes[scale].shared_rows_on_demand
-				 : sizes[scale].shared_rows_preallocated;
-	object__resize_map(object, "hist_shared", rows);
-	return rows;
-}
-
-struct hist_collector *hist_collector__new(struct session *session, const struct bpf_object *object,
-					   enum hist_scale scale, uint32_t shared_rows)
-{
-	static const struct session_hooks hooks = { .loaded = on_loaded };
-	struct hist_collector *collector = MEM_NEW(struct hist_collector);
-	int cpu_count = libbpf_num_possible_cpus();
-
-	collector->object = object;
-	collector->cpu_count = MAX(cpu_count, 1);
-	collector->rows_per_cpu = sizes[scale].rows_per_cpu;
-	collector->shared_rows = size_shared_map(object, scale, shared_rows);
-	*OBJECT_GLOBAL(object, __u32, "hist_rows_per_cpu") = collector->rows_per_cpu;
-	object__resize_map(object, "hist_cpus", collector->cpu_count);
-	object__resize_map(object, "hist_cpu_rows", (uint32_t)cpu_row_count(collector));
-	session__hook(session, &hooks, collector);
-	return collector;
-}
-
-void hist_collector__free(struct hist_collector *collector)
-{
-	if (!collector)
-		return;
 	if (collector->cpus)
 		munmap((void *)collector->cpus, cpus_size(collector));
 	if (collector->cpu_rows)
@@ -108,15 +73,53 @@ void hist_collector__free(struct hist_collector *collector)
 	free(collector);
 }
 
-uint32_t hist_collector__shared_rows(const struct hist_collector *collector)
+static uint32_t size_shared_map(struct bpf_map *map, enum hist_scale scale, uint32_t rows)
 {
-	return collector->shared_rows;
+	/* A map that grows under the scheduler's locks is safe only with BPF's own allocator. */
+	bool on_demand = scale != HIST_ONE_GROUP && features__has_function("bpf_mem_cache_alloc");
+
+	if (on_demand)
+		bpf_map__set_map_flags(map, BPF_F_NO_PREALLOC);
+	if (!rows)
+		rows = on_demand ? sizes[scale].shared_rows_on_demand
+				 : sizes[scale].shared_rows_preallocated;
+	bpf_map__set_max_entries(map, rows);
+	return rows;
 }
 
-bool hist_collector__is_short_of_memory(const struct hist_collector *collector)
+struct hist_collector *hist_collector__new(struct session *session, struct hist_bpf bpf,
+					   enum hist_scale scale, uint32_t shared_rows)
 {
-	return bpf_map__max_entries(bpf_object__find_map_by_name(
-		       collector->object, "hist_shared")) < collector->shared_rows;
+	static const struct part part = { .loaded = on_loaded, .free = release };
+	struct hist_collector *collector = MEM_NEW(struct hist_collector);
+	int cpu_count = libbpf_num_possible_cpus();
+
+	collector->bpf = bpf;
+	collector->cpu_count = MAX(cpu_count, 1);
+	collector->rows_per_cpu = sizes[scale].rows_per_cpu;
+	collector->shared_rows = size_shared_map(bpf.shared, scale, shared_rows);
+	*bpf.rows_per_cpu = collector->rows_per_cpu;
+	bpf_map__set_max_entries(bpf.cpus, collector->cpu_count);
+	bpf_map__set_max_entries(bpf.cpu_rows, (uint32_t)cpu_row_count(collector));
+	return session__own(session, &part, collector);
+}
+
+void hist_collector__warn_of_loss(const struct hist_collector *collector,
+				  const struct hist_interval *interval)
+{
+	if (interval->without_room &&
+	    bpf_map__max_entries(collector->bpf.shared) < collector->shared_rows)
+		log_warn(
+			"lost %" PRIu64
+			" events for lack of room; %s could spare no more memory, so run the tool where there is more, or narrow the target",
+			interval->without_room, memory_budget__tightest());
+	else if (interval->without_room)
+		log_warn("lost %" PRIu64
+			 " events for lack of room; raise --hash-storage-size from %" PRIu32,
+			 interval->without_room, collector->shared_rows);
+	if (interval->unpaired)
+		log_warn("lost %" PRIu64 " events whose start or end could not be recorded",
+			 interval->unpaired);
 }
 
 void hist_interval__done(struct hist_interval *interval)
@@ -129,8 +132,7 @@ void hist_interval__done(struct hist_interval *interval)
 /* Returns the side that was in use, once no program writes to it. */
 static uint32_t change_sides(struct hist_collector *collector)
 {
-	__u32 *side = OBJECT_GLOBAL(collector->object, __u32, "hist_side");
-	uint32_t old_side = __atomic_fetch_xor(side, 1, __ATOMIC_SEQ_CST);
+	uint32_t old_side = __atomic_fetch_xor(collector->bpf.side, 1, __ATOMIC_SEQ_CST);
 	uint64_t deadline_ns = clock__monotonic_ns() + WRITER_WAIT_NS;
 
 	/* Programs use no memory barrier, so a count of writers can show a moment late. */
@@ -184,7 +186,7 @@ static int take_shared_rows(struct hist_collector *collector, uint32_t side,
 {
 	OWNED_MEM struct hist_key *keys = mem__resize(NULL, BATCH_ROWS, sizeof(*keys));
 	OWNED_MEM struct hist_row *rows = mem__resize(NULL, BATCH_ROWS, sizeof(*rows));
-	int fd = object__map_fd(collector->object, "hist_shared");
+	int fd = bpf_map__fd(collector->bpf.shared);
 	uint32_t position = 0;
 
 	for (bool more = true; more;) {
@@ -206,11 +208,11 @@ static int take_shared_rows(struct hist_collector *collector, uint32_t side,
 	return 0;
 }
 
-static uint64_t take_loss(const struct bpf_object *object, enum loss_kind kind, uint64_t *taken)
+static uint64_t take_loss(struct loss_bpf bpf, enum loss_kind kind, uint64_t *taken)
 {
 	uint64_t before = *taken;
 
-	*taken = MAX(before, loss__read(loss__of(object), kind));
+	*taken = MAX(before, loss__read(bpf, kind));
 	return *taken - before;
 }
 
@@ -220,8 +222,8 @@ int hist_collector__take(struct hist_collector *collector, struct hist_interval 
 
 	interval->groups = TABLE_OF(uint64_t, struct hist_group);
 	interval->without_room =
-		take_loss(collector->object, LOSS_EVENTS, &collector->without_room);
-	interval->unpaired = take_loss(collector->object, LOSS_UNPAIRED, &collector->unpaired);
+		take_loss(collector->bpf.loss, LOSS_EVENTS, &collector->without_room);
+	interval->unpaired = take_loss(collector->bpf.loss, LOSS_UNPAIRED, &collector->unpaired);
 	take_cpu_rows(collector, side, interval);
 
 	int err = take_shared_rows(collector, side, interval);

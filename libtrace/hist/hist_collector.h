@@ -1,11 +1,22 @@
-/* Takes what bpf/lib/hist/hist.bpf.h has recorded, an interval at a time, and loses nothing
- * between. */
+/* Takes what bpf/lib/hist/hist.bpf.h records, an interval at a time, losing nothing between. */
 #pragma once
 
 #include "bpf/abi/hist/hist_store.h"
 #include "libtrace/base/table.h"
-#include "libtrace/session/session.h"
 #include "libtrace/hist/hist.h"
+#include "libtrace/kern/loss.h"
+#include "libtrace/session/session.h"
+
+struct hist_bpf {
+	struct bpf_map *cpus, *cpu_rows, *shared;
+	__u32 *rows_per_cpu;
+	volatile __u32 *side;
+	struct loss_bpf loss;
+};
+#define HIST_BPF(skel)                                                                             \
+	((struct hist_bpf){ (skel)->maps.hist_cpus, (skel)->maps.hist_cpu_rows,                    \
+			    (skel)->maps.hist_shared, &(skel)->rodata->hist_rows_per_cpu,          \
+			    &(skel)->bss->hist_side, LOSS_BPF(skel) })
 
 /* How many groups to make room for. */
 enum hist_scale {
@@ -31,19 +42,13 @@ void hist_interval__done(struct hist_interval *interval);
 
 struct hist_collector;
 
-/*
- * Call it before session__start(), and free it after the session's last use. shared_rows is the
- * room in the shared map, or 0 for what suits the scale.
- */
-struct hist_collector *hist_collector__new(struct session *session, const struct bpf_object *object,
-					   enum hist_scale scale, uint32_t shared_rows)
-	__attribute__((returns_nonnull));
-void hist_collector__free(struct hist_collector *collector);
-DEFINE_OWNED(hist_collector, hist_collector__free)
+/* A part. shared_rows is the room in the shared map, or 0 for what suits the scale. */
+struct hist_collector *hist_collector__new(struct session *session, struct hist_bpf bpf,
+					   enum hist_scale scale, uint32_t shared_rows);
 
 /* Fills an empty interval with everything since the last call. Reports its failure. */
 int hist_collector__take(struct hist_collector *collector, struct hist_interval *interval);
 
-uint32_t hist_collector__shared_rows(const struct hist_collector *collector);
-/* Whether the shared map got fewer rows than that, to fit the memory. */
-bool hist_collector__is_short_of_memory(const struct hist_collector *collector);
+/* Says what the interval lost, if anything, and the remedy. */
+void hist_collector__warn_of_loss(const struct hist_collector *collector,
+				  const struct hist_interval *interval);

@@ -1,6 +1,5 @@
 #include "libtrace/hist/hist_json.h"
 
-#include "libtrace/base/parse.h"
 #include "libtrace/io/json.h"
 #include "libtrace/io/timestamp.h"
 
@@ -20,29 +19,13 @@ static void write_log2_rows(struct json *json, const struct snapshot *snapshot)
 	json__end_array(json);
 }
 
-static void write_group(struct json *json, const struct group *group)
+static void write_group(struct json *json, const struct labels *group)
 {
-	for (unsigned int i = 0; i < group->count; i++) {
-		const struct label *label = &group->labels[i];
-		uint64_t number;
-
-		if (label->is_number && parse__u64(label->value, &number) == 0)
-			json__u64(json, label->name, number);
-		else
-			json__string(json, label->name, label->value);
-	}
+	labels__write_json(group, json);
 	json__begin_array(json, "group_by");
 	for (unsigned int i = 0; i < group->count; i++)
-		json__string(json, NULL, group->labels[i].name);
+		json__string(json, NULL, group->items[i].name);
 	json__end_array(json);
-}
-
-static void write_watched(struct json *json, const struct group *watched)
-{
-	json__begin_object(json, "watched");
-	for (unsigned int i = 0; i < watched->count; i++)
-		json__string(json, watched->labels[i].name, watched->labels[i].value);
-	json__end_object(json);
 }
 
 static void write_statistics(struct json *json, const struct hist *hist)
@@ -83,8 +66,11 @@ void hist_json__write(const struct snapshot *snapshot, FILE *out)
 	json__string(&json, "ts", timestamp__local(snapshot->end_ns, time));
 	write_log2_rows(&json, snapshot);
 	write_group(&json, &snapshot->group);
-	if (snapshot->watched.count)
-		write_watched(&json, &snapshot->watched);
+	if (snapshot->watched.count) {
+		json__begin_object(&json, "watched");
+		labels__write_json(&snapshot->watched, &json);
+		json__end_object(&json);
+	}
 	if (snapshot->comm)
 		json__string(&json, "comm", snapshot->comm);
 	write_statistics(&json, &snapshot->hist);

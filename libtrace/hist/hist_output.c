@@ -1,82 +1,98 @@
 #include "libtrace/hist/hist_output.h"
 
-#include "libtrace/base/mem.h"
+#include "libtrace/hist/heat_output.h"
 #include "libtrace/hist/hist_json.h"
+#include "libtrace/hist/hist_prom.h"
 #include "libtrace/hist/hist_text.h"
+#include "libtrace/io/textfile.h"
 #include "libtrace/io/timestamp.h"
-#include "libtrace/hist/textfile.h"
 
 /* Which label sets overflow depends on those that the file has, so a run keeps more. */
 #define MAX_RUN_SERIES 16384
 
-struct hist_output {
-	struct output *output;
-	struct hist_style style;
-	struct prom metrics;
-	struct heat_map *heat_map;
-};
-
-int hist_output__open(struct output *output, const struct hist_style *style,
-		      struct hist_output **ret_writer)
+static int write_text(struct output *output, const void *data)
 {
-	int err = textfile__check(output);
-
-	if (err)
-		return err;
-	*ret_writer = MEM_NEW(struct hist_output);
-	**ret_writer = (struct hist_output){ .output = output,
-					     .style = *style,
-					     .metrics.max_series = MAX_RUN_SERIES,
-					     .heat_map = heat_map__new(style->panels) };
-	return 0;
-}
-
-void hist_output__free(struct hist_output *writer)
-{
-	if (!writer)
-		return;
-	prom__done(&writer->metrics);
-	heat_map__free(writer->heat_map);
-	free(writer);
-}
-
-static void write_text(const struct hist_style *style, const struct snapshot *snapshots,
-		       size_t count, FILE *out)
-{
+	const struct hist_report *report = data;
+	const struct snapshot *snapshots = report->snapshots;
+	bool *has_written = output__state(output);
+	FILE *out = output__stream(output);
 	struct hist total = {};
 
-	timestamp__begin_report(snapshots->end_ns, style->timestamp, out);
-	for (size_t i = 0; i < count; i++) {
+	if (report->style->origin) {
+		fputs(*has_written ? "\n" : "", out);
+		hist_text__write_origin(snapshots, out);
+	}
+	*has_written = true;
+	timestamp__begin_report(snapshots->end_ns, report->style->timestamp, out);
+	for (size_t i = 0; i < report->count; i++) {
 		hist_text__write(&snapshots[i], out);
-		if (style->percentiles)
+		if (report->style->percentiles)
 			hist_text__write_percentiles(&snapshots[i].hist, snapshots->unit, out);
 		total.count += snapshots[i].hist.count;
 		total.sum_ns += snapshots[i].hist.sum_ns;
 	}
-	if (style->summary)
+	if (report->style->summary)
 		hist_text__write_summary(&total, snapshots->unit, out);
+	return 0;
 }
 
-int hist_output__write(struct hist_output *writer, const struct snapshot *snapshots, size_t count,
-		       bool is_last)
+static int write_json(struct output *output, const void *data)
 {
-	FILE *out = output__stream(writer->output);
+	const struct hist_report *report = data;
 
-	switch (output__format(writer->output)) {
-	case FORMAT_JSON:
-		for (size_t i = 0; i < count; i++)
-			hist_json__write(&snapshots[i], out);
-		return 0;
-	case FORMAT_PROMETHEUS:
-		prom__add_snapshots(&writer->metrics, snapshots, count, writer->style.is_grouped);
-		return textfile__write(writer->output, &writer->metrics, is_last);
-	case FORMAT_SVG:
-	case FORMAT_HTML:
-		for (size_t i = 0; i < count; i++)
-			heat_map__add(writer->heat_map, &snapshots[i]);
-		return is_last ? heat_output__write(writer->heat_map, writer->output) : 0;
-	default:
-		write_text(&writer->style, snapshots, count, out);
-		return 0;
-	}
+	for (size_t i = 0; i < report->count; i++)
+		hist_json__write(&report->snapshots[i], output__stream(output));
+	return 0;
 }
+
+static int write_metrics(struct output *output, const void *data)
+{
+	const struct hist_report *report = data;
+	struct prom *pending = output__state(output);
+
+	pending->max_series = MAX_RUN_SERIES;
+	hist_prom__add(pending, report->snapshots, report->count, report->style->is_grouped);
+	return textfile__write(output, pending, report->is_last);
+}
+
+static void drop_metrics(void *state)
+{
+	prom__done(state);
+}
+
+/* Returns whether the map is complete. */
+static bool add_to_map(struct heat_map **map, const struct hist_report *report)
+{
+	*map = *map ?: heat_map__new(report->style->panels);
+	for (size_t i = 0; i < report->count; i++)
+		heat_map__add(*map, &report->snapshots[i]);
+	return report->is_last;
+}
+
+static int write_svg(struct output *output, const void *report)
+{
+	struct heat_map **map = output__state(output);
+
+	return add_to_map(map, report) ? heat_output__write_svg(output, map) : 0;
+}
+
+static int write_html(struct output *output, const void *report)
+{
+	struct heat_map **map = output__state(output);
+
+	return add_to_map(map, report) ? heat_output__write_html(output, map) : 0;
+}
+
+static void drop_map(void *state)
+{
+	heat_map__free(*(struct heat_map **)state);
+}
+
+const struct writer hist_writers[] = {
+	{ FORMAT_TEXT, write_text, .state_size = sizeof(bool) },
+	{ FORMAT_JSON, .write = write_json },
+	{ FORMAT_PROMETHEUS, write_metrics, textfile__check, sizeof(struct prom), drop_metrics },
+	{ FORMAT_SVG, write_svg, .state_size = sizeof(struct heat_map *), .done = drop_map },
+	{ FORMAT_HTML, write_html, .state_size = sizeof(struct heat_map *), .done = drop_map },
+	{},
+};

@@ -59,11 +59,12 @@ void hist_text__write_rows(const struct hist *hist, enum hist_unit unit, FILE *o
 
 void hist_text__write(const struct snapshot *snapshot, FILE *out)
 {
-	if (snapshot->group.count && snapshot->hist.count) {
-		OWNED_MEM char *title = group__describe(&snapshot->group);
+	OWNED_MEM char *title =
+		snapshot->title ? mem__strdup(snapshot->title) : labels__describe(&snapshot->group);
 
+	text__make_printable(title);
+	if (*title && snapshot->hist.count)
 		fprintf(out, "\n%s\n", title);
-	}
 	hist_text__write_rows(&snapshot->hist, snapshot->unit, out);
 }
 

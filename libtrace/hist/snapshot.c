@@ -4,52 +4,6 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
-#include "libtrace/base/mem.h"
-#include "libtrace/base/owned.h"
-#include "libtrace/base/text.h"
-
-const struct label *group__find(const struct group *group, const char *name)
-{
-	for (unsigned int i = 0; i < group->count; i++) {
-		if (strcmp(group->labels[i].name, name) == 0)
-			return &group->labels[i];
-	}
-	return NULL;
-}
-
-static int compare_labels(const struct label *a, const struct label *b)
-{
-	int order = strcmp(a->name, b->name) ?: COMPARE(a->is_number, b->is_number);
-
-	if (!order && a->is_number)
-		order = COMPARE(strlen(a->value), strlen(b->value));
-	return order ?: strcmp(a->value, b->value);
-}
-
-int group__compare(const struct group *a, const struct group *b)
-{
-	for (unsigned int i = 0; i < MIN(a->count, b->count); i++) {
-		int order = compare_labels(&a->labels[i], &b->labels[i]);
-
-		if (order)
-			return order;
-	}
-	return COMPARE(a->count, b->count);
-}
-
-char *group__describe(const struct group *group)
-{
-	char *text = mem__strdup("");
-
-	for (unsigned int i = 0; i < group->count; i++) {
-		OWNED_MEM char *before = text;
-
-		text = mem__printf("%s%s%s = %s", before, i ? ", " : "", group->labels[i].name,
-				   group->labels[i].value);
-	}
-	text__make_printable(text);
-	return text;
-}
 
 static int compare_measures(const struct snapshot *a, const struct snapshot *b)
 {
@@ -65,7 +19,7 @@ bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b)
 {
 	return a->start_ns == b->start_ns && a->end_ns == b->end_ns &&
 	       strcmp(a->host, b->host) == 0 && snapshot__same_measure(a, b) &&
-	       group__compare(&a->watched, &b->watched) == 0;
+	       labels__compare(&a->watched, &b->watched) == 0;
 }
 
 int snapshot__merge(struct snapshot *into, const struct snapshot *from)
@@ -88,7 +42,7 @@ int snapshot__compare(const void *a, const void *b)
 
 	if (!order)
 		order = strcmp(left->host, right->host) ?: COMPARE(left->end_ns, right->end_ns);
-	return order ?: group__compare(&left->watched, &right->watched) ?: group__compare(&left->group, &right->group);
+	return order ?: labels__compare(&left->watched, &right->watched) ?: labels__compare(&left->group, &right->group);
 }
 
 void snapshot_list__done(struct snapshot_list *list)

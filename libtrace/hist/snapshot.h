@@ -4,21 +4,10 @@
 #include <stdbool.h>
 
 #include "libtrace/hist/hist.h"
+#include "libtrace/io/labels.h"
 
-#define GROUP_MAX_LABELS 3
 /* The host of a report that several hosts went into. */
 #define SEVERAL_HOSTS "*"
-
-struct label {
-	const char *name, *value;
-	bool is_number; /* the value is decimal digits, and a number in JSON */
-};
-
-/* What sets a histogram apart from the others of its interval, such as disk = sda. */
-struct group {
-	unsigned int count; /* 0 when the tool did not split its events */
-	struct label labels[GROUP_MAX_LABELS];
-};
 
 /* The strings are borrowed, usually from a pool. Those of the group and host are untrusted. */
 struct snapshot {
@@ -29,9 +18,10 @@ struct snapshot {
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
 	uint64_t observed_ns;	   /* after a merge, the time traced, added over hosts; else 0 */
 	enum hist_unit unit;	   /* of the rows that it is shown in */
-	struct group group;
-	struct group watched; /* what the whole run timed, if the user chooses that: a function */
-	uint64_t lost;	      /* events that are in no histogram of the interval */
+	struct labels group;	   /* what sets it apart from the others of its interval */
+	const char *title;	   /* in text, in place of the group: NULL for that, "" for none */
+	struct labels watched; /* what the whole run timed, if the user chooses that: a function */
+	uint64_t lost;	       /* events that are in no histogram of the interval */
 	struct hist hist;
 };
 
@@ -39,12 +29,6 @@ struct snapshot {
 struct snapshot_list {
 	VEC(struct snapshot) all;
 };
-
-const struct label *group__find(const struct group *group, const char *name);
-/* An order for display: numbers by value, text by bytes. */
-int group__compare(const struct group *a, const struct group *b);
-/* Such as "disk = sda, flags = Read", made printable; empty with no labels. The caller frees it. */
-char *group__describe(const struct group *group);
 
 static inline uint64_t snapshot__observed_ns(const struct snapshot *snapshot)
 {

@@ -49,7 +49,7 @@ const char *snapshot_files__set_by(const struct cli_option *row, const char *val
 
 	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
 		if (!*name || !merge_rule__keep_apart(row->dest, pool__string(&kept, name)))
-			return "host and up to three group names, such as host,disk";
+			return "host and up to 32 group names, such as host,disk";
 	}
 	return NULL;
 }
@@ -86,13 +86,13 @@ static const char *value_for(const char *term, const char *name)
 	return strncmp(term, name, length) == 0 && term[length] == '=' ? term + length + 1 : NULL;
 }
 
-static bool has_every_label(const struct word_list *terms, const struct group *group)
+static bool has_every_label(const struct word_list *terms, const struct labels *group)
 {
 	VEC_FOR_EACH(&terms->words, term) {
 		bool found = false;
 
 		for (unsigned int i = 0; i < group->count; i++)
-			found |= value_for(*term, group->labels[i].name) != NULL;
+			found |= value_for(*term, group->items[i].name) != NULL;
 		if (!found)
 			return false;
 	}
@@ -113,34 +113,31 @@ static bool allows_label(const struct word_list *terms, const struct label *labe
 	return !named;
 }
 
-static bool allows_group(const struct word_list *terms, const struct group *group)
+static bool allows_group(const struct word_list *terms, const struct labels *group)
 {
 	for (unsigned int i = 0; i < group->count; i++) {
-		if (!allows_label(terms, &group->labels[i]))
+		if (!allows_label(terms, &group->items[i]))
 			return false;
 	}
 	return true;
 }
 
-/* As when a log is collected both before and after its rotation. Equal strings share an address. */
+/* As when a log is collected both before and after its rotation. Equal values share an address. */
 static bool is_repeat(struct chooser *chooser, const struct snapshot *snapshot)
 {
 	struct {
 		uint64_t start_ns, end_ns, count, sum_ns, max_ns, lost;
 		const char *tool, *variant, *host;
-		const char *names[GROUP_MAX_LABELS], *values[GROUP_MAX_LABELS];
+		const struct label *group;
 	} identity = { snapshot->start_ns,    snapshot->end_ns,	     snapshot->hist.count,
 		       snapshot->hist.sum_ns, snapshot->hist.max_ns, snapshot->lost,
-		       snapshot->tool,	      snapshot->variant,     .host = snapshot->host };
+		       snapshot->tool,	      snapshot->variant,     snapshot->host,
+		       snapshot->group.items };
 	bool added;
 
 	/* An idle one adds only its time, which counts once anyway. */
 	if (!snapshot->hist.count && !snapshot->lost)
 		return false;
-	for (unsigned int i = 0; i < snapshot->group.count; i++) {
-		identity.names[i] = snapshot->group.labels[i].name;
-		identity.values[i] = snapshot->group.labels[i].value;
-	}
 	table__insert(&chooser->seen, &(uint64_t){ hash__bytes(&identity, sizeof(identity)) },
 		      &added);
 	return !added;
@@ -167,7 +164,7 @@ static int choose(struct snapshot *snapshot, void *context)
 		chooser->chosen++;
 	} else {
 		hist__done(&snapshot->hist);
-		snapshot->group.count = 0;
+		snapshot->group = (struct labels){};
 		snapshot->comm = NULL;
 	}
 

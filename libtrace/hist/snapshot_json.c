@@ -1,7 +1,6 @@
 #include "libtrace/hist/snapshot_json.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -99,52 +98,47 @@ static bool is_reserved(const char *name)
 	return text__ends_with(name, "_ns");
 }
 
-static bool get_label(struct parser *parser, const char *name, struct label *label)
+static bool get_label(struct parser *parser, const char *name, struct labels *group)
 {
 	const json_t *value = json_object_get(parser->object, name);
-	char digits[24];
 	uint64_t number;
 
-	label->name = pool__string(parser->pool, name);
-	label->is_number = as_count(value, &number);
-	if (label->is_number)
-		snprintf(digits, sizeof(digits), "%" PRIu64, number);
-	else if (!json_is_string(value))
+	if (as_count(value, &number))
+		labels__add_number(group, parser->pool, name, number);
+	else if (json_is_string(value))
+		labels__add(group, parser->pool, name, json_string_value(value));
+	else
 		return false;
-	label->value =
-		pool__string(parser->pool, label->is_number ? digits : json_string_value(value));
 	return true;
 }
 
-static bool get_group(struct parser *parser, struct group *group)
+static bool get_group(struct parser *parser, struct labels *group)
 {
 	const json_t *names = field(parser, "group_by");
 
-	if (!json_is_array(names) || json_array_size(names) > GROUP_MAX_LABELS)
+	if (!json_is_array(names) || json_array_size(names) > LABELS_MAX)
 		return false;
-	for (; group->count < json_array_size(names); group->count++) {
+	while (group->count < json_array_size(names)) {
 		const char *name = json_string_value(json_array_get(names, group->count));
 
-		if (!name || !is_word(name) || is_reserved(name) || group__find(group, name) ||
-		    !get_label(parser, name, &group->labels[group->count]))
+		if (!name || !is_word(name) || is_reserved(name) || labels__find(group, name) ||
+		    !get_label(parser, name, group))
 			return false;
 	}
 	return true;
 }
 
 /* In a fixed order, whatever has become of the keys'. */
-static bool get_watched(struct parser *parser, struct group *watched)
+static bool get_watched(struct parser *parser, struct labels *watched)
 {
 	static const char *const names[] = { "function", "pattern", "until", "where" };
 	const json_t *object = field(parser, "watched");
 
-	for (size_t i = 0; i < ARRAY_SIZE(names) && watched->count < GROUP_MAX_LABELS; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const char *value = json_string_value(json_object_get(object, names[i]));
 
 		if (value)
-			watched->labels[watched->count++] =
-				(struct label){ .name = names[i],
-						.value = pool__string(parser->pool, value) };
+			labels__add(watched, parser->pool, names[i], value);
 	}
 	return !object || json_is_object(object);
 }

@@ -5,14 +5,10 @@
 
 #include "libtrace/base/macros.h"
 
-struct labels_key {
-	const char *names[GROUP_MAX_LABELS], *values[GROUP_MAX_LABELS];
-};
-
 struct report_key {
 	const char *tool, *variant, *host;
 	uint64_t period;
-	struct labels_key watched;
+	const struct label *watched;
 };
 
 struct report {
@@ -23,12 +19,12 @@ struct report {
 struct interval_key {
 	const char *tool, *variant, *host;
 	uint64_t start_ns, end_ns;
-	struct labels_key watched;
+	const struct label *watched;
 };
 
 struct group_key {
 	struct report_key report;
-	struct labels_key group;
+	const struct label *group;
 };
 
 bool merge_rule__keep_apart(struct merge_rule *rule, const char *name)
@@ -41,23 +37,23 @@ bool merge_rule__keep_apart(struct merge_rule *rule, const char *name)
 		if (strcmp(rule->labels[i], name) == 0)
 			return true;
 	}
-	if (rule->label_count == GROUP_MAX_LABELS)
+	if (rule->label_count == LABELS_MAX)
 		return false;
 	rule->labels[rule->label_count++] = name;
 	return true;
 }
 
-struct group merge_rule__select(const struct merge_rule *rule, const struct group *group,
-				bool label_seen[static GROUP_MAX_LABELS])
+struct labels merge_rule__select(const struct merge_rule *rule, const struct labels *group,
+				 struct pool *pool, bool label_seen[static LABELS_MAX])
 {
-	struct group kept = {};
+	struct labels kept = {};
 
 	for (unsigned int i = 0; i < rule->label_count; i++) {
-		const struct label *label = group__find(group, rule->labels[i]);
+		const struct label *label = labels__find(group, rule->labels[i]);
 
 		if (label) {
 			label_seen[i] = true;
-			kept.labels[kept.count++] = *label;
+			labels__append(&kept, pool, *label);
 		}
 	}
 	return kept;
@@ -72,21 +68,12 @@ bool merge_rule__parts_runs(const struct merge_rule *rule)
 	return false;
 }
 
-static struct labels_key key_of(const struct group *group)
-{
-	struct labels_key key = {};
-
-	for (unsigned int i = 0; i < group->count; i++) {
-		key.names[i] = group->labels[i].name;
-		key.values[i] = group->labels[i].value;
-	}
-	return key;
-}
-
-void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule)
+void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_rule *rule,
+			   struct pool *pool)
 {
 	*merger = (struct snapshot_merger){
 		.rule = *rule,
+		.pool = pool,
 		.reports = TABLE_OF(struct report_key, struct report),
 		.groups = TABLE_OF(struct group_key, struct snapshot),
 		.intervals = TABLE_OF(struct interval_key, bool),
@@ -94,12 +81,13 @@ void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_ru
 }
 
 static int add_to_report(struct snapshot_merger *merger, struct report *report,
-			 const struct snapshot *snapshot, const struct group *watched)
+			 const struct snapshot *snapshot, const struct labels *watched)
 {
 	struct snapshot *total = &report->ungrouped, eventless = *snapshot;
-	struct interval_key key = { snapshot->tool,   snapshot->variant,
-				    snapshot->host,   snapshot->start_ns,
-				    snapshot->end_ns, key_of(&snapshot->watched) };
+	struct interval_key key = {
+		snapshot->tool,	    snapshot->variant, snapshot->host,
+		snapshot->start_ns, snapshot->end_ns,  snapshot->watched.items
+	};
 	bool is_new;
 	int64_t observed_ns;
 
@@ -108,7 +96,7 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 	table__insert(&merger->intervals, &key, &is_new);
 	if (!total->tool) {
 		*total = eventless;
-		total->group.count = 0;
+		total->group = (struct labels){};
 		total->watched = *watched;
 		total->comm = NULL;
 		total->lost = total->observed_ns = 0;
@@ -125,9 +113,10 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *snapshot)
 {
 	const struct merge_rule *rule = &merger->rule;
-	struct group watched = merge_rule__parts_runs(rule) ? snapshot->watched : (struct group){};
+	struct labels watched =
+		merge_rule__parts_runs(rule) ? snapshot->watched : (struct labels){};
 	struct group_key key = { .report = {
-					 .watched = key_of(&watched),
+					 .watched = watched.items,
 					 .tool = snapshot->tool,
 					 .variant = snapshot->variant,
 					 .host = rule->by_host ? snapshot->host : NULL,
@@ -136,13 +125,14 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 							   : 0,
 				 } };
 	struct report *report = table__insert(&merger->reports, &key.report, NULL);
-	struct group group = merge_rule__select(rule, &snapshot->group, merger->label_seen);
+	struct labels group =
+		merge_rule__select(rule, &snapshot->group, merger->pool, merger->label_seen);
 	bool added;
 	int err = add_to_report(merger, report, snapshot, &watched);
 
 	if (err)
 		return err;
-	key.group = key_of(&group);
+	key.group = group.items;
 	if (!group.count)
 		return hist__merge(&report->ungrouped.hist, &snapshot->hist);
 

@@ -275,7 +275,7 @@ int output__commit(struct output *output)
 
 	if (err)
 		return err;
-	/* A Prometheus file is replaced under a lock, by hist/textfile.c. */
+	/* A Prometheus file is replaced under a lock, by io/textfile.c. */
 	if (output->destination == TO_REPLACEMENT && output->format != FORMAT_PROMETHEUS)
 		err = replacement__commit(&output->replacement, &output->place);
 	else if (output->destination == TO_APPENDED)

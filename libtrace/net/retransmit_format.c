@@ -216,7 +216,7 @@ void retransmit_summary__print_json(const struct retransmit_summary *summary,
 static void add_counter(struct prom *prom, const char *name, const char *help, const char *kind,
 			uint64_t count)
 {
-	struct group group = { .count = kind != NULL, .labels = { { "kind", kind, false } } };
+	struct labels group = { &(struct label){ "kind", kind, false }, kind != NULL };
 
 	prom_metric__add(prom__metric(prom, PROM_COUNTER, name, help), &group, PROM_COUNT(count));
 }
@@ -236,5 +236,5 @@ void retransmit_summary__add_metrics(const struct retransmit_summary *summary, u
 		    "Retransmitted segments that never left this host.", NULL, all.failed);
 	add_counter(prom, "tracewell_tcpretrans_events_total",
 		    "TCP retransmissions, each of one or more segments.", NULL, all.events);
-	prom__add_coverage(prom, "tcpretrans", observed_ns, summary->skipped);
+	prom__add_coverage(prom, "tcpretrans", NULL, observed_ns, summary->skipped);
 }

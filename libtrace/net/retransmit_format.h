@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/hist/prom.h"
+#include "libtrace/io/prom.h"
 #include "libtrace/net/retransmit.h"
 
 struct retransmit_style {

@@ -4,7 +4,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/events/event_stream.h"
-#include "libtrace/hist/textfile.h"
+#include "libtrace/io/textfile.h"
 #include "libtrace/sym/kernel_symbols.h"
 #include "libtrace/sys/host.h"
 

@@ -20,36 +20,34 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 	if (grouping->is_text) {
 		OWNED_MEM char *with_process = mem__printf("%s [%u]", function, (uint32_t)id);
 
-		snapshot__add_label(snapshot, strings, "Function",
-				    grouping->by_process ? with_process : function);
+		labels__add(&snapshot->group, strings, "Function",
+			    grouping->by_process ? with_process : function);
 		return;
 	}
 	/* Stored histograms say what they timed, so that histmerge can tell them apart. */
-	snapshot__add_label(snapshot, strings, "function", function);
+	labels__add(&snapshot->group, strings, "function", function);
 	if (options->until)
-		snapshot__add_label(snapshot, strings, "until", options->until);
+		labels__add(&snapshot->group, strings, "until", options->until);
 	if (options->where)
-		snapshot__add_label(snapshot, strings, "where", options->where);
+		labels__add(&snapshot->group, strings, "where", options->where);
 }
 
-static struct group describe_run(const struct probe_options *options, bool by_function)
+static struct labels describe_run(const struct probe_options *options, bool by_function)
 {
-	struct group watched = {
-		1, { { .name = by_function ? "pattern" : "function", .value = options->pattern } }
-	};
+	static struct pool kept;
+	struct labels watched = {};
 
+	labels__add(&watched, &kept, by_function ? "pattern" : "function", options->pattern);
 	if (options->until)
-		watched.labels[watched.count++] =
-			(struct label){ .name = "until", .value = options->until };
+		labels__add(&watched, &kept, "until", options->until);
 	if (options->where)
-		watched.labels[watched.count++] =
-			(struct label){ .name = "where", .value = options->where };
+		labels__add(&watched, &kept, "where", options->where);
 	return watched;
 }
 
 int latency_report__run(struct probes *probes, struct session *session,
-			const struct bpf_object *object, const struct hist_options *options,
-			bool by_function)
+			const struct bpf_object *object, struct hist_bpf bpf,
+			const struct hist_options *options, bool by_function)
 {
 	const struct probe_plan *plan = &probes->plan;
 	int err = probes__join(probes, session, object);
@@ -74,7 +72,6 @@ int latency_report__run(struct probes *probes, struct session *session,
 		.name = "funclatency",
 		.variant = plan->options->on_cpu_only ? "oncpu" : NULL,
 		.watched = describe_run(plan->options, by_function),
-		.banner = probes->banner,
 		.scale = is_large      ? HIST_MANY_GROUPS
 			 : is_labelled ? HIST_FEW_GROUPS
 				       : HIST_ONE_GROUP,
@@ -84,7 +81,8 @@ int latency_report__run(struct probes *probes, struct session *session,
 
 	/* The functions of a pattern share its observed time, which has none of their labels. */
 	for (unsigned int i = 0; by_function && i < tool.watched.count; i++)
-		output__add_filter(session__output(session), tool.watched.labels[i].name,
-				   tool.watched.labels[i].value);
-	return probes__finish(probes, hist_report__run(session, object, &tool, options));
+		output__add_filter(session__output(session), tool.watched.items[i].name,
+				   tool.watched.items[i].value);
+	histograms__new(session, bpf, &tool, options);
+	return probes__finish(probes, session__run(session, probes->banner));
 }

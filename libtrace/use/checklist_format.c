@@ -294,7 +294,8 @@ static void add_gauge(struct prom *prom, const struct resource *resource, const 
 		      const char *help, double value)
 {
 	OWNED_MEM char *name = mem__printf("tracewell_usecheck_%s_%s", resource->kind, key);
-	struct group group = { !!resource->name, { { .name = "name", .value = resource->name } } };
+	struct labels group = { &(struct label){ "name", resource->name, false },
+				!!resource->name };
 	/* Even with no series, so that the last run's does not stay in the file. */
 	struct prom_metric *metric = prom__metric(prom, PROM_GAUGE, name, help);
 

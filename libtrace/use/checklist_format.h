@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/hist/prom.h"
+#include "libtrace/io/prom.h"
 #include "libtrace/use/checklist.h"
 
 void checklist__print_text(const struct checklist *list, FILE *out);

@@ -12,7 +12,7 @@
 #include "libtrace/hist/hist_collector.h"
 #include "libtrace/kern/privileges.h"
 #include "libtrace/sched/run_queue.h"
-#include "libtrace/hist/textfile.h"
+#include "libtrace/io/textfile.h"
 #include "libtrace/block/blockdev.h"
 #include "libtrace/sys/cgroup.h"
 #include "libtrace/sys/host.h"
@@ -44,8 +44,6 @@ static void run__done(struct run *run)
 	evidence__done(&run->evidence);
 	owned__close(&run->cgroup_fd);
 	owned__close(&run->log_fd);
-	hist_collector__free(run->run_queue);
-	hist_collector__free(run->disks);
 	retransmits__free(run->retransmits);
 }
 #define OWNED_RUN __attribute__((cleanup(run__done)))
@@ -202,7 +200,8 @@ static int report(struct run *run)
 	switch (output__format(output)) {
 	case FORMAT_PROMETHEUS:
 		checklist__add_metrics(&list, &prom);
-		prom__add_coverage(&prom, "usecheck", window.end_ns - window.start_ns, run->lost);
+		prom__add_coverage(&prom, "usecheck", NULL, window.end_ns - window.start_ns,
+				   run->lost);
 		return textfile__write(output, &prom, true);
 	case FORMAT_JSON:
 		checklist__print_json(&list, output__stream(output));
@@ -278,8 +277,8 @@ static int add_probes(struct run *run, const struct use_probes *probes)
 							   .count_failures = true });
 	run->probes = probes;
 	run->evidence.knows_unwanted_frames = unwanted__configure(probes->unwanted);
-	run->run_queue = hist_collector__new(run->session, probes->run_queue, HIST_ONE_GROUP, 0);
-	run->disks = hist_collector__new(run->session, probes->disks, HIST_FEW_GROUPS, 0);
+	run->run_queue = hist_collector__new(run->session, probes->waits, HIST_ONE_GROUP, 0);
+	run->disks = hist_collector__new(run->session, probes->requests, HIST_FEW_GROUPS, 0);
 	run->retransmits =
 		retransmits__new(run->session, probes->retransmits, &every_flow, NULL, NULL);
 	return run->retransmits ? 0 : -errno;

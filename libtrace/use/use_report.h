@@ -1,11 +1,12 @@
 /* The whole run of usecheck. */
 #pragma once
 
-#include "libtrace/session/session.h"
+#include "libtrace/hist/hist_collector.h"
 
 /* The objects of runqlat, biolatency, tcpretrans and unwanted.bpf.c, opened in the session. */
 struct use_probes {
 	const struct bpf_object *run_queue, *disks, *retransmits, *unwanted;
+	struct hist_bpf waits, requests;
 };
 
 /* Why this process cannot trace, in a few words, or NULL. */

@@ -3,7 +3,7 @@
 #include <assert.h>
 
 #include "libtrace/base/owned.h"
-#include "libtrace/hist/prom_parse.h"
+#include "libtrace/io/prom_parse.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -5,7 +5,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/hist/hist_json.h"
 #include "libtrace/hist/hist_text.h"
-#include "libtrace/hist/prom.h"
+#include "libtrace/hist/hist_prom.h"
 #include "libtrace/hist/snapshots.h"
 #include "libtrace/hist/snapshot_merger.h"
 
@@ -33,7 +33,7 @@ static void print_and_read_again(const struct snapshot_list *list, struct pool *
 		hist_json__write(snapshot, out);
 		hist_text__write_origin(snapshot, out);
 		hist_text__write(snapshot, out);
-		prom__add_snapshots(&prom, snapshot, 1, true);
+		hist_prom__add(&prom, snapshot, 1, true);
 	}
 	prom__write(&prom, out);
 	fclose(out);

@@ -1,4 +1,4 @@
-#include "libtrace/hist/prom.h"
+#include "libtrace/io/prom.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -91,15 +91,15 @@ static void shorten(const char *whole, char value[static PROM_MAX_LABEL_BYTES + 
 	snprintf(value + PROM_MAX_LABEL_BYTES - HASH_BYTES, HASH_BYTES + 1, "~%016" PRIx64, hash);
 }
 
-char *prom__format_labels(const struct group *group)
+char *prom__format_labels(const struct labels *labels)
 {
 	char *text = mem__strdup("");
 
-	for (unsigned int i = 0; group && i < group->count; i++) {
+	for (size_t i = 0; labels && i < labels->count; i++) {
 		char value[PROM_MAX_LABEL_BYTES + 1], escaped[2 * sizeof(value)], *end = escaped;
 		OWNED_MEM char *before = text;
 
-		shorten(group->labels[i].value, value);
+		shorten(labels->items[i].value, value);
 		text__make_printable(value);
 		for (const char *byte = value; *byte; byte++) {
 			if (*byte == '"' || *byte == '\\')
@@ -107,76 +107,30 @@ char *prom__format_labels(const struct group *group)
 			*end++ = *byte;
 		}
 		*end = '\0';
-		text = mem__printf("%s%s%s=\"%s\"", before, i ? "," : "", group->labels[i].name,
+		text = mem__printf("%s%s%s=\"%s\"", before, i ? "," : "", labels->items[i].name,
 				   escaped);
 	}
 	return text;
 }
 
-void prom_metric__add(struct prom_metric *metric, const struct group *group, prom_value value)
+void prom_metric__add(struct prom_metric *metric, const struct labels *labels, prom_value value)
 {
-	OWNED_MEM char *labels = prom__format_labels(group);
+	OWNED_MEM char *text = prom__format_labels(labels);
 
-	prom_metric__add_series(metric, &(struct prom_series){ .labels = labels, .value = value });
+	prom_metric__add_series(metric, &(struct prom_series){ .labels = text, .value = value });
 }
 
-void prom_metric__add_hist(struct prom_metric *metric, const struct group *group,
-			   const struct hist *hist)
-{
-	OWNED_MEM char *labels = prom__format_labels(group);
-	struct prom_series series = { .labels = labels, .value = PROM_SECONDS(hist->sum_ns) };
-
-	VEC_FOR_EACH(&hist->bins, bin) {
-		uint64_t high_ns = hist__bucket_high_ns(bin->bucket);
-
-		for (size_t i = 0; i < PROM_BUCKETS; i++) {
-			if (i == INFINITE_BUCKET || high_ns < NSEC_PER_USEC << i)
-				series.buckets[i] += PROM_COUNT(bin->count);
-		}
-	}
-	prom_metric__add_series(metric, &series);
-}
-
-static void add_coverage(struct prom *prom, const char *tool, const struct group *watched,
-			 uint64_t observed_ns, uint64_t lost)
+void prom__add_coverage(struct prom *prom, const char *tool, const struct labels *labels,
+			uint64_t observed_ns, uint64_t lost)
 {
 	OWNED_MEM char *observed_name = mem__printf("tracewell_%s" PROM_OBSERVED_ENDING, tool);
 	OWNED_MEM char *lost_name = mem__printf("tracewell_%s" PROM_LOST_ENDING, tool);
 
 	prom_metric__add(prom__metric(prom, PROM_COUNTER, observed_name, "Time spent tracing."),
-			 watched, PROM_SECONDS(observed_ns));
+			 labels, PROM_SECONDS(observed_ns));
 	prom_metric__add(prom__metric(prom, PROM_COUNTER, lost_name,
 				      "Events that happened while tracing and were not recorded."),
-			 watched, PROM_COUNT(lost));
-}
-
-void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost)
-{
-	add_coverage(prom, tool, NULL, observed_ns, lost);
-}
-
-void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
-			 bool are_grouped)
-{
-	if (!count)
-		return;
-
-	const char *variant = snapshots->variant;
-	OWNED_MEM char *measure =
-		mem__printf("%s%s%s", snapshots->tool, variant ? "_" : "", variant ?: "");
-	OWNED_MEM char *name = mem__printf("tracewell_%s_seconds", measure);
-	OWNED_MEM char *help = mem__printf("Latencies that %s measured.", snapshots->tool);
-	struct prom_metric *metric = prom__metric(prom, PROM_HISTOGRAM, name, help);
-	uint64_t lost = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		if (snapshots[i].hist.count || !are_grouped)
-			prom_metric__add_hist(metric, &snapshots[i].group, &snapshots[i].hist);
-		lost += snapshots[i].lost;
-	}
-	add_coverage(prom, measure,
-		     group__find(&snapshots->watched, "function") ? &snapshots->watched : NULL,
-		     snapshot__observed_ns(snapshots), lost);
+			 labels, PROM_COUNT(lost));
 }
 
 int prom__merge(struct prom *into, const struct prom *from)

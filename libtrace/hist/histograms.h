@@ -1,8 +1,7 @@
-/* The whole run of a histogram tool, from the start of tracing to the last report. */
+/* The part of a histogram tool that collects each interval and writes it to every output. */
 #pragma once
 
 #include "libtrace/hist/hist_collector.h"
-#include "libtrace/base/pool.h"
 #include "libtrace/hist/hist_output.h"
 
 /* What the user chooses. */
@@ -22,7 +21,7 @@ struct hist_options {
 			  "room for N pairs of a group and a power of two")
 
 /*
- * Gives a group's snapshot its labels, and a comm if it has one. `id` and `name` are what the
+ * Gives a group's snapshot its labels, and any comm or title. `id` and `name` are what the
  * program passed to hist_record(). The pool lasts as long as the snapshot.
  */
 typedef void hist_labeller(uint64_t id, const char *name, struct pool *strings,
@@ -31,19 +30,12 @@ typedef void hist_labeller(uint64_t id, const char *name, struct pool *strings,
 /* What the tool says of itself. */
 struct hist_tool {
 	const char *name, *variant; /* as in struct snapshot */
-	struct group watched;
-	const char *banner;
+	struct labels watched;
 	enum hist_scale scale;
 	hist_labeller *label; /* unused with HIST_ONE_GROUP */
 	void *context;
 };
 
-/* Starts the session and finishes it. Returns what a tool's run() should. */
-int hist_report__run(struct session *session, const struct bpf_object *object,
-		     const struct hist_tool *tool, const struct hist_options *options);
-
-/* For a labeller. */
-void snapshot__add_label(struct snapshot *snapshot, struct pool *strings, const char *name,
-			 const char *value);
-void snapshot__add_number(struct snapshot *snapshot, struct pool *strings, const char *name,
-			  uint64_t value);
+/* The session's writers must be hist_writers. It copies the tool and the options. */
+void histograms__new(struct session *session, struct hist_bpf bpf, const struct hist_tool *tool,
+		     const struct hist_options *options);

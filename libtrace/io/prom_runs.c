@@ -1,4 +1,4 @@
-#include "libtrace/hist/prom_runs.h"
+#include "libtrace/io/prom_runs.h"
 
 #include <string.h>
 
@@ -68,7 +68,7 @@ static void claim_unlabelled_time(struct prom *totals, const struct prom *run, c
 static void keep_filters_apart(struct prom *totals, struct prom *run, const char *stem,
 			       const char *filter)
 {
-	struct group group = { 1, { { .name = "filter", .value = filter } } };
+	struct labels group = LABELS({ .name = "filter", .value = filter });
 	OWNED_MEM char *labels = prom__format_labels(&group);
 	OWNED_MEM char *name = mem__printf("%s_filter_info", stem);
 	const struct prom_series *first = only_series(find_metric(totals, name, ""));
@@ -81,9 +81,8 @@ static void keep_filters_apart(struct prom *totals, struct prom *run, const char
 		claim_unlabelled_time(totals, run, stem);
 	} else if (strcmp(first->labels, labels) != 0) {
 		/* Prometheus takes an empty label for none. */
-		group.labels[0].value = *filter ? filter : "none";
-
-		OWNED_MEM char *own = prom__format_labels(&group);
+		OWNED_MEM char *own = prom__format_labels(
+			&LABELS({ .name = "filter", .value = *filter ? filter : "none" }));
 
 		VEC_FOR_EACH(&run->metrics, metric) {
 			VEC_FOR_EACH(&metric->series, series)

@@ -1,7 +1,7 @@
 /* Reads back the text that prom__write() made, give or take blanks at the ends of lines. */
 #pragma once
 
-#include "libtrace/hist/prom.h"
+#include "libtrace/io/prom.h"
 
 #define PROM_MAX_METRICS 256
 

@@ -2,7 +2,7 @@
  * The parser takes the names, labels and values, and passes over what is fixed, such as the bounds.
  * It checks those by writing the result out again and comparing.
  */
-#include "libtrace/hist/prom_parse.h"
+#include "libtrace/io/prom_parse.h"
 
 #include <ctype.h>
 #include <string.h>

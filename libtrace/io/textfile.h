@@ -1,10 +1,10 @@
 /* Prometheus output. In a file, for node_exporter's textfile collector, totals span runs. */
 #pragma once
 
-#include "libtrace/hist/prom.h"
+#include "libtrace/io/prom.h"
 #include "libtrace/io/output.h"
 
-/* Call it before tracing: reports a file that is another program's, or damaged. */
+/* A writer's `check`: reports a file that is another program's, or damaged. */
 int textfile__check(const struct output *output);
 
 /*

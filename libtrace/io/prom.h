@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "libtrace/hist/snapshot.h"
+#include "libtrace/io/labels.h"
 
 /* The first line ends in the format number, which changes only with the layout. */
 #define PROM_FIRST_LINE_STEM "# Tracewell metrics, format "
@@ -61,25 +61,17 @@ void prom__done(struct prom *prom);
 struct prom_metric *prom__metric(struct prom *prom, enum prom_type type, const char *name,
 				 const char *help) __attribute__((returns_nonnull));
 
-/* As they stand between the braces. The group may be NULL. The caller frees the text. */
-char *prom__format_labels(const struct group *group);
+/* As they stand between the braces. The labels may be NULL. The caller frees the text. */
+char *prom__format_labels(const struct labels *labels);
 
-/* Adds to a counter's or gauge's series, which starts at 0. The group may be NULL. */
-void prom_metric__add(struct prom_metric *metric, const struct group *group, prom_value value);
-void prom_metric__add_hist(struct prom_metric *metric, const struct group *group,
-			   const struct hist *hist);
+/* Adds to a counter's or gauge's series, which starts at 0. The labels may be NULL. */
+void prom_metric__add(struct prom_metric *metric, const struct labels *labels, prom_value value);
 /* The same for a series whose labels are already text. */
 void prom_metric__add_series(struct prom_metric *metric, const struct prom_series *series);
 
 /* Adds to tracewell_TOOL_observed_seconds_total and tracewell_TOOL_lost_events_total. */
-void prom__add_coverage(struct prom *prom, const char *tool, uint64_t observed_ns, uint64_t lost);
-/*
- * Adds to tracewell_TOOL_seconds, and to the two above. One call covers one span of time. Where
- * events are grouped, the snapshot of an idle interval makes no series. A run that watched one
- * function has that function's labels on all three.
- */
-void prom__add_snapshots(struct prom *prom, const struct snapshot *snapshots, size_t count,
-			 bool are_grouped);
+void prom__add_coverage(struct prom *prom, const char *tool, const struct labels *labels,
+			uint64_t observed_ns, uint64_t lost);
 
 /*
  * Adds counters and histograms. A gauge's series replace all its earlier ones. Returns -EINVAL if

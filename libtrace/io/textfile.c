@@ -1,11 +1,11 @@
-#include "libtrace/hist/textfile.h"
+#include "libtrace/io/textfile.h"
 
 #include <fcntl.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/hist/prom_runs.h"
-#include "libtrace/hist/prom_parse.h"
+#include "libtrace/io/prom_runs.h"
+#include "libtrace/io/prom_parse.h"
 #include "libtrace/io/outfile.h"
 
 #define OPEN_FLAGS (O_RDWR | O_NONBLOCK)

@@ -1,7 +1,7 @@
 /* Adds a run to a file's totals, so that each count has the time in which it could grow. */
 #pragma once
 
-#include "libtrace/hist/prom.h"
+#include "libtrace/io/prom.h"
 
 /*
  * As prom__merge(), but it may change `run`. The first filter that a tool's totals see is noted in

@@ -1,0 +1,97 @@
+#include "libtrace/hist/histograms.h"
+
+#include <inttypes.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/sys/host.h"
+
+struct histograms {
+	struct session *session;
+	struct hist_collector *collector;
+	struct hist_tool tool;
+	struct hist_options options;
+	uint64_t events;
+};
+
+/* Moves the histograms out of the interval. */
+static void make_snapshots(const struct histograms *histograms, struct hist_interval *interval,
+			   struct pool *strings, struct snapshot_list *list)
+{
+	struct session_window window = session__window(histograms->session);
+	const struct hist_tool *tool = &histograms->tool;
+	struct snapshot blank = {
+		.tool = tool->name,
+		.variant = tool->variant,
+		.watched = tool->watched,
+		.host = host__name(),
+		.start_ns = window.start_ns,
+		.end_ns = window.end_ns,
+		.unit = histograms->options.unit,
+	};
+	uint64_t lost = interval->without_room + interval->unpaired;
+
+	TABLE_FOR_EACH(&interval->groups, i) {
+		const uint64_t *id = table__key(&interval->groups, i);
+		struct hist_group *group = table__value(&interval->groups, i);
+		struct snapshot snapshot = blank;
+
+		snapshot.hist = group->hist;
+		group->hist = (struct hist){};
+		if (tool->scale != HIST_ONE_GROUP)
+			tool->label(*id, group->name, strings, &snapshot, tool->context);
+		VEC_PUSH(&list->all, snapshot);
+	}
+	/* A line with no group stands for an idle interval, and carries the loss. */
+	if (!list->all.count || (lost && tool->scale != HIST_ONE_GROUP))
+		VEC_PUSH(&list->all, blank);
+	list->all.items[list->all.count - 1].lost = lost;
+	VEC_SORT(&list->all, snapshot__compare);
+}
+
+static int report(void *self)
+{
+	struct histograms *histograms = self;
+	struct outputs *outputs = session__outputs(histograms->session);
+	bool is_last = session__is_last_report(histograms->session);
+	OWNED_INTERVAL struct hist_interval interval = {};
+	OWNED_SNAPSHOTS struct snapshot_list list = {};
+	struct pool strings = {};
+	int err = hist_collector__take(histograms->collector, &interval);
+
+	if (err)
+		return err;
+	make_snapshots(histograms, &interval, &strings, &list);
+	VEC_FOR_EACH(&list.all, snapshot)
+		histograms->events += snapshot->hist.count;
+	hist_collector__warn_of_loss(histograms->collector, &interval);
+	outputs__write(outputs, &(struct hist_report){ &histograms->options.style, list.all.items,
+						       list.all.count, is_last });
+	pool__done(&strings);
+	err = outputs__flush(outputs);
+	if (err || !is_last)
+		return err;
+	if (histograms->events)
+		log_note("measured %" PRIu64 " events", histograms->events);
+	else
+		log_note("no events were seen");
+	return 0;
+}
+
+void histograms__new(struct session *session, struct hist_bpf bpf, const struct hist_tool *tool,
+		     const struct hist_options *options)
+{
+	static const struct part part = { .report = report, .free = free };
+	struct histograms *histograms = MEM_NEW(struct histograms);
+
+	*histograms = (struct histograms){
+		.session = session,
+		.collector = hist_collector__new(session, bpf, tool->scale,
+						 (uint32_t)options->shared_rows),
+		.tool = *tool,
+		.options = *options,
+	};
+	histograms->options.style.timestamp = session__options(session)->schedule.timestamp;
+	histograms->options.style.is_grouped = tool->scale != HIST_ONE_GROUP;
+	session__own(session, &part, histograms);
+}
