@@ -5,16 +5,32 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/cli/word_list.h"
 #include "libtrace/io/quantity.h"
-#include "libtrace/io/output.h"
 #include "libtrace/profile/flame_picture.h"
 #include "libtrace/profile/flame_source.h"
 #include "libtrace/profile/folded_files.h"
 
+static int write_svg(struct output *output, const void *graph)
+{
+	flame_svg__write(graph, output__stream(output));
+	return 0;
+}
+
+static int write_html(struct output *output, const void *graph)
+{
+	flame_html__write(graph, output__stream(output));
+	return 0;
+}
+
+static const struct writer writers[] = {
+	{ .format = FORMAT_SVG, .write = write_svg },
+	{ .format = FORMAT_HTML, .write = write_html },
+	{},
+};
+
 static struct word_list paths;
 static struct flame_caption wanted;
 static bool diff, normalize;
-static struct output_options output_options = { .formats = FORMAT_BIT(FORMAT_HTML),
-						.default_format = FORMAT_SVG };
+static struct output_options output_options = { .writers = writers };
 
 static const struct cli_option options[] = {
 	CLI_POSITIONAL("file", word_list__add, &paths,
@@ -82,7 +98,6 @@ static int run(void)
 {
 	OWNED(flame_graph) *graph = flame_graph__new();
 	OWNED(outputs) *outputs = NULL;
-	struct output *output = NULL;
 	int err;
 
 	if (diff && paths.words.count != 2)
@@ -97,7 +112,6 @@ static int run(void)
 		VEC_PUSH(&paths.words, "-");
 
 	err = outputs__open(&output_options, &outputs);
-	output = err ? NULL : outputs->all.items[0]; /* TO GO */
 	for (size_t i = 0; !err && i < paths.words.count; i++)
 		err = folded_file__read(paths.words.items[i], graph,
 					diff && i == 0 ? FLAME_OTHER : FLAME_MAIN,
@@ -107,11 +121,7 @@ static int run(void)
 
 	flame_graph__finish(graph);
 	describe(graph);
-	if (output__format(output) == FORMAT_HTML)
-		flame_html__write(graph, output__stream(output));
-	else
-		flame_svg__write(graph, output__stream(output));
-	return output__commit(output);
+	return outputs__write(outputs, graph) ?: outputs__commit(outputs);
 }
 
 const struct cli flamegraph_tool = {

@@ -1,11 +1,11 @@
 /* offcputime: time spent off the CPU, summed by the stack that waited. */
 #include "libtrace/base/mem.h"
 #include "libtrace/stacks/sampler.h"
-#include "libtrace/sched/wait_tool.h"
+#include "libtrace/sched/waits.h"
 
 #include "offcputime.skel.h"
 
-static struct wait_tool_options opt = WAIT_TOOL_DEFAULTS;
+static struct wait_tool_options opt = { WAIT_TOOL_DEFAULTS };
 static bool wall;
 static const struct sampler_options wall_sampling = { .frequency_hz = 499,
 						      .cpu = SAMPLER_ALL_CPUS };
@@ -19,7 +19,7 @@ static const struct cli_option options[] = {
 
 static int run(void)
 {
-	OWNED(session) *session = wait_tool__new_session(&opt);
+	OWNED(session) *session = waits__new_session(&opt);
 	struct offcputime_bpf *skel = session ? SESSION_OPEN(session, offcputime_bpf) : NULL;
 
 	if (!skel)
@@ -27,10 +27,10 @@ static int run(void)
 	skel->rodata->sample_period_ns = sampler_options__period_ns(&wall_sampling);
 	bpf_program__set_autoload(skel->progs.on_sample, wall);
 
-	OWNED(stack_capture) *capture = stack_capture__new(session, skel->obj, &opt.stacks);
-	OWNED(waits) *waits = waits__new(capture, &opt.waits);
-	OWNED(sampler) *sampler =
-		wall ? sampler__new(session, skel->obj, "on_sample", &wall_sampling) : NULL;
+	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
+	struct stack_profile kind = { .layout = STACK_LAYOUT_WAITS,
+				      .unit = STACK_UNIT_NS,
+				      .event = wall ? STACK_EVENT_WALL : NULL };
 	OWNED_MEM char *who = targets__describe(&opt.session.targets, IDS_PLAIN);
 	char end[48];
 	OWNED_MEM char *banner = mem__printf("Tracing %s time (us) of %s by %s stack%s",
@@ -38,11 +38,10 @@ static int run(void)
 					     stack_options__describe(&opt.stacks),
 					     schedule__describe(&opt.session.schedule, end));
 
-	return stack_report__run(capture,
-				 (struct stack_profile){ .layout = STACK_LAYOUT_WAITS,
-							 .unit = STACK_UNIT_NS,
-							 .event = wall ? STACK_EVENT_WALL : NULL },
-				 banner);
+	waits__new(capture, BLOCKED_WAITS_BPF(skel), &opt.waits);
+	if (wall)
+		sampler__new(session, skel->progs.on_sample, &wall_sampling);
+	return stack_report__new(capture, kind) ? session__run(session, banner) : -errno;
 }
 
 const struct cli offcputime_tool = {

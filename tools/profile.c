@@ -1,11 +1,31 @@
 /* profile: where CPU time goes, by sampling stacks on a timer or at another event. */
+#include <inttypes.h>
+
 #include "libtrace/base/clock.h"
-#include "libtrace/stacks/sample_tool.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/stacks/sampler.h"
+#include "libtrace/stacks/top_view.h"
 
 #include "profile.skel.h"
 
-static struct sample_tool_options opt = {
-	.session.output.formats = STACK_OUTPUT_FORMATS,
+/* Two samples in each cell of the map, where the usual rate would leave some empty. */
+#define HEATMAP_HZ 99
+
+enum view {
+	VIEW_STACKS,
+	VIEW_TOP,
+	VIEW_HEATMAP,
+	VIEW_EVENTS,
+};
+
+static struct {
+	struct session_options session;
+	struct stack_options stacks;
+	struct sampler_options sampler;
+	struct counter events[2]; /* the second divides the first */
+	enum view view;
+} opt = {
+	.session.output.writers = stack_writers,
 	.sampler.cpu = SAMPLER_ALL_CPUS,
 };
 
@@ -39,21 +59,103 @@ static const struct cli_option options[] = {
 	{},
 };
 
+static bool has_ratio(void)
+{
+	return opt.events[1].name[0];
+}
+
+static int check_view(const struct outputs *outputs)
+{
+	if (has_ratio() && opt.view != VIEW_STACKS)
+		return cli__usage_error("a ratio cannot be shown with --top or --heatmap; use -e");
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (has_ratio() && !stack_format__of(*output)->is_document)
+			return cli__usage_error(
+				"a ratio needs -o FILE.html, FILE.svg or FILE.pb.gz");
+	}
+	if (opt.view == VIEW_HEATMAP && !outputs__find(outputs, FORMAT_HTML))
+		return cli__usage_error("--heatmap needs -o FILE.html");
+	return 0;
+}
+
+static struct sampler_options sampling_of(const struct counter *event)
+{
+	struct sampler_options sampling = opt.sampler;
+
+	sampling.counter = *event;
+	sampling = sampler_options__settle(&sampling);
+	if (opt.view == VIEW_HEATMAP && sampling.frequency_hz && !opt.sampler.frequency_hz)
+		sampling.frequency_hz = HEATMAP_HZ;
+	return sampling;
+}
+
+static struct stack_profile describe(const struct sampler_options *sampling)
+{
+	bool is_time = counter__is_clock(&sampling->counter) && !has_ratio();
+
+	return (struct stack_profile){
+		.layout = STACK_LAYOUT_SAMPLES,
+		.unit = is_time ? STACK_UNIT_SAMPLES : STACK_UNIT_EVENTS,
+		.event = sampling->counter.name,
+		.divisor_event = opt.events[1].name,
+		.period_ns = is_time ? sampler_options__period_ns(sampling) : 0,
+		.tag_use = has_ratio()		      ? STACK_TAG_EVENT
+			   : opt.view == VIEW_HEATMAP ? STACK_TAG_TIME
+						      : STACK_TAG_IGNORED,
+	};
+}
+
+static char *make_banner(const struct sampler_options *sampler)
+{
+	OWNED_MEM char *who = targets__describe(&opt.session.targets, IDS_BRACKETED);
+	OWNED_MEM char *rate = sampler->period
+				       ? mem__printf("every %" PRId64 " events", sampler->period)
+				       : mem__printf("%" PRId64 " Hertz", sampler->frequency_hz);
+	OWNED_MEM char *cpu = mem__printf(" on CPU#%" PRId64, sampler->cpu);
+	char end[48];
+
+	return mem__printf("Sampling %s%sat %s of %s by %s stack%s%s", opt.events->name,
+			   opt.events->name[0] ? " " : "", rate, who,
+			   stack_options__describe(&opt.stacks),
+			   sampler->cpu == SAMPLER_ALL_CPUS ? "" : cpu,
+			   schedule__describe(&opt.session.schedule, end));
+}
+
+static int sample(struct session *session)
+{
+	struct profile_bpf *skel = SESSION_OPEN(session, profile_bpf);
+
+	if (!skel)
+		return -errno;
+
+	struct sampler_options first = sampling_of(&opt.events[0]);
+	struct sampler_options second = sampling_of(&opt.events[1]);
+	struct stack_profile kind = describe(&first);
+	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
+	OWNED_MEM char *banner = make_banner(&first);
+
+	skel->rodata->counts_events = kind.unit == STACK_UNIT_EVENTS;
+	skel->rodata->tags_time = kind.tag_use == STACK_TAG_TIME;
+	bpf_program__set_autoload(skel->progs.on_divisor, has_ratio());
+	sampler__new(session, skel->progs.on_sample, &first);
+	if (has_ratio())
+		sampler__new(session, skel->progs.on_divisor, &second);
+
+	struct stack_report *report = stack_report__new(capture, kind);
+
+	if (!report)
+		return -errno;
+	return opt.view == VIEW_TOP ? top_view__run(report, banner) : session__run(session, banner);
+}
+
 static int run(void)
 {
 	if (opt.view == VIEW_EVENTS)
 		return counters__list(stdout);
 
 	OWNED(session) *session = session__new(&opt.session);
-	int err = session ? sample_tool__check(&opt, output__format(session__output(session)))
-			  : -errno;
 
-	if (err)
-		return err;
-
-	struct profile_bpf *skel = SESSION_OPEN(session, profile_bpf);
-
-	return skel ? sample_tool__run(session, skel->obj, &opt) : -errno;
+	return session ? check_view(session__outputs(session)) ?: sample(session) : -errno;
 }
 
 const struct cli profile_tool = {

@@ -12,7 +12,7 @@ static struct {
 	struct probe_options probes;
 	struct stack_options stacks;
 } opt = {
-	.session.output.formats = STACK_OUTPUT_FORMATS,
+	.session.output.writers = stack_writers,
 	.probes = { .takes_stacks = true, .skips_tracer = true },
 };
 

@@ -1,9 +1,10 @@
 /* wakeuptime: blocked time, summed by the stack that ended it. */
-#include "libtrace/sched/wait_tool.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/sched/waits.h"
 
 #include "wakeuptime.skel.h"
 
-static struct wait_tool_options opt = WAIT_TOOL_DEFAULTS;
+static struct wait_tool_options opt = { WAIT_TOOL_DEFAULTS, .stacks.walks_others = true };
 
 static const struct cli_option options[] = {
 	OPTS_WAIT_TOOL(&opt),
@@ -12,11 +13,21 @@ static const struct cli_option options[] = {
 
 static int run(void)
 {
-	OWNED(session) *session = wait_tool__new_session(&opt);
+	OWNED(session) *session = waits__new_session(&opt);
 	struct wakeuptime_bpf *skel = session ? SESSION_OPEN(session, wakeuptime_bpf) : NULL;
 
-	return skel ? wait_tool__run_with_wakers(session, skel->obj, &opt, STACK_LAYOUT_WAKER)
-		    : -errno;
+	if (!skel)
+		return -errno;
+
+	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
+	struct stack_profile kind = { .layout = STACK_LAYOUT_WAKER, .unit = STACK_UNIT_NS };
+	char end[48];
+	OWNED_MEM char *banner = mem__printf("Tracing blocked time (us) by %s stack%s",
+					     stack_options__describe(&opt.stacks),
+					     schedule__describe(&opt.session.schedule, end));
+
+	waits__new(capture, WAITS_BPF(skel), &opt.waits);
+	return stack_report__new(capture, kind) ? session__run(session, banner) : -errno;
 }
 
 const struct cli wakeuptime_tool = {

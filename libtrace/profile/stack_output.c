@@ -3,48 +3,110 @@
 #include <errno.h>
 
 #include "libtrace/base/log.h"
+#include "libtrace/io/timestamp.h"
+#include "libtrace/profile/flame_picture.h"
+#include "libtrace/profile/flame_source.h"
 #include "libtrace/profile/stack_folded.h"
 #include "libtrace/profile/stack_json.h"
 #include "libtrace/profile/stack_pprof.h"
 #include "libtrace/profile/stack_text.h"
-#include "libtrace/profile/flame_picture.h"
-#include "libtrace/profile/flame_source.h"
 
-static void draw(const struct stack_profile *profile, const struct stack_style *style,
-		 enum format format, FILE *out)
+#define TOP_LINES 21
+/* A node, and where the page lists it. */
+#define BOX_BYTES (sizeof(struct flame_node) + 12)
+
+static int write_text(struct output *output, const void *data)
 {
-	OWNED(flame_graph) *graph = flame_source__from_profile(profile, style);
+	const struct stack_output *report = data;
+	FILE *out = output__stream(output);
+	char time[TIMESTAMP_SIZE];
 
-	if (format == FORMAT_SVG)
-		flame_svg__write(graph, out);
-	else
-		flame_html__write(graph, out);
+	if (report->top && output__is_stdout(output)) {
+		top_table__write_totals(report->top, report->top_choice, report->profile, out);
+		fputc('\n', out);
+		top_table__write(report->top, report->top_choice, TOP_LINES, SIZE_MAX, out);
+		return 0;
+	}
+	if (report->timestamp)
+		fprintf(out, "\n%s", timestamp__time_of_day(report->profile->end_ns, time));
+	stack_text__write(report->profile, report->style, out);
+	return 0;
 }
 
-int stack_output__write(const struct stack_profile *profile, const struct stack_style *style,
-			enum format format, FILE *out)
+static int write_folded(struct output *output, const void *data)
 {
-	switch (format) {
-	case FORMAT_DEFAULT:
-	case FORMAT_TEXT:
-		stack_text__write(profile, style, out);
-		return 0;
-	case FORMAT_FOLDED:
-		stack_folded__write(profile, style, out);
-		return 0;
-	case FORMAT_JSON:
-		stack_json__write(profile, style, out);
-		return 0;
-	case FORMAT_PPROF:
-		if (stack_pprof__write(profile, out))
-			return log_errno(-ENOMEM, "cannot compress the profile");
-		return 0;
-	case FORMAT_SVG:
-	case FORMAT_HTML:
-		draw(profile, style, format, out);
-		return 0;
-	default:
-		return log_error(-EINVAL, "stacks cannot be written in that format; use %s",
-				 STACK_OUTPUT_FORMAT_NAMES);
-	}
+	const struct stack_output *report = data;
+
+	stack_folded__write(report->profile, report->style, output__stream(output));
+	return 0;
+}
+
+static int write_json(struct output *output, const void *data)
+{
+	const struct stack_output *report = data;
+
+	stack_json__write(report->profile, report->style, output__stream(output));
+	return 0;
+}
+
+static int write_pprof(struct output *output, const void *data)
+{
+	const struct stack_output *report = data;
+
+	if (stack_pprof__write(report->profile, output__stream(output)))
+		return log_errno(-ENOMEM, "cannot compress the profile");
+	return 0;
+}
+
+static int write_svg(struct output *output, const void *data)
+{
+	const struct stack_output *report = data;
+	OWNED(flame_graph) *graph = flame_source__from_profile(report->profile, report->style);
+
+	flame_svg__write(graph, output__stream(output));
+	return 0;
+}
+
+static int write_html(struct output *output, const void *data)
+{
+	const struct stack_output *report = data;
+	OWNED(flame_graph) *graph = flame_source__from_profile(report->profile, report->style);
+
+	flame_html__write(graph, output__stream(output));
+	return 0;
+}
+
+const struct writer stack_writers[] = {
+	{ .format = FORMAT_TEXT, .write = write_text },
+	{ .format = FORMAT_FOLDED, .write = write_folded },
+	{ .format = FORMAT_JSON, .write = write_json },
+	{ .format = FORMAT_PPROF, .write = write_pprof },
+	{ .format = FORMAT_SVG, .write = write_svg },
+	{ .format = FORMAT_HTML, .write = write_html },
+	{},
+};
+
+static const struct stack_format formats[] = {
+	[FORMAT_TEXT] = { .per_frame = 3,
+			  .line_bytes = 64,
+			  .field_bytes = 32,
+			  .repeats_names = true },
+	[FORMAT_FOLDED] = { .per_frame = 3,
+			    .line_bytes = 64,
+			    .field_bytes = 1,
+			    .repeats_names = true },
+	/* Lines for a file are gathered, in a buffer that doubles, and appended at once. */
+	[FORMAT_JSON] = { .per_frame = 3,
+			  .line_bytes = 320,
+			  .field_bytes = 64,
+			  .repeats_names = true,
+			  .file_copies = 2 },
+	[FORMAT_PPROF] = { .is_document = true, .per_frame = 3 },
+	[FORMAT_SVG] = { .is_document = true, .per_box = BOX_BYTES, .box_bytes = 8 },
+	[FORMAT_HTML] = { .is_document = true, .per_box = BOX_BYTES, .box_bytes = 8 },
+};
+
+const struct stack_format *stack_format__of(const struct output *output)
+{
+	return &formats[output__format(output)];
 }

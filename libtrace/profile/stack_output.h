@@ -1,16 +1,31 @@
 /* Writes what a stack tool measured, in any of its formats. */
 #pragma once
 
-#include <stdio.h>
-
-#include "libtrace/io/format.h"
+#include "libtrace/io/output.h"
 #include "libtrace/profile/stack_profile.h"
+#include "libtrace/profile/top_table.h"
 
-#define STACK_OUTPUT_FORMATS                                                                       \
-	(FORMAT_BIT(FORMAT_TEXT) | FORMAT_BIT(FORMAT_FOLDED) | FORMAT_BIT(FORMAT_JSON) |           \
-	 FORMAT_BIT(FORMAT_PPROF) | FORMAT_BIT(FORMAT_SVG) | FORMAT_BIT(FORMAT_HTML))
+/* What the writers are given. */
+struct stack_output {
+	const struct stack_profile *profile;
+	const struct stack_style *style;
+	bool timestamp;		     /* before text */
+	const struct top_table *top; /* takes the place of text on standard output; may be NULL */
+	struct top_choice top_choice;
+};
+
+extern const struct writer stack_writers[];
 #define STACK_OUTPUT_FORMAT_NAMES "text, folded, json, pprof, svg or html"
 
-/* Reports its own failure. Write errors stay in the stream, for whoever flushes it. */
-int stack_output__write(const struct stack_profile *profile, const struct stack_style *style,
-			enum format format, FILE *out);
+/* What a writer can hold, and the memory that it needs to do so, in bytes. */
+struct stack_format {
+	bool is_document; /* holds one report; such a format can also show a ratio */
+	size_t per_frame;
+	size_t per_box; /* for each frame of a path that a flame graph does not have yet */
+	/* The size of what it writes. */
+	size_t line_bytes, field_bytes, box_bytes;
+	bool repeats_names;
+	size_t file_copies; /* of what it writes, that stay in memory on their way to a file */
+};
+
+const struct stack_format *stack_format__of(const struct output *output);

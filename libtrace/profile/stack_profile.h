@@ -12,6 +12,11 @@ struct task_stacks {
 	const struct stack *kernel, *user; /* NULL for a half that is absent or was not asked for */
 };
 
+static inline bool task_stacks__is_truncated(const struct task_stacks *task)
+{
+	return (task->user && task->user->truncated) || (task->kernel && task->kernel->truncated);
+}
+
 /* Records that print alike may repeat: each format merges them. */
 struct stack_record {
 	struct task_stacks task;

@@ -111,6 +111,16 @@ void top_table__update(struct top_table *top, const struct stack_profile *profil
 	add_weight(top, &top->lost, newly_lost);
 }
 
+void top_table__write_totals(const struct top_table *top, struct top_choice choice,
+			     const struct stack_profile *kind, FILE *out)
+{
+	double total = (double)top_weight__of(&top->total, choice);
+
+	fprintf(out, "%s %s, %s lost", quantity__count(total).text,
+		kind->unit == STACK_UNIT_SAMPLES ? "samples" : kind->event,
+		quantity__share((double)top_weight__of(&top->lost, choice), total).text);
+}
+
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;

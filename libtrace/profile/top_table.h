@@ -35,6 +35,9 @@ void top_table__update(struct top_table *top, const struct stack_profile *profil
 
 uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choice);
 
+/* Such as "490 samples, 0% lost", with no newline. Only the profile's unit and event are used. */
+void top_table__write_totals(const struct top_table *top, struct top_choice choice,
+			     const struct stack_profile *kind, FILE *out);
 /* A heading and the hottest functions, in at most max_lines of at most max_columns. */
 void top_table__write(const struct top_table *top, struct top_choice choice, size_t max_lines,
 		      size_t max_columns, FILE *out);

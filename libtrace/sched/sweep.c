@@ -51,10 +51,11 @@ static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper
 	return 1;
 }
 
-static int read_sleepers(struct stack_capture *capture, struct sleepers *out,
-			 struct sweep_gaps *gaps)
+static int read_sleepers(struct stack_capture *capture, const struct bpf_program *program,
+			 struct sleepers *out, struct sweep_gaps *gaps)
 {
-	OWNED_FILE FILE *file = iterator__open(capture->object, "sweep_threads");
+	OWNED_FILE FILE *file =
+		iterator__open(capture->bpf.loss.object, bpf_program__name(program));
 
 	if (!file)
 		return -errno;
@@ -102,10 +103,11 @@ static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sle
 	}
 }
 
-int sweep__run(struct stack_capture *capture, struct sleepers *out, struct sweep_gaps *worst)
+int sweep__run(struct stack_capture *capture, const struct bpf_program *program,
+	       struct sleepers *out, struct sweep_gaps *worst)
 {
 	struct sweep_gaps gaps = { .kernel_err = worst->kernel_err };
-	int err = read_sleepers(capture, out, &gaps);
+	int err = read_sleepers(capture, program, out, &gaps);
 
 	if (err)
 		return log_errno(err, "cannot list the sleeping threads");

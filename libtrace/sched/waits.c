@@ -1,5 +1,6 @@
 #include "libtrace/sched/waits.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -7,15 +8,17 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/kern/privileges.h"
 #include "libtrace/sched/sweep.h"
+#include "libtrace/sched/wakers.h"
 
 /* The compiler may have made several copies of finish_task_switch(). */
 #define MAX_RESUME_FUNCTIONS 4
 
 struct waits {
 	struct stack_capture *capture;
+	struct waits_bpf bpf;
+	uint64_t reported_loss[LOSS_KINDS];
 	struct kernel_function resume_functions[MAX_RESUME_FUNCTIONS];
 	size_t resume_count;
 	struct table woke_late; /* the kernel's tids */
@@ -37,6 +40,18 @@ const char *waits__set_states(const struct cli_option *row, const char *value)
 					0 };
 	if (!states->letters || value[strspn(value, "RSD,")])
 		return "some of the letters R, S and D, or a number";
+	return NULL;
+}
+
+struct session *waits__new_session(const struct wait_tool_options *options)
+{
+	if (options->waits.min_us > options->waits.max_us)
+		errno = -cli__usage_error("-m exceeds -M, so no wait could pass; lower -m");
+	else if (options->session.targets.kind == TASKS_KERNEL &&
+		 options->stacks.halves == STACKS_USER)
+		errno = -cli__usage_error("kernel threads have no user stacks; drop -k or -U");
+	else
+		return session__new(&options->session);
 	return NULL;
 }
 
@@ -65,8 +80,8 @@ static bool choose_resume_hook(struct waits *waits, bool wanted)
 			kernel_symbols__find(capture->kernel_symbols, "finish_task_switch",
 					     waits->resume_functions, MAX_RESUME_FUNCTIONS);
 	}
-	object__enable_program(capture->object, "on_resume", has_tracepoint);
-	object__enable_program(capture->object, "on_resume_kprobe", waits->resume_count > 0);
+	bpf_program__set_autoload(waits->bpf.on_resume, has_tracepoint);
+	bpf_program__set_autoload(waits->bpf.on_resume_kprobe, waits->resume_count > 0);
 	log_debug("stacks are taken at %s", has_tracepoint	  ? "sched_exit_tp"
 					    : waits->resume_count ? "finish_task_switch"
 								  : "switch-out");
@@ -76,8 +91,7 @@ static bool choose_resume_hook(struct waits *waits, bool wanted)
 static int attach_resume_probes(void *context)
 {
 	struct waits *waits = context;
-	const struct bpf_program *program =
-		bpf_object__find_program_by_name(waits->capture->object, "on_resume_kprobe");
+	const struct bpf_program *program = waits->bpf.on_resume_kprobe;
 
 	for (size_t i = 0; i < waits->resume_count; i++) {
 		const char *name = waits->resume_functions[i].name;
@@ -94,7 +108,7 @@ static int open_first_waits(void *context)
 	struct waits *waits = context;
 	struct tally *tally = &waits->capture->tally;
 	OWNED_VEC struct sleepers sleepers = {};
-	int err = sweep__run(waits->capture, &sleepers, &waits->gaps);
+	int err = sweep__run(waits->capture, waits->bpf.sweep, &sleepers, &waits->gaps);
 
 	VEC_FOR_EACH(&sleepers, sleeper) {
 		uint32_t tid = sleeper->thread.kernel_tid;
@@ -142,7 +156,7 @@ static int close_last_waits(void *context)
 	/* These may be the longest waits of all. */
 	allowance__grant(&waits->capture->tally.allowance);
 
-	int err = sweep__run(waits->capture, &sleepers, &waits->gaps)
+	int err = sweep__run(waits->capture, waits->bpf.sweep, &sleepers, &waits->gaps)
 			  ?: stack_capture__finish(waits->capture);
 
 	allowance__grant(&waits->capture->tally.allowance);
@@ -159,21 +173,76 @@ static uint64_t to_ns(int64_t us)
 	return MIN((uint64_t)us, INT64_MAX / NSEC_PER_USEC) * NSEC_PER_USEC;
 }
 
-struct waits *waits__new(struct stack_capture *capture, const struct wait_options *options)
+static void label_waker(void *context, struct task_stacks *waker)
+{
+	struct waits *waits = context;
+
+	wakers__label(waits->capture->naming, waker);
+	if (!waits->capture->config.kernel)
+		waker->kernel = NULL;
+}
+
+/* Since the last report. */
+static uint64_t take_loss(struct waits *waits, enum loss_kind kind)
+{
+	uint64_t loss = waits->capture->loss[kind] - waits->reported_loss[kind];
+
+	waits->reported_loss[kind] += loss;
+	return loss;
+}
+
+static int warn_of_loss(void *context)
+{
+	struct waits *waits = context;
+	uint64_t unfollowed = take_loss(waits, LOSS_THREAD_STATE);
+	uint64_t unpaired = take_loss(waits, LOSS_UNPAIRED);
+	uint64_t sampled_ns = take_loss(waits, LOSS_SAMPLED);
+
+	if (unfollowed)
+		log_warn("%" PRIu64 " waits were lost, for want of room to follow more threads; "
+			 "narrow the target",
+			 unfollowed);
+	if (unpaired)
+		log_warn("%" PRIu64 " waits were lost, because the kernel did not report their end",
+			 unpaired);
+	if (sampled_ns)
+		log_warn("waits under 1 ms were sampled to keep the cost low (%.3g%% of the "
+			 "total); --exact takes every one",
+			 100.0 * (double)sampled_ns /
+				 (double)MAX(waits->capture->reported_weight, sampled_ns));
+	return 0;
+}
+
+static void free_waits(void *context)
+{
+	struct waits *waits = context;
+
+	table__done(&waits->woke_late);
+	free(waits);
+}
+
+void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
+		const struct wait_options *options)
 {
 	/* The resume probe goes in before the switch hook, which leaves work for it. */
-	static const struct session_hooks hooks = { .loaded = attach_resume_probes,
-						    .attached = open_first_waits,
-						    .stopped = close_last_waits };
-	const struct bpf_object *object = capture->object;
+	static const struct part part = { .loaded = attach_resume_probes,
+					  .attached = open_first_waits,
+					  .stopped = close_last_waits,
+					  .report = warn_of_loss,
+					  .free = free_waits };
 	struct waits *waits = MEM_NEW(struct waits);
 	bool is_named = targets__are_named(&session__options(capture->session)->targets);
 
 	waits->capture = capture;
+	waits->bpf = bpf;
 	waits->woke_late = TABLE_OF(uint32_t, bool);
-	capture->inspect = note_late_wait;
-	capture->inspect_context = waits;
-	*OBJECT_GLOBAL(object, struct wait_config, "wait_config") = (struct wait_config){
+	capture->hooks = (struct stack_hooks){ .inspect = note_late_wait,
+					       .amend = label_waker,
+					       .context = waits };
+	/* A waker's kernel frames say whether it was an interrupt, even under -U. */
+	if (capture->options->walks_others)
+		stack_capture__need_kernel_symbols(capture);
+	*bpf.config = (struct wait_config){
 		.min_ns = to_ns(options->min_us),
 		.max_ns = options->max_us == INT64_MAX ? 0 : to_ns(options->max_us + 1) - 1,
 		.state_letters = options->states.letters,
@@ -182,17 +251,8 @@ struct waits *waits__new(struct stack_capture *capture, const struct wait_option
 		.sleepers = options->sleepers == SLEEPERS_IF_NAMED
 				    ? is_named
 				    : options->sleepers == SLEEPERS_ALWAYS,
-		.stacks_at_switch_out = bpf_object__find_program_by_name(object, "on_resume") &&
-					!choose_resume_hook(waits, !options->stacks_at_switch_out),
+		.stacks_at_switch_out =
+			bpf.on_resume && !choose_resume_hook(waits, !options->stacks_at_switch_out),
 	};
-	session__hook(capture->session, &hooks, waits);
-	return waits;
-}
-
-void waits__free(struct waits *waits)
-{
-	if (!waits)
-		return;
-	table__done(&waits->woke_late);
-	free(waits);
+	session__own(capture->session, &part, waits);
 }

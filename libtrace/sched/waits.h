@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/abi/sched/waits.h"
-#include "libtrace/stacks/capture.h"
+#include "libtrace/stacks/report.h"
 
 enum sleepers_choice {
 	SLEEPERS_IF_NAMED,
@@ -41,9 +41,39 @@ cli_setter waits__set_states;
 			   "leave them out (default system-wide)"),                                \
 		CLI_FLAG(0, "stacks-at-switch-out", &(options)->stacks_at_switch_out, NULL)
 
-struct waits;
+/* The options of a tool that sums waits by stack. */
+struct wait_tool_options {
+	struct session_options session;
+	struct stack_options stacks;
+	struct wait_options waits;
+};
 
-/* Comes before session__start(). The waits still open at the end join the capture's tally. */
-struct waits *waits__new(struct stack_capture *capture, const struct wait_options *options);
-void waits__free(struct waits *waits);
-DEFINE_OWNED(waits, waits__free)
+#define WAIT_TOOL_DEFAULTS                                                                         \
+	.session.output.writers = stack_writers, .waits = { .min_us = 1, .max_us = INT64_MAX }
+
+/* The tool's own rows, each followed by a comma, go among those for waits. */
+#define OPTS_WAIT_TOOL(options, ...)                                                               \
+	ARG_DURATION(&(options)->session.schedule),                                                \
+		OPTS_TARGET(&(options)->session.targets, 't', 0),                                  \
+		OPTS_TASK_KIND(&(options)->session.targets), OPTS_WAITS(&(options)->waits),        \
+		__VA_ARGS__ OPTS_STACK(&(options)->stacks), OPT_OFFSETS(&(options)->stacks),       \
+		OPTS_STACK_OUTPUT(&(options)->session.output), OPTS_SESSION(&(options)->session)
+
+/* As session__new(), once the options are found not to contradict each other. */
+struct session *waits__new_session(const struct wait_tool_options *options);
+
+struct waits_bpf {
+	struct wait_config *config;
+	struct bpf_program *sweep;
+	struct bpf_program *on_resume, *on_resume_kprobe; /* NULL without blocked.bpf.h */
+};
+#define WAITS_BPF(skel)                                                                            \
+	((struct waits_bpf){ .config = &(skel)->rodata->wait_config,                               \
+			     .sweep = (skel)->progs.sweep_threads })
+#define BLOCKED_WAITS_BPF(skel)                                                                    \
+	((struct waits_bpf){ &(skel)->rodata->wait_config, (skel)->progs.sweep_threads,            \
+			     (skel)->progs.on_resume, (skel)->progs.on_resume_kprobe })
+
+/* A part of the session. The waits still open at the end join the capture's tally. */
+void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
+		const struct wait_options *options);

@@ -2,15 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 
-#include "bpf/abi/target/filter.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/object.h"
+#include "libtrace/kern/maps.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/stacks/perf_map_watch.h"
 #include "libtrace/stacks/stack_snapshot.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/descriptors.h"
@@ -98,8 +97,8 @@ static void add_weight(struct stack_capture *capture, struct stack_key key, uint
 {
 	struct tally_key translated;
 
-	if (capture->inspect)
-		capture->inspect(capture->inspect_context, &key);
+	if (capture->hooks.inspect)
+		capture->hooks.inspect(capture->hooks.context, &key);
 	if (!translate_key(capture, &key, &translated)) {
 		finish_cut_snapshots(capture, &key);
 		if (!translate_key(capture, &key, &translated)) {
@@ -125,7 +124,7 @@ static void take_stack(struct stack_capture *capture, const struct stack_message
 	struct stack_snapshot **snapshot = &capture->snapshots.items[message->head.walker];
 
 	finish_snapshot(capture, snapshot, NULL);
-	*snapshot = stack_snapshot__new(message, capture->holes);
+	*snapshot = stack_snapshot__new(message, capture->bpf.holes);
 }
 
 static void continue_snapshot(struct stack_capture *capture, const struct message_head *head)
@@ -186,7 +185,7 @@ static void add_weights(struct stack_capture *capture, const struct stack_key *k
 /* The ring is read after the map, so that it has brought every stack that the map's keys name. */
 static int empty_count_map(struct stack_capture *capture)
 {
-	const struct bpf_map *map = bpf_object__find_map_by_name(capture->object, "stack_counts");
+	const struct bpf_map *map = capture->bpf.counts;
 	__u32 count = bpf_map__max_entries(map), position;
 	OWNED_MEM struct stack_key *keys = mem__alloc(count, sizeof(*keys));
 	OWNED_MEM uint64_t *weights = mem__alloc(count, sizeof(*weights));
@@ -220,14 +219,14 @@ int stack_capture__collect(struct stack_capture *capture)
 {
 	if (capture->finished)
 		return 0;
-	capture->control->bypass = true;
+	capture->bpf.control->bypass = true;
 	maps__wait_for_programs();
 
 	int err = empty_count_map(capture);
 
-	capture->control->bypass = false;
+	capture->bpf.control->bypass = false;
 	for (int kind = 0; kind < LOSS_KINDS; kind++)
-		capture->loss[kind] = loss__read(loss__of(capture->object), kind);
+		capture->loss[kind] = loss__read(capture->bpf.loss, kind);
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
@@ -248,7 +247,7 @@ int stack_capture__finish(struct stack_capture *capture)
 	return err;
 }
 
-const struct stack *stack_capture__stack(struct stack_capture *capture, uint64_t id)
+static const struct stack *find_stack(struct stack_capture *capture, uint64_t id)
 {
 	struct task_stack_ids ids = { .user = id };
 	struct tally_task task;
@@ -261,11 +260,60 @@ const struct stack *stack_capture__stack(struct stack_capture *capture, uint64_t
 	return naming__stack(capture->naming, task.user);
 }
 
+struct task_stacks stack_capture__find(struct stack_capture *capture, uint64_t kernel_id,
+				       uint64_t user_id, bool was_lost)
+{
+	struct task_stacks task = { .kernel = find_stack(capture, kernel_id) };
+
+	task.user = find_stack(capture, user_id);
+	if (was_lost || (kernel_id && !task.kernel) || (user_id && !task.user))
+		capture->events_without_stack++;
+	else
+		stack_summary__add(&capture->summary, &task, 1, 1);
+	return task;
+}
+
+static void warn_of_events(const struct stack_capture *capture)
+{
+	if (!capture->events_without_stack)
+		return;
+	if (capture->tally.allowance.has_refused)
+		log_warn("%" PRIu64 " stacks found no room; %s could spare no memory for more "
+			 "stacks, so run the tool where there is more",
+			 capture->events_without_stack, memory_budget__tightest());
+	else
+		log_warn("%" PRIu64 " stacks found no room; narrow the events with --where",
+			 capture->events_without_stack);
+}
+
+int stack_capture__warn(struct stack_capture *capture)
+{
+	if (!session__is_last_report(capture->session))
+		return 0;
+
+	int err = stack_capture__finish(capture);
+
+	if (err)
+		return err;
+	warn_of_events(capture);
+	if (capture->kernel_symbols && kernel_symbols__problem(capture->kernel_symbols))
+		log_warn("%s", kernel_symbols__problem(capture->kernel_symbols));
+	if (modules__problem(capture->modules))
+		log_warn("%s", modules__problem(capture->modules));
+	stack_summary__print(&capture->summary, capture->perf_maps, capture->modules);
+	return 0;
+}
+
+static int on_report(void *capture)
+{
+	return stack_capture__warn(capture);
+}
+
 static int collect_if_full(void *context)
 {
 	struct stack_capture *capture = context;
 
-	return capture->control->bypass ? stack_capture__collect(capture) : 0;
+	return capture->bpf.control->bypass ? stack_capture__collect(capture) : 0;
 }
 
 /* Waiting to be killed would lose the report, and under memory.oom.group the neighbours too. */
@@ -289,12 +337,10 @@ static int on_loaded(void *context)
 
 	if (modules__problem(capture->modules))
 		return log_error(-EINVAL, "%s", modules__problem(capture->modules));
-	capture->control = OBJECT_GLOBAL(capture->object, struct stack_control, "stack_control");
-	capture->holes = OBJECT_GLOBAL(capture->object, struct stack_holes, "stack_holes");
 	capture->naming =
 		naming__new(capture->code_maps, capture->kernel_symbols, capture->perf_maps);
-	capture->ring = ring__new(capture->session, object__map_fd(capture->object, "stack_ring"),
-				  on_message, capture);
+	capture->ring =
+		ring__new(capture->session, bpf_map__fd(capture->bpf.ring), on_message, capture);
 	if (!capture->ring)
 		return -errno;
 
@@ -304,7 +350,8 @@ static int on_loaded(void *context)
 			  : 0;
 
 	if (!err && capture->config.user)
-		err = perf_map_watch__start(capture->session, capture->object, capture->perf_maps);
+		err = perf_map_watch__start(capture->session, &capture->bpf.perf_maps,
+					    capture->perf_maps);
 	err = err ?: session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
 	return err ?: session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
 }
@@ -331,10 +378,8 @@ void stack_capture__need_kernel_symbols(struct stack_capture *capture)
 }
 
 /* It is a part of the tool, and is traced no more than the rest. */
-static void start_file_proxy(const struct bpf_object *object)
+static void start_file_proxy(struct filter_config *filter)
 {
-	struct filter_config *filter = OBJECT_GLOBAL(object, struct filter_config, "filter_config");
-
 	file_proxy__start();
 	filter->file_proxy_tgid = file_proxy__tgid() ?: filter->own_tgid;
 }
@@ -359,54 +404,20 @@ static void start_tally(struct stack_capture *capture)
 
 	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
 		    options->max_records ?: DEFAULT_MAX_RECORDS);
-	capture->tally.cost = report_cost__of(session__output(capture->session));
 	capture->tally.named_word_bytes = copies * sizeof(struct frame *);
 }
 
-struct stack_capture *stack_capture__new(struct session *session, const struct bpf_object *object,
-					 const struct stack_options *options)
+static void free_capture(void *context)
 {
-	static const struct session_hooks hooks = { .loaded = on_loaded,
-						    .started = on_started,
-						    .progress = describe_progress };
-	const struct target_options *targets = &session__options(session)->targets;
-	struct stack_capture *capture = MEM_NEW(struct stack_capture);
-	size_t named_ids = targets->tgids.ids.count + targets->tids.ids.count;
-	bool walks_wakers = bpf_object__find_program_by_name(object, "on_waking");
-	enum code_scope scope = named_ids != 1 ? CODE_OF_MANY_PROGRAMS
-				: walks_wakers ? CODE_WITH_WAKERS
-					       : CODE_OF_ONE_PROGRAM;
+	struct stack_capture *capture = context;
 
-	if (!memory_budget__allows(AMPLE_BYTES))
-		scope = CODE_OF_ONE_PROGRAM;
-	capture->session = session;
-	capture->object = object;
-	capture->options = options;
-	capture->config = stack_options__config(options);
-	if (capture->config.user)
-		start_file_proxy(object);
-	capture->modules = modules__new(&options->symbols);
-	capture->perf_maps = perf_maps__new();
-	capture->code_maps = code_maps__new(code_maps__of(object), capture->modules, scope);
-	start_tally(capture);
-	capture->max_kernel_frames = max_kernel_frames();
-	if (capture->config.kernel)
-		stack_capture__need_kernel_symbols(capture);
-	*OBJECT_GLOBAL(object, struct stack_config, "stack_config") = capture->config;
-	session__hook(session, &hooks, capture);
-	return capture;
-}
-
-void stack_capture__free(struct stack_capture *capture)
-{
-	if (!capture)
-		return;
 	VEC_FOR_EACH(&capture->snapshots, snapshot)
 		stack_snapshot__free(*snapshot);
 	VEC_DONE(&capture->snapshots);
 	runtime_scout__done(&capture->scout);
 	ring__free(capture->ring);
 	tally__done(&capture->tally);
+	stack_summary__done(&capture->summary);
 	naming__free(capture->naming);
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
@@ -416,4 +427,42 @@ void stack_capture__free(struct stack_capture *capture)
 	perf_maps__free(capture->perf_maps);
 	modules__free(capture->modules);
 	free(capture);
+}
+
+static enum code_scope choose_scope(const struct target_options *targets,
+				    const struct stack_options *options)
+{
+	if (!memory_budget__allows(AMPLE_BYTES))
+		return CODE_OF_ONE_PROGRAM;
+	if (targets->tgids.ids.count + targets->tids.ids.count != 1)
+		return CODE_OF_MANY_PROGRAMS;
+	return options->walks_others ? CODE_WITH_WAKERS : CODE_OF_ONE_PROGRAM;
+}
+
+struct stack_capture *stack_capture__new(struct session *session, struct stacks_bpf bpf,
+					 const struct stack_options *options)
+{
+	static const struct part part = { .loaded = on_loaded,
+					  .started = on_started,
+					  .report = on_report,
+					  .free = free_capture,
+					  .progress = describe_progress };
+	enum code_scope scope = choose_scope(&session__options(session)->targets, options);
+	struct stack_capture *capture = MEM_NEW(struct stack_capture);
+
+	capture->session = session;
+	capture->bpf = bpf;
+	capture->options = options;
+	*bpf.config = capture->config = stack_options__config(options);
+	if (capture->config.user)
+		start_file_proxy(bpf.filter);
+	capture->modules = modules__new(&options->symbols);
+	capture->perf_maps = perf_maps__new();
+	capture->code_maps = code_maps__new(bpf.code, capture->modules, scope);
+	start_tally(capture);
+	stack_summary__init(&capture->summary);
+	capture->max_kernel_frames = max_kernel_frames();
+	if (capture->config.kernel)
+		stack_capture__need_kernel_symbols(capture);
+	return session__own(session, &part, capture);
 }

@@ -1,18 +1,48 @@
-/* The user-space half of bpf/lib/stacks/stacks.bpf.h: takes in stacks and their weights during a
- * run. */
+/*
+ * The user-space half of bpf/lib/stacks/stacks.bpf.h: takes in stacks and their weights during a
+ * run, and warns of whatever made them less whole or less well named.
+ */
 #pragma once
 
+#include "bpf/abi/target/filter.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/session/session.h"
 #include "libtrace/stacks/naming.h"
 #include "libtrace/stacks/options.h"
+#include "libtrace/stacks/perf_map_watch.h"
 #include "libtrace/stacks/runtime_scout.h"
+#include "libtrace/stacks/stack_summary.h"
 #include "libtrace/stacks/tally.h"
 
-/* Its parts are open to the other modules of this layer and to reports. */
+struct stacks_bpf {
+	struct code_maps_bpf code;
+	struct perf_maps_bpf perf_maps;
+	struct loss_bpf loss;
+	struct bpf_map *ring, *counts;
+	struct stack_config *config;
+	struct filter_config *filter;
+	volatile struct stack_control *control;
+	volatile struct stack_holes *holes;
+};
+#define STACKS_BPF(skel)                                                                           \
+	((struct stacks_bpf){ CODE_MAPS_BPF(skel), PERF_MAPS_BPF(skel), LOSS_BPF(skel),            \
+			      (skel)->maps.stack_ring, (skel)->maps.stack_counts,                  \
+			      &(skel)->rodata->stack_config, &(skel)->rodata->filter_config,       \
+			      &(skel)->bss->stack_control, &(skel)->bss->stack_holes })
+
+/* For the part that knows what the keys mean. Any may be NULL. */
+struct stack_hooks {
+	/* Sees, and may change, each key before it is added. */
+	void (*inspect)(void *context, struct stack_key *key);
+	/* May change a key's second task once it is named. */
+	void (*amend)(void *context, struct task_stacks *task);
+	void *context;
+};
+
+/* Its members are open to the other modules of this folder, and to the hooks. */
 struct stack_capture {
 	struct session *session;
-	const struct bpf_object *object;
+	struct stacks_bpf bpf;
 	const struct stack_options *options;
 	struct stack_config config;
 	struct modules *modules;
@@ -21,28 +51,30 @@ struct stack_capture {
 	struct code_maps *code_maps;
 	struct naming *naming;
 	struct tally tally;
-	/* The kernel's counters at the last collection, and when they were last reported. */
-	uint64_t loss[LOSS_KINDS], reported_loss[LOSS_KINDS];
-
-	/* Sees, and may change, each key before it is added. May be NULL. */
-	void (*inspect)(void *context, struct stack_key *key);
-	void *inspect_context;
+	struct stack_summary summary;
+	struct stack_hooks hooks;
+	uint64_t loss[LOSS_KINDS]; /* the kernel's counters at the last collection */
+	uint64_t reported_weight;  /* in the latest report */
 
 	bool has_started, finished, gave_way;
-	size_t named_records;	    /* those of the tally that an earlier build has shown */
+	uint64_t events_without_stack;
 	uint32_t max_kernel_frames; /* that the kernel gives */
 	struct runtime_scout scout;
 	struct ring *ring;
-	volatile struct stack_control *control;
-	volatile struct stack_holes *holes;
 	VEC(struct stack_snapshot *) snapshots; /* by walker */
 };
 
-/* Comes before session__start(). The caller frees it before the session. */
-struct stack_capture *stack_capture__new(struct session *session, const struct bpf_object *object,
+/* A part of the session. It cannot fail: its steps report what does. */
+struct stack_capture *stack_capture__new(struct session *session, struct stacks_bpf bpf,
 					 const struct stack_options *options);
-void stack_capture__free(struct stack_capture *capture);
-DEFINE_OWNED(stack_capture, stack_capture__free)
+
+/*
+ * The named stacks behind the ids that stack_take() gave an event; `was_lost` if that failed. A
+ * half that is absent or found no room is NULL. They last until the callback returns to the
+ * session's loop. Ask once for each event, since the warnings count the calls.
+ */
+struct task_stacks stack_capture__find(struct stack_capture *capture, uint64_t kernel_id,
+				       uint64_t user_id, bool was_lost);
 
 /* Starts reading the kernel's symbols, for a tool that takes kernel stacks even under -U. */
 void stack_capture__need_kernel_symbols(struct stack_capture *capture);
@@ -55,6 +87,5 @@ const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struc
 int stack_capture__collect(struct stack_capture *capture);
 /* The same, for the last time: later calls of either do nothing. */
 int stack_capture__finish(struct stack_capture *capture);
-
-/* The named stack behind an id that BPF gave in an event of the tool's own, or NULL. */
-const struct stack *stack_capture__stack(struct stack_capture *capture, uint64_t id);
+/* The part's `report` step, for a tool that has its own loop. */
+int stack_capture__warn(struct stack_capture *capture);

@@ -27,6 +27,7 @@ struct stack_options {
 	int64_t max_stacks, max_records, max_depth;
 	struct stack_style style;
 	struct symbol_options symbols;
+	bool walks_others; /* the tool also takes stacks of tasks outside its target */
 };
 
 extern const char *const unwind_method_names[];

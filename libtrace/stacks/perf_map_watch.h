@@ -4,6 +4,13 @@
 #include "libtrace/session/session.h"
 #include "libtrace/sym/perf_map.h"
 
-/* Comes once the object is loaded. */
-int perf_map_watch__start(struct session *session, const struct bpf_object *object,
+struct perf_maps_bpf {
+	struct bpf_map *by_tgid;
+	struct bpf_program *enter;
+};
+#define PERF_MAPS_BPF(skel)                                                                        \
+	((struct perf_maps_bpf){ (skel)->maps.perf_maps, (skel)->progs.perf_map_enter })
+
+/* Comes once the object is loaded. `bpf` must outlive the maps. */
+int perf_map_watch__start(struct session *session, const struct perf_maps_bpf *bpf,
 			  struct perf_maps *maps);

@@ -7,13 +7,11 @@
 
 #include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/profile/flame_graph.h"
+#include "libtrace/profile/stack_output.h"
 #include "libtrace/stacks/tally.h"
 
 /* Its place in the merge and in the sort, and its thread's text. */
 #define RECORD_BYTES 256
-/* A node, and where the page lists it. */
-#define BOX_BYTES (sizeof(struct flame_node) + 12)
 
 /* The pages of such a file are charged to the writer's cgroup, and cannot be dropped. */
 static bool is_in_memory(const struct output *output)
@@ -30,34 +28,26 @@ static bool is_in_memory(const struct output *output)
 	return filesystem.f_type == TMPFS_MAGIC || (uint32_t)filesystem.f_type == RAMFS_MAGIC;
 }
 
-struct report_cost report_cost__of(const struct output *output)
+/* The writers work one after another, but what they have written adds up. */
+struct report_cost report_cost__of(const struct outputs *outputs)
 {
-	struct report_cost cost = { .per_frame = 3,
-				    .copies = is_in_memory(output),
-				    .line_bytes = 64,
-				    .paths = TABLE_OF(uint64_t, bool) };
+	struct report_cost cost = { .paths = TABLE_OF(uint64_t, bool) };
+	size_t most_per_frame = 0, most_per_box = 0;
 
-	switch (output__format(output)) {
-	case FORMAT_SVG:
-	case FORMAT_HTML:
-		cost.per_box = BOX_BYTES + 8 * cost.copies;
-		cost.per_frame = cost.copies = 0;
-		break;
-	case FORMAT_PPROF:
-		cost.copies = 0;
-		break;
-	case FORMAT_JSON:
-		/* Lines for a file are gathered, in a buffer that doubles, and appended at once. */
-		cost.copies += output__is_stdout(output) ? 0 : 2;
-		cost.line_bytes = 320;
-		cost.field_bytes = 64;
-		break;
-	case FORMAT_FOLDED:
-		cost.field_bytes = 1;
-		break;
-	default:
-		cost.field_bytes = 32;
+	VEC_FOR_EACH(&outputs->all, output) {
+		const struct stack_format *format = stack_format__of(*output);
+		size_t copies = is_in_memory(*output) +
+				(output__is_stdout(*output) ? 0 : format->file_copies);
+
+		most_per_frame = MAX(most_per_frame, format->per_frame);
+		most_per_box = MAX(most_per_box, format->per_box);
+		cost.per_record += copies * format->line_bytes;
+		cost.per_frame += copies * format->field_bytes;
+		cost.per_box += copies * format->box_bytes;
+		cost.name_copies += copies * format->repeats_names;
 	}
+	cost.per_frame += most_per_frame;
+	cost.per_box += most_per_box;
 	return cost;
 }
 
@@ -82,6 +72,6 @@ size_t report_cost__add(struct report_cost *cost, const struct tally_key *key, s
 {
 	size_t per_box = cost->per_box && (!key || is_new_path(cost, *key)) ? cost->per_box : 0;
 
-	return RECORD_BYTES + frames * (cost->per_frame + per_box) +
-	       cost->copies * (cost->line_bytes + frames * cost->field_bytes + name_bytes);
+	return RECORD_BYTES + cost->per_record + frames * (cost->per_frame + per_box) +
+	       cost->name_copies * name_bytes;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/base/table.h"
-#include "libtrace/io/output.h"
+#include "libtrace/io/outputs.h"
 
 /* For each distinct frame: its name, and then what a format makes of it. */
 #define FRAME_NAMING_BYTES 400
@@ -12,14 +12,13 @@ struct tally_key;
 
 /* All zeroes is one for a format that needs next to nothing. */
 struct report_cost {
-	size_t per_frame;
-	size_t per_box; /* for a frame of a path that a flame graph does not have yet */
-	size_t copies;	/* of the output that stay in memory */
-	size_t line_bytes, field_bytes; /* of output, besides the names */
+	size_t per_record, per_frame;
+	size_t per_box;	    /* for a frame of a path that a flame graph does not have yet */
+	size_t name_copies; /* that stay in memory */
 	struct table paths;
 };
 
-struct report_cost report_cost__of(const struct output *output);
+struct report_cost report_cost__of(const struct outputs *outputs);
 /* Forgets the paths. It stays usable. */
 void report_cost__done(struct report_cost *cost);
 

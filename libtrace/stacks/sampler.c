@@ -277,29 +277,29 @@ static int on_stopped(void *context)
 	return 0;
 }
 
-struct sampler *sampler__new(struct session *session, const struct bpf_object *object,
-			     const char *program, const struct sampler_options *options)
+static void free_sampler(void *context)
 {
-	static const struct session_hooks hooks = { .attached = on_attached,
-						    .stopped = on_stopped };
+	struct sampler *sampler = context;
+
+	close_events(sampler);
+	free(sampler->events);
+	free(sampler);
+}
+
+void sampler__new(struct session *session, const struct bpf_program *program,
+		  const struct sampler_options *options)
+{
+	static const struct part part = { .attached = on_attached,
+					  .stopped = on_stopped,
+					  .free = free_sampler };
 	struct sampler *sampler = MEM_NEW(struct sampler);
 
 	*sampler = (struct sampler){ .session = session,
-				     .program = bpf_object__find_program_by_name(object, program),
+				     .program = program,
 				     .options = sampler_options__settle(options) };
 	sampler->cpu_count = cpus__limit(CPUS_POSSIBLE_PATH);
 	sampler->events = mem__alloc(sampler->cpu_count, sizeof(*sampler->events));
 	for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
 		sampler->events[cpu].fd = -1;
-	session__hook(session, &hooks, sampler);
-	return sampler;
-}
-
-void sampler__free(struct sampler *sampler)
-{
-	if (!sampler)
-		return;
-	close_events(sampler);
-	free(sampler->events);
-	free(sampler);
+	session__own(session, &part, sampler);
 }

@@ -15,13 +15,9 @@ struct sampler_options {
 	int64_t cpu;
 };
 
-struct sampler;
-
-/* Comes before session__start(), which then reports any failure. */
-struct sampler *sampler__new(struct session *session, const struct bpf_object *object,
-			     const char *program, const struct sampler_options *options);
-void sampler__free(struct sampler *sampler);
-DEFINE_OWNED(sampler, sampler__free)
+/* A part of the session, whose start reports any failure. */
+void sampler__new(struct session *session, const struct bpf_program *program,
+		  const struct sampler_options *options);
 
 /* A copy with the counter, and either the period or the frequency, filled in. */
 struct sampler_options sampler_options__settle(const struct sampler_options *options);

@@ -1,53 +1,75 @@
 #include "libtrace/stacks/stack_summary.h"
 
 #include "libtrace/base/log.h"
-#include "libtrace/base/table.h"
 
 /* A module that costs a smaller share of the frames is not worth the user's trouble. */
 #define MIN_ADVISED_PERCENT 1.0
 
-/* Each frame counts with the weight of its stack. */
-struct frame_shares {
-	double all, unnamed;
-	struct table unnamed_by_module;
-};
+void stack_summary__init(struct stack_summary *summary)
+{
+	*summary = (struct stack_summary){
+		.is_wanted = log_is_terminal(),
+		.unnamed_by_module = TABLE_OF(const struct frame_module *, double),
+	};
+}
 
-static void count_frames(struct frame_shares *shares, const struct stack *stack, double weight)
+void stack_summary__done(struct stack_summary *summary)
+{
+	table__done(&summary->unnamed_by_module);
+}
+
+static void count_frames(struct stack_summary *summary, const struct stack *stack, double weight)
 {
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
 		if (frame->kind == FRAME_MARKER)
 			continue;
-		shares->all += weight;
+		summary->frames += weight;
 		if (!frame->unnamed)
 			continue;
-		shares->unnamed += weight;
+		summary->unnamed += weight;
 		if (frame->module && frame->kind != FRAME_KERNEL)
-			*(double *)table__insert(&shares->unnamed_by_module, &frame->module,
+			*(double *)table__insert(&summary->unnamed_by_module, &frame->module,
 						 NULL) += weight;
 	}
 }
 
-static void advise_on_worst_module(struct stack_capture *capture, const struct frame_shares *shares)
+void stack_summary__add(struct stack_summary *summary, const struct task_stacks *tasks, size_t hops,
+			uint64_t weight)
 {
-	const struct table *modules = &shares->unnamed_by_module;
+	bool is_whole = hops;
+
+	if (!summary->is_wanted)
+		return;
+	for (size_t i = 0; i < hops; i++) {
+		is_whole &= !task_stacks__is_truncated(&tasks[i]);
+		count_frames(summary, tasks[i].user, (double)weight);
+		count_frames(summary, tasks[i].kernel, (double)weight);
+	}
+	summary->total += weight;
+	summary->whole += is_whole ? weight : 0;
+}
+
+static void advise_on_worst_module(const struct stack_summary *summary,
+				   const struct perf_maps *perf_maps, struct modules *modules)
+{
+	const struct table *unnamed = &summary->unnamed_by_module;
 	const struct frame_module *worst = NULL;
 	double most = 0;
 
-	TABLE_FOR_EACH(modules, index) {
-		double percent = 100 * *(double *)table__value(modules, index) / shares->all;
+	TABLE_FOR_EACH(unnamed, index) {
+		double percent = 100 * *(double *)table__value(unnamed, index) / summary->frames;
 
 		if (percent > most) {
 			most = percent;
-			worst = *(const struct frame_module *const *)table__key(modules, index);
+			worst = *(const struct frame_module *const *)table__key(unnamed, index);
 		}
 	}
 	if (!worst || most < MIN_ADVISED_PERCENT)
 		return;
 
-	const char *advice = perf_maps__advice(capture->perf_maps, worst)
-				     ?: modules__advice(capture->modules, worst);
+	const char *advice = perf_maps__advice(perf_maps, worst) ?: modules__advice(modules, worst);
 	if (advice)
 		log_note("%.1f%% of frames are unnamed code in %s; %s", most, worst->path, advice);
 }
@@ -58,44 +80,14 @@ static double percent_of(double part, double whole)
 	return part < whole ? (double)(uint64_t)(1000 * part / whole) / 10 : 100;
 }
 
-static void print_shares(struct stack_capture *capture, const struct stack_profile *profile)
+void stack_summary__print(const struct stack_summary *summary, const struct perf_maps *perf_maps,
+			  struct modules *modules)
 {
-	struct frame_shares shares = { .unnamed_by_module =
-					       TABLE_OF(const struct frame_module *, double) };
-	uint64_t total = 0;
-
-	for (size_t i = 0; i < profile->count; i++) {
-		const struct stack_record *record = &profile->records[i];
-
-		total += record->weight;
-		count_frames(&shares, record->task.user, (double)record->weight);
-		count_frames(&shares, record->task.kernel, (double)record->weight);
-		count_frames(&shares, record->waker.user, (double)record->weight);
-		count_frames(&shares, record->waker.kernel, (double)record->weight);
-	}
-
-	if (total)
+	if (summary->total)
 		log_note("%.1f%% of the total is in whole stacks, and %.1f%% of frames have names",
-			 percent_of((double)(total - profile->truncated - profile->lost),
-				    (double)total),
-			 percent_of(shares.all - shares.unnamed, shares.all));
-	else
+			 percent_of((double)summary->whole, (double)summary->total),
+			 percent_of(summary->frames - summary->unnamed, summary->frames));
+	else if (summary->is_wanted)
 		log_note("nothing was recorded; check that the target was active");
-	advise_on_worst_module(capture, &shares);
-	table__done(&shares.unnamed_by_module);
-}
-
-void stack_summary__print(struct stack_capture *capture, const struct stack_profile *profile)
-{
-	const char *problems[] = {
-		capture->kernel_symbols ? kernel_symbols__problem(capture->kernel_symbols) : NULL,
-		modules__problem(capture->modules),
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(problems); i++) {
-		if (problems[i])
-			log_warn("%s", problems[i]);
-	}
-	if (log_is_terminal())
-		print_shares(capture, profile);
+	advise_on_worst_module(summary, perf_maps, modules);
 }

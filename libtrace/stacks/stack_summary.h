@@ -1,7 +1,24 @@
-/* What a stack tool says at its end about the quality of its stacks and names. */
+/* What a terminal is told at a run's end about the quality of its stacks and names. */
 #pragma once
 
-#include "libtrace/stacks/capture.h"
+#include "libtrace/base/table.h"
+#include "libtrace/profile/stack_profile.h"
+#include "libtrace/stacks/code_maps.h"
+#include "libtrace/sym/perf_map.h"
 
-/* Warns of what left frames unnamed; a terminal also gets the shares of whole and named stacks. */
-void stack_summary__print(struct stack_capture *capture, const struct stack_profile *profile);
+struct stack_summary {
+	bool is_wanted;
+	uint64_t total, whole;
+	/* Each frame counts with the weight of its stack. */
+	double frames, unnamed;
+	struct table unnamed_by_module;
+};
+
+void stack_summary__init(struct stack_summary *summary);
+void stack_summary__done(struct stack_summary *summary);
+
+/* Weight with no tasks is what found no room. */
+void stack_summary__add(struct stack_summary *summary, const struct task_stacks *tasks, size_t hops,
+			uint64_t weight);
+void stack_summary__print(const struct stack_summary *summary, const struct perf_maps *perf_maps,
+			  struct modules *modules);

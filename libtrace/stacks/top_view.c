@@ -8,35 +8,22 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/profile/top_table.h"
-#include "libtrace/stacks/stack_report.h"
 #include "libtrace/io/terminal.h"
 
 #define ERASE_LINE "\033[2K"
 #define REVERSE "\033[7m"
 #define NORMAL "\033[0m"
 
-enum {
-	LINES_ABOVE_TABLE = 2,
-	REPORT_LINES = 21,
-};
+#define LINES_ABOVE_TABLE 2
 
 struct top_view {
-	struct stack_capture *capture;
-	struct stack_profile kind;
+	struct session *session;
+	struct stack_report *report;
 	struct top_table table;
 	struct top_choice choice;
 	int redraw_fd;
 	bool reads_keys;
 };
-
-static void write_totals(const struct top_view *view, struct top_choice choice, FILE *out)
-{
-	double total = (double)top_weight__of(&view->table.total, choice);
-
-	fprintf(out, "%s %s, %s lost", quantity__count(total).text,
-		view->kind.unit == STACK_UNIT_SAMPLES ? "samples" : view->kind.event,
-		quantity__share((double)top_weight__of(&view->table.lost, choice), total).text);
-}
 
 /* Plain lines: the totals, the keys, then the table. */
 static char *compose(const struct top_view *view, struct terminal_size size)
@@ -52,7 +39,7 @@ static char *compose(const struct top_view *view, struct terminal_size size)
 		fprintf(out, "Last %d s: ", (int)MIN(seconds, TOP_RECENT_UPDATES));
 	else
 		fprintf(out, "All %s s: ", quantity__count((double)seconds).text);
-	write_totals(view, view->choice, out);
+	top_table__write_totals(&view->table, view->choice, &view->report->kind, out);
 	fprintf(out, ", by %s\n%s\n", view->choice.by_total ? "total" : "self",
 		view->reads_keys ? "s by self   t by total   a all or recent   q quit"
 				 : "Ctrl-C quits");
@@ -87,14 +74,8 @@ static int draw(const struct top_view *view)
 static int on_second(void *context)
 {
 	struct top_view *view = context;
-	struct stack_profile profile = view->kind;
-	int err = stack_report__build(view->capture, &profile);
 
-	if (err)
-		return err;
-	top_table__update(&view->table, &profile);
-	free((void *)profile.records);
-	return draw(view);
+	return stack_report__update_top(view->report) ?: draw(view);
 }
 
 static int on_redraw(void *context)
@@ -114,7 +95,7 @@ static int on_key(void *context)
 	if (read(STDIN_FILENO, &key, 1) < 0 && (errno == EINTR || errno == EAGAIN))
 		return 0;
 	if (key == 'q')
-		session__end(view->capture->session);
+		session__end(view->session);
 	else if (key == 's' || key == 't')
 		view->choice.by_total = key == 't';
 	else if (key == 'a')
@@ -124,7 +105,7 @@ static int on_key(void *context)
 
 static int open_screen(struct top_view *view)
 {
-	struct session *session = view->capture->session;
+	struct session *session = view->session;
 
 	/* A command's standard input is its own. */
 	view->reads_keys = isatty(STDIN_FILENO) && !session__options(session)->targets.command;
@@ -139,46 +120,26 @@ static int open_screen(struct top_view *view)
 	return draw(view);
 }
 
-static int print_table(struct top_view *view, struct output *output)
+int top_view__run(struct stack_report *report, const char *banner)
 {
-	struct top_choice whole_run = { .by_total = view->choice.by_total };
-	struct stack_profile profile = view->kind;
-	FILE *out = output__stream(output);
-	int err = stack_report__build(view->capture, &profile);
-
-	if (err)
-		return err;
-	top_table__update(&view->table, &profile);
-	write_totals(view, whole_run, out);
-	fputc('\n', out);
-	top_table__write(&view->table, whole_run, REPORT_LINES, SIZE_MAX, out);
-	err = output__flush(output);
-	if (!err)
-		stack_report__warn(view->capture, &profile);
-	free((void *)profile.records);
-	return err;
-}
-
-int top_view__run(struct stack_capture *capture, struct stack_profile kind, const char *banner)
-{
-	struct top_view view = { .capture = capture, .kind = kind, .choice.recent = true };
-	struct output *output = session__output(capture->session);
-	int err = session__start(capture->session, banner);
+	struct session *session = report->capture->session;
+	struct top_view view = { .session = session, .report = report, .choice.recent = true };
+	int err = session__start(session, banner);
 
 	if (err)
 		return err;
 	top_table__init(&view.table);
+	report->top = &view.table;
 	if (terminal__has_screen())
 		err = open_screen(&view);
 	if (!err)
-		err = session__wait(capture->session);
+		err = session__wait(session);
 	terminal__leave();
 	log_release();
 
-	if (err > 0 && output__is_stdout(output) && output__format(output) == FORMAT_TEXT)
-		err = print_table(&view, output);
-	else if (err > 0)
-		err = stack_report__print(capture, kind);
-	top_table__done(&view.table);
-	return session__finish(capture->session, err);
+	report->top_choice.by_total = view.choice.by_total;
+	if (err > 0)
+		err = stack_report__write(report) ?: stack_capture__warn(report->capture);
+	top_table__done(TAKE_PTR(report->top));
+	return session__finish(session, err);
 }

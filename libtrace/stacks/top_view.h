@@ -1,10 +1,10 @@
 /* A live table of the hottest functions, on the terminal. */
 #pragma once
 
-#include "libtrace/stacks/capture.h"
+#include "libtrace/stacks/report.h"
 
 /*
- * Like stack_report__run(), with the table on the screen meanwhile if there is one. A report that
+ * Like session__run(), with the table on the screen meanwhile if there is one. A report that
  * would be text on standard output is the table of the whole run instead.
  */
-int top_view__run(struct stack_capture *capture, struct stack_profile kind, const char *banner);
+int top_view__run(struct stack_report *report, const char *banner);

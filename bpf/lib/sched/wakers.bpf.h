@@ -1,7 +1,7 @@
 /*
  * Takes a waker's stack. A packet sent over loopback or a veth is delivered by a softirq that runs
  * inside the sender's own call. That softirq may do other work too, so each packet is followed from
- * the task that queued it to its delivery. libtrace/stacks/wakers.c checks the rest by the stack.
+ * the task that queued it to its delivery. libtrace/sched/wakers.c checks the rest by the stack.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "libtrace/stacks/wakers.h"
+#include "libtrace/sched/wakers.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "libtrace/stacks/stack_report.h"
+#include "libtrace/stacks/report.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -7,8 +7,6 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/loss.h"
-#include "libtrace/stacks/stack_summary.h"
-#include "libtrace/stacks/wakers.h"
 #include "libtrace/sys/host.h"
 #include "libtrace/sys/memory_budget.h"
 
@@ -39,16 +37,10 @@ static struct stack_record name_record(struct stack_capture *capture, enum stack
 
 	if (stack_layout__has_waker(layout)) {
 		record.waker = name_task(capture, &key->waker);
-		wakers__label(capture->naming, &record.waker);
-		if (!capture->config.kernel)
-			record.waker.kernel = NULL;
+		if (capture->hooks.amend)
+			capture->hooks.amend(capture->hooks.context, &record.waker);
 	}
 	return record;
-}
-
-static bool is_truncated(const struct task_stacks *task)
-{
-	return (task->user && task->user->truncated) || (task->kernel && task->kernel->truncated);
 }
 
 static const char *own_command_line(void)
@@ -76,9 +68,9 @@ static void fill_heading(const struct stack_capture *capture, struct stack_profi
 }
 
 /* Since the last report. */
-static uint64_t kernel_loss(const struct stack_capture *capture, enum loss_kind kind)
+static uint64_t kernel_loss(const struct stack_report *report, enum loss_kind kind)
 {
-	return capture->loss[kind] - capture->reported_loss[kind];
+	return report->capture->loss[kind] - report->reported_loss[kind];
 }
 
 static void name_raw_stack(void *naming, const void *raw)
@@ -109,31 +101,30 @@ static size_t cost_of(struct report_cost *cost, const struct tally_key *key,
 
 	for (size_t i = 0; i < ARRAY_SIZE(halves); i++) {
 		frames += halves[i] ? halves[i]->count : 0;
-		for (uint32_t j = 0; cost->copies && halves[i] && j < halves[i]->count; j++)
+		for (uint32_t j = 0; cost->name_copies && halves[i] && j < halves[i]->count; j++)
 			name_bytes += strlen(halves[i]->frames[j]->name);
 	}
 	return report_cost__add(cost, key, frames, name_bytes);
 }
 
 /* What was set aside was an estimate, and others may have taken it. Returns how many fit. */
-static size_t name_records(struct stack_capture *capture, enum stack_layout layout,
-			   struct stack_record *records)
+static size_t name_records(struct stack_report *report, struct stack_record *records)
 {
-	struct tally *tally = &capture->tally;
+	struct tally *tally = &report->capture->tally;
 	int64_t credit = SMALL_REPORT_BYTES;
 
 	report_cost__done(&tally->cost);
 	memory_budget__forget_promises();
 	memory_budget__promise(tally->words.count * FRAME_FORMAT_BYTES);
 	TABLE_FOR_EACH(&tally->records, index) {
-		if (credit <= 0 && index >= capture->named_records) {
+		if (credit <= 0 && index >= report->named_records) {
 			credit =
 				memory_budget__spare(MAX_UNWATCHED_BYTES) + MEMORY_MARGIN_BYTES / 2;
 			if (credit < SMALL_REPORT_BYTES / 4)
 				return index;
 			credit = MIN(credit, MAX_UNWATCHED_BYTES) / 4;
 		}
-		records[index] = name_record(capture, layout, index);
+		records[index] = name_record(report->capture, report->kind.layout, index);
 
 		size_t bytes =
 			cost_of(&tally->cost, table__key(&tally->records, index), &records[index]);
@@ -144,54 +135,51 @@ static size_t name_records(struct stack_capture *capture, enum stack_layout layo
 	return tally->records.count;
 }
 
-static void fill_profile(struct stack_capture *capture, struct stack_profile *profile)
+static void fill_profile(struct stack_report *report, struct stack_profile *profile)
 {
-	struct tally *tally = &capture->tally;
+	struct tally *tally = &report->capture->tally;
 	struct stack_record *records = mem__alloc(tally->records.count + 1, sizeof(*records));
 
 	profile->records = records;
-	profile->count = name_records(capture, profile->layout, records);
+	profile->count = name_records(report, records);
 	tally__cut(tally, profile->count);
-	capture->named_records = profile->count;
+	report->named_records = profile->count;
 	profile->truncated = 0;
 	for (size_t i = 0; i < profile->count; i++) {
-		if (is_truncated(&records[i].task) || is_truncated(&records[i].waker))
+		if (task_stacks__is_truncated(&records[i].task) ||
+		    task_stacks__is_truncated(&records[i].waker))
 			profile->truncated += records[i].weight;
 	}
-	profile->sampled = kernel_loss(capture, LOSS_SAMPLED);
-	profile->lost = kernel_loss(capture, LOSS_WEIGHT) + tally->overflow.stacks +
-			tally->overflow.records;
+	profile->sampled = kernel_loss(report, LOSS_SAMPLED);
+	profile->lost =
+		kernel_loss(report, LOSS_WEIGHT) + tally->overflow.stacks + tally->overflow.records;
 	if (profile->lost)
 		records[profile->count++] =
 			(struct stack_record){ .task.comm = "[lost]", .weight = profile->lost };
-	fill_heading(capture, profile);
+	fill_heading(report->capture, profile);
+	if (report->top)
+		top_table__update(report->top, profile);
 }
 
-int stack_report__build(struct stack_capture *capture, struct stack_profile *profile)
+int stack_report__update_top(struct stack_report *report)
 {
-	int err = stack_capture__collect(capture);
+	struct stack_profile profile = report->kind;
+	int err = stack_capture__collect(report->capture);
 
-	if (!err)
-		fill_profile(capture, profile);
-	return err;
+	if (err)
+		return err;
+	fill_profile(report, &profile);
+	free((void *)profile.records);
+	return 0;
 }
 
-static double percent_of_total(const struct stack_profile *profile, uint64_t weight)
+static char *explain_loss(const struct stack_report *report)
 {
-	uint64_t total = 0;
+	const struct tally_overflow *overflow = &report->capture->tally.overflow;
 
-	for (size_t i = 0; i < profile->count; i++)
-		total += profile->records[i].weight;
-	return total > weight ? 100.0 * (double)weight / (double)total : 100;
-}
-
-static char *explain_loss(const struct stack_capture *capture)
-{
-	const struct tally_overflow *overflow = &capture->tally.overflow;
-
-	if (kernel_loss(capture, LOSS_WEIGHT) > MAX(overflow->stacks, overflow->records))
+	if (kernel_loss(report, LOSS_WEIGHT) > MAX(overflow->stacks, overflow->records))
 		return mem__strdup("stacks came faster than they could be read; narrow the target");
-	if (capture->tally.allowance.has_refused)
+	if (report->capture->tally.allowance.has_refused)
 		return mem__printf("%s could spare no memory for more stacks; run the tool where "
 				   "there is more, or narrow the target",
 				   memory_budget__tightest());
@@ -199,43 +187,52 @@ static char *explain_loss(const struct stack_capture *capture)
 								: "raise --hash-storage-size");
 }
 
-static void warn_of_loss(const struct stack_capture *capture, const struct stack_profile *profile)
+static void warn_of_loss(struct stack_report *report, const struct stack_profile *profile)
 {
-	OWNED_MEM char *remedy = profile->lost ? explain_loss(capture) : NULL;
+	OWNED_MEM char *remedy = profile->lost ? explain_loss(report) : NULL;
 
 	if (remedy)
 		log_warn("%.3g%% of the total found no room and is shown as [lost]; %s",
-			 percent_of_total(profile, profile->lost), remedy);
-	if (kernel_loss(capture, LOSS_THREAD_STATE))
-		log_warn(
-			"%" PRIu64
-			" waits were lost, for want of room to follow more threads; narrow the target",
-			kernel_loss(capture, LOSS_THREAD_STATE));
-	if (kernel_loss(capture, LOSS_UNPAIRED))
-		log_warn("%" PRIu64 " waits were lost, because the kernel did not report their end",
-			 kernel_loss(capture, LOSS_UNPAIRED));
-	if (kernel_loss(capture, LOSS_SKIPPED))
+			 100.0 * (double)profile->lost / (double)report->capture->reported_weight,
+			 remedy);
+	if (kernel_loss(report, LOSS_SKIPPED))
 		log_warn("%" PRIu64
 			 " events were lost: the kernel skips a probe that interrupts another",
-			 kernel_loss(capture, LOSS_SKIPPED));
+			 kernel_loss(report, LOSS_SKIPPED));
+	memcpy(report->reported_loss, report->capture->loss, sizeof(report->reported_loss));
 }
 
-void stack_report__warn(struct stack_capture *capture, const struct stack_profile *profile)
+static void add_up(struct stack_capture *capture, const struct stack_profile *profile)
 {
-	warn_of_loss(capture, profile);
-	if (profile->sampled)
-		log_warn(
-			"waits under 1 ms were sampled to keep the cost low (%.3g%% of the total); --exact takes every one",
-			percent_of_total(profile, profile->sampled));
-	memcpy(capture->reported_loss, capture->loss, sizeof(capture->loss));
-	if (session__is_last_report(capture->session))
-		stack_summary__print(capture, profile);
+	capture->reported_weight = 0;
+	for (size_t i = 0; i < profile->count; i++) {
+		const struct stack_record *record = &profile->records[i];
+		struct task_stacks tasks[] = { record->task, record->waker };
+
+		capture->reported_weight += record->weight;
+		stack_summary__add(&capture->summary, tasks,
+				   profile->lost && i + 1 == profile->count ? 0 : 2,
+				   record->weight);
+	}
 }
 
-int stack_report__print(struct stack_capture *capture, struct stack_profile kind)
+static int write_profile(struct stack_report *report, const struct stack_profile *profile)
 {
-	struct output *output = session__output(capture->session);
+	struct stack_capture *capture = report->capture;
+	struct outputs *outputs = session__outputs(capture->session);
 	struct stack_style style = capture->options->style;
+	struct stack_output output = { profile, &style,
+				       session__options(capture->session)->schedule.timestamp,
+				       report->top, report->top_choice };
+
+	style.delimited &= capture->options->halves == STACKS_BOTH;
+	return outputs__write(outputs, &output) ?: outputs__flush(outputs);
+}
+
+int stack_report__write(struct stack_report *report)
+{
+	struct stack_capture *capture = report->capture;
+	struct stack_profile profile = report->kind;
 	bool is_last = session__is_last_report(capture->session);
 	int err = is_last ? stack_capture__finish(capture) : stack_capture__collect(capture);
 
@@ -243,18 +240,17 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 		return err;
 	if (is_last)
 		trade_raw_stacks(capture);
-	/* Those at the end may have to go. */
-	if (!memory_budget__allows(capture->tally.allowance.charged))
+	/* Those at the end may have to go. The top table knows records by their places. */
+	if (!report->top && !memory_budget__allows(capture->tally.allowance.charged))
 		tally__sort(&capture->tally);
-	capture->named_records = 0;
-	fill_profile(capture, &kind);
-	style.delimited &= capture->options->halves == STACKS_BOTH;
-	err = stack_output__write(&kind, &style, output__format(output), output__stream(output))
-		      ?: output__flush(output);
+	fill_profile(report, &profile);
+	add_up(capture, &profile);
+	err = write_profile(report, &profile);
 	if (!err)
-		stack_report__warn(capture, &kind);
-	free((void *)kind.records);
+		warn_of_loss(report, &profile);
+	free((void *)profile.records);
 	tally__reset(&capture->tally);
+	report->named_records = 0;
 	/* A command may run on for long, and need the memory. */
 	if (is_last)
 		naming__free(TAKE_PTR(capture->naming));
@@ -263,13 +259,33 @@ int stack_report__print(struct stack_capture *capture, struct stack_profile kind
 	return err;
 }
 
-int stack_report__run(struct stack_capture *capture, struct stack_profile kind, const char *banner)
+static int on_report(void *report)
 {
-	int err = session__start(capture->session, banner);
+	return stack_report__write(report);
+}
 
-	if (err)
-		return err;
-	while (!err && (err = session__wait(capture->session)) > 0)
-		err = stack_report__print(capture, kind);
-	return session__finish(capture->session, err);
+static int check_intervals(const struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (stack_format__of(*output)->is_document)
+			return cli__usage_error("this format holds a single report; leave out -i");
+	}
+	return 0;
+}
+
+struct stack_report *stack_report__new(struct stack_capture *capture, struct stack_profile kind)
+{
+	static const struct part part = { .report = on_report, .free = free };
+	struct outputs *outputs = session__outputs(capture->session);
+
+	errno = session__options(capture->session)->schedule.interval_ns ? -check_intervals(outputs)
+									 : 0;
+	if (errno)
+		return NULL;
+
+	struct stack_report *report = MEM_NEW(struct stack_report);
+
+	*report = (struct stack_report){ .capture = capture, .kind = kind };
+	capture->tally.cost = report_cost__of(outputs);
+	return session__own(capture->session, &part, report);
 }

@@ -1,0 +1,31 @@
+/* Names what a capture has tallied, writes it to every output, and says what is missing. */
+#pragma once
+
+#include "libtrace/profile/stack_output.h"
+#include "libtrace/stacks/capture.h"
+
+/* The tool's `writers` are stack_writers. */
+#define OPTS_STACK_OUTPUT(output)                                                                  \
+	CLI_HEADING("Output"), OPT_FOLDED(output), OPT_JSON(output),                               \
+		OPTS_OUTPUT(output, STACK_OUTPUT_FORMAT_NAMES)
+
+struct stack_report {
+	struct stack_capture *capture;
+	struct stack_profile kind;
+	struct top_table *top; /* is brought up to date by each report; may be NULL */
+	struct top_choice top_choice;
+
+	uint64_t reported_loss[LOSS_KINDS];
+	size_t named_records; /* those of the tally that the top table has seen */
+};
+
+/*
+ * A part of the session. `kind` has the layout, unit, event and period of every report. Refuses an
+ * output that cannot take a report for each interval: NULL, with errno.
+ */
+struct stack_report *stack_report__new(struct stack_capture *capture, struct stack_profile kind);
+
+/* The part's `report` step, for a tool that has its own loop. */
+int stack_report__write(struct stack_report *report);
+/* Brings the top table up to date, between reports. Reports its failure. */
+int stack_report__update_top(struct stack_report *report);
