@@ -25,7 +25,7 @@ struct stack_report {
  */
 struct stack_report *stack_report__new(struct stack_capture *capture, struct stack_profile kind);
 
-/* The part's `report` step, for a tool that has its own loop. */
+/* The part's `report` step, for a tool that has its own loop. It writes the time for -T too. */
 int stack_report__write(struct stack_report *report);
 /* Brings the top table up to date, between reports. Reports its failure. */
 int stack_report__update_top(struct stack_report *report);
