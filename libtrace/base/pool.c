@@ -5,7 +5,8 @@
 #include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
 
-#define BLOCK_BYTES ((size_t)64 * 1024)
+#define MIN_BLOCK_BYTES ((size_t)1024)
+#define MAX_BLOCK_BYTES ((size_t)64 * 1024)
 
 struct item {
 	struct item *same_hash;
@@ -21,7 +22,8 @@ static size_t item_size(size_t data_size)
 static void *allocate(struct pool *pool, size_t size)
 {
 	if (size > pool->free_size) {
-		pool->free_size = MAX(size, BLOCK_BYTES);
+		pool->free_size =
+			MAX(size, MIN(MAX(pool->bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES));
 		pool->free_space = mem__alloc(1, pool->free_size);
 		VEC_PUSH(&pool->blocks, (struct pool_block){ pool->free_space, 0 });
 	}

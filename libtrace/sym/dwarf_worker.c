@@ -35,7 +35,7 @@ struct answer {
 struct dwarf_worker {
 	pid_t child;
 	int socket;
-	uint32_t generation, slot_count;
+	uint32_t generation, slot_count, forgotten_count;
 	struct sandbox sandbox;
 	struct answer answer;
 };
@@ -108,7 +108,7 @@ static bool start_child(struct dwarf_worker *worker)
 	}
 	worker->child = child;
 	worker->generation++;
-	worker->slot_count = 0;
+	worker->slot_count = worker->forgotten_count = 0;
 	return true;
 }
 
@@ -132,6 +132,14 @@ void dwarf_worker__free(struct dwarf_worker *worker)
 	if (worker)
 		stop_child(worker);
 	free(worker);
+}
+
+/* The child frees nothing, so it is replaced once most of what it holds is of no use. */
+void dwarf_worker__forget(struct dwarf_worker *worker, const struct dwarf_source *source)
+{
+	if (source->generation == worker->generation &&
+	    2 * ++worker->forgotten_count > worker->slot_count)
+		stop_child(worker);
 }
 
 /* The file is mapped whole, and its compressed sections are unpacked. */

@@ -22,6 +22,9 @@ struct dwarf_worker;
 struct dwarf_worker *dwarf_worker__new(void);
 void dwarf_worker__free(struct dwarf_worker *worker);
 
+/* Before the source's files are closed. */
+void dwarf_worker__forget(struct dwarf_worker *worker, const struct dwarf_source *source);
+
 /* No frames if nothing is known. The strings last until the next call. */
 void dwarf_worker__find(struct dwarf_worker *worker, struct dwarf_source *source, uint64_t address,
 			struct source_frames *out);

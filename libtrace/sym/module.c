@@ -44,7 +44,7 @@ static const char *keep(struct module *module, char *text)
 {
 	OWNED_MEM char *owned = text;
 
-	return pool__string(&module->modules->strings, owned);
+	return pool__string(&module->strings, owned);
 }
 
 static void set_name(struct module *module, struct frame *frame, struct function_name name)
@@ -136,7 +136,7 @@ static size_t add_source(struct module *module, struct frame *out, size_t max)
 		else if (frame.inlined)
 			continue;
 		if (modules->options.lines && source->file[0] && source->line) {
-			frame.file = pool__string(&modules->strings, source->file);
+			frame.file = pool__string(&module->strings, source->file);
 			frame.line = source->line;
 		}
 		out[count++] = frame;

@@ -1,7 +1,7 @@
 /*
  * The files that processes have mapped: one module for each, however many processes map it.
  * A file is opened as soon as it is heard of, while that is still possible; its symbols are read
- * when the first name is asked for. Modules and all their strings live until modules__free().
+ * when the first name is asked for. A module and its strings live until it is forgotten.
  */
 #pragma once
 
@@ -30,6 +30,13 @@ DEFINE_OWNED(modules, modules__free)
 struct module *modules__open(struct modules *modules, const struct mapped_file *file);
 /* The vDSO of 64-bit processes, copied from our own. Never NULL. */
 struct module *modules__vdso(struct modules *modules);
+/*
+ * Frees each module that is not needed, but the vDSO, with its descriptors, tables and strings: no
+ * frame of it may be left. The next modules__open() of its file makes a new one.
+ */
+void modules__forget_unneeded(struct modules *modules,
+			      bool (*is_needed)(void *context, const struct module *module),
+			      void *context);
 
 /* What fstat() said of the opened file; until it is opened, what the mapping said. */
 struct file_identity module__identity(const struct module *module);

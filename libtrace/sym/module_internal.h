@@ -14,7 +14,6 @@ struct modules {
 	struct table by_identity; /* both the mapping's and the opened file's */
 	VEC(struct module *) all;
 	struct module *vdso;
-	struct pool strings;
 };
 
 struct module {
@@ -24,6 +23,7 @@ struct module {
 	struct file_identity identity;
 	int open_error; /* a positive errno of target_files__open_mapped() */
 	bool changed;
+	struct pool strings;
 
 	struct elf_file *elf;
 	struct debug_file debug;

@@ -21,28 +21,63 @@ struct modules *modules__new(const struct symbol_options *options)
 	return modules;
 }
 
+static void free_module(struct module *module)
+{
+	function_names__free(module->names);
+	if (module->unwind_table)
+		unwind_table__free(module->unwind_table);
+	debug_file__done(&module->debug);
+	if (module == module->modules->vdso)
+		elf_file__free(module->elf);
+	pool__done(&module->strings);
+	free(module);
+}
+
 void modules__free(struct modules *modules)
 {
 	if (!modules)
 		return;
 	dwarf_worker__free(modules->dwarf_worker);
-	VEC_FOR_EACH(&modules->all, each) {
-		struct module *module = *each;
-
-		function_names__free(module->names);
-		if (module->unwind_table)
-			unwind_table__free(module->unwind_table);
-		debug_file__done(&module->debug);
-		if (module == modules->vdso)
-			elf_file__free(module->elf);
-		free(module);
-	}
+	VEC_FOR_EACH(&modules->all, module)
+		free_module(*module);
 	VEC_DONE(&modules->all);
 	target_files__free(modules->files);
 	debuginfod__free(modules->debuginfod);
 	table__done(&modules->by_identity);
-	pool__done(&modules->strings);
 	free(modules);
+}
+
+static void forget(struct modules *modules, struct module *module)
+{
+	struct elf_file *files[] = { module->elf, module->debug.found, module->debug.supplement };
+
+	for (size_t i = modules->by_identity.count; i--;) {
+		struct file_identity key =
+			*(const struct file_identity *)table__key(&modules->by_identity, i);
+
+		if (*(struct module **)table__value(&modules->by_identity, i) == module)
+			table__remove(&modules->by_identity, &key);
+	}
+	if (modules->dwarf_worker)
+		dwarf_worker__forget(modules->dwarf_worker, &module->dwarf);
+	free_module(module);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		target_files__close(modules->files, files[i]);
+}
+
+void modules__forget_unneeded(struct modules *modules,
+			      bool (*is_needed)(void *context, const struct module *module),
+			      void *context)
+{
+	for (size_t i = modules->all.count; i--;) {
+		struct module *module = modules->all.items[i];
+
+		if (module == modules->vdso || is_needed(context, module))
+			continue;
+		modules->all.items[i] = modules->all.items[--modules->all.count];
+		forget(modules, module);
+	}
+	target_files__forget_roots(modules->files);
 }
 
 const char *modules__problem(const struct modules *modules)
@@ -53,6 +88,9 @@ const char *modules__problem(const struct modules *modules)
 static struct module *add_module(struct modules *modules, const char *path)
 {
 	struct module *module = MEM_NEW(struct module);
+
+	path = pool__string(&module->strings, path);
+
 	const char *slash = strrchr(path, '/');
 
 	module->modules = modules;
@@ -75,13 +113,13 @@ static void attach_file(struct module *module, struct elf_file *elf)
 					     .stripped = elf };
 }
 
-static const char *intern_path(struct modules *modules, const char *path)
+static char *without_suffix(const char *path)
 {
 	size_t length = path ? strlen(path) : 0;
 
 	if (length && text__ends_with(path, DELETED_SUFFIX))
 		length -= strlen(DELETED_SUFFIX);
-	return pool__intern(&modules->strings, path ?: "", length);
+	return mem__printf("%.*s", (int)length, path ?: "");
 }
 
 static struct module *known_module(const struct modules *modules, const struct file_identity *key)
@@ -102,7 +140,8 @@ static bool is_outdated(const struct module *module, const struct mapped_file *m
 {
 	if (mapping->size)
 		return false;
-	return module->elf ? elf_file__changed(module->elf) : module->mapping.path != mapping->path;
+	return module->elf ? elf_file__changed(module->elf)
+			   : strcmp(module->mapping.path, mapping->path) != 0;
 }
 
 struct module *modules__open(struct modules *modules, const struct mapped_file *file)
@@ -111,8 +150,9 @@ struct module *modules__open(struct modules *modules, const struct mapped_file *
 	struct module *module = known_module(modules, &key);
 	struct file_identity opened = key;
 	struct mapped_file mapping = *file;
+	OWNED_MEM char *path = without_suffix(file->path);
 
-	mapping.path = intern_path(modules, file->path);
+	mapping.path = path;
 	if (module && is_outdated(module, &mapping))
 		module = NULL;
 	if (module &&
@@ -129,6 +169,7 @@ struct module *modules__open(struct modules *modules, const struct mapped_file *
 
 	module = module ?: add_module(modules, mapping.path);
 	module->mapping = mapping;
+	module->mapping.path = pool__string(&module->strings, path);
 	module->identity = opened;
 	module->open_error = open_error;
 	if (elf) {

@@ -288,6 +288,25 @@ void perf_maps__poll(struct perf_maps *maps)
 	}
 }
 
+void perf_maps__forget_unneeded(struct perf_maps *maps,
+				bool (*is_needed)(void *context, uint64_t process), void *context)
+{
+	for (size_t i = maps->processes.count; i--;) {
+		struct perf_map *map = &maps->processes.items[i];
+
+		if (is_alive(map) || is_needed(context, map->number))
+			continue;
+		retire(maps, map);
+		release(map);
+		*map = maps->processes.items[--maps->processes.count];
+	}
+}
+
+void perf_maps__forget_names(struct perf_maps *maps)
+{
+	pool__done(&maps->strings);
+}
+
 /* Each holds three descriptors. Past the limit, the one that was used longest ago is let go. */
 static struct perf_map *free_slot(struct perf_maps *maps)
 {

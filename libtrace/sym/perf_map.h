@@ -28,6 +28,14 @@ void perf_maps__follow_if_present(struct perf_maps *maps, uint32_t tgid);
 void perf_maps__poll(struct perf_maps *maps);
 /* Reads what is new in every map, such as one that was written at exit. */
 void perf_maps__refresh(struct perf_maps *maps);
+/*
+ * Lets go of each process that has been reaped and is not needed, by its number. Its stacks that
+ * have not been through perf_maps__follow() yet can no longer be named, so drain those first.
+ */
+void perf_maps__forget_unneeded(struct perf_maps *maps,
+				bool (*is_needed)(void *context, uint64_t process), void *context);
+/* Frees every name that perf_maps__resolve() has given: copy those that are still in use first. */
+void perf_maps__forget_names(struct perf_maps *maps);
 
 /* Whether no later stack can have that listing. Ask after perf_maps__refresh(). */
 bool perf_maps__has_outgrown(const struct perf_maps *maps, uint64_t listing);
@@ -35,7 +43,7 @@ bool perf_maps__has_outgrown(const struct perf_maps *maps, uint64_t listing);
 bool perf_maps__is_behind(const struct perf_maps *maps, uint64_t process, uint64_t listing);
 /*
  * Names an address in anonymous code as of a listing; else gives an unnamed "[unknown]" frame and
- * returns false. Strings live until perf_maps__free().
+ * returns false. Names live until they are forgotten.
  */
 bool perf_maps__resolve(struct perf_maps *maps, uint64_t process, uint64_t listing,
 			uint64_t address, struct frame *out);

@@ -25,6 +25,7 @@ struct held_file {
 struct remembered_root {
 	uint32_t mount_ns;
 	int fd;
+	bool is_idle; /* since the last target_files__forget_roots() */
 };
 
 struct target_files {
@@ -82,6 +83,17 @@ static struct remembered_root *remembered_root(struct target_files *files, uint3
 	return NULL;
 }
 
+void target_files__forget_roots(struct target_files *files)
+{
+	for (struct remembered_root *root = files->roots; root < files->roots + MAX_ROOTS; root++) {
+		if (root->is_idle) {
+			owned__close(&root->fd);
+			root->mount_ns = 0;
+		}
+		root->is_idle = true;
+	}
+}
+
 /* A main thread that has exited has neither mappings nor a root, so ask another if we can. */
 static uint32_t live_thread(const struct mapped_file *mapping)
 {
@@ -114,7 +126,7 @@ static int open_live_root(struct target_files *files, uint32_t tid, struct stat 
 				?: &files->roots[files->roots_added++ % MAX_ROOTS];
 
 		owned__close(&root->fd);
-		*root = (struct remembered_root){ mount_ns, fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+		*root = (struct remembered_root){ mount_ns, fcntl(fd, F_DUPFD_CLOEXEC, 0), false };
 	}
 	return fd;
 }

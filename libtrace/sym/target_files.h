@@ -24,6 +24,8 @@ struct elf_file *target_files__open_mapped(struct target_files *files,
 struct elf_file *target_files__open_path(struct target_files *files,
 					 const struct mapped_file *mapping, const char *path);
 void target_files__close(struct target_files *files, struct elf_file *elf);
+/* Lets go of the containers' roots in which no process has been seen since the last call. */
+void target_files__forget_roots(struct target_files *files);
 
 /* Whether the process that has the mapping may see other files than we do. */
 bool target_files__is_foreign(struct target_files *files, const struct mapped_file *mapping);
