@@ -38,29 +38,28 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 
 static int run(void)
 {
-	__attribute__((cleanup(block_layer__done))) struct block_layer layer = {};
 	int err = disk_name ? block_target__find(disk_name, &config.target) : 0;
 
 	if (err)
 		return err;
+	config.filter_tasks = targets__are_named(&session_options.targets);
 
 	OWNED(session) *session = session__new(&session_options);
 	struct biolatency_bpf *skel = session ? SESSION_OPEN(session, biolatency_bpf) : NULL;
+	struct block_layer *layer =
+		skel ? block_layer__new(session, BLOCK_BPF(skel), config) : NULL;
 
-	err = skel ? block_layer__read(&layer) : -errno;
-	if (!skel || err)
-		return err;
+	if (!layer)
+		return -errno;
 
 	struct hist_tool tool = {
 		.name = "biolatency",
 		.variant = config.include_queued ? "queued" : NULL,
 		.scale = config.by_disk || config.by_flags ? HIST_FEW_GROUPS : HIST_ONE_GROUP,
 		.label = label,
-		.context = &layer,
+		.context = layer,
 	};
 
-	config.filter_tasks = targets__are_named(&session_options.targets);
-	block_layer__configure(&layer, skel->obj, config);
 	histograms__new(session, HIST_BPF(skel), &tool, &hist_options);
 	return session__run(session, "Tracing block device I/O... Hit Ctrl-C to end.");
 }

@@ -1,7 +1,6 @@
 /* runqlat: how long runnable threads wait for a CPU. */
 #include <inttypes.h>
 
-#include "bpf/abi/sched/runqlat.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sched/run_queue.h"
 #include "libtrace/hist/histograms.h"
@@ -72,7 +71,7 @@ static int run(void)
 	if (grouping == RUNQLAT_BY_CGROUP)
 		cgroup_names__scan(&cgroups);
 	skel->rodata->grouping = grouping;
-	run_queue__configure(session, skel->obj, trace_wakeups);
+	run_queue__new(session, RUN_QUEUE_BPF(skel), trace_wakeups);
 	histograms__new(session, HIST_BPF(skel), &tool, &hist_options);
 	return session__run(session, "Tracing run queue latency... Hit Ctrl-C to end.");
 }

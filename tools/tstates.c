@@ -1,16 +1,34 @@
 /* tstates: where each thread's time goes. */
-#include "bpf/abi/sched/tstates.h"
-#include "libtrace/sched/state_report.h"
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/terminal.h"
+#include "libtrace/io/timestamp.h"
+#include "libtrace/sched/state_advice.h"
+#include "libtrace/sched/thread_states.h"
+#include "libtrace/sys/host.h"
+
 #include "tstates.skel.h"
 
-static struct session_options session_options = { .output.formats = FORMAT_BIT(FORMAT_JSON) };
-static struct state_options state_options = { .top = STATES_TOP_DEFAULT };
+#define TOP_DEFAULT (-1)
+#define TERMINAL_ROWS 20
+#define CELL_WIDTH 6
+#define MIN_BAR_WIDTH 10
+#define MAX_BAR_WIDTH 40
+
+static const struct writer writers[3];
+static struct session_options session_options = { .output.writers = writers };
+static bool by_thread;
+static int64_t top = TOP_DEFAULT;
 
 static const struct cli_option options[] = {
 	ARGS_INTERVAL_COUNT(&session_options.schedule),
 	CLI_HEADING("Output"),
-	CLI_FLAG('L', "tids", &state_options.by_thread, "a row for each thread, not each process"),
-	CLI_RANGE(0, "top", "N", &state_options.top, 0, INT32_MAX,
+	CLI_FLAG('L', "tids", &by_thread, "a row for each thread, not each process"),
+	CLI_RANGE(0, "top", "N", &top, 0, INT32_MAX,
 		  "rows of text, or 0 for all (20 on a terminal, else all)"),
 	OPT_TIMESTAMP(&session_options.schedule),
 	OPT_JSON(&session_options.output),
@@ -21,12 +39,151 @@ static const struct cli_option options[] = {
 	{},
 };
 
+struct layout {
+	size_t row_count;
+	bool shown[STATE_COUNT];
+	int bar_width;
+};
+
+/* `columns` are the terminal's, or 0 for a plain table of every state. */
+static struct layout lay_out(const struct state_window *window, unsigned int columns,
+			     int used_width)
+{
+	size_t max_rows = top != TOP_DEFAULT ? (size_t)top : columns ? TERMINAL_ROWS : 0;
+	struct layout layout = { .row_count = MIN(window->rows->count, max_rows ?: SIZE_MAX) };
+
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		/* On a terminal, columns of zeroes make way for the bar. */
+		layout.shown[state] = !columns;
+		for (size_t i = 0; i < layout.row_count; i++)
+			layout.shown[state] |=
+				state_window__percent(
+					window, window->rows->items[i].states_ns[state]) >= 0.05;
+		used_width += layout.shown[state] * CELL_WIDTH;
+	}
+	if (columns)
+		layout.bar_width =
+			MIN(MAX((int)columns - used_width - 3, MIN_BAR_WIDTH), MAX_BAR_WIDTH);
+	return layout;
+}
+
+static void print_bar(const struct state_row *row, int width, FILE *out)
+{
+	double total_ns = (double)MAX(state_row__total_ns(row), 1), so_far_ns = 0;
+	int drawn = 0;
+
+	fputs(" |", out);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		so_far_ns += (double)row->states_ns[state];
+		for (; drawn + 0.5 < width * so_far_ns / total_ns; drawn++)
+			fputc(state_names[state].mark, out);
+	}
+	fputc('|', out);
+}
+
+static void print_row(const struct state_window *window, const struct layout *layout,
+		      const struct state_row *row, FILE *out)
+{
+	char comm[COMM_SIZE];
+
+	memcpy(comm, row->comm, sizeof(comm));
+	text__make_printable(comm);
+	fprintf(out, "%-7" PRIu32 " ", row->tgid);
+	if (window->by_thread)
+		fprintf(out, "%-7" PRIu32 " %-15s", row->tid, comm);
+	else
+		fprintf(out, "%-15s %4" PRIu32, comm, row->threads);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		double percent = state_window__percent(window, row->states_ns[state]);
+
+		if (layout->shown[state])
+			fprintf(out, " %*.*f", CELL_WIDTH - 1, percent < 999.95, percent);
+	}
+	if (layout->bar_width)
+		print_bar(row, layout->bar_width, out);
+	fputc('\n', out);
+}
+
+static void print_legend(const struct layout *layout, FILE *out)
+{
+	fputs("Percent of one thread's time:", out);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		if (layout->shown[state])
+			fprintf(out, " %c=%s", state_names[state].mark, state_names[state].key);
+	}
+	fputc('\n', out);
+}
+
+static int write_text(struct output *output, const void *report)
+{
+	const struct state_window *window = report;
+	const char *names = window->by_thread ? "PID     TID     COMM           "
+					      : "PID     COMM             THR";
+	unsigned int columns =
+		output__is_stdout(output) && isatty(STDOUT_FILENO) ? terminal__size().columns : 0;
+	struct layout layout = lay_out(window, columns, (int)strlen(names));
+	FILE *out = output__stream(output);
+
+	timestamp__begin_report(window->end_ns, session_options.schedule.timestamp, out);
+	fputs(names, out);
+	for (size_t state = 0; state < STATE_COUNT; state++) {
+		if (layout.shown[state])
+			fprintf(out, "%*s", CELL_WIDTH, state_names[state].heading);
+	}
+	fputc('\n', out);
+	for (size_t i = 0; i < layout.row_count; i++)
+		print_row(window, &layout, &window->rows->items[i], out);
+	if (layout.row_count < window->rows->count)
+		fprintf(out, "(%zu quieter rows; --top 0 shows them)\n",
+			window->rows->count - layout.row_count);
+	if (layout.bar_width && layout.row_count)
+		print_legend(&layout, out);
+	if (columns && window->rows->count && window->is_last)
+		states__print_next_step(window, &session_options.targets, out);
+	return 0;
+}
+
+static int write_json(struct output *output, const void *report)
+{
+	const struct state_window *window = report;
+	struct json json = JSON_TO(output__stream(output));
+
+	VEC_FOR_EACH(window->rows, row) {
+		json__begin_line(&json, "tstates", host__name());
+		json__span(&json, window->start_ns, window->end_ns);
+		json__u64(&json, "window_ns", window->end_ns - window->start_ns);
+		json__u64(&json, "pid", row->tgid);
+		json__u64(&json, "tid", row->tid);
+		json__string(&json, "comm", row->comm);
+		json__u64(&json, "threads", row->threads);
+		json__begin_object(&json, "states_ns");
+		for (size_t state = 0; state < STATE_COUNT; state++)
+			json__u64(&json, state_names[state].key, row->states_ns[state]);
+		json__end_object(&json);
+		json__end_line(&json);
+	}
+	return 0;
+}
+
+static const struct writer writers[3] = {
+	{ FORMAT_TEXT, .write = write_text },
+	{ FORMAT_JSON, .write = write_json },
+	{},
+};
+
 static int run(void)
 {
 	OWNED(session) *session = session__new(&session_options);
 	struct tstates_bpf *skel = session ? SESSION_OPEN(session, tstates_bpf) : NULL;
 
-	return skel ? state_report__run(session, skel->obj, &state_options) : -errno;
+	if (!skel || !thread_states__new(session, THREAD_STATES_BPF(skel), by_thread))
+		return -errno;
+
+	OWNED_MEM char *targets = targets__describe(&session_options.targets, IDS_PLAIN);
+	OWNED_MEM char *banner =
+		mem__printf("Tracing thread states of %s... Hit Ctrl-C to end.", targets);
+
+	return session__run(session, banner);
 }
 
 const struct cli tstates_tool = {

@@ -1,11 +1,11 @@
 /* usecheck: utilization, saturation and errors of each resource. */
-#include "bpf/abi/block/biolatency.h"
 #include "bpf/abi/net/retransmit.h"
-#include "bpf/abi/sched/runqlat.h"
-#include "bpf/abi/use/unwanted.h"
 #include "libtrace/base/clock.h"
-#include "libtrace/hist/hist_collector.h"
-#include "libtrace/use/use_report.h"
+#include "libtrace/kern/btf_file.h"
+#include "libtrace/kern/privileges.h"
+#include "libtrace/sched/run_queue.h"
+#include "libtrace/use/checklist_format.h"
+#include "libtrace/use/survey.h"
 
 #include "biolatency.skel.h"
 #include "runqlat.skel.h"
@@ -14,7 +14,7 @@
 
 static struct session_options session_options = {
 	.schedule.duration_ns = 10 * NSEC_PER_SEC,
-	.output.formats = FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_PROMETHEUS),
+	.output.writers = checklist_writers,
 };
 static const char *cgroup;
 
@@ -29,35 +29,67 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static int run_traced(void)
+/* Why this process cannot trace, or NULL. */
+static const char *find_obstacle(void)
 {
-	OWNED(session) *session = session__new(&session_options);
-	struct runqlat_bpf *run_queue = session ? SESSION_OPEN(session, runqlat_bpf) : NULL;
-	struct biolatency_bpf *disks = run_queue ? SESSION_OPEN(session, biolatency_bpf) : NULL;
+	if (!privileges__have(CAP_BPF) || !privileges__have(CAP_PERFMON))
+		return "needs root";
+	return session_options.btf_path || btf_file__kernel_has_own() ? NULL : "no kernel BTF";
+}
+
+static int add_traces(struct session *session, struct survey_traces *traces)
+{
+	static const struct retransmit_options every_flow;
+	static const struct biolatency_config every_request = {
+		.by_disk = true,
+		.include_queued = true,
+		.include_earlier = true,
+		.count_failures = true,
+	};
+	struct runqlat_bpf *cpus = SESSION_OPEN(session, runqlat_bpf);
+	struct biolatency_bpf *disks = cpus ? SESSION_OPEN(session, biolatency_bpf) : NULL;
 	struct tcpretrans_bpf *tcp = disks ? SESSION_OPEN(session, tcpretrans_bpf) : NULL;
 	struct unwanted_bpf *frames = tcp ? SESSION_OPEN(session, unwanted_bpf) : NULL;
 
-	if (!frames)
+	traces->block_layer =
+		frames ? block_layer__new(session, BLOCK_BPF(disks), every_request) : NULL;
+	if (!traces->block_layer)
 		return -errno;
-	return use_report__run_traced(session, cgroup,
-				      &(struct use_probes){ run_queue->obj, disks->obj, tcp->obj,
-							    frames->obj, HIST_BPF(run_queue),
-							    HIST_BPF(disks) });
+	run_queue__new(session, RUN_QUEUE_BPF(cpus), false);
+	traces->waits = hist_collector__new(session, HIST_BPF(cpus), HIST_ONE_GROUP, 0);
+	traces->requests = hist_collector__new(session, HIST_BPF(disks), HIST_FEW_GROUPS, 0);
+	traces->unwanted = UNWANTED_FRAMES_BPF(frames);
+	traces->retransmits = retransmits__new(session, tcp->obj, &every_flow, NULL, NULL);
+	return traces->retransmits ? 0 : -errno;
+}
+
+/* Traces unless there is an obstacle. Returns what run() should. */
+static int check(const char *obstacle, bool *ret_probes_failed)
+{
+	OWNED(session) *session = session__new(&session_options);
+	struct survey_traces traces = { .obstacle = obstacle };
+
+	if (!session)
+		return -errno;
+
+	int err = obstacle ? 0 : add_traces(session, &traces);
+	struct survey *survey = err ? NULL : survey__new(session, &traces, cgroup);
+
+	if (!err && !survey)
+		return -errno;
+	err = err ?: session__run(session, NULL);
+	*ret_probes_failed = !obstacle && !(survey && survey__has_begun(survey));
+	return err;
 }
 
 static int run(void)
 {
-	const char *obstacle =
-		session_options.check ? NULL : use_report__obstacle(&session_options);
-	int result = obstacle ? USE_PROBES_FAILED : run_traced();
+	bool probes_failed = false;
+	int result = check(session_options.check ? NULL : find_obstacle(), &probes_failed);
 
-	if (result != USE_PROBES_FAILED)
-		return result;
-
-	OWNED(session) *session = session__new(&session_options);
-
-	return session ? use_report__run_untraced(session, cgroup, obstacle ?: "tracing failed")
-		       : -errno;
+	/* The kernel's counters still tell most of it. */
+	return probes_failed && !session_options.check ? check("tracing failed", &probes_failed)
+						       : result;
 }
 
 const struct cli usecheck_tool = {

@@ -8,13 +8,23 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/base/pool.h"
 #include "libtrace/base/text.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/block/blockdev.h"
 
 #define OP_PREFIX "REQ_OP_"
 #define KERNEL_MINOR_BITS 20
+#define BLOCK_OP_COUNT 256
+#define BLOCK_PREFIX_COUNT 9
+
+struct block_layer {
+	struct bpf_map *failures;
+	struct block_abi abi;
+	const char *op_names[BLOCK_OP_COUNT];
+	__u32 prefix_flags[BLOCK_PREFIX_COUNT];
+	struct pool strings;
+};
 
 static const struct {
 	const char *enumerator, *name;
@@ -56,7 +66,7 @@ static const char *op_name(struct pool *strings, const char *enumerator)
 	return pool__string(strings, name);
 }
 
-int block_layer__read(struct block_layer *layer)
+static int read_layer(struct block_layer *layer)
 {
 	if (!features__types())
 		return 0; /* loading will explain */
@@ -93,11 +103,6 @@ int block_layer__read(struct block_layer *layer)
 	layer->abi.insert_argument = features__tracepoint_arguments("block_rq_insert") == 2;
 	layer->abi.queue_argument = features__tracepoint_arguments("block_bio_queue") == 2;
 	return 0;
-}
-
-void block_layer__done(struct block_layer *layer)
-{
-	pool__done(&layer->strings);
 }
 
 char *block_layer__describe(const struct block_layer *layer, __u32 flags)
@@ -143,37 +148,57 @@ int block_target__find(const char *name, struct block_target *ret_target)
 	return 0;
 }
 
-void block_layer__configure(const struct block_layer *layer, const struct bpf_object *object,
-			    struct biolatency_config config)
+static void configure(struct block_bpf bpf, struct biolatency_config config)
 {
 	bool bios = config.target.takes_bios;
 	bool marks = !bios && config.filter_tasks, creations = !bios && config.include_queued;
 	bool has_io_start = creations && features__tracepoint_arguments("block_io_start") > 0;
 
-	config.abi = layer->abi;
-	*OBJECT_GLOBAL(object, struct biolatency_config, "config") = config;
-	object__enable_program(object, "on_create", has_io_start);
-	object__enable_program(object, "on_insert", creations && !has_io_start);
-	object__enable_program(object, "on_issue", !bios);
-	object__enable_program(object, "on_requeue", !bios);
-	object__enable_program(object, "on_complete", !bios);
-	object__enable_program(object, "on_new_request", marks);
-	object__enable_program(object, "on_front_merge", marks);
-	object__enable_program(object, "on_bio_queue", bios);
-	object__enable_program(object, "on_bio_complete", bios);
+	*bpf.config = config;
+	bpf_program__set_autoload(bpf.on_create, has_io_start);
+	bpf_program__set_autoload(bpf.on_insert, creations && !has_io_start);
+	bpf_program__set_autoload(bpf.on_issue, !bios);
+	bpf_program__set_autoload(bpf.on_requeue, !bios);
+	bpf_program__set_autoload(bpf.on_complete, !bios);
+	bpf_program__set_autoload(bpf.on_new_request, marks);
+	bpf_program__set_autoload(bpf.on_front_merge, marks);
+	bpf_program__set_autoload(bpf.on_bio_queue, bios);
+	bpf_program__set_autoload(bpf.on_bio_complete, bios);
 	if (!marks)
-		object__resize_map(object, "marks", 1);
+		bpf_map__set_max_entries(bpf.marks, 1);
 	if (!bios)
-		object__resize_map(object, "bio_timers", 1);
+		bpf_map__set_max_entries(bpf.bio_timers, 1);
 	if (!config.count_failures)
-		object__resize_map(object, "failures", 1);
+		bpf_map__set_max_entries(bpf.failures, 1);
 }
 
-uint64_t block_layer__failures(const struct bpf_object *object, const char *disk)
+static void release(void *self)
+{
+	struct block_layer *layer = self;
+
+	pool__done(&layer->strings);
+	free(layer);
+}
+
+struct block_layer *block_layer__new(struct session *session, struct block_bpf bpf,
+				     struct biolatency_config config)
+{
+	static const struct part part = { .free = release };
+	struct block_layer *layer = session__own(session, &part, MEM_NEW(struct block_layer));
+	int err = read_layer(layer);
+
+	layer->failures = bpf.failures;
+	config.abi = layer->abi;
+	configure(bpf, config);
+	errno = -err;
+	return err ? NULL : layer;
+}
+
+uint64_t block_layer__failures(const struct block_layer *layer, const char *disk)
 {
 	char name[DISK_NAME_SIZE] = {};
 	uint64_t count;
 
 	memcpy(name, disk, strnlen(disk, sizeof(name) - 1));
-	return bpf_map_lookup_elem(object__map_fd(object, "failures"), name, &count) ? 0 : count;
+	return bpf_map_lookup_elem(bpf_map__fd(layer->failures), name, &count) ? 0 : count;
 }

@@ -1,31 +1,32 @@
 /* The block layer of the running kernel, whose numbers for operations and flags move. */
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include "bpf/abi/block/biolatency.h"
-#include "libtrace/base/pool.h"
+#include "libtrace/session/session.h"
 
-#define BLOCK_OP_COUNT 256
-#define BLOCK_PREFIX_COUNT 9
-
-struct block_layer {
-	struct block_abi abi;
-	const char *op_names[BLOCK_OP_COUNT];
-	__u32 prefix_flags[BLOCK_PREFIX_COUNT];
-	struct pool strings;
+/* Of bpf/biolatency.bpf.c. */
+struct block_bpf {
+	struct biolatency_config *config;
+	struct bpf_program *on_create, *on_insert, *on_issue, *on_requeue, *on_complete;
+	struct bpf_program *on_new_request, *on_front_merge, *on_bio_queue, *on_bio_complete;
+	struct bpf_map *marks, *bio_timers, *failures;
 };
+#define BLOCK_BPF(skel)                                                                            \
+	((struct block_bpf){ &(skel)->rodata->config, (skel)->progs.on_create,                     \
+			     (skel)->progs.on_insert, (skel)->progs.on_issue,                      \
+			     (skel)->progs.on_requeue, (skel)->progs.on_complete,                  \
+			     (skel)->progs.on_new_request, (skel)->progs.on_front_merge,           \
+			     (skel)->progs.on_bio_queue, (skel)->progs.on_bio_complete,            \
+			     (skel)->maps.marks, (skel)->maps.bio_timers, (skel)->maps.failures })
 
-/* Fills a zeroed one from the kernel's BTF. Reports its failure. */
-int block_layer__read(struct block_layer *layer);
-void block_layer__done(struct block_layer *layer);
+struct block_layer;
 
-/* Sets up an object of bpf/biolatency.bpf.c. The configuration's abi is taken from the layer. */
-void block_layer__configure(const struct block_layer *layer, const struct bpf_object *object,
-			    struct biolatency_config config);
+/* A part. It fills in the configuration's abi from the kernel's BTF. Reports its failure. */
+struct block_layer *block_layer__new(struct session *session, struct block_bpf bpf,
+				     struct biolatency_config config);
 
 /* How many of a disk's requests have failed, with count_failures. */
-uint64_t block_layer__failures(const struct bpf_object *object, const char *disk);
+uint64_t block_layer__failures(const struct block_layer *layer, const char *disk);
 
 /* BCC's name for a request's flags, such as Sync-Write. The caller frees it. */
 char *block_layer__describe(const struct block_layer *layer, __u32 flags);

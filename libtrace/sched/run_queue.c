@@ -1,25 +1,22 @@
 #include "libtrace/sched/run_queue.h"
 
 #include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/kern/iterator.h"
-#include "libtrace/kern/object.h"
 
-static int meet_threads(void *object)
+static int meet_threads(void *self)
 {
-	int err = iterator__run(object, "meet_threads");
+	int err = iterator__run(((struct run_queue_bpf *)self)->meet_threads);
 
 	return err ? log_errno(err, "cannot list the threads") : 0;
 }
 
-void run_queue__configure(struct session *session, const struct bpf_object *object,
-			  bool timestamps_only)
+void run_queue__new(struct session *session, struct run_queue_bpf bpf, bool timestamps_only)
 {
-	static const struct session_hooks hooks = { .attached = meet_threads };
+	static const struct part part = { .attached = meet_threads, .free = free };
 
-	*OBJECT_GLOBAL(object, bool, "has_accounts") =
-		!timestamps_only && features__keeps_sched_info();
-	object__enable_program(object, "on_move",
-			       features__has_field("sched_entity", "sched_delayed"));
-	session__hook(session, &hooks, (void *)object);
+	*bpf.has_accounts = !timestamps_only && features__keeps_sched_info();
+	bpf_program__set_autoload(bpf.on_move,
+				  features__has_field("sched_entity", "sched_delayed"));
+	session__own(session, &part, mem__copy(&bpf, sizeof(bpf)));
 }

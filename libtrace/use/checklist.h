@@ -67,6 +67,7 @@ struct resource {
 struct checklist {
 	const char *host;
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
+	uint64_t lost;		   /* events that tracing missed */
 	VEC(struct resource) resources;
 	struct pool strings;
 };

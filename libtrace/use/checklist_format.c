@@ -10,6 +10,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/json.h"
 #include "libtrace/io/quantity.h"
+#include "libtrace/io/textfile.h"
 
 #define TITLE_WIDTH 13
 #define LINE_WIDTH 100
@@ -210,6 +211,12 @@ void checklist__print_text(const struct checklist *list, FILE *out)
 		      out);
 }
 
+static int write_text(struct output *output, const void *report)
+{
+	checklist__print_text(report, output__stream(output));
+	return 0;
+}
+
 static char *key_of(const char *name, enum unit unit)
 {
 	return mem__printf("%s%s", name, unit_suffixes[unit]);
@@ -262,9 +269,10 @@ static void write_users(struct json *json, const struct top_users *top)
 	json__end_array(json);
 }
 
-void checklist__print_json(const struct checklist *list, FILE *out)
+static int write_json(struct output *output, const void *report)
 {
-	struct json json = JSON_TO(out);
+	const struct checklist *list = report;
+	struct json json = JSON_TO(output__stream(output));
 
 	VEC_FOR_EACH(&list->resources, resource) {
 		json__begin_line(&json, "usecheck", list->host);
@@ -288,6 +296,7 @@ void checklist__print_json(const struct checklist *list, FILE *out)
 		json__end_array(&json);
 		json__end_line(&json);
 	}
+	return 0;
 }
 
 static void add_gauge(struct prom *prom, const struct resource *resource, const char *key,
@@ -303,19 +312,30 @@ static void add_gauge(struct prom *prom, const struct resource *resource, const 
 		prom_metric__add(metric, &group, (prom_value)(value * 1e9 + 0.5));
 }
 
-void checklist__add_metrics(const struct checklist *list, struct prom *prom)
+static int write_metrics(struct output *output, const void *report)
 {
 	static const char *const helps[ASPECTS] = { "Utilization in the last run.",
 						    "Saturation in the last run.",
 						    "Errors in the last run." };
+	const struct checklist *list = report;
+	OWNED_PROM struct prom prom = {};
 
 	VEC_FOR_EACH(&list->resources, resource) {
 		VEC_FOR_EACH(&resource->figures, figure) {
 			OWNED_MEM char *key = key_of(figure->gauge ?: figure->name, figure->unit);
 
-			add_gauge(prom, resource, key, helps[figure->aspect], figure->value);
+			add_gauge(&prom, resource, key, helps[figure->aspect], figure->value);
 		}
-		add_gauge(prom, resource, "flagged", "1 if the last run saw errors or queueing.",
+		add_gauge(&prom, resource, "flagged", "1 if the last run saw errors or queueing.",
 			  resource__is_flagged(resource));
 	}
+	prom__add_coverage(&prom, "usecheck", NULL, list->end_ns - list->start_ns, list->lost);
+	return textfile__write(output, &prom, true);
 }
+
+const struct writer checklist_writers[] = {
+	{ FORMAT_TEXT, .write = write_text },
+	{ FORMAT_JSON, .write = write_json },
+	{ FORMAT_PROMETHEUS, .write = write_metrics, .check = textfile__check },
+	{},
+};

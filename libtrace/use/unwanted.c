@@ -4,9 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "bpf/abi/use/unwanted.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/kern/object.h"
 
 /* 0 if the kernel has none. */
 static __u32 find_reason(void)
@@ -23,20 +21,20 @@ static __u32 find_reason(void)
 	return 0;
 }
 
-bool unwanted__configure(const struct bpf_object *object)
+bool unwanted__configure(struct unwanted_frames_bpf bpf)
 {
 	struct stat netns = {};
 	__u32 reason = stat("/proc/self/ns/net", &netns) ? 0 : find_reason();
 
-	*OBJECT_GLOBAL(object, __u32, "unwanted_reason") = reason;
-	*OBJECT_GLOBAL(object, __u32, "own_netns") = (__u32)netns.st_ino;
-	object__enable_program(object, "on_drop", reason);
+	*bpf.reason = reason;
+	*bpf.netns = (__u32)netns.st_ino;
+	bpf_program__set_autoload(bpf.on_drop, reason);
 	return reason;
 }
 
-void unwanted__read(const struct bpf_object *object, struct counters *frames)
+void unwanted__read(struct unwanted_frames_bpf bpf, struct counters *frames)
 {
-	int fd = object__map_fd(object, "unwanted_frames");
+	int fd = bpf_map__fd(bpf.frames);
 	struct interface_key key;
 	uint64_t count;
 

@@ -228,6 +228,8 @@ def test_a_disk_without_statistics_is_not_idle():
 
 @pytest.mark.guest_only
 def test_a_failed_read_is_a_disk_error_and_a_refused_query_is_not():
+    if sh("modprobe", "--dry-run", "scsi_debug", status=None).returncode:
+        pytest.skip("this kernel has no scsi_debug")
     disk = scsi_disk()
 
     def ask_for_an_absent_page():

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "libtrace/sched/ledger.h"
-#include "libtrace/sched/state_format.h"
+#include "libtrace/sched/state_advice.h"
 #include "tests/unit/unit.h"
 
 #define OWNED_LEDGER __attribute__((cleanup(ledger__done)))

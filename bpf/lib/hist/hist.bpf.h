@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bpf/abi/hist/hist_store.h"
+#ifdef __bpf__ /* a unit test brings its own maps */
 #include "bpf/lib/kern/loss.bpf.h"
+#endif
 
 /* Far enough that a group's second choices miss its own first ones. */
 #define HIST_SECOND_CHOICE_STEP 37

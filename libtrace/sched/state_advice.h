@@ -1,4 +1,4 @@
-/* Thread states as text and as JSON. */
+/* What each thread state is called, and which tool digs into it. */
 #pragma once
 
 #include <stdio.h>
@@ -6,21 +6,21 @@
 #include "libtrace/target/targets.h"
 #include "libtrace/sched/ledger.h"
 
+struct state_name {
+	const char *key, *heading;
+	char mark;
+	const char *command, *span; /* a target goes between them */
+};
+extern const struct state_name state_names[STATE_COUNT];
+
 struct state_window {
-	const char *host;
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
 	bool by_thread;
 	const struct state_rows *rows;
+	bool is_last;
 };
 
-struct state_style {
-	size_t max_rows;      /* 0 for all */
-	unsigned int columns; /* of the terminal; 0 for a plain table of every state */
-};
-
-void states__print_text(const struct state_window *window, const struct state_style *style,
-			FILE *out);
-void states__print_json(const struct state_window *window, FILE *out);
+double state_window__percent(const struct state_window *window, uint64_t ns);
 
 /* Prints the command that digs into the largest state that is not idle. */
 void states__print_next_step(const struct state_window *window,
