@@ -23,6 +23,7 @@
 #define PAGE 65536 /* the largest that a kernel may use */
 #define MAPPED_BYTES (8 << 20)
 #define THRASHED_BYTES (1 << 30)
+#define HOARDED_BYTES (64 << 20)
 #define NAP_US 20000
 #define LONG_S 1000
 
@@ -168,6 +169,14 @@ static void thrash(int fd)
 	touch_mapped(fd, THRASHED_BYTES);
 }
 
+static void hoard(int fd)
+{
+	if (mmap(NULL, HOARDED_BYTES, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED)
+		err(1, "mmap");
+	sleep(LONG_S);
+}
+
 static const struct role {
 	const char *name;
 	void (*step)(int fd);
@@ -179,6 +188,7 @@ static const struct role {
 	{ "pong", pong, 0 },	    { "read", read_disk, O_DIRECT }, { "fault", fault, 0 },
 	{ "futex", wait_timed, 0 }, { "poll", poll_timed, 0 },	     { "sleep", sleep_long, 0 },
 	{ "thrash", thrash, 0 },    { "vfork", wait_in_vfork, 0 },   { "hop", hop, 0 },
+	{ "hoard", hoard, 0 },
 };
 
 static void *play(void *argument)
