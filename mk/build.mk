@@ -12,7 +12,9 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 OWN_CPPFLAGS := -iquote . -isystem $(BUILD)/gen -D_GNU_SOURCE -DTRACEWELL_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu17 $(WARNINGS) -pthread -ffunction-sections -fdata-sections
 OWN_LDFLAGS := -pthread -Wl,--gc-sections -Wl,--as-needed
-LIBS := -lbpf -lcapstone -ldw -lelf -liberty -llzma -ljansson -lz -lm
+# From its archive where there is one; mk/unused_decoders.c says why.
+CAPSTONE = $(or $(filter /%,$(shell $(CC) -print-file-name=libcapstone.a)),-lcapstone)
+LIBS = -lbpf $(CAPSTONE) -ldw -lelf -liberty -llzma -ljansson -lz -lm
 
 BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -iquote . \
@@ -20,14 +22,17 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -iquote . \
 
 TOOL_SOURCES := $(sort $(wildcard tools/*.c))
 TOOLS := $(filter-out tracewell,$(TOOL_SOURCES:tools/%.c=%))
+COMMANDS := tracewell $(TOOLS)
 LIB_SOURCES := $(sort $(wildcard libtrace/*/*.c libtrace/*/*/*.c))
 BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
 SKELETONS := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 LIB := $(BUILD)/libtrace.a
-PROGRAM_PARTS := $(TOOL_SOURCES:%.c=$(BUILD)/obj/%.o) $(LIB)
+SHARED_PARTS := $(BUILD)/obj/mk/unused_decoders.o $(LIB)
+PROGRAM_PARTS := $(TOOL_SOURCES:%.c=$(BUILD)/obj/%.o) $(SHARED_PARTS)
+COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(HARDENING_CFLAGS) $(CFLAGS)
 
 .PHONY: all clean
-all: $(TOOLS:%=$(BUILD)/bin/%)
+all: $(COMMANDS:%=$(BUILD)/bin/%)
 
 clean:
 	rm -rf $(BUILD)
@@ -46,23 +51,28 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o mk/optional-maps.sh
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
-$(BUILD)/obj/tools/tracewell.o $(BUILD)/lint/tools/tracewell.c.ok: \
-	private OWN_CPPFLAGS += -DEACH_TOOL='$(foreach tool,$(TOOLS),TOOL($(tool)))'
-$(BUILD)/obj/tools/tracewell.o: tools
+$(BUILD)/gen/each_tool.h: mk/list-tools.awk README.md tools | $(BUILD)/deps.ok
+	$(call say,GEN)
+	$(Q)awk -v tools='$(TOOLS)' -f $< README.md >$@
+
+$(BUILD)/lint/mk/one_tool.c.ok: private OWN_CPPFLAGS += -DTOOL_NAME='"a"' -DTOOL_CLI=a_tool
+$(BUILD)/obj/tools/tracewell.o $(BUILD)/lint/tools/tracewell.c.ok: $(BUILD)/gen/each_tool.h
 
 $(BUILD)/obj/%.o: %.c mk/hardening.mk
 	$(call say,CC)
-	$(Q)$(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(HARDENING_CFLAGS) $(CFLAGS) \
-		-MD -MP -c $< -o $@
+	$(Q)$(COMPILE) -MD -MP -c $< -o $@
 
 $(LIB): $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-$(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/tracewell
-	$(Q)ln -sf tracewell $@
+$(BUILD)/obj/main/%.o: mk/one_tool.c libtrace/cli/cli.h mk/hardening.mk | $(BUILD)/deps.ok
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -DTOOL_NAME='"$*"' -DTOOL_CLI=$*_tool -c $< -o $@
 
+$(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $(BUILD)/obj/main/%.o $(BUILD)/obj/tools/%.o $(SHARED_PARTS)
 $(BUILD)/bin/tracewell: $(PROGRAM_PARTS)
+$(COMMANDS:%=$(BUILD)/bin/%):
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) -pie $(HARDENING_LDFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 

@@ -12,11 +12,12 @@ strip --strip-debug "$tree"/usr/bin/*
 # The programs are not stripped further, so that a profile of the tracer itself has names.
 gzip -9n "$tree"/usr/share/man/man8/*
 echo 'Source: tracewell' >debian/control
-depends=$(dpkg-shlibdeps -O "$tree"/usr/bin/*)
+depends=$(dpkg-shlibdeps -O "$tree"/usr/bin/tracewell)
 
 # libbpf-tools has the same names in /usr/sbin, which comes first in root's PATH.
 for path in "$tree"/usr/bin/*; do
 	tool=${path##*/}
+	[ "$tool" != tracewell ] || continue
 	ln -s "$tool" "$path-tracewell"
 	ln -s "$tool" "$tree/usr/share/bash-completion/completions/$tool-tracewell"
 	ln -s "$tool.8.gz" "$tree/usr/share/man/man8/$tool-tracewell.8.gz"

@@ -1,39 +1,50 @@
-# `make install`, `make uninstall` and `make deb`.
+# `make install`, `make uninstall`, `make man` and `make deb`.
 PREFIX ?= /usr/local
 BIN_DIR = $(DESTDIR)$(PREFIX)/bin
 MAN_DIR = $(DESTDIR)$(PREFIX)/share/man/man8
 BASH_DIR = $(DESTDIR)$(PREFIX)/share/bash-completion/completions
 ZSH_DIR ?= $(DESTDIR)$(PREFIX)/share/zsh/site-functions
+# The folder to install from, and a program that can run here to print the help and completions.
+PROGRAMS := $(BUILD)/bin
+NATIVE_PROGRAM := $(BUILD)/bin/tracewell
 
-MAN_PAGES := $(wildcard $(TOOLS:%=docs/man/%.8))
-BASH_COMPLETIONS := $(TOOLS:%=$(BUILD)/completions/bash/%)
-ZSH_COMPLETIONS := $(TOOLS:%=$(BUILD)/completions/zsh/_%)
+MAN_PAGES := $(patsubst docs/%,$(BUILD)/%,$(wildcard $(COMMANDS:%=docs/man/%.8)))
+BASH_COMPLETIONS := $(COMMANDS:%=$(BUILD)/completions/bash/%)
+ZSH_COMPLETIONS := $(COMMANDS:%=$(BUILD)/completions/zsh/_%)
+RUN_COMMAND = $(NATIVE_PROGRAM) $(filter-out tracewell,$*)
 
-$(BUILD)/completions/bash/%: $(BUILD)/bin/%
+$(BUILD)/man/%.8: mk/man.awk docs/man/options.roff docs/man/%.8 $(NATIVE_PROGRAM)
 	$(call say,GEN)
-	$(Q)$< --emit-completion bash >$@
+	$(Q)$(RUN_COMMAND) --help | awk -f $< - docs/man/options.roff docs/man/$*.8 >$@
 
-$(BUILD)/completions/zsh/_%: $(BUILD)/bin/%
+$(BUILD)/completions/bash/%: $(NATIVE_PROGRAM)
 	$(call say,GEN)
-	$(Q)$< --emit-completion zsh >$@
+	$(Q)$(RUN_COMMAND) --emit-completion bash >$@
 
-.PHONY: completions install uninstall deb
+$(BUILD)/completions/zsh/_%: $(NATIVE_PROGRAM)
+	$(call say,GEN)
+	$(Q)$(RUN_COMMAND) --emit-completion zsh >$@
+
+.PHONY: man completions install uninstall deb
+man: $(MAN_PAGES)
 completions: $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS)
 
-install: all completions
-	install -D -m755 -t '$(BIN_DIR)' $(TOOLS:%=$(BUILD)/bin/%)
+install: $(COMMANDS:%=$(PROGRAMS)/%) man completions
+	umask 022 && mkdir -p '$(BIN_DIR)'
+	cp --preserve=links --remove-destination $(COMMANDS:%=$(PROGRAMS)/%) '$(BIN_DIR)'
+	cd '$(BIN_DIR)' && chmod 755 $(COMMANDS)
 	install -D -m644 -t '$(MAN_DIR)' $(MAN_PAGES)
 	install -D -m644 -t '$(BASH_DIR)' $(BASH_COMPLETIONS)
 	install -D -m644 -t '$(ZSH_DIR)' $(ZSH_COMPLETIONS)
 
 uninstall:
-	$(Q)for tool in $(TOOLS); do \
-		rm -fv '$(BIN_DIR)'/$$tool '$(MAN_DIR)'/$$tool.8 '$(BASH_DIR)'/$$tool \
-			'$(ZSH_DIR)'/_$$tool || exit; \
+	$(Q)for name in $(COMMANDS); do \
+		rm -fv '$(BIN_DIR)'/$$name '$(MAN_DIR)'/$$name.8 '$(BASH_DIR)'/$$name \
+			'$(ZSH_DIR)'/_$$name || exit; \
 	done
 
 DEB_TREE := $(BUILD)/deb/debian/tracewell
-deb: all completions
+deb: $(COMMANDS:%=$(PROGRAMS)/%) man completions
 	$(Q)rm -rf $(BUILD)/deb
 	$(Q)$(MAKE) -s install DESTDIR=$(DEB_TREE) PREFIX=/usr \
 		ZSH_DIR=$(DEB_TREE)/usr/share/zsh/vendor-completions

@@ -16,5 +16,5 @@ test-runtimes-host: all workloads $(RUNTIME_RELEASES:%=$(RUNTIMES_DIR)/%/conda-m
 	@TRACEWELL_RUNTIMES=$(abspath $(RUNTIMES_DIR)) $(RUN_TESTS) pytest $(RUNTIME_TESTS)
 
 test-runtimes-arm64:
-	@FOREIGN_PACKAGES=openjdk-17-jre-headless $(MAKE) pytest GUEST=6.12-arm64 \
+	@FOREIGN_PACKAGES=default-jre-headless $(MAKE) pytest GUEST=6.12-arm64 \
 		T='$(RUNTIME_TESTS) -k "running and (c1 or threads)"'

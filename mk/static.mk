@@ -1,4 +1,4 @@
-# `make static`: the same objects, linked so that they need no library on the target host.
+# `make static`: the same objects, linked into one file that needs no library on the target host.
 STATIC_TOOLS := $(TOOLS:%=$(BUILD)/static/%)
 # A static tool never calls dlopen(). Leaving it out spares a warning at every link.
 STATIC_LDFLAGS := -static-pie -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
@@ -6,8 +6,9 @@ STATIC_LDFLAGS := -static-pie -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 .PHONY: static
 static: $(STATIC_TOOLS)
 
+# Hard links: rsync or tar would copy only the name of a symbolic one, and setcap refuses it.
 $(STATIC_TOOLS): $(BUILD)/static/tracewell
-	$(Q)ln -sf tracewell $@
+	$(Q)ln -f $< $@
 
 $(BUILD)/static/tracewell: $(PROGRAM_PARTS)
 	$(call say,STATIC)

@@ -4,25 +4,74 @@
 #include <string.h>
 
 #include "libtrace/cli/cli.h"
+#include "libtrace/cli/completion.h"
 
-/* The build defines EACH_TOOL from the files of this folder. */
-#define TOOL(name) extern const struct cli name##_tool;
-EACH_TOOL
+/* The build lists the files of this folder, with their questions from the README. */
+#define TOOL(name, question) extern const struct cli name##_tool;
+#include "each_tool.h"
 #undef TOOL
 
 static const struct tool {
-	char *name;
+	const char *name;
+	const char *question; /* or NULL */
 	const struct cli *cli;
 } tools[] = {
-#define TOOL(name) { #name, &name##_tool },
-	EACH_TOOL
+#define TOOL(name, question) { #name, question, &name##_tool },
+#include "each_tool.h"
 #undef TOOL
 };
 
-static const struct tool *find_tool(const char *name)
+static bool wants_help;
+static enum shell shell = SHELL_NONE;
+
+static void list_tools(void)
+{
+	puts("usage: tracewell TOOL [ARGUMENT...]\n\n"
+	     "Small Linux tracing tools. Each has --help and a man page.\n\n"
+	     "Tools (on a slow host, start with the first two):");
+	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
+		printf("  %-12s %s\n", tools[i].name, tools[i].question ?: tools[i].cli->summary);
+	puts("\nGeneral:\n"
+	     "  -V, --version                print the version\n"
+	     "  -h, --help                   print this help");
+}
+
+static int run(void)
+{
+	struct completion_tool all[ARRAY_SIZE(tools) + 1] = {};
+
+	if (wants_help || shell == SHELL_NONE) {
+		list_tools();
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
+		all[i] = (struct completion_tool){ tools[i].name, tools[i].cli };
+	completion__print_program(shell, all, stdout);
+	return 0;
+}
+
+static const char *refuse_tool(const struct cli_option *row, const char *value)
+{
+	return "one that --help lists, as the first argument";
+}
+
+static const struct cli program = {
+	.options =
+		(const struct cli_option[]){
+			CLI_POSITIONAL("TOOL", refuse_tool, NULL, NULL),
+			CLI_FLAG('h', "help", &wants_help, NULL, .alias = "usage"),
+			CLI_WORD(0, "emit-completion", "SHELL", &shell, shell_names, NULL),
+			{},
+		},
+	.run = run,
+};
+
+static const struct tool *find_tool(const char *name, const char *suffix)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
-		if (strcmp(name, tools[i].name) == 0)
+		size_t length = strlen(tools[i].name);
+
+		if (strncmp(name, tools[i].name, length) == 0 && strcmp(name + length, suffix) == 0)
 			return &tools[i];
 	}
 	return NULL;
@@ -30,17 +79,13 @@ static const struct tool *find_tool(const char *name)
 
 int main(int argc, char **argv)
 {
-	const struct tool *tool = find_tool(program_invocation_short_name);
+	const char *own_name = program_invocation_short_name;
+	const struct tool *tool = find_tool(own_name, "") ?: find_tool(own_name, TOOL_ALIAS_SUFFIX);
 
-	if (!tool && argc > 1) {
-		tool = find_tool(*++argv);
-		argc--;
-	}
-	if (!tool) {
-		for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
-			printf("%-12s %s\n", tools[i].name, tools[i].cli->summary);
-		return 2;
-	}
-	program_invocation_short_name = tool->name;
-	return cli__main(tool->cli, argc, argv);
+	if (tool)
+		return cli__main(tool->name, tool->cli, argc, argv);
+	tool = argc > 1 ? find_tool(argv[1], "") : NULL;
+	if (tool)
+		return cli__main(tool->name, tool->cli, argc - 1, argv + 1);
+	return cli__main("tracewell", &program, argc, argv);
 }

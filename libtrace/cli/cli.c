@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
@@ -14,18 +15,12 @@
 #include "libtrace/cli/given.h"
 #include "libtrace/cli/help.h"
 
-#define MAX_ROWS 96
 /* getopt_long() returns this plus the row's index for a long option, and 1 for a positional. */
 #define LONG_OPTION_BASE 256
 #define POSITIONAL 1
 
 static bool wants_help, wants_version;
-static enum {
-	SHELL_NONE = -1,
-	SHELL_BASH,
-	SHELL_ZSH
-} completion_shell;
-static const char *const shell_names[] = { "bash", "zsh", NULL };
+static enum shell completion_shell;
 
 const struct cli_option cli_common_options[] = {
 	CLI_FLAG('v', "verbose", &log_verbose, "diagnostics on stderr"),
@@ -36,11 +31,11 @@ const struct cli_option cli_common_options[] = {
 };
 
 struct parser {
-	struct cli_option rows[MAX_ROWS + 1];
-	bool given[MAX_ROWS];
+	struct cli_option rows[CLI_MAX_ROWS + 1];
+	bool given[CLI_MAX_ROWS];
 	size_t count;
-	char letters[2 * MAX_ROWS + 3];
-	struct option names[2 * MAX_ROWS + 1];
+	char letters[2 * CLI_MAX_ROWS + 3];
+	struct option names[2 * CLI_MAX_ROWS + 1];
 };
 
 int cli__usage_error(const char *format, ...)
@@ -54,21 +49,28 @@ int cli__usage_error(const char *format, ...)
 	return log_error(CLI_BAD_USAGE, "%s", line);
 }
 
-static struct cli_option *row_of_letter(struct parser *parser, int letter)
+static const struct cli_option *row_of_letter(const struct cli_option *rows, int letter)
 {
-	for (struct cli_option *row = parser->rows; letter && row->role; row++) {
+	for (const struct cli_option *row = rows; letter && row->role; row++) {
 		if (row->letter == letter)
 			return row;
 	}
 	return NULL;
 }
 
-static void add_rows(struct parser *parser, const struct cli_option *rows)
+size_t cli__gather_rows(const struct cli *cli, struct cli_option all[static CLI_MAX_ROWS + 1])
 {
-	for (; rows->role && parser->count < MAX_ROWS; rows++) {
-		if (!row_of_letter(parser, rows->letter))
-			parser->rows[parser->count++] = *rows;
+	const struct cli_option *tables[] = { cli->options, cli_common_options };
+	size_t count = 0;
+
+	memset(all, 0, (CLI_MAX_ROWS + 1) * sizeof(*all));
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		for (const struct cli_option *row = tables[i]; row->role; row++) {
+			if (count < CLI_MAX_ROWS && !row_of_letter(all, row->letter))
+				all[count++] = *row;
+		}
 	}
+	return count;
 }
 
 static void build_getopt_tables(struct parser *parser)
@@ -166,22 +168,21 @@ static int apply_code(struct parser *parser, int code, const char *argument)
 	if (code >= LONG_OPTION_BASE)
 		return apply(parser, &parser->rows[code - LONG_OPTION_BASE], optarg);
 	if (code != '?')
-		return apply(parser, row_of_letter(parser, code), optarg);
+		return apply(parser, row_of_letter(parser->rows, code), optarg);
 	if (optopt >= LONG_OPTION_BASE)
 		return cli__usage_error("'%s' takes no value; see --help", argument);
 	if (!optopt)
 		return cli__usage_error("unknown or ambiguous option '%s'; see --help", argument);
 	if (optopt != '?')
 		return cli__usage_error("unknown option '-%c'; see --help", optopt);
-	wants_help = true;
-	return 0;
+	return apply(parser, row_of_letter(parser->rows, 'h'), NULL);
 }
 
 /* BCC's tools differ in whether the duration is -d or -D, and have another use for the other. */
 static int check_duration_letter(struct parser *parser, int letter, const char *next)
 {
-	const struct cli_option *flag = row_of_letter(parser, letter);
-	const struct cli_option *twin = row_of_letter(parser, letter ^ ('a' ^ 'A'));
+	const struct cli_option *flag = row_of_letter(parser->rows, letter);
+	const struct cli_option *twin = row_of_letter(parser->rows, letter ^ ('a' ^ 'A'));
 	uint64_t ns;
 
 	if (!flag || flag->value || !twin || !twin->name || strcmp(twin->name, "duration") != 0 ||
@@ -229,8 +230,7 @@ enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv)
 
 	wants_help = wants_version = false;
 	completion_shell = SHELL_NONE;
-	add_rows(&parser, cli->options);
-	add_rows(&parser, cli_common_options);
+	parser.count = cli__gather_rows(cli, parser.rows);
 	build_getopt_tables(&parser);
 	if (parse_arguments(&parser, argc, argv))
 		return CLI_FAILED;
@@ -238,10 +238,8 @@ enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv)
 		help__print(cli, parser.rows, stdout);
 	else if (wants_version)
 		printf("%s (Tracewell) %s\n", program_invocation_short_name, TRACEWELL_VERSION);
-	else if (completion_shell == SHELL_BASH)
-		completion__print_bash(program_invocation_short_name, parser.rows, stdout);
-	else if (completion_shell == SHELL_ZSH)
-		completion__print_zsh(program_invocation_short_name, parser.rows, stdout);
+	else if (completion_shell != SHELL_NONE)
+		completion__print(completion_shell, program_invocation_short_name, cli, stdout);
 	else
 		return check_required(&parser) ? CLI_FAILED : CLI_RUN;
 	return CLI_DONE;
@@ -256,8 +254,10 @@ static void occupy_standard_streams(void)
 	}
 }
 
-int cli__main(const struct cli *cli, int argc, char **argv)
+int cli__main(const char *name, const struct cli *cli, int argc, char **argv)
 {
+	program_invocation_short_name = (char *)name;
+	prctl(PR_SET_NAME, name);
 	occupy_standard_streams();
 	/* Both then come back from write() as errors. */
 	signal(SIGPIPE, SIG_IGN);

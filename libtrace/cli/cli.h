@@ -107,6 +107,11 @@ cli_setter cli__set_flag, cli__set_choice, cli__set_word, cli__set_range, cli__s
 /* The rows that every tool has: -h, -V and, unless the tool takes the letter, -v. */
 extern const struct cli_option cli_common_options[];
 
+#define CLI_MAX_ROWS 96
+
+/* The tool's rows, then the common ones, then {}. Returns how many come before that. */
+size_t cli__gather_rows(const struct cli *cli, struct cli_option all[static CLI_MAX_ROWS + 1]);
+
 enum cli_outcome {
 	CLI_RUN,
 	CLI_DONE, /* the help, the version or a completion script was printed */
@@ -116,7 +121,7 @@ enum cli_outcome {
 /* Fills the rows' destinations, which may point into argv. Reports a mistake in one line. */
 enum cli_outcome cli__parse(const struct cli *cli, int argc, char **argv);
 
-/* Parses, runs the tool, and returns the exit status. */
-int cli__main(const struct cli *cli, int argc, char **argv);
+/* Takes the name for its output and its process, parses, runs the tool, and returns the status. */
+int cli__main(const char *name, const struct cli *cli, int argc, char **argv);
 
 int cli__usage_error(const char *format, ...) PRINTF_LIKE(1);

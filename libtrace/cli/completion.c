@@ -4,8 +4,7 @@
 
 #include "libtrace/base/text.h"
 
-/* Debian's package also installs each tool under this longer name. */
-#define SUFFIX "-tracewell"
+const char *const shell_names[] = { "bash", "zsh", NULL };
 
 struct spellings {
 	char texts[3][64];
@@ -61,7 +60,7 @@ static void print_bash_value(const struct cli_option *row, FILE *out)
 }
 
 /* An empty reply falls back on file names, unless that is turned off. */
-void completion__print_bash(const char *tool, const struct cli_option *rows, FILE *out)
+static void print_bash(const char *tool, const struct cli_option *rows, FILE *out)
 {
 	fprintf(out, "_tracewell_%s()\n{\n\tlocal words='", tool);
 	for (const struct cli_option *row = rows; row->role; row++) {
@@ -80,7 +79,7 @@ void completion__print_bash(const char *tool, const struct cli_option *rows, FIL
 		"\tcompopt +o default 2>/dev/null\n"
 		"\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n"
 		"}\n"
-		"complete -o default -F _tracewell_%s %s %s" SUFFIX "\n",
+		"complete -o default -F _tracewell_%s %s %s" TOOL_ALIAS_SUFFIX "\n",
 		tool, tool, tool);
 }
 
@@ -124,10 +123,10 @@ static void print_zsh_option(const struct cli_option *row, const char *spelling,
 	fputc('\'', out);
 }
 
-void completion__print_zsh(const char *tool, const struct cli_option *rows, FILE *out)
+static void print_zsh(const char *tool, const struct cli_option *rows, FILE *out)
 {
 	fprintf(out,
-		"#compdef %s %s" SUFFIX "\n"
+		"#compdef %s %s" TOOL_ALIAS_SUFFIX "\n"
 		"local dashes=${words[(i)--]}\n"
 		"if ((dashes < CURRENT)); then\n"
 		"\tshift $dashes words\n"
@@ -146,4 +145,50 @@ void completion__print_zsh(const char *tool, const struct cli_option *rows, FILE
 			fputs(" \\\n\t'*:file:_files'", out);
 	}
 	fputc('\n', out);
+}
+
+void completion__print(enum shell shell, const char *tool, const struct cli *cli, FILE *out)
+{
+	struct cli_option rows[CLI_MAX_ROWS + 1];
+
+	cli__gather_rows(cli, rows);
+	(shell == SHELL_BASH ? print_bash : print_zsh)(tool, rows, out);
+}
+
+static const char *const dispatchers[] = {
+	[SHELL_BASH] = "\tif ((COMP_CWORD == 1)); then\n"
+		       "\t\tcompopt +o default 2>/dev/null\n"
+		       "\t\tmapfile -t COMPREPLY < <(compgen -W \"$names\" -- \"$2\")\n"
+		       "\telif declare -F \"_tracewell_${COMP_WORDS[1]}\" >/dev/null; then\n"
+		       "\t\t\"_tracewell_${COMP_WORDS[1]}\" \"$@\"\n"
+		       "\tfi\n"
+		       "}\n"
+		       "complete -o default -F _tracewell tracewell\n",
+	[SHELL_ZSH] = "\tif ((CURRENT == 2)); then\n"
+		      "\t\tcompadd -- $=names\n"
+		      "\telif whence \"_tracewell_$words[2]\" >/dev/null; then\n"
+		      "\t\tshift words\n"
+		      "\t\t((CURRENT--))\n"
+		      "\t\t\"_tracewell_$words[1]\"\n"
+		      "\tfi\n"
+		      "}\n"
+		      "_tracewell \"$@\"\n",
+};
+
+void completion__print_program(enum shell shell, const struct completion_tool *tools, FILE *out)
+{
+	if (shell == SHELL_ZSH)
+		fputs("#compdef tracewell\n", out);
+	for (const struct completion_tool *tool = tools; tool->name; tool++) {
+		/* A tool's script for zsh is the body of a function. */
+		if (shell == SHELL_ZSH)
+			fprintf(out, "_tracewell_%s()\n{\n", tool->name);
+		completion__print(shell, tool->name, tool->cli, out);
+		if (shell == SHELL_ZSH)
+			fputs("}\n", out);
+	}
+	fputs("_tracewell()\n{\n\tlocal names='--help --version", out);
+	for (const struct completion_tool *tool = tools; tool->name; tool++)
+		fprintf(out, " %s", tool->name);
+	fprintf(out, "'\n\n%s", dispatchers[shell]);
 }

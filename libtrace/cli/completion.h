@@ -5,5 +5,22 @@
 
 #include "libtrace/cli/cli.h"
 
-void completion__print_bash(const char *tool, const struct cli_option *rows, FILE *out);
-void completion__print_zsh(const char *tool, const struct cli_option *rows, FILE *out);
+/* Debian's package also installs each tool under this longer name. */
+#define TOOL_ALIAS_SUFFIX "-tracewell"
+
+enum shell {
+	SHELL_NONE = -1,
+	SHELL_BASH,
+	SHELL_ZSH
+};
+
+extern const char *const shell_names[];
+
+struct completion_tool {
+	const char *name;
+	const struct cli *cli;
+};
+
+void completion__print(enum shell shell, const char *tool, const struct cli *cli, FILE *out);
+/* For `tracewell TOOL ...`. The list ends with {}. */
+void completion__print_program(enum shell shell, const struct completion_tool *tools, FILE *out);

@@ -27,7 +27,7 @@ COMMANDS = {
 }
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", ["tracewell", *TOOLS])
 def test_the_help(tool):
     assert_is_golden(f"help/{tool}.txt", run(tool, "--help").stdout)
 

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from harness import BUILD, ROOT, TOOLS, need, parse_folded, sh, weight, workload
+from harness import BUILD, ROOT, TOOLS, json_lines, need, parse_folded, sh, weight, workload
 
 pytestmark = [pytest.mark.host_only, pytest.mark.timeout(600)]
-MAN_PAGES = {page.name for page in (ROOT / "docs/man").iterdir()}
+MAN_PAGES = {page.name for page in (ROOT / "docs/man").glob("*.8")}
 
 
 def files_under(folder):
@@ -54,6 +54,7 @@ def made(tmp_path_factory):
     make("install", f"DESTDIR={folder}/with space")
     (folder / "with space/usr/local/bin/stranger").touch()
     make("uninstall", f"DESTDIR={folder}/with space")
+    make("install", f"PREFIX={folder}/static", "PROGRAMS=build/static")
     make("deb")
     shutil.move(next(clone.glob("build/*.deb")), folder / "tracewell.deb")
     assert sh("git", "status", "--porcelain", cwd=clone).stdout == ""
@@ -64,9 +65,14 @@ def made(tmp_path_factory):
 def test_make_install(made):
     for_each_tool = ("bin/", "share/bash-completion/completions/", "share/zsh/site-functions/_")
     assert files_under(made / "prefix") == {
-        *(start + tool for start in for_each_tool for tool in TOOLS),
+        *(start + tool for start in for_each_tool for tool in ("tracewell", *TOOLS)),
         *(f"share/man/man8/{page}" for page in MAN_PAGES)}
     assert_does_the_main_job(made / "prefix/bin/offcputime")
+
+
+def test_the_static_file_is_installed_once(made):
+    assert files_under(made / "static") == files_under(made / "prefix")
+    assert len({file.stat().st_ino for file in (made / "static/bin").iterdir()}) == 1
 
 
 def test_uninstall_removes_our_files_only(made):
@@ -99,6 +105,20 @@ def test_a_static_binary_needs_no_loader(tmp_path):
     for tool in TOOLS:
         assert "INTERP" not in sh("readelf", "-l", BUILD / "static" / tool).stdout
     assert_does_the_main_job(shutil.copy(BUILD / "static/offcputime", tmp_path))
+
+
+@pytest.mark.parametrize("file, name, words", [
+    ("bin/runqlat", "other", []), ("static/tracewell", "runqlat-tracewell", []),
+    ("static/tracewell", "other", ["runqlat"])])
+def test_a_tools_name_does_not_depend_on_its_files(file, name, words, tmp_path):
+    copy = shutil.copy(BUILD / file, tmp_path / name)
+    result = sh(copy, *words, "-j", "--", "sh", "-c", "cat /proc/$PPID/comm")
+    assert (json_lines(result.stdout)[0]["tool"], result.stderr) == ("runqlat", "runqlat\n")
+
+
+def test_only_the_x86_decoder_is_relocated_at_start():
+    # Capstone's other decoders would add 70,000.
+    assert sh("readelf", "-rW", BUILD / "static/tracewell").stdout.count("_RELATIVE") < 20000
 
 
 def test_the_demo():

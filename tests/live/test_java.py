@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ARCH, BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, wait_until,
-                     weight)
+from harness import BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, wait_until, weight
 from harness.procfs import child_of, let_run, wait_until_asleep
 from harness.runtimes import installed, release_of
 
-DEBIAN_JAVA = f"/usr/lib/jvm/java-17-openjdk-{'amd64' if ARCH == 'x86_64' else 'arm64'}/bin/java"
+DEBIAN_JAVA = os.path.realpath("/usr/lib/jvm/default-java/bin/java")
 MODES = {"interpreted": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1"], "default": []}
 EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 CHAIN = tuple(f"JavaTour.{name}" for name in ("spin", "outer", "middle", "inner"))
