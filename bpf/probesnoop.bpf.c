@@ -3,11 +3,11 @@
 
 static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 {
-	struct probe_event *event = event_reserve();
+	struct probe_event *event = event_reserve(event_size());
 
 	if (event) {
 		event_fill(event, hit);
-		event_submit(event);
+		event_submit(event, event_size());
 	} else {
 		event_drop();
 	}

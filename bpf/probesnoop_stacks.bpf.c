@@ -6,7 +6,7 @@
 
 static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 {
-	struct probe_event *event = event_reserve();
+	struct probe_event *event = event_reserve(event_size());
 	u32 is_filled = true;
 
 	if (!event) {
@@ -29,5 +29,5 @@ static __always_inline void submit_with_stacks(void *ctx, u64 token, bool is_ker
 		!stack_take(ctx, &ids, is_kernel_entry ? STACK_FROM_ENTRY : STACK_FROM_PROBE);
 	event->kernel_stack = ids.kernel;
 	event->user_stack = ids.user;
-	event_submit(event);
+	event_submit(event, event_size());
 }

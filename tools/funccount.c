@@ -1,12 +1,48 @@
 /* funccount: how often functions, tracepoints and USDT probes are hit. */
-#include "libtrace/probe/count_report.h"
+#include <inttypes.h>
+#include <string.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
+#include "libtrace/io/json.h"
+#include "libtrace/io/timestamp.h"
+#include "libtrace/kern/maps.h"
+#include "libtrace/probe/probes.h"
+#include "libtrace/sys/host.h"
 
 #include "funccount.skel.h"
+
+static int write_text(struct output *output, const void *data);
+static int write_json(struct output *output, const void *data);
+
+static const struct writer writers[] = {
+	{ FORMAT_TEXT, .write = write_text },
+	{ FORMAT_JSON, .write = write_json },
+	{},
+};
 
 static struct {
 	struct session_options session;
 	struct probe_options probes;
-} opt = { .session.output.formats = FORMAT_BIT(FORMAT_JSON) };
+} opt = { .session.output.writers = writers };
+
+struct row {
+	const char *name;
+	uint64_t count;
+};
+
+struct report {
+	struct session_window window;
+	VEC(struct row) rows;
+};
+
+struct counts {
+	struct session *session;
+	const struct probe_plan *plan;
+	const struct bpf_map *map;
+	uint64_t reported[]; /* by function */
+};
 
 static const struct cli_option options[] = {
 	ARG_PROBE(&opt.probes, &opt.session),
@@ -24,19 +60,97 @@ static const struct cli_option options[] = {
 	{},
 };
 
+static int write_text(struct output *output, const void *data)
+{
+	const struct report *report = data;
+	FILE *out = output__stream(output);
+
+	timestamp__begin_report(report->window.end_ns, opt.session.schedule.timestamp, out);
+	fprintf(out, "%-36s %8s\n", "FUNC", "COUNT");
+	VEC_FOR_EACH(&report->rows, row) {
+		OWNED_MEM char *name = mem__strdup(row->name);
+
+		text__make_printable(name);
+		fprintf(out, "%-36s %8" PRIu64 "\n", name, row->count);
+	}
+	return 0;
+}
+
+static int write_json(struct output *output, const void *data)
+{
+	const struct report *report = data;
+	struct json json = JSON_TO(output__stream(output));
+
+	json__begin_line(&json, "funccount", host__name());
+	json__span(&json, report->window.start_ns, report->window.end_ns);
+	json__begin_array(&json, "counts");
+	VEC_FOR_EACH(&report->rows, row) {
+		json__begin_object(&json, NULL);
+		json__string(&json, "probe", row->name);
+		json__u64(&json, "count", row->count);
+		json__end_object(&json);
+	}
+	json__end_array(&json);
+	json__end_line(&json);
+	return 0;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return COMPARE(a->count, b->count) ?: strcmp(a->name, b->name);
+}
+
+/* The kernel's counters only grow, so nothing is lost between two reports. */
+static int on_report(void *self)
+{
+	struct counts *counts = self;
+	struct outputs *outputs = session__outputs(counts->session);
+	struct report report = { .window = session__window(counts->session) };
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < counts->plan->functions.count; i++) {
+		uint64_t hits = maps__sum_counter(counts->map, i);
+
+		if (hits > counts->reported[i])
+			VEC_PUSH(&report.rows, (struct row){ counts->plan->functions.items[i],
+							     hits - counts->reported[i] });
+		total += counts->reported[i] = hits;
+	}
+	VEC_SORT(&report.rows, compare_rows);
+
+	int err = outputs__write(outputs, &report) ?: outputs__flush(outputs);
+
+	VEC_DONE(&report.rows);
+	if (!err && !total && session__is_last_report(counts->session))
+		log_note("no events were seen");
+	return err;
+}
+
 static int run(void)
 {
-	OWNED(probes) *probes = NULL;
-	int err = probes__new(&opt.probes, &opt.session, &probes);
+	static const struct part part = { .report = on_report, .free = free };
+	OWNED(probe_plan) *plan = NULL;
+	int err = probe_plan__new(&opt.probes, &opt.session.targets, &plan);
 
 	if (err)
 		return err;
 
 	OWNED(session) *session = session__new(&opt.session);
 	struct funccount_bpf *skel = session ? SESSION_OPEN(session, funccount_bpf) : NULL;
+	struct probes *probes = skel ? probes__new(session, PROBES_BPF(skel), plan) : NULL;
 
-	return skel ? probes__join(probes, session, skel->obj) ?: count_report__run(probes)
-		    : -errno;
+	if (!probes)
+		return -errno;
+
+	struct counts *counts =
+		mem__alloc(1, sizeof(*counts) + plan->function_room * sizeof(*counts->reported));
+
+	*counts = (struct counts){ session, plan, skel->maps.probe_counts };
+	bpf_map__set_max_entries(skel->maps.probe_counts, plan->function_room);
+	session__own(session, &part, counts);
+	return probes__run(probes);
 }
 
 const struct cli funccount_tool = {

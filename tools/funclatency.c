@@ -3,12 +3,10 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/parse.h"
-#include "libtrace/probe/event_report.h"
-#include "libtrace/probe/latency_report.h"
+#include "libtrace/hist/histograms.h"
+#include "tools/probesnoop.h"
 
 #include "funclatency.skel.h"
-#include "probesnoop.skel.h"
-#include "probesnoop_stacks.skel.h"
 
 static struct {
 	struct session_options session;
@@ -74,33 +72,99 @@ static int check_options(void)
 	return 0;
 }
 
+struct grouping {
+	const struct probe_plan *plan;
+	bool by_function, by_process;
+};
+
+/* Stored histograms say what they timed, so that histmerge can tell them apart. */
+static void describe(struct labels *labels, struct pool *strings, const char *name,
+		     const char *function)
+{
+	labels__add(labels, strings, name, function);
+	if (opt.probes.until)
+		labels__add(labels, strings, "until", opt.probes.until);
+	if (opt.probes.where)
+		labels__add(labels, strings, "where", opt.probes.where);
+}
+
+static void label(uint64_t id, const char *name, struct pool *strings, struct snapshot *snapshot,
+		  void *context)
+{
+	const struct grouping *grouping = context;
+	const char *function = grouping->by_function ? grouping->plan->functions.items[id >> 32]
+						     : opt.probes.pattern;
+	OWNED_MEM char *group = grouping->by_process
+					? mem__printf("%s [%u]", function, (uint32_t)id)
+					: mem__strdup(function);
+	OWNED_MEM char *title = mem__printf("Function = %s", group);
+
+	snapshot->title = pool__string(strings, grouping->by_function ? title : "");
+	describe(&snapshot->group, strings, "function", group);
+}
+
+static int run_histograms(struct session *session, struct probe_plan *plan)
+{
+	static struct pool strings;
+	struct funclatency_bpf *skel = SESSION_OPEN(session, funclatency_bpf);
+	struct probes *probes = skel ? probes__new(session, PROBES_BPF(skel), plan) : NULL;
+	struct grouping grouping = { .plan = plan };
+	struct labels watched = {};
+	bool is_stored = false;
+
+	if (!probes)
+		return -errno;
+	describe(&watched, &strings, opt.by_function ? "pattern" : "function", opt.probes.pattern);
+	VEC_FOR_EACH(&session__outputs(session)->all, output) {
+		is_stored |= output__format(*output) != FORMAT_TEXT;
+		/* A pattern's functions share its observed time, which has none of their labels. */
+		for (size_t i = 0; opt.by_function && i < watched.count; i++)
+			output__add_filter(*output, watched.items[i].name, watched.items[i].value);
+	}
+	/* BCC splits a user function's text by process, unless it is given one. */
+	grouping.by_process =
+		!is_stored && plan->points->spec.kind == PROBE_USER && !plan->config.filters_tasks;
+	grouping.by_function = opt.by_function || grouping.by_process;
+	skel->rodata->by_process = grouping.by_process;
+	skel->rodata->by_function = grouping.by_function;
+	probes->reported_losses = 1U << LOSS_UNPAIRED;
+
+	bool is_large = grouping.by_process || (opt.by_function && plan->functions.count > 32);
+	struct hist_tool tool = {
+		.name = "funclatency",
+		.variant = opt.probes.on_cpu_only ? "oncpu" : NULL,
+		.watched = watched,
+		.scale = is_large			? HIST_MANY_GROUPS
+			 : opt.by_function || is_stored ? HIST_FEW_GROUPS
+							: HIST_ONE_GROUP,
+		.label = label,
+		.context = &grouping,
+	};
+
+	histograms__new(session, HIST_BPF(skel), &tool, &opt.hist);
+	return probes__run(probes);
+}
+
 static int run(void)
 {
-	OWNED(probes) *probes = NULL;
+	OWNED(probe_plan) *plan = NULL;
 
 	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 	opt.probes.skips_tracer = opt.lists_calls;
 	if (opt.lists_calls)
-		opt.session.output.formats = FORMAT_BIT(FORMAT_JSON),
-		opt.session.output.writers = NULL;
+		opt.session.output.writers = event_writers;
 
-	int err = check_options() ?: probes__new(&opt.probes, &opt.session, &probes);
+	int err = check_options() ?: probe_plan__new(&opt.probes, &opt.session.targets, &plan);
 
 	if (err)
 		return err;
 
 	OWNED(session) *session = session__new(&opt.session);
-	struct funclatency_bpf *skel = NULL;
 
-	if (!session ||
-	    !(!opt.lists_calls		? (void *)(skel = SESSION_OPEN(session, funclatency_bpf))
-	      : opt.probes.takes_stacks ? (void *)SESSION_OPEN(session, probesnoop_stacks_bpf)
-					: (void *)SESSION_OPEN(session, probesnoop_bpf)))
+	if (!session)
 		return -errno;
-	if (opt.lists_calls)
-		return event_report__run(probes, session, session__object(session, 0), &opt.stacks);
-	return latency_report__run(probes, session, skel->obj, HIST_BPF(skel), &opt.hist,
-				   opt.by_function);
+	return opt.lists_calls ? probesnoop__trace(session, plan, &opt.stacks)
+			       : run_histograms(session, plan);
 }
 
 const struct cli funclatency_tool = {

@@ -1,5 +1,8 @@
 /* probesnoop: a line for each hit of a function, tracepoint or USDT probe. */
-#include "libtrace/probe/event_report.h"
+#include "tools/probesnoop.h"
+
+#include "libtrace/probe/cells.h"
+#include "libtrace/stacks/capture.h"
 
 #include "probesnoop.skel.h"
 #include "probesnoop_stacks.skel.h"
@@ -9,7 +12,7 @@ static struct {
 	struct probe_options probes;
 	struct stack_options stacks;
 } opt = {
-	.session.output.formats = FORMAT_BIT(FORMAT_JSON),
+	.session.output.writers = event_writers,
 	.probes = { .shows_all_columns = true, .skips_tracer = true },
 };
 
@@ -23,31 +26,96 @@ static const struct cli_option options[] = {
 	CLI_HEADING("Output"),
 	OPT_DURATION('d', &opt.session.schedule),
 	OPTS_EVENT_STACKS(&opt.probes, &opt.stacks),
-	OPT_JSON(&opt.session.output),
-	OPTS_OUTPUT(&opt.session.output, "text or json"),
-	OPTS_TARGET(&opt.session.targets, 't', 0),
-	OPTS_SESSION(&opt.session),
+	OPTS_EVENT_TOOL(&opt.session, 't', 0),
 	{},
 };
 
+struct snoop {
+	struct events *events;
+	struct stack_capture *capture; /* or NULL */
+	struct task_stacks stacks;     /* of the event in hand */
+};
+
+static int on_event(void *context, const void *record, size_t size)
+{
+	struct snoop *snoop = context;
+	const struct probe_event *event = record;
+
+	if (snoop->capture)
+		snoop->stacks = stack_capture__find(snoop->capture, event->kernel_stack,
+						    event->user_stack, event->lacks_stack);
+	return events__print(snoop->events, event);
+}
+
+static int print_hits(struct session *session, struct events_bpf bpf, const struct probes *probes,
+		      struct stack_capture *capture)
+{
+	struct probe_plan *plan = probes->attacher->plan;
+	struct snoop snoop = { .capture = capture };
+	bool is_timed = plan->config.pairing, has_values = plan->config.column_count;
+	const struct column columns[] = {
+		COLUMN_OF_ROW("TIME", -15, NULL, cell__time_of_day, .decimals = 6),
+		COLUMN_PID("PID"),
+		COLUMN_TID("TID"),
+		COLUMN_COMM("COMM"),
+		COLUMN(struct probe_event, cpu, NULL, 0, "cpu", cell__unsigned),
+		COLUMN(struct probe_event, duration_ns, "LAT(ms)", 10, NULL, cell__milliseconds,
+		       .decimals = 3, .when = &is_timed),
+		COLUMN_OF_ROW("PROBE", 0, "probe", cell__probe_name, .context = plan),
+		COLUMN(struct probe_event, duration_ns, NULL, 0, "duration_ns", cell__unsigned,
+		       .when = &is_timed),
+		COLUMN_OF_ROW(has_values ? "ARGS" : NULL, 0, "args", cell__probe_values,
+			      .context = plan),
+		COLUMN_OF_ROW(NULL, 0, "stack", cell__probe_stack, .context = &snoop.stacks,
+			      .when = &plan->options->takes_stacks),
+		{},
+	};
+	struct events_plan stream = {
+		.columns = columns,
+		.banner = probes->banner,
+		.remedy = "narrow them with --where, or count them with funccount",
+		.handler = on_event,
+		.context = &snoop,
+		.leaves_summary = capture,
+	};
+
+	snoop.events = events__new(session, bpf, &stream);
+	return session__run(session, NULL);
+}
+
+int probesnoop__trace(struct session *session, struct probe_plan *plan,
+		      const struct stack_options *stacks)
+{
+	if (!plan->options->takes_stacks) {
+		struct probesnoop_bpf *skel = SESSION_OPEN(session, probesnoop_bpf);
+		struct probes *probes = skel ? probes__new(session, PROBES_BPF(skel), plan) : NULL;
+
+		return probes ? print_hits(session, EVENTS_BPF(skel), probes, NULL) : -errno;
+	}
+
+	struct probesnoop_stacks_bpf *skel = SESSION_OPEN(session, probesnoop_stacks_bpf);
+	struct probes *probes = skel ? probes__new(session, PROBES_BPF(skel), plan) : NULL;
+
+	if (!probes)
+		return -errno;
+	return print_hits(session, EVENTS_BPF(skel), probes,
+			  stack_capture__new(session, STACKS_BPF(skel), stacks));
+}
+
 static int run(void)
 {
-	OWNED(probes) *probes = NULL;
+	OWNED(probe_plan) *plan = NULL;
 
 	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 
-	int err = probes__new(&opt.probes, &opt.session, &probes);
+	int err = probe_plan__new(&opt.probes, &opt.session.targets, &plan);
 
 	if (err)
 		return err;
 
 	OWNED(session) *session = session__new(&opt.session);
 
-	if (!session ||
-	    !(opt.probes.takes_stacks ? (void *)SESSION_OPEN(session, probesnoop_stacks_bpf)
-				      : (void *)SESSION_OPEN(session, probesnoop_bpf)))
-		return -errno;
-	return event_report__run(probes, session, session__object(session, 0), &opt.stacks);
+	return session ? probesnoop__trace(session, plan, &opt.stacks) : -errno;
 }
 
 const struct cli probesnoop_tool = {

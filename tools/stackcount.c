@@ -1,9 +1,7 @@
 /* stackcount: the stacks that lead to a function, tracepoint or USDT probe. */
 #include "libtrace/base/log.h"
-#include "libtrace/io/timestamp.h"
-#include "libtrace/kern/loss.h"
 #include "libtrace/probe/probes.h"
-#include "libtrace/stacks/stack_report.h"
+#include "libtrace/stacks/report.h"
 
 #include "stackcount.skel.h"
 
@@ -37,7 +35,7 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static int check_plan(const struct probe_plan *plan, enum format format)
+static int check_plan(const struct probe_plan *plan)
 {
 	if (plan->config.text_columns)
 		return wanted_value__refuse(&plan->columns[0], "a string cannot be added up");
@@ -49,56 +47,39 @@ static int check_plan(const struct probe_plan *plan, enum format format)
 		return wanted_value__refuse(
 			&plan->columns[0],
 			"a failed int would look huge; write retval:s32 or retval:s64");
-	if (opt.session.schedule.interval_ns && format != FORMAT_TEXT && format != FORMAT_FOLDED &&
-	    format != FORMAT_JSON)
-		return cli__usage_error("this format holds a single report; leave out -i");
 	return 0;
-}
-
-static int trace(struct probes *probes, struct session *session)
-{
-	OWNED(stack_capture) *capture = stack_capture__new(session, probes->object, &opt.stacks);
-	struct output *output = session__output(session);
-	struct stack_profile kind = {
-		.layout = STACK_LAYOUT_EVENTS,
-		.unit = opt.probes.columns.words.count ? STACK_UNIT_BYTES : STACK_UNIT_EVENTS,
-		.event = opt.probes.pattern,
-	};
-	int err = session__start(session, probes->banner);
-
-	while (!err && (err = session__wait(session)) > 0) {
-		char time[TIMESTAMP_SIZE];
-
-		if (opt.session.schedule.timestamp && output__format(output) == FORMAT_TEXT)
-			fprintf(output__stream(output), "\n%s",
-				timestamp__time_of_day(session__window(session).end_ns, time));
-		err = stack_report__print(capture, kind);
-	}
-	return probes__finish(probes, session__finish(session, err));
 }
 
 static int run(void)
 {
-	OWNED(probes) *probes = NULL;
+	OWNED(probe_plan) *plan = NULL;
 
 	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 
-	int err = probes__new(&opt.probes, &opt.session, &probes);
+	int err = probe_plan__new(&opt.probes, &opt.session.targets, &plan);
 
 	if (err)
 		return err;
 
 	OWNED(session) *session = session__new(&opt.session);
 	struct stackcount_bpf *skel = session ? SESSION_OPEN(session, stackcount_bpf) : NULL;
+	struct probes *probes = skel ? probes__new(session, PROBES_BPF(skel), plan) : NULL;
 
-	if (!skel)
-		return -errno;
+	err = probes ? check_plan(plan) : -errno;
+	if (!probes || err)
+		return err;
 	opt.stacks.style.per_process |= opt.session.targets.tgids.ids.count > 0;
 	skel->rodata->by_process = opt.stacks.style.per_process;
 	probes->reported_losses = 1U << LOSS_SKIPPED;
-	return probes__join(probes, session, skel->obj)
-		       ?: check_plan(&probes->plan, output__format(session__output(session)))
-		       ?: trace(probes, session);
+
+	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
+	struct stack_profile kind = {
+		.layout = STACK_LAYOUT_EVENTS,
+		.unit = opt.probes.columns.words.count ? STACK_UNIT_BYTES : STACK_UNIT_EVENTS,
+		.event = opt.probes.pattern,
+	};
+
+	return stack_report__new(capture, kind) ? probes__run(probes) : -errno;
 }
 
 const struct cli stackcount_tool = {

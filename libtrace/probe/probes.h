@@ -1,38 +1,36 @@
-/*
- * The probes of one run, for a tool whose BPF object includes bpf/lib/probe/probe.bpf.h. Every
- * function reports its own failure.
- */
+/* The probes of one run, for a tool whose BPF object includes bpf/lib/probe/probe.bpf.h. */
 #pragma once
 
-#include "libtrace/session/session.h"
-#include "libtrace/probe/follow/follower.h"
 #include "libtrace/probe/follow/heirs.h"
-#include "libtrace/probe/follow/user_calls.h"
+#include "libtrace/probe/follow/open_calls.h"
+#include "libtrace/probe/follow/return_sites.h"
+
+struct probes_bpf {
+	struct attach_bpf attach;
+	struct follow_bpf follow;
+	struct heirs_bpf heirs;
+	struct return_sites_bpf return_sites;
+	struct open_calls_bpf calls;
+	const volatile __u64 *unreadable;
+};
+#define PROBES_BPF(skel)                                                                           \
+	((struct probes_bpf){ ATTACH_BPF(skel), FOLLOW_BPF(skel), HEIRS_BPF(skel),                 \
+			      RETURN_SITES_BPF(skel), OPEN_CALLS_BPF(skel),                        \
+			      &(skel)->bss->probe_unreadable })
 
 struct probes {
-	struct probe_plan plan;
-	struct probe_links links;
-	struct follower *follower;
-	struct heirs heirs;
-	struct user_calls *user_calls;
-	struct session *session;
-	const struct bpf_object *object;
+	const struct attacher *attacher;
+	struct probes_bpf bpf;
 	char banner[512]; /* complete once the probes are attached */
 	/* 1 << enum loss_kind, for each that the tool's report tells. */
 	unsigned int reported_losses;
 };
 
 /*
- * Call it before making the session. It reports mistakes of syntax. With --list it prints the
- * probes, and returns CLI_FINISHED. --check with no pattern is given one.
+ * Makes the plan, which must outlive the session, and the parts that carry it out. NULL with errno,
+ * which is reported.
  */
-int probes__new(struct probe_options *options, const struct session_options *session_options,
-		struct probes **ret_probes);
-void probes__free(struct probes *probes);
-DEFINE_OWNED(probes, probes__free)
+struct probes *probes__new(struct session *session, struct probes_bpf bpf, struct probe_plan *plan);
 
-/* Finds the probes and configures the object. The session attaches them as it starts. */
-int probes__join(struct probes *probes, struct session *session, const struct bpf_object *object);
-
-/* Takes and returns the run's result, and ends text on stdout as BCC does. */
-int probes__finish(const struct probes *probes, int result);
+/* session__run(), with the first and last lines of BCC's probe tools. */
+int probes__run(const struct probes *probes);

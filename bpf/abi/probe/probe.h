@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "bpf/abi/events/events.h"
 #include "bpf/abi/probe/probe_fetch.h"
 
 #define PROBE_MAX_TESTS 8
@@ -86,18 +87,11 @@ struct probe_config {
 	struct probe_test tests[PROBE_MAX_TESTS];
 };
 
-/* Events that are in no result. */
-struct probe_losses {
-	__u64 unreadable; /* a value that a test or a sum needs could not be read */
-	__u64 dropped;	  /* the ring had no room */
-};
-
 struct probe_event {
-	__u64 time_ns, duration_ns;
+	struct event_head head;
+	__u64 duration_ns;
 	__u64 kernel_stack, user_stack;
 	__u32 function, cpu;
-	__u32 tgid, tid;
-	char comm[COMM_SIZE];
 	__u32 unreadable; /* a bit for each column */
 	bool lacks_stack;
 	__u64 numbers[PROBE_MAX_COLUMNS];

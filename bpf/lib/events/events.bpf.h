@@ -14,7 +14,7 @@
 
 DEFINE_RING(events, EVENT_RING_BYTES);
 
-u64 events_dropped;
+__u64 events_dropped;
 
 static __always_inline void event_fill_head(struct event_head *head, struct task_struct *task,
 					    bool typed)

@@ -7,7 +7,8 @@
 
 const volatile struct probe_config probe_config;
 
-struct probe_losses probe_losses;
+/* Hits left out, since a value that a test or a sum needs could not be read. */
+__u64 probe_unreadable;
 
 /* The columns' numbers, or their strings' addresses. */
 struct probe_values {
@@ -185,7 +186,7 @@ static __noinline bool probe_passes(u64 context, const struct probe_site *site)
 		unreadable |= !order;
 	}
 	if (unreadable)
-		__sync_fetch_and_add(&probe_losses.unreadable, 1);
+		__sync_fetch_and_add(&probe_unreadable, 1);
 	return !unreadable;
 }
 

@@ -1,7 +1,9 @@
 #include "libtrace/probe/attach/attach.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 
+#include "libtrace/probe/attach/uprobe_events.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
@@ -27,7 +29,7 @@ static bool advance(struct attaching *job, size_t count)
 		log_progress("attaching probes: %zu of %zu", job->settled, job->total);
 		job->progress_due_ns = now_ns + PROGRESS_PERIOD_NS;
 	}
-	return !signals__received() && !job->links->is_detached;
+	return !signals__received() && !job->attacher->links.is_detached;
 }
 
 static const char *reason_of(int err)
@@ -66,7 +68,7 @@ static void bisect(struct attaching *job, struct placement *run, size_t count, i
 	}
 	for (size_t i = 0; err && i < count; i++) {
 		run[i].is_refused = true;
-		if (job->method != ATTACH_KPROBES)
+		if (job->side->method != ATTACH_KPROBES)
 			note_failure(job, &run[i], err);
 	}
 	advance(job, count);
@@ -93,7 +95,7 @@ static void attach_kprobes(struct attaching *job, struct placement *run, size_t 
 	job->request.owner = TRIAL_OWNER;
 	bisect(job, run, count, err);
 	job->request.owner = 0;
-	probe_links__release(job->links, TRIAL_OWNER);
+	probe_links__release(&job->attacher->links, TRIAL_OWNER);
 	err = advance(job, 0) ? attaching__together(job, run, count) : 0;
 	for (size_t i = 0; err && i < count; i++)
 		run[i].is_refused = true;
@@ -129,18 +131,20 @@ static size_t gather_distinct(struct placement *run, size_t count)
 /* Takes the next of a run of points in one file, or in the kernel. Returns how many it took. */
 static size_t attach_some(struct attaching *job, struct placement *run, size_t count)
 {
-	if (job->method == ATTACH_KPROBES) {
+	enum attach_method method = job->side->method;
+
+	if (method == ATTACH_KPROBES) {
 		attach_kprobes(job, run, count);
 		return count;
 	}
-	if (job->method == ATTACH_SHARED && !run->point->binary) {
+	if (method == ATTACH_SHARED && !run->point->binary) {
 		count = gather_distinct(run, count);
 		attaching__share_kprobes(job, run, count);
 		retry_alone(job, run, count);
 		return count;
 	}
-	if (job->method == ATTACH_SHARED || job->method == ATTACH_UPROBES) {
-		count = job->method == ATTACH_SHARED ? gather_distinct(run, count) : count;
+	if (method == ATTACH_SHARED || method == ATTACH_UPROBES) {
+		count = method == ATTACH_SHARED ? gather_distinct(run, count) : count;
 		bisect(job, run, count, attaching__together(job, run, count));
 		return count;
 	}
@@ -215,59 +219,122 @@ static int attach_side(struct attaching *job)
 	return job->failures && !job->idle_program_fd && advance(job, 0) ? report_failures(job) : 0;
 }
 
-int probe_links__attach_file(struct probe_links *links, const struct probe_plan *plan,
-			     const struct bpf_object *object, const struct attach_request *request)
+int attacher__add_file(struct attacher *attacher, const struct attach_request *request)
 {
 	/*
 	 * Ends first, so that no start lacks its end. Where an entry is also an exit, the kernel
 	 * runs the later probe first.
 	 */
-	for (size_t i = plan->side_count; i--;) {
-		const struct probe_side *side = &plan->sides[i];
-		struct attaching job = {
-			links, plan, side, object, *request, .method = side->method
-		};
+	for (size_t i = attacher->plan->side_count; i--;) {
+		struct attaching job = { attacher, &attacher->plan->sides[i], .request = *request };
 		int err = attach_side(&job);
 
 		if (err)
 			return err;
-		if (i == 0 && !links->attached)
-			links->attached = job.total - job.failures;
+		if (i == 0 && !attacher->attached)
+			attacher->attached = job.total - job.failures;
 	}
 	return 0;
 }
 
-int probe_links__attach(struct probe_links *links, const struct probe_plan *plan,
-			const struct bpf_object *object)
-{
-	return probe_links__attach_file(links, plan, object, &(struct attach_request){});
-}
-
 /* Removing any link makes the kernel take its breakpoints out of whoever has no other. */
-void probe_links__sweep(struct probe_links *links, const struct probe_plan *plan,
-			const struct bpf_object *object)
+void attacher__sweep(struct attacher *attacher)
 {
 	OWNED_FD int program = uprobe_set__load_idle_program();
 
-	for (size_t i = 0; program > 0 && i < plan->side_count; i++) {
-		if (plan->sides[i].method == ATTACH_UPROBES)
-			attach_side(&(struct attaching){
-				links, plan, &plan->sides[i], object, .request.owner = TRIAL_OWNER,
-				.method = ATTACH_UPROBES, .idle_program_fd = program });
+	FOR_EACH_SIDE(attacher->plan, side) {
+		if (program > 0 && side->method == ATTACH_UPROBES)
+			attach_side(&(struct attaching){ attacher, side,
+							 .request.owner = TRIAL_OWNER,
+							 .idle_program_fd = program });
 	}
-	probe_links__release(links, TRIAL_OWNER);
+	probe_links__release(&attacher->links, TRIAL_OWNER);
 }
 
-int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
-			       const struct bpf_object *object, struct probe_point point,
-			       uint32_t site)
+int attacher__add_return(struct attacher *attacher, struct probe_point point, uint32_t site)
 {
-	const struct probe_side *side = &plan->sides[1];
-	struct attaching job = {
-		links, plan, side, object, .request.owner = point.tgid, .method = side->method
-	};
+	struct attaching job = { attacher, &attacher->plan->sides[1], .request.owner = point.tgid };
 	struct placement placement = { &point, site, false };
 
-	return job.method == ATTACH_UPROBES ? attaching__together(&job, &placement, 1)
-					    : attaching__alone(&job, &placement);
+	return job.side->method == ATTACH_UPROBES ? attaching__together(&job, &placement, 1)
+						  : attaching__alone(&job, &placement);
+}
+
+int attacher__store_sites(const struct attacher *attacher, size_t first)
+{
+	for (uint32_t i = first; i < attacher->plan->sites.count; i++) {
+		if (bpf_map_update_elem(bpf_map__fd(attacher->bpf.sites), &i,
+					&attacher->plan->sites.items[i], BPF_ANY))
+			return log_errno(-errno, "cannot store the probes");
+	}
+	return 0;
+}
+
+static int choose_programs(const struct attacher *attacher)
+{
+	const struct attach_bpf *bpf = &attacher->bpf;
+
+	for (size_t method = 0; method < ATTACH_METHODS; method++) {
+		for (size_t i = 0; i < ARRAY_SIZE(*bpf->programs) && bpf->programs[method][i];
+		     i++) {
+			bpf_program__set_autoload(bpf->programs[method][i], false);
+			bpf_program__set_autoattach(bpf->programs[method][i], false);
+		}
+	}
+	bpf_program__set_expected_attach_type(bpf->programs[ATTACH_UPROBES][0],
+					      (enum bpf_attach_type)ATTACH_TYPE_UPROBES);
+	FOR_EACH_SIDE(attacher->plan, side) {
+		struct bpf_program *program = attacher__program(attacher, side, side->method);
+
+		bpf_program__set_autoload(program, true);
+		if (side->method == ATTACH_KPROBES)
+			bpf_program__set_autoload(bpf->programs[ATTACH_PERF][0], true);
+		if (side->method == ATTACH_TRAMPOLINE &&
+		    bpf_program__set_attach_target(program, 0, side->places->items[0].symbol))
+			return log_errno(-errno, "cannot find %s in the kernel's BTF",
+					 side->places->items[0].symbol);
+	}
+	return 0;
+}
+
+static int on_attached(void *attacher)
+{
+	return attacher__store_sites(attacher, 0)
+		       ?: attacher__add_file(attacher, &(struct attach_request){});
+}
+
+static void on_detach(void *attacher)
+{
+	probe_links__detach(&((struct attacher *)attacher)->links);
+}
+
+static void on_free(void *self)
+{
+	struct attacher *attacher = self;
+
+	probe_links__done(&attacher->links);
+	for (size_t i = 0; i < ARRAY_SIZE(attacher->stub_target_fds); i++) {
+		if (attacher->stub_target_fds[i] > 0)
+			close(attacher->stub_target_fds[i]);
+	}
+	uprobe_events__free(attacher->events);
+	free(attacher);
+}
+
+struct attacher *attacher__new(struct session *session, struct attach_bpf bpf,
+			       struct probe_plan *plan)
+{
+	static const struct part part = { .attached = on_attached,
+					  .detach = on_detach,
+					  .free = on_free };
+	struct attacher *attacher = MEM_NEW(struct attacher);
+
+	*attacher = (struct attacher){ session, plan, .bpf = bpf };
+	session__own(session, &part, attacher);
+	*bpf.config = plan->config;
+	bpf_map__set_max_entries(bpf.sites, plan->site_room);
+	if (plan->config.shares_events)
+		bpf_map__set_max_entries(bpf.places, 2 * plan->site_room);
+	errno = -choose_programs(attacher);
+	return errno ? NULL : attacher;
 }

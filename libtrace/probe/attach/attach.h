@@ -1,10 +1,48 @@
 /* Attaches the programs of bpf/lib/probe/probe.bpf.h to a plan's sites. */
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include "libtrace/probe/attach/links.h"
 #include "libtrace/probe/plan/plan.h"
+#include "libtrace/session/session.h"
+
+struct attach_bpf {
+	/* For a start, an end and a return. Where one is NULL, the first serves. */
+	struct bpf_program *programs[ATTACH_METHODS][3];
+	struct bpf_map *sites, *places, *stub_site;
+	struct probe_config *config;
+};
+#define ATTACH_BPF(skel)                                                                           \
+	((struct attach_bpf){                                                                      \
+		{ [ATTACH_PERF] = { (skel)->progs.probe_perf },                                    \
+		  [ATTACH_KPROBES] = { (skel)->progs.probe_kprobes },                              \
+		  [ATTACH_UPROBES] = { (skel)->progs.probe_uprobes },                              \
+		  [ATTACH_SHARED] = { (skel)->progs.probe_perf },                                  \
+		  [ATTACH_TRAMPOLINE] = { (skel)->progs.probe_fentry,                              \
+					  (skel)->progs.probe_fentry_end,                          \
+					  (skel)->progs.probe_fexit },                             \
+		  [ATTACH_RAW] = { (skel)->progs.probe_raw, (skel)->progs.probe_raw_end },         \
+		  [ATTACH_TRACEPOINT] = { (skel)->progs.probe_tracepoint } },                      \
+		(skel)->maps.probe_sites,                                                          \
+		(skel)->maps.probe_places,                                                         \
+		(skel)->maps.probe_stub_site,                                                      \
+		&(skel)->rodata->probe_config })
+
+struct attacher {
+	struct session *session;
+	struct probe_plan *plan;
+	struct attach_bpf bpf;
+	struct probe_links links;
+	size_t attached; /* points of the start's side */
+	struct uprobe_events *events;
+	int stub_target_fds[2]; /* for kprobe programs and for tracepoints'; 0 until needed */
+};
+
+/*
+ * A part that attaches the points that do not follow their target. Those that the kernel refuses
+ * are left out with a warning, unless it refuses them all. NULL with errno, which is reported.
+ */
+struct attacher *attacher__new(struct session *session, struct attach_bpf bpf,
+			       struct probe_plan *plan);
 
 struct shared_event {
 	int id; /* as uprobe_events.h gives it */
@@ -26,30 +64,16 @@ struct attach_request {
 	bool is_repeated; /* so the points that are left out have been reported */
 };
 
-/* Before loading: turns on only the programs that the plan needs. */
-int probe_links__choose_programs(const struct probe_plan *plan, const struct bpf_object *object);
 /* Tells the programs of the sites from `first` on. */
-int probe_plan__store_sites(const struct probe_plan *plan, const struct bpf_object *object,
-			    size_t first);
-/*
- * Attaches the points that do not follow their target. Those that the kernel refuses are left out
- * with a warning, unless it refuses them all.
- */
-int probe_links__attach(struct probe_links *links, const struct probe_plan *plan,
-			const struct bpf_object *object);
-/* The same for one file's points that do. -ESRCH is not reported. */
-int probe_links__attach_file(struct probe_links *links, const struct probe_plan *plan,
-			     const struct bpf_object *object, const struct attach_request *request);
+int attacher__store_sites(const struct attacher *attacher, size_t first);
+/* -ESRCH is not reported. */
+int attacher__add_file(struct attacher *attacher, const struct attach_request *request);
 /* Undoes that under ATTACH_SHARED, once no process has a ticket, and empties the list. */
-void probe_links__remove_events(struct probe_links *links, const struct bpf_object *object,
-				uint64_t owner, struct event_ids *events);
+void attacher__remove_events(struct attacher *attacher, uint64_t owner, struct event_ids *events);
 /* Under ATTACH_UPROBES, cleans the processes that have forked from the probed ones. */
-void probe_links__sweep(struct probe_links *links, const struct probe_plan *plan,
-			const struct bpf_object *object);
+void attacher__sweep(struct attacher *attacher);
 /*
  * Gives a SITE_IN_CALLER site one more place, which is released with the point's process. Returns
  * 0, or a negative errno that is not reported.
  */
-int probe_links__attach_return(struct probe_links *links, const struct probe_plan *plan,
-			       const struct bpf_object *object, struct probe_point point,
-			       uint32_t site);
+int attacher__add_return(struct attacher *attacher, struct probe_point point, uint32_t site);

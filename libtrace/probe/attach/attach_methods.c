@@ -6,9 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "bpf/abi/unwind/arch.h"
-#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/probe/attach/site_stub.h"
 #include "libtrace/probe/plan/support.h"
 #include "libtrace/probe/attach/uprobe_events.h"
@@ -19,78 +17,17 @@
 /* A process stays probed while one of these lives, should its main thread exit. */
 #define MAX_TICKETS_OF_PROCESS 8
 
-static const char *program_name(enum attach_method method, const struct probe_plan *plan,
-				const struct probe_side *side)
+struct bpf_program *attacher__program(const struct attacher *attacher,
+				      const struct probe_side *side, enum attach_method method)
 {
-	bool is_end = side != plan->sides;
+	struct bpf_program *const *programs = attacher->bpf.programs[method];
 
-	switch (method) {
-	case ATTACH_PERF:
-	case ATTACH_SHARED:
-		return "probe_perf";
-	case ATTACH_KPROBES:
-		return "probe_kprobes";
-	case ATTACH_UPROBES:
-		return "probe_uprobes";
-	case ATTACH_TRAMPOLINE:
-		return side->is_return ? "probe_fexit"
-		       : is_end	       ? "probe_fentry_end"
-				       : "probe_fentry";
-	case ATTACH_RAW:
-		return is_end ? "probe_raw_end" : "probe_raw";
-	default:
-		return "probe_tracepoint";
-	}
-}
-
-static struct bpf_program *find_program(const struct bpf_object *object, const char *name)
-{
-	return bpf_object__find_program_by_name(object, name);
-}
-
-int probe_links__choose_programs(const struct probe_plan *plan, const struct bpf_object *object)
-{
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, object) {
-		if (strncmp(bpf_program__name(program), "probe_", strlen("probe_")) == 0) {
-			bpf_program__set_autoload(program, false);
-			bpf_program__set_autoattach(program, false);
-		}
-	}
-	bpf_program__set_expected_attach_type(find_program(object, "probe_uprobes"),
-					      (enum bpf_attach_type)ATTACH_TYPE_UPROBES);
-	for (const struct probe_side *side = plan->sides; side < plan->sides + plan->side_count;
-	     side++) {
-		const char *symbol = side->places->items[0].symbol;
-
-		program = find_program(object, program_name(side->method, plan, side));
-		bpf_program__set_autoload(program, true);
-		if (side->method == ATTACH_KPROBES)
-			object__enable_program(object, "probe_perf", true);
-		if (side->method == ATTACH_TRAMPOLINE &&
-		    bpf_program__set_attach_target(program, 0, symbol))
-			return log_errno(-errno, "cannot find %s in the kernel's BTF", symbol);
-	}
-	return 0;
+	return programs[side->is_return ? 2 : side != attacher->plan->sides] ?: programs[0];
 }
 
 static int program_fd(const struct attaching *job, enum attach_method method)
 {
-	return bpf_program__fd(
-		find_program(job->object, program_name(method, job->plan, job->side)));
-}
-
-int probe_plan__store_sites(const struct probe_plan *plan, const struct bpf_object *object,
-			    size_t first)
-{
-	int sites_fd = object__map_fd(object, "probe_sites");
-
-	for (uint32_t i = first; i < plan->sites.count; i++) {
-		if (bpf_map_update_elem(sites_fd, &i, &plan->sites.items[i], BPF_ANY))
-			return log_errno(-errno, "cannot store the probes");
-	}
-	return 0;
+	return bpf_program__fd(attacher__program(job->attacher, job->side, method));
 }
 
 static uint32_t process_of(const struct attaching *job, const struct probe_point *point)
@@ -100,7 +37,7 @@ static uint32_t process_of(const struct attaching *job, const struct probe_point
 
 static int keep(struct attaching *job, int fd)
 {
-	return probe_links__keep(job->links, job->request.owner, fd);
+	return probe_links__keep(&job->attacher->links, job->request.owner, fd);
 }
 
 /* The very file that was read, whatever has since happened to its name. */
@@ -140,26 +77,26 @@ static int open_perf_event(const struct attaching *job, const struct probe_point
 static int load_stub(struct attaching *job, enum attach_method method, uint32_t site)
 {
 	bool is_tracepoint = method == ATTACH_TRACEPOINT;
-	int *target_fd = &job->links->stub_target_fds[is_tracepoint];
+	int *target_fd = &job->attacher->stub_target_fds[is_tracepoint];
 
 	if (*target_fd <= 0)
 		*target_fd = site_stub__new_target(program_fd(job, method));
 	if (*target_fd < 0)
 		return *target_fd;
 	return site_stub__load(is_tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
-			       object__map_fd(job->object, "probe_stub_site"), site, *target_fd);
+			       bpf_map__fd(job->attacher->bpf.stub_site), site, *target_fd);
 }
 
 /* Takes a perf event's descriptor, or a negative errno. */
 static int attach_to_event(struct attaching *job, int event_fd, uint32_t site)
 {
 	enum attach_method method =
-		job->method == ATTACH_TRACEPOINT ? ATTACH_TRACEPOINT : ATTACH_PERF;
+		job->side->method == ATTACH_TRACEPOINT ? ATTACH_TRACEPOINT : ATTACH_PERF;
 	OWNED_FD int event = event_fd;
 
 	if (event < 0)
 		return event;
-	if (job->plan->config.has_cookies) {
+	if (job->attacher->plan->config.has_cookies) {
 		LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = site);
 
 		return keep(job, bpf_link_create(program_fd(job, method), event, BPF_PERF_EVENT,
@@ -167,7 +104,7 @@ static int attach_to_event(struct attaching *job, int event_fd, uint32_t site)
 	}
 
 	/* With no stub the program reads site 0, which is right if there is no other. */
-	bool needs_stub = job->plan->site_room > 1;
+	bool needs_stub = job->attacher->plan->site_room > 1;
 	OWNED_FD int stub = needs_stub ? load_stub(job, method, site) : -1;
 
 	if (needs_stub && stub < 0)
@@ -192,10 +129,10 @@ static int open_tickets(struct attaching *job, int id, uint32_t tgid)
 }
 
 /* Returns the next event's number, or 0 with errno. */
-static uint32_t begin_shared_event(struct probe_links *links)
+static uint32_t begin_shared_event(struct attacher *attacher)
 {
-	links->events = links->events ?: uprobe_events__new();
-	return links->events ? uprobe_events__begin(links->events) : 0;
+	attacher->events = attacher->events ?: uprobe_events__new();
+	return attacher->events ? uprobe_events__begin(attacher->events) : 0;
 }
 
 static uint32_t cookie_of(uint32_t event)
@@ -207,20 +144,18 @@ static int store_place(const struct attaching *job, uint32_t event, uint64_t add
 {
 	uint32_t place = cookie_of(event) | address % (1 << PROBE_PAGE_BITS);
 
-	return bpf_map_update_elem(object__map_fd(job->object, "probe_places"), &place, &site,
-				   BPF_ANY);
+	return bpf_map_update_elem(bpf_map__fd(job->attacher->bpf.places), &place, &site, BPF_ANY);
 }
 
 /* The offsets must differ within a page, since that is how the program tells them apart. */
 static int attach_shared(struct attaching *job, const struct uprobe_set *set)
 {
-	struct probe_links *links = job->links;
-	uint32_t event = begin_shared_event(links);
+	uint32_t event = begin_shared_event(job->attacher);
 
 	if (!event)
 		return -errno;
 
-	int id = uprobe_events__define(links->events, set->path, set->offsets,
+	int id = uprobe_events__define(job->attacher->events, set->path, set->offsets,
 				       set->semaphore_offsets, set->count);
 	int err =
 		id < 0 ? id
@@ -239,8 +174,8 @@ int attaching__together(struct attaching *job, const struct placement *run, size
 	OWNED_MEM uint64_t *places = mem__alloc(run_length, 3 * sizeof(uint64_t));
 	uint64_t *semaphores = places + run_length, *cookies = semaphores + run_length;
 	const struct binary *binary = run->point->binary;
-	int program =
-		job->idle_program_fd > 0 ? job->idle_program_fd : program_fd(job, job->method);
+	int program = job->idle_program_fd > 0 ? job->idle_program_fd
+					       : program_fd(job, job->side->method);
 	uint32_t count = 0;
 	char path[32];
 
@@ -260,8 +195,9 @@ int attaching__together(struct attaching *job, const struct placement *run, size
 					  .count = count,
 					  .tgid = process_of(job, run->point) };
 
-		return job->method == ATTACH_SHARED ? attach_shared(job, &set)
-						    : keep(job, uprobe_set__attach(&set, program));
+		return job->side->method == ATTACH_SHARED
+			       ? attach_shared(job, &set)
+			       : keep(job, uprobe_set__attach(&set, program));
 	}
 
 	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi.cnt = count,
@@ -273,7 +209,7 @@ int attaching__together(struct attaching *job, const struct placement *run, size
 
 int attaching__alone(struct attaching *job, const struct placement *placement)
 {
-	enum attach_method method = job->method;
+	enum attach_method method = job->side->method;
 
 	if (method == ATTACH_RAW || method == ATTACH_TRAMPOLINE)
 		return keep(job, bpf_raw_tracepoint_open(
@@ -295,14 +231,15 @@ static bool has_namesake(const struct attaching *job, const struct probe_point *
 void attaching__share_kprobes(struct attaching *job, struct placement *run, size_t count)
 {
 	OWNED_MEM const char **symbols = mem__alloc(count, sizeof(*symbols));
-	uint32_t event = begin_shared_event(job->links);
+	uint32_t event = begin_shared_event(job->attacher);
 
 	for (size_t i = 0; i < count; i++) {
 		if (run[i].point->address && !has_namesake(job, run[i].point))
 			symbols[i] = run[i].point->symbol;
 	}
 
-	int id = event ? uprobe_events__define_kprobes(job->links->events, symbols, count) : -errno;
+	int id = event ? uprobe_events__define_kprobes(job->attacher->events, symbols, count)
+		       : -errno;
 	int err = MIN(id, 0);
 
 	/* x86 shows the address after the breakpoint, which may itself follow an endbr64. */
@@ -319,14 +256,13 @@ void attaching__share_kprobes(struct attaching *job, struct placement *run, size
 		run[i].is_refused = err || !symbols[i];
 }
 
-void probe_links__remove_events(struct probe_links *links, const struct bpf_object *object,
-				uint64_t owner, struct event_ids *events)
+void attacher__remove_events(struct attacher *attacher, uint64_t owner, struct event_ids *events)
 {
-	int places_fd = object__map_fd(object, "probe_places");
+	int places_fd = bpf_map__fd(attacher->bpf.places);
 
-	probe_links__release(links, owner);
+	probe_links__release(&attacher->links, owner);
 	VEC_FOR_EACH(events, event) {
-		uprobe_events__remove(links->events, event->number);
+		uprobe_events__remove(attacher->events, event->number);
 		for (uint32_t low = 0; low < 1 << PROBE_PAGE_BITS; low++)
 			bpf_map_delete_elem(places_fd,
 					    &(uint32_t){ cookie_of(event->number) | low });

@@ -13,12 +13,9 @@ struct placement {
 };
 
 struct attaching {
-	struct probe_links *links;
-	const struct probe_plan *plan;
+	struct attacher *attacher;
 	const struct probe_side *side;
-	const struct bpf_object *object;
 	struct attach_request request;
-	enum attach_method method;
 	int idle_program_fd; /* if above 0, it takes the place of the real one */
 	size_t total, settled, failures;
 	uint64_t progress_due_ns;
@@ -26,6 +23,8 @@ struct attaching {
 	const char *first_failed;
 };
 
+struct bpf_program *attacher__program(const struct attacher *attacher,
+				      const struct probe_side *side, enum attach_method method);
 /* Points of the same file and process, or of the kernel, in one link; less the refused ones. */
 int attaching__together(struct attaching *job, const struct placement *run, size_t run_length);
 int attaching__alone(struct attaching *job, const struct placement *placement);

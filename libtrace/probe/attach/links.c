@@ -4,7 +4,6 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/probe/attach/uprobe_events.h"
 
 #define MAX_CLOSERS 32
 #define CLOSER_STACK_BYTES (256 << 10)
@@ -108,9 +107,4 @@ void probe_links__done(struct probe_links *links)
 	if (links->closers)
 		finish_closers(links->closers);
 	free(TAKE_PTR(links->closers));
-	for (size_t i = 0; i < ARRAY_SIZE(links->stub_target_fds); i++) {
-		if (links->stub_target_fds[i] > 0)
-			owned__close(&links->stub_target_fds[i]);
-	}
-	uprobe_events__free(TAKE_PTR(links->events));
 }

@@ -24,11 +24,6 @@ struct probe_links {
 	VEC(struct probe_link) held;
 	atomic_bool is_detached;
 	struct link_closers *closers;
-
-	/* These are attach.c's, and the main thread's alone. */
-	size_t attached; /* points of the start's side */
-	struct uprobe_events *events;
-	int stub_target_fds[2]; /* for kprobe programs and for tracepoints'; 0 until needed */
 };
 
 /* Takes a descriptor or a negative errno, and returns 0 or that; -ECANCELED once detached. */

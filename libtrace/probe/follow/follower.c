@@ -8,14 +8,8 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/features.h"
-#include "libtrace/kern/iterator.h"
-#include "libtrace/kern/object.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/sys/signals.h"
-#include "libtrace/probe/follow/probed_files.h"
-#include "libtrace/probe/points/semaphores.h"
-#include "libtrace/probe/attach/uprobe_events.h"
+#include "libtrace/probe/follow/families.h"
 #include "libtrace/guard/remote.h"
 
 #define MAX_PROCESSES 32768
@@ -24,63 +18,34 @@
 #define MAX_LOOK_PERIOD_NS (5 * NSEC_PER_SEC)
 #define RETIRING_PERIOD_NS (500 * NSEC_PER_MSEC)
 #define LISTING_PERIOD_NS (500 * NSEC_PER_MSEC)
-/* A start, and an end of another name. */
-#define MAX_SOURCES 2
-/* Above those of the families. */
-#define FIRST_PIN_OWNER (2 * LINKS_FIRST_FREE_OWNER)
-
-/* An index in each source's files. */
-struct file_choice {
-	int of[MAX_SOURCES];
-};
-
-/* Tickets that were opened together, and whoever has inherited them. */
-struct family {
-	struct file_choice files;
-	size_t size;
-	/* One copy cannot be taken back, so those who stay get new tickets, and these are closed.
-	 */
-	bool must_dissolve;
-};
+#define ANY_FILES ((struct file_choice){ { -1, -1 } })
 
 struct member {
 	uint32_t tgid, family, mount_ns;
-	uint64_t look_due_ns,
-		look_period_ns; /* for the files that it maps; 0 once they are known */
-	bool is_unsure;		/* it runs a program whose files we cannot guess */
+	uint64_t look_due_ns; /* for the files that it maps; 0 once they are known */
+	uint64_t look_period_ns;
+	bool is_unsure; /* it runs a program whose files we cannot guess */
 	bool is_late, is_listed;
 	enum semaphore_state semaphores; /* it has no probes until they are ready */
 };
 
 struct follower {
-	struct session *session;
-	struct probe_links *links;
-	const struct bpf_object *object;
-	struct probed_files sources[MAX_SOURCES];
-	size_t source_count;
-	bool has_tickets, has_started;
-	enum ticket_kind ticket_kind;
+	struct attacher *attacher;
+	struct follow_bpf bpf;
+	struct families families;
+	struct table members; /* by tgid */
 	struct ring *ring;
+	bool has_started;
 	void (*on_gone)(void *context, uint32_t tgid);
 	void *gone_context;
-
-	struct table members;  /* by tgid */
-	struct table families; /* by number */
-	uint32_t last_family;
 	struct follow_counts listed_at;
 	uint64_t listing_due_ns;
-	uint64_t late, failed, shadowed;
-	int first_err;
+	uint64_t late, shadowed;
 };
 
 static bool is_over(const struct follower *follower)
 {
-	return follower->links->is_detached || signals__received();
-}
-
-static struct family *family_of(const struct follower *follower, uint32_t number)
-{
-	return table__find(&follower->families, &number);
+	return families__are_closed(&follower->families);
 }
 
 static void count_as_late(struct follower *follower, struct member *member)
@@ -92,130 +57,27 @@ static void count_as_late(struct follower *follower, struct member *member)
 	follower->late++;
 }
 
-static void leave_family(struct follower *follower, uint32_t number, bool keeps_tickets)
-{
-	struct family *family = family_of(follower, number);
-
-	if (!family)
-		return;
-	family->must_dissolve |= keeps_tickets;
-	if (--family->size)
-		return;
-	table__remove(&follower->families, &number);
-	probe_links__release(follower->links, LINKS_FIRST_FREE_OWNER + number);
-}
-
-/* Without tickets, each process needs links of its own. */
-static int admit(struct follower *follower, const struct file_choice *choice, uint32_t tid,
-		 enum ticket_kind kind, uint64_t owner)
-{
-	int err = is_over(follower) ? -ECANCELED : 0;
-
-	for (size_t i = follower->source_count; i-- && !err;) {
-		struct probed_files *source = &follower->sources[i];
-		struct probed_file *file = &source->all.items[choice->of[i]];
-		struct attach_request request = { file->binary, NULL, tid, owner,
-						  file->was_attached };
-
-		if (!follower->has_tickets && file->binary)
-			err = probe_links__attach_file(follower->links, source->plan,
-						       follower->object, &request);
-		file->was_attached = true;
-		VEC_FOR_EACH(&file->events, event)
-			err = err
-				      ?: probe_links__keep(
-						 follower->links, owner,
-						 uprobe_event__open_ticket(event->id, tid, kind));
-	}
-	return err;
-}
-
-static void note_failure(struct follower *follower, int err)
-{
-	if (err && err != -ESRCH && err != -ECANCELED && !follower->failed++)
-		follower->first_err = err;
-}
-
-/*
- * Before Linux 6.12 the scheduler swaps inherited tickets between related tasks, and one that exits
- * takes another's with it. A ticket that is not inherited stays, and ends that for its children.
- */
-static void pin(struct follower *follower, const struct member *member)
-{
-	const struct family *family = family_of(follower, member->family);
-
-	if (!follower->has_tickets)
-		return;
-	probe_links__release(follower->links, FIRST_PIN_OWNER + member->tgid);
-
-	int err = admit(follower, &family->files, member->tgid, TICKET_OWN,
-			FIRST_PIN_OWNER + member->tgid);
-	struct follow_state state = { member->family, !err };
-
-	bpf_map_update_elem(object__map_fd(follower->object, "followed"), &member->tgid, &state,
-			    BPF_EXIST);
-}
-
-static int admit_threads(struct follower *follower, uint32_t tgid, const struct file_choice *files,
-			 uint64_t owner)
-{
-	struct table admitted = TABLE_OF(uint32_t, bool);
-	int err = 0;
-
-	/* A thread that starts meanwhile may have a parent that has no ticket yet. */
-	for (int pass = 0; pass < 2; pass++) {
-		OWNED_VEC struct id_list threads = binary__list_threads(tgid);
-		bool is_new;
-
-		VEC_FOR_EACH(&threads.ids, tid) {
-			table__insert(&admitted, tid, &is_new);
-			if (is_new && (!err || err == -ESRCH))
-				err = admit(follower, files, *tid, follower->ticket_kind, owner);
-		}
-	}
-	table__done(&admitted);
-	return err;
-}
-
-static enum semaphore_state semaphores_of(const struct follower *follower, uint32_t tgid,
-					  const struct file_choice *files, bool is_probed)
-{
-	enum semaphore_state state = SEMAPHORES_READY;
-
-	for (size_t i = 0; !state && i < follower->source_count; i++) {
-		const struct probed_files *source = &follower->sources[i];
-
-		state = semaphores__state(source->points, source->all.items[files->of[i]].binary,
-					  tgid, is_probed);
-	}
-	return state;
-}
-
 static void found_family(struct follower *follower, struct member *member, struct file_choice files)
 {
-	uint32_t before = member->family, number = ++follower->last_family;
-	uint64_t owner = LINKS_FIRST_FREE_OWNER + number;
+	struct families *families = &follower->families;
+	uint32_t before = member->family, number = families__found(families, files);
 
-	*(struct family *)table__insert(&follower->families, &number, NULL) =
-		(struct family){ files, .size = 1 };
 	member->family = number;
-	member->semaphores = semaphores_of(follower, member->tgid, &files, false);
+	member->semaphores = families__semaphores(families, number, member->tgid, false);
 	if (member->semaphores) {
 		/* It may yet load the file, use it and end, all between two looks. */
 		member->is_unsure = follower->has_started && member->look_period_ns < 4 * TICK_NS;
 		member->look_due_ns =
 			member->look_due_ns ?: clock__monotonic_ns() + member->look_period_ns;
-		leave_family(follower, before, true);
+		families__leave(families, before, true);
 		return;
 	}
-	note_failure(follower, follower->has_tickets
-				       ? admit_threads(follower, member->tgid, &files, owner)
-				       : admit(follower, &files, member->tgid, TICKET_OWN, owner));
+	families__admit(families, number, member->tgid);
 	/* It must not have the old ones too: two containers' files may be one beneath. */
-	leave_family(follower, before, true);
-	pin(follower, member);
+	families__leave(families, before, true);
+	families__pin(families, number, member->tgid);
 	follower->shadowed +=
-		semaphores_of(follower, member->tgid, &files, true) == SEMAPHORES_MISSED;
+		families__semaphores(families, number, member->tgid, true) == SEMAPHORES_MISSED;
 }
 
 static void look_soon(struct member *member)
@@ -228,10 +90,10 @@ static void look_soon(struct member *member)
 static void choose_files(struct follower *follower, struct member *member, struct file_choice files,
 			 bool has_tickets)
 {
-	const struct family *family = family_of(follower, member->family);
+	const struct family *family = families__find(&follower->families, member->family);
 
 	has_tickets &= family && !member->semaphores;
-	for (size_t i = 0; i < follower->source_count; i++) {
+	for (size_t i = 0; i < follower->families.source_count; i++) {
 		int present = family ? family->files.of[i] : 0;
 
 		if (files.of[i] < 0)
@@ -254,8 +116,8 @@ static void look(struct follower *follower, struct member *member, struct file_c
 
 	remote->tid = binary__live_thread(member->tgid);
 	remote__read_maps(remote, &maps);
-	for (size_t i = 0; i < follower->source_count; i++) {
-		int index = probed_files__find_mapped(&follower->sources[i], member->tgid,
+	for (size_t i = 0; i < follower->families.source_count; i++) {
+		int index = probed_files__find_mapped(&follower->families.sources[i], member->tgid,
 						      member->mount_ns, &maps);
 
 		is_complete &= index >= 0;
@@ -273,8 +135,8 @@ static struct file_choice guess(struct follower *follower, struct member *member
 	struct file_choice files = {};
 
 	member->is_unsure = false;
-	for (size_t i = 0; i < follower->source_count; i++) {
-		files.of[i] = probed_files__guess(&follower->sources[i], member->mount_ns);
+	for (size_t i = 0; i < follower->families.source_count; i++) {
+		files.of[i] = probed_files__guess(&follower->families.sources[i], member->mount_ns);
 		member->is_unsure |= files.of[i] < 0;
 	}
 	look_soon(member);
@@ -284,14 +146,14 @@ static struct file_choice guess(struct follower *follower, struct member *member
 static void add_member(struct follower *follower, const struct follow_event *event, bool is_command)
 {
 	struct member *member = table__insert(&follower->members, &event->tgid, NULL);
-	struct family *family = family_of(follower, event->family);
+	struct family *family = families__find(&follower->families, event->family);
 
 	*member = (struct member){ .tgid = event->tgid, .mount_ns = event->mount_ns };
 	if (family) {
 		member->family = event->family;
 		family->size++;
 		look_soon(member);
-		pin(follower, member);
+		families__pin(&follower->families, member->family, member->tgid);
 		return;
 	}
 
@@ -313,9 +175,9 @@ static void remove_member(struct follower *follower, struct member *member, bool
 	else
 		follower->shadowed += gone.semaphores == SEMAPHORES_SHADOWED;
 	table__remove(&follower->members, &gone.tgid);
-	probe_links__release(follower->links, gone.tgid);
-	probe_links__release(follower->links, FIRST_PIN_OWNER + gone.tgid);
-	leave_family(follower, gone.family, lives_on);
+	probe_links__release(&follower->attacher->links, gone.tgid);
+	families__unpin(&follower->families, gone.tgid);
+	families__leave(&follower->families, gone.family, lives_on);
 	if (follower->on_gone)
 		follower->on_gone(follower->gone_context, gone.tgid);
 }
@@ -324,21 +186,11 @@ static void dissolve_families(struct follower *follower)
 {
 	TABLE_FOR_EACH(&follower->members, i) {
 		struct member *member = table__value(&follower->members, i);
-		const struct family *family = family_of(follower, member->family);
+		const struct family *family = families__find(&follower->families, member->family);
 
 		if (family && family->must_dissolve && !is_over(follower))
 			found_family(follower, member, family->files);
 	}
-}
-
-/* Probes that were in place at an exec raise the wrong word if the file is loaded again. */
-static void recheck_semaphores(struct follower *follower, struct member *member)
-{
-	const struct family *family = family_of(follower, member->family);
-
-	if (!family || member->semaphores || !probe_plan__has_shadows(follower->sources->plan))
-		return;
-	member->semaphores = semaphores_of(follower, member->tgid, &family->files, true);
 }
 
 static int on_event(void *context, const void *record, size_t size)
@@ -346,7 +198,7 @@ static int on_event(void *context, const void *record, size_t size)
 	struct follower *follower = context;
 	const struct follow_event *event = record;
 	struct member *member = table__find(&follower->members, &event->tgid);
-	struct family *family = family_of(follower, event->family);
+	struct family *family = families__find(&follower->families, event->family);
 
 	if (event->kind == FOLLOW_JOINED && !member) {
 		add_member(follower, event, false);
@@ -356,12 +208,15 @@ static int on_event(void *context, const void *record, size_t size)
 	} else if (event->kind == FOLLOW_LEFT || event->kind == FOLLOW_EXITED) {
 		remove_member(follower, member, event->kind == FOLLOW_LEFT);
 	} else if (event->kind == FOLLOW_ROBBED) {
-		choose_files(follower, member, (struct file_choice){ { -1, -1 } }, false);
+		choose_files(follower, member, ANY_FILES, false);
 	} else if (event->kind == FOLLOW_EXECUTED) {
 		member->mount_ns = event->mount_ns;
-		recheck_semaphores(follower, member);
+		/* Probes in place at an exec raise the wrong word if the file is loaded again. */
+		if (!member->semaphores && probe_plan__has_shadows(follower->attacher->plan))
+			member->semaphores = families__semaphores(
+				&follower->families, member->family, member->tgid, true);
 		choose_files(follower, member, guess(follower, member),
-			     event->family || !follower->has_tickets);
+			     event->family || !follower->families.has_tickets);
 	}
 	return 0;
 }
@@ -369,7 +224,7 @@ static int on_event(void *context, const void *record, size_t size)
 /* Brings the members up to date with the kernel's own list of tasks. */
 static int list_members(struct follower *follower)
 {
-	OWNED_FILE FILE *list = iterator__open(follower->object, "follow_list");
+	OWNED_FILE FILE *list = iterator__open(follower->bpf.list);
 	OWNED_VEC VEC(struct follow_event) threads = {};
 	int result = list ? 1 : -errno;
 
@@ -393,21 +248,16 @@ static int list_members(struct follower *follower)
 			member->is_listed = false;
 			continue;
 		}
-		bpf_map_delete_elem(object__map_fd(follower->object, "followed"), &member->tgid);
+		bpf_map_delete_elem(bpf_map__fd(follower->bpf.followed), &member->tgid);
 		remove_member(follower, member, true);
 	}
 	return 0;
 }
 
-static struct follow_counts read_counts(const struct follower *follower)
-{
-	return *OBJECT_GLOBAL(follower->object, struct follow_counts, "follow_counts");
-}
-
 static int on_tick(void *context)
 {
 	struct follower *follower = context;
-	struct follow_counts counts = read_counts(follower);
+	struct follow_counts counts = *follower->bpf.counts;
 	uint64_t now_ns = clock__monotonic_ns();
 	int err = ring__drain(follower->ring);
 
@@ -419,7 +269,7 @@ static int on_tick(void *context)
 	}
 	TABLE_FOR_EACH(&follower->members, i) {
 		struct member *member = table__value(&follower->members, i);
-		struct file_choice files = { { -1, -1 } };
+		struct file_choice files = ANY_FILES;
 
 		if (!member->look_due_ns || member->look_due_ns > now_ns || is_over(follower))
 			continue;
@@ -430,29 +280,11 @@ static int on_tick(void *context)
 	return err;
 }
 
-static int retire_files(void *context)
-{
-	struct follower *follower = context;
-
-	for (size_t i = 0; i < follower->source_count && !is_over(follower); i++) {
-		struct probed_files *source = &follower->sources[i];
-
-		TABLE_FOR_EACH(&follower->families, j) {
-			const struct family *family = table__value(&follower->families, j);
-
-			source->all.items[family->files.of[i]].is_wanted = true;
-		}
-		probed_files__retire(source);
-	}
-	return 0;
-}
-
 /* The command is stopped, so whatever it is given now is in time. */
 static bool probe_command_if_loaded(void *context)
 {
 	struct follower *follower = context;
-	uint32_t tgid = session__command_tgid(follower->session);
-	struct file_choice files = { { -1, -1 } };
+	uint32_t tgid = session__command_tgid(follower->attacher->session);
 
 	follower->has_started = false;
 	ring__drain(follower->ring);
@@ -460,7 +292,7 @@ static bool probe_command_if_loaded(void *context)
 	struct member *member = table__find(&follower->members, &tgid);
 
 	if (member && member->semaphores)
-		choose_files(follower, member, files, false);
+		choose_files(follower, member, ANY_FILES, false);
 	follower->has_started = true;
 	return !member || !member->semaphores;
 }
@@ -469,53 +301,46 @@ static int add_command(struct follower *follower, uint32_t tgid)
 {
 	struct stat mount_ns = {};
 
-	if (bpf_map_update_elem(object__map_fd(follower->object, "followed"), &tgid,
+	if (bpf_map_update_elem(bpf_map__fd(follower->bpf.followed), &tgid,
 				&(struct follow_state){}, BPF_ANY))
 		return log_errno(-errno, "cannot store the targets");
 	stat("/proc/self/ns/mnt", &mount_ns);
-	if (probe_plan__has_shadows(follower->sources->plan))
-		session__hold_command(follower->session, probe_command_if_loaded, follower);
+	if (probe_plan__has_shadows(follower->attacher->plan))
+		session__hold_command(follower->attacher->session, probe_command_if_loaded,
+				      follower);
 	add_member(follower, &(struct follow_event){ .tgid = tgid, .mount_ns = mount_ns.st_ino },
 		   true);
 	((struct member *)table__find(&follower->members, &tgid))->look_due_ns = 0;
 	return 0;
 }
 
-int follower__start(struct follower *follower)
+/* Probes the processes that exist. */
+static int on_attached(void *self)
 {
-	int err = 0;
-
-	if (!follower)
-		return 0;
-	for (size_t i = follower->source_count; i-- && !err;)
-		err = probed_files__start(&follower->sources[i]);
-	if (err)
-		return err;
-
-	struct session *session = follower->session;
+	struct follower *follower = self;
+	struct families *families = &follower->families;
+	struct session *session = follower->attacher->session;
 	uint32_t command = session__command_tgid(session);
+	int err = families__start(families);
 
-	follower->ring = ring__new(session, object__map_fd(follower->object, "follow_events"),
-				   on_event, follower);
-	if (!follower->ring)
-		return -errno;
-	err = command ? add_command(follower, command) : list_members(follower);
+	if (!err)
+		err = command ? add_command(follower, command) : list_members(follower);
 	err = err ?: ring__drain(follower->ring);
 	follower->has_started = true;
-	if (!err && follower->failed)
-		return log_error(follower->first_err, "cannot probe the target's processes: %s%s",
-				 strerror(-follower->first_err),
-				 follower->first_err == -EMFILE ? "; raise ulimit -Hn" : "");
-	return err ?: session__every(session, TICK_NS, on_tick, follower) ?: session__every(session, RETIRING_PERIOD_NS, retire_files, follower);
+	if (!err && families->failed)
+		return log_error(families->first_err, "cannot probe the target's processes: %s%s",
+				 strerror(-families->first_err),
+				 families->first_err == -EMFILE ? "; raise ulimit -Hn" : "");
+	err = err ?: session__every(session, TICK_NS, on_tick, follower);
+	return err ?: session__every(session, RETIRING_PERIOD_NS, families__retire_files, families);
 }
 
-int follower__finish(struct follower *follower)
+/* Says what was missed. */
+static int on_stopped(void *self)
 {
-	if (!follower || !follower->ring)
-		return 0;
-
+	struct follower *follower = self;
 	int err = ring__drain(follower->ring);
-	uint64_t dropped = read_counts(follower).dropped;
+	uint64_t dropped = follower->bpf.counts->dropped;
 
 	TABLE_FOR_EACH(&follower->members, i) {
 		const struct member *member = table__value(&follower->members, i);
@@ -533,10 +358,10 @@ int follower__finish(struct follower *follower)
 			 " processes were probed late, as they joined the target or took "
 			 "up another file; their first calls may be missing",
 			 follower->late);
-	if (follower->failed)
+	if (follower->families.failed)
 		log_warn("%" PRIu64
 			 " processes could not be probed, so their calls are missing: %s",
-			 follower->failed, strerror(-follower->first_err));
+			 follower->families.failed, strerror(-follower->families.first_err));
 	if (dropped)
 		log_warn("%" PRIu64 " changes to the target's processes came too fast to be "
 			 "followed, so calls may be missing",
@@ -544,53 +369,53 @@ int follower__finish(struct follower *follower)
 	return err;
 }
 
-static void configure(const struct target_options *targets, const struct bpf_object *object,
-		      bool follows)
+static void on_free(void *self)
 {
-	static const char *const programs[] = { "follow_on_fork", "follow_on_exec",
-						"follow_on_exit", "follow_list" };
-	bool has_arrivals = follows && !targets->command;
+	struct follower *follower = self;
 
-	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-		object__enable_program(object, programs[i], follows);
-	object__enable_program(object, "follow_on_rename", has_arrivals && targets->comm);
-	object__enable_program(object, "follow_on_move", has_arrivals && targets->cgroup);
-	object__enable_program(object, "follow_on_switch", false);
-	object__resize_map(object, "followed", follows ? MAX_PROCESSES : 1);
-	object__resize_map(object, "follow_events", follows ? RING_BYTES : getpagesize());
+	families__done(&follower->families);
+	table__done(&follower->members);
+	free(follower);
 }
 
-struct follower *follower__new(struct session *session, struct probe_plan *plan,
-			       struct probe_links *links, const struct bpf_object *object)
+struct follower *follower__new(struct attacher *attacher, struct follow_bpf bpf)
 {
-	struct probe_points *sources[] = { plan->points, plan->until_points };
+	static const struct part part = { .attached = on_attached,
+					  .stopped = on_stopped,
+					  .free = on_free };
+	const struct target_options *targets = &session__options(attacher->session)->targets;
+	bool follows = probe_plan__follows(attacher->plan);
+	bool has_arrivals = follows && !targets->command;
 
-	configure(&session__options(session)->targets, object, probe_plan__follows(plan));
-	if (!probe_plan__follows(plan))
+	bpf_program__set_autoload(bpf.on_fork, follows);
+	bpf_program__set_autoload(bpf.on_exec, follows);
+	bpf_program__set_autoload(bpf.on_exit, follows);
+	bpf_program__set_autoload(bpf.on_list, follows);
+	bpf_program__set_autoload(bpf.on_rename, has_arrivals && targets->comm);
+	bpf_program__set_autoload(bpf.on_move, has_arrivals && targets->cgroup);
+	bpf_program__set_autoload(bpf.on_switch, false);
+	bpf_map__set_max_entries(bpf.followed, follows ? MAX_PROCESSES : 1);
+	bpf_map__set_max_entries(bpf.events, follows ? RING_BYTES : getpagesize());
+	if (!follows)
 		return NULL;
 
 	struct follower *follower = MEM_NEW(struct follower);
-	bool can_anchor = features__has_field("perf_event_context", "nr_no_switch_fast");
 
 	*follower =
-		(struct follower){ .session = session,
-				   .links = links,
-				   .object = object,
-				   .has_tickets = probe_plan__has_tickets(plan),
-				   .ticket_kind = can_anchor ? TICKET_ANCHORED : TICKET_INHERITED,
-				   .members = TABLE_OF(uint32_t, struct member),
-				   .families = TABLE_OF(uint32_t, struct family) };
-	if (follower->has_tickets && !can_anchor) {
-		object__enable_program(object, "follow_on_switch", true);
-		object__resize_map(object, "held_tickets", MAX_PROCESSES);
+		(struct follower){ attacher, bpf, .members = TABLE_OF(uint32_t, struct member) };
+	follower->ring = ring__open(attacher->session, bpf.events, on_event, follower);
+	families__init(&follower->families, attacher, bpf.followed);
+	if (follower->families.has_tickets && follower->families.ticket_kind == TICKET_INHERITED) {
+		bpf_program__set_autoload(bpf.on_switch, true);
+		bpf_map__set_max_entries(bpf.held_tickets, MAX_PROCESSES);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-		if (sources[i] && sources[i]->follows)
-			follower->sources[follower->source_count++] = (struct probed_files){
-				.plan = plan, .points = sources[i], .links = links, .object = object
-			};
-	}
-	return follower;
+	return session__own(attacher->session, &part, follower);
+}
+
+bool follower__has_left(const struct follower *follower, uint32_t tgid)
+{
+	return follower && bpf_map_lookup_elem(bpf_map__fd(follower->bpf.followed), &tgid,
+					       &(struct follow_state){});
 }
 
 void follower__on_gone(struct follower *follower, void (*on_gone)(void *context, uint32_t tgid),
@@ -600,16 +425,4 @@ void follower__on_gone(struct follower *follower, void (*on_gone)(void *context,
 		return;
 	follower->on_gone = on_gone;
 	follower->gone_context = context;
-}
-
-void follower__free(struct follower *follower)
-{
-	if (!follower)
-		return;
-	ring__free(follower->ring);
-	for (size_t i = 0; i < follower->source_count; i++)
-		probed_files__done(&follower->sources[i]);
-	table__done(&follower->members);
-	table__done(&follower->families);
-	free(follower);
 }

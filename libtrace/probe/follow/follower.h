@@ -1,30 +1,34 @@
 /*
  * Keeps user probes in the processes of a command, a cgroup or a name, and out of all others.
- *
- * A process that is found or that arrives gets a ticket (uprobe_events.h) for each thread, and
- * founds a family: its descendants inherit those, so they are probed from their first instruction.
  * An arrival cannot be foreseen, so it is probed late, and counted for a warning.
- *
- * Every function takes NULL for a run that follows nothing, and reports its failure.
  */
 #pragma once
 
-#include "bpf/abi/probe/follow.h" /* skeletons need it */
-#include "libtrace/session/session.h"
+#include "bpf/abi/probe/follow.h"
+#include "libtrace/kern/iterator.h"
 #include "libtrace/probe/attach/attach.h"
+
+struct follow_bpf {
+	struct bpf_program *on_fork, *on_exec, *on_exit, *on_rename, *on_move, *on_switch, *on_list;
+	struct bpf_map *followed, *events, *held_tickets;
+	const volatile struct follow_counts *counts;
+	struct iterator_bpf list;
+};
+#define FOLLOW_BPF(skel)                                                                           \
+	((struct follow_bpf){ (skel)->progs.follow_on_fork, (skel)->progs.follow_on_exec,          \
+			      (skel)->progs.follow_on_exit, (skel)->progs.follow_on_rename,        \
+			      (skel)->progs.follow_on_move, (skel)->progs.follow_on_switch,        \
+			      (skel)->progs.follow_list, (skel)->maps.followed,                    \
+			      (skel)->maps.follow_events, (skel)->maps.held_tickets,               \
+			      &(skel)->bss->follow_counts, ITERATOR_BPF(skel, follow_list) })
 
 struct follower;
 
-/* Configures the object, and borrows everything. */
-struct follower *follower__new(struct session *session, struct probe_plan *plan,
-			       struct probe_links *links, const struct bpf_object *object);
-void follower__free(struct follower *follower);
+/* A part. NULL for a run that follows nothing, which the functions below accept. */
+struct follower *follower__new(struct attacher *attacher, struct follow_bpf bpf);
 
 /* For a process that has exited or left the target, once the links that it owns are released. */
 void follower__on_gone(struct follower *follower, void (*on_gone)(void *context, uint32_t tgid),
 		       void *context);
-
-/* Once the object is attached: probes the processes that exist. */
-int follower__start(struct follower *follower);
-/* Once recording has ended: says what was missed. */
-int follower__finish(struct follower *follower);
+/* As the kernel knows, which may be before that call. */
+bool follower__has_left(const struct follower *follower, uint32_t tgid);

@@ -4,15 +4,16 @@
  */
 #pragma once
 
-#include "libtrace/session/session.h"
 #include "libtrace/probe/attach/attach.h"
 
-struct heirs {
-	struct session *session;
-	struct probe_links *links;
-	const struct probe_plan *plan;
-	const struct bpf_object *object;
+struct heirs_bpf {
+	struct bpf_program *programs[3];
+	struct bpf_map *heirs;
 };
+#define HEIRS_BPF(skel)                                                                            \
+	((struct heirs_bpf){ { (skel)->progs.heirs_on_fork, (skel)->progs.heirs_on_exec,           \
+			       (skel)->progs.heirs_on_exit },                                      \
+			     (skel)->maps.heirs })
 
-/* Before loading. Has such children cleaned within a second, if the run can have any. */
-void heirs__watch(struct heirs *heirs);
+/* A part that cleans such children within a second, if the run can have any. */
+void heirs__watch(struct attacher *attacher, struct heirs_bpf bpf);

@@ -22,9 +22,9 @@ static int define_events(struct probed_files *files, struct probed_file *file)
 					  .owner = owner_of(file),
 					  .is_repeated = file->was_attached };
 
-	if (!probe_plan__has_tickets(files->plan))
+	if (!probe_plan__has_tickets(files->attacher->plan))
 		return 0;
-	return probe_links__attach_file(files->links, files->plan, files->object, &request);
+	return attacher__add_file(files->attacher, &request);
 }
 
 static struct maps_identity identity_of(const struct binary *binary)
@@ -111,7 +111,7 @@ static int add_file(struct probed_files *files, struct binary *binary)
 	if (revived >= 0)
 		return revived;
 
-	struct probe_plan *plan = files->plan;
+	struct probe_plan *plan = files->attacher->plan;
 	struct probed_file file = { .binary = binary };
 	size_t first_site = plan->sites.count;
 	int err = probe_plan__add_file(plan, files->points, binary);
@@ -125,7 +125,7 @@ static int add_file(struct probed_files *files, struct binary *binary)
 		file.binary = NULL;
 	} else {
 		VEC_PUSH(&files->points->binaries, binary);
-		if (probe_plan__store_sites(plan, files->object, first_site) ||
+		if (attacher__store_sites(files->attacher, first_site) ||
 		    define_events(files, &file))
 			file.binary = NULL;
 	}
@@ -170,7 +170,7 @@ int probed_files__find_mapped(struct probed_files *files, uint32_t tgid, uint32_
 	const struct procmap *map =
 		binary__find_mapping(maps, name, files->all.items[0].binary->path);
 
-	if (!map || files->links->is_detached)
+	if (!map || files->attacher->links.is_detached)
 		return -1;
 
 	const int *known = table__find(&files->by_identity,
@@ -219,8 +219,7 @@ void probed_files__retire(struct probed_files *files)
 		struct probed_file *file = &files->all.items[i];
 
 		if (!file->is_wanted && !file->is_retired && file->binary) {
-			probe_links__remove_events(files->links, files->object, owner_of(file),
-						   &file->events);
+			attacher__remove_events(files->attacher, owner_of(file), &file->events);
 			elf_file__park(file->binary->elf, stay_closed, NULL);
 			forget(&files->by_identity, (int)i);
 			forget(&files->by_mount_ns, (int)i);

@@ -15,10 +15,8 @@ struct probed_file {
 };
 
 struct probed_files {
-	struct probe_plan *plan;
+	struct attacher *attacher;
 	struct probe_points *points;
-	struct probe_links *links;
-	const struct bpf_object *object;
 
 	VEC(struct probed_file) all; /* the first is the one that the plan was made from */
 	struct table by_identity;
@@ -26,7 +24,7 @@ struct probed_files {
 	bool has_warned;
 };
 
-/* With the first four members set. Reports its failure. */
+/* With the first two members set. Reports its failure. */
 int probed_files__start(struct probed_files *files);
 void probed_files__done(struct probed_files *files);
 

@@ -3,10 +3,10 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "bpf/abi/probe/follow.h"
+#include "bpf/abi/probe/user_calls.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/object.h"
+#include "libtrace/session/ring.h"
 #include "libtrace/probe/code/code_reader.h"
 #include "libtrace/probe/code/vector_entry.h"
 #include "libtrace/guard/remote.h"
@@ -26,33 +26,13 @@ struct attempt {
 };
 
 struct return_sites {
-	const struct probe_plan *plan;
-	struct probe_links *links;
-	const struct bpf_object *object;
+	struct attacher *attacher;
+	const struct follower *follower;
+	struct return_sites_bpf bpf;
 	struct target_files *files;
 	struct table tried; /* from a place to its attempt */
 	size_t probed;
 };
-
-struct return_sites *return_sites__new(const struct probe_plan *plan, struct probe_links *links,
-				       const struct bpf_object *object)
-{
-	struct return_sites *sites = MEM_NEW(struct return_sites);
-
-	*sites = (struct return_sites){ plan, links, object,
-					.tried = TABLE_OF(struct place, struct attempt) };
-	return sites;
-}
-
-void return_sites__free(struct return_sites *sites)
-{
-	if (!sites)
-		return;
-	if (sites->files)
-		target_files__free(sites->files);
-	table__done(&sites->tried);
-	free(sites);
-}
 
 static bool find_site(const struct probe_plan *plan, const struct user_caller *caller,
 		      uint32_t *ret_site)
@@ -110,12 +90,11 @@ static int probe_place(struct return_sites *sites, const struct user_caller *cal
 	if (elf_file__machine(binary.elf) == ARCH_ELF_MACHINE &&
 	    elf_file__offset_to_address(binary.elf, point.offset, &point.address) &&
 	    code_reader__follows_call(reader, point.address) &&
-	    find_site(sites->plan, caller, &site))
+	    find_site(sites->attacher->plan, caller, &site))
 		distance = vector_entry__distance(binary.elf, point.address);
 	if (distance >= 0) {
 		point.offset += distance;
-		err = probe_links__attach_return(sites->links, sites->plan, sites->object, point,
-						 site);
+		err = attacher__add_return(sites->attacher, point, site);
 	}
 	code_reader__free(reader);
 	target_files__close(sites->files, binary.elf);
@@ -125,11 +104,14 @@ static int probe_place(struct return_sites *sites, const struct user_caller *cal
 /* Its next call from there is then told of again. */
 static void forget_caller(const struct return_sites *sites, const struct user_caller *caller)
 {
-	bpf_map_delete_elem(object__map_fd(sites->object, "known_callers"), caller);
+	bpf_map_delete_elem(bpf_map__fd(sites->bpf.known_callers), caller);
 }
 
-void return_sites__forget(struct return_sites *sites, uint32_t tgid)
+/* Gives back the room of a process whose links have been released. */
+static void on_gone(void *self, uint32_t tgid)
 {
+	struct return_sites *sites = self;
+
 	for (size_t i = sites->tried.count; i--;) {
 		struct place place = *(const struct place *)table__key(&sites->tried, i);
 		const struct attempt *attempt = table__value(&sites->tried, i);
@@ -142,35 +124,27 @@ void return_sites__forget(struct return_sites *sites, uint32_t tgid)
 	}
 }
 
-/* Nothing would take a probe out of a process that has left since its call. */
-static bool has_left(const struct return_sites *sites, uint32_t tgid)
-{
-	struct follow_state state;
-
-	return probe_plan__follows(sites->plan) &&
-	       bpf_map_lookup_elem(object__map_fd(sites->object, "followed"), &tgid, &state);
-}
-
 static bool has_room(const struct return_sites *sites)
 {
 	return sites->tried.count < MAX_RETURN_SITES &&
-	       (sites->plan->sides[1].method == ATTACH_UPROBES ||
+	       (sites->attacher->plan->sides[1].method == ATTACH_UPROBES ||
 		sites->probed < MAX_RETURN_EVENTS);
 }
 
-void return_sites__add(struct return_sites *sites, const struct user_caller *caller)
+static void add_caller(struct return_sites *sites, const struct user_caller *caller)
 {
 	OWNED_MEM struct remote *remote = MEM_NEW(struct remote);
 	OWNED_PROCMAPS maps = {};
 	bool added;
 
-	if (has_left(sites, caller->tgid)) {
+	/* Nothing would take a probe out of a process that has left since its call. */
+	if (follower__has_left(sites->follower, caller->tgid)) {
 		forget_caller(sites, caller);
 		return;
 	}
 	remote->tid = caller->tgid;
-	if (!caller->tgid || caller->function >= sites->plan->functions.count || !has_room(sites) ||
-	    !remote__read_maps(remote, &maps))
+	if (!caller->tgid || caller->function >= sites->attacher->plan->functions.count ||
+	    !has_room(sites) || !remote__read_maps(remote, &maps))
 		return;
 
 	const struct procmap *map = procmaps__find(&maps, caller->return_address);
@@ -180,10 +154,10 @@ void return_sites__add(struct return_sites *sites, const struct user_caller *cal
 
 	struct place place = { map->device, map->inode,
 			       caller->return_address - map->start + map->offset,
-			       sites->plan->config.filters_tasks ? caller->tgid : 0,
+			       sites->attacher->plan->config.filters_tasks ? caller->tgid : 0,
 			       caller->function };
 
-	if (is_planned(sites->plan, caller, place.offset))
+	if (is_planned(sites->attacher->plan, caller, place.offset))
 		return;
 
 	struct attempt *attempt = table__insert(&sites->tried, &place, &added);
@@ -197,4 +171,44 @@ void return_sites__add(struct return_sites *sites, const struct user_caller *cal
 	sites->probed += !err;
 	if (err)
 		log_debug("cannot probe a return into %s: %s", map->path, strerror(-err));
+}
+
+static int on_new_caller(void *self, const void *record, size_t size)
+{
+	struct return_sites *sites = self;
+
+	if (size >= sizeof(struct user_caller) &&
+	    !session__is_last_report(sites->attacher->session))
+		add_caller(sites, record);
+	return 0;
+}
+
+static void on_free(void *self)
+{
+	struct return_sites *sites = self;
+
+	if (sites->files)
+		target_files__free(sites->files);
+	table__done(&sites->tried);
+	free(sites);
+}
+
+void return_sites__watch(struct attacher *attacher, struct follower *follower,
+			 struct return_sites_bpf bpf)
+{
+	static const struct part part = { .free = on_free };
+	bool is_used = probe_plan__pairs_user_calls(attacher->plan);
+
+	bpf_map__set_max_entries(bpf.new_callers, (uint32_t)getpagesize() * (is_used ? 8 : 1));
+	if (!is_used) {
+		bpf_map__set_max_entries(bpf.known_callers, 1);
+		return;
+	}
+
+	struct return_sites *sites = MEM_NEW(struct return_sites);
+
+	*sites = (struct return_sites){ attacher, follower, bpf,
+					.tried = TABLE_OF(struct place, struct attempt) };
+	ring__open(attacher->session, bpf.new_callers, on_new_caller, sites);
+	follower__on_gone(follower, on_gone, session__own(attacher->session, &part, sites));
 }

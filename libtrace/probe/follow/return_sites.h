@@ -4,17 +4,17 @@
  */
 #pragma once
 
-#include "bpf/abi/probe/user_calls.h"
-#include "libtrace/probe/attach/attach.h"
+#include "libtrace/probe/follow/follower.h"
 
-struct return_sites;
+struct return_sites_bpf {
+	struct bpf_map *new_callers, *known_callers;
+};
+#define RETURN_SITES_BPF(skel)                                                                     \
+	((struct return_sites_bpf){ (skel)->maps.new_callers, (skel)->maps.known_callers })
 
-/* Borrows all three. Never NULL. */
-struct return_sites *return_sites__new(const struct probe_plan *plan, struct probe_links *links,
-				       const struct bpf_object *object);
-void return_sites__free(struct return_sites *sites);
-
-/* If the place cannot be probed, the calls that return there stay unpaired and count as lost. */
-void return_sites__add(struct return_sites *sites, const struct user_caller *caller);
-/* Gives back the room of a process whose links have been released. */
-void return_sites__forget(struct return_sites *sites, uint32_t tgid);
+/*
+ * A part, if the plan pairs user calls. The calls that return to a place that cannot be probed stay
+ * unpaired, and count as lost.
+ */
+void return_sites__watch(struct attacher *attacher, struct follower *follower,
+			 struct return_sites_bpf bpf);

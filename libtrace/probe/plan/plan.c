@@ -1,23 +1,18 @@
 #include "libtrace/probe/plan/plan.h"
 
 #include <elf.h>
-#include <inttypes.h>
 #include <string.h>
 
-#include "libtrace/base/log.h"
-#include "libtrace/base/parse.h"
-#include "libtrace/base/text.h"
+#include "libtrace/base/mem.h"
+#include "libtrace/probe/points/listing.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/probe/points/semaphores.h"
 #include "libtrace/probe/plan/support.h"
-#include "libtrace/probe/attach/uprobe_events.h"
 
 /* Room for the other files that a followed target turns out to use, as containers do. */
 #define SPARE_FILES 256
 #define MIN_SPARE_SITES 1024
 #define MAX_SPARE_SITES 16384
 #define SPARE_FUNCTIONS 1024
-#define MAX_UNSHARED_EVENTS 4
 
 static int parse_values(struct probe_plan *plan)
 {
@@ -78,10 +73,9 @@ static enum probe_pairing choose_pairing(struct probe_plan *plan)
 	return spec->kind == PROBE_USER ? PAIR_FRAME : PAIR_RETURN;
 }
 
-int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options)
+static int parse(struct probe_plan *plan)
 {
-	plan->options = options;
-
+	const struct probe_options *options = plan->options;
 	int err = probe_points__new(options->pattern, options->is_regex, &plan->points);
 
 	if (!err && options->until)
@@ -97,74 +91,31 @@ int probe_plan__parse(struct probe_plan *plan, const struct probe_options *optio
 	return 0;
 }
 
-static int find_points(const struct probe_plan *plan, struct probe_points *points,
-		       const struct target_options *targets)
+/* For --check alone, tracepoints that every kernel has let the tool load and attach. */
+static int choose_stand_ins(struct probe_options *options)
 {
-	uint64_t limit = plan->options->max_probes;
-	int err = probe_points__find(points, targets);
+	if (options->list || options->where || options->until || options->columns.words.count)
+		return cli__usage_error("PATTERN is missing; see --help");
+	options->pattern = "t:sched:sched_process_fork";
+	options->until = options->is_timed ? "t:sched:sched_process_exit" : NULL;
+	options->is_regex = false;
+	return 0;
+}
 
-	if (!limit && parse__u64(getenv("BCC_PROBE_LIMIT") ?: "", &limit))
-		limit = DEFAULT_MAX_PROBES;
-	if (!err && points->all.count > limit)
-		return log_error(-E2BIG,
-				 "'%s' matches %zu probes, more than %" PRIu64
-				 "; narrow it with the help of --list, or raise --max-probes",
-				 points->text, points->all.count, limit);
-	if (!err && points->indirect_function)
-		log_warn(
-			"functions whose code may lie outside their file, such as %s, are left out",
-			points->indirect_function);
-	if (!err && points->unsafe_function)
-		log_warn("functions that a probe would corrupt, such as %s, are left out",
-			 points->unsafe_function);
+int probe_plan__new(struct probe_options *options, const struct target_options *targets,
+		    struct probe_plan **ret_plan)
+{
+	OWNED(probe_plan) *plan = MEM_NEW(struct probe_plan);
+	int err = options->pattern ? 0 : choose_stand_ins(options);
+
+	plan->options = options;
+	plan->function_indexes = TABLE_OF(const char *, uint32_t);
+	err = err ?: parse(plan);
+	if (!err && options->list)
+		return probe_points__find(plan->points, targets) ?: probe_listing__print(plan->points, stdout) ?: CLI_FINISHED;
+	if (!err)
+		*ret_plan = TAKE_PTR(plan);
 	return err;
-}
-
-static int choose_kernel_method(const struct probe_plan *plan, struct probe_side *side)
-{
-	struct probe_points *points = side->points;
-	bool has_kprobes = features__has_kprobes();
-	/* A kprobe has the registers from which to find the caller. */
-	bool prefers_kprobe =
-		has_kprobes && (plan->options->avoids_fentry ||
-				(plan->options->takes_stacks && !plan->config.pairing));
-	int err = -E2BIG;
-
-	if (points->all.count == 1 && !prefers_kprobe) {
-		struct probe_arguments arguments;
-
-		prototypes__describe(&points->prototypes, points->all.items[0].symbol, &arguments);
-		err = probe_arguments__fit_trampoline(&arguments)
-			      ? support__try_trampoline(points->all.items[0].symbol)
-			      : -ENOTSUP;
-	}
-	if (err && !has_kprobes)
-		return support__explain_no_kernel_probes(err);
-	/* Kernels from before cookies stop such a walk at the probe's own trampoline. */
-	if (plan->options->takes_stacks && !plan->options->omits_kernel_stacks &&
-	    plan->config.pairing == PAIR_RETURN && !support__has_cookies())
-		return log_error(-ENOTSUP, "this kernel cannot walk its stack from a return probe; "
-					   "add -U for the user stack alone");
-	side->method = err ? ATTACH_PERF : ATTACH_TRAMPOLINE;
-	/* Pairing needs the stack pointer, which a multi-attached return may not have. */
-	if (points->all.count > 1 && plan->config.pairing != PAIR_RETURN &&
-	    support__has_multi_kprobes())
-		side->method = ATTACH_KPROBES;
-	return 0;
-}
-
-static int choose_method(const struct probe_plan *plan, struct probe_side *side)
-{
-	enum probe_kind kind = side->points->spec.kind;
-
-	if (kind == PROBE_KERNEL)
-		return choose_kernel_method(plan, side);
-	side->method = kind == PROBE_TRACEPOINT	      ? ATTACH_TRACEPOINT
-		       : support__has_multi_uprobes() ? ATTACH_UPROBES
-						      : ATTACH_PERF;
-	if (side->points->follows && uprobe_events__are_available())
-		side->method = ATTACH_SHARED;
-	return 0;
 }
 
 static int describe(const struct probe_side *side, size_t index, struct probe_arguments *arguments)
@@ -302,8 +253,8 @@ static void finish_config(struct probe_plan *plan, const struct target_options *
 			MIN(MIN_SPARE_SITES + plan->sites.count * SPARE_FILES, MAX_SPARE_SITES);
 		plan->function_room += SPARE_FUNCTIONS;
 	}
-	for (size_t i = 0; i < plan->side_count; i++)
-		config->shares_events |= plan->sides[i].method == ATTACH_SHARED;
+	FOR_EACH_SIDE(plan, side)
+		config->shares_events |= side->method == ATTACH_SHARED;
 	for (uint32_t i = 0; i < config->column_count; i++)
 		config->text_columns |= (uint32_t)(plan->columns[i].style == VALUE_TEXT) << i;
 	config->text_count = __builtin_popcount(config->text_columns);
@@ -318,147 +269,9 @@ static void finish_config(struct probe_plan *plan, const struct target_options *
 			       (options->skips_tracer || plan->points->spec.binary);
 }
 
-static bool are_in_go(const struct probe_points *points)
-{
-	VEC_FOR_EACH(&points->all, point) {
-		if (!(point->site_flags & SITE_IN_GO))
-			return false;
-	}
-	return true;
-}
-
-/* A goroutine that parks resumes on any thread, and its own thread goes on to other work. */
-static int follow_goroutines(struct probe_plan *plan)
-{
-	bool has_go = false;
-
-	for (size_t i = 0; i < plan->side_count; i++) {
-		VEC_FOR_EACH(plan->sides[i].places, point)
-			has_go |= point->site_flags & SITE_IN_GO;
-	}
-	if (has_go && plan->options->on_cpu_only)
-		return log_error(-ENOTSUP, "the kernel does not know a goroutine's time on a CPU; "
-					   "leave out --oncpu, or use profile");
-	if (!has_go || plan->config.pairing != PAIR_THREAD)
-		return 0;
-	if (!are_in_go(plan->points) || !are_in_go(plan->until_points))
-		return log_error(-ENOTSUP, "a goroutine can change threads between the two probes; "
-					   "name a Go function for both");
-	plan->config.pairing = PAIR_GOROUTINE;
-	return 0;
-}
-
-static bool has_lost_main_thread(const struct probe_points *points)
-{
-	VEC_FOR_EACH(&points->binaries, binary) {
-		if ((*binary)->mapping.tid != (*binary)->mapping.tgid)
-			return true;
-	}
-	return false;
-}
-
-/*
- * The kernel removes perf events strictly one at a time, so many are better shared. And the other
- * methods know a process by its main thread.
- */
-static void share_where_better(struct probe_plan *plan)
-{
-	size_t events = 0;
-	bool is_better = false;
-
-	for (struct probe_side *side = plan->sides; side < plan->sides + plan->side_count; side++) {
-		events += side->points->spec.binary && side->method == ATTACH_PERF
-				  ? side->places->count
-				  : 0;
-		is_better |= has_lost_main_thread(side->points) || events > MAX_UNSHARED_EVENTS;
-	}
-	/* A return's registers do not say which function it is from. */
-	for (struct probe_side *side = plan->sides; side < plan->sides + plan->side_count; side++) {
-		if (side->points->spec.kind == PROBE_KERNEL && side->method == ATTACH_PERF &&
-		    !side->is_return && side->places->count > MAX_UNSHARED_EVENTS &&
-		    side->places->items[0].address && uprobe_events__are_available())
-			side->method = ATTACH_SHARED;
-	}
-	for (size_t i = 0; is_better && i < plan->side_count; i++) {
-		if (plan->sides[i].points->spec.binary && uprobe_events__are_available())
-			plan->sides[i].method = ATTACH_SHARED;
-	}
-}
-
-static int find_sides(struct probe_plan *plan, const struct target_options *targets)
-{
-	struct probe_side *start = &plan->sides[0], *end = &plan->sides[1];
-
-	start->points = plan->points;
-	start->places = &plan->points->all;
-	plan->side_count = plan->config.pairing ? 2 : 1;
-
-	int err = find_points(plan, start->points, targets) ?: choose_method(plan, start);
-
-	if (err || !plan->until_points) {
-		*end = *start;
-		end->is_return = plan->config.pairing;
-		if (!err && !plan->config.pairing && start->points->spec.kind == PROBE_USER) {
-			probe_points__add_loops(end->points, 0);
-			end->places = &end->points->exits;
-			plan->config.skips_loops = end->places->count;
-			plan->side_count += plan->config.skips_loops;
-		}
-		if (!err && plan->config.pairing == PAIR_FRAME) {
-			probe_points__add_exits(end->points, 0);
-			end->places = &end->points->exits;
-			if (!end->places->count)
-				return log_error(-ENOENT,
-						 "'%s' never returns, so it has no time or result; "
-						 "count its calls with funccount",
-						 plan->points->text);
-		}
-		return err;
-	}
-	end->points = plan->until_points;
-	end->places = &plan->until_points->all;
-	return find_points(plan, end->points, targets) ?: choose_method(plan, end);
-}
-
-bool probe_plan__has_shadows(const struct probe_plan *plan)
-{
-	return semaphores__have_shadows(plan->points) ||
-	       (plan->until_points && semaphores__have_shadows(plan->until_points));
-}
-
-/* Such a probe cannot be inherited, nor go into a whole file. A process gets it when ready. */
-static int mind_shadows(struct probe_plan *plan, const struct target_options *targets)
-{
-	int err = 0;
-
-	for (size_t i = 0; !err && i < plan->side_count; i++) {
-		struct probe_side *side = &plan->sides[i];
-
-		if (!targets__are_named(targets))
-			side->points->follows = side->points->spec.binary;
-		if (!side->points->follows)
-			err = semaphores__check(side->points);
-		else if (side->method == ATTACH_SHARED)
-			side->method = support__has_multi_uprobes() ? ATTACH_UPROBES : ATTACH_PERF;
-	}
-	return err;
-}
-
-static int make_sides(struct probe_plan *plan, const struct target_options *targets)
-{
-	int err = find_sides(plan, targets);
-
-	if (err)
-		return err;
-	share_where_better(plan);
-	return probe_plan__has_shadows(plan) ? mind_shadows(plan, targets) : 0;
-}
-
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets)
 {
-	plan->function_indexes = TABLE_OF(const char *, uint32_t);
-
-	int err = make_sides(plan, targets) ?: follow_goroutines(plan);
+	int err = probe_plan__find_sides(plan, targets);
 
 	if (!err && plan->options->shows_all_columns && !plan->config.column_count)
 		add_default_columns(plan);
@@ -470,16 +283,6 @@ int probe_plan__make(struct probe_plan *plan, const struct target_options *targe
 		finish_config(plan, targets);
 	prototypes__done(&plan->points->prototypes);
 	return err;
-}
-
-bool probe_plan__follows(const struct probe_plan *plan)
-{
-	return plan->points->follows || (plan->until_points && plan->until_points->follows);
-}
-
-bool probe_plan__has_tickets(const struct probe_plan *plan)
-{
-	return plan->sides[!plan->points->follows].method == ATTACH_SHARED;
 }
 
 int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
@@ -506,12 +309,12 @@ int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
 	while (plan->functions.count > functions)
 		table__remove(&plan->function_indexes,
 			      &plan->functions.items[--plan->functions.count]);
-	for (struct probe_side *side = plan->sides; side < plan->sides + plan->side_count; side++)
+	FOR_EACH_SIDE(plan, side)
 		side->sites.count = MIN(side->sites.count, side->places->count);
 	return err;
 }
 
-void probe_plan__done(struct probe_plan *plan)
+void probe_plan__free(struct probe_plan *plan)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(plan->sides); i++)
 		VEC_DONE(&plan->sides[i].sites);
@@ -520,4 +323,5 @@ void probe_plan__done(struct probe_plan *plan)
 	probe_points__free(plan->until_points);
 	VEC_DONE(&plan->sites);
 	VEC_DONE(&plan->functions);
+	free(plan);
 }

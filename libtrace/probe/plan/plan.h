@@ -13,6 +13,7 @@ enum attach_method {
 	ATTACH_TRAMPOLINE, /* fentry or fexit, for a single function */
 	ATTACH_RAW,	   /* a single tracepoint, whose fields are not wanted */
 	ATTACH_TRACEPOINT,
+	ATTACH_METHODS,
 };
 
 /* The sites of one end of a pair. With no pairing, a second side has only loops' jumps. */
@@ -40,9 +41,25 @@ struct probe_plan {
 	struct probe_config config;
 };
 
-/* Each reports its failure. The first needs no privilege, and finds mistakes of syntax. */
-int probe_plan__parse(struct probe_plan *plan, const struct probe_options *options);
+#define FOR_EACH_SIDE(plan, side)                                                                  \
+	for (__typeof__((plan)->sides + 0) side = (plan)->sides;                                   \
+	     side < (plan)->sides + (plan)->side_count; side++)
+
+/*
+ * Call it before making the session: it needs no privilege, and reports mistakes of syntax. With
+ * --list it prints the probes, and returns CLI_FINISHED. --check with no pattern is given one.
+ */
+int probe_plan__new(struct probe_options *options, const struct target_options *targets,
+		    struct probe_plan **ret_plan);
+void probe_plan__free(struct probe_plan *plan);
+DEFINE_OWNED(probe_plan, probe_plan__free)
+
+/* Finds the probes and their values. Reports its failure. */
 int probe_plan__make(struct probe_plan *plan, const struct target_options *targets);
+/* Its first step, in sides.c: the places of each side, and how they are attached. */
+int probe_plan__find_sides(struct probe_plan *plan, const struct target_options *targets);
+
+bool probe_plan__pairs_user_calls(const struct probe_plan *plan);
 bool probe_plan__follows(const struct probe_plan *plan);
 /* Whether the points that follow their target are attached by ATTACH_SHARED. */
 bool probe_plan__has_tickets(const struct probe_plan *plan);
@@ -51,4 +68,3 @@ bool probe_plan__has_shadows(const struct probe_plan *plan);
 /* Adds the points and sites of another file. It fails with -ENOSPC, unreported, past the room. */
 int probe_plan__add_file(struct probe_plan *plan, struct probe_points *points,
 			 const struct binary *binary);
-void probe_plan__done(struct probe_plan *plan);

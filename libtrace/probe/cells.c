@@ -1,4 +1,4 @@
-#include "libtrace/probe/event_format.h"
+#include "libtrace/probe/cells.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -6,18 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libtrace/base/clock.h"
-#include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/io/json.h"
-#include "libtrace/io/timestamp.h"
+#include "libtrace/probe/plan/plan.h"
 #include "libtrace/profile/stack_fields.h"
-#include "libtrace/sys/host.h"
 
 /* Where nothing says whether a value is an address, one this large is taken for one. */
 #define LARGEST_PLAIN_NUMBER UINT32_MAX
 #define CUT_MARK "..."
 #define FLOAT_TEXT_SIZE 32
+
+struct named_event {
+	const struct probe_event *event;
+	const struct probe_plan *plan;
+};
 
 static void print_escaped(const char *text, const char *also, FILE *out)
 {
@@ -81,21 +82,13 @@ static void write_float(const char *key, uint64_t bits, struct json *json)
 		json__string(json, key, text);
 }
 
-void probe_event__print_header(const struct probe_plan *plan, FILE *out)
-{
-	fprintf(out, "%-15s %-7s %-7s %-16s ", "TIME", "PID", "TID", "COMM");
-	if (plan->config.pairing)
-		fprintf(out, "%10s ", "LAT(ms)");
-	fputs(plan->config.column_count ? "PROBE ARGS\n" : "PROBE\n", out);
-}
-
 static void print_column(const struct named_event *named, uint32_t column, FILE *out)
 {
 	const struct wanted_value *value = &named->plan->columns[column];
 	enum value_style style = value->style;
 	uint64_t number = named->event->numbers[column];
 
-	fprintf(out, " %s=", value->ref.name);
+	fprintf(out, "%s%s=", column ? " " : "", value->ref.name);
 	if (is_unreadable(named->event, column)) {
 		fputs(style == VALUE_TEXT && !number && !value->has_warned ? "NULL" : "?", out);
 	} else if (style == VALUE_FLOAT) {
@@ -110,40 +103,6 @@ static void print_column(const struct named_event *named, uint32_t column, FILE 
 	} else {
 		fprintf(out, style == VALUE_SIGNED ? "%" PRId64 : "%" PRIu64, number);
 	}
-}
-
-static void print_frames(const struct stack *stack, FILE *out)
-{
-	for (uint32_t i = 0; stack && i < stack->count; i++) {
-		fputs("    ", out);
-		print_escaped(stack->frames[i]->name, "", out);
-		fputc('\n', out);
-	}
-	if (stack && stack->truncated)
-		fputs("    " STACK_TRUNCATED_NAME "\n", out);
-}
-
-void probe_event__print_text(const struct named_event *named, FILE *out)
-{
-	const struct probe_event *event = named->event;
-	const struct probe_plan *plan = named->plan;
-	char time[TIMESTAMP_SIZE], comm[COMM_SIZE];
-
-	memcpy(comm, event->comm, sizeof(comm));
-	text__make_printable(comm);
-	fprintf(out, "%s.%06llu %-7u %-7u %-16s ", timestamp__time_of_day(named->wall_ns, time),
-		named->wall_ns % NSEC_PER_SEC / NSEC_PER_USEC, event->tgid, event->tid, comm);
-	if (plan->config.pairing)
-		fprintf(out, "%10.3f ", (double)event->duration_ns / NSEC_PER_MSEC);
-	print_escaped(plan->functions.items[event->function], "", out);
-	for (uint32_t column = 0; column < plan->config.column_count; column++)
-		print_column(named, column, out);
-	fputc('\n', out);
-	if (!plan->options->takes_stacks)
-		return;
-	print_frames(named->kernel, out);
-	print_frames(named->user, out);
-	fputs(event->lacks_stack ? "    [lost]\n\n" : "\n", out);
 }
 
 static void write_column(const struct named_event *named, uint32_t column, struct json *json)
@@ -171,54 +130,82 @@ static void write_column(const struct named_event *named, uint32_t column, struc
 	}
 }
 
-static void write_frames(const struct stack *stack, struct json *json)
+static void print_values(const struct cell *cell, FILE *out)
 {
-	for (uint32_t i = 0; stack && i < stack->count; i++)
-		json__string(json, NULL, stack->frames[i]->name);
-	if (stack && stack->truncated)
-		json__string(json, NULL, STACK_TRUNCATED_NAME);
+	struct named_event named = { cell->row, cell->column->context };
+
+	for (uint32_t column = 0; column < named.plan->config.column_count; column++)
+		print_column(&named, column, out);
 }
 
-static void begin_line(struct json *json, uint64_t wall_ns)
+static void write_values(const struct cell *cell, struct json *json)
 {
-	json__begin_line(json, program_invocation_short_name, host__name());
-	json__time(json, "time", wall_ns);
+	struct named_event named = { cell->row, cell->column->context };
+
+	json__begin_object(json, cell->column->key);
+	for (uint32_t column = 0; column < named.plan->config.column_count; column++)
+		write_column(&named, column, json);
+	json__end_object(json);
 }
 
-void probe_event__print_json(const struct named_event *named, FILE *out)
+static const char *name_of(const struct cell *cell)
 {
-	const struct probe_event *event = named->event;
-	const struct probe_plan *plan = named->plan;
-	struct json json = JSON_TO(out);
+	const struct probe_plan *plan = cell->column->context;
 
-	begin_line(&json, named->wall_ns);
-	json__u64(&json, "pid", event->tgid);
-	json__u64(&json, "tid", event->tid);
-	json__string(&json, "comm", event->comm);
-	json__u64(&json, "cpu", event->cpu);
-	json__string(&json, "probe", plan->functions.items[event->function]);
-	if (plan->config.pairing)
-		json__u64(&json, "duration_ns", event->duration_ns);
-	json__begin_object(&json, "args");
-	for (uint32_t column = 0; column < plan->config.column_count; column++)
-		write_column(named, column, &json);
-	json__end_object(&json);
-	if (plan->options->takes_stacks) {
-		json__begin_array(&json, "stack");
-		write_frames(named->kernel, &json);
-		write_frames(named->user, &json);
-		if (event->lacks_stack)
-			json__string(&json, NULL, "[lost]");
-		json__end_array(&json);
+	return plan->functions.items[((const struct probe_event *)cell->row)->function];
+}
+
+static void print_name(const struct cell *cell, FILE *out)
+{
+	print_escaped(name_of(cell), "", out);
+}
+
+static void write_name(const struct cell *cell, struct json *json)
+{
+	json__string(json, cell->column->key, name_of(cell));
+}
+
+static void visit_frames(const struct cell *cell, void (*visit)(const char *name, void *out),
+			 void *out)
+{
+	const struct task_stacks *task = cell->column->context;
+	const struct stack *halves[] = { task->kernel, task->user };
+
+	for (size_t half = 0; half < ARRAY_SIZE(halves); half++) {
+		for (uint32_t i = 0; halves[half] && i < halves[half]->count; i++)
+			visit(halves[half]->frames[i]->name, out);
+		if (halves[half] && halves[half]->truncated)
+			visit(STACK_TRUNCATED_NAME, out);
 	}
-	json__end_line(&json);
+	if (((const struct probe_event *)cell->row)->lacks_stack)
+		visit("[lost]", out);
 }
 
-void probe_event__print_loss(uint64_t wall_ns, uint64_t lost, FILE *out)
+static void print_frame(const char *name, void *out)
 {
-	struct json json = JSON_TO(out);
-
-	begin_line(&json, wall_ns);
-	json__u64(&json, "lost", lost);
-	json__end_line(&json);
+	fputs("    ", out);
+	print_escaped(name, "", out);
+	fputc('\n', out);
 }
+
+static void print_stack(const struct cell *cell, FILE *out)
+{
+	visit_frames(cell, print_frame, out);
+	fputc('\n', out);
+}
+
+static void write_frame(const char *name, void *json)
+{
+	json__string(json, NULL, name);
+}
+
+static void write_stack(const struct cell *cell, struct json *json)
+{
+	json__begin_array(json, cell->column->key);
+	visit_frames(cell, write_frame, json);
+	json__end_array(json);
+}
+
+const struct cell_type cell__probe_name = { .print = print_name, .write = write_name };
+const struct cell_type cell__probe_values = { .print = print_values, .write = write_values };
+const struct cell_type cell__probe_stack = { .print_below = print_stack, .write = write_stack };

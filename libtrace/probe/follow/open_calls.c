@@ -1,22 +1,23 @@
-#include "libtrace/probe/follow/abandoned_calls.h"
+#include "libtrace/probe/follow/open_calls.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 
+#include "libtrace/base/log.h"
+#include "libtrace/kern/features.h"
 #include "bpf/abi/unwind/arch.h"
-#include "bpf/abi/kern/loss.h"
-#include "bpf/abi/session/recording.h"
 #include "bpf/abi/probe/user_calls.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/base/owned.h"
 #include "libtrace/base/table.h"
-#include "libtrace/kern/loss.h"
-#include "libtrace/kern/object.h"
+#include "libtrace/kern/maps.h"
 #include "libtrace/guard/guard.h"
 #include "libtrace/sys/procinfo.h"
 #include "libtrace/guard/remote.h"
 
+#define MAX_CALLS_ON_DEMAND 131072
+#define MAX_LOOPING_THREADS 4096
+#define SWEEP_PERIOD_NS (2 * NSEC_PER_SEC)
 #define BATCH 256
 /* A frame further below the stack pointer is on another stack. */
 #define MAX_STACK_BYTES (8 << 20)
@@ -94,35 +95,35 @@ static bool has_been_unwound(const struct thread *thread, const struct user_call
 	       !may_hold(thread->tid, pointer, key->frame, call->return_address);
 }
 
-static void count_loss(const struct bpf_object *object, uint64_t amount)
+static void count_loss(const struct bpf_map *counters, uint64_t amount)
 {
 	OWNED_MEM uint64_t *counts = mem__alloc(libbpf_num_possible_cpus(), sizeof(*counts));
 	uint32_t kind = LOSS_ABANDONED;
 
-	counts[0] = object__sum_counter(object, "loss_counters", kind) + amount;
-	bpf_map_update_elem(object__map_fd(object, "loss_counters"), &kind, counts, BPF_ANY);
+	counts[0] = maps__sum_counter(counters, kind) + amount;
+	bpf_map_update_elem(bpf_map__fd(counters), &kind, counts, BPF_ANY);
 }
 
 /*
  * Stacks are looked at a moment after the trace, when a call that was under way may have returned.
  * So a young call is taken for one of those, unless the run has shown that ends go unseen.
  */
-static uint64_t latest_suspect_start_ns(const struct bpf_object *object)
+static uint64_t latest_suspect_start_ns(const struct open_calls_bpf *bpf)
 {
-	uint64_t end_ns = OBJECT_GLOBAL(object, struct recording, "recording")->end_ns;
-
-	return loss__read(loss__of(object), LOSS_UNPAIRED) ? UINT64_MAX : end_ns - YOUNG_CALL_NS;
+	return loss__read(bpf->loss, LOSS_UNPAIRED) ? UINT64_MAX
+						    : bpf->recording->end_ns - YOUNG_CALL_NS;
 }
 
-size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)
+/* Threads' stacks are looked at only if `is_final`. Returns how many may still be under way. */
+static size_t forget_abandoned(const struct open_calls_bpf *bpf, bool is_final)
 {
 	OWNED_MEM struct user_call_key *keys = mem__alloc(BATCH, sizeof(*keys));
-	size_t value_size = bpf_map__value_size(bpf_object__find_map_by_name(object, "user_calls"));
+	size_t value_size = bpf_map__value_size(bpf->user_calls);
 	OWNED_MEM char *values = mem__alloc(BATCH, value_size);
 	struct table threads = TABLE_OF(uint32_t, struct thread);
-	int fd = object__map_fd(object, "user_calls"), err = 0;
+	int fd = bpf_map__fd(bpf->user_calls), err = 0;
 	size_t open = 0, abandoned = 0;
-	uint64_t suspect_ns = is_final ? latest_suspect_start_ns(object) : 0;
+	uint64_t suspect_ns = is_final ? latest_suspect_start_ns(bpf) : 0;
 
 	for (uint32_t position = 0; !err;) {
 		uint32_t count = BATCH;
@@ -140,7 +141,53 @@ size_t abandoned_calls__collect(const struct bpf_object *object, bool is_final)
 		}
 	}
 	if (abandoned)
-		count_loss(object, abandoned);
+		count_loss(bpf->loss.counters, abandoned);
 	table__done(&threads);
 	return open;
+}
+
+static int on_tick(void *bpf)
+{
+	forget_abandoned(bpf, false);
+	return 0;
+}
+
+static int on_stopped(void *bpf)
+{
+	size_t open = forget_abandoned(bpf, true);
+
+	if (open)
+		log_note("%zu calls had not ended when the trace did, and are not shown", open);
+	return 0;
+}
+
+void open_calls__watch(struct session *session, struct open_calls_bpf bpf,
+		       const struct probe_plan *plan)
+{
+	static const struct part part = { .stopped = on_stopped, .free = free };
+	const struct probe_config *config = &plan->config;
+	bool has_user_calls = probe_plan__pairs_user_calls(plan);
+
+	/* The maps are large, and the hooks are on the scheduler. */
+	bpf_program__set_autoload(bpf.on_switch, config->on_cpu_only);
+	bpf_program__set_autoload(bpf.on_exit, config->pairing == PAIR_RETURN);
+	if (config->pairing != PAIR_RETURN)
+		bpf_map__set_max_entries(bpf.outer_calls, 1);
+	if (config->pairing != PAIR_RETURN && config->pairing != PAIR_THREAD &&
+	    !config->on_cpu_only)
+		bpf_map__set_max_entries(bpf.threads, 1);
+	if (!has_user_calls || !config->max_level)
+		bpf_map__set_max_entries(bpf.user_nestings, 1);
+	if (!has_user_calls) {
+		bpf_map__set_max_entries(bpf.user_calls,
+					 config->skips_loops ? MAX_LOOPING_THREADS : 1);
+		return;
+	}
+	/* Where entries can be allocated on demand, room for a large Go service costs little. */
+	if (features__has_function("bpf_mem_cache_alloc")) {
+		bpf_map__set_max_entries(bpf.user_calls, MAX_CALLS_ON_DEMAND);
+		bpf_map__set_map_flags(bpf.user_calls, BPF_F_NO_PREALLOC);
+	}
+	session__every(session, SWEEP_PERIOD_NS, on_tick,
+		       session__own(session, &part, mem__copy(&bpf, sizeof(bpf))));
 }

@@ -1,6 +1,7 @@
-/* The whole run of an object built on bpf/lib/probe/probe_events.bpf.h: a line for each event. */
+/* What funclatency --slower shares with probesnoop. */
 #pragma once
 
+#include "libtrace/events/events.h"
 #include "libtrace/probe/probes.h"
 #include "libtrace/stacks/options.h"
 
@@ -11,9 +12,6 @@
 		CLI_CHOICE('K', "kernel-stacks-only", &(stack_options)->halves, STACKS_KERNEL,     \
 			   "the same, without user frames")
 
-/*
- * Joins the probes to the session, starts it and finishes it. The object has the unwinder if the
- * probes' options take stacks. Returns what a tool's run() should.
- */
-int event_report__run(struct probes *probes, struct session *session,
-		      const struct bpf_object *object, const struct stack_options *stack_options);
+/* Runs a session whose writers are event_writers. Returns what a tool's run() should. */
+int probesnoop__trace(struct session *session, struct probe_plan *plan,
+		      const struct stack_options *stacks);
