@@ -3,5 +3,5 @@ $(BUILD)/deps.ok: mk/check-deps.sh
 	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' $<
 	@mkdir -p $(@D) && touch $@
 
-$(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(BPF_SOURCES) $(TOOL_SOURCES) mk/unused_decoders.c): \
+$(patsubst %.c,$(BUILD)/obj/%.o,$(LIB_SOURCES) $(BPF_SOURCES) $(TOOL_SOURCES) $(wildcard mk/*.c)): \
 	| $(BUILD)/deps.ok

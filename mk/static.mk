@@ -10,7 +10,7 @@ static: $(STATIC_TOOLS)
 $(STATIC_TOOLS): $(BUILD)/static/tracewell
 	$(Q)ln -f $< $@
 
-$(BUILD)/static/tracewell: $(PROGRAM_PARTS)
+$(BUILD)/static/tracewell: $(PROGRAM_PARTS) $(BUILD)/obj/mk/elfutils_192.o
 	$(call say,STATIC)
 	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) $(STATIC_LDFLAGS) \
 		$^ $(LIBS) -lzstd -lbz2 -o $@
