@@ -4,7 +4,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/probe/plan/kinds_report.h"
+#include "libtrace/probe/kernel/support.h"
 
 static int on_attached(void *self)
 {
@@ -47,7 +47,7 @@ struct probes *probes__new(struct session *session, struct probes_bpf bpf, struc
 					  .free = free };
 
 	if (session__options(session)->check)
-		kinds_report__print(stdout);
+		support__print(stdout);
 	errno = -probe_plan__make(plan, &session__options(session)->targets);
 
 	struct attacher *attacher = errno ? NULL : attacher__new(session, bpf.attach, plan);

@@ -3,15 +3,15 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
-#include "libtrace/probe/attach/uprobe_events.h"
+#include "libtrace/probe/kernel/uprobe_events.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/privileges.h"
 #include "libtrace/sys/signals.h"
 #include "libtrace/probe/attach/attach_methods.h"
-#include "libtrace/probe/code/refused_code.h"
-#include "libtrace/probe/plan/support.h"
+#include "libtrace/probe/code/uprobe_limits.h"
+#include "libtrace/probe/kernel/support.h"
 
 /* The kernel's own "not supported", which has no name outside it. */
 #define ENOTSUPP 524
@@ -202,7 +202,7 @@ static int attach_side(struct attaching *job)
 							      : side->points->follows))
 			continue;
 		job->total++;
-		if (point->binary && refused_code__is_at(point->binary->elf, point->offset))
+		if (point->binary && uprobe_limits__is_refused(point->binary->elf, point->offset))
 			note_failure(job, &placement, -ENOTSUPP);
 		else
 			all[count++] = placement;

@@ -1,7 +1,7 @@
 /* Attaches the programs of bpf/lib/probe/probe.bpf.h to a plan's sites. */
 #pragma once
 
-#include "libtrace/probe/attach/links.h"
+#include "libtrace/probe/kernel/links.h"
 #include "libtrace/probe/plan/plan.h"
 #include "libtrace/session/session.h"
 

@@ -7,9 +7,9 @@
 
 #include "bpf/abi/unwind/arch.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/probe/attach/site_stub.h"
-#include "libtrace/probe/plan/support.h"
-#include "libtrace/probe/attach/uprobe_events.h"
+#include "libtrace/probe/kernel/site_stub.h"
+#include "libtrace/probe/kernel/support.h"
+#include "libtrace/probe/kernel/uprobe_events.h"
 
 /* Bits of perf_event_attr.config, as /sys/bus/event_source/devices/uprobe/format gives them. */
 #define PERF_RETURN_PROBE 1ULL

@@ -38,3 +38,11 @@ bool binary_symbols__code_offset(const struct elf_file *elf, uint64_t address, u
 	return segment && segment->flags & PF_X &&
 	       elf_file__address_to_offset(elf, address, ret_offset);
 }
+
+bool binary_symbols__read(const struct elf_file *elf, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset;
+
+	return elf_file__address_to_offset(elf, address, &offset) &&
+	       !elf_file__read(elf, offset, buffer, size);
+}

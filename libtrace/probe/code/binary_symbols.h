@@ -12,3 +12,5 @@ bool binary_symbols__walk(const struct elf_file *elf, uint32_t type, named_symbo
 /* False outside code, where a breakpoint would corrupt the program's data. */
 bool binary_symbols__code_offset(const struct elf_file *elf, uint64_t address,
 				 uint64_t *ret_offset);
+/* The bytes at a link-time address. */
+bool binary_symbols__read(const struct elf_file *elf, uint64_t address, void *buffer, size_t size);

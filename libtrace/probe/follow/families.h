@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "libtrace/probe/attach/uprobe_events.h"
+#include "libtrace/probe/kernel/uprobe_events.h"
 #include "libtrace/probe/follow/probed_files.h"
 #include "libtrace/probe/points/semaphores.h"
 

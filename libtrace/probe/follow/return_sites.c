@@ -8,7 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/session/ring.h"
 #include "libtrace/probe/code/code_reader.h"
-#include "libtrace/probe/code/vector_entry.h"
+#include "libtrace/probe/code/uprobe_limits.h"
 #include "libtrace/guard/remote.h"
 
 #define MAX_RETURN_SITES 1024
@@ -91,7 +91,7 @@ static int probe_place(struct return_sites *sites, const struct user_caller *cal
 	    elf_file__offset_to_address(binary.elf, point.offset, &point.address) &&
 	    code_reader__follows_call(reader, point.address) &&
 	    find_site(sites->attacher->plan, caller, &site))
-		distance = vector_entry__distance(binary.elf, point.address);
+		distance = uprobe_limits__safe_distance(binary.elf, point.address);
 	if (distance >= 0) {
 		point.offset += distance;
 		err = attacher__add_return(sites->attacher, point, site);

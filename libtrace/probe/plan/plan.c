@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/probe/points/listing.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/probe/plan/support.h"
+#include "libtrace/probe/kernel/support.h"
 
 /* Room for the other files that a followed target turns out to use, as containers do. */
 #define SPARE_FILES 256
@@ -112,7 +111,7 @@ int probe_plan__new(struct probe_options *options, const struct target_options *
 	plan->function_indexes = TABLE_OF(const char *, uint32_t);
 	err = err ?: parse(plan);
 	if (!err && options->list)
-		return probe_points__find(plan->points, targets) ?: probe_listing__print(plan->points, stdout) ?: CLI_FINISHED;
+		return probe_points__find(plan->points, targets) ?: probe_points__list(plan->points, stdout) ?: CLI_FINISHED;
 	if (!err)
 		*ret_plan = TAKE_PTR(plan);
 	return err;
@@ -225,7 +224,7 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side)
 			.tgid = point->tgid,
 			.role = role,
 			.flags = point->site_flags,
-			.popped_bytes = has_returned && NATIVE_MACHINE == EM_X86_64 ? 8 : 0,
+			.popped_bytes = has_returned && ARCH_X86_64 ? 8 : 0,
 			.is_kernel_entry = points->spec.kind == PROBE_KERNEL && !side->is_return &&
 					   side->method != ATTACH_TRAMPOLINE,
 		};

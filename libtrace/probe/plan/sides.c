@@ -4,9 +4,9 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/probe/attach/uprobe_events.h"
+#include "libtrace/probe/kernel/uprobe_events.h"
 #include "libtrace/probe/plan/plan.h"
-#include "libtrace/probe/plan/support.h"
+#include "libtrace/probe/kernel/support.h"
 #include "libtrace/probe/points/semaphores.h"
 
 #define MAX_UNSHARED_EVENTS 4

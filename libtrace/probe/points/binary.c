@@ -6,12 +6,12 @@
 #include <limits.h>
 #include <string.h>
 
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 #include "libtrace/elf/gopclntab.h"
 #include "libtrace/probe/code/binary_symbols.h"
-#include "libtrace/probe/values/prototypes.h"
 #include "libtrace/sys/procinfo.h"
 
 static bool is_library(const char *file, const char *stem)
@@ -84,7 +84,7 @@ const struct procmap *binary__find_mapping(const struct procmaps *maps, const ch
 
 static bool is_native(const struct elf_file *elf)
 {
-	return elf_file__machine(elf) == NATIVE_MACHINE && elf_file__is_64_bit(elf);
+	return elf_file__machine(elf) == ARCH_ELF_MACHINE && elf_file__is_64_bit(elf);
 }
 
 /* 0 or a negative errno. */

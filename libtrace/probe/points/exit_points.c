@@ -8,7 +8,7 @@
 #include "libtrace/probe/code/binary_symbols.h"
 #include "libtrace/probe/code/exits.h"
 #include "libtrace/probe/points/points.h"
-#include "libtrace/probe/code/vector_entry.h"
+#include "libtrace/probe/code/uprobe_limits.h"
 
 /* A function with more has them probed as its calls show them. */
 #define MAX_LISTED_CALLERS 16
@@ -37,7 +37,7 @@ static void add_exit(struct probe_points *points, const struct probe_point *entr
 /* Any instruction may follow a call or a branch, and some must not be probed. 0 for no place. */
 static uint64_t safe_place(const struct elf_file *elf, uint64_t address)
 {
-	int distance = vector_entry__distance(elf, address);
+	int distance = uprobe_limits__safe_distance(elf, address);
 
 	return distance < 0 ? 0 : address + (uint64_t)distance;
 }

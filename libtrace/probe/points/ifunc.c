@@ -114,12 +114,10 @@ static uint64_t address_used(struct ifunc_reader *reader, const struct instructi
 {
 	uint8_t bytes[INSN_MAX_SIZE];
 	size_t size = at->next - at->address;
-	uint64_t offset;
 	uint32_t word;
 
 	if (size < sizeof(word) || size > sizeof(bytes) ||
-	    !elf_file__address_to_offset(reader->binary->elf, at->address, &offset) ||
-	    elf_file__read(reader->binary->elf, offset, bytes, size))
+	    !binary_symbols__read(reader->binary->elf, at->address, bytes, size))
 		return 0;
 	memcpy(&word, bytes + size - sizeof(word), sizeof(word));
 	if (ARCH_X86_64) {

@@ -7,7 +7,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/probe/points/points.h"
-#include "libtrace/probe/points/tracefs.h"
+#include "libtrace/probe/kernel/tracefs.h"
 #include "libtrace/sym/demangle.h"
 #include "libtrace/sym/kernel_symbols.h"
 #include "libtrace/sys/kallsyms.h"

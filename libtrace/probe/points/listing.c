@@ -1,9 +1,9 @@
-#include "libtrace/probe/points/listing.h"
-
+/* What --list prints. */
 #include <string.h>
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
+#include "libtrace/probe/points/points.h"
 
 static int compare_names(const void *a, const void *b)
 {
@@ -43,7 +43,7 @@ static void print_arguments(const struct probe_arguments *arguments, bool is_fun
 		fprintf(out, " -> %s", arguments->result.type);
 }
 
-int probe_listing__print(struct probe_points *points, FILE *out)
+int probe_points__list(struct probe_points *points, FILE *out)
 {
 	const char *previous = NULL;
 

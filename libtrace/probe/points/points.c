@@ -5,7 +5,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sys/signals.h"
-#include "libtrace/probe/points/tracefs.h"
+#include "libtrace/probe/kernel/tracefs.h"
 #include "libtrace/sys/procinfo.h"
 
 int probe_points__new(const char *text, bool is_regex, struct probe_points **ret_points)
@@ -201,7 +201,7 @@ int probe_points__describe(struct probe_points *points, const struct probe_point
 	if (points->spec.kind == PROBE_KERNEL) {
 		prototypes__describe(&points->prototypes, point->symbol, ret_arguments);
 	} else if (points->spec.kind == PROBE_USER) {
-		return probe_points__describe_function(points, point, ret_arguments);
+		probe_points__describe_function(points, point, ret_arguments);
 	} else if (points->spec.kind == PROBE_USDT) {
 		probe_point__describe_usdt(point, ret_arguments);
 	} else {

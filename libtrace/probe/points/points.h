@@ -40,8 +40,7 @@ struct probe_points {
 	VEC(struct binary *) binaries;
 	const char *indirect_function; /* one that matched, but whose versions cannot be found */
 	const char *unsafe_function;   /* one that matched, but has no place for a probe */
-	/* The target's processes come and go, so points are of a file, and follower.h places them.
-	 */
+	/* The target's processes come and go, so points are of a file: see follower.h. */
 	bool follows;
 };
 
@@ -52,6 +51,9 @@ DEFINE_OWNED(probe_points, probe_points__free)
 
 /* Finds at least one point, or fails with the nearest names. */
 int probe_points__find(struct probe_points *points, const struct target_options *targets);
+
+/* A line for each name, sorted, as a probe that can be pasted followed by its arguments. */
+int probe_points__list(struct probe_points *points, FILE *out);
 
 /* Adds whatever matches in one more file. */
 void probe_points__add_file(struct probe_points *points, const struct binary *binary);
@@ -76,5 +78,5 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 void probe_points__add_usdt(struct probe_points *points, const struct binary *binary);
 
 void probe_point__describe_usdt(const struct probe_point *point, struct probe_arguments *arguments);
-int probe_points__describe_function(struct probe_points *points, const struct probe_point *point,
-				    struct probe_arguments *arguments);
+void probe_points__describe_function(struct probe_points *points, const struct probe_point *point,
+				     struct probe_arguments *arguments);

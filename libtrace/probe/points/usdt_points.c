@@ -105,7 +105,7 @@ static uint64_t thread_locals_offset(const struct elf_segment *locals)
 {
 	uint64_t mask = (locals->alignment ?: 1) - 1;
 
-	if (NATIVE_MACHINE == EM_X86_64)
+	if (ARCH_X86_64)
 		return -(locals->memory_size + (-(locals->address + locals->memory_size) & mask));
 	return ARM64_THREAD_HEADER_BYTES + ((locals->address - ARM64_THREAD_HEADER_BYTES) & mask);
 }
@@ -131,7 +131,7 @@ static bool find_variable(const struct usdt_site *site, const char *name, enum s
 
 void probe_point__describe_usdt(const struct probe_point *point, struct probe_arguments *arguments)
 {
-	struct usdt_site site = { NATIVE_MACHINE, point->address, find_variable,
+	struct usdt_site site = { ARCH_ELF_MACHINE, point->address, find_variable,
 				  (void *)point->binary };
 
 	probe_arguments__of_usdt(arguments, point->operands, &site);

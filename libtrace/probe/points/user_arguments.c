@@ -13,7 +13,7 @@
 #include "libtrace/probe/values/signature.h"
 #include "libtrace/sym/debug_file.h"
 
-#define INTEGER_REGISTERS (NATIVE_MACHINE == EM_X86_64 ? 6 : 8)
+#define INTEGER_REGISTERS (ARCH_X86_64 ? 6 : 8)
 #define FLOAT_REGISTERS 8
 #define NEEDS_DWARF "only debug information can say where it is, and none was found"
 
@@ -178,12 +178,12 @@ static const char *locate(const struct parameter *parameter, uint64_t entry,
 					       .displacement = (int64_t)parameter->number,
 					       .size = sizeof(uint64_t) };
 	else if (parameter->place == PLACE_ADDRESS && parameter->number)
-		*fetch = probe_fetch__of_distance(NATIVE_MACHINE,
+		*fetch = probe_fetch__of_distance(ARCH_ELF_MACHINE,
 						  (int64_t)(parameter->number - entry));
 	else if (parameter->place == PLACE_STACK)
-		*fetch = probe_fetch__of_stack(NATIVE_MACHINE, (int64_t)parameter->number);
+		*fetch = probe_fetch__of_stack(ARCH_ELF_MACHINE, (int64_t)parameter->number);
 	else if (parameter->place != PLACE_REGISTER ||
-		 !probe_fetch__of_dwarf_register(fetch, NATIVE_MACHINE, parameter->number))
+		 !probe_fetch__of_dwarf_register(fetch, ARCH_ELF_MACHINE, parameter->number))
 		return "the compiler has optimised it away";
 	return NULL;
 }
@@ -222,7 +222,7 @@ static void place_from_dwarf(struct probe_arguments *arguments, const struct sig
 static void type_from_dwarf(struct probe_arguments *arguments, const struct signature *signature)
 {
 	/* x86-64 may pass the address for a large result ahead of the arguments. */
-	if (signature->result.kind == KIND_COMPOUND && NATIVE_MACHINE == EM_X86_64)
+	if (signature->result.kind == KIND_COMPOUND && ARCH_X86_64)
 		return;
 	for (size_t i = 0, position = 0, floats = 0;
 	     i < signature->count && position < arguments->count; i++) {
@@ -302,7 +302,7 @@ static void refine_in_go_program(struct probe_arguments *arguments, bool wants_t
 	bool is_known =
 		go_convention__find(entry->binary, entry->symbol, entry->address, &convention);
 
-	probe_arguments__of_convention(arguments, NATIVE_MACHINE, convention);
+	probe_arguments__of_convention(arguments, ARCH_ELF_MACHINE, convention);
 	arguments->points = points;
 	arguments->point = entry;
 	if (convention == CALLS_C)
@@ -314,15 +314,15 @@ static void refine_in_go_program(struct probe_arguments *arguments, bool wants_t
 		arguments->items[i].obstacle = arguments->result.obstacle;
 }
 
-int probe_points__describe_function(struct probe_points *points, const struct probe_point *point,
-				    struct probe_arguments *arguments)
+void probe_points__describe_function(struct probe_points *points, const struct probe_point *point,
+				     struct probe_arguments *arguments)
 {
 	bool is_go = point->binary->is_go;
 
 	/* That has the most positions of a Go program's conventions. */
-	probe_arguments__of_convention(arguments, NATIVE_MACHINE, is_go ? CALLS_GO_STACK : CALLS_C);
+	probe_arguments__of_convention(arguments, ARCH_ELF_MACHINE,
+				       is_go ? CALLS_GO_STACK : CALLS_C);
 	arguments->refine = is_go ? refine_in_go_program : refine_c_function;
 	arguments->points = points;
 	arguments->point = point;
-	return 0;
 }

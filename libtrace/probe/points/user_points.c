@@ -8,7 +8,7 @@
 #include "libtrace/probe/code/go_entry.h"
 #include "libtrace/probe/points/ifunc.h"
 #include "libtrace/probe/points/points.h"
-#include "libtrace/probe/code/vector_entry.h"
+#include "libtrace/probe/code/uprobe_limits.h"
 #include "libtrace/sym/debug_file.h"
 #include "libtrace/sym/demangle.h"
 
@@ -20,7 +20,7 @@ static size_t distance_to_probe(const struct binary *binary, uint64_t function_o
 
 	if (elf_file__read(binary->elf, function_offset, code, sizeof(code)))
 		return 0;
-	return go_entry__find(NATIVE_MACHINE, code);
+	return go_entry__find(ARCH_ELF_MACHINE, code);
 }
 
 struct indirect_function {
@@ -61,7 +61,7 @@ static struct probe_point *add_function(struct function_search *search, const ch
 	if (!binary_symbols__code_offset(search->binary->elf, point.address, &point.offset))
 		return NULL;
 
-	int distance = vector_entry__distance(search->binary->elf, point.address);
+	int distance = uprobe_limits__safe_distance(search->binary->elf, point.address);
 
 	if (distance < 0) {
 		points->unsafe_function = point.name;

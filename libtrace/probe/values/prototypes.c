@@ -92,7 +92,7 @@ static void describe_plain(struct prototypes *prototypes, const char *function,
 	const struct btf_type *prototype = btf ? find_prototype(prototypes, btf, function) : NULL;
 	const char *problem = NULL;
 
-	probe_arguments__of_convention(arguments, NATIVE_MACHINE, CALLS_C);
+	probe_arguments__of_convention(arguments, ARCH_ELF_MACHINE, CALLS_C);
 	if (!prototype)
 		return;
 	arguments->are_declared = true;

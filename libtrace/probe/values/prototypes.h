@@ -1,14 +1,9 @@
 /* The arguments of the kernel's functions, from its BTF. */
 #pragma once
 
+#include "bpf/abi/unwind/arch.h"
 #include "libtrace/base/pool.h"
 #include "libtrace/probe/values/arguments.h"
-
-#ifdef __x86_64__
-#define NATIVE_MACHINE EM_X86_64
-#else
-#define NATIVE_MACHINE EM_AARCH64
-#endif
 
 /* An index by name, built on first use. All zeroes is a new one. */
 struct prototypes {

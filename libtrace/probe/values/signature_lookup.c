@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "libtrace/base/sorted.h"
 #include "libtrace/base/macros.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/probe/values/signature.h"
@@ -228,17 +229,9 @@ static void read_signature(Dwarf_Die *function, uint64_t entry, struct signature
 /* The index of the first address that is not below this one. */
 static size_t first_from(const struct walk *walk, uint64_t address)
 {
-	size_t low = 0, high = walk->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (walk->addresses[middle] < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return address ? sorted__count_up_to(walk->addresses, walk->count, sizeof(address),
+					     address - 1)
+		       : 0;
 }
 
 static void offer_function(struct walk *walk, Dwarf_Die *function)

@@ -1,4 +1,4 @@
-#include "libtrace/probe/attach/uprobe_events.h"
+#include "libtrace/probe/kernel/uprobe_events.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,8 +19,8 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
 #include "libtrace/sys/signals.h"
-#include "libtrace/probe/plan/support.h"
-#include "libtrace/probe/points/tracefs.h"
+#include "libtrace/probe/kernel/support.h"
+#include "libtrace/probe/kernel/tracefs.h"
 
 #define UPROBES "uprobe_events"
 #define KPROBES "kprobe_events"

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* BPF_TRACE_UPROBE_MULTI, which libbpf 1.1 and its headers lack. */
 #define ATTACH_TYPE_UPROBES 48
@@ -12,11 +13,11 @@ bool support__has_cookies(void);
 bool support__has_multi_kprobes(void);
 bool support__has_multi_uprobes(void);
 /* 0 if it works, else a negative errno: -ENOTSUP if the kernel lacks it. */
-int support__try_kprobe(const char *function);
-int support__try_uprobe(void);
 int support__try_trampoline(const char *function);
 /* Reports that there are no kprobes, and why fentry did not serve. Returns a negative errno. */
 int support__explain_no_kernel_probes(int trampoline_err);
+/* For --check: which kinds of probe work with this kernel and these privileges. */
+void support__print(FILE *out);
 
 /* The type of the perf events of "kprobe" or "uprobe", or -ENOTSUP. */
 int support__perf_type(const char *source);

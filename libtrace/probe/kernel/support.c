@@ -1,16 +1,20 @@
-#include "libtrace/probe/plan/support.h"
+#include "libtrace/probe/kernel/support.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "libtrace/kern/host_report.h"
+#include "libtrace/probe/kernel/tracefs.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/privileges.h"
+
+#define COMMON_FUNCTION "vfs_read"
 
 static int load_empty_program(enum bpf_prog_type type, int attach_type, uint32_t function_id)
 {
@@ -101,19 +105,6 @@ static int try_perf_source(const char *source, const char *function_or_path)
 	return MIN(fd, 0);
 }
 
-int support__try_kprobe(const char *function)
-{
-	return try_perf_source("kprobe", function);
-}
-
-/* The kernel checks privilege before it finds that the path is a directory. */
-int support__try_uprobe(void)
-{
-	int err = try_perf_source("uprobe", "/");
-
-	return err == -EINVAL ? 0 : err;
-}
-
 int support__try_trampoline(const char *function)
 {
 	const struct btf *btf = features__btf();
@@ -129,13 +120,17 @@ int support__try_trampoline(const char *function)
 	return MIN(link, 0);
 }
 
+static bool may_trace(void)
+{
+	return privileges__have(CAP_SYS_ADMIN) ||
+	       (privileges__have(CAP_BPF) && privileges__have(CAP_PERFMON));
+}
+
 int support__explain_no_kernel_probes(int trampoline_err)
 {
 	static const char remedy[] = "tracepoints (t:) and user probes still work";
 
-	if (!privileges__have(CAP_SYS_ADMIN) &&
-	    !(privileges__have(CAP_BPF) && privileges__have(CAP_PERFMON)) &&
-	    privileges__explain(-EPERM, "probe kernel functions"))
+	if (!may_trace() && privileges__explain(-EPERM, "probe kernel functions"))
 		return -EPERM;
 	if (btf_file__path())
 		return log_error(-ENOTSUP,
@@ -148,4 +143,64 @@ int support__explain_no_kernel_probes(int trampoline_err)
 			"name just one, or use tracepoints (t:)");
 	return log_error(-ENOTSUP, "this kernel has no kprobes, and refuses fentry (%s); %s",
 			 strerror(-trampoline_err), remedy);
+}
+
+static char *explain(int err, const char *source)
+{
+	if (err == -ENOTSUP)
+		return mem__printf("the kernel has no %s", source);
+	if ((err == -EACCES || err == -EPERM) && !privileges__have(CAP_SYS_ADMIN))
+		return mem__printf("%s need CAP_SYS_ADMIN here", source);
+	return mem__printf("%s are refused (%s)", source, strerror(-err));
+}
+
+static char *tracepoints_obstacle(void)
+{
+	OWNED_FD int tracefs = tracefs__open();
+
+	return tracefs < 0
+		       ? mem__strdup(
+				 "tracefs cannot be read, so only whole names work, without fields")
+		       : NULL;
+}
+
+static char *kernel_functions_obstacle(void)
+{
+	int err = try_perf_source("kprobe", COMMON_FUNCTION);
+
+	if (!err)
+		return NULL;
+
+	OWNED_MEM char *reason = explain(err, "kprobes");
+
+	return mem__printf("%s, %s", reason,
+			   support__try_trampoline(COMMON_FUNCTION)
+				   ? "and fentry does not work"
+				   : "so only one at a time works, by fentry");
+}
+
+static char *user_probes_obstacle(void)
+{
+	int err = support__has_multi_uprobes() ? 0 : try_perf_source("uprobe", "/");
+
+	/* The kernel checks privilege before it finds that the path is a directory. */
+	return err && err != -EINVAL ? explain(err, "uprobes") : NULL;
+}
+
+/* The finder says what is missing, or NULL if the kind works in full. */
+static void print_kind(FILE *out, const char *kind, char *(*find_obstacle)(void))
+{
+	OWNED_MEM char *obstacle =
+		may_trace() ? find_obstacle() : mem__strdup("they need CAP_BPF and CAP_PERFMON");
+
+	host_report__row(out, kind, !obstacle, obstacle);
+}
+
+void support__print(FILE *out)
+{
+	print_kind(out, "tracepoints", tracepoints_obstacle);
+	print_kind(out, "kernel functions", kernel_functions_obstacle);
+	print_kind(out, "user functions", user_probes_obstacle);
+	print_kind(out, "USDT probes", user_probes_obstacle);
+	fflush(out);
 }

@@ -1,4 +1,4 @@
-#include "libtrace/probe/attach/site_stub.h"
+#include "libtrace/probe/kernel/site_stub.h"
 
 #include <bpf/bpf.h>
 

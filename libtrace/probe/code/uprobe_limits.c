@@ -1,10 +1,21 @@
-#include "libtrace/probe/code/vector_entry.h"
+#include "libtrace/probe/code/uprobe_limits.h"
 
 #include <string.h>
 
 #include "libtrace/probe/code/binary_symbols.h"
 
-#define PREFIXES "\x26\x2e\x36\x3e\x64\x65\x67"
+#define VECTOR_PREFIXES "\x26\x2e\x36\x3e\x64\x65\x67"
+/* es, cs, ss, ds and lock. */
+#define REFUSED_PREFIXES "\x26\x2e\x36\x3e\xf0"
+#define OTHER_PREFIXES "\x64\x65\x66\x67\xf2\xf3"
+/* Port I/O, interrupts, hlt, cli and sti. */
+#define REFUSED_OPCODES                                                                            \
+	"\x6c\x6d\x6e\x6f\xe4\xe5\xe6\xe7\xec\xed\xee\xef\xcc\xcd\xce\xcf\xf1\xf4\xfa\xfb"
+
+static bool is_among(uint8_t byte, const char *bytes)
+{
+	return byte && strchr(bytes, byte);
+}
 
 /* The opcode of a VEX or EVEX instruction, else -1. */
 static int vector_opcode(const struct elf_file *elf, uint64_t address)
@@ -16,7 +27,7 @@ static int vector_opcode(const struct elf_file *elf, uint64_t address)
 	    elf_file__read(elf, offset, code, sizeof(code)))
 		return -1;
 	/* Only a segment and an address size may come before it. */
-	while (bytes < code + sizeof(code) - 5 && memchr(PREFIXES, *bytes, sizeof(PREFIXES) - 1))
+	while (bytes < code + sizeof(code) - 5 && is_among(*bytes, VECTOR_PREFIXES))
 		bytes++;
 	return bytes[0] == 0xc5	  ? bytes[2]
 	       : bytes[0] == 0xc4 ? bytes[3]
@@ -46,7 +57,7 @@ static bool is_jumped_to(struct code_reader *reader, uint64_t start, uint64_t pl
 	return false;
 }
 
-int vector_entry__distance(const struct elf_file *elf, uint64_t address)
+int uprobe_limits__safe_distance(const struct elf_file *elf, uint64_t address)
 {
 	if (!is_mistaken(vector_opcode(elf, address)))
 		return 0;
@@ -63,4 +74,20 @@ int vector_entry__distance(const struct elf_file *elf, uint64_t address)
 		place = at.next;
 	}
 	return is_jumped_to(reader, address, place) ? -1 : (int)(place - address);
+}
+
+bool uprobe_limits__is_refused(const struct elf_file *elf, uint64_t offset)
+{
+	uint8_t code[INSN_MAX_SIZE];
+	bool has_refused_prefix = false;
+	size_t at = 0;
+
+	if (!ARCH_X86_64 || elf_file__read(elf, offset, code, sizeof(code)))
+		return false;
+	for (; at + 2 < sizeof(code) && is_among(code[at], REFUSED_PREFIXES OTHER_PREFIXES); at++)
+		has_refused_prefix |= is_among(code[at], REFUSED_PREFIXES);
+	/* A long nop is left to the kernel, which emulates more of them as time goes on. */
+	if (code[at] == 0x0f && code[at + 1] == 0x1f)
+		return false;
+	return has_refused_prefix || is_among(code[at], REFUSED_OPCODES);
 }

@@ -1,4 +1,4 @@
-#include "libtrace/probe/attach/links.h"
+#include "libtrace/probe/kernel/links.h"
 
 #include <signal.h>
 

@@ -1,4 +1,4 @@
-#include "libtrace/probe/points/tracefs.h"
+#include "libtrace/probe/kernel/tracefs.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
