@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import json_lines, parse_folded
+from harness import json_lines, parse_folded, weight
 from harness.probed import Probed, probe_counts
 
 CALLS = 20
@@ -39,8 +39,7 @@ def test_funclatency(trace, args, titles):
 
 def test_stackcount(trace):
     text, folded = trace("stackcount", ["folded"])
-    stacks = parse_folded(folded)
-    assert sum(stacks.values()) == CALLS
+    assert weight(parse_folded(folded), "item_add") == CALLS
     assert sum(map(int, re.findall(r"^ +(\d+)$", text, re.M))) == CALLS
 
 
