@@ -39,8 +39,9 @@ chosen = $(if $(T),$(addprefix $(BUILD)/$1,$(subst :,,$(T))),$2)
 test: all static workloads $(UNIT_TESTS) $(FUZZERS)
 	@$(RUN_TESTS) all
 
-test-kernels: all static workloads
-	@$(RUN_TESTS) kernels
+# make test-kernels [T='tests/live/test_stacks.py -k depth'] [GUESTS='5.10 6.12-arm64']
+test-kernels: static workloads
+	@$(RUN_TESTS) kernels $(if $(GUESTS),--guests '$(GUESTS)') $(T)
 
 test-without-btf: static workloads
 	@folder=$$(tests/vm/kernel-without-btf) && VMRUN_CACHE=$$folder \

@@ -2,17 +2,19 @@
 import argparse
 import os
 import re
+import shutil
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from . import parts
 
 MAIN_GUEST = "6.1"
-SMOKE_GUESTS = ["6.12-arm64", "6.12", "5.10"]
-ALL_GUESTS = ["6.1-arm64", *SMOKE_GUESTS, MAIN_GUEST]
+# arm64 comes last, by when its tools have been built in the background.
+SMOKE_GUESTS = ["6.12", "5.10", "6.12-arm64"]
+ALL_GUESTS = ["6.1-arm64", "6.12-arm64", "6.12", "5.10", MAIN_GUEST]
 MAIN_GUEST_MARKS = "not host_only and (smoke or (guest_only or left) and not slow)"
 FUZZ_SECONDS = 2
 HOST = "live on the host"
@@ -33,57 +35,118 @@ def tally(results):
     return f"{count['passed']} passed, {count['failed']} failed, {count['skipped']} skipped"
 
 
+def in_lanes(jobs):
+    """Starts the jobs in order. Each keeps one or two CPUs busy."""
+    with ThreadPoolExecutor(max(2, os.cpu_count() // 2)) as pool:
+        for future in [pool.submit(job) for job in jobs]:
+            future.result()
+
+
+class Guest:
+    """One kernel's tests. Several machines can share them, each claiming a file at a time."""
+
+    def __init__(self, run, kernel, selection):
+        """selection() gives pytest's arguments, and may wait for another part."""
+        self.run, self.kernel, self.selection = run, kernel, selection
+        self.name = f"live on {kernel}"
+        self.claims = parts.results_path(self.name, ".claims")
+        shutil.rmtree(self.claims, ignore_errors=True)
+        self.claims.mkdir()
+        for stale in parts.RESULTS.glob(f"{self.claims.stem}+.*"):
+            stale.unlink()
+
+    def boot(self, name):
+        self.run.pytest(name, [*self.selection(), f"--claims={self.claims}"], self.kernel)
+
+    def lead(self):
+        self.boot(self.name)
+
+    def assist(self):
+        """For a lane that has nothing else left to do."""
+        if self.name not in self.run.results and not (self.claims / "all").exists():
+            self.boot(f"{self.name}+")
+
+
+def jobs_of(guests):
+    parts.cache_bytecode(["tests/live"])
+    return [guest.lead for guest in guests] + [guest.assist for guest in reversed(guests)]
+
+
 class Run:
     def __init__(self):
         self.results = {}
 
-    def part(self, name, jobs, workers=1):
-        began = time.monotonic()
-        with ThreadPoolExecutor(workers) as pool:
-            reports = list(pool.map(lambda job: job(), jobs))
+    def record(self, name, reports, began):
         results = self.results[name] = [each for report in reports for each in report.results]
         logs = [report.log for report in reports
                 if any(result.outcome == "failed" for result in report.results)]
         print(f"{''.join(logs)}{name:<24}{time.monotonic() - began:5.0f} s   {tally(results)}",
               flush=True)
+        return results
 
-    def unit(self, programs):
-        self.part("unit", [partial(parts.unit, each) for each in programs], os.cpu_count())
+    def programs(self, name, run_one, programs, workers):
+        def timed(program):
+            began = time.monotonic()
+            report = run_one(program)
+            times.write(f"{time.monotonic() - began:.2f} {Path(program).name}\n")
+            return report
 
-    def fuzz(self, programs, seconds):
-        self.part("fuzz", [partial(parts.fuzz, each, seconds) for each in programs],
-                  os.cpu_count())
+        began = time.monotonic()
+        with parts.results_path(name, ".seconds").open("w") as times, \
+                ThreadPoolExecutor(workers) as pool:
+            self.record(name, list(pool.map(timed, programs)), began)
 
-    def pytest(self, name, *args):
-        self.part(name, [partial(parts.pytest, name, args)])
+    def unit(self, programs, workers):
+        self.programs("unit", parts.unit, programs, workers)
 
-    def live(self, name, selection, guest=None):
-        self.part(name, [partial(parts.live, name, selection, guest)])
+    def fuzz(self, programs, seconds, workers):
+        self.programs("fuzz", partial(parts.fuzz, seconds=seconds), programs, workers)
 
-    def guests(self, selections):
-        """Takes pytest's arguments for each guest, the longest run first."""
-        parts.cache_bytecode(["tests/live"])
-        with ThreadPoolExecutor(max(2, os.cpu_count() // 2)) as pool:
-            for future in [pool.submit(self.live, f"live on {guest}", selection, guest)
-                           for guest, selection in selections.items()]:
-                future.result()
+    def pytest(self, name, args, guest=None):
+        began = time.monotonic()
+        return self.record(name, [parts.pytest(name, args, guest)], began)
+
+    def unprivileged(self):
+        self.unit(built("unit/test_*.c"), 1)
+        self.fuzz(built("fuzz/fuzz_*.c"), FUZZ_SECONDS, 1)
+        self.pytest("cli", ["tests/cli"])
 
     def everything(self):
-        self.unit(built("unit/test_*.c"))
-        self.fuzz(built("fuzz/fuzz_*.c"), FUZZ_SECONDS)
-        self.pytest("cli", "tests/cli")
+        skipped_on_host = Future()
+
+        def host():
+            results = []
+            try:
+                results = self.pytest(HOST, ["tests/live", "-m", "not guest_only"])
+            finally:
+                skipped_on_host.set_result([result.test for result in results
+                                            if result.outcome == "skipped"])
+
+        def main_share():
+            return ["tests/live", "-m", MAIN_GUEST_MARKS,
+                    *(f"--left={test}" for test in skipped_on_host.result())]
+
+        guests = [Guest(self, kernel, lambda: ["tests/live", "-m", "smoke and not host_only"])
+                  for kernel in SMOKE_GUESTS]
         if host_can_trace():
-            with ThreadPoolExecutor(1) as background:
-                background.submit(parts.prepare, [*SMOKE_GUESTS, MAIN_GUEST])
-                self.live(HOST, ["-m", "not guest_only"])
-            main_selection = ["-m", MAIN_GUEST_MARKS,
-                              *(f"--left={result.test}" for result in self.results[HOST]
-                                if result.outcome == "skipped")]
+            first = [host]
+            guests.append(Guest(self, MAIN_GUEST, main_share))
         else:
             print("This user cannot trace this kernel, so the live tests run in guests only.")
-            main_selection = []
-        self.guests({MAIN_GUEST: main_selection,
-                     **dict.fromkeys(SMOKE_GUESTS, ["-m", "smoke and not host_only"])})
+            first = []
+            guests.insert(0, Guest(self, MAIN_GUEST, lambda: ["tests/live"]))
+        with ThreadPoolExecutor(1) as background:
+            background.submit(parts.prepare, [guest.kernel for guest in guests])
+            in_lanes([*first, self.unprivileged, *jobs_of(guests)])
+
+    def kernels(self, kernels, chosen):
+        """The tests that no kernel can change run in the last guest alone."""
+        def share(kernel):
+            marks = "not host_only" + " and not any_kernel" * (kernel != kernels[-1])
+            names_files = any(word.startswith("tests/") for word in chosen)
+            return ["-m", marks, *chosen, *([] if names_files else ["tests/live"])]
+
+        in_lanes(jobs_of([Guest(self, kernel, partial(share, kernel)) for kernel in kernels]))
 
     def finish(self):
         passed = {result.test for results in self.results.values() for result in results
@@ -94,9 +157,8 @@ class Run:
                 if name == HOST and result.outcome == "skipped" and result.test in passed:
                     continue  # a guest ran it instead
                 counted.append(result)
-                if result.outcome != "passed" or result.reason == parts.SECOND_TRY:
-                    reason = f": {result.reason}" if result.reason else ""
-                    print(f"{result.outcome.upper()} ({name}) {result.test}{reason}")
+                if result.outcome != "passed":
+                    print(parts.describe(name, result))
         print(tally(counted))
         return int(not counted or any(result.outcome == "failed" for result in counted))
 
@@ -110,6 +172,8 @@ def main():
     parser = argparse.ArgumentParser(prog="tests/run", allow_abbrev=False)
     parser.add_argument("what", choices=["all", "kernels", "unit", "fuzz", "pytest"])
     parser.add_argument("--guest", help="for pytest: a kernel, such as 6.1 or 6.12-arm64")
+    parser.add_argument("--guests", type=str.split, default=ALL_GUESTS,
+                        help="for kernels: some of them, with spaces between")
     parser.add_argument("--seconds", type=int, default=FUZZ_SECONDS, help="for each fuzzer")
     options, rest = parser.parse_known_args()
     os.chdir(Path(__file__).parents[2])
@@ -125,9 +189,9 @@ def main():
     if options.what == "all":
         run.everything()
     elif options.what == "kernels":
-        run.guests(dict.fromkeys(ALL_GUESTS, ["-m", "not host_only"]))
+        run.kernels(options.guests, rest)
     elif options.what == "unit":
-        run.unit(rest)
+        run.unit(rest, os.cpu_count())
     else:
-        run.fuzz(rest, options.seconds)
+        run.fuzz(rest, options.seconds, os.cpu_count())
     return run.finish()

@@ -1,4 +1,5 @@
 """The kinds of test run. Each returns a Report, in which a crash counts as a failure."""
+import contextlib
 import json
 import os
 import re
@@ -11,8 +12,6 @@ from pathlib import Path
 BUILD = Path(os.environ.get("TRACEWELL_BUILD", "build"))
 RESULTS = BUILD / "results"
 GUEST_LIMIT_S = 7200
-MAX_SECOND_TRIES = 5
-SECOND_TRY = "on its second try"
 KERNEL_UNAVAILABLE = 123
 NO_TESTS_COLLECTED = 5
 
@@ -28,6 +27,11 @@ def capture(argv, timeout_s=None, **environment):
                           stderr=subprocess.STDOUT, env={**os.environ, **environment},
                           encoding="utf-8", errors="replace")
     return done.returncode, done.stdout
+
+
+def describe(part, result):
+    reason = f": {result.reason}" if result.reason else ""
+    return f"{result.outcome.upper()} ({part}) {result.test}{reason}"
 
 
 def conclude(name, results, status, log):
@@ -109,30 +113,36 @@ def cache_bytecode(args):
     capture(pytest_command(["--collect-only", *args]))
 
 
-def pytest(name, args, guest=None):
+def results_path(name, suffix):
     RESULTS.mkdir(parents=True, exist_ok=True)
-    path = RESULTS / f"{name.replace(' ', '-')}.jsonl"
+    return RESULTS / (name.replace(" ", "-") + suffix)
+
+
+def follow(name, process, path):
+    """Gathers a pytest's results until it ends, and prints each failure as it comes."""
+    results = []
+    while process.returncode is None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(1)
+        for line in path.read_text().split("\n")[len(results):-1]:
+            results.append(Result(*json.loads(line)))
+            if results[-1].outcome == "failed":
+                print(describe(name, results[-1]), flush=True)
+    return results
+
+
+def pytest(name, args, guest=None):
+    path, log_path = results_path(name, ".jsonl"), results_path(name, ".log")
     path.write_text("")
+    results = []
     status, log = cross_build() if guest and is_cross(guest) else (0, "")
+    log_path.write_text(log)
     if status == 0:
-        options = ["-q", "--durations=25", f"--results={path}"]
-        status, log = capture(pytest_command([*args, *options], guest))
-    path.with_suffix(".log").write_text(log)
+        with log_path.open("w") as file:
+            process = subprocess.Popen(pytest_command([*args, "-q", f"--results={path}"], guest),
+                                       stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        results = follow(name, process, path)
+        status, log = process.returncode, log_path.read_text(errors="replace")
     if guest and status == KERNEL_UNAVAILABLE:
         return Report([Result("skipped", "every test", log.splitlines()[-1])], log)
-    results = [Result(*json.loads(line)) for line in path.read_text().split("\n")[:-1]]
     return conclude(name, results, 0 if status == NO_TESTS_COLLECTED else status, log)
-
-
-def live(name, selection, guest=None):
-    """Real kernels drop the odd event and emulators stall, so a few failures get a second try."""
-    first = pytest(name, ["tests/live", *selection], guest)
-    failed = {result.test for result in first.results if result.outcome == "failed"}
-    if not 0 < len(failed) <= MAX_SECOND_TRIES or not all("::" in test for test in failed):
-        return first
-    second = pytest(f"{name} again", [f"tests/{test}" for test in sorted(failed)], guest)
-    if {result.test for result in second.results if result.outcome != "skipped"} != failed:
-        return first
-    again = [result._replace(reason=SECOND_TRY) for result in second.results]
-    return Report([result for result in first.results if result.test not in failed] + again,
-                  first.log + second.log)
