@@ -43,4 +43,6 @@ def test_setup_ends_before_the_other_goals_begin(tmp_path):
 ])
 def test_the_runner_counts_each_outcome(tmp_path, ending, status, summary):
     program = script(tmp_path / "test", f"echo '[ RUN      ] a'; echo '[       OK ] a'; {ending}")
-    assert sh(ROOT / "tests/run", "unit", program, status=status).stdout.endswith(summary + "\n")
+    result = sh("env", f"TRACEWELL_BUILD={tmp_path}", ROOT / "tests/run", "unit", program,
+                status=status)
+    assert result.stdout.endswith(summary + "\n")

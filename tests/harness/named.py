@@ -4,7 +4,7 @@ from pathlib import Path
 from .machine import HERTZ, IN_GUEST, ROOT, need, workload_path
 from .parse import parse_folded, weight
 from .process import sh, spawn, start
-from .procfs import let_run
+from .procfs import held, let_run
 
 PROFILE = ("-f", "-U", "-F", HERTZ)
 SPIN_S = 0.3 if IN_GUEST else 0.12
@@ -41,9 +41,11 @@ def start_profile(*pids, options=(), **keywords):
 
 
 def profile(*pids, **keywords):
-    tool = start_profile(*pids, **keywords)
+    with held(*pids):
+        tool = start_profile(*pids, **keywords)
     let_spin(*pids)
-    return parse_folded(tool.stop().stdout)
+    with held(*pids):
+        return parse_folded(tool.stop().stdout)
 
 
 def mostly(stacks, *chain):

@@ -1,8 +1,11 @@
 """What /proc says of a process, and waiting for it to say so."""
+import contextlib
 import os
 import re
+import signal
 from pathlib import Path
 
+from .machine import IN_GUEST
 from .process import wait_until
 
 
@@ -37,6 +40,55 @@ def let_run(seconds, *pids):
     """Waits until each process has used that much more CPU time."""
     goals = {pid: cpu_seconds(pid) + seconds for pid in pids}
     wait_until(lambda: all(cpu_seconds(pid) >= goal for pid, goal in goals.items()))
+
+
+def _of_each_thread(pid, read):
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
+            found.append(read(task))
+    return found
+
+
+def let_switch(count, pid):
+    """Waits until its threads have had that many more turns on a CPU."""
+    def turns():
+        return sum(_of_each_thread(
+            pid, lambda task: int((task / "schedstat").read_text().split()[2])))
+
+    goal = turns() + count
+    wait_until(lambda: turns() >= goal)
+
+
+def children_of(pid):
+    lists = _of_each_thread(pid, lambda task: (task / "children").read_text())
+    return [int(word) for text in lists for word in text.split()]
+
+
+def is_working(pid, apart_from=None):
+    """Whether a tool, or a child that it may be waiting for, wants a CPU or a disk."""
+    family = {pid, *children_of(pid)} - {apart_from}
+    return any(state in "RD" for member in family
+               for state in _of_each_thread(member, lambda task: _stat(task)[0]))
+
+
+def let_catch_up(tool):
+    """Waits until a tool has dealt with all that woke it."""
+    wait_until(lambda: wait_until_asleep(tool.pid) and not is_working(tool.pid))
+
+
+@contextlib.contextmanager
+def held(*pids):
+    """Stops spinners in a guest, whose CPUs share an emulator, while a tool starts or reports.
+
+    Not those with several threads, since a stop wakes the sleeping ones, which are then sampled.
+    """
+    stopped = [pid for pid in pids if IN_GUEST and len(threads_of(pid)) == 1]
+    for pid in stopped:
+        os.kill(pid, signal.SIGSTOP)
+    yield
+    for pid in stopped:
+        os.kill(pid, signal.SIGCONT)
 
 
 def wait_until_asleep(pid, name=""):

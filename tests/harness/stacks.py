@@ -4,6 +4,7 @@ from datetime import datetime
 
 from .parse import parse_folded, weight
 from .process import start, workload
+from .procfs import held, let_run, let_switch
 
 
 def ready(name, *args, **options):
@@ -41,8 +42,24 @@ def window_ns(record):
     return (end_time - start_time).total_seconds() * 1e9
 
 
+def sample(pid, cpu_seconds, *args, **options):
+    """What profile prints of a process that uses at least that much CPU time."""
+    with held(pid):
+        tracer = start("profile", *args, **options)
+    let_run(cpu_seconds, pid)
+    with held(pid):
+        return tracer.stop().stdout
+
+
+def trace_turns(tool, pid, turns, *args, **options):
+    """Folded stacks of a process, over at least that many of its waits."""
+    tracer = start(tool, "-f", "-p", pid, *args, **options)
+    let_switch(turns, pid)
+    return parse_folded(tracer.stop().stdout)
+
+
 def trace_for(tool, pid, seconds, *args):
-    """Folded stacks of a process, over at least that long."""
+    """Folded stacks over at least that long, in which a busy machine may never run the process."""
     tracer = start(tool, "-f", "-p", pid, *args)
     time.sleep(seconds)
     return parse_folded(tracer.stop().stdout)

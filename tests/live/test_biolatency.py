@@ -49,7 +49,12 @@ def test_count_under_fio_equals_the_stat_file():
        "--ioengine=libaio", "--iodepth=32", "--numjobs=2", "--thread", "--time_based",
        "--runtime=1")
     done = sum(disk.stat()) - sum(before)
-    assert counts(tool) == done > 100
+    result = tool.stop()
+    lines = json_lines(result.stdout)
+    count, lost = (sum(line[key] for line in lines) for key in ("count", "lost"))
+    # Some kernels run no program for the odd batch of completions, which the tool must own up to.
+    assert count + lost == done > 100 and lost <= 0.01 * done
+    assert f"lost {lost} events" in result.stderr if lost else result.stderr == ""
 
 
 @slow
@@ -224,6 +229,7 @@ def test_a_stripe_is_refused_with_what_is_beneath():
 
 
 @slow
+@pytest.mark.any_kernel
 def test_an_idle_disk_gives_empty_lines_and_a_word_on_a_terminal():
     controller, terminal = pty.openpty()
     defer(os.close, controller)
@@ -236,6 +242,7 @@ def test_an_idle_disk_gives_empty_lines_and_a_word_on_a_terminal():
 
 
 @slow
+@pytest.mark.any_kernel
 def test_summary_line():
     disk = loop_disk()
     text = run("biolatency", "-e", "-D", "-d", disk.name, "--",
@@ -247,6 +254,7 @@ def test_summary_line():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("grouping, counts", [([], [0]), (["-D"], [])])
+@pytest.mark.any_kernel
 def test_an_idle_run_leaves_a_zero_series_only_if_it_has_no_groups(tmp_path, grouping, counts):
     file = tmp_path / "a.prom"
     for _ in range(2):

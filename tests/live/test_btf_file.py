@@ -14,7 +14,7 @@ from harness.disks import loop_disk
 from harness.network import Host, deafen
 from harness.prefixes import as_nobody, with_bpf_and_perfmon, with_mocked
 from harness.probed import HAS_KPROBES, Probed, needs_kprobes, probe_counts
-from harness.procfs import threads_of, wait_until_asleep
+from harness.procfs import let_run, threads_of, wait_until_asleep
 from harness.stacks import ready, spinner, whole_share, window_ns
 from harness.states import play
 
@@ -64,6 +64,7 @@ def test_another_kernels_file_is_refused(btf_file):
 
 
 @slow
+@pytest.mark.any_kernel
 def test_a_file_that_is_not_btf_is_refused():
     assert "no kernel's BTF" in fails("runqlat", "--btf", __file__)
     assert "No such file" in fails("runqlat", "--btf", "/nonexistent")
@@ -97,7 +98,9 @@ def test_biolatency_counts_each_request(begin):
 @slow
 def test_profile_gives_whole_stacks(begin):
     target = spinner("chain")
-    stacks = parse_folded(begin("profile", "-fF", 199, "-p", target.pid, 0.5).wait().stdout)
+    tool = begin("profile", "-fF", 199, "-p", target.pid)
+    let_run(0.4, target.pid)
+    stacks = parse_folded(tool.stop().stdout)
     assert weight(stacks, "main", "read_clock") >= 0.5 * weight(stacks) > 0
     assert whole_share(stacks) >= 0.95
 

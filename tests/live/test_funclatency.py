@@ -60,6 +60,7 @@ def test_calls_that_never_return_are_lost_and_spoil_no_others(shop):
 
 
 @slow
+@pytest.mark.any_kernel
 def test_by_function_in_bccs_text(shop):
     text = shop.trace("funclatency", "-uF", ":item_*", doing=("items", 100))
     assert text.startswith('Tracing 2 functions for ":item_*"... Hit Ctrl-C to end.\n')
@@ -106,6 +107,7 @@ def test_slower_prints_the_slow_calls_with_stacks(shop):
 
 
 @slow
+@pytest.mark.any_kernel
 def test_prometheus_names_what_was_timed(shop, tmp_path):
     shop.trace("funclatency", "-o", tmp_path / "out.prom", ":item_add", doing=("items", 10))
     text = (tmp_path / "out.prom").read_text()

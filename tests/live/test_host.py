@@ -11,8 +11,8 @@ from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, st
                      weight, workload, workload_path)
 from harness.machine import set_sysctl
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
-from harness.procfs import child_of, wait_until_asleep
-from harness.stacks import ready
+from harness.procfs import child_of, let_switch, wait_until_asleep
+from harness.stacks import ready, trace_turns
 
 # What a tool cannot start without.
 ARGUMENTS = {
@@ -35,8 +35,9 @@ def server():
 
 
 def count_waits(server, *args, **options):
-    result = run("runqlat", "-j", "-p", server.pid, *args, 0.5, 1, **options)
-    return json_lines(result.stdout)[0]["count"]
+    tool = start("runqlat", "-j", "-p", server.pid, *args, **options)
+    let_switch(4, server.pid)
+    return json_lines(tool.stop().stdout)[0]["count"]
 
 
 @pytest.mark.slow
@@ -61,16 +62,16 @@ def test_the_core_tools_need_neither_tracefs_nor_kprobes(server):
     bare = with_mocked("/sys/kernel/tracing", "mount -t tmpfs mock /sys/kernel/debug; "
                        "mount -t tmpfs mock /sys/bus/event_source/devices")
     assert count_waits(server, prefix=bare) > 0
-    result = run("offcputime", "-f", "-p", server.pid, 0.5, prefix=bare)
-    assert weight(parse_folded(result.stdout), "main", "serve", "update_database") > 0
+    stacks = trace_turns("offcputime", server.pid, 24, prefix=bare)
+    assert weight(stacks, "main", "serve", "update_database") > 0
     for tool in "profile", "wakeuptime", "offwaketime", "biolatency", "tcpretrans", "tstates":
         assert "can run here" in run(tool, "--check", prefix=bare).stdout
 
 
 def test_bpf_and_perfmon_are_enough(server):
     assert count_waits(server, prefix=with_bpf_and_perfmon()) > 0
-    result = run("offcputime", "-fU", "-p", server.pid, 0.5, prefix=with_bpf_and_perfmon())
-    assert weight(parse_folded(result.stdout), "main", "serve", "update_database") > 0
+    stacks = trace_turns("offcputime", server.pid, 24, "-U", prefix=with_bpf_and_perfmon())
+    assert weight(stacks, "main", "serve", "update_database") > 0
 
 
 @pytest.mark.slow
@@ -158,6 +159,7 @@ def test_a_low_memlock_limit_is_harmless_or_named():
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_lockdown_is_named_when_the_load_fails():
     prefix = (*with_lockdown("confidentiality"), workload_path("deny_call"), "bpf-load")
     assert "kernel lockdown forbids" in fails("runqlat", prefix=prefix)

@@ -3,13 +3,12 @@ import os
 import re
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
 from harness import BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, wait_until, weight
-from harness.procfs import child_of, let_run, wait_until_asleep
+from harness.procfs import child_of, let_catch_up, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
 
 DEBIAN_JAVA = os.path.realpath("/usr/lib/jvm/default-java/bin/java")
@@ -35,6 +34,11 @@ def finish(tool, thread="tour"):
     result = tool.stop()
     assert "Java frames" not in result.stderr
     return [stack for stack in parse_folded(result.stdout) if stack.frames[0].startswith(thread)]
+
+
+def let_meet(tool, ticking):
+    let_switch(200, ticking.pid)
+    let_catch_up(tool)
 
 
 def whole(stacks):
@@ -86,8 +90,9 @@ def test_a_jvm_that_is_met_while_it_starts(java):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_waiting_thread_has_its_known_chain(java, mode):
     process = tour(java, "tick", *MODES[mode])
-    tool = start("offcputime", "-U", "-f", "-p", process.pid)
-    time.sleep(0.5)
+    # A busy machine can preempt it anywhere, and for long.
+    tool = start("offcputime", "-U", "-f", "--state", "S", "-p", process.pid)
+    let_switch(400, process.pid)
     stacks = finish(tool)
 
     assert weight(whole(stacks), "JavaTour.tick", "JavaTour.step", "JavaTour.rest",
@@ -170,6 +175,7 @@ def test_javac_has_whole_named_stacks(java, mode, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_an_unknown_layout_gives_native_stacks_and_one_line(tmp_path):
     library = Path(DEBIAN_JAVA).resolve().parents[1] / "lib/server/libjvm.so"
     if not library.exists():
@@ -179,7 +185,7 @@ def test_an_unknown_layout_gives_native_stacks_and_one_line(tmp_path):
     process = tour(DEBIAN_JAVA, "tick", prefix=(
         "unshare", "-m", "sh", "-c", f'mount --bind {copy} {library} && exec "$@"', "sh"))
     tool = start("offcputime", "-U", "-f", "-p", process.pid)
-    time.sleep(2 if IN_GUEST else 0.2)
+    let_meet(tool, process)
     result = tool.stop()
     stacks = parse_folded(result.stdout)
 
@@ -219,11 +225,11 @@ def test_one_jvms_memory_does_not_change_how_another_is_read(java, lie):
     with open(f"/proc/{liar.pid}/mem", "r+b") as memory:
         os.pwrite(memory.fileno(), bytes([9]), address)
     # A release could bar the JVMs that are met later, and a layout misname those met before.
-    last = honest if lie == "release" else liar
+    first, last = (liar, honest) if lie == "release" else (honest, liar)
     os.kill(last.pid, signal.SIGSTOP)
     tool = start("offcputime", "-U", "-f", "-p", f"{honest.pid},{liar.pid}")
-    time.sleep(2 if IN_GUEST else 0.3)
+    let_meet(tool, first)
     os.kill(last.pid, signal.SIGCONT)
-    time.sleep(2 if IN_GUEST else 0.3)
+    let_meet(tool, last)
     liar.stop(9, status=-9)
     assert weight(finish(tool, "Finalizer"), "java.lang.ref.Finalizer$FinalizerThread.run")

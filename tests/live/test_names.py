@@ -103,6 +103,7 @@ def test_stripped_programs(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_debug_file_in_the_targets_root_outlives_it(tmp_path):
     program, debug = stripped(tmp_path, "app")
     target = launch(*with_debug_file(f"cp {debug}", debug_path(program)), program)
@@ -114,6 +115,7 @@ def test_a_debug_file_in_the_targets_root_outlives_it(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("planted", ["mkfifo", "ln -s /dev/zero", "ln -s /proc/self/exe"])
+@pytest.mark.any_kernel
 def test_the_hosts_debug_file_serves_whatever_the_target_planted(tmp_path, planted):
     program, debug = stripped(tmp_path, "app")
     path = debug_path(program)
@@ -143,6 +145,7 @@ def test_stripped_go(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_inlines_and_lines():
     stacks = profile(launch(workload_path("named")).pid, options=["--inline", "--lines", "-a"])
     source = (ROOT / "tests/workloads/named.c").read_text().split("\n")
@@ -173,6 +176,7 @@ def test_a_jit_in_its_own_namespaces():
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_strangers_debug_file_does_not_name_a_shared_program(tmp_path):
     program, debug = stripped(tmp_path, "app")
     prefix = with_debug_file(f"install -o 4321 {debug}", debug_path(program))
@@ -180,6 +184,7 @@ def test_a_strangers_debug_file_does_not_name_a_shared_program(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_name_built_to_overflow_the_demangler_under_a_small_stack(tmp_path):
     names = "_ZN1a" + "IRT_E" * 800 + "Ev", "_Z1fI" + "P" * 900 + "iEvv"
     sh(need("objcopy"), f"--redefine-sym=static_leaf={names[0]}",
@@ -220,6 +225,7 @@ def test_jit_code_in_a_memfd_with_a_map_that_is_written_at_the_end():
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_planted_perf_map_is_refused_and_the_summary_says_so():
     jit, path = spinning_jit()
     os.mkfifo(path)
@@ -229,6 +235,7 @@ def test_a_planted_perf_map_is_refused_and_the_summary_says_so():
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_the_summary_names_the_missing_debug_file(tmp_path):
     program, _ = stripped(tmp_path, "app")
     text = summary(launch(program).pid)
@@ -237,6 +244,7 @@ def test_the_summary_names_the_missing_debug_file(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_debuginfod_without_a_server_is_an_error():
     assert "DEBUGINFOD_URLS" in fails("profile", "--debuginfod", "-p", os.getpid(), 1,
                                       prefix=("env", "-u", "DEBUGINFOD_URLS"))
@@ -288,6 +296,7 @@ def test_an_unloaded_bpf_program_does_not_take_its_neighbours_name():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["MiniDebugInfo", "perf map"])
+@pytest.mark.any_kernel
 def test_a_file_too_large_for_the_memory_costs_only_names(tmp_path, kind):
     if kind == "perf map":
         target, path = spinning_jit()

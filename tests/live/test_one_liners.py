@@ -185,5 +185,6 @@ def test_kswapd(commands):
 
 
 @slow
+@pytest.mark.any_kernel
 def test_every_section_has_a_test():
     assert TESTED == set(SECTIONS)

@@ -13,7 +13,7 @@ from harness.prefixes import as_nobody
 SNAPSHOTS = ROOT / "tests/samples/runs-1/runqlat.jsonl"
 NOBODY = 65534
 FORMATS = ["out.txt", "out.jsonl", "out.prom"]
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.any_kernel]
 
 
 @pytest.fixture

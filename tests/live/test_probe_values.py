@@ -51,12 +51,14 @@ def test_a_clones_strings_results_and_stack():
 @pytest.mark.parametrize("value, reason", [("arg1", "optimised it away"),
                                            ("arg3", "no such argument"),
                                            ("retval:s32", "may have removed the result")])
+@pytest.mark.any_kernel
 def test_what_a_clone_lacks_is_refused(value, reason):
     line = refusal(Probed(workload_path("cloned")), "probesnoop", ":ship", value)
     assert "its clone ship.isra.0" in line and reason in line
 
 
 @on_x86
+@pytest.mark.any_kernel
 def test_a_clone_is_read_from_its_debug_file(tmp_path):
     assert values(stripped(tmp_path, True), ":scale", "arg1:s32") == [{"arg1": -7}] * 10
 
@@ -73,6 +75,7 @@ def test_without_dwarf_a_clone_is_counted_and_nothing_is_guessed(tmp_path):
 
 
 @on_x86
+@pytest.mark.any_kernel
 def test_damaged_dwarf_costs_only_the_types(tmp_path):
     copy = shutil.copy(workload_path("cloned"), tmp_path)
     (tmp_path / "junk").write_bytes(b"")

@@ -64,6 +64,7 @@ def test_threads_and_intervals_add_up_and_strangers_stay_out(shop):
 
 
 @slow
+@pytest.mark.any_kernel
 def test_text_is_bccs(shop):
     assert shop.trace("funccount", "-r", ":item_(add|rem)", doing=ITEMS).splitlines() == [
         'Tracing 2 functions for ":item_(add|rem)"... Hit Ctrl-C to end.', "",
@@ -265,6 +266,7 @@ def test_stackcount_counts_page_faults_by_stack(shop):
 
 @slow
 @pytest.mark.parametrize("name", ["out.html", "out.svg", "out.pb.gz", "out.jsonl"])
+@pytest.mark.any_kernel
 def test_stackcount_writes_every_format(shop, tmp_path, name):
     shop.trace("stackcount", "-o", tmp_path / name, ":item_add", doing=ITEMS)
     with (gzip.open if name.endswith(".gz") else open)(tmp_path / name, "rb") as file:

@@ -1,6 +1,7 @@
 """profile's sampling and its BCC command line."""
 import os
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -9,27 +10,30 @@ import pytest
 from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, start, weight,
                      workload_path)
 from harness.machine import set_sysctl
-from harness.procfs import cpu_ns, threads_of
-from harness.stacks import ready, spinner, trace_for
+from harness.procfs import cpu_ns, let_run, threads_of
+from harness.stacks import ready, sample, spinner
 
 
 @pytest.mark.slow
 def test_samples_match_the_kernels_cpu_time():
     target = spinner("chain")
+    target.signal(signal.SIGSTOP)  # so that it uses no time while the tool starts and stops
     tracer = start("profile", "-f", "-F", HERTZ, "-p", target.pid)
     before = cpu_ns(target.pid)
-    time.sleep(1)
-    used = cpu_ns(target.pid) - before
+    target.signal(signal.SIGCONT)
+    let_run(1, target.pid)
+    target.signal(signal.SIGSTOP)
     samples = weight(parse_folded(tracer.stop().stdout))
+    used = cpu_ns(target.pid) - before
     least = 0.2 if IN_GUEST else 0.9  # an emulated CPU misses timer ticks
     assert least <= samples / (used * HERTZ / 1e9) <= 2 - least
 
 
 def test_text_layout():
     target = ready("chain", "plain", 0)
-    text = run("profile", "-dA", "-F", 199, "-p", target.pid, 0.3).stdout
+    text = sample(target.pid, 0.15, "-dA", "-F", 199, "-p", target.pid, 600.5)
     assert text.startswith(f"Sampling at 199 Hertz of PID [{target.pid}] by user + kernel stack"
-                           " for 0.3 secs.\n\n")
+                           " for 600.5 secs.\n\n")
     maps = Path(f"/proc/{target.pid}/maps").read_text()
     code = re.search(r"^(\w+)-(\w+) r-xp .*/chain$", maps, re.M)
     address = re.search(r"^    0x(\w{16}) middle\+0x\w+ \[chain\]$", text, re.M)
@@ -55,7 +59,7 @@ def test_thread_name_and_cpu_filters():
     main, worker = threads_of(target.pid)
 
     def samples(*args):
-        return weight(parse_folded(run("profile", "-f", "-F", HERTZ, *args, 0.2).stdout))
+        return weight(parse_folded(sample(main, 0.1, "-f", "-F", HERTZ, *args)))
 
     assert samples("-L", worker) > 0 == samples("-L", main)
     assert samples("-p", main, "--comm", "chain") > 0 == samples("-p", main, "--comm", "chai")
@@ -93,7 +97,7 @@ def test_a_cpu_that_comes_back_is_sampled_again():
         online.write_text("0")
         online.write_text("1")
         target = ready(name, "plain", 0, prefix=("taskset", "-c", 1))
-        time.sleep(2)
+        let_run(1.2, target.pid)  # the tool looks for new CPUs twice a second
         target.stop(9, status=-9)
     result = tracer.stop()
     stacks = parse_folded(result.stdout)
@@ -113,7 +117,8 @@ def test_only_the_command_is_sampled_and_its_status_is_kept():
 
 @pytest.mark.slow
 def test_the_depth_option():
-    stacks = trace_for("profile", ready("chain", "plain", 0).pid, 0.2, "-U", "-F", HERTZ,
-                       "--perf-max-stack-depth", 2)
+    pid = ready("chain", "plain", 0).pid
+    stacks = parse_folded(sample(pid, 0.15, "-fU", "-p", pid, "-F", HERTZ,
+                                 "--perf-max-stack-depth", 2))
     assert weight(stacks, "chain", "[truncated]", "middle", "inner") > 0
     assert {len(stack.frames) for stack in stacks} == {4}

@@ -149,6 +149,7 @@ def test_choosing_a_time_range_redraws_the_graph(faulter, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_histogram_tool_draws_its_intervals(faulter, tmp_path):
     tool = start("runqlat", "-p", faulter.pid, "-o", tmp_path / "out.svg", 0.05)
     switches = work(faulter, naps=300)

@@ -150,9 +150,10 @@ def patched_python(folder, symbol, skip, data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("minor, reason", [(99, "is not a release from 3.9 to 3.14"),
-                                           (13, "lacks its table of offsets"),
-                                           (12, "has memory that makes no sense")])
+@pytest.mark.parametrize("minor, reason", [
+    pytest.param(99, "is not a release from 3.9 to 3.14", marks=pytest.mark.any_kernel),
+    pytest.param(13, "lacks its table of offsets", marks=pytest.mark.any_kernel),
+    (12, "has memory that makes no sense")])
 def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, reason):
     copy = patched_python(tmp_path, "Py_Version", 2, bytes([minor]))
     process = tour(copy, "spin")

@@ -209,6 +209,7 @@ def test_a_full_map_is_reported_and_the_total_still_holds():
 
 
 @slow
+@pytest.mark.any_kernel
 def test_text_has_bccs_layout():
     lines = run("runqlat", "-mT", "-L", "--", "sleep", 0.01).stdout.split("\n")
     assert lines[:2] == ["Tracing run queue latency... Hit Ctrl-C to end.", ""]
@@ -218,6 +219,7 @@ def test_text_has_bccs_layout():
 
 
 @slow
+@pytest.mark.any_kernel
 def test_ids_are_refused_as_prometheus_labels(tmp_path):
     assert "--per-cgroup" in fails("runqlat", "-P", "-o", tmp_path / "a.prom", 0.1, 1, status=2)
     assert not list(tmp_path.iterdir())

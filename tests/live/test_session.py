@@ -6,9 +6,8 @@ import time
 
 import pytest
 
-from harness import (fails, parse_folded, run, sh, spawn, start, stretched, tool_path, wait_until,
-                     weight)
-from harness.procfs import threads_of
+from harness import fails, parse_folded, run, sh, spawn, start, tool_path, wait_until, weight
+from harness.procfs import let_switch, threads_of, wait_until_asleep
 from harness.stacks import ready
 
 pytestmark = pytest.mark.slow
@@ -16,22 +15,32 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def pid():
-    return ready("chain", "thread", 0).pid
+    """Of threads that sleep throughout."""
+    target = ready("waiter", "edges")
+    wait_until_asleep(target.pid)
+    return target.pid
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_each_signal_gives_the_full_report_even_to_a_background_job(pid, number):
+@pytest.mark.any_kernel
+def test_each_signal_gives_the_full_report_even_to_a_background_job(number):
+    pid = ready("chain", "thread", 0).pid
     tracer = start("offcputime", "-f", "-p", pid,
                    prefix=("sh", "-c", 'trap "" INT; exec "$@"', "sh"))
     time.sleep(0.1)
     assert weight(parse_folded(tracer.stop(number).stdout), "main") >= 100000
 
 
-def test_timeout_leaves_a_whole_file(pid):
-    result = run("offcputime", "-f", "-p", pid, prefix=("timeout", stretched(2)), status=124)
+@pytest.mark.any_kernel
+def test_timeout_leaves_a_whole_file():
+    pid = ready("chain", "thread", 0).pid
+    tracer = start("offcputime", "-f", "-p", pid, prefix=("timeout", "1h"))
+    let_switch(10, pid)
+    result = tracer.stop(signal.SIGALRM, status=124)  # which is how its own timer ends
     assert weight(parse_folded(result.stdout), "middle", "inner") > 0
 
 
+@pytest.mark.any_kernel
 def test_a_second_signal_ends_a_report_that_nobody_reads():
     target = ready("paths", 3000)
     tracer = start("offcputime", "-f", "--exact", "-p", target.pid, stdout=subprocess.PIPE)
@@ -43,6 +52,7 @@ def test_a_second_signal_ends_a_report_that_nobody_reads():
     tracer.stop(signal.SIGINT, status=-signal.SIGINT)
 
 
+@pytest.mark.any_kernel
 def test_a_closed_pipe_ends_the_run_quietly(pid):
     tracer = start("offcputime", "-f", "-p", pid, stdout=subprocess.PIPE)
     tracer.popen.stdout.close()
@@ -50,11 +60,13 @@ def test_a_closed_pipe_ends_the_run_quietly(pid):
 
 
 @pytest.mark.parametrize("args", [(), ("-f",), ("-f", "-o", "/dev/full")])
+@pytest.mark.any_kernel
 def test_a_full_device_is_a_failure(pid, args):
     with open("/dev/full", "w") as full:
         assert "No space left" in fails("offcputime", "-p", pid, *args, 0.05, stdout=full)
 
 
+@pytest.mark.any_kernel
 def test_a_killed_run_leaves_the_old_file_and_nothing_else(pid, tmp_path):
     path = tmp_path / "out.folded"
     path.write_text("old 1\n")
@@ -82,6 +94,7 @@ def test_the_run_ends_with_the_last_target():
     assert weight(parse_folded(tracer.wait().stdout), "cat") >= 200000
 
 
+@pytest.mark.any_kernel
 def test_a_command_outlives_the_duration_and_gives_its_status(tmp_path):
     path = tmp_path / "out.folded"
     tracer = start("offcputime", "-o", path, 0.1, "--", "sh", "-c", "read line; echo out; exit 3")
@@ -121,6 +134,7 @@ def test_the_run_ends_with_a_thread_that_nobody_reaps():
     assert weight(parse_folded(tracer.wait().stdout), "cat") > 0
 
 
+@pytest.mark.any_kernel
 def test_a_command_that_outlives_a_signal_is_no_success():
     tracer = start("offcputime", "-f", "--", "sh", "-c", "echo started; read line")
     wait_until(tracer.errors)

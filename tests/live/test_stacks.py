@@ -6,9 +6,9 @@ import pytest
 from harness import (ARCH, BUILD, HERTZ, IN_GUEST, defer, parse_folded, run, scaled, sh, start,
                      stretched, wait_until, weight, workload, workload_path)
 from harness.machine import set_sysctl
-from harness.procfs import wait_until_asleep
+from harness.procfs import let_catch_up
 from harness.servers import start_redis
-from harness.stacks import ready, share, trace_for, whole_share
+from harness.stacks import ready, sample, share, trace_turns, whole_share
 
 BOTH = pytest.mark.parametrize("tool", ["profile", "offcputime"])
 CHAIN = ("main", "outer", "middle", "inner")
@@ -19,7 +19,17 @@ def rate(tool):
 
 
 def trace(tool, target, *args):
-    return trace_for(tool, target.pid, 0.4, *rate(tool), *args)
+    if tool == "profile":
+        return parse_folded(sample(target.pid, 0.25, "-f", "-p", target.pid, *rate(tool), *args))
+    return trace_turns(tool, target.pid, 40 if IN_GUEST else 150, *args)
+
+
+def trace_once(tool, argv, *args):
+    """Leaves no workload to slow the next trace."""
+    target = ready(*argv)
+    stacks = trace(tool, target, *args)
+    target.stop(9, status=-9)
+    return stacks
 
 
 def trace_command(tool, *argv):
@@ -64,8 +74,8 @@ def test_a_thread_reaches_its_own_root():
 
 @pytest.mark.slow
 def test_frame_pointers_alone():
-    with_them = trace("profile", ready("chain_fp", "plain", 0), "--unwind", "fp")
-    without = trace("profile", ready("chain", "plain", 0), "--unwind", "fp")
+    with_them = trace_once("profile", ("chain_fp", "plain", 0), "--unwind", "fp")
+    without = trace_once("profile", ("chain", "plain", 0), "--unwind", "fp")
     assert share(with_them, *CHAIN) >= 0.7  # libc, where the naps are, keeps none
     assert weight(without, *CHAIN) == 0
     assert whole_share(without) == 0 or ARCH == "aarch64"  # whose libc leads on to the root
@@ -74,11 +84,13 @@ def test_frame_pointers_alone():
 @BOTH
 @pytest.mark.slow
 def test_depth(tool):
-    whole = trace(tool, ready("chain", "recursion", 0, 300))
+    whole = trace_once(tool, ("chain", "recursion", 0, 300))
     assert share(whole, "main", *["recurse"] * 300, "inner") >= 0.99
     assert whole_share(whole) >= 0.99
 
-    for stack in trace(tool, ready("chain", "recursion", 0, 600), "-U"):
+    too_deep = trace_once(tool, ("chain", "recursion", 0, 600), "-U")
+    assert too_deep
+    for stack in too_deep:
         assert stack.frames[:3] == ("chain", "[truncated]", "recurse")
         assert len(stack.frames) == 2 + 512 and "inner" in stack.frames
 
@@ -91,11 +103,11 @@ def test_a_frame_that_outgrows_the_snapshot_costs_only_the_first_stack():
     for place in "first", "second", "third", "done":
         target.send()
         assert target.readline() == place
-        wait_until_asleep(tool.pid)
+        let_catch_up(tool)
     stacks = parse_folded(tool.stop().stdout)
     for place in "second", "third":
         naps = [stack for stack in stacks if stack.has(place, "clock_nanosleep")]
-        assert share(naps, "main", "large", place) == 1
+        assert weight(naps, "main", "large", place) == weight(naps) > 0, stacks
 
 
 @pytest.mark.guest_only
@@ -181,6 +193,7 @@ def test_redis_under_load(tool):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [b"a 999\nc;d", b"\x1b[2J\xff\xfe", b"worker 1"])
+@pytest.mark.any_kernel
 def test_a_hostile_thread_name_stays_one_field(name):
     target = workload("chain", "named", 0, name.decode(errors="surrogateescape"))
     target.readline()

@@ -118,6 +118,7 @@ def test_a_stalled_reader_of_warnings_does_not_keep_the_programs_attached():
     tool.wait()
 
 
+@pytest.mark.any_kernel
 def test_a_long_start_up_shows_progress_and_obeys_a_signal(tmp_path):
     types, report = tmp_path / "types", tmp_path / "out.folded"
     os.mkfifo(types)
@@ -158,6 +159,7 @@ def test_after_a_signal_what_a_slow_reader_leaves_unprinted_counts_as_lost():
     assert f"{loss['lost']} of 10000 events" in tool.wait().stderr
 
 
+@pytest.mark.any_kernel
 def test_probesnoop_ends_with_the_summary_of_its_stacks():
     target = Probed()
     controller, terminal = pty.openpty()

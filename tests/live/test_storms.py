@@ -115,10 +115,10 @@ class TestUnderStorms:
 @pytest.mark.parametrize("command", [
     ("runqlat", "-L", 0.002),
     ("tstates", "-L", 0.002),
-    ("biolatency", "-D", 0.002),
-    ("funccount", "-i", 0.002, FORK),
+    pytest.param(("biolatency", "-D", 0.002), marks=pytest.mark.any_kernel),
+    pytest.param(("funccount", "-i", 0.002, FORK), marks=pytest.mark.any_kernel),
     ("stackcount", "-i", 0.002, "-P", FORK),
-    ("funclatency", "-i", 0.002, "c:pthread_create"),
+    pytest.param(("funclatency", "-i", 0.002, "c:pthread_create"), marks=pytest.mark.any_kernel),
 ], ids=lambda command: command[0])
 def test_memory_is_flat_over_1000_intervals_of_thread_churn(command):
     churn = workload("contend", "churn", 3 if IN_GUEST else 50, 0)

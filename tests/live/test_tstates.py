@@ -296,12 +296,15 @@ def on_terminal(*args):
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_busy_process_outranks_the_waits_of_a_pool():
-    play("spin", "spin", *["contend"] * 9)
-    assert "is 'lock'" not in on_terminal("--top", 3, 0.2, 1)
+    cgroup = Cgroup().path  # keeps the machine's other processes out of the ranking
+    play("spin", "spin", *["contend"] * 9, cgroup=cgroup)
+    assert "is 'lock'" not in on_terminal("--cgroup", cgroup, "--top", 3, 0.2, 1)
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_the_advice_passes_over_a_thread_that_never_ran():
     process = play("futex", "futex", "spin")
     wait_until_asleep(process.pid, "futex")
@@ -316,6 +319,7 @@ def test_the_advice_on_throttling_names_the_cgroup_with_the_quota():
 
 
 @pytest.mark.slow
+@pytest.mark.any_kernel
 def test_a_finished_command_is_not_named_by_its_pid():
     assert on_terminal("--", "true").endswith(" -- COMMAND\r\n")
 

@@ -1,13 +1,17 @@
 """Stacks of software that was not built for tracing reach their threads' real roots."""
+import os
+import signal
 import socket
+import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness import (ARCH, IN_GUEST, ROOT, defer, need, parse_folded, run, sh, spawn, start,
                      stretched, wait_until, weight, workload_path)
-from harness.procfs import cpu_seconds, let_run
+from harness.procfs import children_of, cpu_seconds, is_working, let_run
 from harness.servers import Postgres
 
 HERTZ = 99 if IN_GUEST else 997
@@ -161,14 +165,30 @@ def test_openssl_assembly():
     assert_share(stacks, has_glibc_root)
 
 
+def keep_in_step(tool, name):
+    """Until the tool ends, stops its command whenever the tool has work to do.
+
+    Samples wait in the ring while rules are built, and a tool that is short of CPU would lose some.
+    """
+    pid = wait_until(lambda: [child for child in children_of(tool.pid)
+                              if Path(f"/proc/{child}/comm").read_text() == name + "\n"])[0]
+    with open(os.pidfd_open(pid)) as command, suppress(ProcessLookupError):
+        while tool.popen.poll() is None:
+            if is_working(tool.pid, apart_from=pid):
+                signal.pidfd_send_signal(command.fileno(), signal.SIGSTOP)
+                wait_until(lambda: not is_working(tool.pid, apart_from=pid))
+                signal.pidfd_send_signal(command.fileno(), signal.SIGCONT)
+            time.sleep(20 / SLOWER)
+    return pid
+
+
 @pytest.mark.slow
 def test_node_shows_javascript_native_and_kernel_frames(tmp_path):
-    script = f"console.log(process.pid); const microseconds = {stretched(1.5e6)};" + BUSY_JAVASCRIPT
-    # Samples wait in the ring while V8's rules are built, so other work must not starve the tool.
-    result = run("profile", "-af", "-F", SLOWER, "--", "nice", "-n", 10, need("node"),
-                 "--perf-basic-prof", "-e", script, cwd=tmp_path, prefix=("nice", "-n", -10))
-    Path(f"/tmp/perf-{result.stderr.split()[0]}.map").unlink()
-    stacks = with_user_frames(result.stdout)
+    script = f"const microseconds = {stretched(1.5e6)};" + BUSY_JAVASCRIPT
+    tool = start("profile", "-af", "-F", SLOWER, "--", need("node"), "--perf-basic-prof",
+                 "-e", script, cwd=tmp_path)
+    defer(Path(f"/tmp/perf-{keep_in_step(tool, 'node')}.map").unlink)
+    stacks = with_user_frames(tool.wait().stdout)
     assert_share(stacks, has_glibc_root)
     assert any(stack.has("uv_run") and stack.frames[-1].endswith("_[k]") and
                any("readStatus" in frame and frame.endswith("_[j]") for frame in stack.frames)

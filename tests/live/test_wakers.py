@@ -9,7 +9,7 @@ import pytest
 from harness import need, parse_folded, run, start, weight
 from harness.parse import Stack
 from harness.procfs import cpu_ns, wait_until_asleep
-from harness.stacks import ready, spinner, trace_for
+from harness.stacks import ready, spinner, trace_for, trace_turns
 
 BOTH = pytest.mark.parametrize("tool", ["wakeuptime", "offwaketime"])
 CPUS = sorted(os.sched_getaffinity(0))
@@ -30,7 +30,7 @@ def wakers(tool, stacks, target):
 def test_a_timer_is_not_blamed_on_the_task_that_it_interrupts(tool):
     spinner("chain_fp", PINNED)
     target = ready("chain", "plain", 0, prefix=PINNED)
-    woken_by = wakers(tool, trace_for(tool, target.pid, 0.5, "--exact"), "chain")
+    woken_by = wakers(tool, trace_turns(tool, target.pid, 50, "--exact"), "chain")
     names = {stack.frames[0] for stack in woken_by}
     assert {"[irq]"} <= names <= {"[irq]", "[softirq]", "[preempted]", "[not woken]", "[unknown]"}
     assert weight(woken_by, "hrtimer_wakeup") > 0

@@ -7,10 +7,22 @@
 #define FRAME_BYTES (512 << 10)
 #define CHUNK_BYTES 65536
 
+/* On a stalled CPU a nap can be over before the switch, and is then no wait. */
+INLINED void nap_off_cpu(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_SELF, &before);
+	do {
+		nap_ns(5 * MS);
+		getrusage(RUSAGE_SELF, &after);
+	} while (after.ru_nvcsw == before.ru_nvcsw);
+}
+
 #define PLACE(name)                                                                                \
 	FRAME __attribute__((aligned(CHUNK_BYTES))) static void name(void)                         \
 	{                                                                                          \
-		nap_ns(5 * MS);                                                                    \
+		nap_off_cpu();                                                                     \
 		meet_test(#name);                                                                  \
 	}
 
