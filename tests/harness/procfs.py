@@ -11,7 +11,7 @@ from .process import wait_until
 
 def _stat(folder):
     """The fields from the state on."""
-    return Path(folder, "stat").read_text().rpartition(")")[2].split()
+    return Path(folder, "stat").read_text(errors="replace").rpartition(")")[2].split()
 
 
 def threads_of(pid):
