@@ -30,7 +30,7 @@ static u64 other_cpus_ns;
 #define DEFINE_MAP(name, ...) static struct map *name
 #define OPAQUE(value)
 #define bpf_get_smp_processor_id() cpu_now
-#define bpf_probe_read_kernel_str(...)
+#define bpf_probe_read_kernel_str(...) ((void)0)
 #define loss_add(...) fail()
 /* The CPUs have no rows of their own left. */
 #define array_at(map, index) ((map) == &hist_cpus ? (void *)&cpus[index] : NULL)
@@ -61,6 +61,7 @@ static void bpf_map_delete_elem(struct map **map, const struct hist_key *key)
 	(*map)->keys[bpf_map_lookup_elem(map, key) - (*map)->rows] = (struct hist_key){};
 }
 
+#pragma GCC diagnostic ignored "-Wunknown-pragmas" /* unroll */
 #include "bpf/lib/hist/hist.bpf.h"
 
 static void allow_stores(bool is_allowed)
