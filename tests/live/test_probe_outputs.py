@@ -27,14 +27,15 @@ def test_funccount(trace):
     assert probe_counts(stored) == {"item_add": CALLS}
 
 
-@pytest.mark.parametrize("args, titles", [([], []), (["-F"], ["Function = item_add"])])
-def test_funclatency(trace, args, titles):
+@pytest.mark.parametrize("args, function, titles", [([], ":item_add", []),
+                                                    (["-F"], "item_add", ["Function = item_add"])])
+def test_funclatency(trace, args, function, titles):
     text, stored, metrics = trace("funclatency", ["jsonl", "prom"], *args)
     assert re.findall(r"^.*unction = .*$", text, re.M) == titles
     assert f"count: {CALLS}\n" in text
     [line] = json_lines(stored)
-    assert (line["group"], line["count"]) == ({"function": "item_add"}, CALLS)
-    assert re.search(rf'_count{{.*function="item_add".*}} {CALLS}$', metrics, re.M)
+    assert (line["function"], line["count"]) == (function, CALLS)
+    assert re.search(rf'_count{{.*function="{function}".*}} {CALLS}$', metrics, re.M)
 
 
 def test_stackcount(trace):
