@@ -70,7 +70,9 @@ $(BUILD)/obj/main/%.o: mk/one_tool.c libtrace/cli/cli.h mk/hardening.mk | $(BUIL
 	@mkdir -p $(@D)
 	$(Q)$(COMPILE) -DTOOL_NAME='"$*"' -DTOOL_CLI=$*_tool -c $< -o $@
 
-$(BUILD)/bin/funclatency: $(BUILD)/obj/tools/probesnoop.o # for --slower
+# A tool is linked with any other whose header it includes.
+$(foreach tool,$(TOOLS),$(eval $(BUILD)/bin/$(tool): $(patsubst %.h,$(BUILD)/obj/%.o, \
+	$(shell grep -o 'tools/[a-z_]*\.h' tools/$(tool).c))))
 $(TOOLS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $(BUILD)/obj/main/%.o $(BUILD)/obj/tools/%.o $(SHARED_PARTS)
 $(BUILD)/bin/tracewell: $(PROGRAM_PARTS)
 $(COMMANDS:%=$(BUILD)/bin/%):
