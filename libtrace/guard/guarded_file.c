@@ -20,6 +20,7 @@
 #define ZFS_MAGIC 0x2fc12fc1
 #define BCACHEFS_MAGIC 0xca451a4e
 
+#define STEP_BYTES (64 << 10)
 #define MAX_COPIED_BYTES (1ULL << 30)
 /* A file whose slow answers take this long, with too little pause between them, has hung too. */
 #define MAX_DAWDLING_NS (10 * NSEC_PER_SEC)
@@ -30,6 +31,7 @@
 struct guarded_file {
 	int fd;
 	int proxied_fd; /* in the proxy, and `fd` then has O_PATH; or -1 */
+	uint32_t proxy_tgid;
 	bool is_on_overlay, hangs;
 	uint64_t dawdled_until_ns;
 };
@@ -87,7 +89,7 @@ static bool is_local(int fd, uint32_t magic)
 	return is_among(magic, magics, ARRAY_SIZE(magics));
 }
 
-static int open_job(struct file_call *call)
+static int open_job(struct child_call *call)
 {
 	const bool *has_proxy = call->in;
 	struct opened *opened = call->out;
@@ -95,11 +97,11 @@ static int open_job(struct file_call *call)
 	struct stat status;
 	char path[32];
 
-	if (fstat(call->fd, &status) || fstatfs(call->fd, &filesystem))
+	if (fstat(call->fds[0], &status) || fstatfs(call->fds[0], &filesystem))
 		return -errno;
 	if (!S_ISREG(status.st_mode) || is_kernel_interface(filesystem.f_type))
 		return -EINVAL;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", call->fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", call->fds[0]);
 
 	/* O_NONBLOCK, or the holder of a lease could keep us waiting. */
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -112,7 +114,7 @@ static int open_job(struct file_call *call)
 	return 0;
 }
 
-static int read_job(struct file_call *call)
+static int read_job(struct child_call *call)
 {
 	const struct place *place = call->in;
 	ssize_t size = TEMP_FAILURE_RETRY(
@@ -121,7 +123,7 @@ static int read_job(struct file_call *call)
 	return size < 0 ? -errno : (int)size;
 }
 
-static int version_job(struct file_call *call)
+static int version_job(struct child_call *call)
 {
 	const struct place *place = call->in;
 	struct statx status;
@@ -136,7 +138,7 @@ static int version_job(struct file_call *call)
 	return 0;
 }
 
-static int maps_identity_job(struct file_call *call)
+static int maps_identity_job(struct child_call *call)
 {
 	const struct place *place = call->in;
 	void *address = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, place->fd, 0);
@@ -155,7 +157,7 @@ static int maps_identity_job(struct file_call *call)
 	return 0;
 }
 
-static int close_job(struct file_call *call)
+static int close_job(struct child_call *call)
 {
 	close(((const struct place *)call->in)->fd);
 	return 0;
@@ -172,18 +174,18 @@ static bool dawdles(struct guarded_file *file, uint64_t asked_ns)
 	return file->dawdled_until_ns > now_ns + MAX_DAWDLING_NS;
 }
 
-static int run(struct guarded_file *file, int (*job)(struct file_call *), uint64_t offset,
+static int run(struct guarded_file *file, int (*job)(struct child_call *), uint64_t offset,
 	       void *out, size_t out_size)
 {
 	bool is_here = file->proxied_fd < 0;
 	struct place place = { is_here ? file->fd : file->proxied_fd, is_here, offset };
-	struct file_call call = { job, -1, -1, &place, out, sizeof(place), out_size };
+	struct child_call call = { job, { -1, -1 }, -1, &place, out, sizeof(place), out_size };
 
 	if (is_here)
 		return job(&call);
 	if (file->hangs)
 		return -ETIMEDOUT;
-	if (!file_proxy__tgid())
+	if (file_proxy__tgid() != file->proxy_tgid)
 		return -EPIPE;
 
 	uint64_t asked_ns = clock__monotonic_ns();
@@ -208,12 +210,12 @@ struct guarded_file *guarded_file__open(int path_fd)
 {
 	bool has_proxy = file_proxy__tgid();
 	struct opened opened = {};
-	struct file_call call = { .job = open_job,
-				  .fd = path_fd,
-				  .in = &has_proxy,
-				  .in_size = sizeof(has_proxy),
-				  .out = &opened,
-				  .out_size = sizeof(opened) };
+	struct child_call call = { .job = open_job,
+				   .fds = { path_fd, -1 },
+				   .in = &has_proxy,
+				   .in_size = sizeof(has_proxy),
+				   .out = &opened,
+				   .out_size = sizeof(opened) };
 	int err = file_proxy__call(&call);
 
 	if (err == -ETIMEDOUT)
@@ -229,6 +231,7 @@ struct guarded_file *guarded_file__open(int path_fd)
 		opened.proxied_fd < 0 ? call.ret_fd : fcntl(path_fd, F_DUPFD_CLOEXEC, 0));
 
 	file->proxied_fd = opened.proxied_fd;
+	file->proxy_tgid = file_proxy__tgid();
 	file->is_on_overlay = opened.is_on_overlay;
 	return file;
 }
@@ -253,7 +256,7 @@ ssize_t guarded_file__read(struct guarded_file *file, uint64_t offset, void *buf
 
 	while (done < size) {
 		int got = run(file, read_job, offset + done, (char *)buffer + done,
-			      MIN(size - done, FILE_CALL_MAX_BYTES));
+			      MIN(size - done, STEP_BYTES));
 
 		if (got < 0)
 			return got;
@@ -317,7 +320,7 @@ int guarded_file__fd(const struct guarded_file *file)
 static int copy_to_memory(struct guarded_file *file)
 {
 	OWNED_FD int copy = memfd_create("tracewell-copy", MFD_CLOEXEC);
-	OWNED_MEM char *bytes = mem__alloc(FILE_CALL_MAX_BYTES, 1);
+	OWNED_MEM char *bytes = mem__alloc(STEP_BYTES, 1);
 	struct file_version version = {};
 	int err = copy < 0 ? -errno : guarded_file__version(file, &version);
 
@@ -327,8 +330,8 @@ static int copy_to_memory(struct guarded_file *file)
 		memory_budget__note_lost_names();
 		return -ENOMEM;
 	}
-	for (uint64_t done = 0; done < version.size; done += FILE_CALL_MAX_BYTES) {
-		ssize_t size = guarded_file__read(file, done, bytes, FILE_CALL_MAX_BYTES);
+	for (uint64_t done = 0; done < version.size; done += STEP_BYTES) {
+		ssize_t size = guarded_file__read(file, done, bytes, STEP_BYTES);
 
 		if (size <= 0 || write(copy, bytes, size) != size)
 			return -EIO;

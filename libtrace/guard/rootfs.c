@@ -9,11 +9,13 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/pool.h"
+#include "libtrace/base/text.h"
 #include "libtrace/sys/descriptors.h"
 #include "libtrace/guard/file_proxy.h"
 
 /* A rename anywhere on the host can interrupt a confined look-up. */
 #define MAX_LOOKUP_ATTEMPTS 8
+#define MAX_HUNG_PATH_BYTES (1 << 20)
 
 struct lookup {
 	struct open_how how;
@@ -38,6 +40,8 @@ void rootfs__note_hang(int path_fd, const char *below)
 
 	if (pool__find(&hung_paths, path, strlen(path)))
 		return;
+	if (hung_paths.bytes > MAX_HUNG_PATH_BYTES && !unreported_count)
+		pool__done(&hung_paths);
 
 	const char *kept = pool__string(&hung_paths, path);
 
@@ -74,13 +78,13 @@ char *rootfs__next_problem(void)
 			   first_unreported, others ?: "");
 }
 
-static int look_up(struct file_call *call)
+static int look_up(struct child_call *call)
 {
 	const struct lookup *lookup = call->in;
 	OWNED_FD int fd = -1;
 
 	for (int i = 0; i < MAX_LOOKUP_ATTEMPTS && fd < 0 && (!i || errno == EAGAIN); i++)
-		fd = (int)syscall(SYS_openat2, call->fd, lookup->path, &lookup->how,
+		fd = (int)syscall(SYS_openat2, call->fds[0], lookup->path, &lookup->how,
 				  sizeof(lookup->how));
 	if (fd < 0 || (call->out_size && fstat(fd, call->out)))
 		return -errno;
@@ -88,7 +92,22 @@ static int look_up(struct file_call *call)
 	return 0;
 }
 
-static int find(int directory, const char *path, struct open_how how, struct stat *ret_status)
+static int resolve(struct child_call *call)
+{
+	const struct lookup *lookup = call->in;
+
+	if (lookup->how.mode && access(lookup->path, (int)lookup->how.mode))
+		return -errno;
+	call->ret_fd = open(lookup->path, O_PATH | O_CLOEXEC);
+	if (call->ret_fd < 0)
+		return -errno;
+	if (!realpath(lookup->path, call->out))
+		memcpy(call->out, lookup->path, strlen(lookup->path) + 1);
+	return 0;
+}
+
+static int find(int (*job)(struct child_call *), int directory, const char *path,
+		struct open_how how, void *out, size_t out_size)
 {
 	struct lookup lookup = { .how = how };
 	size_t path_size = strlen(path) + 1;
@@ -98,13 +117,16 @@ static int find(int directory, const char *path, struct open_how how, struct sta
 	memcpy(lookup.path, path, path_size);
 	lookup.how.flags |= O_PATH | O_CLOEXEC;
 
-	struct file_call call = { .job = look_up,
-				  .fd = directory,
-				  .in = &lookup,
-				  .in_size = offsetof(struct lookup, path) + path_size,
-				  .out = ret_status,
-				  .out_size = ret_status ? sizeof(*ret_status) : 0 };
-	int err = file_proxy__call(&call);
+	struct child_call call = { .job = job,
+				   .fds = { directory, -1 },
+				   .in = &lookup,
+				   .in_size = offsetof(struct lookup, path) + path_size,
+				   .out = out,
+				   .out_size = out ? out_size : 0 };
+	/* In the proxy, these would name its own descriptors. */
+	bool is_ours = job == resolve && (text__starts_with(path, "/proc/self/") ||
+					  text__starts_with(path, "/dev/fd/"));
+	int err = is_ours ? job(&call) : file_proxy__call(&call);
 
 	was_refused |= err == -ENOSYS || err == -EPERM;
 	if (err == -ETIMEDOUT)
@@ -115,7 +137,13 @@ static int find(int directory, const char *path, struct open_how how, struct sta
 
 int rootfs__follow(const char *path, struct stat *ret_status)
 {
-	return find(-1, path, (struct open_how){}, ret_status);
+	return find(look_up, -1, path, (struct open_how){}, ret_status, sizeof(*ret_status));
+}
+
+int rootfs__resolve(const char *path, int access_mode, char ret_real[static PATH_MAX])
+{
+	return find(resolve, -1, path, (struct open_how){ .mode = access_mode }, ret_real,
+		    PATH_MAX);
 }
 
 int rootfs__of(uint32_t tid, struct stat *ret_status)
@@ -131,5 +159,5 @@ int rootfs__find(int root_fd, const char *path, int flags, struct stat *ret_stat
 	struct open_how how = { .flags = flags,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 
-	return find(root_fd, path, how, ret_status);
+	return find(look_up, root_fd, path, how, ret_status, sizeof(*ret_status));
 }

@@ -6,11 +6,14 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
 /* An absolute path of our own making, such as a link in /proc. */
 int rootfs__follow(const char *path, struct stat *ret_status);
+/* A path that the user gave, which must pass access(). Also gives what realpath() makes of it. */
+int rootfs__resolve(const char *path, int access_mode, char ret_real[static PATH_MAX]);
 /* A thread's root directory. */
 int rootfs__of(uint32_t tid, struct stat *ret_status);
 /* Neither ".." nor a symlink can lead out of the root. The flags are those of open(). */

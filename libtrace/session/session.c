@@ -8,6 +8,8 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
+#include "libtrace/guard/file_proxy.h"
+#include "libtrace/guard/rootfs.h"
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/target/command.h"
 #include "libtrace/kern/core_types.h"
@@ -200,6 +202,8 @@ void session__free(struct session *session)
 		return;
 	cutoff__free(session->cutoff);
 	detach_programs(session);
+	/* First, so that no part waits for a file to close. */
+	file_proxy__stop();
 	for (size_t i = session->parts.count; i--;) {
 		if (session->parts.items[i].steps->free)
 			session->parts.items[i].steps->free(session->parts.items[i].self);
@@ -272,6 +276,9 @@ static int load_and_attach(struct session *session)
 
 	cutoff__enter(session->cutoff, STAGE_LOADING);
 	VEC_FOR_EACH(&session->objects, object) {
+		if (object->filter.config)
+			object->filter.config->file_proxy_tgid =
+				file_proxy__tgid() ?: (uint32_t)getpid();
 		if (object->threads.hash)
 			load__choose_thread_storage(object->threads);
 		err = err ?: load__skeleton(object->load);
@@ -406,8 +413,16 @@ static void warn_of_unfollowed_children(const struct session *session)
 			children);
 }
 
+static void warn_of_unread_files(void)
+{
+	for (char *line; (line = rootfs__next_problem()); free(line))
+		log_warn("%s", line);
+}
+
 int session__wait(struct session *session)
 {
+	warn_of_unread_files();
+
 	int err = outputs__flush(session->outputs);
 
 	if (err || session->has_stopped)

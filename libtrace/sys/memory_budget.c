@@ -49,6 +49,11 @@ static bool may_allocate(size_t size)
 
 void memory_budget__start(void)
 {
+	static bool has_started;
+
+	if (has_started)
+		return;
+	has_started = true;
 	memory_limits__find(&limits, "/proc");
 	may_allocate(1);
 	mem__guard(may_allocate);

@@ -148,7 +148,7 @@ int filter__new(const struct target_options *options, uint32_t command_tgid, str
 	else if (access("/proc/self", F_OK))
 		return log_error(-ENOENT, "/proc does not show this process; mount a fresh /proc");
 	filter->loop = loop;
-	filter->config.own_tgid = filter->config.file_proxy_tgid = getpid();
+	filter->config.own_tgid = getpid();
 	filter->config.command_tgid = command_tgid;
 	filter->config.kind = options->kind;
 	filter->config.include_idle = options->include_idle;

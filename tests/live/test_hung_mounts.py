@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, defer, need, parse_folded, sh, weight, workload_path
+from harness import (IN_GUEST, defer, fails, need, parse_folded, run, sh, wait_until, weight,
+                     workload_path)
 from harness.named import frames_in, launch, let_spin, mostly, of, profile, start_profile
 from harness.procfs import child_of
 
@@ -80,6 +81,41 @@ def test_a_program_on_a_hung_mount(tmp_path, layout, requests):
     assert weight(of(stacks, "app")) and "static_leaf" not in frames_in(of(stacks, "app"))
     assert any(frame.startswith("app+0x") for frame in frames_in(of(stacks, "app")))
     assert errors.count(WARNING) == 1 and "/app;" in errors
+
+
+def test_names_return_after_many_hangs(tmp_path):
+    mounts = [Mount(tmp_path / f"mnt{i}", workload_path("named")) for i in range(6)]
+    apps = [mount.run(tmp_path / f"mnt{i}/app") for i, mount in enumerate(mounts)]
+    late = launch("sh", "-c", 'echo ready; read go; exec "$0"', workload_path("named"))
+    let_spin(*(app.pid for app in apps))
+    for mount in mounts:
+        mount.ignore("open")
+    tool = start_piped(late.pid, *(app.pid for app in apps))
+    proxy_threads = Path(f"/proc/{child_of(tool.pid)}/task")
+    wait_until(lambda: len(list(proxy_threads.iterdir())) > len(apps) + 1)
+    late.send()
+    assert late.readline().startswith("ready")
+    let_spin(late.pid)
+    stacks, errors = finish(tool)
+    assert weight(of(stacks, "named"), *CHAIN) > 0.5 * weight(of(stacks, "named"))
+    assert WARNING in errors and "static_leaf" not in frames_in(of(stacks, "app"))
+
+
+@pytest.mark.parametrize("found_by, requests", [("path", "all"), ("path", "read"),
+                                                ("process", "open")])
+def test_a_probe_tool_gives_up_on_a_hung_mount(tmp_path, found_by, requests):
+    mount = Mount(tmp_path / "mnt", workload_path("named"))
+    app = app_on(mount, tmp_path, "fuse")
+    probe = ":exported" if found_by == "process" else f"{tmp_path}/mnt/other:exported"
+    mount.ignore(requests)
+    assert WARNING in fails("funccount", "-p", app.pid, "-d", 0.1, probe, prefix=mount.enter)
+
+
+def test_a_probe_tool_ends_though_its_file_cannot_be_closed(tmp_path):
+    mount = Mount(tmp_path / "mnt", workload_path("named"))
+    app = app_on(mount, tmp_path, "fuse")
+    mount.ignore("close")
+    assert "exported" in run("funccount", "--list", "-p", app.pid, ":exported").stdout
 
 
 def test_a_file_that_cannot_be_closed_keeps_its_names(tmp_path):

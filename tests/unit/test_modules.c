@@ -268,6 +268,40 @@ static void a_header_that_claims_billions_of_sections_is_refused(void **state)
 	expect_unnamed(module, 0x10, 0x10);
 }
 
+static bool is_that_module(void *needed, const struct module *module)
+{
+	return module == needed;
+}
+
+static int lowest_free_descriptor(void)
+{
+	OWNED_FD int fd = dup(STDERR_FILENO);
+
+	return fd;
+}
+
+static void a_forgotten_module_leaves_nothing_open_and_can_come_back(void **state)
+{
+	OWNED(modules) *own = modules__new(&(struct symbol_options){ .lines = true });
+	int before = lowest_free_descriptor();
+
+	scratch__shell("gcc named.o -o kept; cp kept passing");
+
+	uint64_t offset = named_file__offset("kept", "main");
+	struct module *kept = named_file__open(own, "kept");
+
+	for (int i = 0; i < 4; i++) {
+		assert_string_equal(named_file__name_at(named_file__open(own, "passing"), offset),
+				    "main");
+		modules__forget_unneeded(own, is_that_module, kept);
+		assert_ptr_equal(named_file__open(own, "kept"), kept);
+		assert_string_equal(named_file__name_at(kept, offset), "main");
+	}
+	assert_int_not_equal(lowest_free_descriptor(), before);
+	modules__forget_unneeded(own, is_that_module, NULL);
+	assert_int_equal(lowest_free_descriptor(), before);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -282,6 +316,7 @@ int main(void)
 		TEST(the_vdso_has_names),
 		TEST(another_file_at_the_path_is_refused_until_the_right_one_is_back),
 		TEST(a_file_that_is_overwritten_loses_its_names),
+		TEST(a_forgotten_module_leaves_nothing_open_and_can_come_back),
 		TEST(many_files_share_few_descriptors),
 		TEST(a_header_that_claims_billions_of_sections_is_refused),
 	};

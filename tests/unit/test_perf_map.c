@@ -165,6 +165,28 @@ static void outlives_the_process_and_the_file(void **state)
 	expect(0x1000, "written at exit");
 }
 
+static bool is_that_process(void *needed, uint64_t process)
+{
+	return process == *(uint64_t *)needed;
+}
+
+static void is_forgotten_once_reaped_and_not_needed(void **state)
+{
+	scratch__write(path, "w", "1000 10 one\n");
+
+	uint64_t process = perf_maps__follow(maps, tgid, 0), none = 0;
+	struct frame frame;
+
+	perf_maps__forget_unneeded(maps, is_that_process, &none);
+	end_process();
+	perf_maps__forget_unneeded(maps, is_that_process, &process);
+	perf_maps__forget_names(maps);
+	assert_true(perf_maps__resolve(maps, process, LISTING_NOW, 0x1000, &frame));
+	assert_string_equal(frame.name, "one");
+	perf_maps__forget_unneeded(maps, is_that_process, &none);
+	assert_false(perf_maps__resolve(maps, process, LISTING_NOW, 0x1000, &frame));
+}
+
 static void refuses_what_was_planted(void **state)
 {
 	scratch__write("real", "w", "1000 10 planted\n");
@@ -213,6 +235,7 @@ int main(void)
 		TEST(ids_that_cannot_come_again_are_forgotten),
 		TEST(follows_a_rewrite_and_a_replacement),
 		TEST(outlives_the_process_and_the_file),
+		TEST(is_forgotten_once_reaped_and_not_needed),
 		TEST(refuses_what_was_planted),
 		TEST(refuses_another_user_s_file),
 		TEST(survives_huge_lines_and_files),

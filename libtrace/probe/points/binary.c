@@ -11,6 +11,8 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 #include "libtrace/elf/gopclntab.h"
+#include "libtrace/guard/file_proxy.h"
+#include "libtrace/guard/rootfs.h"
 #include "libtrace/probe/code/binary_symbols.h"
 #include "libtrace/sys/procinfo.h"
 
@@ -88,10 +90,15 @@ static bool is_native(const struct elf_file *elf)
 }
 
 /* 0 or a negative errno. */
-static int open_own(struct binary *binary, const char *path)
+static int open_own(struct binary *binary, const char *path, int access_mode)
 {
-	OWNED_FD int path_fd = open(path, O_PATH | O_CLOEXEC);
-	struct guarded_file *file = path_fd < 0 ? NULL : guarded_file__open(path_fd);
+	char real[PATH_MAX];
+	OWNED_FD int path_fd = rootfs__resolve(path, access_mode, real);
+
+	if (path_fd < 0)
+		return path_fd;
+
+	struct guarded_file *file = guarded_file__open(path_fd);
 
 	if (!file)
 		return errno == EINVAL ? -ENOEXEC : -errno;
@@ -99,10 +106,10 @@ static int open_own(struct binary *binary, const char *path)
 	OWNED(elf_file) *elf = elf_file__new(file);
 
 	if (!elf || !is_native(elf))
-		return -ENOEXEC;
+		return !elf && errno == ETIMEDOUT ? -ETIMEDOUT : -ENOEXEC;
 	binary->elf = TAKE_PTR(elf);
 	binary->owns_elf = true;
-	binary->path = realpath(path, NULL) ?: mem__strdup(path);
+	binary->path = mem__strdup(real);
 	return 0;
 }
 
@@ -114,7 +121,7 @@ static int open_from_loader_cache(struct binary *binary, const char *name)
 	size_t size = 0;
 
 	while (cache && getdelim(&path, &size, '\0', cache) > 0) {
-		if (path[0] == '/' && binary__is_named(path, name) && !open_own(binary, path))
+		if (path[0] == '/' && binary__is_named(path, name) && !open_own(binary, path, F_OK))
 			return 0;
 	}
 	return -ENOENT;
@@ -127,9 +134,10 @@ static int open_from_path(struct binary *binary, const char *name)
 	for (char *rest = directories; rest;) {
 		const char *directory = strsep(&rest, ":");
 		OWNED_MEM char *path = mem__printf("%s/%s", *directory ? directory : ".", name);
+		int err = open_own(binary, path, X_OK);
 
-		if (access(path, X_OK) == 0)
-			return open_own(binary, path);
+		if (!err || err == -ENOEXEC || err == -ETIMEDOUT)
+			return err;
 	}
 	return -ENOENT;
 }
@@ -137,7 +145,7 @@ static int open_from_path(struct binary *binary, const char *name)
 static int open_unmapped(struct binary *binary, const char *name)
 {
 	if (strchr(name, '/'))
-		return open_own(binary, name);
+		return open_own(binary, name, F_OK);
 	return open_from_loader_cache(binary, name) ? open_from_path(binary, name) : 0;
 }
 
@@ -176,7 +184,7 @@ static int open_for_process(struct binary *binary, struct target_files *files, c
 
 	/* A path is taken on trust, since the process may map it later. */
 	if (!is_foreign && strchr(name, '/'))
-		return open_own(binary, name);
+		return open_own(binary, name, F_OK);
 	/* A short name may be a link, as python3 is, to a file that it has mapped. */
 	if (!is_foreign) {
 		OWNED(binary) *linked = MEM_NEW(struct binary);
@@ -187,11 +195,16 @@ static int open_for_process(struct binary *binary, struct target_files *files, c
 		return err;
 	binary->mapping.path = binary->path = mem__strdup(name);
 	binary->elf = target_files__open_path(files, &binary->mapping, name);
-	return binary->elf ? 0 : -ENOENT;
+	return binary->elf ? 0 : errno == ETIMEDOUT ? -ETIMEDOUT : -ENOENT;
 }
 
 static int explain(int err, const char *name, uint32_t tgid)
 {
+	if (err == -ETIMEDOUT)
+		return log_error(
+			err,
+			"the file system did not answer for %s; check its FUSE or network mount",
+			*name ? name : "the target's program");
 	if (err == -ENOEXEC)
 		return log_error(err,
 				 "%s is not a 64-bit program or library for this machine; "
@@ -240,6 +253,7 @@ struct binary *binary__find(struct target_files *files, const char *name, uint32
 {
 	OWNED(binary) *binary = MEM_NEW(struct binary);
 
+	file_proxy__start();
 	binary->mapping.tgid = tgid;
 	binary->mapping.tid = tgid ? binary__live_thread(tgid) : 0;
 
