@@ -1,7 +1,7 @@
 /* Finds the code that a compiler split from a large function, which has no name once stripped. */
 #pragma once
 
-#include "libtrace/runtime/reader.h"
+#include "libtrace/runtime/runtime.h"
 
 /* Takes the function's range of file offsets in parts[0], and fills in as many others as it has. */
 void function_parts__find(struct module *module, struct offset_range *parts, size_t max);

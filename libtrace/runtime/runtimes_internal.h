@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libtrace/base/pool.h"
-#include "libtrace/runtime/reader.h"
+#include "libtrace/runtime/runtime.h"
 #include "libtrace/runtime/runtimes.h"
 #include "libtrace/sys/procmaps.h"
 

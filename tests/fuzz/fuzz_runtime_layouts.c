@@ -5,7 +5,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/probe/code/go_entry.h"
-#include "libtrace/runtime/cpython_offsets.h"
+#include "libtrace/runtime/cpython/offsets.h"
 #include "libtrace/runtime/hotspot_edge.h"
 
 static void read_as_offsets(const uint8_t *data, size_t size, uint32_t minor)

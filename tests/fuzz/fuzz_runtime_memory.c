@@ -5,8 +5,8 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/runtime/job_memory.h"
-#include "libtrace/runtime/reader.h"
-#include "libtrace/runtime/vm_structs.h"
+#include "libtrace/runtime/runtime.h"
+#include "libtrace/runtime/hotspot/vm_structs.h"
 
 #define ARENA_WORDS 256
 

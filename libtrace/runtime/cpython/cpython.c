@@ -3,10 +3,10 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
-#include "libtrace/runtime/cpython_offsets.h"
+#include "libtrace/runtime/cpython/offsets.h"
 #include "libtrace/runtime/exports.h"
 #include "libtrace/runtime/function_parts.h"
-#include "libtrace/runtime/reader.h"
+#include "libtrace/runtime/runtime.h"
 
 #define OLDEST_MINOR 9
 

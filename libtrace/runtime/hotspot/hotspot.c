@@ -5,7 +5,7 @@
 #include "libtrace/runtime/hotspot_edge.h"
 #include "libtrace/runtime/hotspot_names.h"
 #include "libtrace/runtime/job_memory.h"
-#include "libtrace/runtime/vm_structs.h"
+#include "libtrace/runtime/hotspot/vm_structs.h"
 
 #define MAX_CODELETS 1024
 #define MAX_CODELET_BYTES 8192

@@ -1,7 +1,7 @@
 /* The tables in which a running HotSpot JVM describes its own types. Use under guard__call(). */
 #pragma once
 
-#include "libtrace/runtime/reader.h"
+#include "libtrace/runtime/runtime.h"
 
 struct vm_fact {
 	const char *type;

@@ -1,4 +1,4 @@
-#include "libtrace/runtime/cpython_offsets.h"
+#include "libtrace/runtime/cpython/offsets.h"
 
 #include <string.h>
 

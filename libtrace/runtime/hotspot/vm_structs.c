@@ -1,4 +1,4 @@
-#include "libtrace/runtime/vm_structs.h"
+#include "libtrace/runtime/hotspot/vm_structs.h"
 
 #include <string.h>
 
