@@ -53,7 +53,8 @@ void runtimes__take_name(struct runtimes *runtimes, const struct name_message *m
 	bool is_new;
 	uint64_t *named = table__insert(&runtimes->chain_names, &message->head.id, &is_new);
 
-	if (is_new && runtime && runtime->reader->format_name(&message->name, text))
+	if (is_new && runtime && runtime->ops->format_name &&
+	    runtime->ops->format_name(&message->name, text))
 		*named = runtimes__intern(
 			runtimes, (struct frame_identity){
 					  .name = text, .file = file, .kind = FRAME_INTERPRETED });
@@ -80,24 +81,24 @@ static bool add_frames(struct runtimes *runtimes, const struct chain_job *job,
 	return true;
 }
 
-bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
-			  const struct code_mapping *mapping, struct stack_words *stack)
+enum walk_end runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
+				   const struct code_mapping *mapping, struct stack_words *stack)
 {
 	struct known_runtime *runtime = runtimes__in_module(runtimes, mapping->module);
 
-	if (!runtime || !runtime->reader->format_name)
-		return false;
+	if (!runtime || !runtime->build.file.has_chain)
+		return WALK_MORE;
 
 	struct chain_job job = {
 		.memory.peek = { .tgid = thread->tgid, .tid = thread->tid },
 		.file = runtime->build.file,
-		.globals = known_runtime__globals(runtime, mapping->start, mapping->end,
-						  mapping->offset),
+		.globals = runtime_file__globals(&runtime->build.file, mapping->start, mapping->end,
+						 mapping->offset),
 		.cursor.thread_pointer = thread->thread_pointer,
 	};
 
 	if (!job.globals)
-		return false;
+		return WALK_MORE;
 	do {
 		int err = guard__call(thread->tgid, read_some_frames, &job, sizeof(job));
 
@@ -105,10 +106,10 @@ bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread
 			known_runtime__note_error(runtime, err ?: job.memory.peek.err);
 			stack_words__push(stack,
 					  word__of_runtime(ROLE_CHAIN_CUT, job.file.number, 0));
-			break;
+			return WALK_CHAIN_CUT;
 		}
 	} while (job.cursor.frame);
-	return true;
+	return WALK_CHAIN_WHOLE;
 }
 
 static bool is_chain_word(uint64_t word)

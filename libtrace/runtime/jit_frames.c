@@ -10,7 +10,7 @@
 #define FRAMES_PER_JOB 64
 
 struct name_job {
-	const struct runtime_reader *reader;
+	const struct runtime *ops;
 	struct peek peek;
 	struct runtime_process process;
 	uint32_t count, done;
@@ -31,17 +31,18 @@ static void read_names(void *data)
 					   key->detail & WORD_PAYLOAD_MASK };
 		uint32_t before = job->names.count;
 
-		job->reader->name_frame(&job->peek, &job->process, &frame, &job->names);
+		job->ops->name_frame(&job->peek, &job->process, &frame, &job->names);
 		job->name_counts[job->done] = job->names.count - before;
 	}
 }
 
-static void remember_names(struct runtimes *runtimes, const struct name_job *job)
+static void remember_names(struct runtimes *runtimes, struct known_process *process,
+			   const struct name_job *job)
 {
 	const char *name = job->names.text;
 
 	for (uint32_t i = 0; i < job->done; i++) {
-		struct word_span span = { runtimes->jit_words.count, job->name_counts[i] };
+		struct word_span span = { process->words.count, job->name_counts[i] };
 		bool is_interpreted = word__role(job->keys[i].word) == ROLE_INTERPRETED;
 
 		for (uint32_t left = span.count; left; left--, name += strlen(name) + 1) {
@@ -52,29 +53,38 @@ static void remember_names(struct runtimes *runtimes, const struct name_job *job
 				.inlined = left > 1,
 			};
 
-			VEC_PUSH(&runtimes->jit_words, runtimes__intern(runtimes, identity));
+			VEC_PUSH(&process->words, runtimes__intern(runtimes, identity));
 		}
+
+		bool is_new = false;
+
 		if (span.count)
-			*(struct word_span *)table__insert(&runtimes->jit_names, &job->keys[i],
-							   NULL) = span;
+			*(struct word_span *)table__insert(&process->names, &job->keys[i],
+							   &is_new) = span;
+		runtimes->jit_name_count += is_new;
 	}
 }
 
+void runtimes__forget_names(struct runtimes *runtimes, struct known_process *process)
+{
+	runtimes->jit_name_count -= process->names.count;
+	table__done(&process->names);
+	VEC_DONE(&process->words);
+}
+
 /* Whether a JIT's frame starts at that word of the stack. */
-static bool key_at(const struct runtime_thread *thread, const struct stack_words *stack,
-		   uint32_t index, struct jit_frame_key *ret_key)
+static bool key_at(const struct stack_words *stack, uint32_t index, struct jit_frame_key *ret_key)
 {
 	if (word__kind(stack->words[index]) != WORD_RUNTIME || index + 1 == stack->count)
 		return false;
-	*ret_key = (struct jit_frame_key){ { thread->tgid, thread->address_space },
-					   stack->words[index],
-					   stack->words[index + 1] };
+	*ret_key = (struct jit_frame_key){ stack->words[index], stack->words[index + 1] };
 	return true;
 }
 
 /* Names some of the new frames from that word on. Returns the word to go on from. */
 static uint32_t read_new_names(struct runtimes *runtimes, const struct runtime_thread *thread,
-			       const struct stack_words *stack, uint32_t index)
+			       struct known_process *process, const struct stack_words *stack,
+			       uint32_t index)
 {
 	struct name_job job = { .peek = { .tgid = thread->tgid, .tid = thread->tid } };
 	uint32_t indexes[FRAMES_PER_JOB];
@@ -82,28 +92,23 @@ static uint32_t read_new_names(struct runtimes *runtimes, const struct runtime_t
 	for (; index < stack->count && job.count < FRAMES_PER_JOB; index++) {
 		struct jit_frame_key *key = &job.keys[job.count];
 
-		if (key_at(thread, stack, index, key) && !table__find(&runtimes->jit_names, key))
+		if (key_at(stack, index, key) && !table__find(&process->names, key))
 			indexes[job.count++] = index;
 	}
 	if (!job.count)
 		return index;
-
-	const struct runtime_process *process = runtimes__describe_process(runtimes, thread);
-
-	if (!process || process->kind == RUNTIME_NONE)
-		return stack->count;
-	job.reader = runtimes__by_number(runtimes, process->file)->reader;
-	job.process = *process;
+	job.process = process->description;
+	job.ops = runtimes__by_number(runtimes, job.process.file)->ops;
 	if (guard__call(thread->tgid, read_names, &job, sizeof(job)))
 		return stack->count;
-	remember_names(runtimes, &job);
+	remember_names(runtimes, process, &job);
 	return job.done < job.count ? indexes[job.done] : index;
 }
 
-static void add_frames(struct runtimes *runtimes, const struct jit_frame_key *key,
-		       struct stack_words *out)
+static void add_frames(struct runtimes *runtimes, const struct known_process *process,
+		       const struct jit_frame_key *key, struct stack_words *out)
 {
-	const struct word_span *span = table__find(&runtimes->jit_names, key);
+	const struct word_span *span = process ? table__find(&process->names, key) : NULL;
 	const struct frame_identity lost = { .name = "[unknown]",
 					     .file = word__runtime_file(key->word),
 					     .kind = FRAME_JIT,
@@ -112,7 +117,7 @@ static void add_frames(struct runtimes *runtimes, const struct jit_frame_key *ke
 	if (!span)
 		stack_words__push(out, runtimes__intern(runtimes, lost));
 	for (uint32_t i = 0; span && i < span->count; i++)
-		stack_words__push(out, runtimes->jit_words.items[span->first + i]);
+		stack_words__push(out, process->words.items[span->first + i]);
 }
 
 void runtimes__name_jit_frames(struct runtimes *runtimes, const struct runtime_thread *thread,
@@ -121,20 +126,27 @@ void runtimes__name_jit_frames(struct runtimes *runtimes, const struct runtime_t
 	uint64_t words[MAX_STACK_WORDS];
 	struct stack_words out = { .words = words };
 	struct jit_frame_key key;
+	uint32_t first = 0;
 
-	if (!runtimes->processes.count)
+	while (first < stack->count && word__kind(stack->words[first]) != WORD_RUNTIME &&
+	       word__kind(stack->words[first]) != WORD_DETAIL)
+		first++;
+	if (first == stack->count)
 		return;
-	if (runtimes->jit_names.count >= MAX_REMEMBERED) {
-		table__done(&runtimes->jit_names);
-		runtimes->jit_words.count = 0;
+	if (runtimes->jit_name_count >= MAX_REMEMBERED) {
+		TABLE_FOR_EACH(&runtimes->processes, index)
+			runtimes__forget_names(runtimes, table__value(&runtimes->processes, index));
 	}
-	for (uint32_t i = 0; i < stack->count;)
-		i = read_new_names(runtimes, thread, stack, i);
+
+	struct known_process *process = runtimes__open_process(runtimes, thread);
+
+	while (process && process->description.kind != RUNTIME_NONE && first < stack->count)
+		first = read_new_names(runtimes, thread, process, stack, first);
 	for (uint32_t i = 0; i < stack->count; i++) {
 		enum word_kind kind = word__kind(stack->words[i]);
 
-		if (key_at(thread, stack, i, &key))
-			add_frames(runtimes, &key, &out);
+		if (key_at(stack, i, &key))
+			add_frames(runtimes, process, &key, &out);
 		else if (kind != WORD_RUNTIME && kind != WORD_DETAIL)
 			stack_words__push(&out, stack->words[i]);
 	}

@@ -11,7 +11,7 @@
 #define FRAMES_PER_JOB 128
 
 struct inspect_job {
-	const struct runtime_reader *reader;
+	const struct runtime *ops;
 	struct peek peek;
 	struct runtime_build build;
 	uint64_t globals;
@@ -24,15 +24,15 @@ static void inspect(void *data)
 {
 	struct inspect_job *job = data;
 
-	job->err = job->reader->inspect_process(&job->peek, &job->build, job->globals,
-						&job->process, job->reason);
+	job->err = job->ops->open_process(&job->peek, &job->build, job->globals, &job->process,
+					  job->reason);
 }
 
 static int inspect_runtime(struct runtimes *runtimes, struct known_runtime *runtime,
 			   const struct runtime_thread *thread, uint64_t globals,
 			   struct runtime_process *process)
 {
-	struct inspect_job job = { .reader = runtime->reader,
+	struct inspect_job job = { .ops = runtime->ops,
 				   .peek = { .tgid = thread->tgid, .tid = thread->tid },
 				   .build = runtime->build,
 				   .globals = globals };
@@ -68,10 +68,10 @@ static int find_jit(struct runtimes *runtimes, const struct runtime_thread *thre
 	VEC_FOR_EACH(&maps.mappings, map) {
 		struct known_runtime *runtime =
 			runtimes__in_mapping(runtimes, thread->tgid, thread->tid, map);
-		uint64_t globals =
-			runtime && runtime->reader->inspect_process
-				? known_runtime__globals(runtime, map->start, map->end, map->offset)
-				: 0;
+		uint64_t globals = runtime && runtime->ops->open_process
+					   ? runtime_file__globals(&runtime->build.file, map->start,
+								   map->end, map->offset)
+					   : 0;
 
 		if (globals)
 			return inspect_runtime(runtimes, runtime, thread, globals, process);
@@ -79,26 +79,36 @@ static int find_jit(struct runtimes *runtimes, const struct runtime_thread *thre
 	return 0;
 }
 
-const struct runtime_process *runtimes__describe_process(struct runtimes *runtimes,
-							 const struct runtime_thread *thread)
+void runtimes__release_process(struct runtimes *runtimes, size_t index)
 {
-	const struct runtime_publisher *publisher = &runtimes->publisher;
+	struct runtime_process_key key =
+		*(const struct runtime_process_key *)table__key(&runtimes->processes, index);
+
+	runtimes->publisher.process(runtimes->publisher.context, &key, NULL);
+	runtimes__forget_names(runtimes, table__value(&runtimes->processes, index));
+	table__remove(&runtimes->processes, &key);
+}
+
+struct known_process *runtimes__open_process(struct runtimes *runtimes,
+					     const struct runtime_thread *thread)
+{
 	struct runtime_process_key key = { thread->tgid, thread->address_space };
-	struct runtime_process *known = table__find(&runtimes->processes, &key), process = {};
+	struct known_process *known = table__find(&runtimes->processes, &key);
+	struct runtime_process process = {};
 
 	if (known)
 		return known;
 	if (find_jit(runtimes, thread, &process) == -EAGAIN)
 		return NULL;
+	/* Those that still run come back with their next walk. */
 	if (runtimes->processes.count == MAX_RUNTIME_PROCESSES) {
-		TABLE_FOR_EACH(&runtimes->processes, index)
-			publisher->process(publisher->context,
-					   table__key(&runtimes->processes, index), NULL);
-		table__done(&runtimes->processes);
+		while (runtimes->processes.count)
+			runtimes__release_process(runtimes, runtimes->processes.count - 1);
 	}
 	known = table__insert(&runtimes->processes, &key, NULL);
-	*known = process;
-	publisher->process(publisher->context, &key, known);
+	known->description = process;
+	known->names = TABLE_OF(struct jit_frame_key, struct word_span);
+	runtimes->publisher.process(runtimes->publisher.context, &key, &process);
 	return known;
 }
 
@@ -116,17 +126,14 @@ static void step_some_frames(void *data)
 {
 	struct step_job *job = data;
 	struct job_memory *memory = &job->memory;
-	struct jit_site site;
 
 	memory->stack = job->stack;
 	do {
-		jit__locate(&job->process, &job->state,
-			    jit__find_code(&job->process, &job->state, memory), &site, memory);
-		job->result = jit__step(&job->process, &job->state, &site, memory);
-		if (!jit__identify(&job->process, &site.frame, memory))
-			job->result = UNWIND_STUCK;
-		else if (site.frame.role)
-			job->frames[job->count++] = site.frame;
+		struct jit_frame *frame = &job->frames[job->count];
+
+		memory->read_failed = false;
+		job->result = jit__step(&job->process, &job->state, frame, memory);
+		job->count += frame->role != 0;
 	} while (job->result == UNWIND_MORE && job->count < FRAMES_PER_JOB &&
 		 job->state.sp - memory->stack_start < STACK_COPY_BYTES / 2 &&
 		 jit__owns(&job->process, unwind_state__code_address(&job->state)));
@@ -143,13 +150,14 @@ static void copy_stack(struct step_job *job, const struct jit_walk *walk)
 		memory->stack_size += STACK_BLOCK_BYTES;
 }
 
-enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
-				   struct stack_words *stack)
+enum walk_end runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
+				 struct stack_words *stack)
 {
-	const struct runtime_process *process = runtimes__describe_process(runtimes, walk->thread);
+	const struct known_process *known = runtimes__open_process(runtimes, walk->thread);
+	const struct runtime_process *process = known ? &known->description : NULL;
 
 	if (!process || !jit__owns(process, unwind_state__code_address(walk->state)))
-		return JIT_NOT_MINE;
+		return WALK_NOT_JIT;
 
 	struct step_job job = {
 		.memory.peek = { .tgid = walk->thread->tgid, .tid = walk->thread->tid },
@@ -159,16 +167,16 @@ enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_w
 
 	copy_stack(&job, walk);
 	if (guard__call(walk->thread->tgid, step_some_frames, &job, sizeof(job)))
-		return JIT_STUCK;
+		return WALK_UNREADABLE;
 	for (uint32_t i = 0; i < job.count; i++) {
 		const struct jit_frame *frame = &job.frames[i];
 
 		if (stack->count > MAX_STACK_WORDS - 2)
-			return JIT_STUCK;
+			return WALK_FULL;
 		stack_words__push(stack,
 				  word__of_runtime(frame->role, process->file, frame->address));
 		stack_words__push(stack, word__of_detail(frame->detail));
 	}
 	*walk->state = job.state;
-	return job.result == UNWIND_MORE ? JIT_STEPPED : JIT_STUCK;
+	return jit__end(job.result, job.memory.read_failed);
 }

@@ -1,6 +1,8 @@
 /*
  * What a language runtime supplies in user space. Its steps, which BPF runs too, are in
- * bpf/abi/runtime/chain_steps.h and bpf/abi/runtime/jit_steps.h.
+ * bpf/abi/runtime/, whose list.h names every runtime. What it knows of a file is a struct
+ * runtime_build, constant once opened, and of a process a struct runtime_process. Both are plain
+ * data, since BPF and guard__call() take copies: runtimes.h releases them.
  */
 #pragma once
 
@@ -20,7 +22,7 @@ struct offset_range {
 struct runtime_build {
 	struct runtime_file file;
 	struct offset_range loop[MAX_LOOP_PARTS]; /* the code that a chain's frames replace */
-	uint64_t places[MAX_RUNTIME_PLACES]; /* of variables, from the globals; the reader's own */
+	uint64_t places[MAX_RUNTIME_PLACES]; /* of variables, from the globals; the runtime's own */
 	char problem[RUNTIME_TEXT_BYTES];    /* why this build cannot be read, or empty */
 };
 
@@ -30,13 +32,14 @@ struct jit_names {
 	char text[16384];
 };
 
-struct runtime_reader {
+struct runtime {
+	enum runtime_kind kind;
 	const char *name;
 	bool is_java;
 	/* Whether a file of this name is worth opening before any stack has entered it. */
 	bool (*is_file_name)(const char *name);
 	/* Whether a readable module holds this runtime. It sees every file, so it must be quick. */
-	bool (*recognize)(struct module *module, struct runtime_build *build);
+	bool (*open_file)(struct module *module, struct runtime_build *build);
 
 	/* For a runtime with a chain. False for a frame that is no part of the program. */
 	bool (*format_name)(const struct runtime_name *name, char text[RUNTIME_TEXT_BYTES]);
@@ -46,12 +49,12 @@ struct runtime_reader {
 	 * process alone. The first returns 0, -EAGAIN while the runtime is starting, or -EINVAL;
 	 * and with that it may give a reason.
 	 */
-	int (*inspect_process)(struct peek *peek, const struct runtime_build *build,
-			       uint64_t globals, struct runtime_process *process,
-			       char ret_reason[RUNTIME_TEXT_BYTES]);
+	int (*open_process)(struct peek *peek, const struct runtime_build *build, uint64_t globals,
+			    struct runtime_process *process, char ret_reason[RUNTIME_TEXT_BYTES]);
 	/* Adds to the names, or leaves them as they are if the frame's code has been freed. */
 	void (*name_frame)(struct peek *peek, const struct runtime_process *process,
 			   const struct jit_frame *frame, struct jit_names *names);
 };
 
-extern const struct runtime_reader cpython_reader, hotspot_reader;
+#define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
+EACH_RUNTIME(DECLARE_RUNTIME)

@@ -6,7 +6,8 @@
 #include "libtrace/runtime/runtimes_internal.h"
 #include "libtrace/guard/remote.h"
 
-static const struct runtime_reader *const readers[] = { &cpython_reader, &hotspot_reader };
+#define ADDRESS_OF(name) &name##_runtime,
+static const struct runtime *const every_runtime[] = { EACH_RUNTIME(ADDRESS_OF) };
 
 struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
 {
@@ -15,8 +16,7 @@ struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
 	runtimes->publisher = *publisher;
 	runtimes->chain_names = TABLE_OF(uint64_t, uint64_t);
 	runtimes->frame_numbers = TABLE_OF(struct frame_identity, uint64_t);
-	runtimes->processes = TABLE_OF(struct runtime_process_key, struct runtime_process);
-	runtimes->jit_names = TABLE_OF(struct jit_frame_key, struct word_span);
+	runtimes->processes = TABLE_OF(struct runtime_process_key, struct known_process);
 	return runtimes;
 }
 
@@ -24,19 +24,19 @@ void runtimes__free(struct runtimes *runtimes)
 {
 	if (!runtimes)
 		return;
+	TABLE_FOR_EACH(&runtimes->processes, index)
+		runtimes__forget_names(runtimes, table__value(&runtimes->processes, index));
 	VEC_DONE(&runtimes->known);
 	VEC_DONE(&runtimes->frames);
 	table__done(&runtimes->chain_names);
 	table__done(&runtimes->frame_numbers);
 	table__done(&runtimes->processes);
-	table__done(&runtimes->jit_names);
-	VEC_DONE(&runtimes->jit_words);
 	pool__done(&runtimes->strings);
 	free(runtimes);
 }
 
-static void publish_interpreter(const struct runtime_publisher *publisher,
-				const struct known_runtime *runtime)
+static void publish_file(const struct runtime_publisher *publisher,
+			 const struct known_runtime *runtime, const struct runtime_file *file)
 {
 	struct file_identity identity = module__identity(runtime->module);
 	const struct runtime_file_key keys[] = {
@@ -45,39 +45,78 @@ static void publish_interpreter(const struct runtime_publisher *publisher,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		publisher->file(publisher->context, &keys[i], &runtime->build.file);
+		publisher->file(publisher->context, &keys[i], file);
+}
+
+static bool is_for_bpf(const struct runtime_build *build)
+{
+	return !build->problem[0] && (build->file.has_chain || build->file.jit_size);
+}
+
+static void add_file(struct runtimes *runtimes, struct known_runtime *runtime)
+{
+	uint32_t number = 0;
+
+	while (runtimes__by_number(runtimes, number))
+		number++;
+	if (number == MAX_RUNTIME_FILES) {
+		runtimes->turned_away = true;
+		return;
+	}
+	runtime->build.file.kind = runtime->ops->kind;
+	runtime->build.file.number = number;
+	if (number == runtimes->known.count)
+		VEC_PUSH(&runtimes->known, *runtime);
+	else
+		runtimes->known.items[number] = *runtime;
+	if (is_for_bpf(&runtime->build))
+		publish_file(&runtimes->publisher, runtime, &runtime->build.file);
 }
 
 void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number)
 {
-	for (size_t i = 0; module__elf(module) && i < ARRAY_SIZE(readers); i++) {
-		struct known_runtime runtime = { .reader = readers[i],
+	for (size_t i = 0; module__elf(module) && i < ARRAY_SIZE(every_runtime); i++) {
+		struct known_runtime runtime = { .ops = every_runtime[i],
 						 .module = module,
 						 .module_number = number };
 
-		if (!readers[i]->recognize(module, &runtime.build))
-			continue;
-		if (runtimes->known.count == MAX_RUNTIME_FILES) {
-			runtimes->turned_away = true;
+		if (runtime.ops->open_file(module, &runtime.build)) {
+			add_file(runtimes, &runtime);
 			return;
 		}
-		runtime.build.file.number = runtimes->known.count;
-		VEC_PUSH(&runtimes->known, runtime);
-		if (readers[i]->format_name && !runtime.build.problem[0])
-			publish_interpreter(&runtimes->publisher, &runtime);
-		return;
+	}
+}
+
+void runtimes__release_file(struct runtimes *runtimes, uint32_t number)
+{
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		if (!runtime->ops || runtime->module_number != number)
+			continue;
+		for (size_t index = runtimes->processes.count; index--;) {
+			const struct known_process *process =
+				table__value(&runtimes->processes, index);
+
+			if (process->description.kind != RUNTIME_NONE &&
+			    process->description.file == runtime->build.file.number)
+				runtimes__release_process(runtimes, index);
+		}
+		if (is_for_bpf(&runtime->build))
+			publish_file(&runtimes->publisher, runtime, NULL);
+		*runtime = (struct known_runtime){};
 	}
 }
 
 struct known_runtime *runtimes__by_number(const struct runtimes *runtimes, uint32_t file)
 {
-	return file < runtimes->known.count ? &runtimes->known.items[file] : NULL;
+	return file < runtimes->known.count && runtimes->known.items[file].ops
+		       ? &runtimes->known.items[file]
+		       : NULL;
 }
 
 struct known_runtime *runtimes__in_module(const struct runtimes *runtimes, uint32_t module)
 {
 	VEC_FOR_EACH(&runtimes->known, runtime) {
-		if (runtime->module_number == module && !runtime->build.problem[0])
+		if (runtime->ops && runtime->module_number == module && !runtime->build.problem[0])
 			return runtime;
 	}
 	return NULL;
@@ -87,8 +126,8 @@ static bool is_runtime_path(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 
-	for (size_t i = 0; slash && i < ARRAY_SIZE(readers); i++) {
-		if (readers[i]->is_file_name(slash + 1))
+	for (size_t i = 0; slash && i < ARRAY_SIZE(every_runtime); i++) {
+		if (every_runtime[i]->is_file_name(slash + 1))
 			return true;
 	}
 	return false;
@@ -155,13 +194,15 @@ void runtimes__meet_programs(struct runtimes *runtimes)
 		closedir(proc);
 }
 
-uint64_t known_runtime__globals(const struct known_runtime *runtime, uint64_t start, uint64_t end,
-				uint64_t offset)
+bool runtimes__may_be_jit(const struct runtimes *runtimes, uint64_t word)
 {
-	const struct runtime_file *file = &runtime->build.file;
-	uint64_t distance = file->code_offset - offset;
+	if (word__kind(word) != WORD_MODULE)
+		return true;
 
-	return distance < end - start ? start + distance + file->anchor : 0;
+	const struct known_runtime *runtime = runtimes__in_module(runtimes, word__module(word));
+
+	return runtime && (word & WORD_OFFSET_MASK) - runtime->build.file.jit_offset <
+				  runtime->build.file.jit_size;
 }
 
 void known_runtime__note_error(struct known_runtime *runtime, int err)
@@ -190,7 +231,7 @@ uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity ident
 				 .kind = identity.kind,
 				 .inlined = identity.inlined,
 				 .unnamed = identity.unnamed,
-				 .java = runtime->reader->is_java && !identity.unnamed });
+				 .java = runtime && runtime->ops->is_java && !identity.unnamed });
 	return *word;
 }
 
@@ -235,7 +276,7 @@ void runtimes__resolve(struct runtimes *runtimes, const struct runtime_thread *t
 char *runtimes__next_problem(struct runtimes *runtimes)
 {
 	VEC_FOR_EACH(&runtimes->known, runtime) {
-		if (runtime->reader->inspect_process)
+		if (runtime->ops && runtime->ops->open_process)
 			known_runtime__note_error(runtime, runtimes->refusal);
 
 		const char *problem = runtime->is_missed    ? runtime->build.problem
@@ -245,13 +286,13 @@ char *runtimes__next_problem(struct runtimes *runtimes)
 		if (!problem || runtime->was_reported)
 			continue;
 		runtime->was_reported = true;
-		return mem__printf("stacks have no %s frames, because %s %s", runtime->reader->name,
+		return mem__printf("stacks have no %s frames, because %s %s", runtime->ops->name,
 				   module__describe(runtime->module)->path, problem);
 	}
 	if (!runtimes->turned_away || runtimes->reported_turning_away)
 		return NULL;
 	runtimes->reported_turning_away = true;
 	return mem__printf("some stacks have only native frames, because more than %d files of "
-			   "Java and Python were met; narrow the target",
+			   "language runtimes were met; narrow the target",
 			   MAX_RUNTIME_FILES);
 }

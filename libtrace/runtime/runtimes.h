@@ -6,7 +6,7 @@
 
 struct runtimes;
 
-/* How BPF is told. A process with no JIT is published too, as RUNTIME_NONE; NULL withdraws one. */
+/* How BPF is told. A process with no JIT is published too, as RUNTIME_NONE. NULL withdraws. */
 struct runtime_publisher {
 	void (*file)(void *context, const struct runtime_file_key *key,
 		     const struct runtime_file *file);
@@ -35,17 +35,22 @@ void runtimes__free(struct runtimes *runtimes);
 DEFINE_OWNED(runtimes, runtimes__free)
 
 void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number);
+/* Forgets a module that is about to be freed, and the processes that ran it. Names are kept. */
+void runtimes__release_file(struct runtimes *runtimes, uint32_t number);
 /* Looks for interpreters among a process's files, so that even its first stack has their frames. */
 void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid);
 /* The same for one process of each program that is named like an interpreter. */
 void runtimes__meet_programs(struct runtimes *runtimes);
 
-/* Adds a sleeping thread's chain, if the module is an interpreter's. Returns whether it is. */
-bool runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
-			  const struct code_mapping *mapping, struct stack_words *stack);
+/* Adds a sleeping thread's chain. Returns WALK_MORE if the mapping is no interpreter's. */
+enum walk_end runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
+				   const struct code_mapping *mapping, struct stack_words *stack);
 void runtimes__take_name(struct runtimes *runtimes, const struct name_message *message);
 
-/* A walk that stands in anonymous code. */
+/* Whether a frame's word is in code that a JIT may own: anonymous, or set apart in its file. */
+bool runtimes__may_be_jit(const struct runtimes *runtimes, uint64_t word);
+
+/* A walk that stands in such code. */
 struct jit_walk {
 	const struct runtime_thread *thread;
 	struct unwind_state *state; /* settled */
@@ -53,14 +58,9 @@ struct jit_walk {
 	void *context;
 };
 
-enum jit_result {
-	JIT_NOT_MINE,
-	JIT_STEPPED, /* over one frame or more */
-	JIT_STUCK,
-};
-
-enum jit_result runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
-				   struct stack_words *stack);
+/* Steps over one frame or more, or returns WALK_NOT_JIT. */
+enum walk_end runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
+				 struct stack_words *stack);
 
 /*
  * Puts a WORD_RESOLVED for each of the runtimes' frames in its place among the native ones, and

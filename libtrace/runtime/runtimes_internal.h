@@ -6,8 +6,9 @@
 #include "libtrace/runtime/runtimes.h"
 #include "libtrace/sys/procmaps.h"
 
+/* All zeroes once it is released. */
 struct known_runtime {
-	const struct runtime_reader *reader;
+	const struct runtime *ops;
 	struct module *module;
 	uint32_t module_number;
 	struct runtime_build build;
@@ -18,7 +19,6 @@ struct known_runtime {
 };
 
 struct jit_frame_key {
-	struct runtime_process_key process;
 	uint64_t word, detail;
 };
 
@@ -26,16 +26,21 @@ struct word_span {
 	uint32_t first, count;
 };
 
+struct known_process {
+	struct runtime_process description;
+	struct table names; /* struct jit_frame_key to a struct word_span of words */
+	VEC(uint64_t) words;
+};
+
 struct runtimes {
 	struct runtime_publisher publisher;
 	VEC(struct known_runtime) known; /* by file number */
 	struct table chain_names;	 /* a ROLE_CHAIN_FRAME word to a WORD_RESOLVED, or to 0 */
 	struct table frame_numbers;	 /* struct frame_identity to a WORD_RESOLVED */
-	struct table processes;		 /* as in the runtime_processes map */
+	struct table processes;		 /* struct runtime_process_key to struct known_process */
 	int refusal; /* why a process with anonymous code could not be looked into, or 0 */
-	struct table jit_names; /* struct jit_frame_key to a struct word_span of jit_words */
+	size_t jit_name_count;			 /* in all processes */
 	bool turned_away, reported_turning_away; /* a file, for lack of a number */
-	VEC(uint64_t) jit_words;
 	VEC(struct frame) frames;
 	struct pool strings;
 };
@@ -55,15 +60,16 @@ struct known_runtime *runtimes__in_module(const struct runtimes *runtimes, uint3
 /* Opens a mapping's file if its path suggests a runtime, and returns that runtime or NULL. */
 struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
 					   const struct procmap *map);
-/* The address of the runtime's globals, or 0 if this is not the mapping that tells. */
-uint64_t known_runtime__globals(const struct known_runtime *runtime, uint64_t start, uint64_t end,
-				uint64_t offset);
 /* Notes what a failed guard__call() or peek means. */
 void known_runtime__note_error(struct known_runtime *runtime, int err);
 
 /* What a process with anonymous code runs. NULL if it is too early to tell. */
-const struct runtime_process *runtimes__describe_process(struct runtimes *runtimes,
-							 const struct runtime_thread *thread);
+struct known_process *runtimes__open_process(struct runtimes *runtimes,
+					     const struct runtime_thread *thread);
+
+/* The last process takes the index. */
+void runtimes__release_process(struct runtimes *runtimes, size_t index);
+void runtimes__forget_names(struct runtimes *runtimes, struct known_process *process);
 
 /* The WORD_RESOLVED of a frame. The name is copied. */
 uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity);

@@ -7,7 +7,8 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/text.h"
-#include "libtrace/kern/object.h"
+#include "libtrace/kern/maps.h"
+#include "libtrace/stacks/walk_ends.h"
 #include "libtrace/unwind/unwind_table.h"
 
 /* Capacities for one program. */
@@ -46,6 +47,7 @@ struct code_maps {
 	struct table rules;   /* struct unwind_rule to its index */
 	size_t published_rules;
 	VEC(uint32_t) rows;
+	struct walk_ends walk_ends;
 };
 
 static uint32_t intern_rule(struct code_maps *maps, const struct unwind_rule *rule)
@@ -60,12 +62,21 @@ static uint32_t intern_rule(struct code_maps *maps, const struct unwind_rule *ru
 	return *index = maps->rules.count - 1;
 }
 
+/* NULL deletes the key. */
+static void set_entry(const struct bpf_map *map, const void *key, const void *value)
+{
+	if (value)
+		bpf_map_update_elem(bpf_map__fd(map), key, value, 0);
+	else
+		bpf_map_delete_elem(bpf_map__fd(map), key);
+}
+
 static void publish_runtime_file(void *context, const struct runtime_file_key *key,
 				 const struct runtime_file *file)
 {
 	struct code_maps *maps = context;
 
-	bpf_map_update_elem(bpf_map__fd(maps->bpf.runtime_files), key, file, 0);
+	set_entry(maps->bpf.runtime_files, key, file);
 	*maps->bpf.runtime_files_exist = true;
 }
 
@@ -73,12 +84,8 @@ static void publish_runtime_process(void *context, const struct runtime_process_
 				    const struct runtime_process *process)
 {
 	const struct code_maps *maps = context;
-	int fd = bpf_map__fd(maps->bpf.runtime_processes);
 
-	if (process)
-		bpf_map_update_elem(fd, key, process, 0);
-	else
-		bpf_map_delete_elem(fd, key);
+	set_entry(maps->bpf.runtime_processes, key, process);
 }
 
 static uint32_t open_runtime_file(void *context, const struct mapped_file *file)
@@ -198,6 +205,16 @@ struct module *code_maps__module(const struct code_maps *maps, uint32_t number)
 struct runtimes *code_maps__runtimes(const struct code_maps *maps)
 {
 	return maps->runtimes;
+}
+
+void code_maps__count_walk(struct code_maps *maps, enum walk_end end)
+{
+	maps->walk_ends.counts[end]++;
+}
+
+void code_maps__log_walk_ends(const struct code_maps *maps)
+{
+	walk_ends__log(&maps->walk_ends, maps->bpf.walk_ends);
 }
 
 /* Rows are only ever added, and the chunk's entry goes in last, so BPF never sees half of it. */

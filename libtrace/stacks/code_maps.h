@@ -8,14 +8,15 @@
 #include "libtrace/runtime/runtimes.h"
 
 struct code_maps_bpf {
-	struct bpf_map *files, *chunks, *rows, *rules, *runtime_files, *runtime_processes;
+	struct bpf_map *files, *chunks, *rows, *rules, *runtime_files, *runtime_processes,
+		*walk_ends;
 	volatile __u32 *runtime_files_exist;
 };
 #define CODE_MAPS_BPF(skel)                                                                        \
 	((struct code_maps_bpf){ (skel)->maps.unwind_files, (skel)->maps.unwind_chunks,            \
 				 (skel)->maps.unwind_rows, (skel)->maps.unwind_rules,              \
 				 (skel)->maps.runtime_files, (skel)->maps.runtime_processes,       \
-				 &(skel)->bss->runtime_files_exist })
+				 (skel)->maps.walk_ends, &(skel)->bss->runtime_files_exist })
 /* TO GO */
 #define code_maps__of(object)                                                                      \
 	((struct code_maps_bpf){ bpf_object__find_map_by_name(object, "unwind_files"),             \
@@ -24,6 +25,7 @@ struct code_maps_bpf {
 				 bpf_object__find_map_by_name(object, "unwind_rules"),             \
 				 bpf_object__find_map_by_name(object, "runtime_files"),            \
 				 bpf_object__find_map_by_name(object, "runtime_processes"),        \
+				 bpf_object__find_map_by_name(object, "walk_ends"),                \
 				 OBJECT_GLOBAL(object, __u32, "runtime_files_exist") })
 
 struct code_maps;
@@ -47,6 +49,10 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number);
 /* The language runtimes among those files. */
 struct runtimes *code_maps__runtimes(const struct code_maps *maps);
+
+void code_maps__count_walk(struct code_maps *maps, enum walk_end end);
+/* Says under -v why walks have ended, here and in BPF. The maps must exist. */
+void code_maps__log_walk_ends(const struct code_maps *maps);
 
 /* The rule for a frame's word. BPF then has all the rows of that chunk. */
 struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word);

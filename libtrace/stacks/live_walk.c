@@ -84,9 +84,14 @@ static void add_chain(struct live_walker *walker, struct raw_stack *stack)
 	struct stack_words words = raw_stack__lend(stack);
 
 	for (size_t i = 0; i < walker->procmaps.mappings.count && !walker->remote.err; i++) {
-		if (runtimes__walk_chain(code_maps__runtimes(walker->maps), &walker->source.thread,
-					 &walker->mappings[i], &words))
+		enum walk_end end =
+			runtimes__walk_chain(code_maps__runtimes(walker->maps),
+					     &walker->source.thread, &walker->mappings[i], &words);
+
+		if (end != WALK_MORE) {
+			code_maps__count_walk(walker->maps, end);
 			break;
+		}
 	}
 	raw_stack__take_back(stack, &words);
 }

@@ -87,7 +87,9 @@ struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *mess
 	struct stack_snapshot *snapshot = MEM_NEW(struct stack_snapshot);
 
 	snapshot->source = (struct walk_source){
-		read_copy, find_mapping, { message->tgid, message->tid, message->address_space, 0 }
+		.read = read_copy,
+		.find = find_mapping,
+		.thread = { message->tgid, message->tid, message->address_space, 0 },
 	};
 	snapshot->holes = holes;
 	snapshot->origin = mem__copy(message, sizeof(*message) + message->count * sizeof(uint64_t));

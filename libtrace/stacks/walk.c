@@ -3,8 +3,10 @@
 static bool unwind_read(void *memory, __u64 address, __u64 *word)
 {
 	struct walk_source *source = memory;
+	bool is_read = source->read(source, address, word, sizeof(*word));
 
-	return source->read(source, address, word, sizeof(*word));
+	source->read_failed |= !is_read;
+	return is_read;
 }
 
 #include "bpf/abi/unwind/unwind_step.h"
@@ -16,15 +18,15 @@ static bool read_stack(void *context, uint64_t address, void *out, size_t size)
 	return source->read(source, address, out, size);
 }
 
-static enum jit_result walk_jit(struct code_maps *maps, struct walk_source *source,
-				struct unwind_state *state, struct raw_stack *stack)
+static enum walk_end walk_jit(struct code_maps *maps, struct walk_source *source,
+			      struct unwind_state *state, struct raw_stack *stack)
 {
 	struct jit_walk walk = { &source->thread, state, read_stack, source };
 	struct stack_words words = raw_stack__lend(stack);
 
 	unwind_state__settle(state, source);
 
-	enum jit_result result = runtimes__walk_jit(code_maps__runtimes(maps), &walk, &words);
+	enum walk_end result = runtimes__walk_jit(code_maps__runtimes(maps), &walk, &words);
 
 	raw_stack__take_back(stack, &words);
 	return result;
@@ -40,37 +42,50 @@ static uint32_t count_frames(const struct raw_stack *stack)
 	return count;
 }
 
+/* Adds the frame that the walk stands in, or a run of a JIT's, and steps to the caller. */
+static enum walk_end walk_frame(struct code_maps *maps, const struct stack_config *config,
+				struct walk_source *source, struct unwind_state *state,
+				struct raw_stack *stack)
+{
+	uint64_t address = unwind_state__code_address(state);
+	const struct code_mapping *mapping = source->find(source, address);
+
+	if (!mapping)
+		return WALK_NO_MAPPING;
+
+	uint64_t word = word__of_frame(mapping, address, state->after_call);
+
+	if (!config->frame_pointers_only && runtimes__may_be_jit(code_maps__runtimes(maps), word)) {
+		enum walk_end end = walk_jit(maps, source, state, stack);
+
+		if (end != WALK_NOT_JIT)
+			return end;
+	}
+
+	struct unwind_rule rule = code_maps__rule(maps, word);
+
+	if (config->addresses)
+		raw_stack__push(stack, word__of_address(state->pc));
+	raw_stack__push(stack, word);
+	if (config->frame_pointers_only && rule.kind != UNWIND_KIND_ROOT)
+		rule.kind = UNWIND_KIND_FRAME_POINTER;
+	source->read_failed = false;
+
+	enum unwind_result result = unwind_step(state, &rule, source);
+
+	return unwind__end(result, &rule, source->read_failed);
+}
+
 void walk__finish(struct code_maps *maps, const struct stack_config *config,
 		  struct walk_source *source, struct unwind_state *state, struct raw_stack *stack)
 {
-	enum unwind_result result = UNWIND_MORE;
+	enum walk_end end = WALK_MORE;
 
-	for (uint32_t depth = count_frames(stack);
-	     depth < config->max_depth && result == UNWIND_MORE; depth++) {
-		uint64_t address = unwind_state__code_address(state);
-		const struct code_mapping *mapping = source->find(source, address);
-
-		if (!mapping)
-			break;
-		if (mapping->module == MODULE_ANONYMOUS && !config->frame_pointers_only) {
-			enum jit_result jit = walk_jit(maps, source, state, stack);
-
-			if (jit == JIT_STUCK)
-				break;
-			if (jit == JIT_STEPPED)
-				continue;
-		}
-
-		uint64_t word = word__of_frame(mapping, address, state->after_call);
-		struct unwind_rule rule = code_maps__rule(maps, word);
-
-		if (config->addresses)
-			raw_stack__push(stack, word__of_address(state->pc));
-		raw_stack__push(stack, word);
-		if (config->frame_pointers_only && rule.kind != UNWIND_KIND_ROOT)
-			rule.kind = UNWIND_KIND_FRAME_POINTER;
-		result = unwind_step(state, &rule, source);
-	}
-	stack->flags =
-		result == UNWIND_ROOT && stack->count < MAX_STACK_WORDS ? 0 : STACK_IS_TRUNCATED;
+	for (uint32_t depth = count_frames(stack); depth < config->max_depth && end == WALK_MORE;
+	     depth++)
+		end = walk_frame(maps, config, source, state, stack);
+	if (end == WALK_ROOT && stack->count >= MAX_STACK_WORDS)
+		end = WALK_FULL;
+	code_maps__count_walk(maps, end);
+	stack->flags = end == WALK_ROOT ? 0 : STACK_IS_TRUNCATED;
 }

@@ -10,8 +10,10 @@ struct walk_source {
 	/* The numbered mapping that holds the address, or NULL. */
 	const struct code_mapping *(*find)(struct walk_source *source, uint64_t address);
 	struct runtime_thread thread;
+	bool read_failed; /* during this step */
 };
 
-/* Adds frames to a stack in a raw_stack_buffer, from the state on, and sets its flags. */
+/* Adds frames to a stack in a raw_stack_buffer, from the state on. Sets its flags, and counts the
+ * end. */
 void walk__finish(struct code_maps *maps, const struct stack_config *config,
 		  struct walk_source *source, struct unwind_state *state, struct raw_stack *stack);

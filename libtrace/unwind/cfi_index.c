@@ -264,13 +264,3 @@ bool cfi_index__find(const struct cfi_index *index, uint64_t address, struct cfi
 	ret_fde->instructions = (struct cursor){};
 	return found;
 }
-
-bool cfi_index__function_start(const struct cfi_index *index, uint64_t address, uint64_t *ret_start)
-{
-	struct cfi_fde fde;
-
-	if (!cfi_index__find(index, address, &fde))
-		return false;
-	*ret_start = fde.range.start;
-	return true;
-}

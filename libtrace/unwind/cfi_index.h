@@ -16,6 +16,3 @@ void cfi_index__free(struct cfi_index *index);
 void cfi_index__paint(const struct cfi_index *index, struct canvas *canvas);
 /* The FDE that covers an address, less its instructions. */
 bool cfi_index__find(const struct cfi_index *index, uint64_t address, struct cfi_fde *ret_fde);
-/* The start of the FDE that covers an address. */
-bool cfi_index__function_start(const struct cfi_index *index, uint64_t address,
-			       uint64_t *ret_start);

@@ -189,10 +189,14 @@ static bool start_by_flow(struct unwind_table *table, uint64_t address, uint64_t
 
 static bool find_start(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
-		if (table->indexes[i] &&
-		    cfi_index__function_start(table->indexes[i], address, ret_start))
+	struct cfi_fde fde;
+
+	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++) {
+		if (table->indexes[i] && cfi_index__find(table->indexes[i], address, &fde)) {
+			*ret_start = fde.range.start;
 			return true;
+		}
+	}
 	return start_by_flow(table, address, ret_start);
 }
 

@@ -6,7 +6,7 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/probe/code/go_entry.h"
 #include "libtrace/runtime/cpython/offsets.h"
-#include "libtrace/runtime/hotspot_edge.h"
+#include "libtrace/runtime/hotspot/edge.h"
 
 static void read_as_offsets(const uint8_t *data, size_t size, uint32_t minor)
 {

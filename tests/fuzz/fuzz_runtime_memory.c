@@ -24,7 +24,7 @@ static void fill_arena(const uint8_t *data, size_t size)
 
 static void read_python(struct job_memory *memory)
 {
-	const struct runtime_file file = { .kind = RUNTIME_CPYTHON,
+	const struct runtime_file file = { .kind = RUNTIME_KIND(cpython),
 					   .cpython = { .frame_previous = 8,
 							.frame_entry = 16,
 							.entry = CPYTHON_ENTRY_SHIM,
@@ -39,7 +39,7 @@ static void read_python(struct job_memory *memory)
 	while (cursor.frame && role != ROLE_CHAIN_CUT) {
 		role = chain__step(&file, &cursor, &name, memory);
 		if (role == ROLE_CHAIN_FRAME)
-			cpython_reader.format_name(&name, text);
+			cpython_runtime.format_name(&name, text);
 		assert(cursor.steps < 4ULL * ARENA_WORDS);
 	}
 }
@@ -62,8 +62,8 @@ static void read_java(struct peek *peek, uint32_t release)
 		uint32_t ends = 0;
 
 		names.count = names.size = 0;
-		hotspot_reader.name_frame(peek, &process,
-					  &(struct jit_frame){ role, (uintptr_t)arena, 1 }, &names);
+		hotspot_runtime.name_frame(
+			peek, &process, &(struct jit_frame){ role, (uintptr_t)arena, 1 }, &names);
 		for (uint32_t i = 0; i < names.size; i++)
 			ends += !names.text[i];
 		assert(ends == names.count);
@@ -75,7 +75,7 @@ static void step_java(struct job_memory *memory, uint32_t release)
 {
 	const struct hotspot_range all = { (uintptr_t)arena, (uintptr_t)(arena + ARENA_WORDS) };
 	const struct runtime_process process = {
-		.kind = RUNTIME_HOTSPOT,
+		.kind = RUNTIME_KIND(hotspot),
 		.hotspot = { .layout = { .release = release,
 					 .blob_frame_words = 8,
 					 .blob_size = 16 },
@@ -87,17 +87,14 @@ static void step_java(struct job_memory *memory, uint32_t release)
 				      .sp = all.start,
 				      .fp = { arena[1], UNWIND_VALUE_KNOWN },
 				      .is_innermost = true };
-	struct jit_site site;
+	struct jit_frame frame;
 
 	memory->stack = (const char *)arena;
 	memory->stack_start = all.start;
 	memory->stack_size = sizeof(arena);
 	for (int depth = 0; depth < 8; depth++) {
-		jit__locate(&process, &state, jit__find_code(&process, &state, memory), &site,
-			    memory);
-		if (jit__step(&process, &state, &site, memory) != UNWIND_MORE)
+		if (jit__step(&process, &state, &frame, memory) != UNWIND_MORE)
 			break;
-		jit__identify(&process, &site.frame, memory);
 	}
 }
 
@@ -124,6 +121,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	read_vm_structs(&memory.peek);
 	if (size)
 		memcpy(&name, data, MIN(size, sizeof(name)));
-	cpython_reader.format_name(&name, text);
+	cpython_runtime.format_name(&name, text);
 	return 0;
 }

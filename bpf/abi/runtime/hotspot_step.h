@@ -109,8 +109,11 @@ ABI_INLINE void hotspot__locate_in_blob(const struct hotspot_layout *layout,
 {
 	__u64 name = hotspot__number(memory, blob + layout->blob_name, 8);
 	__u64 kind = hotspot__number(memory, name, 8);
-	__u64 words = hotspot__number(memory, blob + layout->blob_frame_words, 4);
+	__u64 words = 0, id = 0;
 
+	/* The name's own page may never have been touched, so only the rest must be readable. */
+	if (!name || !runtime_read(memory, blob + layout->blob_frame_words, &words, 4))
+		return;
 	site->size = words * 8;
 	if (kind != HOTSPOT_NAME_METHOD && kind != HOTSPOT_NAME_NATIVE) {
 		site->frame = (struct jit_frame){ ROLE_STUB, name, 0 };
@@ -127,8 +130,8 @@ ABI_INLINE void hotspot__locate_in_blob(const struct hotspot_layout *layout,
 		}
 		return;
 	}
-
-	__u64 id = hotspot__number(memory, blob + layout->nmethod_id, 4);
+	if (!runtime_read(memory, blob + layout->nmethod_id, &id, 4))
+		return;
 
 	site->frame = (struct jit_frame){ ROLE_COMPILED, blob, id << HOTSPOT_ID_SHIFT };
 	site->shape = words > HOTSPOT_MAX_FRAME_WORDS ? HOTSPOT_UNKNOWN : HOTSPOT_SIZED;
@@ -180,7 +183,7 @@ ABI_INLINE bool hotspot__find_symbols(const struct hotspot_layout *layout, __u64
 
 	*ret_name = hotspot__number(memory, pool + layout->pool_size + 8 * index, 8);
 	*ret_class = hotspot__number(memory, holder + layout->class_name, 8);
-	return *ret_name && *ret_class;
+	return index && *ret_name && *ret_class;
 }
 
 /*
@@ -367,9 +370,9 @@ ABI_INLINE enum unwind_result hotspot__step_leaving(const struct hotspot_process
 				  hotspot__register(state, HOTSPOT_REG_EXIT_SP, memory));
 }
 
-ABI_INLINE enum unwind_result hotspot__step(const struct hotspot_process *jvm,
-					    struct unwind_state *state, struct jit_site *site,
-					    void *memory)
+ABI_INLINE enum unwind_result hotspot__unwind(const struct hotspot_process *jvm,
+					      struct unwind_state *state, struct jit_site *site,
+					      void *memory)
 {
 	__u64 end = state->sp + site->size;
 

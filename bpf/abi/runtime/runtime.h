@@ -5,14 +5,18 @@
  */
 #pragma once
 
-#include "bpf/abi/runtime/cpython_layout.h"
-#include "bpf/abi/runtime/hotspot_layout.h"
+#include "bpf/abi/runtime/list.h"
 #include "bpf/abi/stacks/stacks.h"
+#include "bpf/abi/unwind/walk_end.h"
+
+#define RUNTIME_KIND(runtime) RUNTIME_KIND_##runtime
+#define RUNTIME_ENUMERATOR(runtime) RUNTIME_KIND(runtime),
+#define RUNTIME_LAYOUT(runtime) struct runtime##_layout runtime;
+#define RUNTIME_PROCESS(runtime) struct runtime##_process runtime;
 
 enum runtime_kind {
 	RUNTIME_NONE,
-	RUNTIME_CPYTHON,
-	RUNTIME_HOTSPOT,
+	EACH_RUNTIME(RUNTIME_ENUMERATOR)
 };
 
 /* A WORD_RUNTIME holds a role, the number of the runtime's file, and a value. */
@@ -69,18 +73,29 @@ struct runtime_file_key {
 	__u64 size, mtime_ns;
 };
 
-/* The runtime_files map holds those of interpreters. */
+/* The runtime_files map holds those that have a chain, or code for a step. */
 struct runtime_file {
 	__u32 kind; /* enum runtime_kind */
 	__u32 number;
 	__u64 code_offset; /* of some code in the file */
 	__u64 anchor;	   /* from where that code is mapped to the runtime's own globals */
+	__u64 jit_offset, jit_size; /* code in the file that is stepped as a JIT's is */
+	__u64 has_chain;
 	union {
-		struct cpython_layout cpython;
+		EACH_CHAIN_RUNTIME(RUNTIME_LAYOUT)
 	};
 };
 
-/* The key of the runtime_processes map, which holds every process seen in anonymous code. */
+/* The address of the runtime's globals, or 0 if this is not the mapping that tells. */
+ABI_INLINE __u64 runtime_file__globals(const struct runtime_file *file, __u64 start, __u64 end,
+				       __u64 offset)
+{
+	__u64 distance = file->code_offset - offset;
+
+	return distance < end - start ? start + distance + file->anchor : 0;
+}
+
+/* The key of the runtime_processes map, which holds every process seen in a JIT's code. */
 struct runtime_process_key {
 	__u64 tgid;
 	__u64 address_space;
@@ -90,7 +105,7 @@ struct runtime_process {
 	__u32 kind; /* enum runtime_kind */
 	__u32 file;
 	union {
-		struct hotspot_process hotspot;
+		EACH_JIT_RUNTIME(RUNTIME_PROCESS)
 	};
 };
 
@@ -142,8 +157,8 @@ struct jit_frame {
 	__u64 address, detail;
 };
 
-/* What a JIT's reader has learnt of the code that a walk stands in. */
+/* What a JIT's step has learnt of the code that a walk stands in. */
 struct jit_site {
 	struct jit_frame frame;
-	__u64 shape, start, size; /* the reader's own */
+	__u64 shape, start, size; /* the runtime's own */
 };

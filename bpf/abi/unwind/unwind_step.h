@@ -11,11 +11,12 @@
 #include "bpf/abi/unwind/arch.h"
 #include "bpf/abi/unwind/unwind_rule.h"
 #include "bpf/abi/unwind/unwind_state.h"
+#include "bpf/abi/unwind/walk_end.h"
 
 enum unwind_result {
-	UNWIND_MORE,  /* the state is now the caller's */
-	UNWIND_ROOT,  /* this frame is known to be the outermost */
-	UNWIND_STUCK, /* the caller cannot be found */
+	UNWIND_MORE = WALK_MORE,   /* the state is now the caller's */
+	UNWIND_ROOT = WALK_ROOT,   /* this frame is known to be the outermost */
+	UNWIND_STUCK = WALK_STUCK, /* the caller cannot be found */
 };
 
 ABI_INLINE bool unwind__load(const struct unwind_value *value, void *memory, __u64 *word)
@@ -249,6 +250,18 @@ ABI_INLINE enum unwind_result unwind_step(struct unwind_state *state,
 		break;
 	}
 	return unwind__by_rule(state, rule, memory);
+}
+
+/* What a step by that rule means for the walk. */
+ABI_INLINE enum walk_end unwind__end(enum unwind_result result, const struct unwind_rule *rule,
+				     bool read_failed)
+{
+	if (result != UNWIND_STUCK)
+		return (enum walk_end)result;
+	/* A frame pointer that leads to no memory was none. */
+	if (rule->kind == UNWIND_KIND_FRAME_POINTER || rule->kind == UNWIND_KIND_DEAD_END)
+		return WALK_NO_RULE;
+	return read_failed ? WALK_UNREADABLE : WALK_STUCK;
 }
 
 ABI_INLINE void unwind__settle_value(struct unwind_value *value, void *memory)

@@ -4,12 +4,8 @@
  */
 #pragma once
 
-#include "bpf/lib/stacks/walker.bpf.h"
-
-static __always_inline bool runtime_read(void *memory, __u64 address, void *out, __u32 size)
-{
-	return !bpf_probe_read_user(out, size, (void *)address);
-}
+#include "bpf/lib/runtime/runtime_file.bpf.h"
+#include "bpf/lib/unwind/walk.bpf.h"
 
 #include "bpf/abi/runtime/chain_steps.h"
 
@@ -17,12 +13,7 @@ static __always_inline bool runtime_read(void *memory, __u64 address, void *out,
 /* Loops are nested, since the verifier walks through every turn of one. */
 #define CHAIN_ROUND 32
 
-DEFINE_MAP(runtime_files, BPF_MAP_TYPE_HASH, struct runtime_file_key, struct runtime_file,
-	   2 * MAX_RUNTIME_FILES, 0);
 DEFINE_MAP(names_sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_NAMES, 0);
-
-/* User space sets this when runtime_files gets its first entry. */
-volatile __u32 runtime_files_exist;
 
 static __always_inline u64 task_thread_pointer(struct task_struct *task)
 {
@@ -33,43 +24,56 @@ static __always_inline u64 task_thread_pointer(struct task_struct *task)
 #endif
 }
 
-/* Sees each executable file that a walk meets, once walker->mapping.file describes it. */
-static __always_inline void chain_notice(struct walker *walker, const struct code_mapping *mapping)
+/* Each runtime has global functions of its own, so that the verifier checks it alone. */
+#define DEFINE_CHAIN(runtime)                                                                      \
+	__noinline int runtime##_search(u32 slot)                                                  \
+	{                                                                                          \
+		struct walker *walker = walker_at(slot);                                           \
+                                                                                                   \
+		if (!walker)                                                                       \
+			return CHAIN_NOT_FOUND;                                                    \
+		return (int)runtime##__search(&walker->chain.file.runtime, &walker->chain.cursor,  \
+					      NULL);                                               \
+	}                                                                                          \
+	__noinline int runtime##_step(u32 slot)                                                    \
+	{                                                                                          \
+		struct walker *walker = walker_at(slot);                                           \
+                                                                                                   \
+		if (!walker)                                                                       \
+			return ROLE_CHAIN_CUT;                                                     \
+		return (int)runtime##__step(&walker->chain.file.runtime, &walker->chain.cursor,    \
+					    &walker->chain.message.name, NULL);                    \
+	}
+EACH_CHAIN_RUNTIME(DEFINE_CHAIN)
+
+/* Calls already nest 7 deep, so the dispatch is inlined. */
+static __always_inline int chain_search_one(u32 slot, u32 kind)
 {
-	if (!runtime_files_exist)
-		return;
-
-	struct runtime_file_key *key = &walker->chain.key;
-	const struct file_key *identity = &walker->mapping.file;
-
-	*key = (struct runtime_file_key){ .module = mapping->module };
-	if (mapping->module == MODULE_UNKNOWN)
-		*key = (struct runtime_file_key){ MODULE_UNKNOWN, identity->inode, identity->size,
-						  identity->mtime_ns };
-
-	struct runtime_file *file = bpf_map_lookup_elem(&runtime_files, key);
-
-	if (!file || file->code_offset - mapping->offset >= mapping->end - mapping->start)
-		return;
-	walker->chain.file = *file;
-	walker->chain.globals = mapping->start - mapping->offset + file->code_offset + file->anchor;
+#define SEARCH(runtime)                                                                            \
+	if (kind == RUNTIME_KIND(runtime))                                                         \
+		return runtime##_search(slot);
+	EACH_CHAIN_RUNTIME(SEARCH)
+#undef SEARCH
+	return CHAIN_NOT_FOUND;
 }
 
-__noinline int chain_search_one(u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-
-	return walker ? (int)chain__search(&walker->chain.file, &walker->chain.cursor, NULL)
-		      : CHAIN_NOT_FOUND;
-}
-
-__noinline int chain_search_round(u32 slot)
+__noinline int chain_search_round(u32 slot, u32 kind)
 {
 	int result = CHAIN_SEARCHING;
 
 	for (int i = 0; i < RUNTIME_SEARCH_ROUND && result == CHAIN_SEARCHING; i++)
-		result = chain_search_one(slot);
+		result = chain_search_one(slot, kind);
 	return result;
+}
+
+__noinline int chain_start(u32 slot)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (walker)
+		chain__start(&walker->chain.file, walker->chain.met.globals, &walker->chain.cursor,
+			     NULL);
+	return 0;
 }
 
 /* The record that was this thread's last time is tried first. */
@@ -87,14 +91,14 @@ __noinline int chain_find_thread(u32 slot)
 	cursor->stack_pointer = user_regs__sp(&walker->regs);
 	cursor->thread = *last;
 	cursor->group = 0;
-	if (chain_search_one(slot) == CHAIN_FOUND)
+	if (chain_search_one(slot, walker->chain.file.kind) == CHAIN_FOUND)
 		return true;
 
 	int result = CHAIN_SEARCHING;
 
-	chain__start(&walker->chain.file, walker->chain.globals, cursor, NULL);
+	chain_start(slot);
 	for (int i = 0; i < RUNTIME_SEARCH_ROUND && result == CHAIN_SEARCHING; i++)
-		result = chain_search_round(slot);
+		result = chain_search_round(slot, walker->chain.file.kind);
 	*last = cursor->thread;
 	return result == CHAIN_FOUND;
 }
@@ -118,25 +122,27 @@ __noinline u64 chain_send_name(u32 slot)
 	return ring_send(message, sizeof(*message), false) ? *sent = id : 0;
 }
 
-__noinline int chain_step(u32 slot)
+static __always_inline int chain_step(u32 slot, struct walker *walker)
 {
-	struct walker *walker = walker_at(slot);
-
-	if (!walker)
-		return ROLE_CHAIN_CUT;
 	if (walker->stack.count >= MAX_STACK_WORDS - 1) {
 		walker->chain.cursor.fallback = 0;
 		return ROLE_CHAIN_CUT;
 	}
-	return (int)chain__step(&walker->chain.file, &walker->chain.cursor,
-				&walker->chain.message.name, NULL);
+	if (!chain__count_step(&walker->chain.cursor))
+		return ROLE_CHAIN_CUT;
+#define STEP(runtime)                                                                              \
+	if (walker->chain.file.kind == RUNTIME_KIND(runtime))                                      \
+		return runtime##_step(slot);
+	EACH_CHAIN_RUNTIME(STEP)
+#undef STEP
+	return ROLE_CHAIN_CUT;
 }
 
 /* Returns whether there are more. */
 __noinline int chain_add_frame(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	u32 role = chain_step(slot);
+	u32 role = walker ? chain_step(slot, walker) : ROLE_CHAIN_CUT;
 	u64 id = 0;
 
 	if (!walker || role == ROLE_CHAIN_CUT)
@@ -179,13 +185,20 @@ __noinline int chain_add(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 
-	if (!walker || !walker->chain.globals)
+	if (!walker || !walker->chain.met.globals)
 		return 0;
+
+	struct runtime_file *file = bpf_map_lookup_elem(&runtime_files, &walker->chain.met.key);
+
+	if (!file)
+		return 0;
+	walker->chain.file = *file;
 	walker->chain.is_whole = false;
 	if (chain_find_thread(slot))
 		chain_add_frames(slot, walker);
 	if (!walker->chain.is_whole)
 		walker_push(walker, word__of_runtime(ROLE_CHAIN_CUT, walker->chain.file.number, 0));
+	walk_count_end(slot, walker->chain.is_whole ? WALK_CHAIN_WHOLE : WALK_CHAIN_CUT);
 	return 0;
 }
 
@@ -194,7 +207,7 @@ __noinline int chain_send(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 
-	if (!walker || !walker->chain.globals)
+	if (!walker || !walker->chain.met.globals)
 		return 0;
 	walker->stack.count = 0;
 	walker->stack.flags = STACK_IS_CHAIN;

@@ -1,5 +1,7 @@
-/* Steps over the frames of a JIT whose process user space has described. Part of unwinder.bpf.h. */
+/* Steps over the frames of a JIT whose process user space has described. */
 #pragma once
+
+#include "bpf/lib/unwind/walk.bpf.h"
 
 #include "bpf/abi/runtime/jit_steps.h"
 
@@ -11,53 +13,68 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 	return walker ? bpf_map_lookup_elem(&runtime_processes, &walker->jit.process) : NULL;
 }
 
-__noinline u64 jit_find_code(u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-	struct runtime_process *process = jit_process(walker);
-
-	return process ? jit__find_code(process, &walker->progress.state, NULL) : 0;
-}
-
-__noinline int jit_locate(u32 slot, u64 code)
-{
-	struct walker *walker = walker_at(slot);
-	struct runtime_process *process = jit_process(walker);
-
-	if (process)
-		jit__locate(process, &walker->progress.state, code, &walker->jit.site, NULL);
-	return 0;
-}
-
-__noinline int jit_step(u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-	struct runtime_process *process = jit_process(walker);
-
-	return process ? (int)jit__step(process, &walker->progress.state, &walker->jit.site, NULL)
-		       : UNWIND_STUCK;
-}
-
-__noinline int jit_add_frame(u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-	struct runtime_process *process = jit_process(walker);
-
-	if (!process || walker->stack.count > MAX_STACK_WORDS - 2 ||
-	    !jit__identify(process, &walker->jit.site.frame, NULL))
-		return false;
-
-	struct jit_frame *frame = &walker->jit.site.frame;
-
-	if (frame->role) {
-		walker->jit.has_frames = true;
-		walker_push(walker, word__of_runtime(frame->role, process->file, frame->address));
-		walker_push(walker, word__of_detail(frame->detail));
+/* Each part of each runtime's step is a global function, so that the verifier checks it alone. */
+#define DEFINE_JIT(runtime)                                                                        \
+	__noinline u64 runtime##_find_code(u32 slot)                                               \
+	{                                                                                          \
+		struct walker *walker = walker_at(slot);                                           \
+		struct runtime_process *process = jit_process(walker);                             \
+                                                                                                   \
+		return process ? runtime##__find_code(&process->runtime, &walker->progress.state,  \
+						      walker)                                      \
+			       : 0;                                                                \
+	}                                                                                          \
+	__noinline int runtime##_locate(u32 slot, u64 code)                                        \
+	{                                                                                          \
+		struct walker *walker = walker_at(slot);                                           \
+		struct runtime_process *process = jit_process(walker);                             \
+                                                                                                   \
+		if (process)                                                                       \
+			runtime##__locate(&process->runtime, &walker->progress.state, code,        \
+					  &walker->jit.site, walker);                              \
+		return 0;                                                                          \
+	}                                                                                          \
+	__noinline int runtime##_unwind(u32 slot)                                                  \
+	{                                                                                          \
+		struct walker *walker = walker_at(slot);                                           \
+		struct runtime_process *process = jit_process(walker);                             \
+                                                                                                   \
+		if (!process)                                                                      \
+			return UNWIND_STUCK;                                                       \
+		return (int)runtime##__unwind(&process->runtime, &walker->progress.state,          \
+					      &walker->jit.site, walker);                          \
+	}                                                                                          \
+	__noinline int runtime##_identify(u32 slot)                                                \
+	{                                                                                          \
+		struct walker *walker = walker_at(slot);                                           \
+		struct runtime_process *process = jit_process(walker);                             \
+                                                                                                   \
+		return process &&                                                                  \
+		       runtime##__identify(&process->runtime, &walker->jit.site.frame, walker);    \
 	}
-	return true;
+EACH_JIT_RUNTIME(DEFINE_JIT)
+
+/* jit__step(), by way of those. */
+static __always_inline int jit_step(u32 slot, struct walker *walker, u32 kind)
+{
+	walker->read_failed = false;
+	walker->jit.site = (struct jit_site){};
+#define STEP(runtime)                                                                              \
+	if (kind == RUNTIME_KIND(runtime)) {                                                       \
+		runtime##_locate(slot, runtime##_find_code(slot));                                 \
+                                                                                                   \
+		int result = runtime##_unwind(slot);                                               \
+                                                                                                   \
+		if (runtime##_identify(slot))                                                      \
+			return result;                                                             \
+	}
+	EACH_JIT_RUNTIME(STEP)
+#undef STEP
+	walker->jit.site.frame.role = 0;
+	return UNWIND_STUCK;
 }
 
-/* For a frame in anonymous code. User space looks into each process that has any, once. */
+/* For code that may be a JIT's. User space looks into each process that has any, once. */
 __noinline int walk_jit_frame(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
@@ -75,9 +92,16 @@ __noinline int walk_jit_frame(u32 slot)
 		return WALK_MISS;
 	if (!jit__owns(process, unwind_state__code_address(&walker->progress.state)))
 		return WALK_NOT_JIT;
-	jit_locate(slot, jit_find_code(slot));
+	if (walker->stack.count > MAX_STACK_WORDS - 2)
+		return WALK_FULL;
 
-	int result = jit_step(slot);
+	int result = jit_step(slot, walker, process->kind);
+	struct jit_frame *frame = &walker->jit.site.frame;
 
-	return jit_add_frame(slot) ? result : WALK_STUCK;
+	if (frame->role) {
+		walker->jit.has_frames = true;
+		walker_push(walker, word__of_runtime(frame->role, process->file, frame->address));
+		walker_push(walker, word__of_detail(frame->detail));
+	}
+	return (int)jit__end(result, walker->read_failed);
 }

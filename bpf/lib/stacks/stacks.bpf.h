@@ -109,7 +109,7 @@ __noinline u64 stack_take_user(u32 slot)
 	mappings_revalidate(walker, task);
 	walker->hash = stack_config.seed;
 	walker->stack.count = 0;
-	walker->chain.globals = 0;
+	walker->chain.met.globals = 0;
 	walker->jit.process.address_space = 0;
 	walker->jit.needs_perf_map = false;
 

@@ -6,34 +6,16 @@
  */
 #pragma once
 
-#include "bpf/abi/runtime/runtime.h"
 #include "bpf/lib/kern/loss.bpf.h"
+#include "bpf/lib/runtime/runtime_walk.bpf.h"
 #include "bpf/lib/unwind/vma.bpf.h"
 
 /* A walk can be interrupted or preempted by another on the same CPU. */
 #define WALKERS_PER_CPU 3
 #define CACHED_MAPPINGS 8
 #define CACHED_RULES 256
-#define CACHED_THREADS 128
 /* Never a stack's id: serial numbers start above it. */
 #define NO_USER_STACK 1
-
-struct chain_walk {
-	u64 globals; /* 0 until the walk meets an interpreter */
-	u64 is_whole;
-	struct runtime_file_key key;
-	struct runtime_file file;
-	struct chain_cursor cursor;
-	u64 threads[CACHED_THREADS];
-	struct name_message message;
-};
-
-struct jit_walk {
-	struct runtime_process_key process; /* zeroes until the walk meets anonymous code */
-	struct jit_site site;
-	u32 has_frames;
-	u32 needs_perf_map;
-};
 
 struct walker {
 	u32 users;
@@ -48,6 +30,8 @@ struct walker {
 	u32 mapping_count; /* found so far; the last few are kept */
 	u32 searches;
 	struct code_mapping mappings[CACHED_MAPPINGS];
+	struct mapped_runtime runtimes[CACHED_MAPPINGS];
+	u64 read_failed;   /* during this step */
 	struct file *file; /* of the last mapping found */
 	struct dentry *dentry;
 	struct vfsmount *mount;

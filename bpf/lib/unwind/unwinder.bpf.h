@@ -2,26 +2,10 @@
 #pragma once
 
 #include "bpf/lib/runtime/runtime_chain.bpf.h"
+#include "bpf/lib/runtime/runtime_jit.bpf.h"
 #include "bpf/lib/unwind/user_regs.bpf.h"
 
-static __always_inline bool unwind_read(void *memory, __u64 address, __u64 *word)
-{
-	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
-}
-
-#include "bpf/abi/unwind/unwind_step.h"
-
 #include "bpf/abi/unwind/unwind_edge.h"
-
-enum walk_result {
-	WALK_MORE = UNWIND_MORE,
-	WALK_ROOT = UNWIND_ROOT,
-	WALK_STUCK = UNWIND_STUCK,
-	WALK_MISS, /* user space has yet to publish this code's rows */
-	WALK_NOT_JIT,
-};
-
-#include "bpf/lib/runtime/runtime_jit.bpf.h"
 
 /* User space sizes the first three. */
 DEFINE_MAP(unwind_files, BPF_MAP_TYPE_HASH, struct file_key, u32, 1, 0);
@@ -32,7 +16,8 @@ DEFINE_MAP(unwind_rules, BPF_MAP_TYPE_ARRAY, u32, struct unwind_rule, MAX_RULES,
 #define FRAME_POINTER_RULE 0
 
 static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_area_struct *vma,
-					     struct code_mapping *mapping)
+					     struct code_mapping *mapping,
+					     struct mapped_runtime *runtime)
 {
 	struct mm_struct *mm = walker->mm;
 
@@ -47,7 +32,7 @@ static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_ar
 	u32 *module = bpf_map_lookup_elem(&unwind_files, &walker->mapping.file);
 
 	mapping->module = module ? *module : MODULE_UNKNOWN;
-	chain_notice(walker, mapping);
+	runtime_notice(walker, mapping, runtime);
 	return mapping->module;
 }
 
@@ -69,8 +54,7 @@ static __always_inline void mappings_revalidate(struct walker *walker, struct ta
 		version = hash_word(hash_word(0, version),
 				    BPF_CORE_READ(task, group_leader, start_time));
 	}
-	/* A runtime is noticed when its mapping is found. */
-	if (!version || version != walker->mm_version || mm != walker->mm || runtime_files_exist)
+	if (!version || version != walker->mm_version || mm != walker->mm)
 		walker->mapping_count = 0;
 	walker->mm = mm;
 	walker->mm_version = version;
@@ -97,8 +81,9 @@ __noinline int mapping_search(u32 slot, u64 address)
 	mapping->start = start;
 	mapping->end = end;
 	mapping->executable = BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
+	walker->runtimes[index].exists = false;
 	if (mapping->executable)
-		mapping->module = module_of_mapping(walker, vma, mapping);
+		mapping->module = module_of_mapping(walker, vma, mapping, &walker->runtimes[index]);
 	return (int)index;
 }
 
@@ -174,8 +159,14 @@ __noinline int walk_by_rule(u32 slot, u32 rule_index)
 		return WALK_STUCK;
 	/* The rows then only tell a thread's root from a broken chain. */
 	if (stack_config.frame_pointers_only && rule->kind != UNWIND_KIND_ROOT)
-		return (int)unwind__by_frame_pointer(&walker->progress.state, NULL);
-	return (int)unwind_step(&walker->progress.state, rule, NULL);
+		return unwind__by_frame_pointer(&walker->progress.state, NULL) == UNWIND_MORE
+			       ? WALK_MORE
+			       : WALK_NO_RULE;
+	walker->read_failed = false;
+
+	enum unwind_result result = unwind_step(&walker->progress.state, rule, walker);
+
+	return (int)unwind__end(result, rule, walker->read_failed);
 }
 
 /* A snapshot holds no code, so the answer goes with the state. Its buffer is free until then. */
@@ -205,9 +196,11 @@ __noinline int walk_frame(u32 slot)
 		index = mapping_search(slot, address);
 	OPAQUE(index);
 	if (index < 0 || index >= CACHED_MAPPINGS || !walker->mappings[index].executable)
-		return WALK_STUCK;
+		return WALK_NO_MAPPING;
 
 	struct code_mapping *mapping = &walker->mappings[index];
+	bool may_be_jit = runtime_enter(walker, &walker->runtimes[index], address) ||
+			  mapping->module == MODULE_ANONYMOUS;
 
 	if (mapping->module == MODULE_UNKNOWN)
 		return WALK_MISS;
@@ -218,14 +211,15 @@ __noinline int walk_frame(u32 slot)
 	if (rule < 0)
 		return WALK_MISS;
 	/* Such an address means something else in every other program. */
-	if (mapping->module == MODULE_ANONYMOUS)
+	if (may_be_jit)
 		walker->hash = hash_word(walker->hash,
 					 (u64)walker->mm + BPF_CORE_READ(current_task_untyped(),
 									 group_leader, start_time));
-	if (mapping->module == MODULE_ANONYMOUS && !stack_config.frame_pointers_only) {
+	if (may_be_jit && !stack_config.frame_pointers_only) {
 		int result = walk_jit_frame(slot);
 
-		if (result == WALK_NOT_JIT || result == WALK_MISS)
+		if (mapping->module == MODULE_ANONYMOUS &&
+		    (result == WALK_NOT_JIT || result == WALK_MISS))
 			walk_find_edge(slot);
 		if (result != WALK_NOT_JIT)
 			return result;
@@ -237,7 +231,7 @@ __noinline int walk_frame(u32 slot)
 	return walk_by_rule(slot, rule);
 }
 
-/* Returns WALK_MORE when the depth limit ends the walk. */
+/* Counts the end. Returns WALK_MORE at the depth limit, WALK_ROOT, WALK_MISS, or WALK_STUCK. */
 __noinline int walk_user_stack(u32 slot)
 {
 	int result = WALK_MORE;
@@ -247,5 +241,10 @@ __noinline int walk_user_stack(u32 slot)
 		if (result != WALK_MORE)
 			break;
 	}
-	return result;
+
+	struct walker *walker = walker_at(slot);
+	bool is_full = walker && walker->stack.count >= MAX_STACK_WORDS;
+
+	walk_count_end(slot, result == WALK_ROOT && is_full ? WALK_FULL : result);
+	return result <= WALK_ROOT || result == WALK_MISS ? result : WALK_STUCK;
 }

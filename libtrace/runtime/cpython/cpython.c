@@ -109,7 +109,7 @@ static bool is_file_name(const char *name)
 	return text__starts_with(name, "python") || text__starts_with(name, "libpython");
 }
 
-static bool recognize(struct module *module, struct runtime_build *build)
+static bool open_file(struct module *module, struct runtime_build *build)
 {
 	const struct elf_file *elf = module__elf(module);
 	struct export exports[EXPORT_COUNT] = {
@@ -138,7 +138,7 @@ static bool recognize(struct module *module, struct runtime_build *build)
 			 problem ?: "hides its evaluation loop");
 		return true;
 	}
-	file->kind = RUNTIME_CPYTHON;
+	file->has_chain = true;
 	file->code_offset = offset;
 	file->anchor = exports[EXPORT_RUNTIME].address - loop->address;
 	build->loop[0] = (struct offset_range){ offset, offset + loop->size };
@@ -192,9 +192,10 @@ static bool format_name(const struct runtime_name *name, char text[RUNTIME_TEXT_
 	return strcmp(text, "__init__ (__init__)") != 0;
 }
 
-const struct runtime_reader cpython_reader = {
+const struct runtime cpython_runtime = {
+	.kind = RUNTIME_KIND(cpython),
 	.name = "Python",
 	.is_file_name = is_file_name,
-	.recognize = recognize,
+	.open_file = open_file,
 	.format_name = format_name,
 };

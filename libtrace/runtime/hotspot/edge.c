@@ -1,4 +1,4 @@
-#include "libtrace/runtime/hotspot_edge.h"
+#include "libtrace/runtime/hotspot/edge.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
-#include "libtrace/runtime/hotspot_edge.h"
-#include "libtrace/runtime/hotspot_names.h"
+#include "libtrace/runtime/hotspot/edge.h"
+#include "libtrace/runtime/hotspot/names.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/hotspot/vm_structs.h"
 
@@ -109,13 +109,12 @@ static bool is_file_name(const char *name)
 	return strcmp(name, "libjvm.so") == 0 || strcmp(name, "libjvm.so (deleted)") == 0;
 }
 
-static bool recognize(struct module *module, struct runtime_build *build)
+static bool open_file(struct module *module, struct runtime_build *build)
 {
 	if (!is_file_name(module__describe(module)->name))
 		return false;
 	if (!vm_structs__locate(module__elf(module), build))
 		snprintf(build->problem, sizeof(build->problem), "is not HotSpot's");
-	build->file.kind = RUNTIME_HOTSPOT;
 	return true;
 }
 
@@ -213,8 +212,8 @@ static int find_code(struct peek *peek, const uint64_t *roots, struct hotspot_pr
 	return find_heaps(peek, roots, jvm);
 }
 
-static int inspect_process(struct peek *peek, const struct runtime_build *build, uint64_t globals,
-			   struct runtime_process *process, char ret_reason[RUNTIME_TEXT_BYTES])
+static int open_process(struct peek *peek, const struct runtime_build *build, uint64_t globals,
+			struct runtime_process *process, char ret_reason[RUNTIME_TEXT_BYTES])
 {
 	struct vm_fact facts[ROOT_COUNT + ARRAY_SIZE(layout_fields)];
 	uint64_t roots[ROOT_COUNT];
@@ -244,11 +243,12 @@ static int inspect_process(struct peek *peek, const struct runtime_build *build,
 	return find_code(peek, roots, &process->hotspot);
 }
 
-const struct runtime_reader hotspot_reader = {
+const struct runtime hotspot_runtime = {
+	.kind = RUNTIME_KIND(hotspot),
 	.name = "Java",
 	.is_java = true,
 	.is_file_name = is_file_name,
-	.recognize = recognize,
-	.inspect_process = inspect_process,
+	.open_file = open_file,
+	.open_process = open_process,
 	.name_frame = hotspot__name_frame,
 };

@@ -1,4 +1,4 @@
-#include "libtrace/runtime/hotspot_names.h"
+#include "libtrace/runtime/hotspot/names.h"
 
 #include <string.h>
 
@@ -140,7 +140,8 @@ static bool add_scopes(struct jvm *jvm, uint64_t blob, uint64_t pc, uint64_t out
 		if (!add_method(jvm, method, names))
 			return false;
 	}
-	return method == outermost;
+	/* A failed read gives 0, which leads to another scope. */
+	return method == outermost && !jvm->memory.read_failed;
 }
 
 static bool name_compiled(struct jvm *jvm, const struct jit_frame *frame, struct jit_names *names)
@@ -177,7 +178,8 @@ void hotspot__name_frame(struct peek *peek, const struct runtime_process *proces
 	} else {
 		if (frame->address)
 			peek__string(&jvm.memory.peek, frame->address, text, sizeof(text));
-		if (text[0])
+		/* A method passes for a stub if its walk could not read this name. */
+		if (text[0] && strcmp(text, "nmethod") != 0 && strcmp(text, "native nmethod") != 0)
 			add_name(names, text);
 	}
 	if (!is_current) {

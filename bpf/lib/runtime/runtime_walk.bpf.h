@@ -1,0 +1,35 @@
+/* The runtimes' part of a walker. */
+#pragma once
+
+#include "bpf/abi/runtime/runtime.h"
+#include "bpf/lib/base.bpf.h"
+
+#define CACHED_THREADS 128
+
+struct interpreter {
+	u64 globals; /* 0 for none */
+	struct runtime_file_key key;
+};
+
+/* What a cached mapping holds. */
+struct mapped_runtime {
+	u64 exists;
+	struct interpreter interpreter;
+	u64 jit_start, jit_size; /* the addresses of code that the runtime steps */
+};
+
+struct chain_walk {
+	struct interpreter met;
+	u64 is_whole;
+	struct runtime_file file;
+	struct chain_cursor cursor;
+	u64 threads[CACHED_THREADS];
+	struct name_message message;
+};
+
+struct jit_walk {
+	struct runtime_process_key process; /* zeroes until the walk meets a JIT's code */
+	struct jit_site site;
+	u32 has_frames;
+	u32 needs_perf_map;
+};
