@@ -419,6 +419,8 @@ static void free_capture(void *context)
 	tally__done(&capture->tally);
 	stack_summary__done(&capture->summary);
 	naming__free(capture->naming);
+	if (capture->has_started && capture->config.user)
+		code_maps__log_walk_ends(capture->code_maps);
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
 	warn_of_unread_files(capture);

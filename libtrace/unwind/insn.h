@@ -1,6 +1,7 @@
 /*
  * A machine instruction, reduced to what it does to control flow and to the stack frame. Debian's
- * decoders do not fit: Zydis has no static library, and Capstone would add 6 MB to every tool.
+ * decoders do not fit: Zydis has no static library, and Capstone 4 is eight times as slow, takes
+ * 2 MB, and lacks many vector instructions.
  */
 #pragma once
 
