@@ -60,6 +60,21 @@ static __always_inline void mappings_revalidate(struct walker *walker, struct ta
 	walker->mm_version = version;
 }
 
+/* Apart from the search, which leads to the deepest use of the BPF stack. */
+__noinline int mapping_identify(u32 slot, u32 index, u64 vma)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (!walker)
+		return 0;
+
+	struct code_mapping *mapping = &walker->mappings[index % CACHED_MAPPINGS];
+
+	mapping->module = module_of_mapping(walker, (void *)vma, mapping,
+					    &walker->runtimes[index % CACHED_MAPPINGS]);
+	return 0;
+}
+
 /* Searches the tree, and returns the mapping's index in the walker, or -1. */
 __noinline int mapping_search(u32 slot, u64 address)
 {
@@ -83,7 +98,7 @@ __noinline int mapping_search(u32 slot, u64 address)
 	mapping->executable = BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
 	walker->runtimes[index].exists = false;
 	if (mapping->executable)
-		mapping->module = module_of_mapping(walker, vma, mapping, &walker->runtimes[index]);
+		mapping_identify(slot, index, (u64)vma);
 	return (int)index;
 }
 
