@@ -1,10 +1,17 @@
 /* Sums the time that threads spend off the CPU, by the stack that waited. */
+#define WAITS_BLOCKED_STACK
+#include "bpf/lib/sched/wait_state.bpf.h"
+
+struct thread_state {
+	struct wait_state wait;
+};
+
 #include "bpf/lib/sched/blocked.bpf.h"
 
 /* With --wall, the CPU time that one timer sample stands for. */
 const volatile __u64 sample_period_ns;
 
-static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_state *thread,
+static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct wait_state *thread,
 					 u64 length_ns, u64 now_ns)
 {
 	if (!length_ns || wait_config.stacks_at_switch_out)
@@ -12,9 +19,18 @@ static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_st
 	return wait_sample(cpu, thread, length_ns, now_ns);
 }
 
-static __always_inline void blocked_add_waker(const struct thread_state *thread,
+static __always_inline void blocked_add_waker(const struct wait_state *thread,
 					      struct stack_key *key)
 {
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct thread_state *out = waits_follow(prev) ? thread_state_get(prev) : NULL;
+	struct thread_state *in = waits_follow(next) ? thread_state_find(next) : NULL;
+
+	return blocked_switch(ctx, preempt, prev, wait_state_of(out), next, wait_state_of(in));
 }
 
 SEC("tp_btf/sched_wakeup_new")

@@ -1,5 +1,12 @@
 /* Sums the time that threads spend off the CPU, by the stacks that waited and that woke them. */
 #define WAITS_WAKER
+#define WAITS_BLOCKED_STACK
+#include "bpf/lib/sched/wait_state.bpf.h"
+
+struct thread_state {
+	struct wait_state wait;
+};
+
 #include "bpf/lib/sched/blocked.bpf.h"
 #include "bpf/lib/sched/wakers.bpf.h"
 
@@ -11,7 +18,7 @@
  * The waker's stack must be taken or passed over now, but the wait goes on in the run queue. So the
  * draw is on its likely length, and the weight is scaled to the real one afterwards.
  */
-static __always_inline void note_waker(void *ctx, struct thread_state *thread)
+static __always_inline void note_waker(void *ctx, struct wait_state *thread)
 {
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
 	u64 now_ns = bpf_ktime_get_ns(), since_ns = thread->since_ns;
@@ -36,7 +43,7 @@ static __always_inline void note_waker(void *ctx, struct thread_state *thread)
  * Scaling is noisy, and a drawn wait is also longer for the walk in it. Each sample therefore makes
  * up some of the difference between the thread's short waits and the weight given to them so far.
  */
-static __always_inline u64 scale_to_length(struct thread_state *thread, u64 length_ns)
+static __always_inline u64 scale_to_length(struct wait_state *thread, u64 length_ns)
 {
 	thread->unweighed_ns += (s64)length_ns;
 	if (!thread->sampled_ns || !length_ns)
@@ -54,7 +61,7 @@ static __always_inline u64 scale_to_length(struct thread_state *thread, u64 leng
 	return weight;
 }
 
-static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_state *thread,
+static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct wait_state *thread,
 					 u64 length_ns, u64 now_ns)
 {
 	u64 woken_ns = thread->woken_ns;
@@ -82,27 +89,36 @@ static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_st
 	return scale_to_length(thread, length_ns);
 }
 
-static __always_inline void blocked_add_waker(const struct thread_state *thread,
+static __always_inline void blocked_add_waker(const struct wait_state *thread,
 					      struct stack_key *key)
 {
-	key->waker = thread->waker;
+	key->peer = thread->waker;
 }
 
 /* Unlike sched_wakeup, this one always runs in the waker. */
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	struct thread_state *thread = waits_follow(task) ? thread_state_get(task) : NULL;
+	struct wait_state *thread = waits_follow(task) ? wait_state_get(task) : NULL;
 
 	if (thread && wait_state_matches(task_state(task)))
 		note_waker(ctx, thread);
 	return 0;
 }
 
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct thread_state *out = waits_follow(prev) ? thread_state_get(prev) : NULL;
+	struct thread_state *in = waits_follow(next) ? thread_state_find(next) : NULL;
+
+	return blocked_switch(ctx, preempt, prev, wait_state_of(out), next, wait_state_of(in));
+}
+
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_new_thread, struct task_struct *task)
 {
-	struct thread_state *thread = blocked_begin_new(task);
+	struct wait_state *thread = blocked_begin_new(task);
 
 	if (thread)
 		note_waker(ctx, thread);

@@ -1,9 +1,15 @@
 /* Sums the time from a thread's blocking to its wakeup, by the stack that woke it. */
 #define WAITS_WAKER
+#include "bpf/lib/sched/wait_state.bpf.h"
+
+struct thread_state {
+	struct wait_state wait;
+};
+
 #include "bpf/lib/sched/wakers.bpf.h"
 
 /* Closes the thread's wait, and returns its weight. */
-static __always_inline u64 end_wait(struct cpu_waits *cpu, struct thread_state *thread, u64 now_ns)
+static __always_inline u64 end_wait(struct cpu_waits *cpu, struct wait_state *thread, u64 now_ns)
 {
 	u64 length_ns = wait_weight(thread, now_ns);
 
@@ -15,7 +21,7 @@ static __always_inline u64 end_wait(struct cpu_waits *cpu, struct thread_state *
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	struct thread_state *thread = waits_follow(task) ? thread_state_find(task) : NULL;
+	struct wait_state *thread = waits_follow(task) ? wait_state_find(task) : NULL;
 
 	if (!thread || thread->preempted || !wait_is_open(thread, task))
 		return 0;
@@ -29,7 +35,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	struct weight_message message = { .key.tag = wait_tag(task), .weight = weight };
 
 	stack_identify(task, true, &message.key.task);
-	if (waker_take(ctx, &message.key.waker))
+	if (waker_take(ctx, &message.key.peer))
 		stack_count(&message);
 	else
 		stack_lose(weight);
@@ -37,7 +43,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	return 0;
 }
 
-static __always_inline void end_preemption(struct task_struct *next, struct thread_state *thread)
+static __always_inline void end_preemption(struct task_struct *next, struct wait_state *thread)
 {
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
 	u64 now_ns = bpf_ktime_get_ns(), weight = cpu ? end_wait(cpu, thread, now_ns) : 0;
@@ -48,7 +54,7 @@ static __always_inline void end_preemption(struct task_struct *next, struct thre
 	struct weight_message message = { .key.tag = wait_tag(next), .weight = weight };
 
 	stack_identify(next, true, &message.key.task);
-	SET_MARKER(&message.key.waker, "[preempted]");
+	SET_MARKER(&message.key.peer, "[preempted]");
 	stack_count(&message);
 	wait_charge(cpu, now_ns);
 }
@@ -56,10 +62,12 @@ static __always_inline void end_preemption(struct task_struct *next, struct thre
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	if (waits_follow(prev))
-		wait_begin(prev, preempt, bpf_ktime_get_ns());
+	struct wait_state *out = waits_follow(prev) ? wait_state_get(prev) : NULL;
 
-	struct thread_state *thread = waits_follow(next) ? thread_state_find(next) : NULL;
+	if (out)
+		wait_begin(out, prev, preempt, bpf_ktime_get_ns());
+
+	struct wait_state *thread = waits_follow(next) ? wait_state_find(next) : NULL;
 
 	if (!thread)
 		return 0;

@@ -52,6 +52,7 @@ static const struct cli_option options[] = {
 	OPTS_STACK(&opt.stacks),
 	CLI_FLAG('A', "address", &opt.stacks.style.addresses, "show addresses in text output"),
 	OPTS_STACK_OUTPUT(&opt.session.output),
+	OPT_STACK_INTERVAL(&opt.session.schedule),
 	CLI_CHOICE(0, "top", &opt.view, VIEW_TOP, "show the hottest functions, live"),
 	CLI_CHOICE(0, "heatmap", &opt.view, VIEW_HEATMAP,
 		   "with -o FILE.html, add maps of time, to choose a range from"),
@@ -75,7 +76,11 @@ static int check_view(const struct outputs *outputs)
 	}
 	if (opt.view == VIEW_HEATMAP && !outputs__find(outputs, FORMAT_HTML))
 		return cli__usage_error("--heatmap needs -o FILE.html");
-	return 0;
+	if (!opt.session.schedule.interval_ns)
+		return 0;
+	if (opt.view == VIEW_TOP)
+		return cli__usage_error("--top keeps its own time; leave out -i");
+	return stack_output__check_intervals(outputs, false);
 }
 
 static struct sampler_options sampling_of(const struct counter *event)

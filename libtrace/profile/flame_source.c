@@ -47,33 +47,33 @@ static uint32_t field_label(struct builder *builder, const struct stack_field *f
 	return *label;
 }
 
-static void add_moment(struct flame_graph *graph, uint32_t node, const struct stack_record *record)
+static void add_moment(struct flame_graph *graph, uint32_t node, const struct sample *sample)
 {
-	uint64_t slot = TIME_TAG_SLOT(record->tag);
+	uint64_t slot = TIME_TAG_SLOT(sample->tag);
 
 	if (slot < TIME_TAG_FIRST_SLOT)
 		return;
 	/* A run overshoots its duration a little, which should not add a column to the map. */
 	slot = MIN(slot - TIME_TAG_FIRST_SLOT, graph->slot_count - 1);
 	VEC_PUSH(&graph->moments,
-		 (struct flame_moment){ node, (uint32_t)slot, TIME_TAG_CPU(record->tag),
-					(double)record->weight });
+		 (struct flame_moment){ node, (uint32_t)slot, TIME_TAG_CPU(sample->tag),
+					(double)sample->weight });
 }
 
-static void add_record(struct builder *builder, const struct stack_record *record)
+static void add_sample(struct builder *builder, const struct sample *sample)
 {
 	const struct stack_profile *profile = builder->profile;
-	bool divisor = profile->tag_use == STACK_TAG_EVENT && record->tag;
+	bool divisor = profile->tag_use == STACK_TAG_EVENT && sample->tag;
 	struct flame_graph *graph = builder->graph;
 	uint32_t node = FLAME_ROOT;
 
-	stack_fields__collect(&builder->fields, record, profile->layout, builder->style);
+	stack_fields__collect(&builder->fields, sample, profile->layout, builder->style);
 	VEC_FOR_EACH(&builder->fields.list, field)
 		if (!stack_field__is_hidden(field, profile->layout, builder->style))
 			node = flame_graph__child(graph, node, field_label(builder, field));
-	graph->nodes.items[node].self[divisor ? FLAME_OTHER : FLAME_MAIN] += (double)record->weight;
+	graph->nodes.items[node].self[divisor ? FLAME_OTHER : FLAME_MAIN] += (double)sample->weight;
 	if (profile->tag_use == STACK_TAG_TIME)
-		add_moment(graph, node, record);
+		add_moment(graph, node, sample);
 }
 
 char *flame_caption__describe_weight(const struct flame_caption *caption, double weight,
@@ -214,8 +214,8 @@ struct flame_graph *flame_source__from_profile(const struct stack_profile *profi
 		graph->slot_count = MAX(duration_ns / TIME_TAG_SLOT_NS, 1);
 	}
 	for (size_t i = 0; i < profile->count; i++)
-		if (profile->records[i].weight)
-			add_record(&builder, &profile->records[i]);
+		if (profile->samples[i].weight)
+			add_sample(&builder, &profile->samples[i]);
 	stack_fields__done(&builder.fields);
 	table__done(&builder.label_by_frame[0]);
 	table__done(&builder.label_by_frame[1]);

@@ -16,40 +16,8 @@
 
 struct box {
 	const struct flame_node *node;
-	uint32_t depth;
 	double x, width;
 };
-
-struct layout {
-	VEC(struct box) boxes;
-	uint32_t rows;
-};
-
-static void lay_out(struct layout *layout, const struct flame_graph *graph)
-{
-	double total = graph->nodes.items[FLAME_ROOT].total[FLAME_MAIN];
-	OWNED_VEC VEC(double) next_x = {}; /* by depth */
-	uint32_t node = FLAME_ROOT, depth = 0;
-	bool hidden;
-
-	if (total == 0)
-		return;
-	VEC_PUSH(&next_x, SVG_MARGIN);
-	do {
-		struct box box = { &graph->nodes.items[node], depth, next_x.items[depth], 0 };
-
-		box.width = box.node->total[FLAME_MAIN] / total * GRAPH_WIDTH;
-		next_x.items[depth] += box.width;
-		next_x.count = depth + 1;
-		VEC_PUSH(&next_x, box.x);
-
-		hidden = box.width < MIN_BOX_WIDTH;
-		if (!hidden) {
-			VEC_PUSH(&layout->boxes, box);
-			layout->rows = MAX(layout->rows, depth + 1);
-		}
-	} while ((node = flame_graph__next(graph, node, hidden, &depth)));
-}
 
 static void write_weight(FILE *out, const struct flame_caption *caption, double weight,
 			 const char *unit)
@@ -101,6 +69,36 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
 		fputs("</text>", out);
 	}
 	fputs("</g>\n", out);
+}
+
+/* Returns how many rows are filled. With no stream, it only measures. */
+static int write_boxes(FILE *out, const struct flame_graph *graph, int top, int rows)
+{
+	double total = graph->nodes.items[FLAME_ROOT].total[FLAME_MAIN];
+	OWNED_VEC VEC(double) next_x = {}; /* by depth */
+	uint32_t node = FLAME_ROOT, depth = 0;
+	int filled = 0;
+	bool hidden;
+
+	if (total == 0)
+		return 0;
+	VEC_PUSH(&next_x, SVG_MARGIN);
+	do {
+		struct box box = { &graph->nodes.items[node], next_x.items[depth], 0 };
+		int row = graph->caption.inverted ? (int)depth : rows - 1 - (int)depth;
+
+		box.width = box.node->total[FLAME_MAIN] / total * GRAPH_WIDTH;
+		next_x.items[depth] += box.width;
+		next_x.count = depth + 1;
+		VEC_PUSH(&next_x, box.x);
+
+		hidden = box.width < MIN_BOX_WIDTH;
+		if (!hidden)
+			filled = MAX(filled, (int)depth + 1);
+		if (!hidden && out)
+			write_box(out, graph, &box, top + row * ROW_HEIGHT);
+	} while ((node = flame_graph__next(graph, node, hidden, &depth)));
+	return filled;
 }
 
 /* Fills lines from the left. */
@@ -159,20 +157,12 @@ void flame_svg__write(const struct flame_graph *graph, FILE *out)
 {
 	OWNED(flame_graph) *reversed = graph->caption.reversed ? flame_graph__reverse(graph) : NULL;
 	const struct flame_graph *shown = reversed ?: graph;
-	int top = write_heading(NULL, shown), rows;
-	struct layout layout = { .rows = 1 };
+	int top = write_heading(NULL, shown), rows = write_boxes(NULL, shown, 0, 0);
 
-	lay_out(&layout, shown);
-	rows = (int)layout.rows;
-	svg__begin(out, top + rows * ROW_HEIGHT + SVG_MARGIN, shown->caption.title);
+	svg__begin(out, top + MAX(rows, 1) * ROW_HEIGHT + SVG_MARGIN, shown->caption.title);
 	write_heading(out, shown);
-	if (!layout.boxes.count)
+	if (!rows)
 		svg__text(out, SVG_MARGIN, top + SVG_MARGIN, "", "Nothing was recorded.");
-	VEC_FOR_EACH(&layout.boxes, box) {
-		int row = shown->caption.inverted ? (int)box->depth : rows - 1 - (int)box->depth;
-
-		write_box(out, shown, box, top + row * ROW_HEIGHT);
-	}
+	write_boxes(out, shown, top, rows);
 	svg__end(out);
-	VEC_DONE(&layout.boxes);
 }

@@ -59,30 +59,31 @@ static void reverse_from(struct stack_fields *fields, size_t first)
 	}
 }
 
-void stack_fields__collect(struct stack_fields *fields, const struct stack_record *record,
+void stack_fields__collect(struct stack_fields *fields, const struct sample *sample,
 			   enum stack_layout layout, const struct stack_style *style)
 {
-	struct stack_field task = { .task = &record->task };
-	struct stack_field waker = { .task = &record->waker, .of_waker = true };
-	size_t waker_start;
+	struct stack_field task = { .task = sample->tasks, .labels = sample->labels };
+	size_t hops = MIN(sample->hops, stack_layout__hops(layout));
 
 	fields->list.count = 0;
-	/* A record such as "[lost]" may name one side only. */
-	if (layout == STACK_LAYOUT_WAKER) {
-		if (record->waker.comm)
-			add_task(fields, waker, layout, style);
-		if (record->task.comm || !record->waker.comm)
-			add_field(fields, task, STACK_FIELD_TASK, NULL);
-		return;
-	}
+	if (layout != STACK_LAYOUT_WAKER)
+		add_task(fields, task, layout, style);
+	for (size_t hop = 1; hop < hops; hop++) {
+		struct stack_field waker = { .task = &sample->tasks[hop], .of_waker = true };
 
-	add_task(fields, task, layout, style);
-	if (layout != STACK_LAYOUT_CHAIN || !record->waker.comm)
-		return;
-	add_field(fields, waker, STACK_FIELD_HANDOVER, NULL);
-	waker_start = fields->list.count;
-	add_task(fields, waker, layout, style);
-	reverse_from(fields, waker_start);
+		if (layout == STACK_LAYOUT_WAKER) {
+			add_task(fields, waker, layout, style);
+			continue;
+		}
+		add_field(fields, waker, STACK_FIELD_HANDOVER, NULL);
+
+		size_t start = fields->list.count;
+
+		add_task(fields, waker, layout, style);
+		reverse_from(fields, start);
+	}
+	if (layout == STACK_LAYOUT_WAKER)
+		add_field(fields, task, STACK_FIELD_TASK, NULL);
 }
 
 void stack_fields__done(struct stack_fields *fields)

@@ -1,4 +1,4 @@
-/* A record laid out flat, in the order of its folded line. Text is the same order, reversed. */
+/* A sample laid out flat, in the order of its folded line. Text is the same order, reversed. */
 #pragma once
 
 #include "libtrace/base/vec.h"
@@ -19,15 +19,16 @@ struct stack_field {
 	enum stack_field_role role;
 	bool of_waker;
 	const struct task_stacks *task;
-	const struct frame *frame; /* STACK_FIELD_FRAME only */
+	const struct labels *labels; /* the sample's, in its first task's fields; may be NULL */
+	const struct frame *frame;   /* STACK_FIELD_FRAME only */
 };
 
 struct stack_fields {
 	VEC(struct stack_field) list;
 };
 
-/* Replaces the list's contents. The fields point into the record. */
-void stack_fields__collect(struct stack_fields *fields, const struct stack_record *record,
+/* Replaces the list's contents. The fields point into the sample. */
+void stack_fields__collect(struct stack_fields *fields, const struct sample *sample,
 			   enum stack_layout layout, const struct stack_style *style);
 void stack_fields__done(struct stack_fields *fields);
 

@@ -1,8 +1,10 @@
 #include "libtrace/profile/stack_json.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 #include "libtrace/io/json.h"
 #include "libtrace/profile/stack_merge.h"
 
@@ -19,17 +21,34 @@ static const char *const kind_names[] = {
 	[FRAME_INTERPRETED] = "interpreted", [FRAME_MARKER] = "marker",
 };
 
-/* Holds all that the writers below print of a field, and so decides which records merge. */
+static char *identify_task(const struct stack_field *field, enum stack_layout layout,
+			   const struct stack_style *style)
+{
+	char *text = stack_field__is_hidden(field, layout, style)
+			     ? mem__strdup("")
+			     : mem__printf("%d %u %u %s", field->role, field->task->tgid,
+					   field->task->tid, stack_field__name(field));
+
+	if (!field->labels)
+		return text;
+	LABELS_FOR_EACH(field->labels, label)
+	{
+		OWNED_MEM char *rest = text;
+
+		text = mem__printf("%s=%zu:%s %s", label->name, strlen(label->value), label->value,
+				   rest);
+	}
+	return text;
+}
+
+/* Holds all that the writers below print of a field, and so decides which samples merge. */
 static char *identify_field(const struct stack_field *field, enum stack_layout layout,
 			    const struct stack_style *style)
 {
 	const struct frame *frame = field->frame;
 
-	if (stack_field__is_hidden(field, layout, style))
-		return mem__strdup("");
 	if (!frame)
-		return mem__printf("%d %u %u %s", field->role, field->task->tgid, field->task->tid,
-				   stack_field__name(field));
+		return identify_task(field, layout, style);
 	return mem__printf("%d %d %" PRIx64 " %" PRIx64 " %s\n%s\n%s:%u", frame->kind,
 			   frame->inlined, style->addresses ? frame->address : 0,
 			   style->offsets ? frame->offset : 0, frame->name,
@@ -66,7 +85,7 @@ static void write_frame(struct json *json, const struct frame *frame,
 static void write_task(struct json *json, const struct task_stacks *task, enum stack_layout layout,
 		       const struct stack_style *style)
 {
-	struct stack_record alone = { .task = *task };
+	struct sample alone = { .hops = 1, .tasks = task };
 	struct stack_fields fields = {};
 
 	stack_fields__collect(&fields, &alone, STACK_LAYOUT_SAMPLES, style);
@@ -87,10 +106,14 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 			const struct stack_style *style, const struct merged_stack *stack)
 {
 	enum stack_layout layout = profile->layout;
-	struct task_stacks task = stack->record->task;
+	const struct sample *sample = stack->sample;
+	size_t hops = MIN(sample->hops, stack_layout__hops(layout));
+	struct task_stacks task = sample->tasks[0];
 
 	json__begin_line(json, profile->tool ?: "", profile->host ?: "");
 	json__span(json, profile->start_ns, profile->end_ns);
+	if (sample->labels)
+		labels__write_json(sample->labels, json);
 	if (profile->event)
 		json__string(json, "event", profile->event);
 	if (stack_profile__has_cpu_time(profile))
@@ -101,11 +124,12 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 	if (layout == STACK_LAYOUT_WAKER)
 		task.user = task.kernel = NULL;
 	write_task(json, &task, layout, style);
-	if (stack_layout__has_waker(layout) && stack->record->waker.comm) {
+	for (size_t hop = 1; hop < hops; hop++) {
 		json__begin_object(json, "waker");
-		write_task(json, &stack->record->waker, layout, style);
-		json__end_object(json);
+		write_task(json, &sample->tasks[hop], layout, style);
 	}
+	for (size_t hop = 1; hop < hops; hop++)
+		json__end_object(json);
 	json__end_line(json);
 }
 

@@ -64,13 +64,13 @@ static size_t field_number(struct merger *merger, const struct stack_field *fiel
 	return *known;
 }
 
-static void add_record(struct merger *merger, const struct stack_record *record)
+static void add_sample(struct merger *merger, const struct sample *sample)
 {
-	struct merged_stack stack = { .record = record };
+	struct merged_stack stack = { .sample = sample };
 	size_t *index;
 	bool added;
 
-	stack_fields__collect(&merger->fields, record, merger->layout, merger->style);
+	stack_fields__collect(&merger->fields, sample, merger->layout, merger->style);
 	merger->packed.count = 0;
 	VEC_FOR_EACH(&merger->fields.list, field)
 		pack(merger, field_number(merger, field));
@@ -83,10 +83,10 @@ static void add_record(struct merger *merger, const struct stack_record *record)
 		*index = merger->merge->stacks.count;
 		VEC_PUSH(&merger->merge->stacks, stack);
 	}
-	merger->merge->stacks.items[*index].weight += record->weight;
+	merger->merge->stacks.items[*index].weight += sample->weight;
 }
 
-/* Ties go by name, so that the output does not depend on the order of the records. */
+/* Ties go by name, so that the output does not depend on the order of the samples. */
 static int compare_stacks(const void *left, const void *right, void *merge)
 {
 	const struct merged_stack *a = left, *b = right;
@@ -119,8 +119,8 @@ void stack_merge__init(struct stack_merge *merge, const struct stack_profile *pr
 
 	*merge = (struct stack_merge){ .texts = TABLE_OF(void *, size_t) };
 	for (size_t i = 0; i < profile->count; i++)
-		if (profile->records[i].weight)
-			add_record(&merger, &profile->records[i]);
+		if (profile->samples[i].weight)
+			add_sample(&merger, &profile->samples[i]);
 	table__done(&merger.number_by_frame);
 	table__done(&merger.index_by_fields);
 	stack_fields__done(&merger.fields);

@@ -1,4 +1,4 @@
-/* Adds up the records that a format would print alike, and sorts them by ascending weight. */
+/* Adds up the samples that a format would print alike, and sorts them by ascending weight. */
 #pragma once
 
 #include "libtrace/base/pool.h"
@@ -12,9 +12,9 @@ typedef char *stack_field_renderer(const struct stack_field *field, enum stack_l
 				   const struct stack_style *style);
 
 struct merged_stack {
-	const uint8_t *fields;		   /* packed: see stack_merge__texts() */
-	uint64_t weight;		   /* in the profile's unit; never 0 */
-	const struct stack_record *record; /* the first of those that were merged */
+	const uint8_t *fields;	     /* packed: see stack_merge__texts() */
+	uint64_t weight;	     /* in the profile's unit; never 0 */
+	const struct sample *sample; /* the first of those that were merged */
 };
 
 struct stack_merge {

@@ -1,7 +1,7 @@
 /* Writes what a stack tool measured, in any of its formats. */
 #pragma once
 
-#include "libtrace/io/output.h"
+#include "libtrace/io/outputs.h"
 #include "libtrace/profile/stack_profile.h"
 #include "libtrace/profile/top_table.h"
 
@@ -29,3 +29,6 @@ struct stack_format {
 };
 
 const struct stack_format *stack_format__of(const struct output *output);
+
+/* A usage error unless every output takes one report after another. */
+int stack_output__check_intervals(const struct outputs *outputs, bool may_gather_in_file);

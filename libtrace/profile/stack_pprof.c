@@ -186,7 +186,7 @@ static const struct frame *marker_frame(struct encoder *encoder, const char *nam
 	return pool__intern(&encoder->pool, &frame, sizeof(frame));
 }
 
-static void add_locations(struct encoder *encoder, struct protobuf *sample,
+static void add_locations(struct encoder *encoder, struct protobuf *message,
 			  const struct stack_fields *fields)
 {
 	const struct stack_field *items = fields->list.items;
@@ -207,10 +207,10 @@ static void add_locations(struct encoder *encoder, struct protobuf *sample,
 			&ids, location_id(encoder, encoder->inlined.items, encoder->inlined.count));
 		encoder->inlined.count = 0;
 	}
-	protobuf__nest(sample, SAMPLE_LOCATIONS, &ids);
+	protobuf__nest(message, SAMPLE_LOCATIONS, &ids);
 }
 
-static void add_label(struct encoder *encoder, struct protobuf *sample, const char *key,
+static void add_label(struct encoder *encoder, struct protobuf *message, const char *key,
 		      unsigned int field, uint64_t value)
 {
 	struct protobuf label = {};
@@ -219,38 +219,42 @@ static void add_label(struct encoder *encoder, struct protobuf *sample, const ch
 		return;
 	protobuf__number(&label, LABEL_KEY, string_index(encoder, key));
 	protobuf__number(&label, field, value);
-	protobuf__nest(sample, SAMPLE_LABEL, &label);
+	protobuf__nest(message, SAMPLE_LABEL, &label);
 }
 
-static void add_labels(struct encoder *encoder, struct protobuf *sample,
-		       const struct stack_record *record)
+static void add_labels(struct encoder *encoder, struct protobuf *message,
+		       const struct sample *sample)
 {
-	const struct task_stacks *task = &record->task, *waker = &record->waker;
+	const struct task_stacks *task = sample->tasks, *waker = task + 1;
 
-	add_label(encoder, sample, "thread", LABEL_STRING, string_index(encoder, task->comm));
-	add_label(encoder, sample, "pid", LABEL_NUMBER, task->tgid);
-	add_label(encoder, sample, "tid", LABEL_NUMBER, task->tid);
-	if (!stack_layout__has_waker(encoder->profile->layout))
+	add_label(encoder, message, "thread", LABEL_STRING, string_index(encoder, task->comm));
+	add_label(encoder, message, "pid", LABEL_NUMBER, task->tgid);
+	add_label(encoder, message, "tid", LABEL_NUMBER, task->tid);
+	/* As strings, since a reader drops a number that is 0. */
+	for (size_t i = 0; sample->labels && i < sample->labels->count; i++)
+		add_label(encoder, message, sample->labels->items[i].name, LABEL_STRING,
+			  string_index(encoder, sample->labels->items[i].value));
+	if (MIN(sample->hops, stack_layout__hops(encoder->profile->layout)) < 2)
 		return;
-	add_label(encoder, sample, "waker", LABEL_STRING, string_index(encoder, waker->comm));
-	add_label(encoder, sample, "waker_pid", LABEL_NUMBER, waker->tgid);
-	add_label(encoder, sample, "waker_tid", LABEL_NUMBER, waker->tid);
+	add_label(encoder, message, "waker", LABEL_STRING, string_index(encoder, waker->comm));
+	add_label(encoder, message, "waker_pid", LABEL_NUMBER, waker->tgid);
+	add_label(encoder, message, "waker_tid", LABEL_NUMBER, waker->tid);
 }
 
-static void add_values(const struct stack_profile *profile, struct protobuf *sample,
-		       const struct stack_record *record)
+static void add_values(const struct stack_profile *profile, struct protobuf *message,
+		       const struct sample *sample)
 {
 	struct protobuf values = {};
 
 	if (profile->tag_use == STACK_TAG_EVENT) {
-		protobuf__varint(&values, record->tag ? 0 : record->weight);
-		protobuf__varint(&values, record->tag ? record->weight : 0);
+		protobuf__varint(&values, sample->tag ? 0 : sample->weight);
+		protobuf__varint(&values, sample->tag ? sample->weight : 0);
 	} else {
-		protobuf__varint(&values, record->weight);
+		protobuf__varint(&values, sample->weight);
 		if (stack_profile__has_cpu_time(profile))
-			protobuf__varint(&values, record->weight * profile->period_ns);
+			protobuf__varint(&values, sample->weight * profile->period_ns);
 	}
-	protobuf__nest(sample, SAMPLE_VALUES, &values);
+	protobuf__nest(message, SAMPLE_VALUES, &values);
 }
 
 /* Returns zlib's status. */
@@ -279,16 +283,16 @@ static void add_samples(struct encoder *encoder)
 	struct stack_fields fields = {};
 
 	for (size_t i = 0; i < profile->count; i++) {
-		const struct stack_record *record = &profile->records[i];
-		struct protobuf sample = {};
+		const struct sample *sample = &profile->samples[i];
+		struct protobuf message = {};
 
-		if (!record->weight)
+		if (!sample->weight)
 			continue;
-		stack_fields__collect(&fields, record, profile->layout, &plain);
-		add_locations(encoder, &sample, &fields);
-		add_values(profile, &sample, record);
-		add_labels(encoder, &sample, record);
-		protobuf__nest(&encoder->message, PROFILE_SAMPLE, &sample);
+		stack_fields__collect(&fields, sample, profile->layout, &plain);
+		add_locations(encoder, &message, &fields);
+		add_values(profile, &message, sample);
+		add_labels(encoder, &message, sample);
+		protobuf__nest(&encoder->message, PROFILE_SAMPLE, &message);
 		if (encoder->message.bytes.count >= BLOCK_BYTES)
 			write_out(encoder, Z_NO_FLUSH);
 	}

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "libtrace/io/labels.h"
 #include "libtrace/profile/frame.h"
 
 struct task_stacks {
@@ -17,12 +18,14 @@ static inline bool task_stacks__is_truncated(const struct task_stacks *task)
 	return (task->user && task->user->truncated) || (task->kernel && task->kernel->truncated);
 }
 
-/* Records that print alike may repeat: each format merges them. */
-struct stack_record {
-	struct task_stacks task;
-	struct task_stacks waker; /* STACK_LAYOUT_WAKER and STACK_LAYOUT_CHAIN only */
+/* Samples that print alike may repeat: each format merges them. */
+struct sample {
+	const struct labels *labels; /* may be NULL */
 	uint64_t weight;
-	uint64_t tag; /* the tool's own way to split records, such as by time; usually 0 */
+	uint64_t tag; /* the tool's own way to split samples, such as by time; usually 0 */
+	/* At least one. In a layout with wakers, each task was woken by the next. */
+	size_t hops;
+	const struct task_stacks *tasks;
 };
 
 /* Each is named after what it prints, and follows one BCC tool's text and folded output. */
@@ -34,9 +37,10 @@ enum stack_layout {
 	STACK_LAYOUT_EVENTS,  /* stackcount */
 };
 
-static inline bool stack_layout__has_waker(enum stack_layout layout)
+/* How many of a sample's tasks it shows, at most. */
+static inline size_t stack_layout__hops(enum stack_layout layout)
 {
-	return layout == STACK_LAYOUT_WAKER || layout == STACK_LAYOUT_CHAIN;
+	return layout == STACK_LAYOUT_CHAIN ? SIZE_MAX : layout == STACK_LAYOUT_WAKER ? 2 : 1;
 }
 
 enum stack_unit {
@@ -46,7 +50,7 @@ enum stack_unit {
 	STACK_UNIT_BYTES,
 };
 
-/* What a record's tag means to the formats. */
+/* What a sample's tag means to the formats. */
 enum stack_tag_use {
 	STACK_TAG_IGNORED,
 	STACK_TAG_EVENT, /* 0 for the profile's event, 1 for the one that it is divided by */
@@ -59,14 +63,14 @@ enum stack_tag_use {
 struct stack_profile {
 	enum stack_layout layout;
 	enum stack_unit unit;
-	const struct stack_record *records;
+	const struct sample *samples;
 	size_t count;
 
 	const char *tool, *host, *command_line;
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
 	const char *event;	   /* what was sampled or counted, or NULL */
 	uint64_t period_ns;	   /* CPU time that one sample stands for, or 0 */
-	/* Parts of the records' total weight. */
+	/* Parts of the samples' total weight. */
 	uint64_t lost, sampled, truncated;
 
 	enum stack_tag_use tag_use;

@@ -53,12 +53,12 @@ uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choic
 	return choice.recent ? recent : weight->in_all;
 }
 
-static void add_stack(struct top_table *top, const struct stack_record *record, uint64_t weight)
+static void add_stack(struct top_table *top, const struct sample *sample, uint64_t weight)
 {
 	const struct stack_style plain = {};
 	size_t count;
 
-	stack_fields__collect(&top->fields, record, STACK_LAYOUT_SAMPLES, &plain);
+	stack_fields__collect(&top->fields, sample, STACK_LAYOUT_SAMPLES, &plain);
 	count = top->fields.list.count;
 	top->stacks++;
 	add_weight(top, &top->total, weight);
@@ -94,21 +94,28 @@ static void start_update(struct top_table *top)
 void top_table__update(struct top_table *top, const struct stack_profile *profile)
 {
 	size_t count = profile->count - (profile->lost > 0);
-	uint64_t newly_lost = profile->lost - top->lost.in_all;
+	uint64_t newly_lost = profile->lost - top->counted_loss;
 
 	start_update(top);
 	while (top->counted.count < count)
 		VEC_PUSH(&top->counted, 0);
 	for (size_t i = 0; i < count; i++) {
-		const struct stack_record *record = &profile->records[i];
+		const struct sample *sample = &profile->samples[i];
 
-		if (record->weight > top->counted.items[i])
-			add_stack(top, record, record->weight - top->counted.items[i]);
-		top->counted.items[i] = record->weight;
+		if (sample->weight > top->counted.items[i])
+			add_stack(top, sample, sample->weight - top->counted.items[i]);
+		top->counted.items[i] = sample->weight;
 	}
 	if (newly_lost)
-		add_stack(top, &profile->records[count], newly_lost);
+		add_stack(top, &profile->samples[count], newly_lost);
 	add_weight(top, &top->lost, newly_lost);
+	top->counted_loss = profile->lost;
+}
+
+void top_table__restart(struct top_table *top)
+{
+	top->counted.count = 0;
+	top->counted_loss = 0;
 }
 
 void top_table__write_totals(const struct top_table *top, struct top_choice choice,

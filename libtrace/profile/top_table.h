@@ -17,8 +17,9 @@ struct top_table {
 	struct table functions;
 	struct pool names;
 	struct stack_fields fields;
-	VEC(uint64_t) counted; /* of each record's weight */
+	VEC(uint64_t) counted; /* of each sample's weight */
 	struct top_weight total, lost;
+	uint64_t counted_loss;
 	uint64_t updates, stacks;
 };
 
@@ -30,8 +31,10 @@ struct top_choice {
 void top_table__init(struct top_table *top);
 void top_table__done(struct top_table *top);
 
-/* Takes the profile so far: records keep their places, but for a last one that holds the loss. */
+/* Takes the profile so far: samples keep their places, but for a last one that holds the loss. */
 void top_table__update(struct top_table *top, const struct stack_profile *profile);
+/* The next profile starts from nothing. */
+void top_table__restart(struct top_table *top);
 
 uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choice);
 

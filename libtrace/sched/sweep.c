@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "libtrace/base/log.h"
-#include "libtrace/kern/iterator.h"
 #include "libtrace/stacks/live_walk.h"
 #include "libtrace/stacks/proc_stacks.h"
 #include "libtrace/stacks/scheduler_frames.h"
@@ -51,11 +50,10 @@ static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper
 	return 1;
 }
 
-static int read_sleepers(struct stack_capture *capture, const struct bpf_program *program,
+static int read_sleepers(struct stack_capture *capture, struct iterator_bpf program,
 			 struct sleepers *out, struct sweep_gaps *gaps)
 {
-	OWNED_FILE FILE *file =
-		iterator__open(capture->bpf.loss.object, bpf_program__name(program));
+	OWNED_FILE FILE *file = iterator__open(program);
 
 	if (!file)
 		return -errno;
@@ -103,8 +101,8 @@ static void walk_user_stacks(struct stack_capture *capture, struct sleepers *sle
 	}
 }
 
-int sweep__run(struct stack_capture *capture, const struct bpf_program *program,
-	       struct sleepers *out, struct sweep_gaps *worst)
+int sweep__run(struct stack_capture *capture, struct iterator_bpf program, struct sleepers *out,
+	       struct sweep_gaps *worst)
 {
 	struct sweep_gaps gaps = { .kernel_err = worst->kernel_err };
 	int err = read_sleepers(capture, program, out, &gaps);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/sched/waits.h"
+#include "libtrace/kern/iterator.h"
 #include "libtrace/stacks/capture.h"
 
 struct sleeper {
@@ -22,6 +23,6 @@ struct sweep_gaps {
 };
 
 /* Raises each count of `worst` to this sweep's, if that is higher. Reports its failure. */
-int sweep__run(struct stack_capture *capture, const struct bpf_program *program,
-	       struct sleepers *out, struct sweep_gaps *worst);
+int sweep__run(struct stack_capture *capture, struct iterator_bpf program, struct sleepers *out,
+	       struct sweep_gaps *worst);
 void sweep_gaps__warn(const struct sweep_gaps *gaps);

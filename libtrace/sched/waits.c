@@ -11,6 +11,7 @@
 #include "libtrace/kern/privileges.h"
 #include "libtrace/sched/sweep.h"
 #include "libtrace/sched/wakers.h"
+#include "libtrace/session/ring.h"
 
 /* The compiler may have made several copies of finish_task_switch(). */
 #define MAX_RESUME_FUNCTIONS 4
@@ -43,15 +44,26 @@ const char *waits__set_states(const struct cli_option *row, const char *value)
 	return NULL;
 }
 
-struct session *waits__new_session(const struct wait_tool_options *options)
+static int check_options(const struct wait_tool_options *options)
 {
 	if (options->waits.min_us > options->waits.max_us)
-		errno = -cli__usage_error("-m exceeds -M, so no wait could pass; lower -m");
-	else if (options->session.targets.kind == TASKS_KERNEL &&
-		 options->stacks.halves == STACKS_USER)
-		errno = -cli__usage_error("kernel threads have no user stacks; drop -k or -U");
-	else
-		return session__new(&options->session);
+		return cli__usage_error("-m exceeds -M, so no wait could pass; lower -m");
+	if (options->session.targets.kind == TASKS_KERNEL && options->stacks.halves == STACKS_USER)
+		return cli__usage_error("kernel threads have no user stacks; drop -k or -U");
+	return 0;
+}
+
+struct session *waits__new_session(const struct wait_tool_options *options)
+{
+	int err = check_options(options);
+	struct session *session = err ? NULL : session__new(&options->session);
+
+	if (session && options->session.schedule.interval_ns)
+		err = stack_output__check_intervals(session__outputs(session), false);
+	if (!err)
+		return session;
+	session__free(session);
+	errno = -err;
 	return NULL;
 }
 
@@ -106,7 +118,7 @@ static int attach_resume_probes(void *context)
 static int open_first_waits(void *context)
 {
 	struct waits *waits = context;
-	struct tally *tally = &waits->capture->tally;
+	struct stack_store *store = &waits->capture->tally.store;
 	OWNED_VEC struct sleepers sleepers = {};
 	int err = sweep__run(waits->capture, waits->bpf.sweep, &sleepers, &waits->gaps);
 
@@ -115,8 +127,8 @@ static int open_first_waits(void *context)
 
 		if (sleeper->found_no_room)
 			continue;
-		tally__name_stack(tally, SWEPT_STACK_ID(tid, false), sleeper->kernel);
-		tally__name_stack(tally, SWEPT_STACK_ID(tid, true), sleeper->user);
+		stack_store__define(store, SWEPT_STACK_ID(tid, false), sleeper->kernel);
+		stack_store__define(store, SWEPT_STACK_ID(tid, true), sleeper->user);
 	}
 	return err;
 }
@@ -138,7 +150,7 @@ static void add_open_wait(struct tally *tally, const struct sleeper *sleeper)
 	struct tally_key key = {};
 
 	if (sleeper->found_no_room || !tally__translate(tally, &thread->task, &key.task) ||
-	    !tally__translate(tally, &thread->waker, &key.waker)) {
+	    !tally__translate(tally, &thread->waker, &key.peer)) {
 		tally->overflow.stacks += thread->weight;
 		return;
 	}
@@ -165,6 +177,45 @@ static int close_last_waits(void *context)
 			add_open_wait(&waits->capture->tally, sleeper);
 	}
 	sweep_gaps__warn(&waits->gaps);
+	return err;
+}
+
+/* Holds the stacks that threads have put by. Notes in `slept_on`, unless NULL, those that did. */
+static int settle_threads(struct waits *waits, struct table *slept_on)
+{
+	OWNED_FILE FILE *file = iterator__open(waits->bpf.settle);
+	struct settled_thread thread;
+	int result = file ? 1 : -errno;
+
+	while (result > 0 && (result = iterator__read(file, &thread, sizeof(thread))) > 0) {
+		for (size_t i = 0; i < ARRAY_SIZE(thread.stack_ids); i++)
+			stack_store__hold(&waits->capture->tally.store, thread.stack_ids[i]);
+		if (slept_on && thread.has_slept_on)
+			table__insert(slept_on, &thread.kernel_tid, NULL);
+	}
+	return result ? log_errno(result, "cannot list the sleeping threads") : 0;
+}
+
+static int hold_stacks(void *waits)
+{
+	return settle_threads(waits, NULL);
+}
+
+/* Each interval gets its share of a long wait, so that a thread that hangs shows in them all. */
+static int split_open_waits(void *context)
+{
+	struct waits *waits = context;
+	struct table slept_on = TABLE_OF(uint32_t, bool);
+	OWNED_VEC struct sleepers sleepers = {};
+	int err = sweep__run(waits->capture, waits->bpf.sweep, &sleepers, &waits->gaps)
+			  ?: settle_threads(waits, &slept_on)
+			  ?: ring__drain(waits->capture->ring);
+
+	VEC_FOR_EACH(&sleepers, sleeper) {
+		if (table__find(&slept_on, &sleeper->thread.kernel_tid))
+			add_open_wait(&waits->capture->tally, sleeper);
+	}
+	table__done(&slept_on);
 	return err;
 }
 
@@ -238,6 +289,8 @@ void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
 	waits->woke_late = TABLE_OF(uint32_t, bool);
 	capture->hooks = (struct stack_hooks){ .inspect = note_late_wait,
 					       .amend = label_waker,
+					       .end_interval = split_open_waits,
+					       .hold = hold_stacks,
 					       .context = waits };
 	/* A waker's kernel frames say whether it was an interrupt, even under -U. */
 	if (capture->options->walks_others)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/sched/waits.h"
+#include "libtrace/kern/iterator.h"
 #include "libtrace/stacks/report.h"
 
 enum sleepers_choice {
@@ -57,23 +58,25 @@ struct wait_tool_options {
 		OPTS_TARGET(&(options)->session.targets, 't', 0),                                  \
 		OPTS_TASK_KIND(&(options)->session.targets), OPTS_WAITS(&(options)->waits),        \
 		__VA_ARGS__ OPTS_STACK(&(options)->stacks), OPT_OFFSETS(&(options)->stacks),       \
-		OPTS_STACK_OUTPUT(&(options)->session.output), OPTS_SESSION(&(options)->session)
+		OPTS_STACK_OUTPUT(&(options)->session.output),                                     \
+		OPT_STACK_INTERVAL(&(options)->session.schedule),                                  \
+		OPTS_SESSION(&(options)->session)
 
 /* As session__new(), once the options are found not to contradict each other. */
 struct session *waits__new_session(const struct wait_tool_options *options);
 
 struct waits_bpf {
 	struct wait_config *config;
-	struct bpf_program *sweep;
+	struct iterator_bpf sweep, settle;
 	struct bpf_program *on_resume, *on_resume_kprobe; /* NULL without blocked.bpf.h */
 };
-#define WAITS_BPF(skel)                                                                            \
-	((struct waits_bpf){ .config = &(skel)->rodata->wait_config,                               \
-			     .sweep = (skel)->progs.sweep_threads })
+#define WAITS_BPF_WITH(skel, resume, resume_kprobe)                                                \
+	((struct waits_bpf){ &(skel)->rodata->wait_config, ITERATOR_BPF(skel, sweep_threads),      \
+			     ITERATOR_BPF(skel, settle_threads), resume, resume_kprobe })
+#define WAITS_BPF(skel) WAITS_BPF_WITH(skel, NULL, NULL)
 #define BLOCKED_WAITS_BPF(skel)                                                                    \
-	((struct waits_bpf){ &(skel)->rodata->wait_config, (skel)->progs.sweep_threads,            \
-			     (skel)->progs.on_resume, (skel)->progs.on_resume_kprobe })
+	WAITS_BPF_WITH(skel, (skel)->progs.on_resume, (skel)->progs.on_resume_kprobe)
 
-/* A part of the session. The waits still open at the end join the capture's tally. */
+/* A part of the session. The waits still open at a report join the capture's tally. */
 void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
 		const struct wait_options *options);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -17,7 +18,13 @@
 #include "libtrace/sys/memory_budget.h"
 #include "libtrace/guard/rootfs.h"
 
-#define FULL_MAP_CHECK_NS (250 * NSEC_PER_MSEC)
+#define TIDYING_NS (250 * NSEC_PER_MSEC)
+/* An event that names an old stack has this many turns of the loop, a second, to be read. */
+#define GRACE_TICKS 4
+/* Eviction makes BPF send the stacks in use again, and has them named again: few are not worth it.
+ */
+#define FEW_STACKS 1024
+#define FEW_IDS 4096
 #define MEMORY_CHECK_NS (50 * NSEC_PER_MSEC)
 /* With less memory to spare, the kernel gets room for one program's unwind rows at a time. */
 #define AMPLE_BYTES (128 << 20)
@@ -53,10 +60,8 @@ static void define_stack(struct stack_capture *capture, const struct stack_messa
 	struct runtime_thread thread = { message->tgid, message->tid, message->address_space, 0 };
 	const struct raw_stack *kept = stack_capture__keep(capture, stack, &thread);
 
-	if (!kept)
-		return;
-	tally__name_stack(&capture->tally, message->head.id, kept);
-	listed_ids__note(naming__listed_ids(capture->naming), message->head.id, message->listing);
+	if (kept)
+		stack_store__define(&capture->tally.store, message->head.id, kept);
 }
 
 /* With no state, the ring had no room for the snapshot's end, and its first frames must do. */
@@ -80,7 +85,7 @@ static bool translate_key(struct stack_capture *capture, const struct stack_key 
 {
 	ret_key->tag = key->tag;
 	return tally__translate(&capture->tally, &key->task, &ret_key->task) &&
-	       tally__translate(&capture->tally, &key->waker, &ret_key->waker);
+	       tally__translate(&capture->tally, &key->peer, &ret_key->peer);
 }
 
 static void finish_cut_snapshots(struct stack_capture *capture, const struct stack_key *key)
@@ -88,7 +93,7 @@ static void finish_cut_snapshots(struct stack_capture *capture, const struct sta
 	VEC_FOR_EACH(&capture->snapshots, snapshot) {
 		uint64_t id = *snapshot ? stack_snapshot__origin(*snapshot)->head.id : 0;
 
-		if (id && (id == key->task.user || id == key->waker.user))
+		if (id && (id == key->task.user || id == key->peer.user))
 			finish_snapshot(capture, snapshot, NULL);
 	}
 }
@@ -230,8 +235,6 @@ int stack_capture__collect(struct stack_capture *capture)
 	if (capture->kernel_symbols)
 		kernel_symbols__expire(capture->kernel_symbols);
 	perf_maps__refresh(capture->perf_maps);
-	listed_ids__prune(naming__listed_ids(capture->naming), capture->perf_maps,
-			  &capture->tally.by_id);
 	warn_of_unread_files(capture);
 	for (char *line; (line = runtimes__next_problem(code_maps__runtimes(capture->code_maps)));
 	     free(line))
@@ -309,11 +312,72 @@ static int on_report(void *capture)
 	return stack_capture__warn(capture);
 }
 
-static int collect_if_full(void *context)
+/* What is in the ring is read first, or it would pass for a stack of the new epoch. */
+static int turn_epoch(struct stack_capture *capture)
+{
+	int err = ring__drain(capture->ring);
+
+	capture->bpf.control->epoch = ++capture->tally.store.epoch;
+	capture->ticks_to_eviction = GRACE_TICKS;
+	if (err || !capture->hooks.hold)
+		return err;
+	maps__wait_for_programs();
+	return capture->hooks.hold(capture->hooks.context);
+}
+
+void stack_capture__evict(struct stack_capture *capture)
+{
+	struct tally *tally = &capture->tally;
+
+	if (!capture->ticks_to_eviction || capture->finished)
+		return;
+	capture->ticks_to_eviction = 0;
+	stack_store__evict_ids(&tally->store);
+	if (!tally->records.count)
+		capture->naming = naming__evict(capture->naming, tally);
+	capture->kept_ids = tally->store.by_id.count;
+	log_debug("eviction kept %zu stacks and %zu ids", tally->store.stacks.by_hash.count,
+		  capture->kept_ids);
+}
+
+int stack_capture__plan_eviction(struct stack_capture *capture, size_t stacks_in_use)
+{
+	const struct tally *tally = &capture->tally;
+	size_t enough = MIN(FEW_STACKS + 4 * stacks_in_use, tally->max_stacks / 64);
+	bool is_due = tally->store.stacks.by_hash.count >= enough || tally->allowance.is_spent;
+
+	return is_due ? turn_epoch(capture) : 0;
+}
+
+/* Stacks that are totalled stay until their report, so only their surplus ids are worth a turn. */
+static bool is_crowded(const struct stack_capture *capture)
+{
+	const struct tally *tally = &capture->tally;
+	size_t ids = tally->store.by_id.count, stacks = tally->store.stacks.by_hash.count;
+
+	if (capture->has_report)
+		return ids >= FEW_IDS + 2 * MAX(stacks, capture->kept_ids);
+	return ids >= FEW_IDS + 2 * capture->kept_ids || stacks > tally->max_stacks / 2 ||
+	       tally->allowance.is_spent;
+}
+
+static int tidy_up(void *context)
 {
 	struct stack_capture *capture = context;
+	bool evicts = capture->ticks_to_eviction == 1;
+	int err = evicts || capture->bpf.control->bypass ? stack_capture__collect(capture) : 0;
 
-	return capture->bpf.control->bypass ? stack_capture__collect(capture) : 0;
+	if (err)
+		return err;
+	if (evicts) {
+		stack_capture__evict(capture);
+		malloc_trim(0);
+	} else if (capture->ticks_to_eviction) {
+		capture->ticks_to_eviction--;
+	} else if (is_crowded(capture)) {
+		return turn_epoch(capture);
+	}
+	return 0;
 }
 
 /* Waiting to be killed would lose the report, and under memory.oom.group the neighbours too. */
@@ -353,7 +417,7 @@ static int on_loaded(void *context)
 		err = perf_map_watch__start(capture->session, &capture->bpf.perf_maps,
 					    capture->perf_maps);
 	err = err ?: session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
-	return err ?: session__every(capture->session, FULL_MAP_CHECK_NS, collect_if_full, capture);
+	return err ?: session__every(capture->session, TIDYING_NS, tidy_up, capture);
 }
 
 static int on_started(void *context)
@@ -368,7 +432,7 @@ static void describe_progress(void *context, char *text, size_t size)
 {
 	const struct stack_capture *capture = context;
 
-	snprintf(text, size, "%zu distinct stacks", capture->tally.stacks.by_hash.count);
+	snprintf(text, size, "%zu distinct stacks", capture->tally.store.stacks.by_hash.count);
 }
 
 void stack_capture__need_kernel_symbols(struct stack_capture *capture)

@@ -36,6 +36,10 @@ struct stack_hooks {
 	void (*inspect)(void *context, struct stack_key *key);
 	/* May change a key's second task once it is named. */
 	void (*amend)(void *context, struct task_stacks *task);
+	/* Adds to the tally what is still under way at the end of an interval. */
+	int (*end_interval)(void *context);
+	/* The epoch has turned: calls stack_store__hold() for each id that BPF has put by. */
+	int (*hold)(void *context);
 	void *context;
 };
 
@@ -56,7 +60,9 @@ struct stack_capture {
 	uint64_t loss[LOSS_KINDS]; /* the kernel's counters at the last collection */
 	uint64_t reported_weight;  /* in the latest report */
 
-	bool has_started, finished, gave_way;
+	bool has_report, has_started, finished, gave_way;
+	unsigned int ticks_to_eviction; /* 0 unless the epoch has turned for one */
+	size_t kept_ids;		/* by the last */
 	uint64_t events_without_stack;
 	uint32_t max_kernel_frames; /* that the kernel gives */
 	struct runtime_scout scout;
@@ -87,5 +93,11 @@ const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struc
 int stack_capture__collect(struct stack_capture *capture);
 /* The same, for the last time: later calls of either do nothing. */
 int stack_capture__finish(struct stack_capture *capture);
+/*
+ * A report frees the stacks that it has shown by these two: the first before it collects, and the
+ * second once it has reset the tally. With no report, the capture evicts by itself.
+ */
+int stack_capture__plan_eviction(struct stack_capture *capture, size_t stacks_in_use);
+void stack_capture__evict(struct stack_capture *capture);
 /* The part's `report` step, for a tool that has its own loop. */
 int stack_capture__warn(struct stack_capture *capture);

@@ -44,7 +44,8 @@ struct naming {
 	struct table frames; /* struct frame_key to struct frame_list */
 	struct table stacks; /* const struct raw_stack * to const struct stack * */
 	struct table bpf_extents;
-	struct listed_ids listed_ids;
+	struct table processes; /* those whose perf maps were used, by number */
+	struct pool early_names;
 	struct pool named;
 	VEC(const struct frame *) building;
 };
@@ -61,6 +62,7 @@ struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel
 	naming->frames = TABLE_OF(struct frame_key, struct frame_list);
 	naming->stacks = TABLE_OF(const struct raw_stack *, const struct stack *);
 	naming->bpf_extents = BPF_EXTENTS;
+	naming->processes = TABLE_OF(uint64_t, bool);
 	return naming;
 }
 
@@ -76,13 +78,16 @@ void naming__free(struct naming *naming)
 	table__done(&naming->bpf_extents);
 	pool__done(&naming->named);
 	VEC_DONE(&naming->building);
-	VEC_DONE(&naming->listed_ids.all);
+	table__done(&naming->processes);
+	pool__done(&naming->early_names);
 	free(naming);
 }
 
-struct listed_ids *naming__listed_ids(struct naming *naming)
+static const struct frame *early_frame(const struct naming *naming, uint64_t word)
 {
-	return &naming->listed_ids;
+	const struct early_frame *early = table__value(&naming->early, word & WORD_ADDRESS_MASK);
+
+	return &early->frame;
 }
 
 static uint64_t word_of_early_frame(struct naming *naming, const struct frame *frame)
@@ -109,7 +114,10 @@ void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid,
 
 		if (word__kind(word) != WORD_ANONYMOUS)
 			continue;
-		process = process ?: perf_maps__follow(naming->perf_maps, tgid, tid);
+		if (!process) {
+			process = perf_maps__follow(naming->perf_maps, tgid, tid);
+			table__insert(&naming->processes, &process, NULL);
+		}
 		if (naming->early.count == MAX_EARLY_FRAMES ||
 		    perf_maps__is_behind(naming->perf_maps, process, listing)) {
 			raw->process = process;
@@ -125,6 +133,47 @@ void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid,
 	}
 }
 
+struct heir {
+	struct naming *old, *fresh;
+};
+
+static void carry_stack(void *context, struct raw_stack *raw)
+{
+	const struct heir *heir = context;
+
+	if (raw->process)
+		table__insert(&heir->old->processes, &raw->process, NULL);
+	for (uint32_t i = 0; i < raw->count && !(raw->flags & STACK_IS_KERNEL); i++) {
+		uint64_t word = raw->words[i];
+
+		if (word__kind(word) != WORD_NAMED)
+			continue;
+
+		struct frame frame = *early_frame(heir->old, word);
+
+		frame.name = pool__string(&heir->fresh->early_names, frame.name);
+		raw->words[i] = word_of_early_frame(heir->fresh, &frame) | (word & WORD_AFTER_CALL);
+	}
+}
+
+static bool is_listed(void *table, uint64_t process)
+{
+	return table__find(table, &process);
+}
+
+/* A process that was seen lately may have stacks on their way, so it stays for one more round. */
+struct naming *naming__evict(struct naming *naming, struct tally *tally)
+{
+	struct heir heir = { naming,
+			     naming__new(naming->maps, naming->kernel_symbols, naming->perf_maps) };
+
+	tally__evict_stacks(tally, carry_stack, &heir);
+	perf_maps__forget_unneeded(naming->perf_maps, is_listed, &naming->processes);
+	perf_maps__forget_names(naming->perf_maps);
+	naming__free(naming);
+	return heir.fresh;
+}
+
 static size_t resolve_user(struct naming *naming, const struct frame_key *key, struct frame *out)
 {
 	struct module *module = code_maps__module(naming->maps, word__module(key->word));
@@ -134,7 +183,7 @@ static size_t resolve_user(struct naming *naming, const struct frame_key *key, s
 		return module__resolve(module, key->word & WORD_OFFSET_MASK, out,
 				       MODULE_MAX_FRAMES);
 	if (word__kind(key->word) == WORD_NAMED)
-		*out = ((const struct early_frame *)table__value(&naming->early, value))->frame;
+		*out = *early_frame(naming, key->word);
 	else if (word__kind(key->word) == WORD_RESOLVED)
 		*out = *runtimes__frame(code_maps__runtimes(naming->maps), key->word);
 	else

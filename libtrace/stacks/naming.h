@@ -3,8 +3,7 @@
 
 #include "libtrace/profile/frame.h"
 #include "libtrace/stacks/code_maps.h"
-#include "libtrace/stacks/listed_ids.h"
-#include "libtrace/stacks/raw_stack.h"
+#include "libtrace/stacks/tally.h"
 #include "libtrace/sym/kernel_symbols.h"
 #include "libtrace/sym/perf_map.h"
 
@@ -14,7 +13,11 @@ struct naming;
 struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols,
 			   struct perf_maps *perf_maps);
 void naming__free(struct naming *naming);
-struct listed_ids *naming__listed_ids(struct naming *naming);
+/*
+ * Frees the naming, with every named stack and frame, and the stacks of a tally with no records
+ * that have no id. Returns the naming to use from then on.
+ */
+struct naming *naming__evict(struct naming *naming, struct tally *tally);
 
 /*
  * Names a new stack's JIT frames in place, since their addresses may hold other code by the time of
@@ -22,7 +25,8 @@ struct listed_ids *naming__listed_ids(struct naming *naming);
  */
 void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid, uint32_t tid);
 
-/* The raw stack is known by its address. The result lasts until naming__free(); NULL gives NULL. */
+/* The raw stack is known by its address. The result lasts as long as the naming; NULL gives NULL.
+ */
 const struct stack *naming__stack(struct naming *naming, const struct raw_stack *raw);
 /* The first `count` frames of a named stack, from its leaf. */
 const struct stack *naming__cut(struct naming *naming, const struct stack *stack, uint32_t count);

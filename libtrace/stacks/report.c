@@ -25,22 +25,21 @@ static struct task_stacks name_task(struct stack_capture *capture, const struct 
 	};
 }
 
-static struct stack_record name_record(struct stack_capture *capture, enum stack_layout layout,
-				       size_t index)
+static struct sample name_record(struct stack_capture *capture, size_t index,
+				 struct task_stacks *tasks, size_t hops)
 {
 	const struct tally_key *key = table__key(&capture->tally.records, index);
-	struct stack_record record = {
-		.task = name_task(capture, &key->task),
-		.weight = *(uint64_t *)table__value(&capture->tally.records, index),
-		.tag = key->tag,
-	};
 
-	if (stack_layout__has_waker(layout)) {
-		record.waker = name_task(capture, &key->waker);
+	tasks[0] = name_task(capture, &key->task);
+	if (hops > 1) {
+		tasks[1] = name_task(capture, &key->peer);
 		if (capture->hooks.amend)
-			capture->hooks.amend(capture->hooks.context, &record.waker);
+			capture->hooks.amend(capture->hooks.context, &tasks[1]);
 	}
-	return record;
+	return (struct sample){ .weight = *(uint64_t *)table__value(&capture->tally.records, index),
+				.tag = key->tag,
+				.hops = hops,
+				.tasks = tasks };
 }
 
 static const char *own_command_line(void)
@@ -83,32 +82,34 @@ static void trade_raw_stacks(struct stack_capture *capture)
 {
 	struct tally *tally = &capture->tally;
 
-	if (tally->stacks.bytes < SMALL_REPORT_BYTES)
+	if (tally->store.stacks.bytes < SMALL_REPORT_BYTES)
 		return;
 	/* An array that is mapped by itself grows without being copied. */
 	mallopt(M_MMAP_THRESHOLD, SMALL_REPORT_BYTES);
-	table__done(&tally->by_id);
-	pool__drain(&tally->stacks, name_raw_stack, capture->naming);
+	table__done(&tally->store.by_id);
+	pool__drain(&tally->store.stacks, name_raw_stack, capture->naming);
 	malloc_trim(0);
 }
 
 static size_t cost_of(struct report_cost *cost, const struct tally_key *key,
-		      const struct stack_record *record)
+		      const struct sample *sample)
 {
-	const struct stack *halves[] = { record->task.user, record->task.kernel, record->waker.user,
-					 record->waker.kernel };
 	size_t frames = 2, name_bytes = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(halves); i++) {
-		frames += halves[i] ? halves[i]->count : 0;
-		for (uint32_t j = 0; cost->name_copies && halves[i] && j < halves[i]->count; j++)
-			name_bytes += strlen(halves[i]->frames[j]->name);
+	for (size_t i = 0; i < 2 * sample->hops; i++) {
+		const struct task_stacks *task = &sample->tasks[i / 2];
+		const struct stack *half = i % 2 ? task->kernel : task->user;
+
+		frames += half ? half->count : 0;
+		for (uint32_t j = 0; cost->name_copies && half && j < half->count; j++)
+			name_bytes += strlen(half->frames[j]->name);
 	}
 	return report_cost__add(cost, key, frames, name_bytes);
 }
 
 /* What was set aside was an estimate, and others may have taken it. Returns how many fit. */
-static size_t name_records(struct stack_report *report, struct stack_record *records)
+static size_t name_records(struct stack_report *report, struct sample *samples,
+			   struct task_stacks *tasks, size_t hops)
 {
 	struct tally *tally = &report->capture->tally;
 	int64_t credit = SMALL_REPORT_BYTES;
@@ -124,10 +125,10 @@ static size_t name_records(struct stack_report *report, struct stack_record *rec
 				return index;
 			credit = MIN(credit, MAX_UNWATCHED_BYTES) / 4;
 		}
-		records[index] = name_record(report->capture, report->kind.layout, index);
+		samples[index] = name_record(report->capture, index, tasks + index * hops, hops);
 
 		size_t bytes =
-			cost_of(&tally->cost, table__key(&tally->records, index), &records[index]);
+			cost_of(&tally->cost, table__key(&tally->records, index), &samples[index]);
 
 		memory_budget__promise(bytes);
 		credit -= (int64_t)bytes;
@@ -135,49 +136,104 @@ static size_t name_records(struct stack_report *report, struct stack_record *rec
 	return tally->records.count;
 }
 
+static bool is_truncated(const struct sample *sample)
+{
+	for (size_t i = 0; i < sample->hops; i++) {
+		if (task_stacks__is_truncated(&sample->tasks[i]))
+			return true;
+	}
+	return false;
+}
+
+/* The tasks lie behind the samples, and are freed with them. */
 static void fill_profile(struct stack_report *report, struct stack_profile *profile)
 {
+	static const struct task_stacks lost = { .comm = "[lost]" };
 	struct tally *tally = &report->capture->tally;
-	struct stack_record *records = mem__alloc(tally->records.count + 1, sizeof(*records));
+	size_t hops = MIN(stack_layout__hops(profile->layout), 2), room = tally->records.count + 1;
+	struct sample *samples = mem__alloc(room, sizeof(*samples) + hops * sizeof(lost));
 
-	profile->records = records;
-	profile->count = name_records(report, records);
+	profile->samples = samples;
+	profile->count = name_records(report, samples, (void *)(samples + room), hops);
 	tally__cut(tally, profile->count);
 	report->named_records = profile->count;
-	profile->truncated = 0;
-	for (size_t i = 0; i < profile->count; i++) {
-		if (task_stacks__is_truncated(&records[i].task) ||
-		    task_stacks__is_truncated(&records[i].waker))
-			profile->truncated += records[i].weight;
-	}
+	for (size_t i = 0; i < profile->count; i++)
+		profile->truncated += is_truncated(&samples[i]) ? samples[i].weight : 0;
 	profile->sampled = kernel_loss(report, LOSS_SAMPLED);
 	profile->lost =
 		kernel_loss(report, LOSS_WEIGHT) + tally->overflow.stacks + tally->overflow.records;
 	if (profile->lost)
-		records[profile->count++] =
-			(struct stack_record){ .task.comm = "[lost]", .weight = profile->lost };
+		samples[profile->count++] =
+			(struct sample){ .weight = profile->lost, .hops = 1, .tasks = &lost };
 	fill_heading(report->capture, profile);
 	if (report->top)
 		top_table__update(report->top, profile);
 }
 
+/* Notes what the warnings need of a profile that has been shown, frees it, and starts from zero. */
+static void retire_profile(struct stack_report *report, const struct stack_profile *profile)
+{
+	struct stack_capture *capture = report->capture;
+
+	for (size_t i = 0; i < profile->count; i++) {
+		const struct sample *sample = &profile->samples[i];
+		bool is_lost = profile->lost && i + 1 == profile->count;
+
+		report->total += sample->weight;
+		stack_summary__add(&capture->summary, sample->tasks, is_lost ? 0 : sample->hops,
+				   sample->weight);
+	}
+	report->lost_in_kernel += kernel_loss(report, LOSS_WEIGHT);
+	report->skipped += kernel_loss(report, LOSS_SKIPPED);
+	report->overflow.stacks += capture->tally.overflow.stacks;
+	report->overflow.records += capture->tally.overflow.records;
+	memcpy(report->reported_loss, capture->loss, sizeof(report->reported_loss));
+	report->last_count = profile->count;
+	report->named_records = 0;
+	if (report->top)
+		top_table__restart(report->top);
+
+	free((void *)profile->samples);
+	tally__reset(&capture->tally);
+	stack_capture__evict(capture);
+	/* A command may run on for long, and need the memory. */
+	if (capture->finished)
+		naming__free(TAKE_PTR(capture->naming));
+	/* The limits see only what has gone back to the kernel. */
+	malloc_trim(0);
+}
+
+static int end_interval(struct stack_report *report)
+{
+	struct stack_capture *capture = report->capture;
+	const struct stack_hooks *hooks = &capture->hooks;
+
+	return (hooks->end_interval ? hooks->end_interval(hooks->context) : 0)
+		       ?: stack_capture__plan_eviction(capture, report->last_count)
+		       ?: stack_capture__collect(capture);
+}
+
 int stack_report__update_top(struct stack_report *report)
 {
 	struct stack_profile profile = report->kind;
-	int err = stack_capture__collect(report->capture);
+	int err = report->wants_only_top ? end_interval(report)
+					 : stack_capture__collect(report->capture);
 
 	if (err)
 		return err;
 	fill_profile(report, &profile);
-	free((void *)profile.records);
+	if (report->wants_only_top)
+		retire_profile(report, &profile);
+	else
+		free((void *)profile.samples);
 	return 0;
 }
 
 static char *explain_loss(const struct stack_report *report)
 {
-	const struct tally_overflow *overflow = &report->capture->tally.overflow;
+	const struct tally_overflow *overflow = &report->overflow;
 
-	if (kernel_loss(report, LOSS_WEIGHT) > MAX(overflow->stacks, overflow->records))
+	if (report->lost_in_kernel > MAX(overflow->stacks, overflow->records))
 		return mem__strdup("stacks came faster than they could be read; narrow the target");
 	if (report->capture->tally.allowance.has_refused)
 		return mem__printf("%s could spare no memory for more stacks; run the tool where "
@@ -187,33 +243,21 @@ static char *explain_loss(const struct stack_report *report)
 								: "raise --hash-storage-size");
 }
 
-static void warn_of_loss(struct stack_report *report, const struct stack_profile *profile)
+static void warn_of_loss(struct stack_report *report)
 {
-	OWNED_MEM char *remedy = profile->lost ? explain_loss(report) : NULL;
+	uint64_t lost = report->lost_in_kernel + report->overflow.stacks + report->overflow.records;
+	OWNED_MEM char *remedy = lost ? explain_loss(report) : NULL;
 
 	if (remedy)
 		log_warn("%.3g%% of the total found no room and is shown as [lost]; %s",
-			 100.0 * (double)profile->lost / (double)report->capture->reported_weight,
-			 remedy);
-	if (kernel_loss(report, LOSS_SKIPPED))
+			 100.0 * (double)lost / (double)report->total, remedy);
+	if (report->skipped)
 		log_warn("%" PRIu64
 			 " events were lost: the kernel skips a probe that interrupts another",
-			 kernel_loss(report, LOSS_SKIPPED));
-	memcpy(report->reported_loss, report->capture->loss, sizeof(report->reported_loss));
-}
-
-static void add_up(struct stack_capture *capture, const struct stack_profile *profile)
-{
-	capture->reported_weight = 0;
-	for (size_t i = 0; i < profile->count; i++) {
-		const struct stack_record *record = &profile->records[i];
-		struct task_stacks tasks[] = { record->task, record->waker };
-
-		capture->reported_weight += record->weight;
-		stack_summary__add(&capture->summary, tasks,
-				   profile->lost && i + 1 == profile->count ? 0 : 2,
-				   record->weight);
-	}
+			 report->skipped);
+	report->capture->reported_weight = report->total;
+	report->total = report->lost_in_kernel = report->skipped = 0;
+	report->overflow = (struct tally_overflow){};
 }
 
 static int write_profile(struct stack_report *report, const struct stack_profile *profile)
@@ -234,7 +278,7 @@ int stack_report__write(struct stack_report *report)
 	struct stack_capture *capture = report->capture;
 	struct stack_profile profile = report->kind;
 	bool is_last = session__is_last_report(capture->session);
-	int err = is_last ? stack_capture__finish(capture) : stack_capture__collect(capture);
+	int err = is_last ? stack_capture__finish(capture) : end_interval(report);
 
 	if (err)
 		return err;
@@ -244,18 +288,10 @@ int stack_report__write(struct stack_report *report)
 	if (!report->top && !memory_budget__allows(capture->tally.allowance.charged))
 		tally__sort(&capture->tally);
 	fill_profile(report, &profile);
-	add_up(capture, &profile);
 	err = write_profile(report, &profile);
+	retire_profile(report, &profile);
 	if (!err)
-		warn_of_loss(report, &profile);
-	free((void *)profile.records);
-	tally__reset(&capture->tally);
-	report->named_records = 0;
-	/* A command may run on for long, and need the memory. */
-	if (is_last)
-		naming__free(TAKE_PTR(capture->naming));
-	/* The limits see only what has gone back to the kernel. */
-	malloc_trim(0);
+		warn_of_loss(report);
 	return err;
 }
 
@@ -264,28 +300,21 @@ static int on_report(void *report)
 	return stack_report__write(report);
 }
 
-static int check_intervals(const struct outputs *outputs)
-{
-	VEC_FOR_EACH(&outputs->all, output) {
-		if (stack_format__of(*output)->is_document)
-			return cli__usage_error("this format holds a single report; leave out -i");
-	}
-	return 0;
-}
-
 struct stack_report *stack_report__new(struct stack_capture *capture, struct stack_profile kind)
 {
 	static const struct part part = { .report = on_report, .free = free };
 	struct outputs *outputs = session__outputs(capture->session);
 
-	errno = session__options(capture->session)->schedule.interval_ns ? -check_intervals(outputs)
-									 : 0;
+	errno = session__options(capture->session)->schedule.interval_ns
+			? -stack_output__check_intervals(outputs, true)
+			: 0;
 	if (errno)
 		return NULL;
 
 	struct stack_report *report = MEM_NEW(struct stack_report);
 
 	*report = (struct stack_report){ .capture = capture, .kind = kind };
+	capture->has_report = true;
 	capture->tally.cost = report_cost__of(outputs);
 	return session__own(capture->session, &part, report);
 }

@@ -9,13 +9,23 @@
 	CLI_HEADING("Output"), OPT_FOLDED(output), OPT_JSON(output),                               \
 		OPTS_OUTPUT(output, STACK_OUTPUT_FORMAT_NAMES)
 
+/* For a tool that then calls stack_output__check_intervals(), to refuse files. */
+#define OPT_STACK_INTERVAL(schedule)                                                               \
+	CLI_DURATION('i', "interval", &(schedule)->interval_ns,                                    \
+		     "time between reports (one, at the end)")
+
 struct stack_report {
 	struct stack_capture *capture;
 	struct stack_profile kind;
 	struct top_table *top; /* is brought up to date by each report; may be NULL */
 	struct top_choice top_choice;
+	bool wants_only_top; /* so no stack need outlast an update of it */
 
 	uint64_t reported_loss[LOSS_KINDS];
+	/* Since the last warnings. */
+	uint64_t total, lost_in_kernel, skipped;
+	struct tally_overflow overflow;
+	size_t last_count;    /* of samples */
 	size_t named_records; /* those of the tally that the top table has seen */
 };
 

@@ -61,7 +61,7 @@ static bool is_new_path(struct report_cost *cost, struct tally_key key)
 {
 	bool added;
 
-	key.task.tgid = key.task.tid = key.waker.tgid = key.waker.tid = 0;
+	key.task.tgid = key.task.tid = key.peer.tgid = key.peer.tid = 0;
 	key.tag = 0;
 	table__insert(&cost->paths, &(uint64_t){ hash__bytes(&key, sizeof(key)) }, &added);
 	return added;

@@ -7,25 +7,27 @@
 #define ENTRY_BYTES 32
 /* The header that a pool gives an item, and its entry. */
 #define POOLED_BYTES (24 + ENTRY_BYTES)
+#define SAMPLE_BYTES (sizeof(struct sample) + 2 * sizeof(struct task_stacks))
 #define USUAL_NAME_BYTES 32
 /* In the other half of a stack. */
 #define USUAL_OTHER_WORDS 16
+/* Each walk that BPF leaves unfinished has an id of its own, as has each sleeping thread. */
+#define SPARE_IDS (1 << 20)
 
 void tally__init(struct tally *tally, size_t max_stacks, size_t max_records)
 {
 	*tally = (struct tally){
 		.max_stacks = max_stacks,
 		.max_records = max_records,
-		.by_id = TABLE_OF(uint64_t, const struct raw_stack *),
 		.records = TABLE_OF(struct tally_key, uint64_t),
 		.words = TABLE_OF(uint64_t, bool),
 	};
+	stack_store__init(&tally->store, 2 * max_stacks + SPARE_IDS);
 }
 
 void tally__done(struct tally *tally)
 {
-	pool__done(&tally->stacks);
-	table__done(&tally->by_id);
+	stack_store__done(&tally->store);
 	table__done(&tally->records);
 	table__done(&tally->words);
 	report_cost__done(&tally->cost);
@@ -33,7 +35,7 @@ void tally__done(struct tally *tally)
 
 static size_t record_bytes(struct tally *tally, const struct tally_key *key, size_t words)
 {
-	return sizeof(*key) + ENTRY_BYTES + sizeof(struct stack_record) +
+	return sizeof(*key) + ENTRY_BYTES + SAMPLE_BYTES +
 	       report_cost__add(&tally->cost, key, words, words * USUAL_NAME_BYTES);
 }
 
@@ -57,26 +59,14 @@ static void charge_stack(struct tally *tally, const struct raw_stack *stack)
 
 const struct raw_stack *tally__intern(struct tally *tally, const struct raw_stack *stack)
 {
-	const struct raw_stack *known = pool__find(&tally->stacks, stack, raw_stack__size(stack));
+	const struct raw_stack *known =
+		pool__find(&tally->store.stacks, stack, raw_stack__size(stack));
 
-	if (known || tally->stacks.by_hash.count >= tally->max_stacks ||
+	if (known || tally->store.stacks.by_hash.count >= tally->max_stacks ||
 	    !allowance__admits_stack(&tally->allowance))
 		return known;
 	charge_stack(tally, stack);
-	return pool__intern(&tally->stacks, stack, raw_stack__size(stack));
-}
-
-void tally__name_stack(struct tally *tally, uint64_t id, const struct raw_stack *interned)
-{
-	*(const struct raw_stack **)table__insert(&tally->by_id, &id, NULL) = interned;
-}
-
-static bool find_stack(const struct tally *tally, uint64_t id, const struct raw_stack **ret_stack)
-{
-	const struct raw_stack **stack = id ? table__find(&tally->by_id, &id) : NULL;
-
-	*ret_stack = stack ? *stack : NULL;
-	return stack || !id;
+	return pool__intern(&tally->store.stacks, stack, raw_stack__size(stack));
 }
 
 bool tally__translate(const struct tally *tally, const struct task_stack_ids *ids,
@@ -85,8 +75,8 @@ bool tally__translate(const struct tally *tally, const struct task_stack_ids *id
 	ret_task->tgid = ids->tgid;
 	ret_task->tid = ids->tid;
 	memcpy(ret_task->comm, ids->comm, COMM_SIZE);
-	return find_stack(tally, ids->kernel, &ret_task->kernel) &&
-	       find_stack(tally, ids->user, &ret_task->user);
+	return stack_store__find(&tally->store, ids->kernel, &ret_task->kernel) &&
+	       stack_store__find(&tally->store, ids->user, &ret_task->user);
 }
 
 static size_t count_words(const struct tally_task *task)
@@ -96,7 +86,7 @@ static size_t count_words(const struct tally_task *task)
 
 static void charge_record(struct tally *tally, const struct tally_key *key)
 {
-	size_t bytes = record_bytes(tally, key, count_words(&key->task) + count_words(&key->waker));
+	size_t bytes = record_bytes(tally, key, count_words(&key->task) + count_words(&key->peer));
 	size_t prepaid = MIN(bytes, tally->prepaid_bytes);
 
 	tally->prepaid_bytes -= prepaid;
@@ -142,5 +132,16 @@ void tally__reset(struct tally *tally)
 	report_cost__done(&tally->cost);
 	tally->overflow = (struct tally_overflow){};
 	tally->prepaid_bytes = 0;
-	allowance__settle(&tally->allowance, tally->stacks.bytes);
+	allowance__settle(&tally->allowance, tally->store.stacks.bytes);
+}
+
+void tally__evict_stacks(struct tally *tally, void (*carry)(void *context, struct raw_stack *stack),
+			 void *context)
+{
+	struct tally_overflow overflow = tally->overflow;
+
+	stack_store__evict_stacks(&tally->store, carry, context);
+	table__done(&tally->words);
+	tally__reset(tally);
+	tally->overflow = overflow;
 }

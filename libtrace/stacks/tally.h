@@ -1,10 +1,9 @@
 /* The distinct stacks of a run, and the weight under each. Both are bounded, in count and bytes. */
 #pragma once
 
-#include "libtrace/base/pool.h"
 #include "libtrace/stacks/allowance.h"
-#include "libtrace/stacks/raw_stack.h"
 #include "libtrace/stacks/report_cost.h"
+#include "libtrace/stacks/store.h"
 
 struct tally_task {
 	const struct raw_stack *kernel, *user;
@@ -13,7 +12,7 @@ struct tally_task {
 };
 
 struct tally_key {
-	struct tally_task task, waker;
+	struct tally_task task, peer;
 	uint64_t tag;
 };
 
@@ -24,8 +23,7 @@ struct tally_overflow {
 
 struct tally {
 	size_t max_stacks, max_records;
-	struct pool stacks;
-	struct table by_id;   /* BPF's id to const struct raw_stack * */
+	struct stack_store store;
 	struct table records; /* struct tally_key to the weight */
 	struct tally_overflow overflow;
 
@@ -41,7 +39,6 @@ void tally__done(struct tally *tally);
 
 /* The lasting copy of a stack, or NULL if it is new and there is no room. */
 const struct raw_stack *tally__intern(struct tally *tally, const struct raw_stack *stack);
-void tally__name_stack(struct tally *tally, uint64_t id, const struct raw_stack *interned);
 
 /* Turns BPF's ids into stacks. False if one of them has no stack. */
 bool tally__translate(const struct tally *tally, const struct task_stack_ids *ids,
@@ -55,3 +52,6 @@ void tally__cut(struct tally *tally, size_t count);
 
 /* Forgets the weights, but not the stacks. */
 void tally__reset(struct tally *tally);
+/* As stack_store__evict_stacks(), for a tally with no records. */
+void tally__evict_stacks(struct tally *tally, void (*carry)(void *context, struct raw_stack *stack),
+			 void *context);

@@ -124,12 +124,15 @@ int top_view__run(struct stack_report *report, const char *banner)
 {
 	struct session *session = report->capture->session;
 	struct top_view view = { .session = session, .report = report, .choice.recent = true };
+	const struct outputs *outputs = session__outputs(session);
 	int err = session__start(session, banner);
 
 	if (err)
 		return err;
 	top_table__init(&view.table);
 	report->top = &view.table;
+	report->wants_only_top = outputs->all.count == 1 && outputs__find_stdout(outputs) &&
+				 outputs__find(outputs, FORMAT_TEXT);
 	if (terminal__has_screen())
 		err = open_screen(&view);
 	if (!err)

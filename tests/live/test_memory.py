@@ -198,9 +198,9 @@ def test_with_a_low_hard_limit_on_the_stack_it_refuses():
 
 
 @pytest.mark.guest_only
-@pytest.mark.parametrize("ending", ["html", *(pytest.param(ending, marks=pytest.mark.slow)
-                                              for ending in ("jsonl", "svg"))])
-def test_a_service_survives_a_tool_in_its_container(ending, tmp_path):
+@pytest.mark.parametrize("endings", ["html", *(pytest.param(endings, marks=pytest.mark.slow)
+                                               for endings in ("jsonl", "svg", "svg+jsonl+html"))])
+def test_a_service_survives_a_tool_in_its_container(endings, tmp_path):
     container = Container()
     service = ready("sprawl", prefix=container.prefix)
     ask(service, "hold 1")
@@ -208,15 +208,18 @@ def test_a_service_survives_a_tool_in_its_container(ending, tmp_path):
     container.leave(32)
     sh("mount", "-t", "tmpfs", "memory", tmp_path)
     defer(sh, "umount", "-l", tmp_path)
-    report = tmp_path / f"out.{ending}"
-    tracer = start("offcputime", "--exact", "-U", "-p", service.pid, "-o", report,
-                   prefix=container.prefix)
+    reports = [tmp_path / f"out.{ending}" for ending in endings.split("+")]
+    # Without the long waits at the edges, every stack is wide enough to be drawn.
+    narrowing = ("-M", 1000000) if "svg" in endings else ()
+    tracer = start("offcputime", "--exact", "-U", "-p", service.pid, *narrowing,
+                   *(f"--output={report}" for report in reports), prefix=container.prefix)
     # A high score would make a shortage elsewhere kill the whole group.
     assert score(tracer.pid) == score(os.getpid())
     ask(service, "wander 1500")
     result = tracer.stop()
     assert re.fullmatch(NO_ROOM.format(f"cgroup {container.pod.path}"), result.stderr)
-    assert "[lost]" in report.read_text() and "obey" in report.read_text()
+    for report in reports:
+        assert "[lost]" in report.read_text() and "obey" in report.read_text()
     assert service.popen.poll() is None and container.times_at_limit() == 0
 
 

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "libtrace/stacks/listed_ids.h"
 #include "libtrace/sym/perf_map.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
@@ -120,30 +119,6 @@ static void a_stack_has_the_names_of_its_own_time(void **state)
 	expect_as_of(LISTING_NONE, 0x1000, "one");
 }
 
-static void ids_that_cannot_come_again_are_forgotten(void **state)
-{
-	struct table by_id = TABLE_OF(uint64_t, int);
-	struct listed_ids ids = {};
-
-	perf_maps__publish_to(maps, note_listing, NULL);
-	scratch__write(path, "w", "1000 10 one\n1000 10 two\n");
-	expect(0x1000, "two");
-
-	const uint64_t listings[] = { published + 12, published + 24, LISTING_NONE };
-
-	for (uint64_t id = 0; id < ARRAY_SIZE(listings); id++) {
-		table__insert(&by_id, &id, NULL);
-		listed_ids__note(&ids, id, listings[id]);
-	}
-	for (int round = 0; round < 3; round++) {
-		listed_ids__prune(&ids, maps, &by_id);
-		assert_int_equal(by_id.count, round ? 2 : 3);
-	}
-	assert_null(table__find(&by_id, &(uint64_t){ 0 }));
-	VEC_DONE(&ids.all);
-	table__done(&by_id);
-}
-
 static void follows_a_rewrite_and_a_replacement(void **state)
 {
 	scratch__write(path, "w", "1000 10 first\n2000 10 dropped\n");
@@ -232,7 +207,6 @@ int main(void)
 		TEST(reads_what_runtimes_write),
 		TEST(the_newest_whole_line_wins),
 		TEST(a_stack_has_the_names_of_its_own_time),
-		TEST(ids_that_cannot_come_again_are_forgotten),
 		TEST(follows_a_rewrite_and_a_replacement),
 		TEST(outlives_the_process_and_the_file),
 		TEST(is_forgotten_once_reaped_and_not_needed),

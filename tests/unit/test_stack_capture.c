@@ -84,6 +84,67 @@ static void a_full_tally_keeps_what_it_has(void **state)
 	tally__done(&tally);
 }
 
+static void add_ten(void *carried, struct raw_stack *stack)
+{
+	++*(int *)carried;
+	stack->words[0] += 10;
+}
+
+static void define(struct tally *tally, uint64_t id)
+{
+	struct raw_stack_buffer buffer = {};
+
+	raw_stack__push(&buffer.stack, id);
+
+	const struct raw_stack *kept = tally__intern(tally, &buffer.stack);
+
+	assert_non_null(kept);
+	stack_store__define(&tally->store, id, kept);
+}
+
+static void eviction_keeps_what_is_held_or_new(void **state)
+{
+	struct tally tally;
+	struct stack_store *store = &tally.store;
+	const struct raw_stack *found;
+	int carried = 0;
+
+	tally__init(&tally, 3, 1);
+	define(&tally, 1);
+	for (uint64_t id = 100; id < 200; id += 2) {
+		define(&tally, id);
+		store->epoch++;
+		stack_store__hold(store, 1);
+		stack_store__evict_ids(store);
+		tally__evict_stacks(&tally, add_ten, &carried);
+		assert_false(stack_store__find(store, id, &found));
+		assert_int_equal(store->stacks.by_hash.count, 1);
+	}
+	assert_true(stack_store__find(store, 1, &found));
+	assert_int_equal(found->words[0], 1 + 10 * 50);
+	assert_int_equal(carried, 50);
+
+	store->epoch++;
+	define(&tally, 2);
+	stack_store__evict_ids(store);
+	assert_false(stack_store__find(store, 1, &found));
+	assert_true(stack_store__find(store, 2, &found));
+	tally__done(&tally);
+}
+
+static void ids_have_a_bound(void **state)
+{
+	struct stack_store store;
+	const struct raw_stack *found;
+
+	stack_store__init(&store, 2);
+	for (uint64_t id = 1; id <= 3; id++)
+		stack_store__define(&store, id, NULL);
+	assert_true(stack_store__find(&store, 2, &found));
+	assert_false(stack_store__find(&store, 3, &found));
+	stack_store__done(&store);
+}
+
 static void cpu_lists_may_have_gaps(void **state)
 {
 	scratch__write("gaps", "w", "0-3,8-11\n");
@@ -100,6 +161,8 @@ int main(void)
 		cmocka_unit_test(a_stale_return_address_is_passed_over),
 		cmocka_unit_test(a_tail_call_may_break_the_chain_once),
 		cmocka_unit_test(a_full_tally_keeps_what_it_has),
+		cmocka_unit_test(eviction_keeps_what_is_held_or_new),
+		cmocka_unit_test(ids_have_a_bound),
 		cmocka_unit_test(cpu_lists_may_have_gaps),
 	};
 

@@ -8,6 +8,8 @@
 #include "libtrace/profile/stack_output.h"
 #include "tests/unit/unit.h"
 
+#define MAX_OUTPUT_BYTES (1 << 20)
+
 static const struct frame_module kernel = { "kernel", "kernel", NULL };
 static const struct frame_module app = { "app", "/bin/app", "ab12" };
 
@@ -56,9 +58,15 @@ static int free_stacks(void **state)
 	return 0;
 }
 
-static struct stack_record pipe_wait(uint64_t weight)
+struct record {
+	struct task_stacks task, waker, second_waker;
+	uint64_t weight, tag;
+	struct labels labels;
+};
+
+static struct record pipe_wait(uint64_t weight)
 {
-	return (struct stack_record){
+	return (struct record){
 		.task = { "app", 40, 42, STACK(&schedule, &ksys_read),
 			  STACK(&read_frame, &main_frame) },
 		.waker = { "feeder", 50, 53, STACK(&wake_up, &pipe_write),
@@ -67,27 +75,42 @@ static struct stack_record pipe_wait(uint64_t weight)
 	};
 }
 
-struct sample {
+struct example {
 	enum stack_layout layout;
 	enum stack_unit unit;
-	const struct stack_record *records;
+	const struct record *records;
 	size_t count;
 	struct stack_style style;
 	enum stack_tag_use tag_use;
 };
 
-#define SAMPLE(layout_, unit_, records_, count_)                                                   \
+#define EXAMPLE(layout_, unit_, records_, count_)                                                  \
 	{                                                                                          \
 		.layout = (layout_), .unit = (unit_), .records = (records_), .count = (count_)     \
 	}
 
-static char *print(const struct sample *sample, enum format format, size_t *ret_size)
+static char *print(const struct example *example, enum format format, size_t *ret_size)
 {
+	struct task_stacks tasks[8][3];
+	struct sample samples[ARRAY_SIZE(tasks)];
+
+	assert_in_range(example->count, 0, ARRAY_SIZE(samples));
+	for (size_t i = 0; i < example->count; i++) {
+		const struct record *record = &example->records[i];
+		size_t hops = 1 + !!record->waker.comm + !!record->second_waker.comm;
+
+		tasks[i][0] = record->task;
+		tasks[i][1] = record->waker;
+		tasks[i][2] = record->second_waker;
+		samples[i] = (struct sample){ &record->labels, record->weight, record->tag, hops,
+					      tasks[i] };
+	}
+
 	struct stack_profile profile = {
-		.layout = sample->layout,
-		.unit = sample->unit,
-		.records = sample->records,
-		.count = sample->count,
+		.layout = example->layout,
+		.unit = example->unit,
+		.samples = samples,
+		.count = example->count,
 		.tool = "tool",
 		.host = "host",
 		.start_ns = 1000000000,
@@ -95,30 +118,43 @@ static char *print(const struct sample *sample, enum format format, size_t *ret_
 		.period_ns = 10000000,
 		.command_line = "tool -- 'a<b'",
 		.lost = 1,
-		.tag_use = sample->tag_use,
-		.event = sample->tag_use == STACK_TAG_EVENT ? "cycles" : NULL,
+		.tag_use = example->tag_use,
+		.event = example->tag_use == STACK_TAG_EVENT ? "cycles" : NULL,
 		.divisor_event = "instructions",
 	};
-	char *text = NULL;
-	FILE *out = open_memstream(&text, ret_size);
+	struct stack_output report = { .profile = &profile, .style = &example->style };
+	const struct writer *writer = stack_writers;
+	OWNED(output) *output = NULL;
+	char path[] = "/tmp/stack_formats.XXXXXX";
+	char *text = mem__alloc(MAX_OUTPUT_BYTES + 1, 1);
 
-	assert_int_equal(stack_output__write(&profile, &sample->style, format, out), 0);
-	fclose(out);
+	close(mkstemp(path));
+	while (writer->format != format)
+		writer++;
+	assert_int_equal(output__open(path, writer, &output), 0);
+	assert_int_equal(output__write(output, &report), 0);
+	assert_int_equal(output__commit(output), 0);
+
+	OWNED_FILE FILE *file = fopen(path, "re");
+
+	unlink(path);
+	assert_non_null(file);
+	*ret_size = fread(text, 1, MAX_OUTPUT_BYTES, file);
 	return text;
 }
 
-static void assert_prints(const struct sample *sample, enum format format, const char *expected)
+static void assert_prints(const struct example *example, enum format format, const char *expected)
 {
 	size_t size;
-	OWNED_MEM char *text = print(sample, format, &size);
+	OWNED_MEM char *text = print(example, format, &size);
 
 	assert_string_equal(text, expected);
 }
 
-static void assert_holds(const struct sample *sample, enum format format, const char *part)
+static void assert_holds(const struct example *example, enum format format, const char *part)
 {
 	size_t size;
-	OWNED_MEM char *text = print(sample, format, &size);
+	OWNED_MEM char *text = print(example, format, &size);
 
 	if (!strstr(text, part))
 		fail_msg("missing: %s", part);
@@ -137,13 +173,13 @@ static size_t read_whole(gzFile file, char *buffer, size_t size)
 }
 
 /* tests/cli/test_pprof.py has Go's pprof read these files. */
-static void assert_stored(const struct sample *sample, enum format format, const char *name)
+static void assert_stored(const struct example *example, enum format format, const char *name)
 {
 	OWNED_MEM char *path = mem__printf("tests/samples/stacks/%s", name);
 	OWNED_FILE FILE *scratch = tmpfile();
 	char stored[4096], written[4096];
 	size_t size;
-	OWNED_MEM char *data = print(sample, format, &size);
+	OWNED_MEM char *data = print(example, format, &size);
 
 	fwrite(data, 1, size, scratch);
 	rewind(scratch);
@@ -154,11 +190,11 @@ static void assert_stored(const struct sample *sample, enum format format, const
 
 static void samples_layout(void **state)
 {
-	struct stack_record record = pipe_wait(17);
-	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, &record, 1);
+	struct record record = pipe_wait(17);
+	struct example example = EXAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, &record, 1);
 
-	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 17\n");
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 17\n");
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n"
 		      "    schedule+0x6 [kernel]\n"
 		      "    ksys_read+0x5 [kernel]\n"
@@ -167,10 +203,10 @@ static void samples_layout(void **state)
 		      "    -                app (40)\n"
 		      "        17\n\n");
 
-	sample.style =
+	example.style =
 		(struct stack_style){ .delimited = true, .annotations = true, .addresses = true };
-	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;-;ksys_read_[k];schedule_[k] 17\n");
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_FOLDED, "app;main;read;-;ksys_read_[k];schedule_[k] 17\n");
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n"
 		      "    0xffffffff81000206 schedule+0x6 [kernel]\n"
 		      "    0xffffffff81000105 ksys_read+0x5 [kernel]\n"
@@ -181,34 +217,34 @@ static void samples_layout(void **state)
 		      "        17\n\n");
 
 	record.task.kernel = NULL;
-	assert_prints(&sample, FORMAT_FOLDED, "app;main;read 17\n");
+	assert_prints(&example, FORMAT_FOLDED, "app;main;read 17\n");
 }
 
 static void waits_layout(void **state)
 {
-	struct stack_record record = pipe_wait(5120000);
-	struct sample sample = SAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_NS, &record, 1);
+	struct record record = pipe_wait(5120000);
+	struct example example = EXAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_NS, &record, 1);
 
-	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 5120\n");
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_FOLDED, "app;main;read;ksys_read;schedule 5120\n");
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n    schedule\n    ksys_read\n    read\n    main\n"
 		      "    -                app (42)\n        5120\n\n");
 
-	sample.style = (struct stack_style){ .offsets = true, .delimited = true };
-	assert_prints(&sample, FORMAT_TEXT,
+	example.style = (struct stack_style){ .offsets = true, .delimited = true };
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n    schedule+0x6\n    ksys_read+0x5\n    --\n    read+0x4\n    main+0x10\n"
 		      "    -                app (42)\n        5120\n\n");
 }
 
 static void waker_layout(void **state)
 {
-	struct stack_record record = pipe_wait(5120000);
-	struct sample sample = SAMPLE(STACK_LAYOUT_WAKER, STACK_UNIT_NS, &record, 1);
+	struct record record = pipe_wait(5120000);
+	struct example example = EXAMPLE(STACK_LAYOUT_WAKER, STACK_UNIT_NS, &record, 1);
 
-	assert_prints(&sample, FORMAT_FOLDED,
+	assert_prints(&example, FORMAT_FOLDED,
 		      "feeder;main;write;pipe_write;try_to_wake_up;app 5120\n");
 	record.waker.user = NULL;
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n"
 		      "    target:          app\n"
 		      "    ffffffff81000408 try_to_wake_up+0x8\n"
@@ -219,14 +255,14 @@ static void waker_layout(void **state)
 
 static void chain_layout(void **state)
 {
-	struct stack_record record = pipe_wait(5120000);
-	struct sample sample = SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, &record, 1);
+	struct record record = pipe_wait(5120000);
+	struct example example = EXAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, &record, 1);
 
-	sample.style.delimited = true;
-	assert_prints(&sample, FORMAT_FOLDED,
+	example.style.delimited = true;
+	assert_prints(&example, FORMAT_FOLDED,
 		      "app;main;read;-;ksys_read;schedule;--;"
 		      "try_to_wake_up;pipe_write;-;write;main;feeder 5120\n");
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n"
 		      "    waker:           feeder 53\n"
 		      "    main\n    write\n    -\n    pipe_write\n    try_to_wake_up\n"
@@ -236,27 +272,28 @@ static void chain_layout(void **state)
 		      "        5120\n\n");
 
 	record.waker = (struct task_stacks){ .comm = "[preempted]" };
-	assert_prints(&sample, FORMAT_FOLDED,
+	assert_prints(&example, FORMAT_FOLDED,
 		      "app;main;read;-;ksys_read;schedule;--;[preempted] 5120\n");
 }
 
 static void events_layout(void **state)
 {
-	struct stack_record records[] = { pipe_wait(3), pipe_wait(4) };
-	struct sample sample = SAMPLE(STACK_LAYOUT_EVENTS, STACK_UNIT_EVENTS, records, 2);
+	struct record records[] = { pipe_wait(3), pipe_wait(4) };
+	struct example example = EXAMPLE(STACK_LAYOUT_EVENTS, STACK_UNIT_EVENTS, records, 2);
 
 	records[1].task.comm = "other";
 	records[1].task.tgid = 60;
-	assert_prints(&sample, FORMAT_FOLDED, ";main;read;ksys_read;schedule 7\n");
-	assert_prints(&sample, FORMAT_TEXT, "\n  schedule\n  ksys_read\n  read\n  main\n    7\n\n");
+	assert_prints(&example, FORMAT_FOLDED, ";main;read;ksys_read;schedule 7\n");
+	assert_prints(&example, FORMAT_TEXT,
+		      "\n  schedule\n  ksys_read\n  read\n  main\n    7\n\n");
 
-	sample.count = 1;
-	sample.style = (struct stack_style){
+	example.count = 1;
+	example.style = (struct stack_style){
 		.per_process = true, .delimited = true, .addresses = true, .offsets = true
 	};
 	records[0].task.kernel = NULL;
-	assert_prints(&sample, FORMAT_FOLDED, "app;main;read;- 3\n");
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_FOLDED, "app;main;read;- 3\n");
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n    --\n"
 		      "  2004             read+0x4\n"
 		      "  1010             main+0x10\n"
@@ -265,56 +302,56 @@ static void events_layout(void **state)
 
 static void lost_weight_shows_in_every_layout(void **state)
 {
-	struct stack_record record = { .task.comm = "[lost]", .weight = 9 };
-	struct sample sample = { .records = &record, .count = 1, .style.delimited = true };
+	struct record record = { .task.comm = "[lost]", .weight = 9 };
+	struct example example = { .records = &record, .count = 1, .style.delimited = true };
 
-	for (sample.layout = 0; sample.layout <= STACK_LAYOUT_EVENTS; sample.layout++)
-		assert_prints(&sample, FORMAT_FOLDED, "[lost] 9\n");
+	for (example.layout = 0; example.layout <= STACK_LAYOUT_EVENTS; example.layout++)
+		assert_prints(&example, FORMAT_FOLDED, "[lost] 9\n");
 }
 
 static void equal_lines_merge_and_ascend(void **state)
 {
-	struct stack_record records[] = {
+	struct record records[] = {
 		{ .task = { "app", 1, 1, NULL, STACK(&main_frame) }, .weight = 5 },
 		{ .task = { "zed", 1, 1, NULL, STACK(&main_frame) }, .weight = 6 },
 		{ .task = { "app", 2, 2, NULL, STACK(&main_later) }, .weight = 3, .tag = 1 },
 		{ .task = { "bee", 1, 1, NULL, STACK(&main_frame) }, .weight = 6 },
 		{ .task = { "nil", 1, 1, NULL, STACK(&main_frame) }, .weight = 0 },
 	};
-	struct sample sample = { .records = records, .count = ARRAY_SIZE(records) };
+	struct example example = { .records = records, .count = ARRAY_SIZE(records) };
 
-	assert_prints(&sample, FORMAT_FOLDED, "bee;main 6\nzed;main 6\napp;main 8\n");
-	sample.count = 0;
-	assert_prints(&sample, FORMAT_FOLDED, "");
+	assert_prints(&example, FORMAT_FOLDED, "bee;main 6\nzed;main 6\napp;main 8\n");
+	example.count = 0;
+	assert_prints(&example, FORMAT_FOLDED, "");
 }
 
 static void time_is_rounded_after_merging(void **state)
 {
-	struct stack_record records[] = {
+	struct record records[] = {
 		{ .task.comm = "a", .weight = 1400 }, { .task.comm = "a", .weight = 1400 },
 		{ .task.comm = "b", .weight = 1 },    { .task.comm = "c", .weight = 7499 },
 		{ .task.comm = "d", .weight = 7500 },
 	};
-	struct sample sample = SAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_NS, records, 5);
+	struct example example = EXAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_NS, records, 5);
 
-	assert_prints(&sample, FORMAT_FOLDED, "b 1\na 3\nc 7\nd 8\n");
+	assert_prints(&example, FORMAT_FOLDED, "b 1\na 3\nc 7\nd 8\n");
 }
 
 static void truncation_sits_next_to_the_thread(void **state)
 {
 	struct stack *cut = STACK(&read_frame);
-	struct stack_record record = {
+	struct record record = {
 		.task = { "app", 1, 1, NULL, cut },
 		.waker = { "feeder", 2, 2, STACK(&wake_up), cut },
 		.weight = 1,
 	};
-	struct sample sample = SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_SAMPLES, &record, 1);
+	struct example example = EXAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_SAMPLES, &record, 1);
 
 	cut->truncated = true;
-	assert_prints(&sample, FORMAT_FOLDED,
+	assert_prints(&example, FORMAT_FOLDED,
 		      "app;[truncated];read;--;try_to_wake_up;read;[truncated];feeder 1\n");
-	sample.layout = STACK_LAYOUT_SAMPLES;
-	assert_prints(&sample, FORMAT_TEXT,
+	example.layout = STACK_LAYOUT_SAMPLES;
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n    read+0x4 [app]\n    [truncated]\n"
 		      "    -                app (1)\n        1\n\n");
 }
@@ -322,7 +359,7 @@ static void truncation_sits_next_to_the_thread(void **state)
 static void hostile_names_stay_one_field(void **state)
 {
 	static const struct frame java = { .name = "Ljava/Map;::get\n\x1b[2J\xff\xc2\x9b é" };
-	struct stack_record records[] = {
+	struct record records[] = {
 		{ .task = { "a;b\r", 1, 1, NULL, STACK(&java) }, .weight = 1 },
 		{ .task = { "worker 1", 1, 1, NULL, NULL }, .weight = 2 },
 		{ .task = { "pool 2 v 1.5", 1, 1, NULL, NULL }, .weight = 3 },
@@ -330,13 +367,13 @@ static void hostile_names_stay_one_field(void **state)
 		{ .task = { "", 1, 1, NULL, NULL }, .weight = 5 },
 		{ .task = { "worker_1", 1, 1, NULL, NULL }, .weight = 4 },
 	};
-	struct sample sample = SAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_SAMPLES, records, 6);
+	struct example example = EXAMPLE(STACK_LAYOUT_WAITS, STACK_UNIT_SAMPLES, records, 6);
 
-	assert_prints(&sample, FORMAT_FOLDED,
+	assert_prints(&example, FORMAT_FOLDED,
 		      "a:b?;Ljava/Map:::get??[2J??? é 1\n"
 		      "pool 2 v_1.5 3\nworker 1a 4\n[unnamed] 5\nworker_1 6\n");
-	sample.count = 1;
-	assert_prints(&sample, FORMAT_TEXT,
+	example.count = 1;
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n    Ljava/Map;::get??[2J??? é\n"
 		      "    -                a;b? (1)\n        1\n\n");
 }
@@ -349,15 +386,15 @@ static void kinds_of_frame(void **state)
 	static const struct frame python = {
 		.name = "run", .kind = FRAME_INTERPRETED, .file = "job.py", .line = 7
 	};
-	struct stack_record record = {
+	struct record record = {
 		.task = { "app", 1, 1, NULL, STACK(&inlined, &jit, &python, &unknown) },
 		.weight = 1,
 	};
-	struct sample sample = { .records = &record, .count = 1, .style.annotations = true };
+	struct example example = { .records = &record, .count = 1, .style.annotations = true };
 
-	assert_prints(&sample, FORMAT_FOLDED,
+	assert_prints(&example, FORMAT_FOLDED,
 		      "app;[unknown];run (job.py:7);Map.get_[j];hash_[i] 1\n");
-	assert_prints(&sample, FORMAT_TEXT,
+	assert_prints(&example, FORMAT_TEXT,
 		      "\n    hash+0x0\n    Map.get+0x2\n    run (job.py:7)\n    [unknown]\n"
 		      "    -                app (1)\n        1\n\n");
 }
@@ -366,7 +403,7 @@ static void json_lines(void **state)
 {
 	static const struct frame hostile = { .name = "</script>\x1b\xff", .kind = FRAME_JIT };
 	struct stack *cut = STACK(&hostile);
-	struct stack_record records[] = {
+	struct record records[] = {
 		{ .task = { "a;b", 1, 2, STACK(&schedule), STACK(&main_frame) },
 		  .waker = { "w", 3, 4, NULL, cut },
 		  .weight = 1400 },
@@ -374,10 +411,10 @@ static void json_lines(void **state)
 		  .waker = { "w", 3, 4, NULL, cut },
 		  .weight = 1 },
 	};
-	struct sample sample = SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 2);
+	struct example example = EXAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 2);
 
 	cut->truncated = true;
-	assert_prints(&sample, FORMAT_JSON,
+	assert_prints(&example, FORMAT_JSON,
 		      "{\"schema\":1,\"tool\":\"tool\",\"host\":\"host\","
 		      "\"start\":\"1970-01-01T00:00:01.000000Z\","
 		      "\"end\":\"1970-01-01T00:00:03.000000Z\",\"unit\":\"ns\",\"value\":1401,"
@@ -388,9 +425,9 @@ static void json_lines(void **state)
 		      "{\"name\":\"[truncated]\",\"kind\":\"marker\"},"
 		      "{\"name\":\"\\u003c/script\\u003e\\u001b\\ufffd\",\"kind\":\"jit\"}]}}\n");
 
-	sample.style = (struct stack_style){ .offsets = true, .addresses = true };
-	assert_holds(&sample, FORMAT_JSON, "\"value\":1400,");
-	assert_holds(&sample, FORMAT_JSON, "\"offset\":32,\"address\":\"0x1020\"}");
+	example.style = (struct stack_style){ .offsets = true, .addresses = true };
+	assert_holds(&example, FORMAT_JSON, "\"value\":1400,");
+	assert_holds(&example, FORMAT_JSON, "\"offset\":32,\"address\":\"0x1020\"}");
 }
 
 static void stored_samples(void **state)
@@ -401,7 +438,7 @@ static void stored_samples(void **state)
 					     .kind = FRAME_CXX };
 	static const struct frame inlined = { .name = "hash", .module = &app, .inlined = true };
 	struct stack *cut = STACK(&hostile);
-	struct stack_record records[] = {
+	struct record records[] = {
 		pipe_wait(50),
 		{ .task = { "app", 40, 41, NULL, STACK(&inlined, &method, &main_frame) },
 		  .weight = 30 },
@@ -410,57 +447,87 @@ static void stored_samples(void **state)
 		{ .task = { "job", 70, 70, NULL, cut }, .weight = 7 },
 		{ .task.comm = "[lost]", .weight = 1 },
 	};
-	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, records, 5);
+	struct example example = EXAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, records, 5);
 
 	cut->truncated = true;
-	assert_stored(&sample, FORMAT_FOLDED, "cpu.folded");
-	assert_stored(&sample, FORMAT_PPROF, "cpu.pb.gz");
+	assert_stored(&example, FORMAT_FOLDED, "cpu.folded");
+	assert_stored(&example, FORMAT_PPROF, "cpu.pb.gz");
 
-	sample = (struct sample)SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 2);
+	example = (struct example)EXAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 2);
 	records[0].weight = 5120000;
 	records[1].weight = 300000;
 	records[1].waker.comm = "[preempted]";
-	assert_stored(&sample, FORMAT_FOLDED, "chain.folded");
-	assert_stored(&sample, FORMAT_PPROF, "chain.pb.gz");
+	assert_stored(&example, FORMAT_FOLDED, "chain.folded");
+	assert_stored(&example, FORMAT_PPROF, "chain.pb.gz");
 }
 
 static void picture_heading_and_units(void **state)
 {
-	struct stack_record records[] = { pipe_wait(3), { .task.comm = "[lost]", .weight = 1 } };
-	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, records, 2);
+	struct record records[] = { pipe_wait(3), { .task.comm = "[lost]", .weight = 1 } };
+	struct example example = EXAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_SAMPLES, records, 2);
 
-	assert_holds(&sample, FORMAT_SVG, ">host: host<");
-	assert_holds(&sample, FORMAT_SVG, ">command: tool -- 'a&lt;b'<");
-	assert_holds(&sample, FORMAT_SVG, ">time: 1970-01-01 00:00:01 UTC, for 2 s<");
-	assert_holds(&sample, FORMAT_SVG, ">lost: 25.00%<");
-	assert_holds(&sample, FORMAT_SVG, "<title>schedule (3 samples, 75.00%)</title>");
+	assert_holds(&example, FORMAT_SVG, ">host: host<");
+	assert_holds(&example, FORMAT_SVG, ">command: tool -- 'a&lt;b'<");
+	assert_holds(&example, FORMAT_SVG, ">time: 1970-01-01 00:00:01 UTC, for 2 s<");
+	assert_holds(&example, FORMAT_SVG, ">lost: 25.00%<");
+	assert_holds(&example, FORMAT_SVG, "<title>schedule (3 samples, 75.00%)</title>");
 
-	sample = (struct sample)SAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 1);
+	example = (struct example)EXAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, records, 1);
 	records[0].weight = 5120000;
-	assert_holds(&sample, FORMAT_SVG, "<title>feeder (5.12 ms, 100.00%)</title>");
-	assert_holds(&sample, FORMAT_SVG, ">waker: kernel<");
-	assert_holds(&sample, FORMAT_SVG, ">sampled: 0.00%<");
+	assert_holds(&example, FORMAT_SVG, "<title>feeder (5.12 ms, 100.00%)</title>");
+	assert_holds(&example, FORMAT_SVG, ">waker: kernel<");
+	assert_holds(&example, FORMAT_SVG, ">sampled: 0.00%<");
 
-	sample.count = 0;
-	assert_holds(&sample, FORMAT_SVG, "Nothing was recorded.");
+	example.count = 0;
+	assert_holds(&example, FORMAT_SVG, "Nothing was recorded.");
 }
 
 static void pictures_read_tags(void **state)
 {
-	struct stack_record records[] = {
+	struct record records[] = {
 		{ .task.comm = "app", .weight = 3000 },
 		{ .task.comm = "app", .weight = 2000, .tag = 1 },
 	};
-	struct sample sample = SAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_EVENTS, records, 2);
+	struct example example = EXAMPLE(STACK_LAYOUT_SAMPLES, STACK_UNIT_EVENTS, records, 2);
 
-	sample.tag_use = STACK_TAG_EVENT;
-	assert_holds(&sample, FORMAT_SVG,
+	example.tag_use = STACK_TAG_EVENT;
+	assert_holds(&example, FORMAT_SVG,
 		     "app (3,000 cycles, 100.00%; 2,000 instructions, ratio 1.5)");
 
-	sample.tag_use = STACK_TAG_TIME;
+	example.tag_use = STACK_TAG_TIME;
 	records[1].tag = TIME_TAG(TIME_TAG_FIRST_SLOT + 7, 3);
-	assert_holds(&sample, FORMAT_HTML, "\"main\":[1,5000]");
-	assert_holds(&sample, FORMAT_HTML, "\"slots\":100,\"moments\":[1,7,3,2000]");
+	assert_holds(&example, FORMAT_HTML, "\"main\":[1,5000]");
+	assert_holds(&example, FORMAT_HTML, "\"slots\":100,\"moments\":[1,7,3,2000]");
+}
+
+static void a_chain_may_be_longer(void **state)
+{
+	struct record record = {
+		.task = { "app", 1, 1, NULL, STACK(&read_frame) },
+		.waker = { "feeder", 2, 2, NULL, STACK(&write_frame, &main_frame) },
+		.second_waker = { .comm = "[irq]" },
+		.weight = 1000,
+	};
+	struct example example = EXAMPLE(STACK_LAYOUT_CHAIN, STACK_UNIT_NS, &record, 1);
+
+	assert_prints(&example, FORMAT_FOLDED, "app;read;--;write;main;feeder;--;[irq] 1\n");
+	assert_holds(&example, FORMAT_JSON,
+		     "],\"waker\":{\"comm\":\"[irq]\",\"pid\":0,\"tid\":0,\"stack\":[]}}}\n");
+}
+
+static void labels_keep_samples_apart(void **state)
+{
+	struct record records[] = { pipe_wait(3), pipe_wait(4), pipe_wait(5) };
+	struct example example = EXAMPLE(STACK_LAYOUT_EVENTS, STACK_UNIT_EVENTS, records, 3);
+
+	records[0].labels = LABELS({ .name = "service", .value = "web" });
+	records[1].labels = LABELS({ .name = "service", .value = "db\"" });
+	records[2].labels = LABELS({ .name = "service", .value = "web" });
+	assert_holds(&example, FORMAT_JSON, "\"service\":\"web\",\"unit\":\"events\",\"value\":8,");
+	assert_holds(&example, FORMAT_JSON,
+		     "\"service\":\"db\\\"\",\"unit\":\"events\",\"value\":4,");
+	assert_prints(&example, FORMAT_FOLDED, ";main;read;ksys_read;schedule 12\n");
+	assert_stored(&example, FORMAT_PPROF, "labels.pb.gz");
 }
 
 int main(void)
@@ -469,6 +536,8 @@ int main(void)
 		cmocka_unit_test(samples_layout),
 		cmocka_unit_test(waits_layout),
 		cmocka_unit_test(waker_layout),
+		cmocka_unit_test(a_chain_may_be_longer),
+		cmocka_unit_test(labels_keep_samples_apart),
 		cmocka_unit_test(chain_layout),
 		cmocka_unit_test(events_layout),
 		cmocka_unit_test(lost_weight_shows_in_every_layout),

@@ -5,6 +5,12 @@
 #include "libtrace/profile/top_table.h"
 #include "tests/unit/unit.h"
 
+#define ALONE(...)                                                                                 \
+	.hops = 1, .tasks = &(struct task_stacks)                                                  \
+	{                                                                                          \
+		__VA_ARGS__                                                                        \
+	}
+
 static const struct frame walk = { .name = "walk" }, leaf = { .name = "leaf\x1b[2Jééé" };
 
 static void assert_table(const struct top_table *top, struct top_choice choice, const char *rows)
@@ -21,12 +27,12 @@ static void assert_table(const struct top_table *top, struct top_choice choice, 
 static void recursion_loss_and_age(void **state)
 {
 	OWNED_MEM struct stack *stack = mem__alloc(1, sizeof(*stack) + 3 * sizeof(void *));
-	struct stack_record records[] = {
-		{ .task = { "app", 1, 1, NULL, stack }, .weight = 90 },
-		{ .task.comm = "[lost]", .weight = 10 },
-		{ .task.comm = "[lost]", .weight = 10 },
+	struct sample samples[] = {
+		{ ALONE("app", 1, 1, NULL, stack), .weight = 90 },
+		{ ALONE(.comm = "[lost]"), .weight = 10 },
+		{ ALONE(.comm = "[lost]"), .weight = 10 },
 	};
-	struct stack_profile profile = { .records = records, .count = 2, .lost = 10 };
+	struct stack_profile profile = { .samples = samples, .count = 2, .lost = 10 };
 	struct top_choice recent = { .recent = true }, in_all = {};
 	struct top_table top;
 
@@ -40,8 +46,8 @@ static void recursion_loss_and_age(void **state)
 		     " 10.00%  10.00%  [lost]\n"
 		     "  0.00%  90.00%  walk\n");
 
-	/* A new record takes the place where the loss was, and the first ones grow old. */
-	records[1] = (struct stack_record){ .task = { .comm = "idler", .tgid = 2 }, .weight = 100 };
+	/* A new sample takes the place where the loss was, and the first ones grow old. */
+	samples[1] = (struct sample){ ALONE(.comm = "idler", .tgid = 2), .weight = 100 };
 	profile.count = 3;
 	for (int i = 0; i < TOP_RECENT_UPDATES; i++)
 		top_table__update(&top, &profile);
@@ -50,6 +56,12 @@ static void recursion_loss_and_age(void **state)
 		     " 50.00%  50.00%  idler\n"
 		     " 45.00%  45.00%  leaf?[2Jé\n"
 		     "  5.00%   5.00%  [lost]\n");
+
+	/* After a restart the same weights are new ones. */
+	top_table__restart(&top);
+	top_table__update(&top, &profile);
+	assert_int_equal(top.total.in_all, 400);
+	assert_int_equal(top.lost.in_all, 20);
 	top_table__done(&top);
 }
 

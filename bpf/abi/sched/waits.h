@@ -50,3 +50,9 @@ struct swept_thread {
 	__u64 address_space, thread_pointer;
 	struct user_regs regs;
 };
+
+struct settled_thread {
+	__u64 stack_ids[4]; /* that the thread has put by for the end of its wait */
+	__u32 kernel_tid;
+	__u32 has_slept_on; /* since the sweep */
+};

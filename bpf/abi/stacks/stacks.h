@@ -123,13 +123,13 @@ struct task_stack_ids {
 
 /* The key of the stack_counts map. */
 struct stack_key {
-	struct task_stack_ids task, waker;
+	struct task_stack_ids task, peer;
 	__u64 tag; /* the tool's own */
 };
 
-/* While this is set, weights bypass stack_counts and go through the ring. */
 struct stack_control {
-	__u32 bypass;
+	__u32 bypass; /* while this is set, weights bypass stack_counts and go through the ring */
+	__u32 epoch;  /* goes into every hash: see libtrace/stacks/store.h */
 } __attribute__((aligned(64)));
 
 enum stack_message {

@@ -1,23 +1,22 @@
 /*
  * Records each wait under the stack that waited. The stack is taken when the thread runs again:
  * it has not changed, and by then the wait's length says whether it is worth a walk.
+ * It needs WAITS_BLOCKED_STACK.
  */
 #pragma once
 
-#define WAITS_BLOCKED_STACK
 #include "bpf/lib/sched/waits.bpf.h"
 
 /* The includer's: the weight to record for a wait that has ended, and its waker's part. */
-static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct thread_state *thread,
+static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct wait_state *thread,
 					 u64 length_ns, u64 now_ns);
-static __always_inline void blocked_add_waker(const struct thread_state *thread,
+static __always_inline void blocked_add_waker(const struct wait_state *thread,
 					      struct stack_key *key);
 
-static __always_inline void blocked_end(struct cpu_waits *cpu, struct task_struct *next, u64 now_ns)
+static __always_inline void blocked_end(struct cpu_waits *cpu, struct wait_state *thread,
+					struct task_struct *next, u64 now_ns)
 {
-	struct thread_state *thread = thread_state_find(next);
-
-	if (!thread || !wait_is_open(thread, next))
+	if (!wait_is_open(thread, next))
 		return;
 
 	u64 weight = blocked_weigh(cpu, thread, wait_weight(thread, now_ns), now_ns);
@@ -40,12 +39,12 @@ static __always_inline void blocked_end(struct cpu_waits *cpu, struct task_struc
 	}
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+/* For the includer's sched_switch hook. A state is NULL for a task that is not followed. */
+static __always_inline int blocked_switch(void *ctx, bool preempt, struct task_struct *prev,
+					  struct wait_state *out, struct task_struct *next,
+					  struct wait_state *in)
 {
-	bool follows_prev = waits_follow(prev), follows_next = waits_follow(next);
-
-	if (!follows_prev && !follows_next)
+	if (!out && !in)
 		return 0;
 
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
@@ -59,20 +58,18 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 		cpu->pending_ns = 0;
 	}
 
-	struct thread_state *thread = follows_prev ? wait_begin(prev, preempt, now_ns) : NULL;
-
-	if (thread && wait_config.stacks_at_switch_out)
-		thread->has_blocked_stack = wait_state_matches(thread->state) &&
-					    stack_take(ctx, &thread->blocked, STACK_FROM_PROBE);
-	if (follows_next)
-		blocked_end(cpu, next, now_ns);
+	if (out && wait_begin(out, prev, preempt, now_ns) && wait_config.stacks_at_switch_out)
+		out->has_blocked_stack = wait_state_matches(out->state) &&
+					 stack_take(ctx, &out->blocked, STACK_FROM_PROBE);
+	if (in)
+		blocked_end(cpu, in, next, now_ns);
 	return 0;
 }
 
 /* A new thread waits for its first turn. */
-static __always_inline struct thread_state *blocked_begin_new(struct task_struct *task)
+static __always_inline struct wait_state *blocked_begin_new(struct task_struct *task)
 {
-	struct thread_state *thread = waits_follow(task) ? thread_state_get(task) : NULL;
+	struct wait_state *thread = waits_follow(task) ? wait_state_get(task) : NULL;
 
 	if (!thread)
 		return NULL;
@@ -95,7 +92,7 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 
 	cpu->pending_ns = 0;
 #ifdef WAITS_WAKER
-	struct thread_state *thread = thread_state_find(thread_current());
+	struct wait_state *thread = wait_state_find(thread_current());
 
 	if (thread)
 		blocked_add_waker(thread, &message.key);
@@ -119,11 +116,11 @@ int BPF_PROG(on_resume)
 		return 0;
 
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
-	struct thread_state *thread = cpu && !cpu->pending_ns ? thread_state_find(task) : NULL;
+	struct wait_state *thread = cpu && !cpu->pending_ns ? wait_state_find(task) : NULL;
 
 	/* Some kernels now and then run no sched_switch program for a switch. */
 	if (thread && thread->since_ns > SINCE_UNKNOWN)
-		blocked_end(cpu, task, bpf_ktime_get_ns());
+		blocked_end(cpu, thread, task, bpf_ktime_get_ns());
 	return blocked_resume(ctx, STACK_FROM_PROBE);
 }
 

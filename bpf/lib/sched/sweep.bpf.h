@@ -1,6 +1,6 @@
 /*
  * The end of waits.bpf.h. Visits every thread before the recording, to open the waits that are
- * under way, and after it, to report those that are still open.
+ * under way, and at the end of each interval, to report those that are still open.
  */
 #pragma once
 
@@ -90,7 +90,7 @@ static __always_inline void sweep_kernel_stack(struct task_struct *task,
 #endif
 
 static __always_inline void sweep_report(struct bpf_iter__task *ctx, struct task_struct *task,
-					 const struct thread_state *thread, u64 weight)
+					 const struct wait_state *thread, u64 weight)
 {
 	struct sweep_buffer *buffer = array_at(&sweep_buffer, 0);
 
@@ -133,7 +133,7 @@ static __always_inline void sweep_report(struct bpf_iter__task *ctx, struct task
 
 static __always_inline void sweep_before(struct bpf_iter__task *ctx, struct task_struct *task)
 {
-	struct thread_state *thread = thread_state_get(task);
+	struct wait_state *thread = wait_state_get(task);
 
 	if (!thread || (wait_is_open(thread, task) && thread->since_ns != SINCE_UNKNOWN))
 		return;
@@ -161,10 +161,45 @@ int sweep_threads(struct bpf_iter__task *ctx)
 		return 0;
 	}
 
-	struct thread_state *thread = thread_state_find(task);
-	u64 weight = thread && wait_is_open(thread, task) ? wait_weight(thread, 0) : 0;
+	u64 end_ns = recording.end_ns ?: bpf_ktime_get_ns();
+	struct wait_state *thread = wait_state_find(task);
+	u64 weight = thread && wait_is_open(thread, task) ? wait_weight_to(thread, 0, end_ns) : 0;
 
-	if (weight)
+	if (weight) {
+		thread->offered_ns = end_ns;
 		sweep_report(ctx, task, thread, weight);
+	}
+	return 0;
+}
+
+/*
+ * Follows a sweep in the middle of a run. A thread that has slept on since then had its stack read
+ * in peace, and its wait counts from the sweep. One that has woken has recorded all of it.
+ */
+SEC("iter/task")
+int settle_threads(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = iterator_task(ctx);
+	struct wait_state *thread = task ? wait_state_find(task) : NULL;
+
+	if (!thread)
+		return 0;
+
+	struct settled_thread settled = { .kernel_tid = READ_TYPED(task, pid) };
+
+	if (wait_is_open(thread, task) && thread->offered_ns > thread->since_ns) {
+		thread->counted_ns = thread->offered_ns;
+		settled.has_slept_on = true;
+	}
+	thread->offered_ns = 0;
+#ifdef WAITS_BLOCKED_STACK
+	settled.stack_ids[0] = thread->blocked.kernel;
+	settled.stack_ids[1] = thread->blocked.user;
+#endif
+#ifdef WAITS_WAKER
+	settled.stack_ids[2] = thread->waker.kernel;
+	settled.stack_ids[3] = thread->waker.user;
+#endif
+	iterator_write(ctx, &settled, sizeof(settled));
 	return 0;
 }

@@ -1,11 +1,11 @@
 /*
- * Times each wait for every thread that passes the filter. The includer first defines WAITS_WAKER,
- * if it wants to know who ends a wait, and WAITS_BLOCKED_STACK, if it wants the stack that waited.
+ * Times each wait for every thread that passes the filter. The includer first defines its
+ * `struct thread_state`, with a `struct wait_state wait`.
  */
 #pragma once
 
-#include "bpf/abi/sched/waits.h"
-#include "bpf/lib/stacks/budget.bpf.h"
+#include "bpf/lib/kern/thread_state.bpf.h"
+#include "bpf/lib/sched/wait_state.bpf.h"
 #include "bpf/lib/target/filter.bpf.h"
 #include "bpf/lib/stacks/stacks.bpf.h"
 
@@ -13,28 +13,6 @@
 #define SINCE_UNKNOWN 1
 /* In eighths. */
 #define BACKLOG_RING_FILL 2
-
-struct thread_state {
-	u64 since_ns; /* 0 unless a wait is open */
-	/* Tells that wait from a later one, if the thread left the filter meanwhile. */
-	u64 switches;
-	struct sampling_credit credit;
-	u32 state; /* at switch-out */
-	bool preempted;
-#ifdef WAITS_BLOCKED_STACK
-	bool has_blocked_stack;
-	struct task_stack_ids blocked;
-#endif
-#ifdef WAITS_WAKER
-	struct task_stack_ids waker;
-	u64 woken_ns;		     /* 0 until then */
-	u64 expected_ns, sampled_ns; /* the wait's likely length, and the weight drawn for that */
-	u64 usual_queueing_ns;
-	s64 unweighed_ns;
-#endif
-};
-
-#include "bpf/lib/kern/thread_state.bpf.h"
 
 struct cpu_waits {
 	struct cpu_budget budget;
@@ -47,6 +25,15 @@ const volatile struct wait_config wait_config;
 DEFINE_MAP(cpu_waits, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct cpu_waits, 1, 0);
 
 #define SET_MARKER(ids, text) (*(ids) = (struct task_stack_ids){ .comm = text })
+
+static __always_inline struct wait_state *wait_state_of(struct thread_state *thread)
+{
+	return thread ? &thread->wait : NULL;
+}
+
+/* For hooks that no other part shares. */
+#define wait_state_find(task) wait_state_of(thread_state_find(task))
+#define wait_state_get(task) wait_state_of(thread_state_get(task))
 
 static __always_inline bool waits_follow(struct task_struct *task)
 {
@@ -67,7 +54,7 @@ static __always_inline bool wait_state_matches(u32 state)
 	return letter & wait_config.state_letters || state & wait_config.state_mask;
 }
 
-static __always_inline void wait_open(struct thread_state *thread, struct task_struct *task,
+static __always_inline void wait_open(struct wait_state *thread, struct task_struct *task,
 				      u64 since_ns, u32 state)
 {
 	thread->since_ns = since_ns;
@@ -76,19 +63,18 @@ static __always_inline void wait_open(struct thread_state *thread, struct task_s
 	thread->preempted = !state;
 }
 
-static __always_inline bool wait_is_open(const struct thread_state *thread,
-					 struct task_struct *task)
+static __always_inline bool wait_is_open(const struct wait_state *thread, struct task_struct *task)
 {
 	return thread->since_ns && thread->switches == task_switches(task);
 }
 
 /*
  * The part of the thread's wait that lies within the recording, or 0 if the options rule it out.
- * until_ns is 0 for a wait that has not ended.
+ * until_ns is 0 for a wait that has not ended, and end_ns for a recording that has not.
  */
-static __always_inline u64 wait_weight(const struct thread_state *thread, u64 until_ns)
+static __always_inline u64 wait_weight_to(const struct wait_state *thread, u64 until_ns, u64 end_ns)
 {
-	u64 start_ns = recording.start_ns, end_ns = recording.end_ns, since_ns = thread->since_ns;
+	u64 start_ns = recording.start_ns, since_ns = thread->since_ns;
 	bool length_is_known = until_ns && since_ns != SINCE_UNKNOWN;
 
 	if (!start_ns || !wait_state_matches(thread->state))
@@ -109,7 +95,14 @@ static __always_inline u64 wait_weight(const struct thread_state *thread, u64 un
 	}
 	if (since_ns < start_ns)
 		since_ns = start_ns;
+	if (since_ns < thread->counted_ns)
+		since_ns = thread->counted_ns;
 	return until_ns > since_ns ? until_ns - since_ns : 0;
+}
+
+static __always_inline u64 wait_weight(const struct wait_state *thread, u64 until_ns)
+{
+	return wait_weight_to(thread, until_ns, recording.end_ns);
 }
 
 static __always_inline u64 wait_tag(struct task_struct *task)
@@ -117,7 +110,7 @@ static __always_inline u64 wait_tag(struct task_struct *task)
 	return recording.end_ns ? WAIT_TAG_LATE | (u32)READ_TYPED(task, pid) : 0;
 }
 
-static __always_inline u64 wait_draw(struct cpu_waits *cpu, struct thread_state *thread,
+static __always_inline u64 wait_draw(struct cpu_waits *cpu, struct wait_state *thread,
 				     u64 length_ns, u64 now_ns)
 {
 	if (wait_config.exact || recording.end_ns)
@@ -126,7 +119,7 @@ static __always_inline u64 wait_draw(struct cpu_waits *cpu, struct thread_state 
 }
 
 /* Draws a wait's weight, and notes whether that is an estimate. */
-static __always_inline u64 wait_sample(struct cpu_waits *cpu, struct thread_state *thread,
+static __always_inline u64 wait_sample(struct cpu_waits *cpu, struct wait_state *thread,
 				       u64 length_ns, u64 now_ns)
 {
 	u64 weight = wait_draw(cpu, thread, length_ns, now_ns);
@@ -144,20 +137,19 @@ static __always_inline void wait_charge(struct cpu_waits *cpu, u64 began_ns)
 		cpu->budget.paid_until_ns = began_ns + BUDGET_MAX_OVERDRAFT_NS;
 }
 
-/* Opens the outgoing thread's wait. Returns its state, or NULL. */
-static __always_inline struct thread_state *wait_begin(struct task_struct *prev, bool preempt,
-						       u64 now_ns)
+/* Opens the outgoing thread's wait, unless it has ended. */
+static __always_inline bool wait_begin(struct wait_state *thread, struct task_struct *prev,
+				       bool preempt, u64 now_ns)
 {
 	u32 state = preempt ? 0 : task_state(prev);
-	struct thread_state *thread = state & TASK_DEAD ? NULL : thread_state_get(prev);
 
-	if (!thread)
-		return NULL;
+	if (state & TASK_DEAD)
+		return false;
 	if (thread->since_ns > SINCE_UNKNOWN && thread->switches + 1 == task_switches(prev) &&
 	    is_recording())
 		loss_add(LOSS_UNPAIRED, 1);
 	wait_open(thread, prev, now_ns, state);
-	return thread;
+	return true;
 }
 
 #include "bpf/lib/sched/sweep.bpf.h"

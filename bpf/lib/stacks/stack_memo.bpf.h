@@ -21,6 +21,7 @@
 struct stack_memo {
 	u64 id;	   /* 0 if unused */
 	u64 entry; /* the outermost return address, which lies beyond the random gap */
+	u64 epoch;
 	u32 count, size;
 	u32 addresses[MEMO_MAX_FRAMES]; /* kernel code lies in the last 2 GiB */
 	u8 places[MEMO_MAX_FRAMES];
@@ -75,7 +76,9 @@ __noinline u64 memo_recall(u32 slot)
 	struct walker *walker = walker_at(slot);
 	u64 top = kernel_stack_top();
 	struct stack_memo *memo = walker ? memo_of(walker, top) : NULL;
-	u64 *copy = memo && memo->id ? memo_copy_stack(walker, memo->size) : NULL;
+	u64 *copy = memo && memo->id && memo->epoch == walker->epoch
+			    ? memo_copy_stack(walker, memo->size)
+			    : NULL;
 
 	if (!copy || read_kernel_word(top - sizeof(u64)) != memo->entry)
 		return 0;
@@ -128,7 +131,8 @@ __noinline int memo_remember(u32 slot, u64 id)
 
 	if (walker->stack.count > MEMO_MAX_FRAMES || !memo_copy_stack(walker, size))
 		return 0;
-	*memo = (struct stack_memo){ .entry = read_kernel_word(top - sizeof(u64)) };
+	*memo = (struct stack_memo){ .entry = read_kernel_word(top - sizeof(u64)),
+				     .epoch = walker->epoch };
 	for (u32 i = 0; i < MEMO_MAX_FRAMES && i + 1 < walker->stack.count; i++) {
 		int place = memo_find_place(slot, i, size / sizeof(u64));
 		u32 index = memo->count % MEMO_MAX_FRAMES;

@@ -32,7 +32,8 @@ __noinline u64 stack_publish(u32 slot)
 	if (!walker)
 		return 0;
 
-	u64 id = hash_word(walker->hash, walker->stack.flags) | STACK_ID_HASHED;
+	u64 id = hash_word(walker->hash, walker->epoch << 32 | walker->stack.flags) |
+		 STACK_ID_HASHED;
 	struct sent_set *set = array_at(&stacks_sent, id % SENT_SETS);
 
 	if (!set)
@@ -234,6 +235,7 @@ static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *
 	ids->user = 0;
 	if (!walker)
 		return false;
+	walker->epoch = stack_control.epoch;
 	walker->stack.tgid = ids->tgid;
 	walker->stack.tid = ids->tid;
 	walker->stack.listing = LISTING_NONE;

@@ -21,6 +21,7 @@ struct walker {
 	u32 users;
 	u32 slot;
 	u64 snapshots;
+	u64 epoch;   /* as the walk began */
 	u64 context; /* the program's, which lies on the kernel stack */
 
 	struct mm_struct *mm;
