@@ -27,8 +27,13 @@ static __always_inline void blocked_add_waker(const struct wait_state *thread,
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	struct thread_state *out = waits_follow(prev) ? thread_state_get(prev) : NULL;
-	struct thread_state *in = waits_follow(next) ? thread_state_find(next) : NULL;
+	bool follows_prev = waits_follow(prev), follows_next = waits_follow(next);
+
+	if (!follows_prev && !follows_next)
+		return 0;
+
+	struct thread_state *out = follows_prev ? thread_state_get(prev) : NULL;
+	struct thread_state *in = follows_next ? thread_state_find(next) : NULL;
 
 	return blocked_switch(ctx, preempt, prev, wait_state_of(out), next, wait_state_of(in));
 }

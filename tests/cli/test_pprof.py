@@ -24,3 +24,9 @@ def test_types_labels_and_mappings():
     raw = pprof(STORED / "chain.pb.gz", "-raw")
     for part in ("off_cpu/nanoseconds", "5120000:", "waker:[feeder]", "waker_tid:[53]"):
         assert part in raw
+
+
+def test_a_samples_own_labels():
+    stored = STORED / "labels.pb.gz"
+    assert pprof_top(stored, "-tagfocus=service=web", "-relative_percentages")[0] == 8
+    assert 'service:[db"]' in pprof(stored, "-raw")

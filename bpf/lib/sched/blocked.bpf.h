@@ -44,9 +44,6 @@ static __always_inline int blocked_switch(void *ctx, bool preempt, struct task_s
 					  struct wait_state *out, struct task_struct *next,
 					  struct wait_state *in)
 {
-	if (!out && !in)
-		return 0;
-
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
 	u64 now_ns = bpf_ktime_get_ns();
 
