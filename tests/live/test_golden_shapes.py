@@ -11,7 +11,8 @@ from harness.golden import assert_is_golden
 
 pytestmark = pytest.mark.host_only
 
-SLEEP = ["sleep", "0.05"]
+# Long enough that a busy host still leaves it asleep for 10 ms.
+SLEEP = ["sleep", "0.2"]
 SPIN = ["sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"]
 WRITE = ["dd", "if=/dev/zero", "of=written", "oflag=direct", "bs=4k", "count=4", "status=none"]
 # A listener whose queue is full drops the second SYN, which is sent again after a second.
@@ -108,7 +109,7 @@ def test_the_shapes(name, tmp_path):
              for format in formats.split()}
     shapes = ""
     for format, tool in tools.items():
-        tool.wait()
+        print(format, tool.wait().stderr)
         data = (tmp_path / format).read_bytes()
         data = gzip.decompress(data) if format == "pprof" else data.decode()
         lines = dict.fromkeys(globals()[f"{format}_shape"](data))
