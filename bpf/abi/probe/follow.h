@@ -1,5 +1,4 @@
-/* What bpf/lib/probe/follow.bpf.h tells libtrace/probe/follow/follower.c of the target's processes.
- */
+/* What bpf/lib/probe/follow.bpf.h tells the follower of the target's processes. */
 #pragma once
 
 #include "bpf/abi/types.h"

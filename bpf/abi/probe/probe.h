@@ -1,5 +1,4 @@
-/* What user space tells bpf/lib/probe/probe.bpf.h about each probe, and the events that come back.
- */
+/* What user space tells bpf/lib/probe/probe.bpf.h of each probe, and the events that come back. */
 #pragma once
 
 #include "bpf/abi/events/events.h"

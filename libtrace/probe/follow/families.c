@@ -6,6 +6,7 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/sys/signals.h"
 
+/* Of links. */
 #define FAMILY_OWNER(number) (LINKS_FIRST_FREE_OWNER + (number))
 #define PIN_OWNER(tgid) (2 * LINKS_FIRST_FREE_OWNER + (tgid))
 

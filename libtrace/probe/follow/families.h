@@ -64,5 +64,5 @@ void families__unpin(struct families *families, uint32_t tgid);
 /* Those of the family's files, in one of its processes. */
 enum semaphore_state families__semaphores(const struct families *families, uint32_t number,
 					  uint32_t tgid, bool is_probed);
-/* Lets go of the files that no family has. It suits session__every(). */
-int families__retire_files(void *families);
+/* Lets go of the files that no family has. For session__every(), given the families. */
+int families__retire_files(void *context);

@@ -120,8 +120,7 @@ static bool find_variable(const struct usdt_site *site, const char *name, enum s
 	if (!binary_symbols__walk(binary->elf, SHT_SYMTAB, offer_variable, &search))
 		search_stripped(binary, &search);
 	*ret_value = search.value;
-	/* In a program, the linker turns a library's look-up of its base into the thread pointer.
-	 */
+	/* In a program, the linker turns a library's look-up of its base into the thread's. */
 	if (search.is_thread_local && locals && is_program(binary->elf))
 		*ret_value += thread_locals_offset(locals);
 	else if (form == SYMBOL_FROM_THREAD)
