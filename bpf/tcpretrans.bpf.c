@@ -1,7 +1,11 @@
 /* TCP retransmissions, as events or as totals by flow. libtrace/net/retransmits.c is its reader. */
+#define EVENT_RING_BYTES (1 << 20)
+#define EVENTS_ARE_URGENT /* a socket's owner is looked for while it still has one */
+
 #include "vmlinux/regs.h"
 
 #include "bpf/abi/net/retransmit.h"
+#include "bpf/lib/events/events.bpf.h"
 #include "bpf/lib/net/socket_owner.bpf.h"
 
 #include <bpf/bpf_endian.h>
@@ -14,12 +18,12 @@
 
 const volatile struct retransmit_config retransmit_config;
 
-DEFINE_RING(retransmit_ring, 1 << 20);
 DEFINE_MAP(retransmit_flows, BPF_MAP_TYPE_HASH, struct retransmit_flow_key,
 	   struct retransmit_flow_value, 1, 0);
 
 /* What found no room in the ring or the map. */
 struct retransmit_totals retransmits_lost;
+__u64 failed_segments_seen;
 
 static const struct retransmit_flow_value fresh_flow;
 
@@ -111,10 +115,9 @@ static __always_inline bool send_event(void *ctx, struct retransmit_event *event
 	const u32 stack_size = RETRANSMIT_MAX_FRAMES * sizeof(u64);
 
 	if (!retransmit_config.stacks)
-		return !bpf_ringbuf_output(&retransmit_ring, event, sizeof(*event), 0);
+		return event_send(event, sizeof(*event));
 
-	struct retransmit_event *record =
-		bpf_ringbuf_reserve(&retransmit_ring, sizeof(*event) + stack_size, 0);
+	struct retransmit_event *record = event_reserve(sizeof(*event) + stack_size);
 
 	if (!record)
 		return false;
@@ -123,7 +126,7 @@ static __always_inline bool send_event(void *ctx, struct retransmit_event *event
 	long size = bpf_get_stack(ctx, record->frames, stack_size, 0);
 
 	record->frame_count = size > 0 ? (u64)size / sizeof(u64) : 0;
-	bpf_ringbuf_submit(record, 0);
+	event_submit(record, sizeof(*event) + stack_size);
 	return true;
 }
 
@@ -182,6 +185,8 @@ static __always_inline int record_attempt(void *ctx, const struct sock *sk,
 	event.sequence = BPF_CORE_READ(control, seq);
 	event.segments = BPF_CORE_READ(control, tcp_gso_segs);
 	event.failed = err ? event.segments : 0;
+	if (err && event.flow.netns == retransmit_config.checked_netns)
+		__sync_fetch_and_add(&failed_segments_seen, event.failed);
 	return record_event(ctx, sk, &event);
 }
 
@@ -197,6 +202,56 @@ int BPF_PROG(on_failed_send, const struct sock *sk, const struct sk_buff *skb, i
 	     int err)
 {
 	return err ? record_attempt(ctx, sk, skb, err) : 0;
+}
+
+/* The same where fexit cannot go. Calls can nest and change CPU, so their stack tells them apart.
+ */
+
+struct send_call {
+	const struct sock *sk;
+	const struct sk_buff *skb;
+};
+
+DEFINE_MAP(send_calls, BPF_MAP_TYPE_LRU_HASH, u64, struct send_call, 4096, 0);
+
+SEC("kprobe")
+int BPF_KPROBE(on_send, const struct sock *sk, const struct sk_buff *skb)
+{
+	struct send_call call = { sk, skb };
+	u64 stack = PT_REGS_SP(ctx);
+
+#ifdef __TARGET_ARCH_x86
+	stack += sizeof(u64); /* as the return will leave it */
+#endif
+	bpf_map_update_elem(&send_calls, &stack, &call, BPF_ANY);
+	return 0;
+}
+
+/* A part of a function may take other arguments than the whole does. */
+static __always_inline bool is_resending(const struct sock *sk, const struct sk_buff *skb)
+{
+	const struct tcp_skb_cb *control = (const void *)skb->cb;
+	const struct tcp_sock *tcp = (const void *)sk;
+	u32 first = BPF_CORE_READ(tcp, snd_una);
+
+	return BPF_CORE_READ(sk, sk_protocol) == IPPROTO_TCP &&
+	       BPF_CORE_READ(control, end_seq) - first - 1 < BPF_CORE_READ(tcp, snd_nxt) - first;
+}
+
+SEC("kretprobe")
+int BPF_KRETPROBE(on_send_return, int err)
+{
+	u64 stack = PT_REGS_SP(ctx);
+	const struct send_call *entered = bpf_map_lookup_elem(&send_calls, &stack);
+
+	if (!entered)
+		return 0;
+
+	struct send_call call = *entered;
+
+	bpf_map_delete_elem(&send_calls, &stack);
+	return err && is_resending(call.sk, call.skb) ? record_attempt(ctx, call.sk, call.skb, err)
+						      : 0;
 }
 
 SEC("tp_btf/tcp_retransmit_synack")

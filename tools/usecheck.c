@@ -59,7 +59,7 @@ static int add_traces(struct session *session, struct survey_traces *traces)
 	traces->waits = hist_collector__new(session, HIST_BPF(cpus), HIST_ONE_GROUP, 0);
 	traces->requests = hist_collector__new(session, HIST_BPF(disks), HIST_FEW_GROUPS, 0);
 	traces->unwanted = UNWANTED_FRAMES_BPF(frames);
-	traces->retransmits = retransmits__new(session, tcp->obj, &every_flow, NULL, NULL);
+	traces->retransmits = retransmits__new(session, RETRANSMITS_BPF(tcp), &every_flow);
 	return traces->retransmits ? 0 : -errno;
 }
 

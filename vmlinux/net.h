@@ -64,7 +64,7 @@ struct inet_connection_sock {
 } RELOCATED;
 
 struct tcp_sock {
-	u32 snd_nxt;
+	u32 snd_una, snd_nxt;
 } RELOCATED;
 
 struct request_sock_ops {
@@ -85,6 +85,6 @@ struct sk_buff {
 } RELOCATED;
 
 struct tcp_skb_cb {
-	__u32 seq;
+	__u32 seq, end_seq;
 	u16 tcp_gso_segs;
 } RELOCATED;

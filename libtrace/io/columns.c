@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/macros.h"
@@ -13,6 +14,8 @@
 uint64_t cell__number(const struct cell *cell)
 {
 	switch (cell->column->size) {
+	case 0:
+		return 0;
 	case sizeof(uint8_t):
 		return *(const uint8_t *)cell->field;
 	case sizeof(uint16_t):
@@ -63,6 +66,42 @@ static void write_text(const struct cell *cell, struct json *json)
 	json__string(json, cell->column->key, copy_text(cell, text));
 }
 
+static void print_word(const struct cell *cell, FILE *out)
+{
+	cell__print(cell, cell->column->words[cell__number(cell)], out);
+}
+
+static void write_word(const struct cell *cell, struct json *json)
+{
+	json__string(json, cell->column->key, cell->column->words[cell__number(cell)]);
+}
+
+static void print_wait_status(const struct cell *cell, FILE *out)
+{
+	int status = (int)cell__number(cell);
+	char text[48] = "0";
+
+	if (!WIFEXITED(status))
+		snprintf(text, sizeof(text), "signal %d (%s)%s", WTERMSIG(status),
+			 sigabbrev_np(WTERMSIG(status)) ?: "unknown",
+			 WCOREDUMP(status) ? ", core dumped" : "");
+	else if (WEXITSTATUS(status))
+		snprintf(text, sizeof(text), "code %d", WEXITSTATUS(status));
+	cell__print(cell, text, out);
+}
+
+static void write_wait_status(const struct cell *cell, struct json *json)
+{
+	int status = (int)cell__number(cell);
+
+	if (WIFEXITED(status)) {
+		json__u64(json, "exit_code", WEXITSTATUS(status));
+	} else {
+		json__u64(json, "signal", WTERMSIG(status));
+		json__bool(json, "core_dumped", WCOREDUMP(status));
+	}
+}
+
 static void print_seconds(const struct cell *cell, FILE *out)
 {
 	fprintf(out, "%*.*f", cell->width, cell->column->decimals,
@@ -90,6 +129,9 @@ static void print_time_of_day(const struct cell *cell, FILE *out)
 
 const struct cell_type cell__unsigned = { .print = print_unsigned, .write = write_unsigned };
 const struct cell_type cell__text = { .print = print_text, .write = write_text };
+const struct cell_type cell__word = { .print = print_word, .write = write_word };
+const struct cell_type cell__wait_status = { .print = print_wait_status,
+					     .write = write_wait_status };
 const struct cell_type cell__seconds = { .print = print_seconds, .write = write_unsigned };
 const struct cell_type cell__milliseconds = { .print = print_milliseconds,
 					      .write = write_unsigned };

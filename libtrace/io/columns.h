@@ -30,6 +30,7 @@ struct column {
 	const struct cell_type *type;
 	size_t offset, size; /* of the field */
 	int decimals;
+	const char *const *words;
 	const bool *when; /* if given, the column exists only while this is true */
 	void *context;	  /* for a type of your own */
 };
@@ -47,8 +48,11 @@ struct column {
 
 extern const struct cell_type cell__unsigned; /* of 1, 2, 4 or 8 bytes */
 extern const struct cell_type cell__text;     /* an array of untrusted characters */
+extern const struct cell_type cell__word; /* the field, or 0 if there is none, indexes `words` */
 /* From 64 bits of nanoseconds, which JSON keeps. */
 extern const struct cell_type cell__seconds, cell__milliseconds;
+/* From what wait() gives. JSON gets "exit_code", or else "signal" and "core_dumped". */
+extern const struct cell_type cell__wait_status;
 /* The row's local time, in text only. */
 extern const struct cell_type cell__time_of_day;
 

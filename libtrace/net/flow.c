@@ -103,47 +103,102 @@ int flow_options__check(const struct flow_options *options)
 }
 
 /* Looks before it opens, since the path may name a FIFO or a device. */
-static bool is_network_namespace(const char *path)
+int netns__open(const char *path)
 {
 	struct statfs filesystem;
 
 	if (statfs(path, &filesystem) || filesystem.f_type != NSFS_MAGIC)
-		return false;
+		return -1;
 
-	OWNED_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-	return fd >= 0 && ioctl(fd, NS_GET_NSTYPE) == CLONE_NEWNET;
+	if (fd >= 0 && ioctl(fd, NS_GET_NSTYPE) != CLONE_NEWNET)
+		owned__close(&fd);
+	return fd;
+}
+
+char *flow_options__netns_path(const struct flow_options *options)
+{
+	const char *name = options->netns;
+
+	return name ? mem__printf("%s%s", strchr(name, '/') ? "" : "/run/netns/", name) : NULL;
 }
 
 int flow_options__resolve(const struct flow_options *options, struct flow_filter *ret_filter)
 {
 	static const char remedy[] = "give a name from 'ip netns' or a path like /proc/PID/ns/net";
+	OWNED_MEM char *path = flow_options__netns_path(options);
 	struct stat status;
 
 	*ret_filter = options->filter;
-	if (!options->netns)
+	if (!path)
 		return 0;
-
-	OWNED_MEM char *path = mem__printf("%s%s", strchr(options->netns, '/') ? "" : "/run/netns/",
-					   options->netns);
-
 	if (stat(path, &status))
 		return log_error(-errno, "cannot find the network namespace %s: %s; %s", path,
 				 strerror(errno), remedy);
-	if (!is_network_namespace(path))
+
+	OWNED_FD int fd = netns__open(path);
+
+	if (fd < 0)
 		return log_error(-EINVAL, "%s is not a network namespace; %s", path, remedy);
 	ret_filter->netns = (uint32_t)status.st_ino;
 	return 0;
 }
 
-const char *ip_address__format(const struct ip_address *address, char text[static IP_TEXT_SIZE])
+static const char *format_address(const struct ip_address *address,
+				  char text[static INET6_ADDRSTRLEN])
 {
 	if (ip_address__is_v4(address))
-		return inet_ntop(AF_INET, &address->words[3], text, IP_TEXT_SIZE);
-	return inet_ntop(AF_INET6, address->words, text, IP_TEXT_SIZE);
+		return inet_ntop(AF_INET, &address->words[3], text, INET6_ADDRSTRLEN);
+	return inet_ntop(AF_INET6, address->words, text, INET6_ADDRSTRLEN);
 }
 
-const char *tcp_state__name(uint8_t state, char text[static 4])
+const char *endpoint__format(const struct ip_address *address, uint16_t port, char separator,
+			     char text[static ENDPOINT_SIZE])
+{
+	bool bare = separator == ':' && ip_address__is_v4(address);
+	char ip[INET6_ADDRSTRLEN];
+
+	snprintf(text, ENDPOINT_SIZE, bare ? "%s%c%u" : "[%s]%c%u", format_address(address, ip),
+		 separator, port);
+	return text;
+}
+
+static void print_ip_version(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*d", cell->width, flow__ip_version(cell->field));
+}
+
+static void write_flow(const struct cell *cell, struct json *json)
+{
+	const struct flow *flow = cell->field;
+	char text[INET6_ADDRSTRLEN];
+
+	json__u64(json, "netns", flow->netns);
+	json__u64(json, "ip", flow__ip_version(flow));
+	json__string(json, "laddr", format_address(&flow->local, text));
+	json__u64(json, "lport", flow->local_port);
+	json__string(json, "raddr", format_address(&flow->remote, text));
+	json__u64(json, "rport", flow->remote_port);
+}
+
+static void print_local_end(const struct cell *cell, FILE *out)
+{
+	const struct flow *flow = cell->field;
+	char text[ENDPOINT_SIZE];
+
+	cell__print(cell, endpoint__format(&flow->local, flow->local_port, ':', text), out);
+}
+
+static void print_remote_end(const struct cell *cell, FILE *out)
+{
+	const struct flow *flow = cell->field;
+	char text[ENDPOINT_SIZE];
+
+	cell__print(cell, endpoint__format(&flow->remote, flow->remote_port, ':', text), out);
+}
+
+static const char *name_state(uint8_t state, char text[static 4])
 {
 	static const char *const names[] = {
 		"ESTABLISHED", "SYN_SENT",   "SYN_RECV", "FIN_WAIT1", "FIN_WAIT2", "TIME_WAIT",
@@ -155,3 +210,18 @@ const char *tcp_state__name(uint8_t state, char text[static 4])
 	snprintf(text, 4, "%u", state);
 	return text;
 }
+
+static void print_state(const struct cell *cell, FILE *out)
+{
+	cell__print(cell, name_state((uint8_t)cell__number(cell), (char[4]){}), out);
+}
+
+static void write_state(const struct cell *cell, struct json *json)
+{
+	json__string(json, cell->column->key, name_state((uint8_t)cell__number(cell), (char[4]){}));
+}
+
+const struct cell_type cell__flow = { .print = print_ip_version, .write = write_flow };
+const struct cell_type cell__local_end = { .print = print_local_end };
+const struct cell_type cell__remote_end = { .print = print_remote_end };
+const struct cell_type cell__tcp_state = { .print = print_state, .write = write_state };

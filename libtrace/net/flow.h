@@ -5,6 +5,7 @@
 
 #include "bpf/abi/net/retransmit.h"
 #include "libtrace/cli/cli.h"
+#include "libtrace/io/columns.h"
 
 struct flow_options {
 	struct flow_filter filter; /* all but netns, which flow_options__resolve() fills */
@@ -28,15 +29,24 @@ cli_setter flow__set_ports, flow__set_prefixes;
 int flow_options__check(const struct flow_options *options);
 /* Reports its failure. */
 int flow_options__resolve(const struct flow_options *options, struct flow_filter *ret_filter);
+/* NULL without --netns. The caller frees it. */
+char *flow_options__netns_path(const struct flow_options *options);
 
-#define IP_TEXT_SIZE 46
+/* A descriptor, or -1 unless the path is a network namespace's. */
+int netns__open(const char *path);
 
-const char *ip_address__format(const struct ip_address *address, char text[static IP_TEXT_SIZE]);
+#define ENDPOINT_SIZE 54
+
+/* BCC writes ADDR:PORT for an event and [ADDR]#PORT for a flow. IPv6 always has the brackets. */
+const char *endpoint__format(const struct ip_address *address, uint16_t port, char separator,
+			     char text[static ENDPOINT_SIZE]);
 
 static inline int flow__ip_version(const struct flow *flow)
 {
 	return ip_address__is_v4(&flow->remote) ? 4 : 6;
 }
 
-/* Such as "ESTABLISHED". A state that has no name is written into text as a number. */
-const char *tcp_state__name(uint8_t state, char text[static 4]);
+/* Of a struct flow. The first is its IP version in text, and all of it in JSON. */
+extern const struct cell_type cell__flow, cell__local_end, cell__remote_end;
+/* Such as "ESTABLISHED", or the number of a state that has no name. */
+extern const struct cell_type cell__tcp_state;

@@ -15,6 +15,18 @@ uint64_t retransmit_totals__segments(const struct retransmit_totals *totals)
 	return sum;
 }
 
+const char *retransmit_totals__commonest_kind(const struct retransmit_totals *totals)
+{
+	/* A flow with no segments has sent only probes with new data. */
+	int best = RETRANSMIT_PROBE;
+
+	for (int kind = 0; kind < RETRANSMIT_KINDS; kind++) {
+		if (totals->segments[kind] > totals->segments[best])
+			best = kind;
+	}
+	return retransmit_kind_names[best];
+}
+
 void retransmit_totals__add(struct retransmit_totals *into, const struct retransmit_totals *from)
 {
 	for (int kind = 0; kind < RETRANSMIT_KINDS; kind++)

@@ -1,7 +1,6 @@
 #include "libtrace/net/retransmits.h"
 
 #include <bpf/bpf.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -9,24 +8,17 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/kern/features.h"
-#include "libtrace/kern/loss.h"
-#include "libtrace/kern/object.h"
-#include "libtrace/session/ring.h"
-#include "libtrace/net/failed_sends.h"
-#include "libtrace/net/socket_owners.h"
 
 #define TICK_NS (50 * NSEC_PER_MSEC)
 #define MAX_WAITING_EVENTS 16384
+#define DEFAULT_FLOWS 16384
 
 struct retransmits {
-	struct session *session;
-	const struct bpf_object *object;
+	struct retransmits_bpf bpf;
 	bool only_targets;
-	struct socket_owners *owners;
-	struct failed_sends failed_sends;
-	struct ring *ring;
-	retransmit_handler *handler;
-	void *context;
+	struct socket_owners owners;
+	struct failed_sends *failed_sends;
+	struct events *events;			/* NULL while counting */
 	VEC(struct retransmit_event *) waiting; /* the first of them for its owner */
 	struct retransmit_totals handled;
 };
@@ -43,19 +35,19 @@ static int handle(struct retransmits *retransmits, const struct retransmit_event
 	retransmits->handled.events++;
 	retransmits->handled.segments[event->kind] += event->segments;
 	retransmits->handled.failed += event->failed;
-	return retransmits->handler(retransmits->context, event);
+	return events__print(retransmits->events, event);
 }
 
 static int release_waiting(struct retransmits *retransmits, bool urgent)
 {
-	int err = socket_owners__sweep(retransmits->owners, urgent);
+	int err = socket_owners__sweep(&retransmits->owners, urgent);
 	struct retransmit_event **events = retransmits->waiting.items;
 	size_t done = 0;
 
 	for (; !err && done < retransmits->waiting.count; done++) {
 		struct retransmit_event *event = events[done];
 
-		if (!socket_owners__settle(retransmits->owners, &event->socket, event->time_ns,
+		if (!socket_owners__settle(&retransmits->owners, &event->socket, event->time_ns,
 					   &event->owner))
 			break;
 		err = handle(retransmits, event);
@@ -85,31 +77,25 @@ static int on_tick(void *context)
 	return release_waiting(context, false);
 }
 
-static int on_loaded(void *context)
+static int catch_up(void *self)
 {
-	struct retransmits *retransmits = context;
-
-	retransmits->owners = socket_owners__new(retransmits->object);
-	if (retransmits->handler) {
-		retransmits->ring =
-			ring__new(retransmits->session,
-				  object__map_fd(retransmits->object, "retransmit_ring"), on_event,
-				  retransmits);
-		if (!retransmits->ring)
-			return -errno;
-	}
-	return session__every(retransmits->session, TICK_NS, on_tick, retransmits);
-}
-
-static int on_stopped(void *context)
-{
-	struct retransmits *retransmits = context;
-	int err = retransmits->ring ? ring__drain(retransmits->ring) : 0;
+	struct retransmits *retransmits = self;
+	int err = retransmits->events ? events__drain(retransmits->events) : 0;
 
 	return err ?: release_waiting(retransmits, true);
 }
 
-static void enable_new_data_probes(const struct bpf_object *object, bool wanted)
+static void on_free(void *self)
+{
+	struct retransmits *retransmits = self;
+
+	VEC_FOR_EACH(&retransmits->waiting, event)
+		free(*event);
+	VEC_DONE(&retransmits->waiting);
+	free(retransmits);
+}
+
+static void enable_new_data_probes(const struct retransmits_bpf *bpf, bool wanted)
 {
 	bool possible =
 		wanted && features__has_kprobes() && features__has_function("tcp_send_loss_probe");
@@ -117,57 +103,47 @@ static void enable_new_data_probes(const struct bpf_object *object, bool wanted)
 	if (wanted && !possible)
 		log_warn("this kernel has no kprobe for loss probes that carry new data; "
 			 "only those that resend a segment are shown");
-	object__enable_program(object, "on_loss_probe", possible);
-	object__enable_program(object, "on_loss_probe_return", possible);
+	bpf_program__set_autoload(bpf->on_probe, possible);
+	bpf_program__set_autoload(bpf->on_probe_return, possible);
 }
 
-struct retransmits *retransmits__new(struct session *session, const struct bpf_object *object,
-				     const struct retransmit_options *options,
-				     retransmit_handler *handler, void *context)
+struct retransmits *retransmits__new(struct session *session, struct retransmits_bpf bpf,
+				     const struct retransmit_options *options)
 {
-	static const struct session_hooks hooks = { .loaded = on_loaded, .stopped = on_stopped };
-	struct retransmit_config *config =
-		OBJECT_GLOBAL(object, struct retransmit_config, "retransmit_config");
+	static const struct part part = { .stopped = catch_up, .free = on_free };
+	OWNED_MEM char *netns_path = flow_options__netns_path(&options->flows);
 
-	if (flow_options__resolve(&options->flows, &config->flows))
+	if (flow_options__resolve(&options->flows, &bpf.config->flows))
 		return NULL;
-	config->only_targets = targets__are_named(&session__options(session)->targets);
-	config->count = !handler;
-	config->stacks = options->stacks;
-	config->has_error_argument = features__tracepoint_arguments("tcp_retransmit_skb") > 2;
-	if (!handler) {
-		object__resize_map(object, "retransmit_ring", getpagesize());
-		object__resize_map(object, "retransmit_flows",
-				   options->max_flows ?: RETRANSMIT_DEFAULT_FLOWS);
-		object__resize_map(object, "owner_answers",
-				   MAX(options->max_flows, RETRANSMIT_DEFAULT_FLOWS));
-	}
-	enable_new_data_probes(object, options->new_data_probes);
+	bpf.config->only_targets = targets__are_named(&session__options(session)->targets);
+	bpf.config->count = !options->columns;
+	bpf.config->stacks = options->stacks;
+	enable_new_data_probes(&bpf, options->new_data_probes);
 
 	struct retransmits *retransmits = MEM_NEW(struct retransmits);
 
-	*retransmits = (struct retransmits){ .session = session,
-					     .object = object,
-					     .only_targets = config->only_targets,
-					     .handler = handler,
-					     .context = context };
-	failed_sends__join(&retransmits->failed_sends, session, object,
-			   !config->has_error_argument);
-	session__hook(session, &hooks, retransmits);
-	return retransmits;
-}
-
-void retransmits__free(struct retransmits *retransmits)
-{
-	if (!retransmits)
-		return;
-	VEC_FOR_EACH(&retransmits->waiting, event)
-		free(*event);
-	VEC_DONE(&retransmits->waiting);
-	failed_sends__detach(&retransmits->failed_sends);
-	ring__free(retransmits->ring);
-	socket_owners__free(retransmits->owners);
-	free(retransmits);
+	*retransmits = (struct retransmits){
+		.bpf = bpf,
+		.only_targets = bpf.config->only_targets,
+		.owners.bpf = bpf.owners,
+		.failed_sends = failed_sends__new(session, bpf.failed_sends, netns_path),
+	};
+	if (options->columns) {
+		retransmits->events =
+			events__new(session, bpf.events,
+				    &(struct events_plan){ .columns = options->columns,
+							   .banner = options->banner,
+							   .handler = on_event,
+							   .context = retransmits,
+							   .leaves_loss = true });
+	} else {
+		bpf_map__set_max_entries(bpf.events.ring, getpagesize());
+		bpf_map__set_max_entries(bpf.flows, options->max_flows ?: DEFAULT_FLOWS);
+		bpf_map__set_max_entries(bpf.owners.answers,
+					 MAX(options->max_flows, DEFAULT_FLOWS));
+	}
+	session__every(session, TICK_NS, on_tick, retransmits);
+	return session__own(session, &part, retransmits);
 }
 
 /* The kernel counts by socket, and a flow can have two: its listener's, and then its own. */
@@ -199,9 +175,19 @@ static void merge_flow(struct table *indexes, struct retransmit_summary *summary
 	}
 }
 
+static int compare_flows(const void *left, const void *right)
+{
+	const struct flow_retransmits *a = left, *b = right;
+
+	return COMPARE(flow__ip_version(&a->flow), flow__ip_version(&b->flow))
+		       ?: COMPARE(retransmit_totals__segments(&a->seen.totals),
+				  retransmit_totals__segments(&b->seen.totals))
+		       ?: memcmp(&a->flow, &b->flow, sizeof(a->flow));
+}
+
 static void read_flows(const struct retransmits *retransmits, struct retransmit_summary *summary)
 {
-	int fd = object__map_fd(retransmits->object, "retransmit_flows");
+	int fd = bpf_map__fd(retransmits->bpf.flows);
 	struct table indexes = TABLE_OF(struct owned_flow, size_t);
 	struct retransmit_flow_key key;
 	struct retransmit_flow_value value;
@@ -209,27 +195,29 @@ static void read_flows(const struct retransmits *retransmits, struct retransmit_
 	for (void *previous = NULL; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
 		if (bpf_map_lookup_elem(fd, &key, &value))
 			continue;
-		socket_owners__settle(retransmits->owners, &key.socket, 0, &value.owner);
+		socket_owners__settle(&retransmits->owners, &key.socket, 0, &value.owner);
 		if (is_wanted(retransmits, &value.owner))
 			merge_flow(&indexes, summary, &key.flow, &value);
 	}
 	table__done(&indexes);
+	VEC_SORT(&summary->flows, compare_flows);
 }
 
 int retransmits__read(struct retransmits *retransmits, struct retransmit_summary *ret_summary)
 {
-	static const char *const programs[] = { "on_retransmit", "on_synack", "on_failed_send" };
-	const struct bpf_object *object = retransmits->object;
-	int err = release_waiting(retransmits, true);
+	const struct retransmits_bpf *bpf = &retransmits->bpf;
+	int err = catch_up(retransmits);
 
 	*ret_summary = (struct retransmit_summary){
 		.recorded = retransmits->handled,
-		.lost = *OBJECT_GLOBAL(object, struct retransmit_totals, "retransmits_lost"),
-		.skipped = loss__read(loss__of(object), LOSS_EVENTS),
+		.lost = *bpf->lost,
+		.skipped = loss__read(bpf->loss, LOSS_EVENTS) +
+			   loss__skipped_runs(bpf->on_retransmit) +
+			   loss__skipped_runs(bpf->on_synack) +
+			   loss__skipped_runs(bpf->failed_sends.on_exit),
+		.unseen = failed_sends__missed(retransmits->failed_sends),
 	};
-	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-		ret_summary->skipped +=
-			loss__skipped_runs(bpf_object__find_program_by_name(object, programs[i]));
+	ret_summary->skipped += ret_summary->unseen;
 	if (!err)
 		read_flows(retransmits, ret_summary);
 	return err;

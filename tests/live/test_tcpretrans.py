@@ -261,18 +261,15 @@ def test_a_probe_with_new_data_resends_nothing(wire):
 
 @pytest.mark.smoke
 def test_a_send_that_fails_is_counted_and_labelled(wire):
-    with open("/proc/kallsyms") as symbols:
-        if " __tcp_retransmit_skb.part." in symbols.read():
-            pytest.skip("a known gap: this kernel's callers bypass the function that fexit is on")
     client, server = wire.connect()
-    tool = wire.trace("-jv")
-    if "failed sends cannot be seen" in tool.errors():
-        pytest.skip("this kernel has neither the tracepoint's error argument nor fexit")
+    tool = wire.trace("-j")
     deafen(server)
     client.send(b"x")
     wire.near.sh("tc", "qdisc", "add", "dev", "wire", "root", "pfifo", "limit", 0)
     wait_until(lambda: wire.near.counter("TcpExtTCPRetransFail"))
-    lines = json_lines(wire.finish(tool).stdout)
+    result = wire.finish(tool)
+    lines = json_lines(result.stdout)
+    assert result.stderr == ""
     assert sum(line["failed"] for line in lines) == wire.near.counter("TcpExtTCPRetransFail")
     assert segments(lines) == wire.resent()
 

@@ -41,8 +41,9 @@ enum retransmit_kind {
 
 struct retransmit_config {
 	struct flow_filter flows;
-	bool only_targets; /* leave out sockets whose owner is not a target */
-	bool count;	   /* add up by flow, and send no events */
+	__u32 checked_netns; /* whose failed segments are added up, wanted or not */
+	bool only_targets;   /* leave out sockets whose owner is not a target */
+	bool count;	     /* add up by flow, and send no events */
 	bool stacks;
 	bool has_error_argument;
 };
