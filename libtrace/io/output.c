@@ -207,8 +207,11 @@ bool output__is_stdout(const struct output *output)
 
 bool output__has_same_destination(const struct output *a, const struct output *b)
 {
-	if (output__is_stdout(a) || output__is_stdout(b))
-		return a->destination == b->destination;
+	if (output__is_stdout(b))
+		return output__is_stdout(a) || (a->place.exists && S_ISREG(a->place.file.st_mode) &&
+						is_standard_output(&a->place.file));
+	if (output__is_stdout(a))
+		return output__has_same_destination(b, a);
 
 	struct stat folder_a, folder_b;
 
