@@ -9,6 +9,8 @@
 #define PF_FROZEN 0x00010000 /* before Linux 6.1; later a mark of some kernel threads */
 #define PF_KTHREAD 0x00200000
 
+#define SIGNAL_GROUP_EXIT 0x00000004
+
 #define TASK_INTERRUPTIBLE 0x0001
 #define TASK_UNINTERRUPTIBLE 0x0002
 #define TASK_STOPPED 0x0004
@@ -89,6 +91,9 @@ struct signal_struct {
 	struct {
 		int counter;
 	} live;
+	int nr_threads;
+	int group_exit_code;
+	unsigned int flags;
 } RELOCATED;
 
 struct rq {
@@ -157,6 +162,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	int exit_state;
+	int exit_code;
 	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;
 	unsigned int in_memstall : 1;
@@ -170,6 +176,7 @@ struct task_struct {
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct task_struct *group_leader;
+	struct task_struct *real_parent;
 	struct pid *thread_pid;
 	struct hlist_node pid_links[1];
 	struct signal_struct *signal;

@@ -1,6 +1,7 @@
 #include "libtrace/io/timestamp.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -35,6 +36,17 @@ const char *timestamp__local(uint64_t wall_ns, char text[static TIMESTAMP_SIZE])
 const char *timestamp__time_of_day(uint64_t wall_ns, char text[static TIMESTAMP_SIZE])
 {
 	return format_local(wall_ns, "%T", text);
+}
+
+const char *timestamp__choose_zone(bool is_utc)
+{
+	time_t now = time(NULL);
+	struct tm fields;
+
+	if (is_utc)
+		setenv("TZ", "UTC0", 1);
+	tzset();
+	return localtime_r(&now, &fields) ? fields.tm_zone : "";
 }
 
 void timestamp__begin_report(uint64_t wall_ns, bool with_time, FILE *out)

@@ -14,6 +14,9 @@ const char *timestamp__local(uint64_t wall_ns, char text[static TIMESTAMP_SIZE])
 /* Local time: 12:00:00. */
 const char *timestamp__time_of_day(uint64_t wall_ns, char text[static TIMESTAMP_SIZE]);
 
+/* Makes local time UTC, if asked, for this process. Returns the zone's name now, such as "CET". */
+const char *timestamp__choose_zone(bool is_utc);
+
 /* How BCC starts an interval's text: an empty line and, if asked for, the time of day. */
 void timestamp__begin_report(uint64_t wall_ns, bool with_time, FILE *out);
 

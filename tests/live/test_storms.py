@@ -16,7 +16,7 @@ FORK = "t:sched:sched_process_fork"
 WAIT_TOOLS = ["offcputime", "wakeuptime", "offwaketime"]
 ARGUMENTS = {
     **dict.fromkeys(WAIT_TOOLS, ["-f"]),
-    **dict.fromkeys(["runqlat", "biolatency", "tcpretrans", "tstates"], ["-j"]),
+    **dict.fromkeys(["runqlat", "biolatency", "tcpretrans", "tstates", "exitsnoop"], ["-j"]),
     "usecheck": ["-j", "1h"],
     "funccount": ["-j", FORK],
     "probesnoop": ["-j", FORK, "child_pid"],
