@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct snapshot_merger merger;
 	struct pool pool = {};
 
-	snapshot_merger__init(&merger, &rule);
+	snapshot_merger__init(&merger, &rule, &pool);
 
 	size_t used = read_text(data, size, &pool, &merger);
 
