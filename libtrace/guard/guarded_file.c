@@ -56,20 +56,11 @@ struct opened {
 	bool is_on_overlay;
 };
 
-static bool is_among(uint32_t magic, const uint32_t *magics, size_t count)
-{
-	while (count && magics[count - 1] != magic)
-		count--;
-	return count;
-}
-
 /* These call their files regular, but opening or reading one can block or have effects. */
 static bool is_kernel_interface(uint32_t magic)
 {
-	static const uint32_t magics[] = { PROC_SUPER_MAGIC, SYSFS_MAGIC, DEBUGFS_MAGIC,
-					   TRACEFS_MAGIC };
-
-	return is_among(magic, magics, ARRAY_SIZE(magics));
+	return magic == PROC_SUPER_MAGIC || magic == SYSFS_MAGIC || magic == DEBUGFS_MAGIC ||
+	       magic == TRACEFS_MAGIC;
 }
 
 /*
@@ -84,9 +75,12 @@ static bool is_local(int fd, uint32_t magic)
 		HUGETLBFS_MAGIC,  EROFS_SUPER_MAGIC_V1, SQUASHFS_MAGIC,	   V9FS_MAGIC,
 	};
 
-	if (magic == OVERLAYFS_SUPER_MAGIC)
-		return ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){ .fm_length = 1 }) == 0;
-	return is_among(magic, magics, ARRAY_SIZE(magics));
+	for (size_t i = 0; i < ARRAY_SIZE(magics); i++) {
+		if (magic == magics[i])
+			return true;
+	}
+	return magic == OVERLAYFS_SUPER_MAGIC &&
+	       ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){ .fm_length = 1 }) == 0;
 }
 
 static int open_job(struct child_call *call)
@@ -210,12 +204,8 @@ struct guarded_file *guarded_file__open(int path_fd)
 {
 	bool has_proxy = file_proxy__tgid();
 	struct opened opened = {};
-	struct child_call call = { .job = open_job,
-				   .fds = { path_fd, -1 },
-				   .in = &has_proxy,
-				   .in_size = sizeof(has_proxy),
-				   .out = &opened,
-				   .out_size = sizeof(opened) };
+	struct child_call call = { open_job,	      { path_fd, -1 }, -1, &has_proxy, &opened,
+				   sizeof(has_proxy), sizeof(opened) };
 	int err = file_proxy__call(&call);
 
 	if (err == -ETIMEDOUT)

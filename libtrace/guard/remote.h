@@ -9,8 +9,7 @@
 
 #define REMOTE_WINDOW_BYTES 8192
 
-/* All zeroes but the tid is a reader with nothing cached. Any live thread stands for its process.
- */
+/* All zeroes but the tid is a fresh reader. Any live thread stands for its process. */
 struct remote {
 	uint32_t tid;
 	int err; /* -ETIMEDOUT or -EPERM: no more is tried */

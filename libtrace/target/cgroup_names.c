@@ -15,12 +15,6 @@ static void forget(struct table *paths)
 	table__done(paths);
 }
 
-void cgroup_names__done(struct cgroup_names *names)
-{
-	forget(&names->latest);
-	forget(&names->earlier);
-}
-
 void cgroup_names__scan(struct cgroup_names *names)
 {
 	char *roots[] = { (char *)cgroup__root(), NULL };

@@ -17,4 +17,3 @@ void cgroup_names__scan(struct cgroup_names *names);
  * new scan, unless the last was made after `since_ns`, counted from the Unix epoch.
  */
 const char *cgroup_names__find(struct cgroup_names *names, uint64_t id, uint64_t since_ns);
-void cgroup_names__done(struct cgroup_names *names);

@@ -5,10 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libtrace/base/mem.h"
-#include "libtrace/base/owned.h"
 #include "libtrace/guard/child.h"
 #include "libtrace/guard/guard.h"
+#include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
 
 /* Above PID_MAX_LIMIT, so each is a process of its own. */
@@ -51,15 +50,6 @@ static void hang_at(uint32_t tid, int shift_s)
 	assert_int_equal(guard__call(tid, hang, &tid, sizeof(tid)), -ETIMEDOUT);
 }
 
-static bool others_are_awake(void)
-{
-	OWNED_MEM char *command = mem__printf(
-		"[ $(grep -L 'State:.S' /proc/%d/task/*/status | grep -vc /task/%d/) = 0 ]",
-		getpid(), getpid());
-
-	return system(command) != 0;
-}
-
 static void release(int count)
 {
 	for (int i = 0; i < count; i++) {
@@ -67,8 +57,9 @@ static void release(int count)
 		sem_wait(&returned);
 	}
 	/* Each has yet to say that it is back, after which it sleeps. */
-	while (others_are_awake())
-		usleep(1000);
+	scratch__shell(
+		"while grep -L State:.S /proc/%d/task/*/status | grep -qv /task/%d/; do sleep 0.01; done",
+		getpid(), getpid());
 }
 
 static void a_process_is_read_again_after_any_number_of_hangs(void **state)
