@@ -1,6 +1,8 @@
 # The library, the BPF objects and the tools.
 CLANG ?= clang
-BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+# Ubuntu's bpftool on the PATH is a wrapper, which works only with the running kernel's package.
+BPFTOOL ?= $(or $(lastword $(wildcard /usr/lib/linux-tools/*/bpftool)), \
+	$(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
 ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 

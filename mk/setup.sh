@@ -9,8 +9,10 @@ if ! command -v apt-get >/dev/null; then
 	exit 1
 fi
 
+# Debian 13 and Ubuntu 24.04 add t64 to some libraries' names. Ubuntu's bpftool is in linux-tools.
 is_installed() {
-	dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+	[ "$1" != bpftool ] || set -- "$1" linux-tools-generic
+	dpkg-query -W -f '${db:Status-Status}\n' "$@" "$1t64" 2>/dev/null | grep -qx installed
 }
 
 missing=
@@ -31,7 +33,6 @@ echo "setup: installing$missing"
 export DEBIAN_FRONTEND=noninteractive
 apt="apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0"
 $apt update || echo "setup: some package lists are stale; going on with them" >&2
-# Ubuntu has bpftool only as part of linux-tools.
 if ! apt-cache show bpftool 2>/dev/null | grep -q '^Package:'; then
 	missing=$(echo "$missing" | sed 's/ bpftool/ linux-tools-generic/')
 fi
