@@ -10,15 +10,10 @@ static int compare_measures(const struct snapshot *a, const struct snapshot *b)
 	return strcmp(a->tool, b->tool) ?: strcmp(a->variant ?: "", b->variant ?: "");
 }
 
-bool snapshot__same_measure(const struct snapshot *a, const struct snapshot *b)
-{
-	return compare_measures(a, b) == 0;
-}
-
 bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b)
 {
 	return a->start_ns == b->start_ns && a->end_ns == b->end_ns &&
-	       strcmp(a->host, b->host) == 0 && snapshot__same_measure(a, b) &&
+	       strcmp(a->host, b->host) == 0 && compare_measures(a, b) == 0 &&
 	       labels__compare(&a->watched, &b->watched) == 0;
 }
 

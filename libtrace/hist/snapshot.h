@@ -35,9 +35,7 @@ static inline uint64_t snapshot__observed_ns(const struct snapshot *snapshot)
 	return snapshot->observed_ns ?: snapshot->end_ns - snapshot->start_ns;
 }
 
-/* Whether the two measure the same thing, and so may be merged. */
-bool snapshot__same_measure(const struct snapshot *a, const struct snapshot *b);
-/* Whether they are also of one host, one span and one thing watched. */
+/* Whether they are of one measure, one host, one span and one thing watched. */
 bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b);
 /* Adds the events and the loss, and widens the span. 0 or -EOVERFLOW. */
 int snapshot__merge(struct snapshot *into, const struct snapshot *from);

@@ -50,7 +50,7 @@ int textfile__check(const struct output *output)
 {
 	const char *path = output__replaced_path(output);
 
-	if (!path || output__format(output) != FORMAT_PROMETHEUS)
+	if (!path)
 		return 0;
 
 	OWNED_PROM struct prom totals = {};
