@@ -2,6 +2,7 @@
 import os
 import re
 import resource
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -131,6 +132,22 @@ def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
 
 
 @pytest.mark.host_only
+@pytest.mark.parametrize("names", [["a.svg"], ["a.svg", "b.svg", "c.txt"]], ids=["one", "several"])
+def test_reports_in_a_tmpfs_stay_within_the_budget(names, tmp_path):
+    service, host = ready("sprawl"), MockHost(tmp_path, 64)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        reports = [Path(folder, name) for name in names]
+        # With no long wait among them, every stack is wide enough to be drawn.
+        tracer = start("offcputime", "--exact", "-U", "-M", 1000, "-p", service.pid,
+                       *(f"--output={report}" for report in reports), prefix=host.prefix)
+        host.leave(24)
+        ask(service, "wander 2000")
+        assert re.fullmatch(NO_ROOM.format("the host"), tracer.stop().stderr)
+        # Half of what is left beyond the margin.
+        assert MIB < sum(report.stat().st_size for report in reports) < 10 * MIB
+
+
+@pytest.mark.host_only
 def test_when_others_take_the_room_the_trace_ends_with_its_report(tmp_path):
     service, host = ready("sprawl"), MockHost(tmp_path, 64)
     tracer = start("offcputime", "-f", "--exact", "-p", service.pid, 20, prefix=host.prefix)
@@ -209,9 +226,7 @@ def test_a_service_survives_a_tool_in_its_container(endings, tmp_path):
     sh("mount", "-t", "tmpfs", "memory", tmp_path)
     defer(sh, "umount", "-l", tmp_path)
     reports = [tmp_path / f"out.{ending}" for ending in endings.split("+")]
-    # Without the long waits at the edges, every stack is wide enough to be drawn.
-    narrowing = ("-M", 1000000) if "svg" in endings else ()
-    tracer = start("offcputime", "--exact", "-U", "-p", service.pid, *narrowing,
+    tracer = start("offcputime", "--exact", "-U", "-p", service.pid,
                    *(f"--output={report}" for report in reports), prefix=container.prefix)
     # A high score would make a shortage elsewhere kill the whole group.
     assert score(tracer.pid) == score(os.getpid())
