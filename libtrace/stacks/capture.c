@@ -16,7 +16,6 @@
 #include "libtrace/sys/descriptors.h"
 #include "libtrace/guard/file_proxy.h"
 #include "libtrace/sys/memory_budget.h"
-#include "libtrace/guard/rootfs.h"
 
 #define TIDYING_NS (250 * NSEC_PER_MSEC)
 /* An event that names an old stack has this many turns of the loop, a second, to be read. */
@@ -206,8 +205,6 @@ static int empty_count_map(struct stack_capture *capture)
 
 static void warn_of_unread_files(const struct stack_capture *capture)
 {
-	for (char *line; (line = rootfs__next_problem()); free(line))
-		log_warn("%s", line);
 	/* A failure to start has had its one line. */
 	if (capture->has_started && descriptors__take_shortage())
 		log_warn("names and callers may be missing, because the tool ran out of file "
@@ -441,13 +438,6 @@ void stack_capture__need_kernel_symbols(struct stack_capture *capture)
 		capture->kernel_symbols = kernel_symbols__new(KALLSYMS_PATH);
 }
 
-/* It is a part of the tool, and is traced no more than the rest. */
-static void start_file_proxy(struct filter_config *filter)
-{
-	file_proxy__start();
-	filter->file_proxy_tgid = file_proxy__tgid() ?: filter->own_tgid;
-}
-
 static uint32_t max_kernel_frames(void)
 {
 	OWNED_COUNTERS struct counters setting = {};
@@ -488,8 +478,6 @@ static void free_capture(void *context)
 	code_maps__free(capture->code_maps);
 	kernel_symbols__free(capture->kernel_symbols);
 	warn_of_unread_files(capture);
-	/* First, so that closing a file cannot make us wait. */
-	file_proxy__stop();
 	perf_maps__free(capture->perf_maps);
 	modules__free(capture->modules);
 	free(capture);
@@ -521,7 +509,7 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 	capture->options = options;
 	*bpf.config = capture->config = stack_options__config(options);
 	if (capture->config.user)
-		start_file_proxy(bpf.filter);
+		file_proxy__start();
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
 	capture->code_maps = code_maps__new(bpf.code, capture->modules, scope);

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "bpf/abi/target/filter.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/session/session.h"
 #include "libtrace/stacks/naming.h"
@@ -20,15 +19,14 @@ struct stacks_bpf {
 	struct loss_bpf loss;
 	struct bpf_map *ring, *counts;
 	struct stack_config *config;
-	struct filter_config *filter;
 	volatile struct stack_control *control;
 	volatile struct stack_holes *holes;
 };
 #define STACKS_BPF(skel)                                                                           \
 	((struct stacks_bpf){ CODE_MAPS_BPF(skel), PERF_MAPS_BPF(skel), LOSS_BPF(skel),            \
 			      (skel)->maps.stack_ring, (skel)->maps.stack_counts,                  \
-			      &(skel)->rodata->stack_config, &(skel)->rodata->filter_config,       \
-			      &(skel)->bss->stack_control, &(skel)->bss->stack_holes })
+			      &(skel)->rodata->stack_config, &(skel)->bss->stack_control,          \
+			      &(skel)->bss->stack_holes })
 
 /* For the part that knows what the keys mean. Any may be NULL. */
 struct stack_hooks {

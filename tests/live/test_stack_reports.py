@@ -1,10 +1,12 @@
 """The stack tools with several outputs, with intervals, and over a long run."""
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
-from harness import json_lines, parse_folded, run, start, wait_until, weight, workload_path
+from harness import (defer, json_lines, parse_folded, run, start, wait_until, weight,
+                     workload_path)
 from harness.pictures import pprof_top, svg_boxes
 from harness.procfs import wait_until_asleep
 from harness.stacks import ready, window_ns
@@ -120,3 +122,14 @@ def test_events_have_whole_stacks_after_an_eviction():
     ask(service, "wander 1")
     last = tracer.stop().stdout.rpartition("sprawl ")[2]
     assert len(re.findall(r"left|right", last)) >= 200 and "main" in last
+
+
+@pytest.mark.host_only
+def test_jit_frames_keep_their_names_through_evictions():
+    jit = ready("tiny_jit")
+    defer(Path(f"/tmp/perf-{jit.pid}.map").unlink, True)
+    tracer = start("profile", "-fvU", "-F", 4999, "-i", 0.01, *EVICTING, "-p", jit.pid)
+    wait_until(lambda: sum(stacks_kept(tracer.errors())) >= 20)
+    leaves = {stack.frames[-1] for stack in parse_folded(tracer.stop().stdout)
+              if len(stack.frames) > 1 and stack.frames[-2] == "call_for_ever"}
+    assert leaves == {"tiny"}
