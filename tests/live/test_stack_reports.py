@@ -43,9 +43,8 @@ def stacks_kept(stderr):
 def test_every_output_has_the_same_total(tmp_path):
     folded, lines, profile, picture = (tmp_path / f"a.{ending}"
                                        for ending in ("folded", "jsonl", "pb.gz", "svg"))
-    text = run("profile", "-F", 999, "-o-", *(f"-o{path}" for path in (folded, lines, profile,
-                                                                      picture)),
-               "--", workload_path("chain"), "plain", 100).stdout
+    outputs = [f"-o{path}" for path in ("-", folded, lines, profile, picture)]
+    text = run("profile", "-F", 999, *outputs, "--", workload_path("chain"), "plain", 100).stdout
     total = weight(parse_folded(folded.read_text()))
     assert total > 0
     assert sum(map(int, re.findall(r"^ {8}(\d+)$", text, re.M))) == total
