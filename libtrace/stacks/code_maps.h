@@ -17,16 +17,6 @@ struct code_maps_bpf {
 				 (skel)->maps.unwind_rows, (skel)->maps.unwind_rules,              \
 				 (skel)->maps.runtime_files, (skel)->maps.runtime_processes,       \
 				 (skel)->maps.walk_ends, &(skel)->bss->runtime_files_exist })
-/* TO GO */
-#define code_maps__of(object)                                                                      \
-	((struct code_maps_bpf){ bpf_object__find_map_by_name(object, "unwind_files"),             \
-				 bpf_object__find_map_by_name(object, "unwind_chunks"),            \
-				 bpf_object__find_map_by_name(object, "unwind_rows"),              \
-				 bpf_object__find_map_by_name(object, "unwind_rules"),             \
-				 bpf_object__find_map_by_name(object, "runtime_files"),            \
-				 bpf_object__find_map_by_name(object, "runtime_processes"),        \
-				 bpf_object__find_map_by_name(object, "walk_ends"),                \
-				 OBJECT_GLOBAL(object, __u32, "runtime_files_exist") })
 
 struct code_maps;
 
