@@ -15,6 +15,3 @@ enum format {
 extern const char *const format_names[];
 
 enum format format__of_ending(const char *path);
-
-/* TO GO */
-#define FORMAT_BIT(format) (1U << (format))

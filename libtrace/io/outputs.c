@@ -10,17 +10,24 @@
 const char *outputs__set_format(const struct cli_option *row, const char *value)
 {
 	struct output_options *options = row->dest;
-	int index = 0;
-	const char *expected =
-		cli__set_word(&(struct cli_option){ .words = row->words, .dest = &index }, value);
+	const char *offered[FORMAT_HTML + 1] = {};
+	int unused;
 
-	options->format = FORMAT_TEXT + index;
-	return expected;
+	/* One that another tool has is refused later, as its ending would be. */
+	for (size_t i = 0; format_names[i]; i++) {
+		if (strcmp(value, format_names[i]) == 0) {
+			options->format = FORMAT_TEXT + i;
+			return NULL;
+		}
+	}
+	for (size_t i = 0; i < FORMAT_HTML && options->writers[i].format; i++)
+		offered[i] = format_names[options->writers[i].format - FORMAT_TEXT];
+	return cli__set_word(&(struct cli_option){ .words = offered, .dest = &unused }, value);
 }
 
 static const struct writer *find_writer(const struct writer *writers, enum format format)
 {
-	for (; writers && writers->format; writers++) {
+	for (; writers->format; writers++) {
 		if (!format || writers->format == format)
 			return writers;
 	}
@@ -39,16 +46,6 @@ static int choose_writer(const struct output_options *options, const char *path,
 		if (text__ends_with(path, foreign[i]))
 			return cli__usage_error("%s files are not written; see --format in --help",
 						foreign[i]);
-	}
-	if (!options->writers) { /* TO GO */
-		enum format fallback = options->default_format ?: FORMAT_TEXT;
-		static struct writer bare[FORMAT_HTML + 1];
-
-		format = format ?: fallback;
-		bare[format].format = format;
-		*ret_writer = &bare[format];
-		if (format == fallback || options->formats & FORMAT_BIT(format))
-			return 0;
 	}
 	*ret_writer = find_writer(options->writers, format);
 	if (*ret_writer)

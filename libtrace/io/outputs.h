@@ -7,10 +7,8 @@
 struct output_options {
 	/* The table for the tool's kind of data. It ends with {}, and its first is the default. */
 	const struct writer *writers;
-	struct word_list paths;	    /* "-", or none at all, for stdout */
-	enum format format;	    /* with several paths, for those whose endings name none */
-	unsigned int formats;	    /* TO GO: only until every tool has `writers` */
-	enum format default_format; /* TO GO */
+	struct word_list paths; /* "-", or none at all, for stdout */
+	enum format format;	/* with several paths, for those whose endings name none */
 };
 
 cli_setter outputs__set_format;

@@ -48,3 +48,7 @@ def test_a_reader_that_leaves_is_no_failure(tmp_path):
         result = run("flamegraph", "-o", "-", "-o", tmp_path / "a.svg", INPUT, stdout=pipe)
     assert result.stderr == ""
     assert (tmp_path / "a.svg").read_text() == alone("svg")
+
+
+def test_a_mistyped_format_lists_only_the_tools_own():
+    assert fails("exitsnoop", "--format", "jsno", status=2).endswith("one of text, json")
