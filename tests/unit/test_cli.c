@@ -39,7 +39,7 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = { "Tests.", "one\ntwo\n", options };
+static const struct cli cli = { "Tests.", "one\ntwo\n", options, NULL };
 
 static char printed[4096];
 
