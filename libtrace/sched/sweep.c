@@ -11,7 +11,27 @@ struct sweep {
 	struct stack_capture *capture;
 	struct proc_stacks proc_stacks;
 	struct sweep_gaps *gaps;
+	/* The kernel links its locks just after the functions that its walk leaves out. */
+	struct kernel_function last;
 };
+
+/* To look up a word that points at data or at a BPF program would have kallsyms read again. */
+static size_t drop_stray_calls(struct sweep *sweep, struct swept_call *calls, size_t count,
+			       uint64_t first_frame)
+{
+	size_t kept = 0;
+
+	if (count && !sweep->last.start &&
+	    !kernel_symbols__find(sweep->capture->kernel_symbols, "_raw_spin_lock", &sweep->last,
+				  1))
+		sweep->last.start = UINT64_MAX;
+	for (size_t i = 0; i < count; i++) {
+		if (calls[i].return_address <= sweep->last.start ||
+		    calls[i].return_address == first_frame)
+			calls[kept++] = calls[i];
+	}
+	return kept;
+}
 
 static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper)
 {
@@ -41,8 +61,9 @@ static int read_sleeper(struct sweep *sweep, FILE *file, struct sleeper *sleeper
 		return 1;
 
 	buffer.stack = (struct raw_stack){ .flags = STACK_IS_KERNEL };
-	scheduler_frames__add(capture->kernel_symbols, calls, thread->call_count, frames[0],
-			      &buffer.stack);
+	scheduler_frames__add(capture->kernel_symbols, calls,
+			      drop_stray_calls(sweep, calls, thread->call_count, frames[0]),
+			      frames[0], &buffer.stack);
 	for (int i = 0; i < count; i++)
 		raw_stack__push(&buffer.stack, frames[i]);
 	sleeper->kernel = stack_capture__keep(capture, &buffer.stack, &(struct runtime_thread){});
@@ -58,7 +79,7 @@ static int read_sleepers(struct stack_capture *capture, struct iterator_bpf prog
 	if (!file)
 		return -errno;
 
-	struct sweep sweep = { capture, PROC_STACKS(capture->kernel_symbols), gaps };
+	struct sweep sweep = { capture, PROC_STACKS(capture->kernel_symbols), .gaps = gaps };
 	struct sleeper sleeper = {};
 	int result;
 
