@@ -124,6 +124,10 @@ static enum verdict probe(const struct flow *flow, uint64_t address)
 			return entry_if(frame_shape__is_empty(&shape));
 		address = insn.flow == INSN_JUMP ? insn.target : address + insn.size;
 	}
+	/* A whole prologue, with no call in reach: before a switch, say. */
+	if (shape.slots[INSN_FP] && shape.slots[INSN_BX] && frame_shape__may_call(&shape) &&
+	    !flow->keeps_frame_pointers)
+		return VERDICT_ENTRY;
 	return VERDICT_UNKNOWN;
 }
 

@@ -37,24 +37,6 @@ static void paint_padding(struct file_window *code, struct canvas *canvas)
 	}
 }
 
-/* Some linkers put read-only data in the executable segment too. */
-static struct code_range range_of_code(const struct file_window *code)
-{
-	struct code_range segment = { code->extent.address,
-				      code->extent.address + code->extent.size };
-	struct code_range hull = { UINT64_MAX, 0 };
-	const struct elf_section *section;
-
-	for (size_t i = 0; (section = elf_file__section(code->file, i)); i++) {
-		if (section->flags & SHF_EXECINSTR &&
-		    code_range__contains(segment, section->address)) {
-			hull.start = MIN(hull.start, section->address);
-			hull.end = MAX(hull.end, section->address + section->size);
-		}
-	}
-	return hull.end ? code_range__intersect(hull, segment) : segment;
-}
-
 static void paint_code(struct file_window *code, struct code_range gap, struct code_range limits,
 		       struct canvas *canvas)
 {
@@ -70,16 +52,39 @@ static void paint_code(struct file_window *code, struct code_range gap, struct c
 	code_flow__paint(file_window__read(code, gap.start, gap.end - gap.start), canvas);
 }
 
+/*
+ * Each section alone: some linkers put read-only data in the executable segment too, and the zeros
+ * between two sections would decode into the second.
+ */
+static void paint_sections(struct file_window *code, struct code_range gap, struct canvas *canvas)
+{
+	struct code_range segment = { code->extent.address,
+				      code->extent.address + code->extent.size };
+	const struct elf_section *section;
+	bool has_sections = false;
+
+	for (size_t i = 0; (section = elf_file__section(code->file, i)); i++) {
+		struct code_range range = { section->address, section->address + section->size };
+
+		if (section->flags & SHF_EXECINSTR && code_range__contains(segment, range.start)) {
+			paint_code(code, gap, code_range__intersect(range, segment), canvas);
+			has_sections = true;
+		}
+	}
+	if (!has_sections)
+		paint_code(code, gap, segment, canvas);
+}
+
 void gaps__paint(struct file_window *code, struct canvas *canvas)
 {
-	struct code_range limits = range_of_code(code), gap = { 0 }, next;
+	struct code_range gap = { 0 }, next;
 
 	paint_padding(code, canvas);
 	while (canvas__next_gap(canvas, gap.end, &gap)) {
 		while (canvas__next_gap(canvas, gap.end, &next) &&
 		       next.start - gap.end < MAX_ISLAND)
 			gap.end = next.end;
-		paint_code(code, gap, limits, canvas);
+		paint_sections(code, gap, canvas);
 	}
 	paint_padding(code, canvas);
 }
