@@ -117,8 +117,8 @@ static int on_started(void *self)
 	struct events *events = self;
 
 	outputs__announce(events->outputs, events->plan.banner);
-	return write_line(events, (struct line){})
-		       ?: session__every(events->session, FLUSH_PERIOD_NS, flush, events->outputs);
+	session__every(events->session, FLUSH_PERIOD_NS, flush, events->outputs);
+	return write_line(events, (struct line){});
 }
 
 static int on_report(void *self)

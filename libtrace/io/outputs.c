@@ -162,7 +162,7 @@ int outputs__commit(struct outputs *outputs)
 	return first_fault(outputs) ?: failure_of_all(outputs);
 }
 
-void outputs__print_line(struct outputs *outputs, const char *line)
+static void print_line(struct outputs *outputs, const char *line)
 {
 	VEC_FOR_EACH(&outputs->all, output) {
 		if (output__format(*output) == FORMAT_TEXT)
@@ -179,7 +179,7 @@ void outputs__announce(struct outputs *outputs, const char *banner)
 	const struct output *shown = outputs__find_stdout(outputs);
 
 	text__make_printable(line);
-	outputs__print_line(outputs, line);
+	print_line(outputs, line);
 	if (!shown || output__format(shown) != FORMAT_TEXT)
 		log_note("%s", line);
 }

@@ -51,5 +51,3 @@ int outputs__commit(struct outputs *outputs);
 
 /* Adds a banner, or nothing for NULL, to those in text. A terminal shows it in any case. */
 void outputs__announce(struct outputs *outputs, const char *banner);
-/* Adds a line to those in text. */
-void outputs__print_line(struct outputs *outputs, const char *line);

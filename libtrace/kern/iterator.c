@@ -1,4 +1,3 @@
-#define ITERATOR_TYPED_ONLY /* TO GO */
 #include "libtrace/kern/iterator.h"
 
 #include <bpf/bpf.h>

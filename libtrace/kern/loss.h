@@ -11,9 +11,6 @@ struct loss_bpf {
 	const struct bpf_map *counters;
 };
 #define LOSS_BPF(skel) ((struct loss_bpf){ (skel)->obj, (skel)->maps.loss_counters })
-/* TO GO */
-#define loss__of(object)                                                                           \
-	((struct loss_bpf){ object, bpf_object__find_map_by_name(object, "loss_counters") })
 
 uint64_t loss__read(struct loss_bpf bpf, enum loss_kind kind);
 

@@ -80,9 +80,9 @@ static int on_attached(void *context)
 	struct thread_states *states = context;
 	int err = read_threads(states);
 
-	return err || !has_v1_freezer()
-		       ? err
-		       : session__every(states->session, FREEZER_CHECK_NS, find_frozen, states);
+	if (has_v1_freezer())
+		session__every(states->session, FREEZER_CHECK_NS, find_frozen, states);
+	return err;
 }
 
 static int on_started(void *context)

@@ -63,8 +63,9 @@ static int on_loaded(void *self)
 	ring->buffer = ring_buffer__new(fd, on_record, ring, NULL);
 	if (!ring->buffer)
 		return log_errno(-errno, "cannot map the ring buffer");
-	return session__watch(ring->session, fd, on_ready, ring)
-		       ?: session__every(ring->session, POLL_PERIOD_NS, on_ready, ring);
+	session__watch(ring->session, fd, on_ready, ring);
+	session__every(ring->session, POLL_PERIOD_NS, on_ready, ring);
+	return 0;
 }
 
 static void on_free(void *self)
@@ -85,34 +86,4 @@ struct ring *ring__open(struct session *session, struct bpf_map *map, ring_handl
 		.session = session, .map = map, .handler = handler, .context = context
 	};
 	return session__own(session, &part, ring);
-}
-
-/* TO GO, with all below. */
-struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context)
-{
-	OWNED(ring) *ring = MEM_NEW(struct ring);
-	struct bpf_map_info info = {};
-	__u32 info_size = sizeof(info);
-
-	if (bpf_obj_get_info_by_fd(map_fd, &info, &info_size) ||
-	    !(ring->buffer = ring_buffer__new(map_fd, on_record, ring, NULL))) {
-		log_errno(-errno, "cannot map the ring buffer");
-		return NULL;
-	}
-	ring->session = session;
-	ring->handler = handler;
-	ring->context = context;
-	ring->capacity = info.max_entries;
-	if (session__watch(session, map_fd, on_ready, ring) ||
-	    session__every(session, POLL_PERIOD_NS, on_ready, ring))
-		return NULL;
-	return TAKE_PTR(ring);
-}
-
-void ring__free(struct ring *ring)
-{
-	if (!ring)
-		return;
-	ring_buffer__free(ring->buffer);
-	free(ring);
 }

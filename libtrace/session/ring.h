@@ -16,10 +16,5 @@ typedef int ring_handler(void *context, const void *record, size_t size);
 struct ring *ring__open(struct session *session, struct bpf_map *map, ring_handler *handler,
 			void *context);
 
-/* TO GO: these three. */
-struct ring *ring__new(struct session *session, int map_fd, ring_handler *handler, void *context);
-void ring__free(struct ring *ring);
-DEFINE_OWNED(ring, ring__free)
-
 /* Handles what is in the ring now, and returns even if the programs keep it full. */
 int ring__drain(struct ring *ring);

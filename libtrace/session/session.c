@@ -7,7 +7,6 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/base/text.h"
 #include "libtrace/guard/file_proxy.h"
 #include "libtrace/guard/rootfs.h"
 #include "libtrace/kern/btf_file.h"
@@ -257,17 +256,15 @@ int session__keep_link(struct session *session, struct bpf_link *link)
 	return 0;
 }
 
-int session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context)
+void session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context)
 {
 	loop__watch(&session->loop, fd, POLLIN, on_ready, context);
-	return 0;
 }
 
-int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
-		   void *context)
+void session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
+		    void *context)
 {
 	loop__every(&session->loop, period_ns, on_tick, context);
-	return 0;
 }
 
 static int load_and_attach(struct session *session)
@@ -323,14 +320,7 @@ static int announce(struct session *session, const char *banner)
 {
 	int ready_fd = (int)session->options->ready_fd;
 
-	if (banner) {
-		OWNED_MEM char *line = mem__strdup(banner);
-
-		text__make_printable(line);
-		outputs__print_line(session->outputs, line);
-		if (has_data_on_stdout(session) || !outputs__find_stdout(session->outputs))
-			log_note("%s", line);
-	}
+	outputs__announce(session->outputs, banner);
 
 	int err = outputs__flush(session->outputs);
 
@@ -474,11 +464,6 @@ struct session_window session__window(const struct session *session)
 					session->window_end_ns + session->wall_offset_ns };
 }
 
-struct output *session__output(const struct session *session)
-{
-	return session->outputs->all.items[0];
-}
-
 struct outputs *session__outputs(const struct session *session)
 {
 	return session->outputs;
@@ -498,12 +483,6 @@ void session__hold_command(struct session *session, bool (*is_loaded)(void *cont
 uint32_t session__command_tgid(const struct session *session)
 {
 	return session->command.tgid;
-}
-
-const struct bpf_object *session__object(const struct session *session, size_t index)
-{
-	return index < session->objects.count ? *session->objects.items[index].load.skeleton->obj
-					      : NULL;
 }
 
 int session__finish(struct session *session, int err)

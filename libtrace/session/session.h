@@ -96,8 +96,6 @@ struct part {
 };
 /* The session owns `self` from here on. Returns it. */
 void *session__own(struct session *session, const struct part *part, void *self);
-#define session_hooks part	   /* TO GO */
-#define session__hook session__own /* TO GO */
 /*
  * Takes a link that was attached by hand, and destroys it with the skeletons' own: after the
  * `stopped` step. Returns -errno for NULL, and does not report it.
@@ -105,10 +103,10 @@ void *session__own(struct session *session, const struct part *part, void *self)
 int session__keep_link(struct session *session, struct bpf_link *link);
 
 /* Calls back from session__wait() whenever fd is readable. A negative result ends the run. */
-int session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context);
+void session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context);
 /* Calls back from session__wait() at a fixed period. */
-int session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
-		   void *context);
+void session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
+		    void *context);
 
 /*
  * Starts, has the parts report whenever that is due, and finishes. Returns what a tool's run()
@@ -141,14 +139,12 @@ struct session_window {
 struct session_window session__window(const struct session *session);
 
 struct outputs *session__outputs(const struct session *session);
-struct output *session__output(const struct session *session); /* TO GO */
 const struct session_options *session__options(const struct session *session);
 /* 0 if the run has no command. */
 uint32_t session__command_tgid(const struct session *session);
 /* Makes the command wait between its loader's steps until this says yes: see loading.h. */
 void session__hold_command(struct session *session, bool (*is_loaded)(void *context),
 			   void *context);
-const struct bpf_object *session__object(const struct session *session, size_t index); /* TO GO */
 
 /*
  * Takes the result of the report loop. Commits the output unless that failed, and returns what

@@ -400,21 +400,14 @@ static int on_loaded(void *context)
 		return log_error(-EINVAL, "%s", modules__problem(capture->modules));
 	capture->naming =
 		naming__new(capture->code_maps, capture->kernel_symbols, capture->perf_maps);
-	capture->ring =
-		ring__new(capture->session, bpf_map__fd(capture->bpf.ring), on_message, capture);
-	if (!capture->ring)
-		return -errno;
-
-	int err = capture->config.user
-			  ? runtime_scout__start(&capture->scout, capture->session,
-						 code_maps__runtimes(capture->code_maps))
-			  : 0;
-
-	if (!err && capture->config.user)
-		err = perf_map_watch__start(capture->session, &capture->bpf.perf_maps,
-					    capture->perf_maps);
-	err = err ?: session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
-	return err ?: session__every(capture->session, TIDYING_NS, tidy_up, capture);
+	if (capture->config.user)
+		perf_map_watch__start(capture->session, &capture->bpf.perf_maps,
+				      capture->perf_maps);
+	session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
+	session__every(capture->session, TIDYING_NS, tidy_up, capture);
+	return capture->config.user ? runtime_scout__start(&capture->scout, capture->session,
+							   code_maps__runtimes(capture->code_maps))
+				    : 0;
 }
 
 static int on_started(void *context)
@@ -469,7 +462,6 @@ static void free_capture(void *context)
 		stack_snapshot__free(*snapshot);
 	VEC_DONE(&capture->snapshots);
 	runtime_scout__done(&capture->scout);
-	ring__free(capture->ring);
 	tally__done(&capture->tally);
 	stack_summary__done(&capture->summary);
 	naming__free(capture->naming);
@@ -518,5 +510,6 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 	capture->max_kernel_frames = max_kernel_frames();
 	if (capture->config.kernel)
 		stack_capture__need_kernel_symbols(capture);
+	capture->ring = ring__open(session, bpf.ring, on_message, capture);
 	return session__own(session, &part, capture);
 }

@@ -24,11 +24,11 @@ static int poll_maps(void *maps)
 	return 0;
 }
 
-int perf_map_watch__start(struct session *session, const struct perf_maps_bpf *bpf,
-			  struct perf_maps *maps)
+void perf_map_watch__start(struct session *session, const struct perf_maps_bpf *bpf,
+			   struct perf_maps *maps)
 {
 	perf_maps__publish_to(maps, publish, bpf);
 	VEC_FOR_EACH(&session__options(session)->targets.tgids.ids, tgid)
 		perf_maps__follow_if_present(maps, *tgid);
-	return session__every(session, POLL_PERIOD_NS, poll_maps, maps);
+	session__every(session, POLL_PERIOD_NS, poll_maps, maps);
 }

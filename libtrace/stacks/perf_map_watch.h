@@ -12,5 +12,5 @@ struct perf_maps_bpf {
 	((struct perf_maps_bpf){ (skel)->maps.perf_maps, (skel)->progs.perf_map_enter })
 
 /* Comes once the object is loaded. `bpf` must outlive the maps. */
-int perf_map_watch__start(struct session *session, const struct perf_maps_bpf *bpf,
-			  struct perf_maps *maps);
+void perf_map_watch__start(struct session *session, const struct perf_maps_bpf *bpf,
+			   struct perf_maps *maps);

@@ -51,7 +51,8 @@ int runtime_scout__start(struct runtime_scout *scout, struct session *session,
 	*scout = (struct runtime_scout){ runtimes, session__command_tgid(session), fd,
 					 FIRST_DELAY_NS };
 	set_timer(scout);
-	return session__watch(session, fd, look_at_command, scout);
+	session__watch(session, fd, look_at_command, scout);
+	return 0;
 }
 
 void runtime_scout__done(struct runtime_scout *scout)

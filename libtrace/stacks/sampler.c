@@ -252,7 +252,8 @@ static int on_attached(void *context)
 		log_warn("%s comes in bursts, so with -F its totals can be off twofold; use -c",
 			 sampler->options.counter.name);
 	sampler->start_ns = clock__monotonic_ns();
-	return session__every(sampler->session, HOTPLUG_CHECK_NS, follow_hotplug, sampler);
+	session__every(sampler->session, HOTPLUG_CHECK_NS, follow_hotplug, sampler);
+	return 0;
 }
 
 static void close_events(struct sampler *sampler)

@@ -217,7 +217,7 @@ struct survey *survey__new(struct session *session, const struct survey_traces *
 
 	int err = cgroup ? open_cgroup(survey, cgroup) : 0;
 
-	err = err ?: session__every(session, LOOK_PERIOD_NS, on_tick, &survey->evidence);
+	session__every(session, LOOK_PERIOD_NS, on_tick, &survey->evidence);
 	errno = -err;
 	return err ? NULL : survey;
 }

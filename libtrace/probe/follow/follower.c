@@ -331,8 +331,9 @@ static int on_attached(void *self)
 		return log_error(families->first_err, "cannot probe the target's processes: %s%s",
 				 strerror(-families->first_err),
 				 families->first_err == -EMFILE ? "; raise ulimit -Hn" : "");
-	err = err ?: session__every(session, TICK_NS, on_tick, follower);
-	return err ?: session__every(session, RETIRING_PERIOD_NS, families__retire_files, families);
+	session__every(session, TICK_NS, on_tick, follower);
+	session__every(session, RETIRING_PERIOD_NS, families__retire_files, families);
+	return err;
 }
 
 /* Says what was missed. */
