@@ -17,7 +17,7 @@ struct chooser {
 	const struct snapshot_files *files;
 	snapshot_handler *handle;
 	void *context;
-	size_t chosen;
+	size_t read, chosen;
 	struct table seen; /* the fingerprints of those that have events or loss */
 	size_t repeats;
 	bool handler_failed;
@@ -186,6 +186,7 @@ static int read_file(struct chooser *chooser, struct pool *pool, const char *pat
 		return err;
 	chooser->repeats = 0;
 	err = snapshot_reader__read(&reader, file.stream);
+	chooser->read += reader.lines.used;
 	if (chooser->handler_failed)
 		return err;
 	if (err == -EPROTONOSUPPORT)
@@ -218,6 +219,9 @@ int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
 	for (size_t i = 0; paths && !err && i < files->paths.words.count; i++)
 		err = read_file(&chooser, pool, paths[i]);
 	table__done(&chooser.seen);
+	if (!err && !chooser.read)
+		return log_error(-ENODATA,
+				 "no file has a snapshot; give a histogram tool's -j output");
 	if (!err && !chooser.chosen)
 		return log_error(
 			-ENODATA,

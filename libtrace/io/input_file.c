@@ -33,6 +33,14 @@ int input_file__conclude(const struct input_file *file, const struct input_kind 
 				 name);
 	if (err)
 		return log_errno(err, "cannot read %s", name);
+	if (!lines->used && lines->foreign && !is_one_of_several)
+		return log_error(-ENODATA, "%s has lines of %s, and none is %s; give %s", name,
+				 lines->first_foreign_tool, kind->record, kind->source);
+	if (lines->foreign)
+		log_note("%s: passed over %zu line%s of another kind, the first from %s", name,
+			 lines->foreign, lines->foreign == 1 ? "" : "s", lines->first_foreign_tool);
+	if (!lines->used && lines->foreign)
+		return 0;
 	if (!lines->used && (lines->skipped || !is_one_of_several))
 		return log_error(-ENODATA, "%s:%zu: %s, and no line is %s; give %s", name,
 				 lines->first_skipped ?: 1,

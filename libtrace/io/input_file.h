@@ -23,7 +23,8 @@ void input_file__done(struct input_file *file);
 
 /*
  * Takes the result of reading. Reports a failure, of which a file with no usable line is one, and
- * warns of skipped lines. Among several, a file may be empty, as log rotation leaves one.
+ * warns of skipped lines. Among several, a file may be empty, as log rotation leaves one, or
+ * hold another tool's lines, as a folder of histories does.
  */
 int input_file__conclude(const struct input_file *file, const struct input_kind *kind, int err,
 			 const struct line_tally *lines, bool is_one_of_several);

@@ -23,6 +23,12 @@ void line_tally__skip(struct line_tally *tally, const char *reason, ...)
 	va_end(arguments);
 }
 
+void line_tally__pass_over(struct line_tally *tally, const char *tool)
+{
+	if (!tally->foreign++)
+		snprintf(tally->first_foreign_tool, sizeof(tally->first_foreign_tool), "%s", tool);
+}
+
 static int read_line(FILE *in, char *line, size_t max_bytes)
 {
 	size_t length = 0;

@@ -11,8 +11,12 @@ struct line_tally {
 	size_t used, skipped;
 	size_t first_skipped;
 	char first_reason[96];
+	size_t foreign; /* sound lines of another kind of data */
+	char first_foreign_tool[32];
 };
 
+/* Counts the line being read as foreign. */
+void line_tally__pass_over(struct line_tally *tally, const char *tool);
 /* Counts the line being read as skipped. */
 void line_tally__skip(struct line_tally *tally, const char *reason, ...) PRINTF_LIKE(2);
 
