@@ -74,6 +74,7 @@ void hist_json__write(const struct snapshot *snapshot, FILE *out)
 	if (snapshot->comm)
 		json__string(&json, "comm", snapshot->comm);
 	write_statistics(&json, &snapshot->hist);
+	request_figures__write_json(&snapshot->requests, &json);
 	json__u64(&json, "lost", snapshot->lost);
 	write_buckets(&json, &snapshot->hist);
 	json__end_line(&json);

@@ -33,13 +33,19 @@ void hist_prom__add(struct prom *prom, const struct snapshot *snapshots, size_t 
 	OWNED_MEM char *name = mem__printf("tracewell_%s_seconds", measure);
 	OWNED_MEM char *help = mem__printf("Latencies that %s measured.", snapshots->tool);
 	struct prom_metric *metric = prom__metric(prom, PROM_HISTOGRAM, name, help);
+	OWNED_PROM struct prom requests = { .max_series = prom->max_series };
 	uint64_t lost = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (snapshots[i].hist.count || !are_grouped)
 			add_hist(metric, &snapshots[i].group, &snapshots[i].hist);
+		request_figures__add_metrics(
+			&snapshots[i].requests, measure,
+			snapshots[i].group.count || !are_grouped ? &snapshots[i].group : NULL,
+			&requests);
 		lost += snapshots[i].lost;
 	}
+	prom__merge(prom, &requests); /* which replaces the gauges */
 	prom__add_coverage(prom, measure,
 			   labels__find(&snapshots->watched, "function") ? &snapshots->watched
 									 : NULL,

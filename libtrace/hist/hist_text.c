@@ -63,9 +63,10 @@ void hist_text__write(const struct snapshot *snapshot, FILE *out)
 		snapshot->title ? mem__strdup(snapshot->title) : labels__describe(&snapshot->group);
 
 	text__make_printable(title);
-	if (*title && snapshot->hist.count)
+	if (*title && (snapshot->hist.count || snapshot->requests.exist))
 		fprintf(out, "\n%s\n", title);
 	hist_text__write_rows(&snapshot->hist, snapshot->unit, out);
+	request_figures__write_text(&snapshot->requests, snapshot->hist.sum_ns, out);
 }
 
 void hist_text__write_summary(const struct hist *hist, enum hist_unit unit, FILE *out)

@@ -28,6 +28,7 @@ static void make_snapshots(const struct histograms *histograms, struct hist_inte
 		.start_ns = window.start_ns,
 		.end_ns = window.end_ns,
 		.unit = histograms->options.unit,
+		.requests.exist = tool->has_requests,
 	};
 	uint64_t lost = interval->without_room + interval->unpaired;
 
@@ -59,6 +60,8 @@ static int report(void *self)
 	struct pool strings = {};
 	int err = hist_collector__take(histograms->collector, &interval);
 
+	if (!err && histograms->tool.prepare)
+		err = histograms->tool.prepare(&interval, histograms->tool.context);
 	if (err)
 		return err;
 	make_snapshots(histograms, &interval, &strings, &list);

@@ -33,6 +33,10 @@ struct hist_tool {
 	struct labels watched;
 	enum hist_scale scale;
 	hist_labeller *label; /* unused with HIST_ONE_GROUP */
+	/* If given, it may regroup each interval before the labeller sees it. Reports its failure.
+	 */
+	int (*prepare)(struct hist_interval *interval, void *context);
+	bool has_requests; /* an idle interval's line has their figures too */
 	void *context;
 };
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "libtrace/hist/hist.h"
+#include "libtrace/hist/request_figures.h"
 #include "libtrace/io/labels.h"
 
 /* The host of a report that several hosts went into. */
@@ -23,6 +24,7 @@ struct snapshot {
 	struct labels watched; /* what the whole run timed, if the user chooses that: a function */
 	uint64_t lost;	       /* events that are in no histogram of the interval */
 	struct hist hist;
+	struct request_figures requests;
 };
 
 /* All zeroes is an empty list. */

@@ -86,10 +86,11 @@ static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
 /* Such a name would be written twice in a JSON line or among a metric's labels. */
 static bool is_reserved(const char *name)
 {
-	static const char *const reserved[] = { "ts",	"val_type", "comm",	"schema",
-						"tool", "variant",  "host",	"start",
-						"end",	"count",    "lost",	"data",
-						"le",	"buckets",  "group_by", "watched" };
+	static const char *const reserved[] = {
+		"ts",	    "val_type", "comm",	  "schema",	 "tool",    "variant", "host",
+		"start",    "end",	"count",  "lost",	 "data",    "le",      "buckets",
+		"group_by", "watched",	"errors", "errors_seen", "aborted", "pending", "untimed"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
 		if (strcmp(name, reserved[i]) == 0)
@@ -184,6 +185,21 @@ static bool get_totals(struct parser *parser, struct hist *hist)
 	       hist_bucket(hist->max_ns) == top_bucket;
 }
 
+static bool get_requests(struct parser *parser, struct request_figures *figures)
+{
+	figures->exist = field(parser, "pending");
+	figures->hides_errors = json_is_null(field(parser, "errors"));
+	return !figures->exist ||
+	       (get_count(parser, figures->hides_errors ? "errors_seen" : "errors",
+			  &figures->errors) &&
+		get_count(parser, "aborted", &figures->aborted) &&
+		get_count(parser, "queued_sum_ns", &figures->queued_sum_ns) &&
+		get_count(parser, "queued_max_ns", &figures->queued_max_ns) &&
+		get_count(parser, "pending", &figures->pending) &&
+		get_count(parser, "oldest_pending_ns", &figures->oldest_pending_ns) &&
+		get_count(parser, "untimed", &figures->untimed));
+}
+
 static bool get_origin(struct parser *parser, struct snapshot *snapshot)
 {
 	return get_word(parser, "tool", &snapshot->tool) &&
@@ -212,7 +228,8 @@ int snapshot_json__parse(const json_t *object, struct pool *pool, struct snapsho
 		return -EPROTONOSUPPORT;
 	if (schema && get_origin(&parser, snapshot) && get_span(&parser, snapshot) &&
 	    get_unit(&parser, &snapshot->unit) && get_count(&parser, "lost", &snapshot->lost) &&
-	    get_buckets(&parser, &snapshot->hist) && get_totals(&parser, &snapshot->hist))
+	    get_buckets(&parser, &snapshot->hist) && get_totals(&parser, &snapshot->hist) &&
+	    get_requests(&parser, &snapshot->requests))
 		return 0;
 	*ret_key = parser.key;
 	return -EBADMSG;

@@ -92,6 +92,7 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 	int64_t observed_ns;
 
 	eventless.hist = (struct hist){};
+	eventless.requests = (struct request_figures){};
 	/* Each of an interval's groups has a line, and its time counts once. */
 	table__insert(&merger->intervals, &key, &is_new);
 	if (!total->tool) {
@@ -108,6 +109,12 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 		return -EOVERFLOW;
 	total->observed_ns = (uint64_t)observed_ns;
 	return snapshot__merge(total, &eventless);
+}
+
+static int add_events(struct snapshot *total, const struct snapshot *snapshot)
+{
+	return request_figures__merge(&total->requests, &snapshot->requests, snapshot->end_ns)
+		       ?: hist__merge(&total->hist, &snapshot->hist);
 }
 
 int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *snapshot)
@@ -134,7 +141,7 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 		return err;
 	key.group = group.items;
 	if (!group.count)
-		return hist__merge(&report->ungrouped.hist, &snapshot->hist);
+		return add_events(&report->ungrouped, snapshot);
 
 	struct snapshot *total = table__insert(&merger->groups, &key, &added);
 
@@ -142,7 +149,7 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 	total->group = group;
 	if (group.count == snapshot->group.count)
 		total->comm = snapshot->comm;
-	return hist__merge(&total->hist, &snapshot->hist);
+	return add_events(total, snapshot);
 }
 
 void snapshot_merger__finish(struct snapshot_merger *merger, struct snapshot_list *list)
@@ -156,13 +163,16 @@ void snapshot_merger__finish(struct snapshot_merger *merger, struct snapshot_lis
 		snapshot.group = total->group;
 		snapshot.comm = total->comm;
 		snapshot.hist = total->hist;
+		snapshot.requests = total->requests;
 		snapshot.lost = 0;
 		VEC_PUSH(&list->all, snapshot);
 	}
 	TABLE_FOR_EACH(&merger->reports, i) {
 		const struct report *report = table__value(&merger->reports, i);
 
-		if (!report->group_count || report->ungrouped.hist.count || report->ungrouped.lost)
+		if (!report->group_count || report->ungrouped.hist.count ||
+		    report->ungrouped.lost || report->ungrouped.requests.pending ||
+		    report->ungrouped.requests.untimed)
 			VEC_PUSH(&list->all, report->ungrouped);
 	}
 	table__done(&merger->reports);

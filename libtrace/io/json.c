@@ -107,6 +107,12 @@ void json__double(struct json *json, const char *key, double value)
 		fputs("null", json->out);
 }
 
+void json__null(struct json *json, const char *key)
+{
+	begin_value(json, key);
+	fputs("null", json->out);
+}
+
 void json__bool(struct json *json, const char *key, bool value)
 {
 	begin_value(json, key);

@@ -37,6 +37,7 @@ void json__u64(struct json *json, const char *key, uint64_t value);
 void json__i64(struct json *json, const char *key, int64_t value);
 /* Infinities and NaN, which JSON lacks, become null. */
 void json__double(struct json *json, const char *key, double value);
+void json__null(struct json *json, const char *key);
 void json__bool(struct json *json, const char *key, bool value);
 /* An RFC 3339 string in UTC, from nanoseconds since the Unix epoch. */
 void json__time(struct json *json, const char *key, uint64_t wall_ns);
