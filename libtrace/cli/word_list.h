@@ -10,3 +10,8 @@ struct word_list {
 
 /* A row's `max`, unless it is 0, limits their number. */
 cli_setter word_list__add;
+
+/* The text itself, or a pattern as the shell has them. */
+bool word__matches(const char *pattern, const char *text);
+/* Whether any of the patterns matches, or there is none. */
+bool word_list__allows(const struct word_list *patterns, const char *text);

@@ -4,6 +4,7 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/pool.h"
 #include "libtrace/hist/snapshot_merger.h"
+#include "libtrace/io/time_axis.h"
 
 /* Past this many groups of one tool and host, the least busy ones share a panel. */
 #define HEAT_MAX_GROUPS 16
@@ -44,6 +45,11 @@ DEFINE_OWNED(heat_map, heat_map__free)
 void heat_map__add(struct heat_map *map, const struct snapshot *snapshot);
 /* Makes columns of at least 1/resolution of the whole span, afresh. 0 or -EOVERFLOW. */
 int heat_map__finish(struct heat_map *map, unsigned int resolution);
+
+static inline struct time_axis heat_map__axis(const struct heat_map *map)
+{
+	return (struct time_axis){ map->start_ns, map->end_ns };
+}
 
 /* Such as "db1" or "3 hosts". The caller frees it. */
 char *heat_map__describe_hosts(const struct heat_map *map);

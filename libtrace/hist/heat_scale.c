@@ -6,12 +6,6 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
-#include "libtrace/io/timestamp.h"
-
-#define MINUTE_S 60L
-#define HOUR_S (60 * MINUTE_S)
-#define DAY_S (24 * HOUR_S)
-#define DATE_LENGTH 11 /* with the space after it */
 
 /* Values below 32 ns, which no clock here resolves, do not stretch the axis. */
 #define FIRST_AXIS_BUCKET (2 * HIST_COLUMNS)
@@ -106,74 +100,6 @@ unsigned int heat_rows__level(const struct heat_rows *rows, const struct heat_co
 	return (unsigned int)lround((levels - 1) * fmax(1 - below_most / range, 0));
 }
 
-double heat_map__position(const struct heat_map *map, uint64_t wall_ns)
-{
-	return (double)(wall_ns - map->start_ns) / (double)(map->end_ns - map->start_ns);
-}
-
-static long choose_step_s(uint64_t span_ns, size_t max_ticks)
-{
-	static const long steps_s[] = {
-		1,
-		2,
-		5,
-		10,
-		15,
-		30,
-		MINUTE_S,
-		2 * MINUTE_S,
-		5 * MINUTE_S,
-		10 * MINUTE_S,
-		15 * MINUTE_S,
-		30 * MINUTE_S,
-		HOUR_S,
-		2 * HOUR_S,
-		3 * HOUR_S,
-		6 * HOUR_S,
-		12 * HOUR_S,
-	};
-	long least_s = (long)(span_ns / NSEC_PER_SEC / max_ticks) + 1;
-
-	for (size_t i = 0; i < ARRAY_SIZE(steps_s); i++)
-		if (steps_s[i] >= least_s)
-			return steps_s[i];
-	return (least_s + DAY_S - 1) / DAY_S * DAY_S;
-}
-
-static void label_tick(struct heat_tick *tick, const struct tm *time, long step_s)
-{
-	bool midnight = !time->tm_hour && !time->tm_min && !time->tm_sec;
-
-	if (step_s < MINUTE_S)
-		strftime(tick->label, sizeof(tick->label), "%H:%M:%S", time);
-	else if (step_s < DAY_S && !midnight)
-		strftime(tick->label, sizeof(tick->label), "%H:%M", time);
-	else
-		strftime(tick->label, sizeof(tick->label), "%Y-%m-%d", time);
-}
-
-size_t heat_map__ticks(const struct heat_map *map, struct heat_tick *ticks, size_t max_ticks)
-{
-	long step_s = choose_step_s(map->end_ns - map->start_ns, max_ticks);
-	time_t at = (time_t)((map->start_ns + NSEC_PER_SEC - 1) / NSEC_PER_SEC);
-	size_t count = 0;
-	struct tm time;
-
-	/* Each mark is rounded afresh, since the zone's offset may change within the span. */
-	for (; count < max_ticks; at += step_s - MIN(step_s / 2, 2 * HOUR_S)) {
-		long round_s = MIN(step_s, DAY_S);
-
-		localtime_r(&at, &time);
-		at += (round_s - (at + time.tm_gmtoff) % round_s) % round_s;
-		if ((uint64_t)at > map->end_ns / NSEC_PER_SEC)
-			break;
-		localtime_r(&at, &time);
-		label_tick(&ticks[count], &time, step_s);
-		ticks[count++].position = heat_map__position(map, (uint64_t)at * NSEC_PER_SEC);
-	}
-	return count;
-}
-
 char *heat__describe_hist(const struct hist *hist)
 {
 	if (!hist->count)
@@ -183,28 +109,4 @@ char *heat__describe_hist(const struct hist *hist)
 			   quantity__duration((double)hist__percentile_ns(hist, 500)).text,
 			   quantity__duration((double)hist__percentile_ns(hist, 990)).text,
 			   quantity__duration((double)hist->max_ns).text);
-}
-
-static void format_time(uint64_t wall_ns, bool with_ms, char text[static TIMESTAMP_SIZE])
-{
-	size_t length = strlen(timestamp__local(wall_ns, text));
-
-	if (with_ms)
-		snprintf(text + length, TIMESTAMP_SIZE - length, ".%03u",
-			 (unsigned int)(wall_ns % NSEC_PER_SEC / NSEC_PER_MSEC));
-}
-
-char *heat__describe_span(uint64_t start_ns, uint64_t end_ns)
-{
-	bool is_brief = end_ns - start_ns < NSEC_PER_SEC * 9 / 10;
-	char start[TIMESTAMP_SIZE], end[TIMESTAMP_SIZE];
-	time_t end_s = (time_t)(end_ns / NSEC_PER_SEC);
-	struct tm time;
-
-	format_time(start_ns, is_brief, start);
-	format_time(end_ns, is_brief, end);
-	localtime_r(&end_s, &time);
-	return mem__printf("%s to %s %s", start,
-			   end + (strncmp(start, end, DATE_LENGTH) == 0 ? DATE_LENGTH : 0),
-			   time.tm_zone);
 }

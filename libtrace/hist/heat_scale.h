@@ -1,4 +1,4 @@
-/* The three scales of a heat map, whatever it is drawn on: time, latency and colour. */
+/* The scales of latency and colour of a heat map, whatever it is drawn on. */
 #pragma once
 
 #include "libtrace/hist/heat_map.h"
@@ -26,17 +26,5 @@ void heat_rows__count(const struct heat_rows *rows, const struct heat_column *co
 unsigned int heat_rows__level(const struct heat_rows *rows, const struct heat_column *column,
 			      uint64_t count, unsigned int levels);
 
-struct heat_tick {
-	double position; /* from 0 to 1 */
-	char label[24];
-};
-
-/* Marks at round local times. Returns their number. */
-size_t heat_map__ticks(const struct heat_map *map, struct heat_tick *ticks, size_t max_ticks);
-/* From 0 to 1. */
-double heat_map__position(const struct heat_map *map, uint64_t wall_ns);
-
-/* Such as "1,200 events, p50 90 µs, p99 1.2 ms, max 3 ms". The caller frees these. */
+/* Such as "1,200 events, p50 90 µs, p99 1.2 ms, max 3 ms". The caller frees it. */
 char *heat__describe_hist(const struct hist *hist);
-/* Such as "2026-01-31 12:00:00 to 12:00:10 CET". */
-char *heat__describe_span(uint64_t start_ns, uint64_t end_ns);

@@ -17,7 +17,6 @@ enum {
 	FILE_HEADING = 58,
 	MIN_COLUMN_WIDTH = 2,
 	MAX_ROWS = 48,
-	MAX_TIME_TICKS = 11,
 	MIN_TICK_SPACING = 20,
 	KEY_CELL = 12,
 };
@@ -47,7 +46,7 @@ static struct plot place_plot(const struct heat_map *map, size_t index, int head
 
 static double x_of(const struct heat_map *map, uint64_t wall_ns)
 {
-	return round(PLOT_LEFT + PLOT_WIDTH * heat_map__position(map, wall_ns));
+	return round(PLOT_LEFT + PLOT_WIDTH * time_axis__position(heat_map__axis(map), wall_ns));
 }
 
 static struct extent column_extent(const struct plot *plot, const struct heat_column *column)
@@ -95,7 +94,7 @@ static void write_column(FILE *out, const struct plot *plot, const struct heat_c
 
 	fputs("<g>", out);
 	if (with_title) {
-		OWNED_MEM char *span = heat__describe_span(column->start_ns, column->end_ns);
+		OWNED_MEM char *span = time_axis__describe_span(column->start_ns, column->end_ns);
 		OWNED_MEM char *summary = heat__describe_hist(&column->hist);
 
 		fputs("<title>", out);
@@ -142,20 +141,6 @@ static void write_latency_axis(FILE *out, const struct plot *plot)
 	}
 }
 
-static void write_time_axis(FILE *out, const struct plot *plot)
-{
-	struct heat_tick ticks[MAX_TIME_TICKS];
-	size_t count = heat_map__ticks(plot->map, ticks, ARRAY_SIZE(ticks));
-	int y = plot->top + PLOT_HEIGHT;
-
-	for (size_t i = 0; i < count; i++) {
-		double x = round(PLOT_LEFT + PLOT_WIDTH * ticks[i].position);
-
-		fprintf(out, "<path d=\"M%g %d v4\" class=\"rule\"/>", x, y);
-		svg__text(out, x, y + SVG_LINE_HEIGHT, "note mid", ticks[i].label);
-	}
-}
-
 /* Laid out from the right: the scale of rates, then the hatching's meaning. */
 static void write_key(FILE *out, const struct plot *plot)
 {
@@ -194,15 +179,13 @@ static void write_panel(FILE *out, const struct plot *plot, bool with_titles)
 
 	if (plot->rows.count)
 		write_latency_axis(out, plot);
-	write_time_axis(out, plot);
+	time_axis__draw(heat_map__axis(plot->map), PLOT_LEFT, PLOT_WIDTH, plot->top + PLOT_HEIGHT,
+			out);
 }
 
 static void write_panels(FILE *out, const struct heat_map *map, int heading, bool with_titles)
 {
-	fputs("<defs><pattern id=\"gap\" width=\"5\" height=\"5\" patternUnits=\"userSpaceOnUse\" "
-	      "patternTransform=\"rotate(45)\">"
-	      "<path d=\"M1 0v5\" stroke-width=\"1.5\" class=\"hatch\"/></pattern></defs>\n",
-	      out);
+	svg__define_gap(out);
 	for (size_t i = 0; i < map->panels.count; i++) {
 		struct plot plot = place_plot(map, i, heading);
 
@@ -213,7 +196,7 @@ static void write_panels(FILE *out, const struct heat_map *map, int heading, boo
 int heat_svg__write(struct heat_map *map, FILE *out)
 {
 	OWNED_MEM char *hosts = heat_map__describe_hosts(map);
-	OWNED_MEM char *span = heat__describe_span(map->start_ns, map->end_ns);
+	OWNED_MEM char *span = time_axis__describe_span(map->start_ns, map->end_ns);
 	OWNED_MEM char *facts = mem__printf("%s, %s, %s events lost", hosts, span,
 					    quantity__count((double)map->lost).text);
 	int err = heat_map__finish(map, PLOT_WIDTH / MIN_COLUMN_WIDTH);
@@ -231,7 +214,7 @@ int heat_svg__write(struct heat_map *map, FILE *out)
 static void write_column_data(struct json *json, const struct plot *plot,
 			      const struct heat_column *column)
 {
-	OWNED_MEM char *span = heat__describe_span(column->start_ns, column->end_ns);
+	OWNED_MEM char *span = time_axis__describe_span(column->start_ns, column->end_ns);
 	OWNED_MEM char *summary = heat__describe_hist(&column->hist);
 	struct extent extent = column_extent(plot, column);
 	uint64_t counts[HEAT_MAX_ROWS];
@@ -273,7 +256,7 @@ static void write_panel_data(struct json *json, const struct plot *plot)
 static void write_data(struct json *json, const struct heat_map *map)
 {
 	OWNED_MEM char *hosts = heat_map__describe_hosts(map);
-	OWNED_MEM char *span = heat__describe_span(map->start_ns, map->end_ns);
+	OWNED_MEM char *span = time_axis__describe_span(map->start_ns, map->end_ns);
 
 	json__string(json, "title", map->title);
 	json__begin_array(json, "facts");

@@ -13,7 +13,6 @@ enum {
 	MIN_PLOT_WIDTH = 20,
 	MAX_PLOT_WIDTH = 400,
 	MAX_ROWS = 16,
-	TICK_SPACING = 13,
 	GAP_MARK = '/',
 	GAP_COLOR = 242,
 };
@@ -49,9 +48,12 @@ static void fill_slices(struct slice *slices, unsigned int width, const struct h
 			const struct heat_panel *panel, const struct heat_rows *rows)
 {
 	VEC_FOR_EACH(&panel->columns, column) {
-		long first =
-			MIN(lround(width * heat_map__position(map, column->start_ns)), width - 1);
-		long end = MAX(lround(width * heat_map__position(map, column->end_ns)), first + 1);
+		long first = MIN(
+			lround(width * time_axis__position(heat_map__axis(map), column->start_ns)),
+			width - 1);
+		long end = MAX(
+			lround(width * time_axis__position(heat_map__axis(map), column->end_ns)),
+			first + 1);
 		uint64_t counts[HEAT_MAX_ROWS];
 
 		heat_rows__count(rows, column, counts);
@@ -88,21 +90,6 @@ static void write_row(struct screen *screen, const struct slice *slices, unsigne
 	putc('\n', screen->out);
 }
 
-static void write_time_axis(const struct screen *screen, const struct heat_map *map)
-{
-	struct heat_tick ticks[MAX_PLOT_WIDTH / TICK_SPACING];
-	size_t count = heat_map__ticks(map, ticks, screen->width / TICK_SPACING);
-	int used = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		int at = LABEL_WIDTH + (int)lround(screen->width * ticks[i].position);
-
-		if (at >= used && at + strlen(ticks[i].label) <= LABEL_WIDTH + screen->width)
-			used += fprintf(screen->out, "%*s^%s", at - used, "", ticks[i].label);
-	}
-	putc('\n', screen->out);
-}
-
 static void write_panel(struct screen *screen, const struct heat_map *map,
 			const struct heat_panel *panel)
 {
@@ -117,7 +104,7 @@ static void write_panel(struct screen *screen, const struct heat_map *map,
 			  quantity__duration(heat_rows__least_ns(&rows, row)).text);
 	if (!rows.count)
 		write_row(screen, slices, 0, "");
-	write_time_axis(screen, map);
+	time_axis__print(heat_map__axis(map), LABEL_WIDTH, screen->width, screen->out);
 
 	fprintf(screen->out, "%*s", LABEL_WIDTH, "");
 	if (rows.count)
@@ -132,7 +119,7 @@ int heat_text__write(struct heat_map *map, struct heat_terminal terminal, FILE *
 		MAX(terminal.columns, LABEL_WIDTH + MIN_PLOT_WIDTH + 1) - LABEL_WIDTH - 1;
 	struct screen screen = { out, MIN(room, MAX_PLOT_WIDTH), terminal.color, 0 };
 	OWNED_MEM char *hosts = heat_map__describe_hosts(map);
-	OWNED_MEM char *span = heat__describe_span(map->start_ns, map->end_ns);
+	OWNED_MEM char *span = time_axis__describe_span(map->start_ns, map->end_ns);
 	OWNED_MEM char *title = mem__strdup(map->title);
 	int err = heat_map__finish(map, screen.width);
 

@@ -1,6 +1,5 @@
 #include "libtrace/hist/snapshot_files.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "libtrace/base/clock.h"
@@ -64,20 +63,6 @@ int snapshot_files__check_by(const struct merge_rule *rule, const bool *label_se
 	return 0;
 }
 
-static bool matches(const char *pattern, const char *text)
-{
-	return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
-}
-
-static bool allows(const struct word_list *patterns, const char *text)
-{
-	VEC_FOR_EACH(&patterns->words, pattern) {
-		if (matches(*pattern, text))
-			return true;
-	}
-	return !patterns->words.count;
-}
-
 /* The VALUE of NAME=VALUE if it has this name, else NULL. */
 static const char *value_for(const char *term, const char *name)
 {
@@ -106,7 +91,7 @@ static bool allows_label(const struct word_list *terms, const struct label *labe
 	VEC_FOR_EACH(&terms->words, term) {
 		const char *pattern = value_for(*term, label->name);
 
-		if (pattern && matches(pattern, label->value))
+		if (pattern && word__matches(pattern, label->value))
 			return true;
 		named |= pattern != NULL;
 	}
@@ -151,7 +136,8 @@ static int choose(struct snapshot *snapshot, void *context)
 
 	if (snapshot->start_ns < files->from_ns ||
 	    (files->to_ns && snapshot->start_ns >= files->to_ns) ||
-	    !allows(&files->hosts, snapshot->host) || !allows(&files->tools, snapshot->tool))
+	    !word_list__allows(&files->hosts, snapshot->host) ||
+	    !word_list__allows(&files->tools, snapshot->tool))
 		return 0;
 	if (is_repeat(chooser, snapshot)) {
 		chooser->repeats++;

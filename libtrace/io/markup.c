@@ -102,3 +102,11 @@ void svg__swatch(FILE *out, double x, double y, const char *fill, const char *na
 		y - SWATCH_SIZE + 1, SWATCH_SIZE, SWATCH_SIZE, fill);
 	svg__text(out, x + SWATCH_SIZE + 4, y, "note", name);
 }
+
+void svg__define_gap(FILE *out)
+{
+	fputs("<defs><pattern id=\"gap\" width=\"5\" height=\"5\" patternUnits=\"userSpaceOnUse\" "
+	      "patternTransform=\"rotate(45)\">"
+	      "<path d=\"M1 0v5\" stroke-width=\"1.5\" class=\"hatch\"/></pattern></defs>\n",
+	      out);
+}

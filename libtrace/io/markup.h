@@ -23,3 +23,5 @@ void svg__end(FILE *out);
 void svg__text(FILE *out, double x, double y, const char *classes, const char *text);
 /* A key's colour sample and its name, on the baseline y. */
 void svg__swatch(FILE *out, double x, double y, const char *fill, const char *name);
+/* Defines the fill "url(#gap)": hatching, for time with no data. */
+void svg__define_gap(FILE *out);

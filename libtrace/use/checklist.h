@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "libtrace/base/pool.h"
+#include "libtrace/use/units.h"
 
 #define MAX_USERS 3
 
@@ -13,15 +14,6 @@ enum aspect {
 	SATURATION,
 	ERRORS,
 	ASPECTS,
-};
-
-enum unit {
-	UNIT_COUNT,
-	UNIT_RATIO,
-	UNIT_SECONDS,
-	UNIT_BYTES,
-	UNIT_PER_SECOND,
-	UNIT_BYTES_PER_SECOND,
 };
 
 struct figure {

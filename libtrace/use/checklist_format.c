@@ -17,47 +17,6 @@
 #define MAX_IDLE_NAMES 8
 
 static const char *const aspect_keys[ASPECTS] = { "utilization", "saturation", "errors" };
-static const char *const unit_suffixes[] = {
-	[UNIT_COUNT] = "",
-	[UNIT_RATIO] = "_ratio",
-	[UNIT_SECONDS] = "_seconds",
-	[UNIT_BYTES] = "_bytes",
-	[UNIT_PER_SECOND] = "_per_second",
-	[UNIT_BYTES_PER_SECOND] = "_bytes_per_second",
-};
-
-static struct quantity with_unit(double value, enum unit unit)
-{
-	static const char *const sizes[] = { " B", " KiB", " MiB", " GiB", " TiB" };
-	bool is_bytes = unit == UNIT_BYTES || unit == UNIT_BYTES_PER_SECOND;
-	bool is_rate = unit == UNIT_PER_SECOND || unit == UNIT_BYTES_PER_SECOND;
-	struct quantity result = { "none" };
-	size_t size = 0;
-
-	if (isinf(value))
-		return result;
-	if (unit == UNIT_SECONDS)
-		return quantity__duration(value * NSEC_PER_SEC);
-	for (; is_bytes && value >= 1024 && size + 1 < ARRAY_SIZE(sizes); size++)
-		value /= 1024;
-	if (unit == UNIT_RATIO)
-		snprintf(result.text, sizeof(result.text), "%.1f%%", value * 100);
-	else
-		snprintf(result.text, sizeof(result.text), "%.36s%s%s",
-			 quantity__rounded(value).text, is_bytes ? sizes[size] : "",
-			 is_rate ? "/s" : "");
-	return result;
-}
-
-/* The caller frees it. */
-static char *in_words(const char *key)
-{
-	char *words = mem__strdup(key);
-
-	for (char *underscore = words; (underscore = strchr(underscore, '_'));)
-		*underscore = ' ';
-	return words;
-}
 
 /* A list of items after a title and a label, wrapped under the first. */
 struct line {
@@ -95,18 +54,18 @@ static void line__end(struct line *line)
 
 static char *describe(const struct figure *figure, const char *mark)
 {
-	OWNED_MEM char *name = in_words(figure->name);
+	OWNED_MEM char *name = key__in_words(figure->name);
 
 	if (figure->unknown)
 		return mem__printf("%s unknown (%s)", name, figure->unknown);
 	return mem__printf("%s%s %s", figure__is_flagged(figure) ? mark : "", name,
-			   with_unit(figure->value, figure->unit).text);
+			   unit__format(figure->value, figure->unit).text);
 }
 
 static char *title_of(const struct resource *resource)
 {
 	bool is_named = resource->name && !text__starts_with(resource->kind, "cgroup");
-	OWNED_MEM char *kind = in_words(resource->kind);
+	OWNED_MEM char *kind = key__in_words(resource->kind);
 	char *title =
 		mem__printf("%s%s%s", kind, is_named ? " " : "", is_named ? resource->name : "");
 
@@ -119,12 +78,12 @@ static void print_users(struct line *line, const struct top_users *top)
 	line->label = "top";
 	for (size_t i = 0; i < top->count; i++) {
 		const struct user *user = &top->users[i];
-		OWNED_MEM char *measure = in_words(i ? "" : top->measure);
+		OWNED_MEM char *measure = key__in_words(i ? "" : top->measure);
 
 		line__add(line, mem__printf("%s%s%s (%" PRIu32 ")%s %s", measure, i ? "" : ": ",
 					    user->comm, user->tgid,
 					    user->with_children ? " with ended children" : "",
-					    with_unit(user->value, top->unit).text));
+					    unit__format(user->value, top->unit).text));
 	}
 	line__end(line);
 }
@@ -217,17 +176,12 @@ static int write_text(struct output *output, const void *report)
 	return 0;
 }
 
-static char *key_of(const char *name, enum unit unit)
-{
-	return mem__printf("%s%s", name, unit_suffixes[unit]);
-}
-
 static void write_figures(struct json *json, const struct resource *resource)
 {
 	for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
 		json__begin_object(json, aspect_keys[aspect]);
 		VEC_FOR_EACH(&resource->figures, figure) {
-			OWNED_MEM char *key = key_of(figure->name, figure->unit);
+			OWNED_MEM char *key = key__with_unit(figure->name, figure->unit);
 
 			if (figure->aspect == aspect && !figure->is_left_out)
 				json__double(json, key, figure->value);
@@ -236,7 +190,7 @@ static void write_figures(struct json *json, const struct resource *resource)
 	}
 	json__begin_object(json, "unknown");
 	VEC_FOR_EACH(&resource->figures, figure) {
-		OWNED_MEM char *key = key_of(figure->name, figure->unit);
+		OWNED_MEM char *key = key__with_unit(figure->name, figure->unit);
 
 		if (figure->unknown)
 			json__string(json, key, figure->unknown);
@@ -244,7 +198,7 @@ static void write_figures(struct json *json, const struct resource *resource)
 	json__end_object(json);
 	json__begin_array(json, "flags");
 	VEC_FOR_EACH(&resource->figures, figure) {
-		OWNED_MEM char *key = key_of(figure->name, figure->unit);
+		OWNED_MEM char *key = key__with_unit(figure->name, figure->unit);
 
 		if (figure__is_flagged(figure))
 			json__string(json, NULL, key);
@@ -254,7 +208,7 @@ static void write_figures(struct json *json, const struct resource *resource)
 
 static void write_users(struct json *json, const struct top_users *top)
 {
-	OWNED_MEM char *key = key_of(top->measure, top->unit);
+	OWNED_MEM char *key = key__with_unit(top->measure, top->unit);
 
 	json__begin_array(json, key);
 	for (size_t i = 0; i < top->count; i++) {
@@ -322,7 +276,8 @@ static int write_metrics(struct output *output, const void *report)
 
 	VEC_FOR_EACH(&list->resources, resource) {
 		VEC_FOR_EACH(&resource->figures, figure) {
-			OWNED_MEM char *key = key_of(figure->gauge ?: figure->name, figure->unit);
+			OWNED_MEM char *key =
+				key__with_unit(figure->gauge ?: figure->name, figure->unit);
 
 			add_gauge(&prom, resource, key, helps[figure->aspect], figure->value);
 		}
