@@ -388,15 +388,13 @@ int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 /* Writeback and throttled I/O come from kernel threads, and carry their owner's cgroup. */
 static __always_inline bool is_owned_by_target_cgroup(struct bio *bio)
 {
-	if (!bpf_core_field_exists(bio->bi_blkg) || !filter_config.cgroup_id ||
+	if (!bpf_core_field_exists(bio->bi_blkg) || !filter_tests_cgroups() ||
 	    filter_config.ids != FILTER_IDS_NONE || filter_config.comm_mask[0])
 		return false;
 
 	struct cgroup *cgroup = BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup);
 
-	/* A v1 hierarchy numbers its cgroups apart. */
-	return cgroup && BPF_CORE_READ(cgroup, root, hierarchy_id) == 0 &&
-	       filter_accepts_cgroup(cgroup, false);
+	return cgroup && filter_accepts_cgroup(cgroup);
 }
 
 static __always_inline void judge_first_bio(struct bio *bio)

@@ -3,21 +3,17 @@
 
 #include "vmlinux/task.h"
 
-struct list_head___links {
-	struct list_head___links *prev;
-} RELOCATED;
-
 struct hw_perf_event {
 	struct task_struct *target;
 } RELOCATED;
 
 struct perf_event {
-	struct list_head___links event_entry;
+	struct list_head event_entry;
 	struct hw_perf_event hw;
 } RELOCATED;
 
 struct perf_event_context {
-	struct list_head___links event_list;
+	struct list_head event_list;
 	struct perf_event_context *parent_ctx;
 	u64 parent_gen, generation;
 } RELOCATED;

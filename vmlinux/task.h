@@ -32,6 +32,10 @@ struct idr {
 	struct xarray idr_rt;
 } RELOCATED;
 
+struct list_head {
+	struct list_head *next, *prev;
+} RELOCATED;
+
 struct hlist_node {
 	struct hlist_node *next;
 } RELOCATED;
@@ -57,6 +61,7 @@ struct pid {
 } RELOCATED;
 
 struct kernfs_node {
+	const char *name;
 	u64 id;
 } RELOCATED;
 
@@ -77,6 +82,12 @@ struct cgroup {
 
 struct css_set {
 	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
+} RELOCATED;
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
 } RELOCATED;
 
 struct mnt_namespace {

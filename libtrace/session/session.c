@@ -15,7 +15,10 @@
 #include "libtrace/session/cutoff.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/host_report.h"
+#include "libtrace/sys/cgroup.h"
+#include "libtrace/target/filter.h"
 #include "libtrace/target/run_filter.h"
+#include "libtrace/target/services.h"
 #include "libtrace/sys/signals.h"
 #include "libtrace/kern/typed_programs.h"
 #include "libtrace/sys/timens.h"
@@ -31,6 +34,7 @@ struct session {
 	const struct session_options *options;
 	struct outputs *outputs;
 	struct filter *filter;
+	struct services *services;
 	struct command command;
 	struct loop loop;
 	int signal_fd;
@@ -176,8 +180,10 @@ static int set_up(struct session *session)
 		return err;
 	if (options->check)
 		host_report__print(stdout);
-	return filter__new(&options->targets, session->command.tgid, &session->loop,
-			   &session->filter);
+	err = options->labels.per_service ? session__name_services(session) : 0;
+	return err
+		       ?: filter__new(&options->targets, session->command.tgid, &session->loop,
+				      &session->filter);
 }
 
 struct session *session__new(const struct session_options *options)
@@ -214,6 +220,7 @@ void session__free(struct session *session)
 	VEC_DONE(&session->objects);
 	VEC_DONE(&session->parts);
 	filter__free(session->filter);
+	services__free(session->services);
 	command__done(&session->command);
 	outputs__free(session->outputs);
 	loop__done(&session->loop);
@@ -267,6 +274,16 @@ void session__every(struct session *session, uint64_t period_ns, int (*on_tick)(
 	loop__every(&session->loop, period_ns, on_tick, context);
 }
 
+static void complete_config(const struct session *session, struct filter_config *config)
+{
+	const struct cgroup_tree *tree = session->services ? cgroup__service_tree() : NULL;
+
+	config->file_proxy_tgid = file_proxy__tgid() ?: (uint32_t)getpid();
+	config->per_service = session->options->labels.per_service;
+	if (tree)
+		config->service_hierarchy = tree->hierarchy;
+}
+
 static int load_and_attach(struct session *session)
 {
 	int err = 0;
@@ -274,8 +291,7 @@ static int load_and_attach(struct session *session)
 	cutoff__enter(session->cutoff, STAGE_LOADING);
 	VEC_FOR_EACH(&session->objects, object) {
 		if (object->filter.config)
-			object->filter.config->file_proxy_tgid =
-				file_proxy__tgid() ?: (uint32_t)getpid();
+			complete_config(session, object->filter.config);
 		if (object->threads.hash)
 			load__choose_thread_storage(object->threads);
 		err = err ?: load__skeleton(object->load);
@@ -472,6 +488,23 @@ struct outputs *session__outputs(const struct session *session)
 const struct session_options *session__options(const struct session *session)
 {
 	return session->options;
+}
+
+int session__name_services(struct session *session)
+{
+	if (session->services)
+		return 0;
+	return services__new(&session->loop, &session->options->labels.fixed, &session->services);
+}
+
+struct labels session__labels(struct session *session, uint64_t key)
+{
+	return key ? services__labels(session->services, key) : session->options->labels.fixed;
+}
+
+const char *session__service(struct session *session, uint64_t key)
+{
+	return key ? services__labels(session->services, key).items[0].value : NULL;
 }
 
 void session__hold_command(struct session *session, bool (*is_loaded)(void *context), void *context)

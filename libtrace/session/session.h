@@ -15,12 +15,15 @@
 #include "libtrace/kern/load.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/session/schedule.h"
-#include "libtrace/target/filter.h"
+#include "libtrace/sys/loop.h"
+#include "libtrace/target/filter_bpf.h"
+#include "libtrace/target/label_options.h"
 #include "libtrace/target/targets.h"
 
 struct session_options {
 	struct schedule schedule;
 	struct target_options targets;
+	struct label_options labels;
 	struct output_options output;
 	int64_t ready_fd; /* 0 for none */
 	const char *btf_path;
@@ -140,6 +143,20 @@ struct session_window session__window(const struct session *session);
 
 struct outputs *session__outputs(const struct session *session);
 const struct session_options *session__options(const struct session *session);
+
+/* Call before session__start() to use service_key_always() even without --per-service. */
+int session__name_services(struct session *session);
+/*
+ * The name for a key from bpf/lib/target/service.bpf.h, even if its cgroup has ended; NULL for 0.
+ * Several keys may give one name, as after a restart, so merge by name. It is good until the loop's
+ * next turn: through a report or a callback. A key is good at least to the report after next.
+ */
+const char *session__service(struct session *session, uint64_t key);
+/* `service` unless the key is 0, then those of --label. Good for as long. */
+struct labels session__labels(struct session *session, uint64_t key);
+/* Grows whenever running processes may have joined the target with no event of their own. */
+uint64_t session__target_changes(const struct session *session);
+
 /* 0 if the run has no command. */
 uint32_t session__command_tgid(const struct session *session);
 /* Makes the command wait between its loader's steps until this says yes: see loading.h. */

@@ -117,11 +117,11 @@ static int add_targets(struct filter *filter, const uint32_t *ids, size_t count,
 static int set_cgroup(struct filter_config *config, const char *path)
 {
 	uint64_t id;
-	int err = cgroup__id(path, &id);
+	int err = cgroup__id(path, &config->cgroup_hierarchy, &id);
 
 	if (err == -EMEDIUMTYPE)
-		return log_error(err, "%s is not a cgroup v2 directory; give one under %s", path,
-				 cgroup__root() ?: "a cgroup2 mount");
+		return log_error(
+			err, "%s is not a cgroup's directory; give one under /sys/fs/cgroup", path);
 	if (err)
 		return log_errno(err, "cannot open cgroup %s", path);
 	config->cgroup_id = id;
@@ -159,6 +159,8 @@ int filter__new(const struct target_options *options, uint32_t command_tgid, str
 
 	if (err)
 		return err;
+	if (options->container || options->pod || options->unit || options->children)
+		return log_error(-ENOTSUP, "this target is not supported; use --cgroup");
 	if (command_tgid)
 		return add_targets(filter, &command_tgid, 1, FILTER_IDS_COMMAND);
 	if (options->tgids.ids.count)
@@ -195,7 +197,7 @@ void filter__configure(const struct filter *filter, struct filter_bpf bpf)
 int filter__fill(struct filter *filter, struct filter_bpf bpf)
 {
 	int map_fd = bpf_map__fd(bpf.ids);
-	const uint8_t present = 1;
+	const uint32_t present = 0;
 
 	if (filter->config.ids == FILTER_IDS_COMMAND)
 		return 0;

@@ -4,20 +4,9 @@
  */
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include "libtrace/sys/loop.h"
+#include "libtrace/target/filter_bpf.h"
 #include "libtrace/target/targets.h"
-
-struct filter_bpf {
-	struct filter_config *config;
-	struct bpf_map *ids;
-	struct bpf_program *on_exec, *on_fork, *on_free;
-};
-#define FILTER_BPF(skel)                                                                           \
-	((struct filter_bpf){ &(skel)->rodata->filter_config, (skel)->maps.filter_ids,             \
-			      (skel)->progs.filter_on_exec, (skel)->progs.filter_on_fork,          \
-			      (skel)->progs.filter_on_free })
 
 struct filter;
 

@@ -27,10 +27,15 @@ const char *targets__set_ids(const struct cli_option *row, const char *value)
 	return list->ids.count > count_before ? NULL : "at least one id";
 }
 
+bool targets__are_cgroups(const struct target_options *options)
+{
+	return options->cgroup || options->container || options->pod || options->unit;
+}
+
 bool targets__are_named(const struct target_options *options)
 {
-	return options->tgids.ids.count || options->tids.ids.count || options->cgroup ||
-	       options->comm || options->command;
+	return options->tgids.ids.count || options->tids.ids.count ||
+	       targets__are_cgroups(options) || options->comm || options->command;
 }
 
 static bool has_name(const char *comm_path, const char *name)

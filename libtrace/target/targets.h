@@ -12,8 +12,9 @@ struct id_list {
 
 /* A task must pass every test that is given. */
 struct target_options {
-	struct id_list tgids, tids; /* in the tool's own PID namespace */
-	const char *cgroup;
+	struct id_list tgids, tids;		     /* in the tool's own PID namespace */
+	bool children;				     /* of tgids */
+	const char *cgroup, *container, *pod, *unit; /* one at most */
 	const char *comm;
 	char **command;
 	enum task_kind kind;
@@ -33,9 +34,21 @@ cli_setter targets__set_ids;
 	CLI_HEADING("Target (the whole system by default)"),                                       \
 		CLI_OPTION('p', "pid", "PID,...", targets__set_ids, &(options)->tgids,             \
 			   "only these processes", .exclusive = (options)),                        \
+		CLI_FLAG(0, "children", &(options)->children,                                      \
+			 "with -p, their descendants too, present and future"),                    \
 		__VA_ARGS__,                                                                       \
 		CLI_STRING(cgroup_letter, "cgroup", "PATH", &(options)->cgroup,                    \
-			   "only this cgroup and its descendants"),                                \
+			   "only this cgroup and its descendants",                                 \
+			   .exclusive = &(options)->cgroup),                                       \
+		CLI_STRING(0, "container", "NAME|ID", &(options)->container,                       \
+			   "only this container, across restarts",                                 \
+			   .exclusive = &(options)->cgroup),                                       \
+		CLI_STRING(0, "pod", "[NAMESPACE/]NAME", &(options)->pod,                          \
+			   "only this Kubernetes pod, across restarts",                            \
+			   .exclusive = &(options)->cgroup),                                       \
+		CLI_STRING(0, "unit", "NAME", &(options)->unit,                                    \
+			   "only this systemd unit, across restarts",                              \
+			   .exclusive = &(options)->cgroup),                                       \
 		CLI_STRING(0, "comm", "NAME", &(options)->comm,                                    \
 			   "only threads or processes with this name"),                            \
 		CLI_COMMAND(&(options)->command, "run it, and trace it and its children",          \
@@ -51,7 +64,10 @@ cli_setter targets__set_ids;
 /* Whether the user named what to trace. */
 bool targets__are_named(const struct target_options *options);
 
-/* A set of uint32_t tgids: those in the cgroup if one is given, else those with the name. */
+/* Whether --cgroup, --container, --pod or --unit was given. */
+bool targets__are_cgroups(const struct target_options *options);
+
+/* A set of uint32_t tgids, now: those in the cgroups, else under --children, else with the name. */
 struct table targets__list_processes(const struct target_options *options);
 
 /* BCC's banners write a list as "PIDs 1,2" in some tools and "PID [1, 2]" in others. */

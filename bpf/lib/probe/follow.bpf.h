@@ -236,11 +236,10 @@ int BPF_PROG(follow_on_rename, struct task_struct *task, const char *name)
 
 	if (!is_named && !filter_has_comm(task))
 		return 0;
-	follow_update(
-		task,
-		is_named && (!filter_config.cgroup_id ||
-			     filter_accepts_cgroup(BPF_CORE_READ(task, cgroups, dfl_cgrp), false)),
-		false);
+	follow_update(task,
+		      is_named && filter_accepts_ids(task, false) &&
+			      filter_accepts_cgroups_of(task, false),
+		      false);
 	return 0;
 }
 
@@ -248,7 +247,7 @@ SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(follow_on_move, struct cgroup *to, const char *path, struct task_struct *task,
 	     bool is_whole)
 {
-	bool is_inside = filter_accepts_cgroup(BPF_CORE_READ(task, cgroups, dfl_cgrp), false);
+	bool is_inside = filter_accepts_cgroups_of(task, false);
 
 	if (!is_inside || follow_accepts(task))
 		follow_update(task, is_inside, is_whole);
