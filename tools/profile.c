@@ -78,8 +78,9 @@ static int check_view(const struct outputs *outputs)
 		return cli__usage_error("--heatmap needs -o FILE.html");
 	if (!opt.session.schedule.interval_ns)
 		return 0;
-	if (opt.view == VIEW_TOP)
-		return cli__usage_error("--top keeps its own time; leave out -i");
+	if (opt.view != VIEW_STACKS)
+		return cli__usage_error("%s keeps its own time; leave out -i",
+					opt.view == VIEW_TOP ? "--top" : "--heatmap");
 	return stack_output__check_intervals(outputs, false);
 }
 

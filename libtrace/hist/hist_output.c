@@ -61,26 +61,28 @@ static void drop_metrics(void *state)
 }
 
 /* Returns whether the map is complete. */
-static bool add_to_map(struct heat_map **map, const struct hist_report *report)
+static bool add_to_map(struct output *output, const struct hist_report *report)
 {
+	struct heat_map **map = output__state(output);
+
 	*map = *map ?: heat_map__new(report->style->panels);
 	for (size_t i = 0; i < report->count; i++)
 		heat_map__add(*map, &report->snapshots[i]);
-	return report->is_last;
+	return report->is_last || output__is_series(output);
 }
 
 static int write_svg(struct output *output, const void *report)
 {
 	struct heat_map **map = output__state(output);
 
-	return add_to_map(map, report) ? heat_output__write_svg(output, map) : 0;
+	return add_to_map(output, report) ? heat_output__write_svg(output, map) : 0;
 }
 
 static int write_html(struct output *output, const void *report)
 {
 	struct heat_map **map = output__state(output);
 
-	return add_to_map(map, report) ? heat_output__write_html(output, map) : 0;
+	return add_to_map(output, report) ? heat_output__write_html(output, map) : 0;
 }
 
 static void drop_map(void *state)

@@ -104,6 +104,24 @@ int replacement__commit(struct replacement *replacement, const struct place *pla
 	return err;
 }
 
+int replacement__commit_as_new(struct replacement *replacement, const struct place *place,
+			       const char *name)
+{
+	if (replacement->can_be_linked)
+		return link_as(replacement->fd, name, place);
+
+	OWNED_MEM char *copy = temporary_name();
+	int folder = place->folder_fd, err = copy_as(replacement->fd, copy, place);
+
+	if (err || renameat2(folder, copy, folder, name, RENAME_NOREPLACE) == 0)
+		return err;
+	/* NFS lacks that flag. */
+	if (errno != EINVAL || linkat(folder, copy, folder, name, 0))
+		err = -errno;
+	unlinkat(folder, copy, 0);
+	return err;
+}
+
 void replacement__done(struct replacement *replacement)
 {
 	owned__close(&replacement->fd);

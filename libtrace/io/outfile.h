@@ -14,6 +14,9 @@ struct replacement {
 int replacement__open(struct replacement *replacement, const struct place *place);
 /* The new file gets the old one's owner and mode, unless that was planted. */
 int replacement__commit(struct replacement *replacement, const struct place *place);
+/* Gives it a name in the place's folder that nothing has. After -EEXIST, another may be tried. */
+int replacement__commit_as_new(struct replacement *replacement, const struct place *place,
+			       const char *name);
 void replacement__done(struct replacement *replacement);
 
 /* Takes flock(2). Any reader can hold that for ever, so it gives up soon, and for the whole run. */

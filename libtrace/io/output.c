@@ -1,19 +1,30 @@
 #include "libtrace/io/output.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
-#include "libtrace/io/outfile.h"
+#include "libtrace/io/series.h"
 
 enum destination {
 	TO_STDOUT,
 	TO_DEVICE, /* or FIFO */
 	TO_REPLACEMENT,
 	TO_APPENDED,
+	TO_SERIES,
+};
+
+struct series_state {
+	size_t keep;
+	struct series_time time; /* of the file under way */
+	bool has_begun, has_warned_of_pruning;
+	int write_err, writer_err; /* of that file; a writer has reported its own */
+	int first_loss;
 };
 
 struct output {
@@ -30,12 +41,39 @@ struct output {
 	struct replacement replacement;
 	char *pending; /* TO_APPENDED: the lines of the report under way */
 	size_t pending_size;
+	struct series_state series;
 };
+
+/* The folder is found afresh for each file, since it may have been moved away and made again. */
+static int open_next_in_series(struct output *output)
+{
+	if (output->replacement.fd >= 0)
+		return 0;
+	place__done(&output->place);
+
+	int err = series__find(&output->place, output->name)
+			  ?: replacement__open(&output->replacement, &output->place);
+
+	output->outlet.fd = output->replacement.fd;
+	return err;
+}
+
+static int write_in_series(struct output *output, const char *data, size_t size)
+{
+	int *err = &output->series.write_err;
+
+	*err = *err ?: open_next_in_series(output) ?: outlet__write(&output->outlet, data, size);
+	return *err;
+}
 
 static ssize_t write_through(void *context, const char *data, size_t size)
 {
 	struct output *output = context;
 
+	if (output__is_series(output)) {
+		write_in_series(output, data, size);
+		return (ssize_t)size;
+	}
 	log_progress_clear();
 	return outlet__write(&output->outlet, data, size) ? 0 : (ssize_t)size;
 }
@@ -100,8 +138,28 @@ static int open_regular_file(struct output *output)
 	return err;
 }
 
+static int open_series(struct output *output)
+{
+	if (!series__is_pattern(output->name))
+		return cli__usage_error("%s: " SERIES_MARK " goes once, in the file's own name",
+					output->name);
+	output->destination = TO_SERIES;
+	output->series.time.wall_ns = clock__wall_ns();
+
+	int err = open_next_in_series(output);
+	OWNED_MEM char *longest =
+		series__name(output->place.name, (struct series_time){ .is_exact = true });
+
+	if (!err && strlen(longest) > NAME_MAX)
+		err = -ENAMETOOLONG;
+	return err ? output__explain(output, err) : 0;
+}
+
 static int open_file(struct output *output)
 {
+	if (strstr(output->name, SERIES_MARK))
+		return open_series(output);
+
 	const struct place *place = &output->place;
 	int err = place__find(&output->place, output->name);
 
@@ -124,7 +182,8 @@ static int open_file(struct output *output)
 	return err ? output__explain(output, err) : 0;
 }
 
-int output__open(const char *path, const struct writer *writer, struct output **ret_output)
+int output__open(const char *path, const struct writer *writer, size_t keep,
+		 struct output **ret_output)
 {
 	OWNED(output) *output = MEM_NEW(struct output);
 	bool named = strcmp(path, "-") != 0;
@@ -136,6 +195,7 @@ int output__open(const char *path, const struct writer *writer, struct output **
 	output->outlet.fd = STDOUT_FILENO;
 	output->replacement.fd = -1;
 	output->place = PLACE_NONE;
+	output->series.keep = keep;
 
 	int err = named ? open_file(output) : 0;
 
@@ -205,6 +265,11 @@ bool output__is_stdout(const struct output *output)
 	return output->destination == TO_STDOUT;
 }
 
+bool output__is_series(const struct output *output)
+{
+	return output->destination == TO_SERIES;
+}
+
 bool output__has_same_destination(const struct output *a, const struct output *b)
 {
 	if (output__is_stdout(b))
@@ -245,7 +310,9 @@ int output__failure(const struct output *output)
 
 void output__fail(struct output *output, int err)
 {
-	output->failure = output->failure ?: err;
+	int *first = output__is_series(output) ? &output->series.writer_err : &output->failure;
+
+	*first = *first ?: err;
 }
 
 int output__write(struct output *output, const void *report)
@@ -262,6 +329,8 @@ int output__flush(struct output *output)
 
 	int err = fflush(output->stream) ? -errno : 0;
 
+	if (output__is_series(output))
+		return 0;
 	/* Of an earlier failure, stdio keeps only a flag. */
 	err = outlet__write(&output->outlet, NULL, 0) ?: err;
 	if (!err && output->destination == TO_APPENDED && output->pending_size) {
@@ -272,8 +341,62 @@ int output__flush(struct output *output)
 	return output->failure;
 }
 
+static void prune_series(struct output *output)
+{
+	struct series_state *series = &output->series;
+	int err = series->keep ? series__prune(&output->place, series->time, series->keep) : 0;
+
+	if (err && !series->has_warned_of_pruning)
+		log_warn("cannot remove the older files of %s: %s", output->name, strerror(-err));
+	series->has_warned_of_pruning = err;
+}
+
+static void end_file_in_series(struct output *output)
+{
+	struct series_state *series = &output->series;
+
+	fflush(output->stream);
+
+	int err = series->writer_err ?: write_in_series(output, NULL, 0);
+
+	err = err ?: series__add(&output->place, &output->replacement, &series->time);
+
+	OWNED_MEM char *name = series__name(output->name, series->time);
+
+	if (!err)
+		prune_series(output);
+	else if (!series->writer_err)
+		log_error(err, "the report for %s is lost: %s", name,
+			  err == PLACE_PLANTED ? "another user made its folder" : strerror(-err));
+	series->first_loss = series->first_loss ?: err;
+	series->write_err = series->writer_err = output->outlet.write_errno = 0;
+	outlet__done(&output->outlet);
+	replacement__done(&output->replacement);
+}
+
+void output__begin_interval(struct output *output, uint64_t wall_ns, uint64_t interval_ns)
+{
+	struct series_state *series = &output->series;
+
+	if (!output__is_series(output))
+		return;
+	if (series->has_begun) {
+		end_file_in_series(output);
+		if (output->writer->done)
+			output->writer->done(output->state);
+		memset(output->state, 0, output->writer->state_size);
+	}
+	series->has_begun = true;
+	series->time = (struct series_time){ wall_ns, interval_ns && interval_ns < NSEC_PER_SEC };
+}
+
 int output__commit(struct output *output)
 {
+	if (output__is_series(output)) {
+		end_file_in_series(output);
+		return output->failure = output->series.first_loss;
+	}
+
 	int err = output__flush(output);
 
 	if (err)

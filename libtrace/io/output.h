@@ -20,8 +20,12 @@ struct writer {
 	void (*done)(void *state);
 };
 
-/* Checks that the file, or "-" for stdout, can be written. Reports its failure. */
-int output__open(const char *path, const struct writer *writer, struct output **ret_output);
+/*
+ * Checks that the file, or "-" for stdout, can be written. Reports its failure. A name with {time}
+ * makes a series, of which the newest `keep` files stay, or all for 0.
+ */
+int output__open(const char *path, const struct writer *writer, size_t keep,
+		 struct output **ret_output);
 /* A file that was not committed is left as it was. */
 void output__free(struct output *output);
 DEFINE_OWNED(output, output__free)
@@ -34,6 +38,8 @@ void *output__state(const struct output *output);
 FILE *output__stream(const struct output *output);
 struct outlet *output__outlet(struct output *output);
 bool output__is_stdout(const struct output *output);
+/* Each report then has a file of its own, so a writer must hold nothing back for the last one. */
+bool output__is_series(const struct output *output);
 bool output__has_same_destination(const struct output *a, const struct output *b);
 /* The regular file that output__commit() will replace, or NULL. */
 const char *output__replaced_path(const struct output *output);
@@ -47,12 +53,20 @@ int output__explain(const struct output *output, int err);
 void output__add_filter(struct output *output, const char *option, const char *value);
 const char *output__filter(const struct output *output);
 
-/* The first failure sticks: from then on, the three calls below do nothing but return it. */
+/*
+ * The first failure sticks: from then on, the calls below do nothing but return it. In a series it
+ * costs one file only, and comes back from output__commit().
+ */
 int output__failure(const struct output *output);
 void output__fail(struct output *output, int err);
 
 int output__write(struct output *output, const void *report);
 /* Ends a report. JSON lines are appended to their file now. -EPIPE is not reported. */
 int output__flush(struct output *output);
+/*
+ * In a series, ends the file of the interval before, if there was one, and starts the writer's
+ * state afresh. `interval_ns` is 0 for a run with one report.
+ */
+void output__begin_interval(struct output *output, uint64_t wall_ns, uint64_t interval_ns);
 /* Flushes, then puts the new file in the old one's place. */
 int output__commit(struct output *output);

@@ -58,7 +58,8 @@ static int add(struct outputs *outputs, const struct output_options *options, co
 {
 	const struct writer *writer = NULL;
 	OWNED(output) *output = NULL;
-	int err = choose_writer(options, path, &writer) ?: output__open(path, writer, &output);
+	int err = choose_writer(options, path, &writer)
+			  ?: output__open(path, writer, options->keep, &output);
 
 	if (err)
 		return err;
@@ -71,6 +72,15 @@ static int add(struct outputs *outputs, const struct output_options *options, co
 	return 0;
 }
 
+static int check_keep(const struct outputs *outputs)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		if (output__is_series(*output))
+			return 0;
+	}
+	return cli__usage_error("--keep needs an -o with {time} in its name");
+}
+
 int outputs__open(const struct output_options *options, struct outputs **ret_outputs)
 {
 	OWNED(outputs) *outputs = MEM_NEW(struct outputs);
@@ -78,6 +88,8 @@ int outputs__open(const struct output_options *options, struct outputs **ret_out
 
 	VEC_FOR_EACH(&options->paths.words, path)
 		err = err ?: add(outputs, options, *path);
+	if (!err && options->keep)
+		err = check_keep(outputs);
 	if (!err)
 		*ret_outputs = TAKE_PTR(outputs);
 	return err;
@@ -153,6 +165,12 @@ int outputs__flush(struct outputs *outputs)
 	VEC_FOR_EACH(&outputs->all, output)
 		output__flush(*output);
 	return failure_of_all(outputs);
+}
+
+void outputs__begin_interval(struct outputs *outputs, uint64_t wall_ns, uint64_t interval_ns)
+{
+	VEC_FOR_EACH(&outputs->all, output)
+		output__begin_interval(*output, wall_ns, interval_ns);
 }
 
 int outputs__commit(struct outputs *outputs)

@@ -9,6 +9,7 @@ struct output_options {
 	const struct writer *writers;
 	struct word_list paths; /* "-", or none at all, for stdout */
 	enum format format;	/* with several paths, for those whose endings name none */
+	int64_t keep;		/* files of each series; 0 for all */
 };
 
 cli_setter outputs__set_format;
@@ -16,6 +17,8 @@ cli_setter outputs__set_format;
 #define OPTS_OUTPUT(options, formats_text)                                                         \
 	CLI_OPTION('o', "output", "FILE", word_list__add, &(options)->paths,                       \
 		   "write to FILE, in the format its ending names; may be repeated"),              \
+		CLI_RANGE(0, "keep", "N", &(options)->keep, 1, INT32_MAX,                          \
+			  "with {time} in FILE, remove all but the newest N such files"),          \
 		CLI_OPTION(0, "format", "NAME", outputs__set_format, (options), formats_text,      \
 			   .words = format_names, .exclusive = &(options)->format)
 #define OPT_FOLDED(options)                                                                        \
@@ -46,6 +49,8 @@ int outputs__write(struct outputs *outputs, const void *report);
 /* For a second kind of data, whose writers keep no state. A format that they lack gets nothing. */
 int outputs__write_with(struct outputs *outputs, const struct writer *writers, const void *report);
 int outputs__flush(struct outputs *outputs);
+/* As output__begin_interval(). With no call, {time} is when the outputs were opened. */
+void outputs__begin_interval(struct outputs *outputs, uint64_t wall_ns, uint64_t interval_ns);
 /* Puts the new files in place. Returns a dropped output's error; -EPIPE only if all had that. */
 int outputs__commit(struct outputs *outputs);
 

@@ -165,7 +165,7 @@ int textfile__write(struct output *output, struct prom *pending, bool is_last)
 
 	if (output__replaced_path(output))
 		err = add_to_file(output, pending);
-	else if (is_last)
+	else if (is_last || output__is_series(output))
 		write_to_stream(output, pending);
 	else
 		return 0;

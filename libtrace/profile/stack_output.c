@@ -103,7 +103,10 @@ static const struct stack_format formats[] = {
 			  .file_copies = 2 },
 	[FORMAT_PPROF] = { .is_document = true, .per_frame = 3 },
 	/* Whether a box is wide enough to be drawn is known only at the end. */
-	[FORMAT_SVG] = { .is_document = true, .per_box = BOX_BYTES, .box_bytes = 128, .repeats_names = true },
+	[FORMAT_SVG] = { .is_document = true,
+			 .per_box = BOX_BYTES,
+			 .box_bytes = 128,
+			 .repeats_names = true },
 	[FORMAT_HTML] = { .is_document = true, .per_box = BOX_BYTES, .box_bytes = 8 },
 };
 
@@ -115,12 +118,14 @@ const struct stack_format *stack_format__of(const struct output *output)
 int stack_output__check_intervals(const struct outputs *outputs, bool may_gather_in_file)
 {
 	VEC_FOR_EACH(&outputs->all, output) {
-		if (stack_format__of(*output)->is_document)
-			return cli__usage_error("this format holds a single report; leave out -i");
+		if (stack_format__of(*output)->is_document && !output__is_series(*output))
+			return cli__usage_error("this format holds a single report; with -i, put "
+						"{time} in the name given to -o");
 		if (!may_gather_in_file && output__replaced_path(*output))
-			return cli__usage_error("%s is written only at the end; with -i, write to "
-						"standard output or to FILE.jsonl",
-						output__name(*output));
+			return cli__usage_error(
+				"%s is written only at the end; with -i, put {time} "
+				"in its name, or write to FILE.jsonl",
+				output__name(*output));
 	}
 	return 0;
 }

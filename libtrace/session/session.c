@@ -433,6 +433,8 @@ int session__wait(struct session *session)
 
 	if (err || session->has_stopped)
 		return err;
+	outputs__begin_interval(session->outputs, session__window(session).end_ns,
+				session->options->schedule.interval_ns);
 
 	bool last;
 	uint64_t deadline_ns = plan_report(session, &last);

@@ -131,7 +131,7 @@ static char *print(const struct example *example, enum format format, size_t *re
 	close(mkstemp(path));
 	while (writer->format != format)
 		writer++;
-	assert_int_equal(output__open(path, writer, &output), 0);
+	assert_int_equal(output__open(path, writer, 0, &output), 0);
 	assert_int_equal(output__write(output, &report), 0);
 	assert_int_equal(output__commit(output), 0);
 
