@@ -20,15 +20,18 @@ cli_setter snapshot_files__set_by;
 /* Reports a name in --by that no snapshot had. */
 int snapshot_files__check_by(const struct merge_rule *rule, const bool *label_seen);
 
+#define OPTS_TIME_RANGE(from_ns, to_ns)                                                            \
+	CLI_OPTION(0, "from", "TIME", snapshot_files__set_time, from_ns,                           \
+		   "those that began at or after TIME: '2026-01-31 12:00', or 2h for ago",         \
+		   .alias = "since"),                                                              \
+		CLI_OPTION(0, "to", "TIME", snapshot_files__set_time, to_ns,                       \
+			   "those that began before TIME", .alias = "until")
+
 #define OPTS_SNAPSHOT_FILES(files)                                                                 \
 	CLI_POSITIONAL("file", word_list__add, &(files)->paths,                                    \
 		       "snapshots from -j or -o FILE.jsonl (standard input)", .repeated = true),   \
 		CLI_HEADING("Which snapshots (the last three may be repeated)"),                   \
-		CLI_OPTION(0, "from", "TIME", snapshot_files__set_time, &(files)->from_ns,         \
-			   "those that began at or after TIME: '2026-01-31 12:00', or 2h for ago", \
-			   .alias = "since"),                                                      \
-		CLI_OPTION(0, "to", "TIME", snapshot_files__set_time, &(files)->to_ns,             \
-			   "those that began before TIME", .alias = "until"),                      \
+		OPTS_TIME_RANGE(&(files)->from_ns, &(files)->to_ns),                               \
 		CLI_OPTION(0, "host", "NAME", word_list__add, &(files)->hosts,                     \
 			   "those of this host; * and ? match as in the shell"),                   \
 		CLI_OPTION(0, "tool", "NAME", word_list__add, &(files)->tools,                     \

@@ -54,7 +54,9 @@ int json_lines__read(FILE *in, size_t max_bytes, struct line_tally *tally,
 
 const char *json_lines__tool(const json_t *object)
 {
-	return json_is_number(json_object_get(object, "schema"))
-		       ? json_string_value(json_object_get(object, "tool"))
-		       : NULL;
+	const char *tool = json_string_value(json_object_get(object, "tool"));
+	bool is_word =
+		tool && *tool && !tool[strspn(tool, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+
+	return is_word && json_is_number(json_object_get(object, "schema")) ? tool : NULL;
 }

@@ -24,6 +24,8 @@ COMMANDS = {
     "histmerge/all.prom": f"--format prometheus --by disk {SNAPSHOTS}",
     "histmerge/one.svg": "--format svg runs-1/runqlat.jsonl",
     "histmerge/one.html": "--format html runs-1/runqlat.jsonl",
+    "lookback/all.txt": "runs-1/usecheck.jsonl runs-1/tstates.jsonl",
+    "lookback/all.svg": "--format svg runs-1/usecheck.jsonl runs-1/tstates.jsonl",
 }
 
 
