@@ -39,15 +39,16 @@ DEFINE_MAP(slots, BPF_MAP_TYPE_ARRAY, u32, struct slot, 1 << SLOT_BITS, 0);
 DEFINE_MAP(spilled, BPF_MAP_TYPE_HASH, u64, struct io_timer, MAX_SPILLED_REQUESTS, 0);
 
 /*
- * A request is often issued by a kernel thread, so a task filter is applied earlier, to its first
+ * A request is often issued by a kernel thread, so its task is judged earlier, at its first
  * bio. The keys are the addresses of accepted bios, and of disks that an accepted task wants
- * flushed.
+ * flushed. The values are the submitters' services.
  */
-DEFINE_MAP(marks, BPF_MAP_TYPE_LRU_HASH, u64, u8, MAX_MARKS, 0);
+DEFINE_MAP(marks, BPF_MAP_TYPE_LRU_HASH, u64, u64, MAX_MARKS, 0);
 
 struct bio_timer {
 	u64 queued_ns;
 	u64 flags; /* the driver may change the bio's own */
+	u64 service;
 };
 
 DEFINE_MAP(bio_timers, BPF_MAP_TYPE_HASH, u64, struct bio_timer, MAX_BIOS, 0);
@@ -157,32 +158,50 @@ static __always_inline bool is_on_target_sectors(struct request *request)
 	return is_target_sector(READ_TYPED(request, __sector)) || is_flush(request);
 }
 
-static __always_inline void mark(const void *object)
+static __always_inline void mark(const void *object, u64 service)
 {
-	u8 present = 1;
-
-	bpf_map_update_elem(&marks, &object, &present, BPF_ANY);
+	bpf_map_update_elem(&marks, &object, &service, BPF_ANY);
 }
 
-static __always_inline bool take_mark(const void *object)
+static __always_inline bool find_mark(const void *object, u64 *service)
+{
+	const u64 *found = bpf_map_lookup_elem(&marks, &object);
+
+	if (found)
+		*service = *found;
+	return found;
+}
+
+static __always_inline bool take_mark(const void *object, u64 *service)
 {
 	/* The look-up takes no lock, and most I/O is someone else's. */
-	return bpf_map_lookup_elem(&marks, &object) && !bpf_map_delete_elem(&marks, &object);
+	return find_mark(object, service) && !bpf_map_delete_elem(&marks, &object);
 }
 
-static __always_inline bool is_from_target_task(struct request *request)
+/* Whether an accepted task submitted it. */
+static __always_inline bool find_submitter(struct request *request, u64 *service)
 {
 	struct gendisk *disk = disk_of_request(request);
 	struct bio *bio = READ_TYPED(request, bio);
 
+	/* With no filter every flush counts, and for the service that asked for one last. */
 	if (is_flush(request))
-		return take_mark(disk);
-	if (!take_mark(bio))
+		return config.filter_tasks ? take_mark(disk, service) : find_mark(disk, service);
+	if (!take_mark(bio, service))
 		return false;
 	/* A flush follows in place of a forced write that the device cannot do. */
 	if (READ_TYPED(bio, bi_opf) & ~READ_TYPED(request, cmd_flags) & config.abi.fua_flag)
-		mark(disk);
+		mark(disk, *service);
 	return true;
+}
+
+static __always_inline bool is_wanted(struct request *request, u64 *service)
+{
+	if (!is_on_target_sectors(request))
+		return false;
+	if (!config.filter_tasks && !config.by_service)
+		return true;
+	return find_submitter(request, service) || !config.filter_tasks;
 }
 
 static __always_inline struct slot *slot_for(struct request *request)
@@ -275,13 +294,13 @@ int on_issue(u64 *arguments)
 
 	struct io_timer fresh = {}, *timer = find_timer(slot, address);
 
-	if (!(timer && timer->requeued) &&
-	    (!is_on_target_sectors(request) ||
-	     (config.filter_tasks && !is_from_target_task(request)))) {
+	if (!(timer && timer->requeued) && !is_wanted(request, &fresh.service)) {
 		if (timer && io_timer__complete(timer, 0, 0))
 			count_unpaired();
 		return 0;
 	}
+	if (config.by_service && timer && !timer->requeued)
+		timer->service = fresh.service;
 	if (!io_timer__issue(timer ?: &fresh, bpf_ktime_get_ns()))
 		count_unpaired();
 	/* With no task filter, the completion finds that it has no timer, and counts the loss. */
@@ -303,7 +322,7 @@ int on_requeue(u64 *arguments)
 	return 0;
 }
 
-static __always_inline void record(struct gendisk *disk, u32 flags, u64 start_ns)
+static __always_inline void record(struct gendisk *disk, u32 flags, u64 service, u64 start_ns)
 {
 	u64 group = 0;
 
@@ -311,7 +330,8 @@ static __always_inline void record(struct gendisk *disk, u32 flags, u64 start_ns
 		group = (u64)device_of(disk) << BIOLATENCY_DEVICE_SHIFT;
 	if (config.by_flags)
 		group |= flags & config.abi.named_flags;
-	hist_record(group, config.by_disk ? disk->disk_name : NULL, bpf_ktime_get_ns() - start_ns);
+	hist_record_for(service, group, config.by_disk ? disk->disk_name : NULL,
+			bpf_ktime_get_ns() - start_ns);
 }
 
 static __always_inline void count_failure(struct request *request, u8 error, u32 bytes)
@@ -347,7 +367,7 @@ static __always_inline bool was_issued_unseen(struct request *request, u8 error,
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 {
-	u64 address = (u64)request, start_ns = 0;
+	u64 address = (u64)request, start_ns = 0, service = 0;
 
 	if (!is_on_target_disk(request))
 		return 0;
@@ -362,6 +382,7 @@ int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 
 	if (timer) {
 		created_ns = created_ns ?: timer->created_ns;
+		service = timer->service;
 		start_ns = io_timer__complete(timer, bytes, READ_TYPED(request, __data_len));
 		if (!timer->issue_ns && slot->request != address)
 			bpf_map_delete_elem(&spilled, &address);
@@ -379,7 +400,7 @@ int BPF_PROG(on_complete, struct request *request, u8 error, u32 bytes)
 	if (config.include_queued && created_ns && (!start_ns || created_ns < start_ns))
 		start_ns = created_ns;
 	if (start_ns)
-		record(disk_of_request(request), READ_TYPED(request, cmd_flags), start_ns);
+		record(disk_of_request(request), READ_TYPED(request, cmd_flags), service, start_ns);
 	else
 		loss_add(LOSS_UNPAIRED, 1);
 	return 0;
@@ -397,19 +418,51 @@ static __always_inline bool is_owned_by_target_cgroup(struct bio *bio)
 	return cgroup && filter_accepts_cgroup(cgroup);
 }
 
+static __always_inline bool runs_within(struct cgroup *ancestor)
+{
+	struct task_struct *task = current_task_untyped();
+	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup && cgroup != ancestor; depth++)
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	return cgroup == ancestor;
+}
+
+/*
+ * The cgroup that is charged, where another task writes for it. Otherwise the running task says
+ * more, since the charge stops at the lowest cgroup that has the I/O controller.
+ */
+static __always_inline u64 service_of(struct bio *bio)
+{
+	if (!config.by_service || !bpf_core_field_exists(bio->bi_blkg))
+		return service_key_current();
+
+	struct task_struct *task = current_task_untyped();
+	struct cgroup *cgroup = BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup);
+	u64 charged = service_key_of_io(cgroup);
+
+	if (charged && (CGROUP_KEY_HIERARCHY(charged) ? BPF_CORE_READ(task, flags) & PF_KTHREAD
+						      : !runs_within(cgroup)))
+		return charged;
+	return service_key_current();
+}
+
 static __always_inline void judge_first_bio(struct bio *bio)
 {
 	struct gendisk *disk = disk_of_bio(bio);
+	u64 service;
 
 	if (!is_target_disk(disk))
 		return;
-	if (!filter_accepts_current() && !is_owned_by_target_cgroup(bio)) {
-		take_mark(bio); /* left by a bio that had this address, and was merged away */
+	if (config.filter_tasks && !filter_accepts_current() && !is_owned_by_target_cgroup(bio)) {
+		/* Left by a bio that had this address, and was merged away. */
+		take_mark(bio, &service);
 		return;
 	}
-	mark(bio);
+	service = service_of(bio);
+	mark(bio, service);
 	if (READ_TYPED(bio, bi_opf) & config.abi.preflush_flag)
-		mark(disk);
+		mark(disk, service);
 }
 
 SEC("tp_btf/block_getrq")
@@ -443,8 +496,8 @@ int on_bio_queue(u64 *arguments)
 	    (config.filter_tasks && !filter_accepts_current() && !is_owned_by_target_cgroup(bio)))
 		return 0;
 
-	struct bio_timer timer = { bpf_ktime_get_ns(),
-				   is_only_flush ? config.abi.flush_op : flags };
+	struct bio_timer timer = { bpf_ktime_get_ns(), is_only_flush ? config.abi.flush_op : flags,
+				   service_of(bio) };
 
 	if (bpf_map_update_elem(&bio_timers, &address, &timer, BPF_ANY))
 		count_unpaired();
@@ -460,7 +513,7 @@ int BPF_PROG(on_bio_complete, struct request_queue *queue, struct bio *bio)
 	if (!timer)
 		return 0;
 	if (is_recording())
-		record(disk_of_bio(bio), timer->flags, timer->queued_ns);
+		record(disk_of_bio(bio), timer->flags, timer->service, timer->queued_ns);
 	bpf_map_delete_elem(&bio_timers, &address);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "bpf/lib/sched/sleep_reason.bpf.h"
 
 #define LCB_F_SPIN 1
+#define DEPARTURE_BYTES (1 << 21)
 #define READ_ATTEMPTS 3
 #define CLOCK_OFFSET_LIFE_NS 1000000
 
@@ -33,7 +34,7 @@ struct thread_state {
 
 #include "bpf/lib/kern/thread_state.bpf.h"
 
-DEFINE_RING(departures, 1 << 21);
+DEFINE_RING(departures, DEPARTURE_BYTES);
 
 static __always_inline enum time_state queue_state(struct task_struct *task)
 {
@@ -222,6 +223,7 @@ static __always_inline void describe(const struct thread_state *thread, struct t
 	out->user_ticks_ns = READ_TYPED(task, utime);
 	out->kernel_ticks_ns = READ_TYPED(task, stime);
 	out->kernel_tid = thread->kernel_tid;
+	out->service = service_key(task);
 	out->tgid = thread->tgid;
 	out->tid = thread->tid;
 	out->is_exiting = READ_TYPED(task, flags) & PF_EXITING;
@@ -235,10 +237,13 @@ static __always_inline void send_reading(const struct thread_state *thread,
 					 struct task_struct *task, bool is_last)
 {
 	struct thread_reading reading = { .is_last = is_last };
+	bool is_filling = bpf_ringbuf_query(&departures, BPF_RB_AVAIL_DATA) > DEPARTURE_BYTES / 4;
 
 	read_totals(thread, task, task_state(task), is_last, &reading);
 	describe(thread, task, &reading);
-	if (bpf_ringbuf_output(&departures, &reading, sizeof(reading), BPF_RB_NO_WAKEUP) && is_last)
+	if (bpf_ringbuf_output(&departures, &reading, sizeof(reading),
+			       is_filling && is_last ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) &&
+	    is_last)
 		loss_add(LOSS_EVENTS, 1);
 }
 

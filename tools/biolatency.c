@@ -16,9 +16,11 @@ static const struct cli_option options[] = {
 	CLI_HEADING("A histogram for each"),
 	CLI_FLAG('D', "disks", &config.by_disk, "disk"),
 	CLI_FLAG('F', "flags", &config.by_flags, "operation and set of flags", .alias = "flag"),
+	OPT_PER_SERVICE(&session_options.labels),
 	CLI_HEADING("Output"),
 	OPT_MILLISECONDS(&hist_options),
 	OPTS_HIST(&hist_options, &session_options),
+	OPT_LABEL(&session_options.labels),
 	OPTS_TARGET(&session_options.targets, 't', 'c'),
 	OPTS_SESSION(&session_options),
 	{},
@@ -42,6 +44,7 @@ static int run(void)
 
 	if (err)
 		return err;
+	config.by_service = session_options.labels.per_service;
 	config.filter_tasks = targets__are_named(&session_options.targets);
 
 	OWNED(session) *session = session__new(&session_options);

@@ -1,4 +1,6 @@
 /* exitsnoop: a line for each process that ends. */
+#include <string.h>
+
 #include "bpf/abi/sched/exitsnoop.h"
 #include "libtrace/events/events.h"
 #include "libtrace/io/timestamp.h"
@@ -10,6 +12,15 @@ static bool only_failed, per_thread, shows_time, in_utc, shows_label;
 static char time_heading[TIMESTAMP_SIZE];
 static const char *label;
 
+/* Text with no = is BCC's label. */
+static const char *set_label(const struct cli_option *row, const char *value)
+{
+	if (strchr(value, '='))
+		return label_options__add(row, value);
+	label = value;
+	return *value ? NULL : "TEXT or KEY=VALUE";
+}
+
 static const struct cli_option options[] = {
 	ARG_DURATION(&opt.schedule),
 	CLI_HEADING("Output"),
@@ -17,8 +28,13 @@ static const struct cli_option options[] = {
 	CLI_FLAG('T', "per-thread", &per_thread, "a line for each thread", .alias = "threaded"),
 	CLI_FLAG('t', "timestamp", &shows_time, "add the time of day"),
 	CLI_FLAG(0, "utc", &in_utc, "the same, in UTC"),
-	CLI_STRING(0, "label", "TEXT", &label, "add this to each line"),
-	OPTS_EVENT_TOOL(&opt, 0, 'c'),
+	OPT_JSON(&opt.output),
+	OPTS_OUTPUT(&opt.output, "text or json"),
+	OPT_PER_SERVICE(&opt.labels),
+	CLI_OPTION(0, "label", "TEXT", set_label, &opt.labels,
+		   "add this to each line; KEY=VALUE adds a fixed label to JSON"),
+	OPTS_TARGET(&opt.targets, 0, 'c'),
+	OPTS_SESSION(&opt),
 	{},
 };
 

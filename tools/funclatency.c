@@ -49,6 +49,7 @@ static const struct cli_option options[] = {
 	CLI_CHOICE('u', "microseconds", &opt.hist.unit, HIST_USECS, "rows of microseconds"),
 	OPT_MILLISECONDS(&opt.hist),
 	OPTS_HIST(&opt.hist, &opt.session),
+	OPTS_LABELS(&opt.session.labels),
 	CLI_HEADING("Slow calls"),
 	CLI_OPTION(0, "slower", "MS", set_slower, NULL,
 		   "a line for each call that takes this long, and no histogram"),
@@ -122,8 +123,8 @@ static int run_histograms(struct session *session, struct probe_plan *plan)
 			output__add_filter(*output, watched.items[i].name, watched.items[i].value);
 	}
 	/* BCC splits a user function's text by process, unless it is given one. */
-	grouping.by_process =
-		!is_stored && plan->points->spec.kind == PROBE_USER && !plan->config.filters_tasks;
+	grouping.by_process = !is_stored && plan->points->spec.kind == PROBE_USER &&
+			      !plan->config.filters_tasks && !opt.session.labels.per_service;
 	grouping.by_function = opt.by_function || grouping.by_process;
 	skel->rodata->by_process = grouping.by_process;
 	skel->rodata->by_function = grouping.by_function;
@@ -154,7 +155,7 @@ static int run(void)
 	if (opt.lists_calls)
 		opt.session.output.writers = event_writers;
 
-	int err = check_options() ?: probe_plan__new(&opt.probes, &opt.session.targets, &plan);
+	int err = check_options() ?: probe_plan__new(&opt.probes, &opt.session.targets, &plan) ?: probe_plan__check_services(plan, opt.session.labels.per_service);
 
 	if (err)
 		return err;

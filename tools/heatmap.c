@@ -12,7 +12,7 @@ static const struct cli_option options[] = {
 	OPTS_SNAPSHOT_FILES(&files),
 	CLI_HEADING("Picture (a panel for each tool)"),
 	CLI_OPTION(0, "by", "NAME,...", snapshot_files__set_by, &rule,
-		   "a panel for each host, or each disk, pid, cgroup..."),
+		   "a panel for each host, or each service, disk, pid, --label..."),
 	CLI_STRING(0, "title", "TEXT", &title, "the heading"),
 	OPTS_OUTPUT(&output_options, "text, svg or html"),
 	{},

@@ -21,7 +21,7 @@ static const struct cli_option options[] = {
 	OPTS_SNAPSHOT_FILES(&files),
 	CLI_HEADING("What to keep apart (only the tools, by default)"),
 	CLI_OPTION(0, "by", "NAME,...", snapshot_files__set_by, &rule,
-		   "each host, or each disk, pid, cgroup..."),
+		   "each host, or each service, disk, pid, --label..."),
 	CLI_DURATION(0, "every", &rule.period_ns, "each period, such as 1h or 1d"),
 	CLI_HEADING("Output"),
 	CLI_CHOICE('m', "milliseconds", &unit, HIST_MSECS, "rows of milliseconds"),
@@ -65,6 +65,7 @@ static int write_reports(struct outputs *outputs, const struct snapshot_list *me
 	for (const struct snapshot *next = first; !err && first < end; first = next) {
 		for (; next < end && snapshot__same_report(first, next); next++)
 			lost += next->lost;
+		style.is_grouped = rule.label_count > first->fixed.count;
 		err = outputs__write(outputs,
 				     &(struct hist_report){ &style, first, (size_t)(next - first),
 							    next == end });
@@ -104,7 +105,6 @@ static int run(void)
 	if (outputs__find(outputs, FORMAT_PROMETHEUS) && (rule.by_host || rule.period_ns))
 		return cli__usage_error(
 			"a Prometheus file has no hosts or periods; use --host, --from and --to");
-	style.is_grouped = rule.label_count > 0;
 	err = merge(&merged) ?: write_reports(outputs, &merged);
 	return err ?: outputs__commit(outputs);
 }

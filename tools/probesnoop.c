@@ -108,7 +108,8 @@ static int run(void)
 
 	probe_options__choose_stacks(&opt.probes, &opt.stacks);
 
-	int err = probe_plan__new(&opt.probes, &opt.session.targets, &plan);
+	int err = probe_plan__new(&opt.probes, &opt.session.targets, &plan)
+			  ?: probe_plan__check_services(plan, opt.session.labels.per_service);
 
 	if (err)
 		return err;

@@ -16,6 +16,8 @@ static struct {
 	struct retransmit_options collect;
 	bool count, sequence, extension;
 } opt;
+static const struct writer writers[4];
+static struct session_options session_options = { .output.writers = writers };
 static struct kernel_symbols *symbols; /* with --stacks */
 
 static void print_mark(const struct cell *cell, FILE *out)
@@ -111,9 +113,16 @@ struct report {
 	struct session_window window;
 };
 
+static void print_service(const char *name, FILE *out)
+{
+	if (session_options.labels.per_service)
+		fprintf(out, "%-*s ", SERVICE_WIDTH, name);
+}
+
 static void print_flow(const char *local, const char *remote, const struct flow_retransmits *row,
 		       FILE *out)
 {
+	print_service(row->service, out);
 	fprintf(out, "%-20s <-> %-20s %10" PRIu64 "%s", local, remote,
 		retransmit_totals__segments(&row->seen.totals), opt.extension ? "        " : "\n");
 	if (opt.extension)
@@ -128,7 +137,9 @@ static int write_text(struct output *output, const void *data)
 
 	if (!opt.count)
 		return 0;
-	fprintf(out, "\n%-25s %-25s RETRANSMITS%c", "LADDR:LPORT", "RADDR:RPORT",
+	putc('\n', out);
+	print_service("SERVICE", out);
+	fprintf(out, "%-25s %-25s RETRANSMITS%c", "LADDR:LPORT", "RADDR:RPORT",
 		opt.extension ? ' ' : '\n');
 	if (opt.extension)
 		columns__print_header(flow_columns, out);
@@ -139,7 +150,9 @@ static int write_text(struct output *output, const void *data)
 	}
 	if (summary->lost.events)
 		print_flow("[lost]", "[lost]",
-			   &(struct flow_retransmits){ .seen.totals = summary->lost }, out);
+			   &(struct flow_retransmits){ .seen.totals = summary->lost,
+						       .service = "[lost]" },
+			   out);
 	return 0;
 }
 
@@ -167,6 +180,9 @@ static void write_line(const struct report *report, const struct flow_retransmit
 	json__u64(&json, "events", totals->events);
 	json__u64(&json, "segments", retransmit_totals__segments(totals));
 	json__u64(&json, "failed", totals->failed);
+	if (row && row->service)
+		json__string(&json, "service", row->service);
+	labels__write_json(&session_options.labels.fixed, &json);
 	json__end_line(&json);
 }
 
@@ -184,31 +200,52 @@ static int write_json(struct output *output, const void *data)
 static void add_counter(struct prom *prom, const char *name, const char *help,
 			const struct labels *labels, uint64_t count)
 {
-	prom_metric__add(prom__metric(prom, PROM_COUNTER, name, help), labels, PROM_COUNT(count));
+	prom_metric__add_fixed(prom__metric(prom, PROM_COUNTER, name, help), labels,
+			       &session_options.labels.fixed, PROM_COUNT(count));
+}
+
+/* The service may be NULL. One that is not has a series only for the kinds that it has had. */
+static void add_totals(struct prom *prom, const char *service,
+		       const struct retransmit_totals *totals)
+{
+	struct label items[] = { { .name = "service", .value = service }, { .name = "kind" } };
+	struct labels own = { items, service ? 1 : 0 };
+	struct labels with_kind = { items + !service, own.count + 1 };
+
+	for (int kind = 0; kind < RETRANSMIT_KINDS; kind++) {
+		items[1].value = retransmit_kind_names[kind];
+		if (!service || totals->segments[kind])
+			add_counter(prom, "tracewell_tcpretrans_segments_total",
+				    "TCP segments retransmitted.", &with_kind,
+				    totals->segments[kind]);
+	}
+	add_counter(prom, "tracewell_tcpretrans_failed_segments_total",
+		    "Retransmitted segments that never left this host.", &own, totals->failed);
+	add_counter(prom, "tracewell_tcpretrans_events_total",
+		    "TCP retransmissions, each of one or more segments.", &own, totals->events);
 }
 
 /* No label names a flow, so what found no room among the flows still counts in full. */
 static int write_metrics(struct output *output, const void *data)
 {
 	const struct report *report = data;
-	OWNED_PROM struct prom prom = {};
+	OWNED_PROM struct prom prom = { .max_series = PROM_MAX_RUN_SERIES };
 
-	for (int kind = 0; kind < RETRANSMIT_KINDS; kind++)
-		add_counter(&prom, "tracewell_tcpretrans_segments_total",
-			    "TCP segments retransmitted.",
-			    &LABELS({ .name = "kind", .value = retransmit_kind_names[kind] }),
-			    report->all.segments[kind]);
-	add_counter(&prom, "tracewell_tcpretrans_failed_segments_total",
-		    "Retransmitted segments that never left this host.", NULL, report->all.failed);
-	add_counter(&prom, "tracewell_tcpretrans_events_total",
-		    "TCP retransmissions, each of one or more segments.", NULL, report->all.events);
-	prom__add_coverage(&prom, "tcpretrans", NULL,
+	if (session_options.labels.per_service) {
+		VEC_FOR_EACH(&report->summary.flows, row)
+			add_totals(&prom, row->service, &row->seen.totals);
+		if (report->summary.lost.events)
+			add_totals(&prom, "[lost]", &report->summary.lost);
+	} else {
+		add_totals(&prom, NULL, &report->all);
+	}
+	prom__add_coverage(&prom, "tcpretrans", &session_options.labels.fixed,
 			   report->window.end_ns - report->window.start_ns,
 			   report->summary.skipped);
 	return textfile__write(output, &prom, true);
 }
 
-static const struct writer writers[] = {
+static const struct writer writers[4] = {
 	{ .format = FORMAT_TEXT, .write = write_text },
 	{ .format = FORMAT_JSON, .write = write_json },
 	{ .format = FORMAT_PROMETHEUS, .write = write_metrics, .check = textfile__check },
@@ -269,8 +306,6 @@ static int on_report(void *self)
 	return err;
 }
 
-static struct session_options session_options = { .output.writers = writers };
-
 static const struct cli_option options[] = {
 	ARG_DURATION(&session_options.schedule),
 	CLI_HEADING("Output"),
@@ -283,6 +318,7 @@ static const struct cli_option options[] = {
 	CLI_FLAG(0, "stacks", &opt.collect.stacks, "add the kernel stack"),
 	OPT_JSON(&session_options.output),
 	OPTS_OUTPUT(&session_options.output, "text, json or prometheus (which implies -c)"),
+	OPTS_LABELS(&session_options.labels),
 	CLI_RANGE(0, "hash-storage-size", "N", &opt.collect.max_flows, 1, 1 << 22,
 		  "flows that -c can hold (16384)"),
 	OPTS_FLOW(&opt.collect.flows),
@@ -318,8 +354,9 @@ static int run(void)
 	static const struct part part = { .report = on_report };
 	struct reporter reporter = {
 		.session = session,
-		.shows_flows =
-			outputs__find(outputs, FORMAT_TEXT) || outputs__find(outputs, FORMAT_JSON),
+		.shows_flows = session_options.labels.per_service ||
+			       outputs__find(outputs, FORMAT_TEXT) ||
+			       outputs__find(outputs, FORMAT_JSON),
 		.retransmits = retransmits__new(session, RETRANSMITS_BPF(skel), &opt.collect),
 	};
 

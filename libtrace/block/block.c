@@ -151,7 +151,8 @@ int block_target__find(const char *name, struct block_target *ret_target)
 static void configure(struct block_bpf bpf, struct biolatency_config config)
 {
 	bool bios = config.target.takes_bios;
-	bool marks = !bios && config.filter_tasks, creations = !bios && config.include_queued;
+	bool marks = !bios && (config.filter_tasks || config.by_service),
+	     creations = !bios && config.include_queued;
 	bool has_io_start = creations && features__tracepoint_arguments("block_io_start") > 0;
 
 	*bpf.config = config;

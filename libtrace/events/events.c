@@ -32,12 +32,16 @@ struct line {
 	const void *row;
 	uint64_t lost;
 	uint64_t wall_ns;
+	const char *service; /* or its heading; NULL without --per-service */
+	const struct labels *fixed;
 };
 
 static int write_text(struct output *output, const void *report)
 {
 	const struct line *line = report;
 
+	if (line->service)
+		fprintf(output__stream(output), "%-*s ", SERVICE_WIDTH, line->service);
 	if (line->row)
 		columns__print(line->columns, line->row, line->wall_ns, output__stream(output));
 	else if (!line->lost)
@@ -58,6 +62,9 @@ static int write_json(struct output *output, const void *report)
 		columns__write(line->columns, line->row, line->wall_ns, &json);
 	else
 		json__u64(&json, "lost", line->lost);
+	if (line->service)
+		json__string(&json, "service", line->service);
+	labels__write_json(line->fixed, &json);
 	json__end_line(&json);
 	return 0;
 }
@@ -71,16 +78,21 @@ const struct writer event_writers[] = {
 static int write_line(struct events *events, struct line line)
 {
 	line.columns = events->plan.columns;
+	line.fixed = &session__options(events->session)->labels.fixed;
 	return outputs__write_with(events->outputs, event_writers, &line);
 }
 
 int events__print(struct events *events, const void *row)
 {
 	uint64_t age_ns = timens__kernel_now_ns() - *(const __u64 *)row;
+	size_t offset = events->plan.service_offset ?: offsetof(struct event_head, service);
+	uint64_t key = *(const __u64 *)((const char *)row + offset);
 
 	events->printed++;
 	return write_line(events,
-			  (struct line){ .row = row, .wall_ns = clock__wall_ns() - age_ns });
+			  (struct line){ .row = row,
+					 .wall_ns = clock__wall_ns() - age_ns,
+					 .service = session__service_label(events->session, key) });
 }
 
 int events__drain(struct events *events)
@@ -115,10 +127,11 @@ static int flush(void *outputs)
 static int on_started(void *self)
 {
 	struct events *events = self;
+	bool per_service = session__options(events->session)->labels.per_service;
 
 	outputs__announce(events->outputs, events->plan.banner);
 	session__every(events->session, FLUSH_PERIOD_NS, flush, events->outputs);
-	return write_line(events, (struct line){});
+	return write_line(events, (struct line){ .service = per_service ? "SERVICE" : NULL });
 }
 
 static int on_report(void *self)

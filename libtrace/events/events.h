@@ -17,7 +17,11 @@ extern const struct writer event_writers[];
 /* The rows that follow a tool's own output options. The letters are as for OPTS_TARGET. */
 #define OPTS_EVENT_TOOL(options, tid_letter, cgroup_letter)                                        \
 	OPT_JSON(&(options)->output), OPTS_OUTPUT(&(options)->output, "text or json"),             \
+		OPTS_LABELS(&(options)->labels),                                                   \
 		OPTS_TARGET(&(options)->targets, tid_letter, cgroup_letter), OPTS_SESSION(options)
+
+/* Of the column that --per-service adds to text. */
+#define SERVICE_WIDTH 24
 
 /* For events that begin with a struct event_head. A heading may be NULL. */
 #define COLUMN_PID(heading) COLUMN(struct event_head, tgid, heading, -7, "pid", cell__unsigned)
@@ -25,10 +29,12 @@ extern const struct writer event_writers[];
 #define COLUMN_COMM(heading) COLUMN(struct event_head, comm, heading, -16, "comm", cell__text)
 
 struct events_plan {
-	/* It must outlive the run. JSON has schema, tool, host and time before these. */
+	/* It must outlive the run. JSON has schema, tool, host and time before these, and any
+	 * labels after. Text has the service first. */
 	const struct column *columns;
-	const char *banner; /* or NULL. It precedes the headings, so give session__run() none */
-	const char *remedy; /* for drops, such as "narrow them with --where"; or NULL */
+	size_t service_offset; /* of a row's service key, if it has no struct event_head */
+	const char *banner;    /* or NULL. It precedes the headings, so give session__run() none */
+	const char *remedy;    /* for drops, such as "narrow them with --where"; or NULL */
 
 	/*
 	 * If given, it gets each event in place of the outputs. It passes that to events__print()

@@ -6,6 +6,10 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 
+/* A run's entries are thinned to between this many periods and twice as many: finer than a picture.
+ */
+#define LEAST_PERIODS 2048
+
 /* The strings are the map's own, so equal ones have equal addresses. */
 struct heat_entry {
 	const char *source; /* the tool, and perhaps the host and what it watched */
@@ -80,7 +84,13 @@ static const struct labels *run_of(const struct heat_map *map, const struct snap
 static const char *name_source(struct heat_map *map, const struct snapshot *snapshot)
 {
 	bool by_host = map->rule && map->rule->by_host;
-	OWNED_MEM char *run = labels__describe(run_of(map, snapshot));
+	struct labels labels = map->rule ? merge_rule__select(map->rule, &snapshot->fixed,
+							      &map->strings, map->label_seen)
+					 : snapshot->fixed;
+
+	labels__extend(&labels, &map->strings, run_of(map, snapshot));
+
+	OWNED_MEM char *run = labels__describe(&labels);
 
 	return keep(map, mem__printf("%s%s%s%s%s%s%s", snapshot->tool, snapshot->variant ? " " : "",
 				     snapshot->variant ?: "", by_host ? " on " : "",
@@ -134,6 +144,56 @@ static int compare_entries(const void *left, const void *right)
 	if (a->source != b->source)
 		return strverscmp(a->source, b->source);
 	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->end_ns, a->end_ns);
+}
+
+/* Gives each entry the whole span of those that begin in its period. They are in order of time. */
+static void widen_to_periods(struct heat_map *map, uint64_t period_ns)
+{
+	struct heat_entry *first = map->entries.items, *end = first + map->entries.count;
+
+	for (struct heat_entry *next = first; first < end; first = next) {
+		uint64_t start_ns = first->start_ns, end_ns = 0;
+
+		for (; next < end && next->start_ns / period_ns == start_ns / period_ns; next++)
+			end_ns = MAX(end_ns, next->end_ns);
+		for (; first < next; first++) {
+			first->start_ns = start_ns;
+			first->end_ns = end_ns;
+			first->observed_ns = end_ns - start_ns;
+		}
+	}
+}
+
+void heat_map__thin(struct heat_map *map)
+{
+	struct place {
+		const char *group;
+		uint64_t start_ns;
+	};
+	struct table places = TABLE_OF(struct place, size_t);
+	uint64_t period_ns = 1;
+	size_t kept = 0;
+
+	if (map->entries.count < 2 * MAX(map->thinned_count, 2 * (size_t)LEAST_PERIODS))
+		return;
+	/* A power of two, so that later periods hold whole earlier ones. */
+	while (2 * period_ns <= (map->end_ns - map->start_ns) / LEAST_PERIODS)
+		period_ns *= 2;
+	widen_to_periods(map, period_ns);
+	VEC_FOR_EACH(&map->entries, entry) {
+		bool added;
+		size_t *index = table__insert(
+			&places, &(struct place){ entry->group, entry->start_ns }, &added);
+
+		if (added || hist__merge(&map->entries.items[*index].hist, &entry->hist)) {
+			*index = kept++;
+			map->entries.items[*index] = *entry;
+		} else {
+			hist__done(&entry->hist);
+		}
+	}
+	map->thinned_count = map->entries.count = kept;
+	table__done(&places);
 }
 
 static int compare_by_count(const void *left, const void *right)

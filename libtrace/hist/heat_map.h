@@ -30,6 +30,7 @@ struct heat_map {
 	const char *title;
 	struct pool strings;
 	VEC(struct heat_entry) entries;
+	size_t thinned_count;
 	struct table hosts;
 	uint64_t start_ns, end_ns, lost;
 	bool label_seen[LABELS_MAX]; /* by its place in the rule */
@@ -43,6 +44,11 @@ DEFINE_OWNED(heat_map, heat_map__free)
 
 /* Copies what it needs. */
 void heat_map__add(struct heat_map *map, const struct snapshot *snapshot);
+/*
+ * Keeps a long run's memory flat, by adding up intervals that no picture could tell apart. Only
+ * for whole reports of one run, in order and with no gaps.
+ */
+void heat_map__thin(struct heat_map *map);
 /* Makes columns of at least 1/resolution of the whole span, afresh. 0 or -EOVERFLOW. */
 int heat_map__finish(struct heat_map *map, unsigned int resolution);
 

@@ -129,6 +129,36 @@ void hist_interval__done(struct hist_interval *interval)
 	table__done(&interval->groups);
 }
 
+void hist_interval__merge_services(struct hist_interval *interval, struct session *session)
+{
+	struct table merged = TABLE_OF(struct hist_id, struct hist_group);
+	struct table keys = TABLE_OF(void *, uint64_t);
+	struct pool names = {};
+
+	TABLE_FOR_EACH(&interval->groups, i) {
+		struct hist_id id = *(const struct hist_id *)table__key(&interval->groups, i);
+		const struct hist_group *group = table__value(&interval->groups, i);
+		const char *name =
+			pool__string(&names, session__service_label(session, id.service));
+		bool added;
+		uint64_t *first_key = table__insert(&keys, &name, &added);
+
+		if (added)
+			*first_key = id.service;
+		id.service = *first_key;
+
+		struct hist_group *total = table__insert(&merged, &id, NULL);
+
+		hist__merge(&total->hist, &group->hist);
+		if (group->name[0])
+			memcpy(total->name, group->name, sizeof(total->name));
+	}
+	hist_interval__done(interval);
+	interval->groups = merged;
+	table__done(&keys);
+	pool__done(&names);
+}
+
 /* Returns the side that was in use, once no program writes to it. */
 static uint32_t change_sides(struct hist_collector *collector)
 {
@@ -148,7 +178,8 @@ static uint32_t change_sides(struct hist_collector *collector)
 static void add_row(struct hist_interval *interval, const struct hist_key *key,
 		    const struct hist_row *row)
 {
-	struct hist_group *group = table__insert(&interval->groups, &key->group, NULL);
+	struct hist_group *group = table__insert(
+		&interval->groups, &(struct hist_id){ key->group, key->service }, NULL);
 	struct hist *hist = &group->hist;
 
 	for (uint32_t column = 0; column < HIST_COLUMNS; column++) {
@@ -220,7 +251,7 @@ int hist_collector__take(struct hist_collector *collector, struct hist_interval 
 {
 	uint32_t side = change_sides(collector);
 
-	interval->groups = TABLE_OF(uint64_t, struct hist_group);
+	interval->groups = TABLE_OF(struct hist_id, struct hist_group);
 	interval->without_room =
 		take_loss(collector->bpf.loss, LOSS_EVENTS, &collector->without_room);
 	interval->unpaired = take_loss(collector->bpf.loss, LOSS_UNPAIRED, &collector->unpaired);

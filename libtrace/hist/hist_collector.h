@@ -25,6 +25,11 @@ enum hist_scale {
 	HIST_MANY_GROUPS, /* such as threads */
 };
 
+/* As the program gave them to hist_record_for(). */
+struct hist_id {
+	uint64_t group, service;
+};
+
 struct hist_group {
 	char name[HIST_NAME_SIZE]; /* untrusted; empty if the program gave none */
 	struct hist hist;
@@ -32,7 +37,7 @@ struct hist_group {
 
 /* All zeroes is an empty one. */
 struct hist_interval {
-	struct table groups;   /* from the program's uint64_t to a struct hist_group */
+	struct table groups;   /* from a struct hist_id to a struct hist_group */
 	uint64_t without_room; /* events that the shared map could not take */
 	uint64_t unpaired;     /* events whose start or end was missed */
 };
@@ -48,6 +53,9 @@ struct hist_collector *hist_collector__new(struct session *session, struct hist_
 
 /* Fills an empty interval with everything since the last call. Reports its failure. */
 int hist_collector__take(struct hist_collector *collector, struct hist_interval *interval);
+
+/* Adds up the groups whose services have one name, and leaves one key for each name. */
+void hist_interval__merge_services(struct hist_interval *interval, struct session *session);
 
 /* Says what the interval lost, if anything, and the remedy. */
 void hist_collector__warn_of_loss(const struct hist_collector *collector,

@@ -19,10 +19,11 @@ static void write_log2_rows(struct json *json, const struct snapshot *snapshot)
 	json__end_array(json);
 }
 
-static void write_group(struct json *json, const struct labels *group)
+/* A key for each, and a list of those keys. */
+static void write_labels(struct json *json, const char *list, const struct labels *group)
 {
 	labels__write_json(group, json);
-	json__begin_array(json, "group_by");
+	json__begin_array(json, list);
 	for (unsigned int i = 0; i < group->count; i++)
 		json__string(json, NULL, group->items[i].name);
 	json__end_array(json);
@@ -65,7 +66,9 @@ void hist_json__write(const struct snapshot *snapshot, FILE *out)
 		json__u64(&json, "observed_ns", snapshot->observed_ns);
 	json__string(&json, "ts", timestamp__local(snapshot->end_ns, time));
 	write_log2_rows(&json, snapshot);
-	write_group(&json, &snapshot->group);
+	write_labels(&json, "group_by", &snapshot->group);
+	if (snapshot->fixed.count)
+		write_labels(&json, "fixed_labels", &snapshot->fixed);
 	if (snapshot->watched.count) {
 		json__begin_object(&json, "watched");
 		labels__write_json(&snapshot->watched, &json);

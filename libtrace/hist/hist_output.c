@@ -7,9 +7,6 @@
 #include "libtrace/io/textfile.h"
 #include "libtrace/io/timestamp.h"
 
-/* Which label sets overflow depends on those that the file has, so a run keeps more. */
-#define MAX_RUN_SERIES 16384
-
 static int write_text(struct output *output, const void *data)
 {
 	const struct hist_report *report = data;
@@ -50,7 +47,7 @@ static int write_metrics(struct output *output, const void *data)
 	const struct hist_report *report = data;
 	struct prom *pending = output__state(output);
 
-	pending->max_series = MAX_RUN_SERIES;
+	pending->max_series = PROM_MAX_RUN_SERIES;
 	hist_prom__add(pending, report->snapshots, report->count, report->style->is_grouped);
 	return textfile__write(output, pending, report->is_last);
 }
@@ -68,6 +65,8 @@ static bool add_to_map(struct output *output, const struct hist_report *report)
 	*map = *map ?: heat_map__new(report->style->panels);
 	for (size_t i = 0; i < report->count; i++)
 		heat_map__add(*map, &report->snapshots[i]);
+	if (!report->style->panels)
+		heat_map__thin(*map);
 	return report->is_last || output__is_series(output);
 }
 

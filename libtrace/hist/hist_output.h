@@ -14,7 +14,7 @@ struct hist_style {
 	bool percentiles;
 
 	bool is_grouped;		 /* events are split by a label */
-	const struct merge_rule *panels; /* of a heat map; NULL for one per group */
+	const struct merge_rule *panels; /* of a heat map; NULL in a live run: one per group */
 };
 
 #define OPTS_HIST_STYLE(style)                                                                     \

@@ -21,11 +21,14 @@ void hist_text__write_origin(const struct snapshot *snapshot, FILE *out)
 {
 	char start[TIMESTAMP_SIZE], end[TIMESTAMP_SIZE];
 	OWNED_MEM char *host = mem__strdup(snapshot->host);
+	OWNED_MEM char *fixed = labels__describe(&snapshot->fixed);
 
 	text__make_printable(host);
 	fputs(snapshot->tool, out);
 	if (snapshot->variant)
 		fprintf(out, " (%s)", snapshot->variant);
+	if (*fixed)
+		fprintf(out, " [%s]", fixed);
 	fprintf(out, " on %s, %s to %s, %.1f s observed\n",
 		strcmp(host, SEVERAL_HOSTS) == 0 ? "several hosts" : host,
 		timestamp__local(snapshot->start_ns, start),

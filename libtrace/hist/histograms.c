@@ -14,6 +14,24 @@ struct histograms {
 	uint64_t events;
 };
 
+static void label(const struct histograms *histograms, const struct hist_id *id, const char *name,
+		  struct pool *strings, struct snapshot *snapshot)
+{
+	const struct hist_tool *tool = &histograms->tool;
+	const char *service = session__service_label(histograms->session, id->service);
+
+	if (service)
+		labels__add(&snapshot->group, strings, "service", service);
+	if (tool->scale != HIST_ONE_GROUP)
+		tool->label(id->group, name, strings, snapshot, tool->context);
+	if (service && snapshot->title) {
+		OWNED_MEM char *title = mem__printf("service = %s%s%s", service,
+						    *snapshot->title ? ", " : "", snapshot->title);
+
+		snapshot->title = pool__string(strings, title);
+	}
+}
+
 /* Moves the histograms out of the interval. */
 static void make_snapshots(const struct histograms *histograms, struct hist_interval *interval,
 			   struct pool *strings, struct snapshot_list *list)
@@ -24,6 +42,7 @@ static void make_snapshots(const struct histograms *histograms, struct hist_inte
 		.tool = tool->name,
 		.variant = tool->variant,
 		.watched = tool->watched,
+		.fixed = session__options(histograms->session)->labels.fixed,
 		.host = host__name(),
 		.start_ns = window.start_ns,
 		.end_ns = window.end_ns,
@@ -33,18 +52,17 @@ static void make_snapshots(const struct histograms *histograms, struct hist_inte
 	uint64_t lost = interval->without_room + interval->unpaired;
 
 	TABLE_FOR_EACH(&interval->groups, i) {
-		const uint64_t *id = table__key(&interval->groups, i);
+		const struct hist_id *id = table__key(&interval->groups, i);
 		struct hist_group *group = table__value(&interval->groups, i);
 		struct snapshot snapshot = blank;
 
 		snapshot.hist = group->hist;
 		group->hist = (struct hist){};
-		if (tool->scale != HIST_ONE_GROUP)
-			tool->label(*id, group->name, strings, &snapshot, tool->context);
+		label(histograms, id, group->name, strings, &snapshot);
 		VEC_PUSH(&list->all, snapshot);
 	}
 	/* A line with no group stands for an idle interval, and carries the loss. */
-	if (!list->all.count || (lost && tool->scale != HIST_ONE_GROUP))
+	if (!list->all.count || (lost && histograms->options.style.is_grouped))
 		VEC_PUSH(&list->all, blank);
 	list->all.items[list->all.count - 1].lost = lost;
 	VEC_SORT(&list->all, snapshot__compare);
@@ -64,6 +82,8 @@ static int report(void *self)
 		err = histograms->tool.prepare(&interval, histograms->tool.context);
 	if (err)
 		return err;
+	if (session__options(histograms->session)->labels.per_service)
+		hist_interval__merge_services(&interval, histograms->session);
 	make_snapshots(histograms, &interval, &strings, &list);
 	VEC_FOR_EACH(&list.all, snapshot)
 		histograms->events += snapshot->hist.count;
@@ -86,15 +106,18 @@ void histograms__new(struct session *session, struct hist_bpf bpf, const struct 
 {
 	static const struct part part = { .report = report, .free = free };
 	struct histograms *histograms = MEM_NEW(struct histograms);
+	enum hist_scale scale = tool->scale;
 
+	if (session__options(session)->labels.per_service)
+		scale = scale == HIST_ONE_GROUP ? HIST_FEW_GROUPS : HIST_MANY_GROUPS;
 	*histograms = (struct histograms){
 		.session = session,
-		.collector = hist_collector__new(session, bpf, tool->scale,
-						 (uint32_t)options->shared_rows),
+		.collector =
+			hist_collector__new(session, bpf, scale, (uint32_t)options->shared_rows),
 		.tool = *tool,
 		.options = *options,
 	};
 	histograms->options.style.timestamp = session__options(session)->schedule.timestamp;
-	histograms->options.style.is_grouped = tool->scale != HIST_ONE_GROUP;
+	histograms->options.style.is_grouped = scale != HIST_ONE_GROUP;
 	session__own(session, &part, histograms);
 }

@@ -22,7 +22,8 @@ struct hist_options {
 
 /*
  * Gives a group's snapshot its labels, and any comm or title. `id` and `name` are what the
- * program passed to hist_record(). The pool lasts as long as the snapshot.
+ * program passed to hist_record_for(). With --per-service the group already has `service`, and
+ * all the cgroups of that name are added up. The pool lasts as long as the snapshot.
  */
 typedef void hist_labeller(uint64_t id, const char *name, struct pool *strings,
 			   struct snapshot *snapshot, void *context);
@@ -31,8 +32,8 @@ typedef void hist_labeller(uint64_t id, const char *name, struct pool *strings,
 struct hist_tool {
 	const char *name, *variant; /* as in struct snapshot */
 	struct labels watched;
-	enum hist_scale scale;
-	hist_labeller *label; /* unused with HIST_ONE_GROUP */
+	enum hist_scale scale; /* of its own groups, without services */
+	hist_labeller *label;  /* unused with HIST_ONE_GROUP */
 	/* If given, it may regroup each interval before the labeller sees it. Reports its failure.
 	 */
 	int (*prepare)(struct hist_interval *interval, void *context);

@@ -73,7 +73,8 @@ void request_figures__write_json(const struct request_figures *figures, struct j
 }
 
 void request_figures__add_metrics(const struct request_figures *figures, const char *measure,
-				  const struct labels *group, struct prom *prom)
+				  const struct labels *group, const struct labels *fixed,
+				  struct prom *prom)
 {
 	const struct {
 		const char *ending, *help;
@@ -99,6 +100,6 @@ void request_figures__add_metrics(const struct request_figures *figures, const c
 		struct prom_metric *metric = prom__metric(prom, rows[i].type, name, rows[i].help);
 
 		if (group && !rows[i].is_unknown)
-			prom_metric__add(metric, group, rows[i].value);
+			prom_metric__add_fixed(metric, group, fixed, rows[i].value);
 	}
 }

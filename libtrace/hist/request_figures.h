@@ -31,4 +31,5 @@ void request_figures__write_text(const struct request_figures *figures, uint64_t
 void request_figures__write_json(const struct request_figures *figures, struct json *json);
 /* `measure` is what follows "tracewell_" in the names. With no group it adds no series. */
 void request_figures__add_metrics(const struct request_figures *figures, const char *measure,
-				  const struct labels *group, struct prom *prom);
+				  const struct labels *group, const struct labels *fixed,
+				  struct prom *prom);

@@ -10,11 +10,16 @@ static int compare_measures(const struct snapshot *a, const struct snapshot *b)
 	return strcmp(a->tool, b->tool) ?: strcmp(a->variant ?: "", b->variant ?: "");
 }
 
+static int compare_runs(const struct snapshot *a, const struct snapshot *b)
+{
+	return labels__compare(&a->watched, &b->watched) ?: labels__compare(&a->fixed, &b->fixed);
+}
+
 bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b)
 {
 	return a->start_ns == b->start_ns && a->end_ns == b->end_ns &&
 	       strcmp(a->host, b->host) == 0 && compare_measures(a, b) == 0 &&
-	       labels__compare(&a->watched, &b->watched) == 0;
+	       compare_runs(a, b) == 0;
 }
 
 int snapshot__merge(struct snapshot *into, const struct snapshot *from)
@@ -37,7 +42,7 @@ int snapshot__compare(const void *a, const void *b)
 
 	if (!order)
 		order = strcmp(left->host, right->host) ?: COMPARE(left->end_ns, right->end_ns);
-	return order ?: labels__compare(&left->watched, &right->watched) ?: labels__compare(&left->group, &right->group);
+	return order ?: compare_runs(left, right) ?: labels__compare(&left->group, &right->group);
 }
 
 void snapshot_list__done(struct snapshot_list *list)

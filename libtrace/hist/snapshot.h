@@ -22,6 +22,7 @@ struct snapshot {
 	struct labels group;	   /* what sets it apart from the others of its interval */
 	const char *title;	   /* in text, in place of the group: NULL for that, "" for none */
 	struct labels watched; /* what the whole run timed, if the user chooses that: a function */
+	struct labels fixed;   /* from --label, on every line of the run */
 	uint64_t lost;	       /* events that are in no histogram of the interval */
 	struct hist hist;
 	struct request_figures requests;
@@ -37,7 +38,7 @@ static inline uint64_t snapshot__observed_ns(const struct snapshot *snapshot)
 	return snapshot->observed_ns ?: snapshot->end_ns - snapshot->start_ns;
 }
 
-/* Whether they are of one measure, one host, one span and one thing watched. */
+/* Whether they are of one measure, one host, one span and one kind of run. */
 bool snapshot__same_report(const struct snapshot *a, const struct snapshot *b);
 /* Adds the events and the loss, and widens the span. 0 or -EOVERFLOW. */
 int snapshot__merge(struct snapshot *into, const struct snapshot *from);

@@ -12,6 +12,8 @@
 #include "libtrace/io/timestamp.h"
 #include "libtrace/io/input_file.h"
 
+#define MAX_GROUP_NAMES 256
+
 struct chooser {
 	const struct snapshot_files *files;
 	snapshot_handler *handle;
@@ -19,6 +21,10 @@ struct chooser {
 	size_t read, chosen;
 	struct table seen; /* the fingerprints of those that have events or loss */
 	size_t repeats;
+	/* Idle ones that lack a label which --group names: see settle_idle(). */
+	VEC(struct snapshot) idle;
+	struct labels grouped_by; /* one for each name that some snapshot's group had */
+	struct pool *pool;
 	bool handler_failed;
 };
 
@@ -71,14 +77,20 @@ static const char *value_for(const char *term, const char *name)
 	return strncmp(term, name, length) == 0 && term[length] == '=' ? term + length + 1 : NULL;
 }
 
-static bool has_every_label(const struct word_list *terms, const struct labels *group)
+static bool is_about(const char *term, const struct labels *labels)
+{
+	for (size_t i = 0; i < labels->count; i++) {
+		if (value_for(term, labels->items[i].name))
+			return true;
+	}
+	return false;
+}
+
+static bool has_every_label(const struct word_list *terms, const struct labels *fixed,
+			    const struct labels *group)
 {
 	VEC_FOR_EACH(&terms->words, term) {
-		bool found = false;
-
-		for (unsigned int i = 0; i < group->count; i++)
-			found |= value_for(*term, group->items[i].name) != NULL;
-		if (!found)
+		if (!is_about(*term, fixed) && !is_about(*term, group))
 			return false;
 	}
 	return true;
@@ -113,11 +125,11 @@ static bool is_repeat(struct chooser *chooser, const struct snapshot *snapshot)
 	struct {
 		uint64_t start_ns, end_ns, count, sum_ns, max_ns, lost;
 		const char *tool, *variant, *host;
-		const struct label *group;
+		const struct label *group, *fixed;
 	} identity = { snapshot->start_ns,    snapshot->end_ns,	     snapshot->hist.count,
 		       snapshot->hist.sum_ns, snapshot->hist.max_ns, snapshot->lost,
 		       snapshot->tool,	      snapshot->variant,     snapshot->host,
-		       snapshot->group.items };
+		       snapshot->group.items, snapshot->fixed.items };
 	bool added;
 
 	/* An idle one adds only its time, which counts once anyway. */
@@ -128,16 +140,44 @@ static bool is_repeat(struct chooser *chooser, const struct snapshot *snapshot)
 	return !added;
 }
 
+static void note_group(struct chooser *chooser, const struct labels *group)
+{
+	for (size_t i = 0; i < group->count && chooser->grouped_by.count < MAX_GROUP_NAMES; i++) {
+		if (!labels__find(&chooser->grouped_by, group->items[i].name))
+			labels__append(&chooser->grouped_by, chooser->pool, group->items[i]);
+	}
+}
+
+/*
+ * An idle line has no group, so its time counts for every disk or service. It does not count for a
+ * fixed label that it lacks. Which of the two a name is shows only once all has been read.
+ */
+static int settle_idle(struct chooser *chooser)
+{
+	VEC_FOR_EACH(&chooser->idle, snapshot) {
+		int err = has_every_label(&chooser->files->groups, &snapshot->fixed,
+					  &chooser->grouped_by)
+				  ? chooser->handle(snapshot, chooser->context)
+				  : 0;
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
 static int choose(struct snapshot *snapshot, void *context)
 {
 	struct chooser *chooser = context;
 	const struct snapshot_files *files = chooser->files;
-	bool has_labels = has_every_label(&files->groups, &snapshot->group);
+	bool has_labels = has_every_label(&files->groups, &snapshot->fixed, &snapshot->group);
 
+	note_group(chooser, &snapshot->group);
 	if (snapshot->start_ns < files->from_ns ||
 	    (files->to_ns && snapshot->start_ns >= files->to_ns) ||
 	    !word_list__allows(&files->hosts, snapshot->host) ||
-	    !word_list__allows(&files->tools, snapshot->tool))
+	    !word_list__allows(&files->tools, snapshot->tool) ||
+	    !allows_group(&files->groups, &snapshot->fixed))
 		return 0;
 	if (is_repeat(chooser, snapshot)) {
 		chooser->repeats++;
@@ -152,6 +192,11 @@ static int choose(struct snapshot *snapshot, void *context)
 		hist__done(&snapshot->hist);
 		snapshot->group = (struct labels){};
 		snapshot->comm = NULL;
+		snapshot->requests = (struct request_figures){ .exist = snapshot->requests.exist };
+	}
+	if (!has_labels) {
+		VEC_PUSH(&chooser->idle, *snapshot);
+		return 0;
 	}
 
 	int err = chooser->handle(snapshot, chooser->context);
@@ -192,6 +237,7 @@ int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
 	struct chooser chooser = { .files = files,
 				   .handle = handle,
 				   .context = context,
+				   .pool = pool,
 				   .seen = TABLE_OF(uint64_t, bool) };
 	const char *const *paths = files->paths.words.items;
 	int err = 0;
@@ -204,6 +250,8 @@ int snapshot_files__read(const struct snapshot_files *files, struct pool *pool,
 		err = read_file(&chooser, pool, "-");
 	for (size_t i = 0; paths && !err && i < files->paths.words.count; i++)
 		err = read_file(&chooser, pool, paths[i]);
+	err = err ?: settle_idle(&chooser);
+	VEC_DONE(&chooser.idle);
 	table__done(&chooser.seen);
 	if (!err && !chooser.read)
 		return log_error(-ENODATA,

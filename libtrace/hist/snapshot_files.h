@@ -37,10 +37,10 @@ int snapshot_files__check_by(const struct merge_rule *rule, const bool *label_se
 		CLI_OPTION(0, "tool", "NAME", word_list__add, &(files)->tools,                     \
 			   "those of this tool"),                                                  \
 		CLI_OPTION(0, "group", "NAME=VALUE", snapshot_files__add_group, &(files)->groups,  \
-			   "those of this group, such as disk=sda")
+			   "those of this group or label, such as disk=sda")
 
 /*
- * Hands over each chosen snapshot once, in the files' order. One of another group is handed over
+ * Hands over each chosen snapshot once. One of another group is handed over
  * empty, since it shows that its interval was observed. Warns of skipped lines. Reports its
  * failure, as the handler must its own. A file with no usable line is one, and so is choosing
  * nothing.

@@ -12,6 +12,7 @@
 #define LARGEST_EXACT_DOUBLE 9007199254740992.0
 #define MAX_WORD_BYTES 64
 #define WORD_START "abcdefghijklmnopqrstuvwxyz"
+#define NAME_START WORD_START "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
 struct parser {
 	const json_t *object;
@@ -53,11 +54,18 @@ static bool get_text(struct parser *parser, const char *key, const char **ret_te
 	return text;
 }
 
-/* Words become parts of metric names, label names and keys. */
+/* Words become parts of metric names. */
 static bool is_word(const char *text)
 {
 	return strspn(text, WORD_START) && !text[strspn(text, WORD_START "0123456789_")] &&
 	       strlen(text) <= MAX_WORD_BYTES;
+}
+
+/* As Prometheus has them. */
+static bool is_label_name(const char *text)
+{
+	return strspn(text, NAME_START) && !text[strspn(text, NAME_START "0123456789")] &&
+	       !text__starts_with(text, "__") && strlen(text) <= MAX_WORD_BYTES;
 }
 
 static bool get_word(struct parser *parser, const char *key, const char **ret_word)
@@ -86,11 +94,12 @@ static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
 /* Such a name would be written twice in a JSON line or among a metric's labels. */
 static bool is_reserved(const char *name)
 {
-	static const char *const reserved[] = {
-		"ts",	    "val_type", "comm",	  "schema",	 "tool",    "variant", "host",
-		"start",    "end",	"count",  "lost",	 "data",    "le",      "buckets",
-		"group_by", "watched",	"errors", "errors_seen", "aborted", "pending", "untimed"
-	};
+	static const char *const reserved[] = { "ts",	   "val_type",	  "comm",     "schema",
+						"tool",	   "variant",	  "host",     "start",
+						"end",	   "count",	  "lost",     "data",
+						"le",	   "buckets",	  "group_by", "watched",
+						"errors",  "errors_seen", "aborted",  "pending",
+						"untimed", "fixed_labels" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
 		if (strcmp(name, reserved[i]) == 0)
@@ -113,17 +122,28 @@ static bool get_label(struct parser *parser, const char *name, struct labels *gr
 	return true;
 }
 
-static bool get_group(struct parser *parser, struct labels *group)
+static bool get_labels(struct parser *parser, const char *list, struct labels *group)
 {
-	const json_t *names = field(parser, "group_by");
+	const json_t *names = field(parser, list);
 
 	if (!json_is_array(names) || json_array_size(names) > LABELS_MAX)
 		return false;
 	while (group->count < json_array_size(names)) {
 		const char *name = json_string_value(json_array_get(names, group->count));
 
-		if (!name || !is_word(name) || is_reserved(name) || labels__find(group, name) ||
-		    !get_label(parser, name, group))
+		if (!name || !is_label_name(name) || is_reserved(name) ||
+		    labels__find(group, name) || !get_label(parser, name, group))
+			return false;
+	}
+	return true;
+}
+
+static bool get_fixed(struct parser *parser, struct snapshot *snapshot)
+{
+	if (field(parser, "fixed_labels") && !get_labels(parser, "fixed_labels", &snapshot->fixed))
+		return false;
+	for (size_t i = 0; i < snapshot->fixed.count; i++) {
+		if (labels__find(&snapshot->group, snapshot->fixed.items[i].name))
 			return false;
 	}
 	return true;
@@ -205,7 +225,8 @@ static bool get_origin(struct parser *parser, struct snapshot *snapshot)
 	return get_word(parser, "tool", &snapshot->tool) &&
 	       (!field(parser, "variant") || get_word(parser, "variant", &snapshot->variant)) &&
 	       (!field(parser, "comm") || get_text(parser, "comm", &snapshot->comm)) &&
-	       get_text(parser, "host", &snapshot->host) && get_group(parser, &snapshot->group) &&
+	       get_text(parser, "host", &snapshot->host) &&
+	       get_labels(parser, "group_by", &snapshot->group) && get_fixed(parser, snapshot) &&
 	       get_watched(parser, &snapshot->watched);
 }
 

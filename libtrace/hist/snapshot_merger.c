@@ -8,7 +8,7 @@
 struct report_key {
 	const char *tool, *variant, *host;
 	uint64_t period;
-	const struct label *watched;
+	const struct label *watched, *fixed;
 };
 
 struct report {
@@ -19,7 +19,7 @@ struct report {
 struct interval_key {
 	const char *tool, *variant, *host;
 	uint64_t start_ns, end_ns;
-	const struct label *watched;
+	const struct label *watched, *fixed;
 };
 
 struct group_key {
@@ -81,13 +81,14 @@ void snapshot_merger__init(struct snapshot_merger *merger, const struct merge_ru
 }
 
 static int add_to_report(struct snapshot_merger *merger, struct report *report,
-			 const struct snapshot *snapshot, const struct labels *watched)
+			 const struct snapshot *snapshot, const struct labels *watched,
+			 const struct labels *fixed)
 {
 	struct snapshot *total = &report->ungrouped, eventless = *snapshot;
-	struct interval_key key = {
-		snapshot->tool,	    snapshot->variant, snapshot->host,
-		snapshot->start_ns, snapshot->end_ns,  snapshot->watched.items
-	};
+	struct interval_key key = { snapshot->tool,	  snapshot->variant,
+				    snapshot->host,	  snapshot->start_ns,
+				    snapshot->end_ns,	  snapshot->watched.items,
+				    snapshot->fixed.items };
 	bool is_new;
 	int64_t observed_ns;
 
@@ -99,6 +100,7 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 		*total = eventless;
 		total->group = (struct labels){};
 		total->watched = *watched;
+		total->fixed = *fixed;
 		total->comm = NULL;
 		total->lost = total->observed_ns = 0;
 	}
@@ -122,7 +124,10 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 	const struct merge_rule *rule = &merger->rule;
 	struct labels watched =
 		merge_rule__parts_runs(rule) ? snapshot->watched : (struct labels){};
+	struct labels fixed =
+		merge_rule__select(rule, &snapshot->fixed, merger->pool, merger->label_seen);
 	struct group_key key = { .report = {
+					 .fixed = fixed.items,
 					 .watched = watched.items,
 					 .tool = snapshot->tool,
 					 .variant = snapshot->variant,
@@ -135,7 +140,7 @@ int snapshot_merger__add(struct snapshot_merger *merger, const struct snapshot *
 	struct labels group =
 		merge_rule__select(rule, &snapshot->group, merger->pool, merger->label_seen);
 	bool added;
-	int err = add_to_report(merger, report, snapshot, &watched);
+	int err = add_to_report(merger, report, snapshot, &watched, &fixed);
 
 	if (err)
 		return err;

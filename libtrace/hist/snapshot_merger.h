@@ -11,7 +11,7 @@ struct merge_rule {
 	uint64_t period_ns; /* 0 for one report over all time */
 	bool by_host;
 	unsigned int label_count;
-	const char *labels[LABELS_MAX]; /* the names that keep groups apart */
+	const char *labels[LABELS_MAX]; /* the names that keep groups, or runs, apart */
 };
 
 /* Takes "host" or a label's name. False if there is no room for another. */

@@ -37,6 +37,12 @@ void labels__add_number(struct labels *labels, struct pool *pool, const char *na
 	labels__append(labels, pool, (struct label){ name, digits, true });
 }
 
+void labels__extend(struct labels *labels, struct pool *pool, const struct labels *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		labels__append(labels, pool, more->items[i]);
+}
+
 const struct label *labels__find(const struct labels *labels, const char *name)
 {
 	for (size_t i = 0; i < labels->count; i++) {

@@ -36,6 +36,9 @@ void labels__append(struct labels *labels, struct pool *pool, struct label label
 void labels__add(struct labels *labels, struct pool *pool, const char *name, const char *value);
 void labels__add_number(struct labels *labels, struct pool *pool, const char *name, uint64_t value);
 
+/* Appends each of `more`. */
+void labels__extend(struct labels *labels, struct pool *pool, const struct labels *more);
+
 const struct label *labels__find(const struct labels *labels, const char *name);
 /* An order for display: numbers by value, text by bytes. */
 int labels__compare(const struct labels *a, const struct labels *b);

@@ -60,18 +60,50 @@ static struct prom_series *find_series(struct prom_metric *metric, const char *l
 	return NULL;
 }
 
+static bool is_overflow(const char *labels)
+{
+	return text__starts_with(labels, PROM_OVERFLOW_LABELS);
+}
+
+size_t prom_metric__count(const struct prom_metric *metric)
+{
+	size_t count = 0;
+
+	VEC_FOR_EACH(&metric->series, series)
+		count += !is_overflow(series->labels);
+	return count;
+}
+
+/* Each kind of run overflows into a series of its own, until there are too many of those too. */
+static char *overflow_labels(struct prom_metric *metric, const struct prom_series *series)
+{
+	const char *run = series->labels + strlen(series->labels) - series->run_bytes;
+	char *labels = is_overflow(series->labels)
+			       ? mem__strdup(series->labels)
+			       : mem__printf(PROM_OVERFLOW_LABELS "%s%s",
+					     *run && *run != ',' ? "," : "", run);
+
+	if (metric->series.count >= 2 * metric->max_series && !find_series(metric, labels))
+		labels[strlen(PROM_OVERFLOW_LABELS)] = '\0';
+	return labels;
+}
+
 void prom_metric__add_series(struct prom_metric *metric, const struct prom_series *series)
 {
 	const char *labels = series->labels;
 	struct prom_series *total = find_series(metric, labels);
+	OWNED_MEM char *overflow = NULL;
 
-	if (!total && metric->series.count >= metric->max_series) {
-		labels = PROM_OVERFLOW_LABELS;
+	if (!total && metric->series.count >= metric->max_series &&
+	    (is_overflow(labels) || prom_metric__count(metric) >= metric->max_series)) {
+		labels = overflow = overflow_labels(metric, series);
 		total = find_series(metric, labels);
 		metric->began_to_overflow |= !total && strcmp(series->labels, labels) != 0;
 	}
 	if (!total) {
-		VEC_PUSH(&metric->series, (struct prom_series){ .labels = mem__strdup(labels) });
+		VEC_PUSH(&metric->series, (struct prom_series){ .labels = mem__strdup(labels),
+								.run_bytes = MIN(series->run_bytes,
+										 strlen(labels)) });
 		total = &metric->series.items[metric->series.count - 1];
 	}
 	total->value += series->value;
@@ -113,11 +145,28 @@ char *prom__format_labels(const struct labels *labels)
 	return text;
 }
 
+void prom_series__label_run(struct prom_series *series, const struct labels *labels)
+{
+	OWNED_MEM char *before = series->labels;
+	OWNED_MEM char *more = prom__format_labels(labels);
+
+	series->labels = mem__printf("%s%s%s", before, *before && *more ? "," : "", more);
+	series->run_bytes += strlen(series->labels) - strlen(before);
+}
+
+void prom_metric__add_fixed(struct prom_metric *metric, const struct labels *labels,
+			    const struct labels *fixed, prom_value value)
+{
+	struct prom_series series = { .labels = prom__format_labels(labels), .value = value };
+
+	prom_series__label_run(&series, fixed);
+	prom_metric__add_series(metric, &series);
+	free(series.labels);
+}
+
 void prom_metric__add(struct prom_metric *metric, const struct labels *labels, prom_value value)
 {
-	OWNED_MEM char *text = prom__format_labels(labels);
-
-	prom_metric__add_series(metric, &(struct prom_series){ .labels = text, .value = value });
+	prom_metric__add_fixed(metric, labels, NULL, value);
 }
 
 void prom__add_coverage(struct prom *prom, const char *tool, const struct labels *labels,
@@ -126,11 +175,13 @@ void prom__add_coverage(struct prom *prom, const char *tool, const struct labels
 	OWNED_MEM char *observed_name = mem__printf("tracewell_%s" PROM_OBSERVED_ENDING, tool);
 	OWNED_MEM char *lost_name = mem__printf("tracewell_%s" PROM_LOST_ENDING, tool);
 
-	prom_metric__add(prom__metric(prom, PROM_COUNTER, observed_name, "Time spent tracing."),
-			 labels, PROM_SECONDS(observed_ns));
-	prom_metric__add(prom__metric(prom, PROM_COUNTER, lost_name,
-				      "Events that happened while tracing and were not recorded."),
-			 labels, PROM_COUNT(lost));
+	prom_metric__add_fixed(
+		prom__metric(prom, PROM_COUNTER, observed_name, "Time spent tracing."), NULL,
+		labels, PROM_SECONDS(observed_ns));
+	prom_metric__add_fixed(
+		prom__metric(prom, PROM_COUNTER, lost_name,
+			     "Events that happened while tracing and were not recorded."),
+		NULL, labels, PROM_COUNT(lost));
 }
 
 int prom__merge(struct prom *into, const struct prom *from)

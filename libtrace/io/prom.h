@@ -10,8 +10,10 @@
 #define PROM_FORMAT 1
 #define PROM_LAST_LINE "# End of Tracewell metrics"
 
-/* Of one metric. Further label sets are added up in one series with the label below. */
+/* Of one metric. Further label sets are added up under the label below, and their run's own. */
 #define PROM_MAX_SERIES 256
+/* Which label sets overflow depends on those that the file has, so a run keeps more. */
+#define PROM_MAX_RUN_SERIES 16384
 #define PROM_OVERFLOW_LABELS "overflow=\"true\""
 /* A longer value is cut, and ends in a hash of the whole. */
 #define PROM_MAX_LABEL_BYTES 255
@@ -39,6 +41,7 @@ extern const char *const prom_type_names[];
 
 struct prom_series {
 	char *labels;			  /* as they stand between the braces */
+	size_t run_bytes;		  /* how much of their end is the same for the whole run */
 	prom_value value;		  /* a histogram's sum */
 	prom_value buckets[PROM_BUCKETS]; /* cumulative */
 };
@@ -66,12 +69,23 @@ struct prom_metric *prom__metric(struct prom *prom, enum prom_type type, const c
 /* As they stand between the braces. The labels may be NULL. The caller frees the text. */
 char *prom__format_labels(const struct labels *labels);
 
+/* Appends labels that the whole run has, which may be NULL. The series must own its text. */
+void prom_series__label_run(struct prom_series *series, const struct labels *labels);
+
+/* How many series count toward max_series. */
+size_t prom_metric__count(const struct prom_metric *metric);
 /* Adds to a counter's or gauge's series, which starts at 0. The labels may be NULL. */
 void prom_metric__add(struct prom_metric *metric, const struct labels *labels, prom_value value);
+/* The same, followed by the run's fixed labels. */
+void prom_metric__add_fixed(struct prom_metric *metric, const struct labels *labels,
+			    const struct labels *fixed, prom_value value);
 /* The same for a series whose labels are already text. */
 void prom_metric__add_series(struct prom_metric *metric, const struct prom_series *series);
 
-/* Adds to tracewell_TOOL_observed_seconds_total and tracewell_TOOL_lost_events_total. */
+/*
+ * Adds to tracewell_TOOL_observed_seconds_total and tracewell_TOOL_lost_events_total. The labels
+ * are the whole run's.
+ */
 void prom__add_coverage(struct prom *prom, const char *tool, const struct labels *labels,
 			uint64_t observed_ns, uint64_t lost);
 

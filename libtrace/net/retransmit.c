@@ -38,4 +38,5 @@ void retransmit_totals__add(struct retransmit_totals *into, const struct retrans
 void retransmit_summary__done(struct retransmit_summary *summary)
 {
 	VEC_DONE(&summary->flows);
+	pool__done(&summary->services);
 }

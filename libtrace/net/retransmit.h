@@ -4,11 +4,12 @@
 #include <stdint.h>
 
 #include "bpf/abi/net/retransmit.h"
-#include "libtrace/base/vec.h"
+#include "libtrace/base/pool.h"
 
 struct flow_retransmits {
 	struct flow flow;
 	struct retransmit_flow_value seen;
+	const char *service; /* NULL without --per-service; equal names have one address */
 };
 
 struct retransmit_summary {
@@ -17,6 +18,7 @@ struct retransmit_summary {
 	struct retransmit_totals lost;	    /* found no room */
 	uint64_t skipped;		    /* events of unknown size that the kernel withheld */
 	uint64_t unseen; /* of those, failed segments that only its counter showed */
+	struct pool services;
 };
 
 extern const char *const retransmit_kind_names[RETRANSMIT_KINDS];

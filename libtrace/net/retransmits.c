@@ -14,6 +14,7 @@
 #define DEFAULT_FLOWS 16384
 
 struct retransmits {
+	struct session *session;
 	struct retransmits_bpf bpf;
 	bool only_targets;
 	struct socket_owners owners;
@@ -123,19 +124,22 @@ struct retransmits *retransmits__new(struct session *session, struct retransmits
 	struct retransmits *retransmits = MEM_NEW(struct retransmits);
 
 	*retransmits = (struct retransmits){
+		.session = session,
 		.bpf = bpf,
 		.only_targets = bpf.config->only_targets,
 		.owners.bpf = bpf.owners,
 		.failed_sends = failed_sends__new(session, bpf.failed_sends, netns_path),
 	};
 	if (options->columns) {
-		retransmits->events =
-			events__new(session, bpf.events,
-				    &(struct events_plan){ .columns = options->columns,
-							   .banner = options->banner,
-							   .handler = on_event,
-							   .context = retransmits,
-							   .leaves_loss = true });
+		retransmits->events = events__new(
+			session, bpf.events,
+			&(struct events_plan){
+				.columns = options->columns,
+				.service_offset = offsetof(struct retransmit_event, owner.service),
+				.banner = options->banner,
+				.handler = on_event,
+				.context = retransmits,
+				.leaves_loss = true });
 	} else {
 		bpf_map__set_max_entries(bpf.events.ring, getpagesize());
 		bpf_map__set_max_entries(bpf.flows, options->max_flows ?: DEFAULT_FLOWS);
@@ -149,20 +153,23 @@ struct retransmits *retransmits__new(struct session *session, struct retransmits
 /* The kernel counts by socket, and a flow can have two: its listener's, and then its own. */
 struct owned_flow {
 	struct flow flow;
-	uint32_t tgid;
+	uint64_t tgid;
+	const char *service;
 };
 
 static void merge_flow(struct table *indexes, struct retransmit_summary *summary,
-		       const struct flow *flow, const struct retransmit_flow_value *value)
+		       const struct flow *flow, const struct retransmit_flow_value *value,
+		       const char *name)
 {
+	const char *service = name ? pool__string(&summary->services, name) : NULL;
 	bool added;
-	size_t *index =
-		table__insert(indexes, &(struct owned_flow){ *flow, value->owner.tgid }, &added);
+	size_t *index = table__insert(
+		indexes, &(struct owned_flow){ *flow, value->owner.tgid, service }, &added);
 
 	retransmit_totals__add(&summary->recorded, &value->totals);
 	if (added) {
 		*index = summary->flows.count;
-		VEC_PUSH(&summary->flows, (struct flow_retransmits){ *flow, *value });
+		VEC_PUSH(&summary->flows, (struct flow_retransmits){ *flow, *value, service });
 		return;
 	}
 
@@ -197,7 +204,9 @@ static void read_flows(const struct retransmits *retransmits, struct retransmit_
 			continue;
 		socket_owners__settle(&retransmits->owners, &key.socket, 0, &value.owner);
 		if (is_wanted(retransmits, &value.owner))
-			merge_flow(&indexes, summary, &key.flow, &value);
+			merge_flow(
+				&indexes, summary, &key.flow, &value,
+				session__service_label(retransmits->session, value.owner.service));
 	}
 	table__done(&indexes);
 	VEC_SORT(&summary->flows, compare_flows);

@@ -11,6 +11,11 @@ struct thread_key {
 	uint64_t first_ns, kernel_tid;
 };
 
+struct row_key {
+	uint64_t id;
+	const char *service;
+};
+
 struct account {
 	struct thread_reading latest;
 	int64_t reported_ns[STATE_COUNT];
@@ -31,6 +36,7 @@ void ledger__add(struct ledger *ledger, const struct thread_reading *reading)
 	    (reading->is_last || reading->at_ns >= account->latest.at_ns))
 		account->latest = *reading;
 	account->is_fresh = true;
+	ledger->ended += reading->is_last;
 }
 
 static size_t largest_state(const uint64_t *states_ns)
@@ -100,17 +106,18 @@ bool state__can_park_in(size_t state)
 }
 
 static void add_to_row(struct state_row *row, const struct thread_reading *reading,
-		       const struct state_row *share, bool by_thread)
+		       const struct state_row *share, enum state_grouping grouping)
 {
+	bool by_thread = grouping == STATES_BY_THREAD;
 	const uint64_t *states_ns = share->states_ns;
 	bool ran = states_ns[STATE_USER] + states_ns[STATE_KERNEL] >
 		   state_row__total_ns(share) / HARDLY_RAN;
 
 	row->is_alive |= !reading->is_exiting;
-	row->tgid = reading->tgid;
-	row->tid = by_thread ? reading->tid : reading->tgid;
+	row->tgid = grouping == STATES_BY_SERVICE ? 0 : reading->tgid;
+	row->tid = by_thread ? reading->tid : row->tgid;
 	/* A thread that outlived an exec of its process still has the old name. */
-	if (!row->threads++ || !reading->is_last)
+	if ((!row->threads++ || !reading->is_last) && grouping != STATES_BY_SERVICE)
 		memcpy(row->comm, by_thread ? reading->comm : reading->process_comm, COMM_SIZE - 1);
 	for (size_t state = 0; state < STATE_COUNT; state++) {
 		row->states_ns[state] += states_ns[state];
@@ -146,10 +153,32 @@ static int busiest_first(const void *left, const void *right)
 
 	return COMPARE(time_busy(b, false), time_busy(a, false))
 		       ?: COMPARE(time_busy(b, true), time_busy(a, true))
-			  ?: COMPARE(a->tid, b->tid);
+			  ?: COMPARE(a->tid, b->tid) ?: strcmp(a->service ?: "", b->service ?: "");
 }
 
-static void settle(struct account *account, uint64_t end_ns, bool by_thread, struct table *rows)
+static struct state_row *row_for(struct ledger *ledger, const struct thread_reading *reading)
+{
+	const char *service = ledger->name_service
+				      ? ledger->name_service(ledger->context, reading->service)
+				      : NULL;
+	struct row_key key = {};
+
+	/* The last window's rows have been written by now. */
+	if (!ledger->rows.count) {
+		ledger->rows = TABLE_OF(struct row_key, struct state_row);
+		pool__done(&ledger->services);
+	}
+	if (ledger->grouping != STATES_BY_SERVICE)
+		key.id = ledger->grouping == STATES_BY_THREAD ? reading->tid : reading->tgid;
+	key.service = service ? pool__string(&ledger->services, service) : NULL;
+
+	struct state_row *row = table__insert(&ledger->rows, &key, NULL);
+
+	row->service = key.service;
+	return row;
+}
+
+static void settle(struct ledger *ledger, struct account *account, uint64_t end_ns)
 {
 	const struct thread_reading *reading = &account->latest;
 	struct state_row share = {};
@@ -158,34 +187,56 @@ static void settle(struct account *account, uint64_t end_ns, bool by_thread, str
 		return;
 	take_share(account, end_ns, share.states_ns);
 	split_cpu_time(account, share.states_ns);
-	if (rows && state_row__total_ns(&share))
-		add_to_row(table__insert(rows, by_thread ? &reading->tid : &reading->tgid, NULL),
-			   reading, &share, by_thread);
+	if (ledger->window_start_ns && state_row__total_ns(&share))
+		add_to_row(row_for(ledger, reading), reading, &share, ledger->grouping);
 }
 
-void ledger__close(struct ledger *ledger, uint64_t end_ns, bool by_thread, struct state_rows *out)
+static void forget(struct ledger *ledger, size_t index)
 {
-	struct table rows = TABLE_OF(uint32_t, struct state_row);
+	struct thread_key key = *(const struct thread_key *)table__key(&ledger->threads, index);
 
+	table__remove(&ledger->threads, &key);
+}
+
+void ledger__retire(struct ledger *ledger, uint64_t before_ns)
+{
+	if (!ledger->ended || !ledger->window_start_ns)
+		return;
+	ledger->ended = 0;
 	for (size_t i = ledger->threads.count; i-- > 0;) {
 		struct account *account = table__value(&ledger->threads, i);
-		struct thread_key key = { account->latest.first_ns, account->latest.kernel_tid };
+
+		if (!account->latest.is_last || account->latest.at_ns >= before_ns) {
+			ledger->ended += account->latest.is_last;
+			continue;
+		}
+		settle(ledger, account, before_ns);
+		forget(ledger, i);
+	}
+}
+
+void ledger__close(struct ledger *ledger, uint64_t end_ns, struct state_rows *out)
+{
+	for (size_t i = ledger->threads.count; i-- > 0;) {
+		struct account *account = table__value(&ledger->threads, i);
 		bool was_fresh = account->is_fresh;
 
-		settle(account, end_ns, by_thread, ledger->window_start_ns ? &rows : NULL);
+		settle(ledger, account, end_ns);
 		account->is_fresh = false;
-		/* An ended thread stays one more window, since an older reading may yet come. */
+		/* An ended thread stays a little longer, since an older reading may yet come. */
 		if (!was_fresh)
-			table__remove(&ledger->threads, &key);
+			forget(ledger, i);
 	}
-	TABLE_FOR_EACH(&rows, i)
-		VEC_PUSH(out, *(struct state_row *)table__value(&rows, i));
+	TABLE_FOR_EACH(&ledger->rows, i)
+		VEC_PUSH(out, *(struct state_row *)table__value(&ledger->rows, i));
 	VEC_SORT(out, busiest_first);
-	table__done(&rows);
+	table__done(&ledger->rows);
 	ledger->window_start_ns = end_ns;
 }
 
 void ledger__done(struct ledger *ledger)
 {
 	table__done(&ledger->threads);
+	table__done(&ledger->rows);
+	pool__done(&ledger->services);
 }

@@ -10,7 +10,9 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/sched/calls.h"
 #include "libtrace/session/ring.h"
+#include "libtrace/sys/timens.h"
 
+#define RETIRE_PERIOD_NS (100 * NSEC_PER_MSEC)
 #define FREEZER_CHECK_NS (50 * NSEC_PER_MSEC)
 /* The checks get one part in this many of a CPU. */
 #define FREEZER_CHECK_SHARE 200
@@ -18,10 +20,10 @@
 struct thread_states {
 	struct session *session;
 	struct thread_states_bpf bpf;
-	bool by_thread;
 	struct ring *departures;
 	struct ledger ledger;
 	uint64_t lost_threads;
+	uint64_t ticked_ns;
 	uint64_t next_freezer_check_ns;
 };
 
@@ -29,6 +31,22 @@ static int on_departure(void *ledger, const void *record, size_t size)
 {
 	if (size >= sizeof(struct thread_reading))
 		ledger__add(ledger, record);
+	return 0;
+}
+
+static const char *name_service(void *session, uint64_t key)
+{
+	return session__service_label(session, key);
+}
+
+/* A tick behind, by when no sweep can still find the thread. */
+static int retire(void *context)
+{
+	struct thread_states *states = context;
+
+	if (!states->bpf.recording->end_ns)
+		ledger__retire(&states->ledger, states->ticked_ns);
+	states->ticked_ns = timens__kernel_now_ns();
 	return 0;
 }
 
@@ -92,7 +110,8 @@ static int on_started(void *context)
 	OWNED_VEC struct state_rows none = {};
 	int err = read_threads(states);
 
-	ledger__close(&states->ledger, start_ns, false, &none);
+	ledger__close(&states->ledger, start_ns, &none);
+	session__every(states->session, RETIRE_PERIOD_NS, retire, states);
 	return err;
 }
 
@@ -115,15 +134,15 @@ static int report(void *context)
 	struct thread_states *states = context;
 	struct session_window span = session__window(states->session);
 	OWNED_VEC struct state_rows rows = {};
-	struct state_window window = { span.start_ns, span.end_ns, states->by_thread, &rows,
+	struct state_window window = { span.start_ns, span.end_ns,
+				       states->ledger.grouping == STATES_BY_THREAD, &rows,
 				       session__is_last_report(states->session) };
 	int err = read_threads(states);
 
 	if (err)
 		return err;
 	ledger__close(&states->ledger,
-		      states->ledger.window_start_ns + (span.end_ns - span.start_ns),
-		      window.by_thread, &rows);
+		      states->ledger.window_start_ns + (span.end_ns - span.start_ns), &rows);
 	warn_of_loss(states);
 	return outputs__write(session__outputs(states->session), &window);
 }
@@ -137,7 +156,7 @@ static void release(void *context)
 }
 
 struct thread_states *thread_states__new(struct session *session, struct thread_states_bpf bpf,
-					 bool by_thread)
+					 enum state_grouping grouping)
 {
 	static const struct part part = {
 		.attached = on_attached, .started = on_started, .report = report, .free = release
@@ -159,7 +178,9 @@ struct thread_states *thread_states__new(struct session *session, struct thread_
 
 	states->session = session;
 	states->bpf = bpf;
-	states->by_thread = by_thread;
+	states->ledger = (struct ledger){ .grouping = grouping,
+					  .name_service = name_service,
+					  .context = session };
 	states->departures = ring__open(session, bpf.departures, on_departure, &states->ledger);
 	return session__own(session, &part, states);
 }

@@ -504,6 +504,13 @@ struct labels session__labels(struct session *session, uint64_t key)
 	return key ? services__labels(session->services, key) : session->options->labels.fixed;
 }
 
+const char *session__service_label(struct session *session, uint64_t key)
+{
+	if (!session->options->labels.per_service)
+		return NULL;
+	return session__service(session, key) ?: "[unknown]";
+}
+
 const char *session__service(struct session *session, uint64_t key)
 {
 	return key ? services__labels(session->services, key).items[0].value : NULL;

@@ -152,6 +152,8 @@ int session__name_services(struct session *session);
  * next turn: through a report or a callback. A key is good at least to the report after next.
  */
 const char *session__service(struct session *session, uint64_t key);
+/* The same under --per-service, but "[unknown]" for 0. Without that option, NULL. */
+const char *session__service_label(struct session *session, uint64_t key);
 /* `service` unless the key is 0, then those of --label. Good for as long. */
 struct labels session__labels(struct session *session, uint64_t key);
 /* Grows whenever running processes may have joined the target with no event of their own. */

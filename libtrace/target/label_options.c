@@ -18,7 +18,8 @@ static const char own_keys[] =
 	" pattern pending pid pidns port ppid probe protocol quantile raddr resource rport"
 	" saturation schema segments seq service signal socket stack start state status syscall"
 	" thread threads tid time tool top ts unit unknown until utilization val_type value variant"
-	" waker waker_pid waker_tid watched where ";
+	" waker waker_pid waker_tid watched where"
+	" aborted errors_seen fixed_labels untimed ";
 
 static const char *check_key(const char *key, const struct labels *earlier)
 {

@@ -47,6 +47,11 @@ void run_filter__describe(const struct target_options *targets, struct output *o
 				output__add_filter(output, narrowing_options[i], given->value);
 		}
 	}
+	/* It narrows nothing, but a service's series grow only during such runs. */
+	for (size_t index = 0; (given = given__option(index)); index++) {
+		if (given->name && strcmp(given->name, "per-service") == 0)
+			output__add_filter(output, "--per-service", NULL);
+	}
 	if (targets->command)
 		output__add_filter(output, "--", basename(targets->command[0]));
 }

@@ -14,7 +14,7 @@ static struct state_row only_row(struct ledger *ledger, uint64_t end_ns)
 {
 	OWNED_VEC struct state_rows rows = {};
 
-	ledger__close(ledger, end_ns, false, &rows);
+	ledger__close(ledger, end_ns, &rows);
 	assert_int_equal(rows.count, 1);
 	return rows.count ? rows.items[0] : (struct state_row){};
 }
@@ -25,7 +25,7 @@ static void late_readings_are_cut_at_the_edges(void **state)
 
 	READ(&ledger, 7, .first_ns = 50, .at_ns = 110, .current = STATE_IO,
 	     .states_ns[STATE_IO] = 60);
-	ledger__close(&ledger, 100, false, &(struct state_rows){});
+	ledger__close(&ledger, 100, &(struct state_rows){});
 	READ(&ledger, 7, .first_ns = 50, .at_ns = 230, .current = STATE_LOCK,
 	     .states_ns = { [STATE_IO] = 90, [STATE_LOCK] = 90 });
 
@@ -63,7 +63,7 @@ static void an_ended_thread_counts_once(void **state)
 
 	assert_int_equal(row.states_ns[STATE_USER], 10);
 	assert_int_equal(row.states_ns[STATE_KERNEL], 30);
-	ledger__close(&ledger, 300, false, &later);
+	ledger__close(&ledger, 300, &later);
 	assert_int_equal(later.count + ledger.threads.count, 0);
 }
 
@@ -78,7 +78,8 @@ static void assert_advises(struct ledger *ledger, const char *expected)
 	char text[256] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");
 
-	ledger__close(ledger, 1 + WINDOW_NS, true, &rows);
+	ledger->grouping = STATES_BY_THREAD;
+	ledger__close(ledger, 1 + WINDOW_NS, &rows);
 	states__print_next_step(&window, &(struct target_options){ .comm = "server" }, out);
 	fclose(out);
 	if (!strstr(text, expected))

@@ -32,7 +32,7 @@ struct block_target {
 struct biolatency_config {
 	struct block_abi abi;
 	struct block_target target;
-	bool by_disk, by_flags;
+	bool by_disk, by_flags, by_service;
 	bool include_queued;
 	bool include_earlier; /* with include_queued: also requests under way at the start */
 	bool filter_tasks;

@@ -6,6 +6,7 @@
 struct io_timer {
 	__u64 issue_ns;	  /* 0 unless the request is with its device */
 	__u64 created_ns; /* 0 unless we saw that */
+	__u64 service;	  /* the submitter's key */
 	bool requeued;
 };
 

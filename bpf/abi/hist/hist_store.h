@@ -15,7 +15,7 @@
 #define HIST_NAME_SIZE 32
 
 struct hist_key {
-	__u64 group;
+	__u64 group, service;
 	__u32 row_plus_one; /* 0 in a CPU's row that is free */
 	__u32 side; /* in the lowest bit; the others are set in a row that holds only a maximum */
 };

@@ -15,6 +15,7 @@ struct socket_owner {
 	bool is_settled; /* nothing better will be learned */
 	__u8 unused;
 	char comm[COMM_SIZE];
+	__u64 service; /* from service_key() */
 };
 
 /* Weakest first. */

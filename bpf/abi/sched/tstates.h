@@ -41,6 +41,7 @@ struct thread_reading {
 	__u64 first_ns, at_ns;
 	__s64 states_ns[STATE_COUNT];
 	__u64 user_ticks_ns, kernel_ticks_ns; /* the timer tick's samples, over the thread's life */
+	__u64 service;			      /* from service_key() */
 	__u32 kernel_tid; /* when first seen: with first_ns, it names the thread */
 	__u32 tgid, tid;
 	__u8 current; /* enum time_state */

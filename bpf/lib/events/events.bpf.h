@@ -20,6 +20,7 @@ static __always_inline void event_fill_head(struct event_head *head, struct task
 					    bool typed)
 {
 	head->time_ns = bpf_ktime_get_ns();
+	head->service = service_key_of(task, typed);
 	head->tgid = task_tgid_of(task, typed);
 	head->tid = task_tid_of(task, typed);
 	task_comm(task, head->comm);

@@ -41,7 +41,8 @@ static __always_inline struct hist_row *hist_own_row(u32 cpu, const struct hist_
 						     const void *name)
 {
 	u32 first = (cpu * HIST_SIDES + key->side) * hist_rows_per_cpu;
-	u32 choice = (key->group * 0x9e3779b97f4a7c15ULL >> 40) + key->row_plus_one;
+	u32 choice = ((key->group + (key->service << 16)) * 0x9e3779b97f4a7c15ULL >> 40) +
+		     key->row_plus_one;
 
 #pragma unroll
 	for (int attempt = 0; attempt < 2; attempt++, choice += HIST_SECOND_CHOICE_STEP) {
@@ -50,7 +51,8 @@ static __always_inline struct hist_row *hist_own_row(u32 cpu, const struct hist_
 
 		if (!row)
 			break;
-		if (row->key.row_plus_one == key->row_plus_one && row->key.group == key->group)
+		if (row->key.row_plus_one == key->row_plus_one && row->key.group == key->group &&
+		    row->key.service == key->service)
 			return row;
 		if (!row->key.row_plus_one) {
 			row->key = *key;
@@ -98,10 +100,11 @@ static __always_inline void hist_raise_shared_max(struct hist_row *row, struct h
 }
 
 /*
- * `group` is any number, and 0 when there is one histogram. `name` is NULL, or a string in kernel
- * memory that names the group. Safe in any context, nested or preempted.
+ * `service` is the service_key() of the task that was measured. `group` is any number, and 0 when
+ * the tool has no groups of its own. `name` is NULL, or a string in kernel memory that names the
+ * group. Safe in any context, nested or preempted.
  */
-static __always_inline void hist_record(u64 group, const void *name, u64 ns)
+static __always_inline void hist_record_for(u64 service, u64 group, const void *name, u64 ns)
 {
 	u32 cpu_number = bpf_get_smp_processor_id();
 	struct hist_cpu *cpu = array_at(&hist_cpus, cpu_number);
@@ -116,7 +119,7 @@ static __always_inline void hist_record(u64 group, const void *name, u64 ns)
 	/* Before the side is read: user space changes that, then waits for this to be zero. */
 	hist_count_writer(cpu, 1);
 
-	struct hist_key key = { group, bucket / HIST_COLUMNS + 1, hist_side };
+	struct hist_key key = { group, service, bucket / HIST_COLUMNS + 1, hist_side };
 	bool alone = *(volatile u64 *)&cpu->writers == 1;
 	struct hist_row *row = alone ? hist_own_row(cpu_number, &key, name) : NULL;
 
@@ -138,3 +141,5 @@ static __always_inline void hist_record(u64 group, const void *name, u64 ns)
 	asm volatile("" ::: "memory");
 	hist_count_writer(cpu, -1);
 }
+
+#define hist_record(group, name, ns) hist_record_for(0, group, name, ns)

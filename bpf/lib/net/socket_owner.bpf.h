@@ -106,6 +106,7 @@ static __always_inline bool socket_owner_offer(u64 address, struct socket_entry 
 		return false;
 	if (owner.tgid)
 		task_comm(BPF_CORE_READ(task, group_leader), owner.comm);
+	owner.service = service_key_of(task, false);
 	*known = owner;
 	if (entry->asked_ns)
 		bpf_map_update_elem(&owner_answers, &id, &owner, BPF_ANY);

@@ -53,16 +53,29 @@ static struct wanted_value *value_at(struct probe_plan *plan, size_t index)
 	return index < plan->config.column_count ? &plan->columns[index] : NULL;
 }
 
+static bool is_interrupt(const struct probe_spec *spec)
+{
+	return spec->kind == PROBE_TRACEPOINT &&
+	       (!strcmp(spec->group, "irq") || !strcmp(spec->group, "irq_vectors"));
+}
+
+int probe_plan__check_services(const struct probe_plan *plan, bool per_service)
+{
+	if (per_service && (is_interrupt(&plan->points->spec) || plan->config.pairing == PAIR_CPU))
+		return cli__usage_error(
+			"interrupts and spans on a CPU belong to no service; leave out --per-service");
+	return 0;
+}
+
 static enum probe_pairing choose_pairing(struct probe_plan *plan)
 {
 	const struct probe_spec *spec = &plan->points->spec;
 	bool needs_return = plan->options->is_timed;
-	bool is_interrupt = spec->kind == PROBE_TRACEPOINT &&
-			    (!strcmp(spec->group, "irq") || !strcmp(spec->group, "irq_vectors"));
 
 	/* Where soft interrupts run in threads that can be preempted, --oncpu must follow those. */
 	if (plan->until_points)
-		return plan->options->same_cpu || (is_interrupt && !plan->options->on_cpu_only)
+		return plan->options->same_cpu ||
+				       (is_interrupt(spec) && !plan->options->on_cpu_only)
 			       ? PAIR_CPU
 			       : PAIR_THREAD;
 	for (size_t i = 0; value_at(plan, i); i++)

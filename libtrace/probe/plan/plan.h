@@ -45,6 +45,9 @@ struct probe_plan {
 	for (__typeof__((plan)->sides + 0) side = (plan)->sides;                                   \
 	     side < (plan)->sides + (plan)->side_count; side++)
 
+/* Refuses probes that run in interrupts, whose work is not that of the task they find running. */
+int probe_plan__check_services(const struct probe_plan *plan, bool per_service);
+
 /*
  * Call it before making the session: it needs no privilege, and reports mistakes of syntax. With
  * --list it prints the probes, and returns CLI_FINISHED. --check with no pattern is given one.
