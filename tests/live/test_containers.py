@@ -210,7 +210,8 @@ def test_a_pid_that_is_used_again():
         done"""
     script = f"""
         exec 3<"$1" 4<"$2"; mount -t proc none /proc; mount -t tmpfs none /tmp
-        exec /proc/self/fd/3 -fU -F {HERTZ} -- sh -ec "$3" /proc/self/fd/4"""
+        exec bash -c 'exec -a profile "$@"' bash \\
+            /proc/self/fd/3 -fU -F {HERTZ} -- sh -ec "$3" /proc/self/fd/4"""
     result = sh(*in_namespaces("-mpf", script, tool_path("profile"), workload_path("mock_jit"),
                                jits))
     assert result.stderr.count("ready 100") == 2

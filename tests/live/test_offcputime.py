@@ -188,7 +188,7 @@ def test_very_many_threads(scene, count):
 @pytest.mark.guest_only
 def test_system_wide_with_reused_thread_ids():
     set_sysctl("kernel/pid_max", 500)
-    target = ready("waiter", "churn", 600)
+    target = ready("waiter", "nappers", 600)
     tracer = start("offcputime", "-j")
     target.send()
     took_ns = int(target.readline())

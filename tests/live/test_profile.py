@@ -43,7 +43,8 @@ def test_text_layout():
 
 @pytest.mark.slow
 def test_halves_and_annotations():
-    argv = ("-F", HERTZ, "--", "dd", "if=/dev/zero", "of=/dev/null", f"count={scaled(600000)}")
+    argv = ("-F", HERTZ, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M",
+            f"count={scaled(10000)}")
     both = parse_folded(run("profile", "-fda", *argv).stdout)
     assert weight(both, "read", "-") > 0 and weight(both, "vfs_read_[k]") > 0
     user = parse_folded(run("profile", "-fU", *argv).stdout)

@@ -155,6 +155,13 @@ static void *announce_and_exit(void *unused)
 	return NULL;
 }
 
+/* A wait that is too long to be sampled, so that every such thread is seen. */
+static void *nap_and_exit(void *unused)
+{
+	nap_1ms();
+	return announce_and_exit(NULL);
+}
+
 static void *probe(void *unused)
 {
 	prctl(PR_SET_NAME, "probe");
@@ -189,6 +196,8 @@ int main(int argc, char **argv)
 		mixed_at_depth(count, 200);
 	else if (strcmp(scene, "states") == 0)
 		states();
+	else if (strcmp(scene, "nappers") == 0)
+		crowd(count, nap_and_exit);
 	else
 		crowd(count, strcmp(scene, "crowd") == 0 ? announce_and_hang : announce_and_exit);
 	return 0;
