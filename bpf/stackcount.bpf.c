@@ -29,5 +29,6 @@ static __always_inline void count_stack(void *ctx, u64 token, bool is_kernel_ent
 	task->tid = task->tgid;
 	if (by_process)
 		task_comm(BPF_CORE_READ(current_task_untyped(), group_leader), task->comm);
+	message.key.service = service_key_current();
 	stack_count(&message);
 }

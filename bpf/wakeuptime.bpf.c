@@ -34,6 +34,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 
 	struct weight_message message = { .key.tag = wait_tag(task), .weight = weight };
 
+	message.key.service = service_key(task);
 	stack_identify(task, true, &message.key.task);
 	if (waker_take(ctx, &message.key.peer))
 		stack_count(&message);
@@ -53,6 +54,7 @@ static __always_inline void end_preemption(struct task_struct *next, struct wait
 
 	struct weight_message message = { .key.tag = wait_tag(next), .weight = weight };
 
+	message.key.service = service_key(next);
 	stack_identify(next, true, &message.key.task);
 	SET_MARKER(&message.key.peer, "[preempted]");
 	stack_count(&message);

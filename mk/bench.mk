@@ -6,7 +6,7 @@ $(BUILD)/bench/empty_program: tests/bench/empty_program.c
 	$(Q)$(CC) $(OWN_CFLAGS) $(CFLAGS) $< -lbpf -o $@
 
 .PHONY: bench bench-guest
-bench: all workloads $(BUILD)/bench/empty_program
+bench: all static workloads $(BUILD)/bench/empty_program
 	@mk/setup.sh bench
 	@$(BENCH) $(T)
 

@@ -4,6 +4,7 @@ BIN_DIR = $(DESTDIR)$(PREFIX)/bin
 MAN_DIR = $(DESTDIR)$(PREFIX)/share/man/man8
 BASH_DIR = $(DESTDIR)$(PREFIX)/share/bash-completion/completions
 ZSH_DIR ?= $(DESTDIR)$(PREFIX)/share/zsh/site-functions
+DOC_DIR = $(DESTDIR)$(PREFIX)/share/doc/tracewell
 # The folder to install from, and a program that can run here to print the help and completions.
 PROGRAMS := $(BUILD)/bin
 NATIVE_PROGRAM := $(BUILD)/bin/tracewell
@@ -36,8 +37,10 @@ install: $(COMMANDS:%=$(PROGRAMS)/%) man completions
 	install -D -m644 -t '$(MAN_DIR)' $(MAN_PAGES)
 	install -D -m644 -t '$(BASH_DIR)' $(BASH_COMPLETIONS)
 	install -D -m644 -t '$(ZSH_DIR)' $(ZSH_COMPLETIONS)
+	install -D -m644 -t '$(DOC_DIR)' docs/tracewell-profile.service
 
 uninstall:
+	$(Q)rm -fv '$(DOC_DIR)'/tracewell-profile.service
 	$(Q)for name in $(COMMANDS); do \
 		rm -fv '$(BIN_DIR)'/$$name '$(MAN_DIR)'/$$name.8 '$(BASH_DIR)'/$$name \
 			'$(ZSH_DIR)'/_$$name || exit; \

@@ -51,7 +51,7 @@ static const struct cli_option options[] = {
 	CLI_CHOICE(0, "list-events", &opt.view, VIEW_EVENTS, "list the events that this host has"),
 	OPTS_STACK(&opt.stacks),
 	CLI_FLAG('A', "address", &opt.stacks.style.addresses, "show addresses in text output"),
-	OPTS_STACK_OUTPUT(&opt.session.output),
+	OPTS_STACK_OUTPUT(&opt.session),
 	OPT_STACK_INTERVAL(&opt.session.schedule),
 	CLI_CHOICE(0, "top", &opt.view, VIEW_TOP, "show the hottest functions, live"),
 	CLI_CHOICE(0, "heatmap", &opt.view, VIEW_HEATMAP,
@@ -76,6 +76,9 @@ static int check_view(const struct outputs *outputs)
 	}
 	if (opt.view == VIEW_HEATMAP && !outputs__find(outputs, FORMAT_HTML))
 		return cli__usage_error("--heatmap needs -o FILE.html");
+	if (opt.view == VIEW_TOP && opt.session.labels.per_service &&
+	    !opt.session.output.paths.words.count)
+		return cli__usage_error("--top adds up all services; name one, as with --unit");
 	if (!opt.session.schedule.interval_ns)
 		return 0;
 	if (opt.view != VIEW_STACKS)
@@ -166,11 +169,13 @@ static int run(void)
 
 const struct cli profile_tool = {
 	.summary = "Sample the stacks that are running on the CPUs.",
-	.examples = "profile 10                      the whole system, for ten seconds\n"
-		    "profile -p 185 -f > out.folded  one process, for a flame graph\n"
-		    "profile -F 999 -f -- make       a command and its children\n"
-		    "profile --heatmap -o cpu.html   a flame graph of any part of the run\n"
-		    "profile -e page-faults --top    who is faulting, live\n",
+	.examples =
+		"profile 10                      the whole system, for ten seconds\n"
+		"profile -p 185 -f > out.folded  one process, for a flame graph\n"
+		"profile -F 999 -f -- make       a command and its children\n"
+		"profile --heatmap -o cpu.html   a flame graph of any part of the run\n"
+		"profile -e page-faults --top    who is faulting, live\n"
+		"profile --per-service -i 60 -o 'cpu-{time}.pb.gz' --keep 1440   the last day\n",
 	.options = options,
 	.run = run,
 };

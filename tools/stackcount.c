@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
 	OPT_OFFSETS(&opt.stacks),
 	CLI_FLAG('v', "verbose", &opt.stacks.style.addresses, "show addresses in text output"),
 	CLI_FLAG('P', "perpid", &opt.stacks.style.per_process, "keep processes apart, as -p does"),
-	OPTS_STACK_OUTPUT(&opt.session.output),
+	OPTS_STACK_OUTPUT(&opt.session),
 	OPT_INTERVAL(&opt.session.schedule),
 	OPT_DURATION('D', &opt.session.schedule),
 	OPT_TIMESTAMP(&opt.session.schedule),

@@ -21,6 +21,8 @@ static enum flame_kind field_kind(const struct stack_field *field)
 {
 	if (field->frame)
 		return (enum flame_kind)field->frame->kind;
+	if (field->role == STACK_FIELD_SERVICE)
+		return FLAME_TASK;
 	if (field->role != STACK_FIELD_TASK)
 		return FLAME_SEPARATOR;
 	return task_stacks__is_marker(field->task) ? FLAME_MARKER : FLAME_TASK;

@@ -66,6 +66,8 @@ void stack_fields__collect(struct stack_fields *fields, const struct sample *sam
 	size_t hops = MIN(sample->hops, stack_layout__hops(layout));
 
 	fields->list.count = 0;
+	if (style->per_service && task.labels && labels__find(task.labels, "service"))
+		add_field(fields, task, STACK_FIELD_SERVICE, NULL);
 	if (layout != STACK_LAYOUT_WAKER)
 		add_task(fields, task, layout, style);
 	for (size_t hop = 1; hop < hops; hop++) {
@@ -99,6 +101,8 @@ const char *stack_field__name(const struct stack_field *field)
 		return STACK_DELIMITER_NAME;
 	if (field->role == STACK_FIELD_HANDOVER)
 		return STACK_HANDOVER_NAME;
+	if (field->role == STACK_FIELD_SERVICE)
+		return labels__find(field->labels, "service")->value;
 	name = field->role == STACK_FIELD_TASK ? field->task->comm : field->frame->name;
 	return name && name[0] ? name : "[unnamed]";
 }

@@ -13,6 +13,7 @@ enum stack_field_role {
 	STACK_FIELD_FRAME,     /* "[truncated]" is a frame too, of the marker kind */
 	STACK_FIELD_DELIMITER, /* between a task's user and kernel halves */
 	STACK_FIELD_HANDOVER,  /* between a sleeper and its waker */
+	STACK_FIELD_SERVICE,
 };
 
 struct stack_field {

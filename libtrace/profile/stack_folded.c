@@ -61,6 +61,9 @@ void stack_folded__write(const struct stack_profile *profile, const struct stack
 		const char *const *texts = stack_merge__texts(&merge, stack, &count);
 
 		for (size_t i = 0; i < count; i++) {
+			/* A hidden task leaves an empty root, as in BCC, but no gap. */
+			if (i && !texts[i][0])
+				continue;
 			if (i)
 				fputc(';', out);
 			fputs(texts[i], out);

@@ -89,4 +89,5 @@ struct stack_style {
 	bool addresses;	  /* -A */
 	bool offsets;	  /* -s */
 	bool per_process; /* stackcount -P */
+	bool per_service; /* the label of that name is the root */
 };

@@ -85,7 +85,12 @@ static char *render_field(const struct stack_field *field, enum stack_layout lay
 	if (field->role == STACK_FIELD_DELIMITER)
 		return mem__strdup(layout == STACK_LAYOUT_CHAIN ? "    -" : "    --");
 
-	text = field->frame ? render_frame(field, layout, style) : render_task(field, layout);
+	if (field->role == STACK_FIELD_SERVICE)
+		text = mem__printf("    %-*s %s", layout == STACK_LAYOUT_EVENTS ? 0 : 16,
+				   "service:", stack_field__name(field));
+	else
+		text = field->frame ? render_frame(field, layout, style)
+				    : render_task(field, layout);
 	text__make_printable(text);
 	return text;
 }

@@ -112,8 +112,43 @@ void top_table__update(struct top_table *top, const struct stack_profile *profil
 	top->counted_loss = profile->lost;
 }
 
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return COMPARE(b->total.in_all, a->total.in_all);
+}
+
+static void forget_light_functions(struct top_table *top)
+{
+	struct table old = top->functions;
+	struct pool names = {};
+
+	table__sort(&old, heaviest_first);
+	top->functions = TABLE_OF(struct function_key, struct function);
+	TABLE_FOR_EACH(&old, i) {
+		const struct function_key *old_key = table__key(&old, i);
+		const struct function *function = table__value(&old, i);
+
+		if (i >= TOP_KEPT_FUNCTIONS &&
+		    !top_weight__of(&function->total, (struct top_choice){ .recent = true }))
+			continue;
+
+		struct function_key key = { pool__string(&names, old_key->name),
+					    pool__string(&names, old_key->module) };
+
+		*(struct function *)table__insert(&top->functions, &key, NULL) = *function;
+	}
+	table__done(&old);
+	pool__done(&top->names);
+	top->names = names;
+	top->kept_functions = top->functions.count;
+}
+
 void top_table__restart(struct top_table *top)
 {
+	if (top->functions.count >= 2 * MAX(top->kept_functions, TOP_KEPT_FUNCTIONS))
+		forget_light_functions(top);
 	top->counted.count = 0;
 	top->counted_loss = 0;
 }

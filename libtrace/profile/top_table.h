@@ -8,6 +8,8 @@
 
 /* "Recent" means this many updates. */
 #define TOP_RECENT_UPDATES 5
+/* At twice this many functions, only these heaviest and the recent ones are kept. */
+#define TOP_KEPT_FUNCTIONS 16384UL
 
 struct top_weight {
 	uint64_t recent[TOP_RECENT_UPDATES], in_all;
@@ -21,6 +23,7 @@ struct top_table {
 	struct top_weight total, lost;
 	uint64_t counted_loss;
 	uint64_t updates, stacks;
+	size_t kept_functions;
 };
 
 struct top_choice {

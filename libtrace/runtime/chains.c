@@ -51,11 +51,13 @@ void runtimes__take_name(struct runtimes *runtimes, const struct name_message *m
 	const struct known_runtime *runtime = runtimes__by_number(runtimes, file);
 	char text[RUNTIME_TEXT_BYTES];
 	bool is_new;
-	uint64_t *named = table__insert(&runtimes->chain_names, &message->head.id, &is_new);
+	struct chain_name *named =
+		table__insert(&runtimes->chain_names, &message->head.id, &is_new);
 
+	named->round = runtimes->round;
 	if (is_new && runtime && runtime->ops->format_name &&
 	    runtime->ops->format_name(&message->name, text))
-		*named = runtimes__intern(
+		named->word = runtimes__intern(
 			runtimes, (struct frame_identity){
 					  .name = text, .file = file, .kind = FRAME_INTERPRETED });
 }
@@ -150,10 +152,10 @@ static bool place_call(struct splice *splice)
 	while (splice->chain < splice->chain_end) {
 		uint64_t word = *splice->chain++;
 		uint64_t id = word__of_runtime(ROLE_CHAIN_FRAME, word__runtime_file(word), word);
-		const uint64_t *named = table__find(&splice->runtimes->chain_names, &id);
+		const struct chain_name *named = table__find(&splice->runtimes->chain_names, &id);
 
-		if (named && *named)
-			stack_words__push(&splice->out, *named);
+		if (named && named->word)
+			stack_words__push(&splice->out, named->word);
 		if (word__role(word) != ROLE_CHAIN_FRAME)
 			break;
 	}

@@ -41,7 +41,7 @@ static int inspect_runtime(struct runtimes *runtimes, struct known_runtime *runt
 	err = err ?: job.peek.err ?: job.err;
 	known_runtime__note_error(runtime, err);
 	if (job.reason[0])
-		runtime->failure = pool__string(&runtimes->strings, job.reason);
+		runtime->failure = pool__string(&runtimes->frames.strings, job.reason);
 	if (err)
 		return err;
 	runtime->has_worked = true;
@@ -96,8 +96,10 @@ struct known_process *runtimes__open_process(struct runtimes *runtimes,
 	struct known_process *known = table__find(&runtimes->processes, &key);
 	struct runtime_process process = {};
 
-	if (known)
+	if (known) {
+		known->is_in_use = true;
 		return known;
+	}
 	if (find_jit(runtimes, thread, &process) == -EAGAIN)
 		return NULL;
 	/* Those that still run come back with their next walk. */
@@ -107,6 +109,7 @@ struct known_process *runtimes__open_process(struct runtimes *runtimes,
 	}
 	known = table__insert(&runtimes->processes, &key, NULL);
 	known->description = process;
+	known->is_in_use = true;
 	known->names = TABLE_OF(struct jit_frame_key, struct word_span);
 	runtimes->publisher.process(runtimes->publisher.context, &key, &process);
 	return known;

@@ -14,8 +14,8 @@ struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
 	struct runtimes *runtimes = MEM_NEW(struct runtimes);
 
 	runtimes->publisher = *publisher;
-	runtimes->chain_names = TABLE_OF(uint64_t, uint64_t);
-	runtimes->frame_numbers = TABLE_OF(struct frame_identity, uint64_t);
+	runtimes->chain_names = TABLE_OF(uint64_t, struct chain_name);
+	runtimes->frames = NAMED_FRAMES;
 	runtimes->processes = TABLE_OF(struct runtime_process_key, struct known_process);
 	return runtimes;
 }
@@ -27,11 +27,9 @@ void runtimes__free(struct runtimes *runtimes)
 	TABLE_FOR_EACH(&runtimes->processes, index)
 		runtimes__forget_names(runtimes, table__value(&runtimes->processes, index));
 	VEC_DONE(&runtimes->known);
-	VEC_DONE(&runtimes->frames);
 	table__done(&runtimes->chain_names);
-	table__done(&runtimes->frame_numbers);
 	table__done(&runtimes->processes);
-	pool__done(&runtimes->strings);
+	named_frames__done(&runtimes->frames);
 	free(runtimes);
 }
 
@@ -104,6 +102,15 @@ void runtimes__release_file(struct runtimes *runtimes, uint32_t number)
 			publish_file(&runtimes->publisher, runtime, NULL);
 		*runtime = (struct known_runtime){};
 	}
+}
+
+bool runtimes__has_file(const struct runtimes *runtimes, uint32_t number)
+{
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		if (runtime->ops && runtime->module_number == number)
+			return true;
+	}
+	return false;
 }
 
 struct known_runtime *runtimes__by_number(const struct runtimes *runtimes, uint32_t file)
@@ -213,31 +220,6 @@ void known_runtime__note_error(struct known_runtime *runtime, int err)
 		runtime->failure = FAILURE_HANGS;
 	else if (err == -EINVAL)
 		runtime->failure = FAILURE_NONSENSE;
-}
-
-uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity)
-{
-	const struct known_runtime *runtime = runtimes__by_number(runtimes, identity.file);
-
-	identity.name = pool__string(&runtimes->strings, identity.name);
-
-	uint64_t *word = table__insert(&runtimes->frame_numbers, &identity, NULL);
-
-	if (*word)
-		return *word;
-	*word = (uint64_t)WORD_RESOLVED << WORD_KIND_SHIFT | runtimes->frames.count;
-	VEC_PUSH(&runtimes->frames,
-		 (struct frame){ .name = identity.name,
-				 .kind = identity.kind,
-				 .inlined = identity.inlined,
-				 .unnamed = identity.unnamed,
-				 .java = runtime && runtime->ops->is_java && !identity.unnamed });
-	return *word;
-}
-
-const struct frame *runtimes__frame(const struct runtimes *runtimes, uint64_t word)
-{
-	return &runtimes->frames.items[word & WORD_PAYLOAD_MASK];
 }
 
 static void limit_depth(struct stack_words *stack, uint32_t max_depth)

@@ -37,6 +37,7 @@ DEFINE_OWNED(runtimes, runtimes__free)
 void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number);
 /* Forgets a module that is about to be freed, and the processes that ran it. Names are kept. */
 void runtimes__release_file(struct runtimes *runtimes, uint32_t number);
+bool runtimes__has_file(const struct runtimes *runtimes, uint32_t number);
 /* Looks for interpreters among a process's files, so that even its first stack has their frames. */
 void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid);
 /* The same for one process of each program that is named like an interpreter. */
@@ -69,6 +70,17 @@ enum walk_end runtimes__walk_jit(struct runtimes *runtimes, const struct jit_wal
 void runtimes__resolve(struct runtimes *runtimes, const struct runtime_thread *thread,
 		       uint32_t max_depth, struct stack_words *stack);
 const struct frame *runtimes__frame(const struct runtimes *runtimes, uint64_t word);
+
+/* BPF sends each name again from now on, so the next eviction drops those that it has not. */
+void runtimes__begin_round(struct runtimes *runtimes);
+/*
+ * Frees the frames that are out of use, and forgets the processes that have gone. Every
+ * WORD_RESOLVED becomes void, unless it is traded for a new one between the first call and the
+ * last.
+ */
+void runtimes__begin_eviction(struct runtimes *runtimes);
+uint64_t runtimes__carry(struct runtimes *runtimes, uint64_t word);
+void runtimes__end_eviction(struct runtimes *runtimes);
 
 /* A line on a runtime whose frames are missing, or NULL. Each comes once; the caller frees it. */
 char *runtimes__next_problem(struct runtimes *runtimes);

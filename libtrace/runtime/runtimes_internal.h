@@ -30,19 +30,39 @@ struct known_process {
 	struct runtime_process description;
 	struct table names; /* struct jit_frame_key to a struct word_span of words */
 	VEC(uint64_t) words;
+	bool is_in_use, is_gone; /* since the last eviction; at it */
 };
+
+struct chain_name {
+	uint64_t word; /* a WORD_RESOLVED, or 0 */
+	uint64_t round;
+};
+
+/* What each WORD_RESOLVED stands for. */
+struct named_frames {
+	struct table by_identity; /* struct frame_identity to a struct named_frame */
+	struct pool strings;
+};
+
+struct named_frame {
+	struct frame frame;
+	uint64_t word;
+};
+
+#define NAMED_FRAMES                                                                               \
+	((struct named_frames){ .by_identity =                                                     \
+					TABLE_OF(struct frame_identity, struct named_frame) })
 
 struct runtimes {
 	struct runtime_publisher publisher;
 	VEC(struct known_runtime) known; /* by file number */
-	struct table chain_names;	 /* a ROLE_CHAIN_FRAME word to a WORD_RESOLVED, or to 0 */
-	struct table frame_numbers;	 /* struct frame_identity to a WORD_RESOLVED */
+	struct table chain_names;	 /* a ROLE_CHAIN_FRAME word to a struct chain_name */
 	struct table processes;		 /* struct runtime_process_key to struct known_process */
 	int refusal; /* why a process with anonymous code could not be looked into, or 0 */
 	size_t jit_name_count;			 /* in all processes */
 	bool turned_away, reported_turning_away; /* a file, for lack of a number */
-	VEC(struct frame) frames;
-	struct pool strings;
+	struct named_frames frames, old_frames;	 /* the second only during an eviction */
+	uint64_t round;
 };
 
 struct frame_identity {
@@ -71,6 +91,7 @@ struct known_process *runtimes__open_process(struct runtimes *runtimes,
 void runtimes__release_process(struct runtimes *runtimes, size_t index);
 void runtimes__forget_names(struct runtimes *runtimes, struct known_process *process);
 
+void named_frames__done(struct named_frames *frames);
 /* The WORD_RESOLVED of a frame. The name is copied. */
 uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity);
 void runtimes__name_jit_frames(struct runtimes *runtimes, const struct runtime_thread *thread,

@@ -147,7 +147,7 @@ static void note_late_wait(void *context, struct stack_key *key)
 static void add_open_wait(struct tally *tally, const struct sleeper *sleeper)
 {
 	const struct swept_thread *thread = &sleeper->thread;
-	struct tally_key key = {};
+	struct tally_key key = { .service = thread->service };
 
 	if (sleeper->found_no_room || !tally__translate(tally, &thread->task, &key.task) ||
 	    !tally__translate(tally, &thread->waker, &key.peer)) {

@@ -34,6 +34,7 @@ const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struc
 	if (!(stack->flags & STACK_IS_KERNEL)) {
 		struct stack_words words = raw_stack__lend(stack);
 
+		code_maps__note_use(capture->code_maps, stack->words, stack->count);
 		runtimes__resolve(code_maps__runtimes(capture->code_maps), thread,
 				  capture->config.max_depth, &words);
 		raw_stack__take_back(stack, &words);
@@ -83,6 +84,7 @@ static bool translate_key(struct stack_capture *capture, const struct stack_key 
 			  struct tally_key *ret_key)
 {
 	ret_key->tag = key->tag;
+	ret_key->service = key->service;
 	return tally__translate(&capture->tally, &key->task, &ret_key->task) &&
 	       tally__translate(&capture->tally, &key->peer, &ret_key->peer);
 }
@@ -314,12 +316,22 @@ static int turn_epoch(struct stack_capture *capture)
 {
 	int err = ring__drain(capture->ring);
 
+	if (code_maps__has_idle_runtime(capture->code_maps))
+		runtime_scout__look(capture->session, code_maps__runtimes(capture->code_maps));
+	code_maps__begin_round(capture->code_maps);
 	capture->bpf.control->epoch = ++capture->tally.store.epoch;
 	capture->ticks_to_eviction = GRACE_TICKS;
 	if (err || !capture->hooks.hold)
 		return err;
 	maps__wait_for_programs();
 	return capture->hooks.hold(capture->hooks.context);
+}
+
+static void on_forget(void *context, const struct module *module)
+{
+	struct stack_capture *capture = context;
+
+	stack_summary__forget(&capture->summary, capture->modules, module__describe(module));
 }
 
 void stack_capture__evict(struct stack_capture *capture)
@@ -330,8 +342,10 @@ void stack_capture__evict(struct stack_capture *capture)
 		return;
 	capture->ticks_to_eviction = 0;
 	stack_store__evict_ids(&tally->store);
-	if (!tally->records.count)
+	if (!tally->records.count) {
 		capture->naming = naming__evict(capture->naming, tally);
+		code_maps__forget_idle(capture->code_maps, on_forget, capture);
+	}
 	capture->kept_ids = tally->store.by_id.count;
 	log_debug("eviction kept %zu stacks and %zu ids", tally->store.stacks.by_hash.count,
 		  capture->kept_ids);
@@ -341,7 +355,8 @@ int stack_capture__plan_eviction(struct stack_capture *capture, size_t stacks_in
 {
 	const struct tally *tally = &capture->tally;
 	size_t enough = MIN(FEW_STACKS + 4 * stacks_in_use, tally->max_stacks / 64);
-	bool is_due = tally->store.stacks.by_hash.count >= enough || tally->allowance.is_spent;
+	bool is_due = tally->store.stacks.by_hash.count >= enough || tally->allowance.is_spent ||
+		      code_maps__wants_round(capture->code_maps);
 
 	return is_due ? turn_epoch(capture) : 0;
 }
@@ -355,7 +370,7 @@ static bool is_crowded(const struct stack_capture *capture)
 	if (capture->has_report)
 		return ids >= FEW_IDS + 2 * MAX(stacks, capture->kept_ids);
 	return ids >= FEW_IDS + 2 * capture->kept_ids || stacks > tally->max_stacks / 2 ||
-	       tally->allowance.is_spent;
+	       tally->allowance.is_spent || code_maps__wants_round(capture->code_maps);
 }
 
 static int tidy_up(void *context)

@@ -3,11 +3,13 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/text.h"
 #include "libtrace/kern/maps.h"
+#include "libtrace/stacks/module_numbers.h"
 #include "libtrace/stacks/walk_ends.h"
 #include "libtrace/unwind/unwind_table.h"
 
@@ -19,14 +21,15 @@
 /* A file that one process took with it may still be opened through the next. */
 #define OPEN_ATTEMPTS 16
 
+/* A round ends after this many new files, or this long. An open file pins its space and mount. */
+#define ROUND_FILES 16
+#define ROUND_NS (30 * NSEC_PER_SEC)
+/* Walks are finished here while rows are being moved, so that is not done for fewer. */
+#define FEW_DEAD_ROWS 65536
+
 enum {
 	RULE_FRAME_POINTER,
 	RULE_DEAD_END,
-};
-
-struct module_state {
-	const struct module *module;
-	const struct elf_file *elf;
 };
 
 struct known_file {
@@ -40,12 +43,12 @@ struct code_maps {
 	struct modules *modules;
 	struct runtimes *runtimes;
 	size_t factor;
-	VEC(struct module *) numbered;
-	struct table numbers; /* struct module_state to uint32_t */
-	struct table files;   /* struct file_key to struct known_file */
-	struct table chunks;  /* struct chunk_key to struct chunk_rows */
-	struct table rules;   /* struct unwind_rule to its index */
-	size_t published_rules;
+	struct module_numbers numbers;
+	size_t new_files;    /* in this round */
+	struct table files;  /* struct file_key to struct known_file */
+	struct table chunks; /* struct chunk_key to struct chunk_rows */
+	struct table rules;  /* struct unwind_rule to its index */
+	size_t published_rules, kept_rules;
 	VEC(uint32_t) rows;
 	struct walk_ends walk_ends;
 };
@@ -60,6 +63,14 @@ static uint32_t intern_rule(struct code_maps *maps, const struct unwind_rule *ru
 		return RULE_DEAD_END;
 	index = table__insert(&maps->rules, rule, NULL);
 	return *index = maps->rules.count - 1;
+}
+
+static void start_rules(struct code_maps *maps)
+{
+	maps->rules = TABLE_OF(struct unwind_rule, uint32_t);
+	maps->published_rules = 0;
+	intern_rule(maps, &(struct unwind_rule){ .kind = UNWIND_KIND_FRAME_POINTER });
+	intern_rule(maps, &(struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END });
 }
 
 /* NULL deletes the key. */
@@ -106,14 +117,10 @@ struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modul
 							   .open = open_runtime_file,
 							   .context = maps });
 	maps->factor = scope;
-	maps->numbers = TABLE_OF(struct module_state, uint32_t);
+	module_numbers__init(&maps->numbers, modules__vdso(modules), clock__monotonic_ns());
 	maps->files = TABLE_OF(struct file_key, struct known_file);
 	maps->chunks = TABLE_OF(struct chunk_key, struct chunk_rows);
-	maps->rules = TABLE_OF(struct unwind_rule, uint32_t);
-	intern_rule(maps, &(struct unwind_rule){ .kind = UNWIND_KIND_FRAME_POINTER });
-	intern_rule(maps, &(struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END });
-	for (int number = 0; number < MODULE_FIRST_FILE; number++)
-		VEC_PUSH(&maps->numbered, number == MODULE_VDSO ? modules__vdso(modules) : NULL);
+	start_rules(maps);
 
 	bpf_map__set_max_entries(bpf.files, FILES * maps->factor);
 	bpf_map__set_max_entries(bpf.chunks, CHUNKS * maps->factor);
@@ -126,9 +133,8 @@ void code_maps__free(struct code_maps *maps)
 	if (!maps)
 		return;
 	runtimes__free(maps->runtimes);
-	VEC_DONE(&maps->numbered);
 	VEC_DONE(&maps->rows);
-	table__done(&maps->numbers);
+	module_numbers__done(&maps->numbers);
 	table__done(&maps->files);
 	table__done(&maps->chunks);
 	table__done(&maps->rules);
@@ -163,16 +169,15 @@ static uint32_t open_and_number(struct code_maps *maps, const struct mapped_file
 	if (module__is_raw_code(module) || (!module__elf(module) && is_shared_memory(file->path)))
 		return MODULE_ANONYMOUS;
 
-	/* Rules hold for good, so a file that could not be read at first gets a second number. */
-	struct module_state state = { module, module__elf(module) };
-	uint32_t *number = table__insert(&maps->numbers, &state, NULL);
+	bool is_new;
+	uint32_t number = module_numbers__take(&maps->numbers, module, module__elf(module),
+					       clock__monotonic_ns(), &is_new);
 
-	if (!*number && maps->numbered.count < MAX_MODULES) {
-		*number = maps->numbered.count;
-		VEC_PUSH(&maps->numbered, module);
-		runtimes__meet_file(maps->runtimes, module, *number);
+	if (is_new) {
+		maps->new_files++;
+		runtimes__meet_file(maps->runtimes, module, number);
 	}
-	return *number ?: MODULE_ANONYMOUS;
+	return number;
 }
 
 uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *file,
@@ -199,7 +204,7 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number)
 {
-	return number < maps->numbered.count ? maps->numbered.items[number] : NULL;
+	return module_numbers__find(&maps->numbers, number);
 }
 
 struct runtimes *code_maps__runtimes(const struct code_maps *maps)
@@ -291,4 +296,143 @@ struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word)
 	}
 	return *(const struct unwind_rule *)table__key(&maps->rules, maps->rows.items[chunk.first] &
 									     ROW_RULE_MASK);
+}
+
+void code_maps__note_use(struct code_maps *maps, const uint64_t *words, uint32_t count)
+{
+	uint64_t now_ns = clock__monotonic_ns();
+	uint32_t last = MODULE_UNKNOWN;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (word__kind(words[i]) != WORD_MODULE || word__module(words[i]) == last)
+			continue;
+		last = word__module(words[i]);
+		module_numbers__use(&maps->numbers, last, now_ns);
+	}
+}
+
+bool code_maps__wants_round(const struct code_maps *maps)
+{
+	return maps->new_files >= ROUND_FILES ||
+	       clock__monotonic_ns() - maps->numbers.round_began_ns >= ROUND_NS;
+}
+
+bool code_maps__has_idle_runtime(const struct code_maps *maps)
+{
+	TABLE_FOR_EACH(&maps->numbers.by_number, index) {
+		uint32_t number = *(const uint32_t *)table__key(&maps->numbers.by_number, index);
+
+		if (module_numbers__is_idle(&maps->numbers, number) &&
+		    runtimes__has_file(maps->runtimes, number))
+			return true;
+	}
+	return false;
+}
+
+void code_maps__begin_round(struct code_maps *maps)
+{
+	module_numbers__begin_round(&maps->numbers, clock__monotonic_ns());
+	for (size_t index = maps->files.count; index--;) {
+		struct file_key key = *(const struct file_key *)table__key(&maps->files, index);
+		const struct known_file *known = table__value(&maps->files, index);
+
+		if (!module_numbers__is_withdrawn(&maps->numbers, known->number))
+			continue;
+		set_entry(maps->bpf.files, &key, NULL);
+		table__remove(&maps->files, &key);
+	}
+	maps->new_files = 0;
+	runtimes__begin_round(maps->runtimes);
+	++*maps->bpf.generation;
+}
+
+/* Returns how many rows the others have. */
+static size_t drop_orphan_chunks(struct code_maps *maps)
+{
+	size_t live_rows = 0;
+
+	for (size_t index = maps->chunks.count; index--;) {
+		struct chunk_key key = *(const struct chunk_key *)table__key(&maps->chunks, index);
+
+		if (code_maps__module(maps, key.module)) {
+			live_rows +=
+				((struct chunk_rows *)table__value(&maps->chunks, index))->count;
+			continue;
+		}
+		set_entry(maps->bpf.chunks, &key, NULL);
+		table__remove(&maps->chunks, &key);
+	}
+	return live_rows;
+}
+
+/* Leaves only the chunks' own rows, and the rules that those use. No walk sees them move. */
+static void pack_rows(struct code_maps *maps)
+{
+	OWNED_MEM uint32_t *old_rows = TAKE_PTR(maps->rows.items);
+	struct table old_rules = maps->rules;
+
+	TABLE_FOR_EACH(&maps->chunks, index)
+		set_entry(maps->bpf.chunks, table__key(&maps->chunks, index), NULL);
+	++*maps->bpf.generation;
+	maps__wait_for_programs();
+	VEC_DONE(&maps->rows);
+	start_rules(maps);
+	TABLE_FOR_EACH(&maps->chunks, index) {
+		struct chunk_rows *chunk = table__value(&maps->chunks, index);
+		const uint32_t *rows = old_rows + chunk->first;
+
+		chunk->first = maps->rows.count;
+		for (uint32_t i = 0; i < chunk->count; i++)
+			VEC_PUSH(&maps->rows,
+				 (rows[i] & ~ROW_RULE_MASK) |
+					 intern_rule(maps, table__key(&old_rules,
+								      rows[i] & ROW_RULE_MASK)));
+		publish_chunk(maps, table__key(&maps->chunks, index), chunk);
+	}
+	maps->kept_rules = maps->rules.count;
+	table__done(&old_rules);
+	log_debug("packing kept %zu rows and %zu rules", maps->rows.count, maps->rules.count);
+}
+
+struct parting {
+	struct code_maps *maps;
+	void (*on_forget)(void *context, const struct module *module);
+	void *context;
+};
+
+static bool is_numbered(void *context, const struct module *module)
+{
+	const struct parting *parting = context;
+
+	if (module_numbers__has(&parting->maps->numbers, module))
+		return true;
+	parting->on_forget(parting->context, module);
+	return false;
+}
+
+/* BPF must not take a name for sent, if the runtime's own number goes to another file. */
+static void release_number(void *context, uint32_t number)
+{
+	struct code_maps *maps = context;
+
+	if (!runtimes__has_file(maps->runtimes, number))
+		return;
+	runtimes__release_file(maps->runtimes, number);
+	++*maps->bpf.generation;
+}
+
+void code_maps__forget_idle(struct code_maps *maps,
+			    void (*on_forget)(void *context, const struct module *module),
+			    void *context)
+{
+	module_numbers__free_withdrawn(&maps->numbers, release_number, maps);
+	modules__forget_unneeded(maps->modules, is_numbered,
+				 &(struct parting){ maps, on_forget, context });
+
+	size_t live_rows = drop_orphan_chunks(maps), dead_rows = maps->rows.count - live_rows;
+
+	if (dead_rows > MAX(live_rows, FEW_DEAD_ROWS) ||
+	    maps->rules.count > (maps->kept_rules + MAX_RULES) / 2)
+		pack_rows(maps);
+	log_debug("%zu files are still known", maps->numbers.by_number.count);
 }

@@ -143,9 +143,14 @@ static void carry_stack(void *context, struct raw_stack *raw)
 
 	if (raw->process)
 		table__insert(&heir->old->processes, &raw->process, NULL);
-	for (uint32_t i = 0; i < raw->count && !(raw->flags & STACK_IS_KERNEL); i++) {
+	if (raw->flags & STACK_IS_KERNEL)
+		return;
+	code_maps__note_use(heir->old->maps, raw->words, raw->count);
+	for (uint32_t i = 0; i < raw->count; i++) {
 		uint64_t word = raw->words[i];
 
+		if (word__kind(word) == WORD_RESOLVED)
+			raw->words[i] = runtimes__carry(code_maps__runtimes(heir->old->maps), word);
 		if (word__kind(word) != WORD_NAMED)
 			continue;
 
@@ -167,7 +172,9 @@ struct naming *naming__evict(struct naming *naming, struct tally *tally)
 	struct heir heir = { naming,
 			     naming__new(naming->maps, naming->kernel_symbols, naming->perf_maps) };
 
+	runtimes__begin_eviction(code_maps__runtimes(naming->maps));
 	tally__evict_stacks(tally, carry_stack, &heir);
+	runtimes__end_eviction(code_maps__runtimes(naming->maps));
 	perf_maps__forget_unneeded(naming->perf_maps, is_listed, &naming->processes);
 	perf_maps__forget_names(naming->perf_maps);
 	naming__free(naming);

@@ -25,9 +25,17 @@ static struct task_stacks name_task(struct stack_capture *capture, const struct 
 	};
 }
 
-static struct sample name_record(struct stack_capture *capture, size_t index,
+static const struct labels *labels_of(struct stack_report *report, uint64_t service)
+{
+	struct labels labels = session__labels(report->capture->session, service);
+
+	return labels.count ? pool__intern(&report->labels, &labels, sizeof(labels)) : NULL;
+}
+
+static struct sample name_record(struct stack_report *report, size_t index,
 				 struct task_stacks *tasks, size_t hops)
 {
+	struct stack_capture *capture = report->capture;
 	const struct tally_key *key = table__key(&capture->tally.records, index);
 
 	tasks[0] = name_task(capture, &key->task);
@@ -37,6 +45,7 @@ static struct sample name_record(struct stack_capture *capture, size_t index,
 			capture->hooks.amend(capture->hooks.context, &tasks[1]);
 	}
 	return (struct sample){ .weight = *(uint64_t *)table__value(&capture->tally.records, index),
+				.labels = labels_of(report, key->service),
 				.tag = key->tag,
 				.hops = hops,
 				.tasks = tasks };
@@ -96,6 +105,8 @@ static size_t cost_of(struct report_cost *cost, const struct tally_key *key,
 {
 	size_t frames = 2, name_bytes = 0;
 
+	for (size_t i = 0; sample->labels && i < sample->labels->count; i++, frames++)
+		name_bytes += strlen(sample->labels->items[i].value);
 	for (size_t i = 0; i < 2 * sample->hops; i++) {
 		const struct task_stacks *task = &sample->tasks[i / 2];
 		const struct stack *half = i % 2 ? task->kernel : task->user;
@@ -125,7 +136,7 @@ static size_t name_records(struct stack_report *report, struct sample *samples,
 				return index;
 			credit = MIN(credit, MAX_UNWATCHED_BYTES) / 4;
 		}
-		samples[index] = name_record(report->capture, index, tasks + index * hops, hops);
+		samples[index] = name_record(report, index, tasks + index * hops, hops);
 
 		size_t bytes =
 			cost_of(&tally->cost, table__key(&tally->records, index), &samples[index]);
@@ -163,11 +174,19 @@ static void fill_profile(struct stack_report *report, struct stack_profile *prof
 	profile->lost =
 		kernel_loss(report, LOSS_WEIGHT) + tally->overflow.stacks + tally->overflow.records;
 	if (profile->lost)
-		samples[profile->count++] =
-			(struct sample){ .weight = profile->lost, .hops = 1, .tasks = &lost };
+		samples[profile->count++] = (struct sample){ .labels = labels_of(report, 0),
+							     .weight = profile->lost,
+							     .hops = 1,
+							     .tasks = &lost };
 	fill_heading(report->capture, profile);
 	if (report->top)
 		top_table__update(report->top, profile);
+}
+
+static void free_profile(struct stack_report *report, const struct stack_profile *profile)
+{
+	free((void *)profile->samples);
+	pool__done(&report->labels);
 }
 
 /* Notes what the warnings need of a profile that has been shown, frees it, and starts from zero. */
@@ -193,7 +212,7 @@ static void retire_profile(struct stack_report *report, const struct stack_profi
 	if (report->top)
 		top_table__restart(report->top);
 
-	free((void *)profile->samples);
+	free_profile(report, profile);
 	tally__reset(&capture->tally);
 	stack_capture__evict(capture);
 	/* A command may run on for long, and need the memory. */
@@ -225,7 +244,7 @@ int stack_report__update_top(struct stack_report *report)
 	if (report->wants_only_top)
 		retire_profile(report, &profile);
 	else
-		free((void *)profile.samples);
+		free_profile(report, &profile);
 	return 0;
 }
 
@@ -270,6 +289,7 @@ static int write_profile(struct stack_report *report, const struct stack_profile
 				       report->top, report->top_choice };
 
 	style.delimited &= capture->options->halves == STACKS_BOTH;
+	style.per_service = session__options(capture->session)->labels.per_service;
 	return outputs__write(outputs, &output) ?: outputs__flush(outputs);
 }
 

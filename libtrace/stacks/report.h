@@ -5,9 +5,10 @@
 #include "libtrace/stacks/capture.h"
 
 /* The tool's `writers` are stack_writers. */
-#define OPTS_STACK_OUTPUT(output)                                                                  \
-	CLI_HEADING("Output"), OPT_FOLDED(output), OPT_JSON(output),                               \
-		OPTS_OUTPUT(output, STACK_OUTPUT_FORMAT_NAMES)
+#define OPTS_STACK_OUTPUT(session)                                                                 \
+	CLI_HEADING("Output"), OPT_FOLDED(&(session)->output), OPT_JSON(&(session)->output),       \
+		OPTS_OUTPUT(&(session)->output, STACK_OUTPUT_FORMAT_NAMES),                        \
+		OPTS_LABELS(&(session)->labels)
 
 /* For a tool that then calls stack_output__check_intervals(), to refuse files. */
 #define OPT_STACK_INTERVAL(schedule)                                                               \
@@ -21,6 +22,7 @@ struct stack_report {
 	struct top_choice top_choice;
 	bool wants_only_top; /* so no stack need outlast an update of it */
 
+	struct pool labels; /* each struct labels of the profile under way */
 	uint64_t reported_loss[LOSS_KINDS];
 	/* Since the last warnings. */
 	uint64_t total, lost_in_kernel, skipped;

@@ -29,8 +29,7 @@ static int look_at_command(void *context)
 	return 0;
 }
 
-int runtime_scout__start(struct runtime_scout *scout, struct session *session,
-			 struct runtimes *runtimes)
+void runtime_scout__look(const struct session *session, struct runtimes *runtimes)
 {
 	const struct target_options *targets = &session__options(session)->targets;
 
@@ -38,9 +37,17 @@ int runtime_scout__start(struct runtime_scout *scout, struct session *session,
 		runtimes__meet_process(runtimes, *tgid);
 	VEC_FOR_EACH(&targets->tids.ids, tid)
 		runtimes__meet_process(runtimes, *tid);
-	if (!targets->command) {
-		if (!targets->tgids.ids.count && !targets->tids.ids.count)
-			runtimes__meet_programs(runtimes);
+	if (targets->command)
+		runtimes__meet_process(runtimes, session__command_tgid(session));
+	else if (!targets->tgids.ids.count && !targets->tids.ids.count)
+		runtimes__meet_programs(runtimes);
+}
+
+int runtime_scout__start(struct runtime_scout *scout, struct session *session,
+			 struct runtimes *runtimes)
+{
+	if (!session__options(session)->targets.command) {
+		runtime_scout__look(session, runtimes);
 		return 0;
 	}
 

@@ -17,5 +17,7 @@ struct runtime_scout {
 /* Comes once the maps exist. Reports its failure. */
 int runtime_scout__start(struct runtime_scout *scout, struct session *session,
 			 struct runtimes *runtimes);
+/* Opens the interpreters that the targets run now. */
+void runtime_scout__look(const struct session *session, struct runtimes *runtimes);
 /* All zeroes is a scout that needs nothing done. */
 void runtime_scout__done(struct runtime_scout *scout);

@@ -1,6 +1,7 @@
 #include "libtrace/stacks/stack_summary.h"
 
 #include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
 
 /* A module that costs a smaller share of the frames is not worth the user's trouble. */
 #define MIN_ADVISED_PERCENT 1.0
@@ -16,6 +17,7 @@ void stack_summary__init(struct stack_summary *summary)
 void stack_summary__done(struct stack_summary *summary)
 {
 	table__done(&summary->unnamed_by_module);
+	free(summary->gone_advice);
 }
 
 static void count_frames(struct stack_summary *summary, const struct stack *stack, double weight)
@@ -51,12 +53,26 @@ void stack_summary__add(struct stack_summary *summary, const struct task_stacks 
 	summary->whole += is_whole ? weight : 0;
 }
 
+void stack_summary__forget(struct stack_summary *summary, struct modules *modules,
+			   const struct frame_module *module)
+{
+	const double *unnamed = table__find(&summary->unnamed_by_module, &module);
+
+	if (unnamed && *unnamed > summary->gone_unnamed) {
+		free(summary->gone_advice);
+		summary->gone_advice =
+			mem__printf("%s; %s", module->path, modules__advice(modules, module));
+		summary->gone_unnamed = *unnamed;
+	}
+	table__remove(&summary->unnamed_by_module, &module);
+}
+
 static void advise_on_worst_module(const struct stack_summary *summary,
 				   const struct perf_maps *perf_maps, struct modules *modules)
 {
 	const struct table *unnamed = &summary->unnamed_by_module;
 	const struct frame_module *worst = NULL;
-	double most = 0;
+	double most = summary->gone_advice ? 100 * summary->gone_unnamed / summary->frames : 0;
 
 	TABLE_FOR_EACH(unnamed, index) {
 		double percent = 100 * *(double *)table__value(unnamed, index) / summary->frames;
@@ -66,8 +82,12 @@ static void advise_on_worst_module(const struct stack_summary *summary,
 			worst = *(const struct frame_module *const *)table__key(unnamed, index);
 		}
 	}
-	if (!worst || most < MIN_ADVISED_PERCENT)
+	if (most < MIN_ADVISED_PERCENT)
 		return;
+	if (!worst) {
+		log_note("%.1f%% of frames are unnamed code in %s", most, summary->gone_advice);
+		return;
+	}
 
 	const char *advice = perf_maps__advice(perf_maps, worst) ?: modules__advice(modules, worst);
 	if (advice)

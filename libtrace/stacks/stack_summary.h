@@ -12,6 +12,9 @@ struct stack_summary {
 	/* Each frame counts with the weight of its stack. */
 	double frames, unnamed;
 	struct table unnamed_by_module;
+	/* Of the modules that have been forgotten, the worst. */
+	double gone_unnamed;
+	char *gone_advice;
 };
 
 void stack_summary__init(struct stack_summary *summary);
@@ -22,3 +25,6 @@ void stack_summary__add(struct stack_summary *summary, const struct task_stacks 
 			uint64_t weight);
 void stack_summary__print(const struct stack_summary *summary, const struct perf_maps *perf_maps,
 			  struct modules *modules);
+/* Comes before a module is freed. */
+void stack_summary__forget(struct stack_summary *summary, struct modules *modules,
+			   const struct frame_module *module);

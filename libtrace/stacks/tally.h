@@ -13,7 +13,7 @@ struct tally_task {
 
 struct tally_key {
 	struct tally_task task, peer;
-	uint64_t tag;
+	uint64_t tag, service;
 };
 
 /* Weight that was turned away, by the limit that it met. */

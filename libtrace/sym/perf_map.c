@@ -376,16 +376,6 @@ static uint64_t listed_size(const struct perf_map *map, uint64_t listing)
 		       : 0;
 }
 
-bool perf_maps__has_outgrown(const struct perf_maps *maps, uint64_t listing)
-{
-	VEC_FOR_EACH(&maps->processes, map) {
-		if (map->tgid && map->listing == (listing & ~LISTING_SIZE_MASK))
-			return (listing & LISTING_SIZE_MASK) <
-			       perf_map_index__seen_size(map->index);
-	}
-	return true;
-}
-
 bool perf_maps__is_behind(const struct perf_maps *maps, uint64_t process, uint64_t listing)
 {
 	const struct perf_map *map = numbered(maps, process);

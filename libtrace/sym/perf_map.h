@@ -37,8 +37,6 @@ void perf_maps__forget_unneeded(struct perf_maps *maps,
 /* Frees every name that perf_maps__resolve() has given: copy those that are still in use first. */
 void perf_maps__forget_names(struct perf_maps *maps);
 
-/* Whether no later stack can have that listing. Ask after perf_maps__refresh(). */
-bool perf_maps__has_outgrown(const struct perf_maps *maps, uint64_t listing);
 /* Whether lines of that listing wait for the next refresh, because the map is slow to read. */
 bool perf_maps__is_behind(const struct perf_maps *maps, uint64_t process, uint64_t listing);
 /*

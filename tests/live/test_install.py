@@ -66,6 +66,7 @@ def test_make_install(made):
     for_each_tool = ("bin/", "share/bash-completion/completions/", "share/zsh/site-functions/_")
     assert files_under(made / "prefix") == {
         *(start + tool for start in for_each_tool for tool in ("tracewell", *TOOLS)),
+        "share/doc/tracewell/tracewell-profile.service",
         *(f"share/man/man8/{page}" for page in MAN_PAGES)}
     assert_does_the_main_job(made / "prefix/bin/offcputime")
 

@@ -65,9 +65,49 @@ static void recursion_loss_and_age(void **state)
 	top_table__done(&top);
 }
 
+static void names_are_bounded_and_the_heaviest_stay(void **state)
+{
+	struct top_table top;
+	char name[32] = "heavy";
+	struct sample sample = { ALONE(name, 1), .weight = 9 * TOP_KEPT_FUNCTIONS };
+	struct sample *samples = mem__alloc(TOP_KEPT_FUNCTIONS / 4, sizeof(*samples));
+	struct task_stacks *tasks = mem__alloc(TOP_KEPT_FUNCTIONS / 4, sizeof(*tasks));
+
+	top_table__init(&top);
+	top_table__update(&top, &(struct stack_profile){ .samples = &sample, .count = 1 });
+	for (size_t update = 0; update < 36; update++) {
+		struct pool names = {};
+
+		top_table__restart(&top);
+		for (size_t i = 0; i < TOP_KEPT_FUNCTIONS / 4; i++) {
+			snprintf(name, sizeof(name), "%zu_%zu", update, i);
+			tasks[i] = (struct task_stacks){ .comm = pool__string(&names, name) };
+			samples[i] = (struct sample){ .weight = 1, .hops = 1, .tasks = &tasks[i] };
+		}
+		top_table__update(&top, &(struct stack_profile){ .samples = samples,
+								 .count = TOP_KEPT_FUNCTIONS / 4 });
+		pool__done(&names);
+		assert_true(top.functions.count < 5 * TOP_KEPT_FUNCTIONS);
+	}
+
+	OWNED_MEM char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	top_table__write(&top, (struct top_choice){}, 2, 26, out);
+	fclose(out);
+	assert_non_null(strstr(text, " 50.00%  50.00%  heavy\n"));
+	top_table__done(&top);
+	free(samples);
+	free(tasks);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(recursion_loss_and_age) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(recursion_loss_and_age),
+		cmocka_unit_test(names_are_bounded_and_the_heaviest_stay),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

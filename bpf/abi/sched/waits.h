@@ -41,7 +41,7 @@ struct swept_call {
 
 /* Followed by its calls, and then by its kernel frames. */
 struct swept_thread {
-	__u64 weight;
+	__u64 weight, service;
 	struct task_stack_ids task, waker;
 	__u32 kernel_tid;
 	__u16 call_count, frame_count;

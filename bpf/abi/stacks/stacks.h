@@ -124,12 +124,15 @@ struct task_stack_ids {
 /* The key of the stack_counts map. */
 struct stack_key {
 	struct task_stack_ids task, peer;
-	__u64 tag; /* the tool's own */
+	__u64 tag;     /* the tool's own */
+	__u64 service; /* the task's key, or 0 */
 };
 
 struct stack_control {
 	__u32 bypass; /* while this is set, weights bypass stack_counts and go through the ring */
 	__u32 epoch;  /* goes into every hash: see libtrace/stacks/store.h */
+	/* A change ends what BPF remembers of modules' numbers, rules and the names it has sent. */
+	__u32 code_generation;
 } __attribute__((aligned(64)));
 
 enum stack_message {

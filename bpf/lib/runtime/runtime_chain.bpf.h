@@ -112,8 +112,9 @@ __noinline u64 chain_send_name(u32 slot)
 		return 0;
 
 	struct name_message *message = &walker->chain.message;
+	u64 seed = hash_word(stack_config.seed, walker->code_generation);
 	u64 id = word__of_runtime(ROLE_CHAIN_FRAME, walker->chain.file.number,
-				  runtime_name__hash(&message->name, stack_config.seed));
+				  runtime_name__hash(&message->name, seed));
 	u64 *sent = array_at(&names_sent, id % SENT_NAMES);
 
 	if (!sent || *sent == id)

@@ -32,6 +32,7 @@ static __always_inline void blocked_end(struct cpu_waits *cpu, struct wait_state
 						  .key.tag = wait_tag(next),
 						  .weight = weight };
 
+		message.key.service = service_key(next);
 		blocked_add_waker(thread, &message.key);
 		stack_count(&message);
 	} else {
@@ -88,6 +89,7 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 	u64 began_ns = bpf_ktime_get_ns();
 
 	cpu->pending_ns = 0;
+	message.key.service = service_key_current();
 #ifdef WAITS_WAKER
 	struct wait_state *thread = wait_state_find(thread_current());
 

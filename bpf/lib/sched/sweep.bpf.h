@@ -100,6 +100,7 @@ static __always_inline void sweep_report(struct bpf_iter__task *ctx, struct task
 	struct swept_thread *swept = &buffer->thread;
 
 	swept->weight = weight;
+	swept->service = service_key(task);
 	swept->kernel_tid = READ_TYPED(task, pid);
 	swept->call_count = 0;
 	swept->frame_count = 0;

@@ -9,6 +9,7 @@
 #include "bpf/lib/sym/perf_map.bpf.h"
 #include "bpf/lib/stacks/snapshot.bpf.h"
 #include "bpf/lib/stacks/stack_memo.bpf.h"
+#include "bpf/lib/target/filter.bpf.h"
 
 #define SENT_SETS 16384
 #define SENT_WAYS 4
@@ -21,8 +22,6 @@ struct sent_set {
 
 DEFINE_MAP(stacks_sent, BPF_MAP_TYPE_ARRAY, u32, struct sent_set, SENT_SETS, 0);
 DEFINE_MAP(stack_counts, BPF_MAP_TYPE_HASH, struct stack_key, u64, COUNTED_KEYS, 0);
-
-volatile struct stack_control stack_control;
 
 /* Returns the id of the walker's stack, or 0 if it is new and the ring has no room. */
 __noinline u64 stack_publish(u32 slot)
@@ -293,6 +292,7 @@ static __always_inline void stack_record(void *ctx, enum stack_origin origin, u6
 {
 	struct weight_message message = { .key.tag = tag, .weight = weight };
 
+	message.key.service = service_key_current();
 	if (stack_take(ctx, &message.key.task, origin))
 		stack_count(&message);
 	else

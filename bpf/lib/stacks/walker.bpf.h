@@ -26,6 +26,7 @@ struct walker {
 
 	struct mm_struct *mm;
 	u64 mm_version;
+	u64 code_generation; /* as the walk began */
 	struct user_regs regs;
 	u64 hash;
 	u32 mapping_count; /* found so far; the last few are kept */
@@ -39,7 +40,7 @@ struct walker {
 
 	struct {
 		u64 word;
-		u64 rule;
+		u32 rule, code_generation;
 	} rules[CACHED_RULES];
 
 	struct chain_walk chain;
@@ -52,6 +53,7 @@ struct walker {
 };
 
 const volatile struct stack_config stack_config;
+volatile struct stack_control stack_control;
 
 DEFINE_MAP(stack_walkers, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct walker, WALKERS_PER_CPU, 0);
 DEFINE_RING(stack_ring, 4 << 20);

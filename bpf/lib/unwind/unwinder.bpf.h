@@ -40,7 +40,7 @@ static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_ar
 static __always_inline void mappings_revalidate(struct walker *walker, struct task_struct *task)
 {
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	u64 version = 0;
+	u64 version = 0, generation = stack_control.code_generation;
 
 	if (bpf_core_field_exists(mm->mm_lock_seq) ||
 	    bpf_core_field_exists(((struct mm_struct___seqcount *)mm)->mm_lock_seq)) {
@@ -54,8 +54,10 @@ static __always_inline void mappings_revalidate(struct walker *walker, struct ta
 		version = hash_word(hash_word(0, version),
 				    BPF_CORE_READ(task, group_leader, start_time));
 	}
-	if (!version || version != walker->mm_version || mm != walker->mm)
+	if (!version || version != walker->mm_version || mm != walker->mm ||
+	    generation != walker->code_generation)
 		walker->mapping_count = 0;
+	walker->code_generation = generation;
 	walker->mm = mm;
 	walker->mm_version = version;
 }
@@ -146,14 +148,14 @@ __noinline int rule_search(u64 word)
 	return row_at(first) & ROW_RULE_MASK;
 }
 
-/* Modules and rules keep their numbers for good, so the cache never goes stale. */
 static __always_inline int rule_of_frame(struct walker *walker, u64 word)
 {
 	u32 line = (word ^ word >> 8) % CACHED_RULES;
 
 	if (word__kind(word) != WORD_MODULE)
 		return FRAME_POINTER_RULE;
-	if (walker->rules[line].word == word)
+	if (walker->rules[line].word == word &&
+	    walker->rules[line].code_generation == walker->code_generation)
 		return (int)walker->rules[line].rule;
 
 	int rule = rule_search(word);
@@ -161,6 +163,7 @@ static __always_inline int rule_of_frame(struct walker *walker, u64 word)
 	if (rule >= 0) {
 		walker->rules[line].word = word;
 		walker->rules[line].rule = rule;
+		walker->rules[line].code_generation = walker->code_generation;
 	}
 	return rule;
 }
