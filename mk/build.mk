@@ -53,9 +53,13 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o mk/optional-maps.sh
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
-$(BUILD)/gen/each_tool.h: mk/list-tools.awk README.md tools | $(BUILD)/deps.ok
+# `tracewell` lists these in this order, and then the rest.
+TOOL_ORDER := usecheck tstates profile offcputime wakeuptime offwaketime runqlat biolatency \
+	tcpretrans exitsnoop funccount stackcount funclatency probesnoop flamegraph heatmap histmerge
+
+$(BUILD)/gen/each_tool.h: mk/build.mk tools | $(BUILD)/deps.ok
 	$(call say,GEN)
-	$(Q)awk -v tools='$(TOOLS)' -f $< README.md >$@
+	$(Q)printf 'TOOL(%s)\n' $(TOOL_ORDER) $(filter-out $(TOOL_ORDER),$(TOOLS)) >$@
 
 $(BUILD)/lint/mk/one_tool.c.ok: private OWN_CPPFLAGS += -DTOOL_NAME='"a"' -DTOOL_CLI=a_tool
 $(BUILD)/obj/tools/tracewell.o $(BUILD)/lint/tools/tracewell.c.ok: $(BUILD)/gen/each_tool.h

@@ -68,6 +68,7 @@ static int run(void)
 }
 
 const struct cli biolatency_tool = {
+	.question = "How long does block I/O take?",
 	.summary = "Show how long block I/O takes, as a histogram.",
 	.examples = "biolatency                     # until Ctrl-C\n"
 		    "biolatency -mT 1 10            # ten one-second reports, in ms\n"

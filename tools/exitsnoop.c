@@ -29,7 +29,7 @@ static const struct cli_option options[] = {
 	CLI_FLAG('t', "timestamp", &shows_time, "add the time of day"),
 	CLI_FLAG(0, "utc", &in_utc, "the same, in UTC"),
 	OPT_JSON(&opt.output),
-	OPTS_OUTPUT(&opt.output, "text or json"),
+	OPTS_OUTPUT(&opt.output),
 	OPT_PER_SERVICE(&opt.labels),
 	CLI_OPTION(0, "label", "TEXT", set_label, &opt.labels,
 		   "add this to each line; KEY=VALUE adds a fixed label to JSON"),
@@ -68,6 +68,7 @@ static int run(void)
 }
 
 const struct cli exitsnoop_tool = {
+	.question = "Which processes end, and how?",
 	.summary = "Show processes as they end, with their age and exit status.",
 	.examples = "exitsnoop                    every process that ends\n"
 		    "exitsnoop -xt                only failures, with the time\n"

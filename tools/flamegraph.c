@@ -125,6 +125,7 @@ static int run(void)
 }
 
 const struct cli flamegraph_tool = {
+	.question = "What do saved stacks look like, and what changed between two runs?",
 	.summary = "Draw a flame graph from folded stacks.",
 	.examples = "flamegraph -o cpu.html cpu.folded\n"
 		    "flamegraph --off-cpu -o fleet.svg host*.folded\n"

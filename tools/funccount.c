@@ -60,7 +60,7 @@ static const struct cli_option options[] = {
 	OPT_DURATION('d', &opt.session.schedule),
 	OPT_TIMESTAMP(&opt.session.schedule),
 	OPT_JSON(&opt.session.output),
-	OPTS_OUTPUT(&opt.session.output, "text or json"),
+	OPTS_OUTPUT(&opt.session.output),
 	OPTS_LABELS(&opt.session.labels),
 	OPTS_TARGET(&opt.session.targets, 't', 0),
 	OPTS_SESSION(&opt.session),
@@ -207,6 +207,7 @@ static int run(void)
 }
 
 const struct cli funccount_tool = {
+	.question = "How often is any function, tracepoint or USDT probe hit?",
 	.summary = "Count the hits of functions, tracepoints and USDT probes.",
 	.examples = "funccount -d 5 'vfs_*'                 kernel functions, for five seconds\n"
 		    "funccount -i 1 't:sched:*'             tracepoints, every second\n"

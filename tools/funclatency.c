@@ -169,6 +169,7 @@ static int run(void)
 }
 
 const struct cli funclatency_tool = {
+	.question = "How long does a function, or the span between two probes, take?",
 	.summary = "Show how long a function, or the span between two probes, takes.",
 	.examples = "funclatency -u vfs_read                    a kernel function\n"
 		    "funclatency -p 185 --oncpu c:getaddrinfo   its CPU time alone\n"

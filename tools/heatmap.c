@@ -14,7 +14,7 @@ static const struct cli_option options[] = {
 	CLI_OPTION(0, "by", "NAME,...", snapshot_files__set_by, &rule,
 		   "a panel for each host, or each service, disk, pid, --label..."),
 	CLI_STRING(0, "title", "TEXT", &title, "the heading"),
-	OPTS_OUTPUT(&output_options, "text, svg or html"),
+	OPTS_OUTPUT(&output_options),
 	{},
 };
 
@@ -43,6 +43,7 @@ static int run(void)
 }
 
 const struct cli heatmap_tool = {
+	.question = "How did latency change over time?",
 	.summary = "Draw a latency heat map from the JSON snapshots of histogram tools.",
 	.examples = "heatmap --from 2h disk.jsonl          # on the terminal\n"
 		    "heatmap -o layers.html biolatency.jsonl runqlat.jsonl\n"

@@ -110,6 +110,7 @@ static int run(void)
 }
 
 const struct cli histmerge_tool = {
+	.question = "What do saved histograms add up to, across time and hosts?",
 	.summary = "Merge the JSON snapshots of histogram tools, exactly.",
 	.examples = "histmerge --percentiles *.jsonl          # a fleet's latency\n"
 		    "histmerge --from 2h --by host,disk *.jsonl\n"

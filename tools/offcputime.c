@@ -45,6 +45,7 @@ static int run(void)
 }
 
 const struct cli offcputime_tool = {
+	.question = "Where do threads block, and for how long?",
 	.summary = "Sum the time that threads spend off the CPU, by the stack that waited.",
 	.examples = "offcputime -p 185 -f > out.folded  one process, for a flame graph\n"
 		    "offcputime --state D 10            uninterruptible waits, for ten seconds\n"

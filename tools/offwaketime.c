@@ -32,6 +32,7 @@ static int run(void)
 }
 
 const struct cli offwaketime_tool = {
+	.question = "Which blocked stack was woken by which other?",
 	.summary = "Sum off-CPU time by the stack that waited and the stack that woke it.",
 	.examples = "offwaketime -p 185 -f > out.folded  one process, for a chain graph\n"
 		    "offwaketime --state D 10            uninterruptible waits, for ten seconds\n",

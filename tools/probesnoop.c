@@ -120,6 +120,7 @@ static int run(void)
 }
 
 const struct cli probesnoop_tool = {
+	.question = "What are the arguments and the result of each call?",
 	.summary = "Print a line for each hit of a function, tracepoint or USDT probe.",
 	.examples =
 		"probesnoop t:syscalls:sys_enter_openat filename    files as they are opened\n"

@@ -168,6 +168,7 @@ static int run(void)
 }
 
 const struct cli profile_tool = {
+	.question = "Where does CPU time go?",
 	.summary = "Sample the stacks that are running on the CPUs.",
 	.examples =
 		"profile 10                      the whole system, for ten seconds\n"

@@ -77,6 +77,7 @@ static int run(void)
 }
 
 const struct cli runqlat_tool = {
+	.question = "How long do threads wait for a CPU?",
 	.summary = "Show how long runnable threads wait for a CPU, as a histogram.",
 	.examples = "runqlat                        # until Ctrl-C\n"
 		    "runqlat -mT 1 10               # ten one-second reports, in ms\n"

@@ -83,6 +83,7 @@ static int run(void)
 }
 
 const struct cli stackcount_tool = {
+	.question = "Which stacks lead to such a probe?",
 	.summary = "Count the stacks that lead to a function, tracepoint or USDT probe.",
 	.examples = "stackcount -D 5 submit_bio                       who issues block I/O\n"
 		    "stackcount -f t:exceptions:page_fault_user       page faults, folded\n"

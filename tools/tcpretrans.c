@@ -368,6 +368,7 @@ static int run(void)
 }
 
 const struct cli tcpretrans_tool = {
+	.question = "Which connections retransmit?",
 	.summary = "Show TCP retransmissions, with the process that owns each socket.",
 	.examples = "tcpretrans                        a line for each retransmission\n"
 		    "tcpretrans -c 30                  segments by flow, over 30 seconds\n"

@@ -6,19 +6,16 @@
 #include "libtrace/cli/cli.h"
 #include "libtrace/cli/completion.h"
 
-/* The build lists the files of this folder, with their questions from the README. */
-#define TOOL(name, question) extern const struct cli name##_tool;
+/* The build lists the files of this folder. */
+#define TOOL(name) extern const struct cli name##_tool;
 #include "each_tool.h"
 #undef TOOL
 
-static const struct tool {
-	const char *name;
-	const char *question; /* or NULL */
-	const struct cli *cli;
-} tools[] = {
-#define TOOL(name, question) { #name, question, &name##_tool },
+static const struct named_tool tools[] = {
+#define TOOL(name) { #name, &name##_tool },
 #include "each_tool.h"
 #undef TOOL
+	{},
 };
 
 static bool wants_help;
@@ -29,8 +26,8 @@ static void list_tools(void)
 	puts("usage: tracewell TOOL [ARGUMENT...]\n\n"
 	     "Small Linux tracing tools. Each has --help and a man page.\n\n"
 	     "Tools (on a slow host, start with the first two):");
-	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
-		printf("  %-12s %s\n", tools[i].name, tools[i].question ?: tools[i].cli->summary);
+	for (const struct named_tool *tool = tools; tool->name; tool++)
+		printf("  %-12s %s\n", tool->name, tool->cli->question ?: tool->cli->summary);
 	puts("\nGeneral:\n"
 	     "  -V, --version                print the version\n"
 	     "  -h, --help                   print this help");
@@ -38,15 +35,10 @@ static void list_tools(void)
 
 static int run(void)
 {
-	struct completion_tool all[ARRAY_SIZE(tools) + 1] = {};
-
-	if (wants_help || shell == SHELL_NONE) {
+	if (wants_help || shell == SHELL_NONE)
 		list_tools();
-		return 0;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
-		all[i] = (struct completion_tool){ tools[i].name, tools[i].cli };
-	completion__print_program(shell, all, stdout);
+	else
+		completion__print_program(shell, tools, stdout);
 	return 0;
 }
 
@@ -66,13 +58,13 @@ static const struct cli program = {
 	.run = run,
 };
 
-static const struct tool *find_tool(const char *name, const char *suffix)
+static const struct named_tool *find_tool(const char *name, const char *suffix)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
-		size_t length = strlen(tools[i].name);
+	for (const struct named_tool *tool = tools; tool->name; tool++) {
+		size_t length = strlen(tool->name);
 
-		if (strncmp(name, tools[i].name, length) == 0 && strcmp(name + length, suffix) == 0)
-			return &tools[i];
+		if (strncmp(name, tool->name, length) == 0 && strcmp(name + length, suffix) == 0)
+			return tool;
 	}
 	return NULL;
 }
@@ -80,7 +72,8 @@ static const struct tool *find_tool(const char *name, const char *suffix)
 int main(int argc, char **argv)
 {
 	const char *own_name = program_invocation_short_name;
-	const struct tool *tool = find_tool(own_name, "") ?: find_tool(own_name, TOOL_ALIAS_SUFFIX);
+	const struct named_tool *tool =
+		find_tool(own_name, "") ?: find_tool(own_name, TOOL_ALIAS_SUFFIX);
 
 	if (tool)
 		return cli__main(tool->name, tool->cli, argc, argv);

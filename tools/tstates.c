@@ -38,7 +38,7 @@ static const struct cli_option options[] = {
 		  "rows of text, or 0 for all (20 on a terminal, else all)"),
 	OPT_TIMESTAMP(&session_options.schedule),
 	OPT_JSON(&session_options.output),
-	OPTS_OUTPUT(&session_options.output, "text or json"),
+	OPTS_OUTPUT(&session_options.output),
 	OPTS_TARGET(&session_options.targets, 't', 'c'),
 	OPTS_TASK_KIND(&session_options.targets),
 	OPTS_SESSION(&session_options),
@@ -219,6 +219,7 @@ static int run(void)
 }
 
 const struct cli tstates_tool = {
+	.question = "Is a thread running, runnable or waiting, and for what?",
 	.summary = "Split each thread's time into states: running, runnable, or waiting for what.",
 	.examples = "tstates 5 1                    # every process, over five seconds\n"
 		    "tstates -L -p 185 1            # each thread of one process, each second\n"

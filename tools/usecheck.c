@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
 	CLI_STRING('c', "cgroup", "PATH", &cgroup, "also check this cgroup against its limits"),
 	CLI_HEADING("Output"),
 	OPT_JSON(&session_options.output),
-	OPTS_OUTPUT(&session_options.output, "text, json or prometheus"),
+	OPTS_OUTPUT(&session_options.output),
 	OPTS_SESSION(&session_options),
 	{},
 };
@@ -93,6 +93,7 @@ static int run(void)
 }
 
 const struct cli usecheck_tool = {
+	.question = "Which resource is busy, queueing or failing?",
 	.summary = "Check each resource's utilization, saturation and errors.",
 	.examples = "usecheck                       # ten seconds, one screen\n"
 		    "usecheck -c /system.slice 5    # also one cgroup's limits\n"

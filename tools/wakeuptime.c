@@ -31,6 +31,7 @@ static int run(void)
 }
 
 const struct cli wakeuptime_tool = {
+	.question = "Who ends those waits?",
 	.summary = "Sum the time that threads stay blocked, by the stack that woke them.",
 	.examples = "wakeuptime -p 185 10               who wakes one process, for ten seconds\n"
 		    "wakeuptime -u -f 30 > out.folded   all user threads, for a flame graph\n",

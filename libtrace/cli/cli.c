@@ -66,8 +66,12 @@ size_t cli__gather_rows(const struct cli *cli, struct cli_option all[static CLI_
 	memset(all, 0, (CLI_MAX_ROWS + 1) * sizeof(*all));
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		for (const struct cli_option *row = tables[i]; row->role; row++) {
-			if (count < CLI_MAX_ROWS && !row_of_letter(all, row->letter))
-				all[count++] = *row;
+			if (count == CLI_MAX_ROWS || row_of_letter(all, row->letter))
+				continue;
+			all[count] = *row;
+			if (row->complete)
+				row->complete(&all[count]);
+			count++;
 		}
 	}
 	return count;

@@ -43,9 +43,12 @@ struct cli_option {
 	bool required, repeated;  /* positionals */
 	const bool *unless;	  /* a flag that excuses a required one */
 	const char *refusal;	  /* the option is an error, for this reason */
+	/* Fills in the members that are not constants, in a copy of the row, before it is used. */
+	void (*complete)(struct cli_option *row);
 };
 
 struct cli {
+	const char *question; /* that the tool answers, for the list of tools */
 	const char *summary;
 	const char *examples; /* lines, each ending in a newline */
 	const struct cli_option *options;

@@ -175,11 +175,11 @@ static const char *const dispatchers[] = {
 		      "_tracewell \"$@\"\n",
 };
 
-void completion__print_program(enum shell shell, const struct completion_tool *tools, FILE *out)
+void completion__print_program(enum shell shell, const struct named_tool *tools, FILE *out)
 {
 	if (shell == SHELL_ZSH)
 		fputs("#compdef tracewell\n", out);
-	for (const struct completion_tool *tool = tools; tool->name; tool++) {
+	for (const struct named_tool *tool = tools; tool->name; tool++) {
 		/* A tool's script for zsh is the body of a function. */
 		if (shell == SHELL_ZSH)
 			fprintf(out, "_tracewell_%s()\n{\n", tool->name);
@@ -188,7 +188,7 @@ void completion__print_program(enum shell shell, const struct completion_tool *t
 			fputs("}\n", out);
 	}
 	fputs("_tracewell()\n{\n\tlocal names='--help --version", out);
-	for (const struct completion_tool *tool = tools; tool->name; tool++)
+	for (const struct named_tool *tool = tools; tool->name; tool++)
 		fprintf(out, " %s", tool->name);
 	fprintf(out, "'\n\n%s", dispatchers[shell]);
 }

@@ -16,11 +16,11 @@ enum shell {
 
 extern const char *const shell_names[];
 
-struct completion_tool {
+struct named_tool {
 	const char *name;
 	const struct cli *cli;
 };
 
 void completion__print(enum shell shell, const char *tool, const struct cli *cli, FILE *out);
 /* For `tracewell TOOL ...`. The list ends with {}. */
-void completion__print_program(enum shell shell, const struct completion_tool *tools, FILE *out);
+void completion__print_program(enum shell shell, const struct named_tool *tools, FILE *out);

@@ -16,7 +16,7 @@ extern const struct writer event_writers[];
 
 /* The rows that follow a tool's own output options. The letters are as for OPTS_TARGET. */
 #define OPTS_EVENT_TOOL(options, tid_letter, cgroup_letter)                                        \
-	OPT_JSON(&(options)->output), OPTS_OUTPUT(&(options)->output, "text or json"),             \
+	OPT_JSON(&(options)->output), OPTS_OUTPUT(&(options)->output),                             \
 		OPTS_LABELS(&(options)->labels),                                                   \
 		OPTS_TARGET(&(options)->targets, tid_letter, cgroup_letter), OPTS_SESSION(options)
 

@@ -9,6 +9,7 @@ enum format {
 	FORMAT_PPROF,
 	FORMAT_SVG,
 	FORMAT_HTML,
+	FORMAT_COUNT,
 };
 
 /* In that order, from FORMAT_TEXT, and then NULL. */

@@ -7,10 +7,28 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 
+void outputs__offer_formats(struct cli_option *row)
+{
+	static const char *names[FORMAT_COUNT];
+	static char help[128];
+	const struct writer *writers = ((const struct output_options *)row->dest)->writers;
+
+	memset(names, 0, sizeof(names));
+	help[0] = '\0';
+	for (size_t i = 0; writers[i].format; i++) {
+		const char *joint = writers[i + 1].format ? ", " : " or ";
+		size_t used = strlen(help);
+
+		names[i] = format_names[writers[i].format - FORMAT_TEXT];
+		snprintf(help + used, sizeof(help) - used, "%s%s", i ? joint : "", names[i]);
+	}
+	row->words = names;
+	row->help = *row->help ? row->help : help;
+}
+
 const char *outputs__set_format(const struct cli_option *row, const char *value)
 {
 	struct output_options *options = row->dest;
-	const char *offered[FORMAT_HTML + 1] = {};
 	int unused;
 
 	/* One that another tool has is refused later, as its ending would be. */
@@ -20,9 +38,7 @@ const char *outputs__set_format(const struct cli_option *row, const char *value)
 			return NULL;
 		}
 	}
-	for (size_t i = 0; i < FORMAT_HTML && options->writers[i].format; i++)
-		offered[i] = format_names[options->writers[i].format - FORMAT_TEXT];
-	return cli__set_word(&(struct cli_option){ .words = offered, .dest = &unused }, value);
+	return cli__set_word(&(struct cli_option){ .words = row->words, .dest = &unused }, value);
 }
 
 static const struct writer *find_writer(const struct writer *writers, enum format format)

@@ -13,14 +13,16 @@ struct output_options {
 };
 
 cli_setter outputs__set_format;
+void outputs__offer_formats(struct cli_option *row);
 
-#define OPTS_OUTPUT(options, formats_text)                                                         \
+/* --format offers what the writers have. Give it a help text only to say more than their names. */
+#define OPTS_OUTPUT(options, ...)                                                                  \
 	CLI_OPTION('o', "output", "FILE", word_list__add, &(options)->paths,                       \
 		   "write to FILE, in the format its ending names; may be repeated"),              \
 		CLI_RANGE(0, "keep", "N", &(options)->keep, 1, INT32_MAX,                          \
 			  "with {time} in FILE, remove all but the newest N such files"),          \
-		CLI_OPTION(0, "format", "NAME", outputs__set_format, (options), formats_text,      \
-			   .words = format_names, .exclusive = &(options)->format)
+		CLI_OPTION(0, "format", "NAME", outputs__set_format, (options), "" __VA_ARGS__,    \
+			   .complete = outputs__offer_formats, .exclusive = &(options)->format)
 #define OPT_FOLDED(options)                                                                        \
 	CLI_CHOICE('f', "folded", &(options)->format, FORMAT_FOLDED, "one line per stack")
 #define OPT_JSON(options)                                                                          \

@@ -86,8 +86,16 @@ def test_bash_completes_every_option(tool):
     assert options_in_help(tool) - bash_completes(tool, "-") == set()
 
 
+@each_tool
+def test_the_formats_on_offer_are_those_that_the_tool_writes(tool):
+    described = re.search(r"--format NAME +(.*)", run(tool, "--help").stdout)[1]
+    written = re.search(r"one of (.*)", fails(tool, "--format", "nosuch", status=2))[1].split(", ")
+    assert bash_completes(tool, "--format", "") == set(written)
+    assert set(written) <= set(re.findall(r"\w+", described))
+
+
 def test_bash_completes_values_and_commands():
-    assert bash_completes("tcpretrans", "--format", "j") == {"json"}
+    assert bash_completes("tcpretrans", "--format", "") == {"text", "json", "prometheus"}
     assert bash_completes("tcpretrans", "--ready-fd", "") == set()
     assert "1" in bash_completes("runqlat", "-p", "")
     assert "sleep" in bash_completes("runqlat", "--", "slee")
