@@ -529,6 +529,7 @@ uint32_t session__command_tgid(const struct session *session)
 
 int session__finish(struct session *session, int err)
 {
+	warn_of_unread_files();
 	if (session->cutoff)
 		cutoff__enter(session->cutoff, STAGE_FINISHED);
 	if (!err)
