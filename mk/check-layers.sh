@@ -5,6 +5,7 @@ set -eu
 # "libbpf" stands for <bpf/...> and skeletons, which the folders before it do without.
 LAYERS='base cli sys guard io profile libbpf kern target session hist events elf unwind sym runtime
 	stacks sched block net probe use'
+PROBE_LAYERS='code kernel values points plan attach follow'
 
 status=0
 permitted=''
@@ -19,6 +20,23 @@ for layer in $LAYERS; do
 	fi
 done
 for path in libtrace/*/; do
+	if ! basename "$path" | grep -qxE "$permitted"; then
+		echo "$path has no place in $0" >&2
+		status=1
+	fi
+done
+
+# The same holds among the folders of probe/. The files beside them may use them all.
+permitted=''
+for layer in $PROBE_LAYERS; do
+	permitted=${permitted:+$permitted|}$layer
+	if grep -rn '^#include "libtrace/probe/' "libtrace/probe/$layer" |
+		grep -vE "\"libtrace/probe/($permitted)/" >&2; then
+		echo "libtrace/probe/$layer may include, of probe/, only: $permitted" >&2
+		status=1
+	fi
+done
+for path in libtrace/probe/*/; do
 	if ! basename "$path" | grep -qxE "$permitted"; then
 		echo "$path has no place in $0" >&2
 		status=1
