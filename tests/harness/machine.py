@@ -12,6 +12,8 @@ BUILD = ROOT / os.environ.get("TRACEWELL_BUILD", "build")
 BIN = ROOT / os.environ.get("TRACEWELL_BIN", BUILD / "bin")
 TOOLS = sorted({source.stem for source in (ROOT / "tools").glob("*.c")} - {"tracewell"})
 TRACERS = [tool for tool in TOOLS if ".skel.h" in (ROOT / f"tools/{tool}.c").read_text()]
+# Even with -p, these take the stack of whatever process a waking interrupt lands on.
+WAKER_TOOLS = ["wakeuptime", "offwaketime"]
 ARCH = os.uname().machine
 IN_GUEST = "VMRUN_KERNEL" in os.environ
 # Any faster, and an emulated CPU does little but take samples.
@@ -26,6 +28,12 @@ def scaled(amount):
 def stretched(lifetime):
     """A short life of a workload, of which an emulator would spend most in starting it."""
     return lifetime * 8 if IN_GUEST else lifetime
+
+
+def kept_from_host(names):
+    """Parameters that begin with a tool's name, with those of WAKER_TOOLS marked guest_only."""
+    return [pytest.param(name, marks=pytest.mark.guest_only)
+            if name.startswith(tuple(WAKER_TOOLS)) else name for name in names]
 
 
 def tool_path(name):

@@ -5,8 +5,10 @@ import subprocess
 import tempfile
 import time
 
+import pytest
+
 from .cleanup import defer
-from .machine import IN_GUEST, tool_path, workload_path
+from .machine import IN_GUEST, WAKER_TOOLS, tool_path, workload_path
 
 _TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
 # In a guest, each look takes milliseconds from what is being waited for.
@@ -112,6 +114,8 @@ def workload(name, *args, prefix=(), **options):
 
 def start(tool, *args, prefix=(), **options):
     """Starts a tracing tool, and returns once it is recording."""
+    if tool in WAKER_TOOLS and not IN_GUEST:
+        pytest.skip("takes the stacks of other processes, so it runs only in a guest")
     reader, writer = os.pipe()
     with open(reader, "rb", buffering=0) as ready:
         with open(writer, "wb"):

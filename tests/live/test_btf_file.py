@@ -108,7 +108,7 @@ def test_profile_gives_whole_stacks(begin):
 @pytest.mark.parametrize("tool, args", [
     ("offcputime", ()),
     pytest.param("offcputime", ("--stacks-at-switch-out",), marks=slow),
-    pytest.param("offwaketime", (), marks=slow)])
+    pytest.param("offwaketime", (), marks=[slow, pytest.mark.guest_only])])
 def test_waits_open_at_the_edges_have_their_time_and_stacks(begin, tool, args):
     target = sleepers("edges")
     tracer = begin(tool, "-f", "--exact", "-p", target.pid, *args)
@@ -163,6 +163,7 @@ def test_kernel_stacks_that_only_root_can_read_are_said_to_be_missing(begin, btf
 
 
 @slow
+@pytest.mark.guest_only
 def test_wakeuptime_names_the_timer(begin):
     target = sleepers("lengths", 1)
     tool = begin("wakeuptime", "-f", "--exact", "-p", target.pid)

@@ -8,8 +8,7 @@ import pytest
 
 from harness import BUILD, need, spawn, tool_path
 from harness.golden import assert_is_golden
-
-pytestmark = pytest.mark.host_only
+from harness.machine import WAKER_TOOLS
 
 # Long enough that a busy host still leaves it asleep for 10 ms.
 SLEEP = ["sleep", "0.2"]
@@ -30,6 +29,7 @@ RETRANSMIT = ["unshare", "-n", sys.executable, "-c", """if True:
     second.send(b"x")"""]
 ENTER, EXIT = (f"t:syscalls:sys_{end}_clock_nanosleep" for end in ("enter", "exit"))
 STACKS, HISTOGRAMS = "text folded json pprof", "text json prometheus"
+ENDINGS = {"pprof": "pb.gz"}
 
 # name: the options, the formats, the command
 RUNS = {
@@ -99,18 +99,24 @@ def pprof_shape(data):
     return [word for word in words if b"\x32%c%s" % (len(word), word.encode()) in data]
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", [
+    pytest.param(name, marks=pytest.mark.guest_only if name.split("-")[0] in WAKER_TOOLS
+                 else pytest.mark.host_only) for name in RUNS])
 def test_the_shapes(name, tmp_path):
     options, formats, command = RUNS[name]
     need(command[0])
+    files = {format: tmp_path / f"a.{ENDINGS.get(format, format)}" for format in formats.split()}
+    outputs = [["--format", format, "-o", file] for format, file in files.items()]
+    if formats == STACKS:  # no format changes what is collected, so one run gives them all
+        outputs = [[word for file in files.values() for word in ("-o", file)]]
     # Direct writes need a disk, which /tmp may not be.
-    tools = {format: spawn(tool_path(name.split("-")[0]), *options.split(), "--format", format,
-                           "-o", tmp_path / format, "--", *command, cwd=BUILD)
-             for format in formats.split()}
+    tools = [spawn(tool_path(name.split("-")[0]), *options.split(), *output, "--", *command,
+                   cwd=BUILD) for output in outputs]
+    for tool in tools:
+        print(tool.wait().stderr)
     shapes = ""
-    for format, tool in tools.items():
-        print(format, tool.wait().stderr)
-        data = (tmp_path / format).read_bytes()
+    for format, file in files.items():
+        data = file.read_bytes()
         data = gzip.decompress(data) if format == "pprof" else data.decode()
         lines = dict.fromkeys(globals()[f"{format}_shape"](data))
         shapes += "\n".join([f"== {format}", *lines, ""])

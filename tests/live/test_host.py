@@ -9,10 +9,10 @@ import pytest
 
 from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, start, wait_until,
                      weight, workload, workload_path)
-from harness.machine import set_sysctl
+from harness.machine import kept_from_host, set_sysctl
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
-from harness.procfs import child_of, let_switch, wait_until_asleep
-from harness.stacks import ready, trace_turns
+from harness.procfs import child_of, let_run, let_switch, wait_until_asleep
+from harness.stacks import ready, spinner, trace_turns
 
 # What a tool cannot start without.
 ARGUMENTS = {
@@ -141,6 +141,14 @@ def test_names_that_a_blocked_system_call_costs_are_explained(server):
 
 
 @pytest.mark.slow
+def test_the_top_view_explains_missing_names_too():
+    busy = spinner("chain")
+    tool = start("profile", "--top", "-p", busy.pid, prefix=(workload_path("deny_call"), "openat2"))
+    let_run(0.2, busy.pid)
+    assert tool.stop().stderr.count("openat2 is blocked") == 1
+
+
+@pytest.mark.slow
 def test_the_file_proxy_ends_with_a_killed_tool_even_without_close_range(server):
     tool = start("offcputime", "-p", server.pid,
                  prefix=(workload_path("deny_call"), "close_range"))
@@ -180,7 +188,7 @@ def bpf_objects_in_the_kernel():
 
 
 @pytest.mark.slow
-@each_tracer
+@pytest.mark.parametrize("tool", kept_from_host(TRACERS))
 def test_nothing_remains_after_sigkill(tool, server):
     target = ("-p", server.pid) * ("--pid" in run(tool, "--help").stdout)
     process = start(tool, *target, *ARGUMENTS.get(tool, ()))

@@ -69,8 +69,9 @@ def test_a_hung_process_shows_the_whole_duration_for_each_thread():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tool, args", [("offcputime", ()), ("offcputime", ("--exact",)),
-                                        ("offwaketime", ())])
+@pytest.mark.parametrize("tool, args", [
+    ("offcputime", ()), ("offcputime", ("--exact",)),
+    pytest.param("offwaketime", (), marks=pytest.mark.guest_only)])
 def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
     target = ready("pingpong", scaled(80000),
                    prefix=("taskset", "-c", min(os.sched_getaffinity(0))))

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 
 from harness import need, parse_folded, run, start, weight
+from harness.machine import WAKER_TOOLS, kept_from_host
 from harness.parse import Stack
 from harness.procfs import cpu_ns, wait_until_asleep
 from harness.stacks import ready, spinner, trace_for, trace_turns
 
-BOTH = pytest.mark.parametrize("tool", ["wakeuptime", "offwaketime"])
+BOTH = pytest.mark.parametrize("tool", kept_from_host(WAKER_TOOLS))
 CPUS = sorted(os.sched_getaffinity(0))
 PINNED = ("taskset", "-c", CPUS[0])
 
