@@ -272,11 +272,6 @@ struct elf_file *elf_file__new(struct guarded_file *file)
 	return is_elf ? TAKE_PTR(elf) : fail(-ENOEXEC);
 }
 
-struct elf_file *elf_file__open(int fd)
-{
-	return elf_file__new(guarded_file__adopt(fd));
-}
-
 struct elf_file *elf_file__from_memory(const void *image, size_t size)
 {
 	if (size < sizeof(Elf64_Ehdr))
@@ -424,6 +419,22 @@ bool elf_file__address_to_offset(const struct elf_file *elf, uint64_t address, u
 	if (segment)
 		*ret_offset = address - segment->address + segment->offset;
 	return segment;
+}
+
+bool elf_file__code_offset(const struct elf_file *elf, uint64_t address, uint64_t *ret_offset)
+{
+	const struct elf_segment *segment = elf_file__segment_at_address(elf, address);
+
+	return segment && segment->flags & PF_X &&
+	       elf_file__address_to_offset(elf, address, ret_offset);
+}
+
+bool elf_file__read_at(const struct elf_file *elf, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset;
+
+	return elf_file__address_to_offset(elf, address, &offset) &&
+	       !elf_file__read(elf, offset, buffer, size);
 }
 
 int elf_file__mappable_fd(const struct elf_file *elf)

@@ -33,8 +33,6 @@ struct elf_file;
 
 /* Takes the file, even on failure. All return NULL with errno, ENOEXEC if it is no ELF. */
 struct elf_file *elf_file__new(struct guarded_file *file);
-/* The same for the descriptor of a file that can be trusted to answer. */
-struct elf_file *elf_file__open(int fd);
 /* Copies the image. */
 struct elf_file *elf_file__from_memory(const void *image, size_t size);
 void elf_file__free(struct elf_file *elf);
@@ -85,6 +83,10 @@ bool elf_file__offset_to_address(const struct elf_file *elf, uint64_t offset,
 				 uint64_t *ret_address);
 bool elf_file__address_to_offset(const struct elf_file *elf, uint64_t address,
 				 uint64_t *ret_offset);
+/* False outside code too, where a breakpoint would corrupt the program's data. */
+bool elf_file__code_offset(const struct elf_file *elf, uint64_t address, uint64_t *ret_offset);
+/* The bytes that the file gives to a link-time address. */
+bool elf_file__read_at(const struct elf_file *elf, uint64_t address, void *buffer, size_t size);
 
 /* Opens the same file anew, or returns NULL. */
 typedef struct guarded_file *elf_reopener(void *context);

@@ -37,3 +37,13 @@ bool elf_relocations__find(const struct elf_file *elf, uint64_t address, Elf64_R
 					    find_in(elf, ".rela.dyn", address, ret_relocation) ||
 					    find_in(elf, ".rela", address, ret_relocation));
 }
+
+uint64_t elf_relocations__pointer(const struct elf_file *elf, uint64_t address)
+{
+	Elf64_Rela relocation;
+	uint64_t pointer;
+
+	if (elf_file__read_at(elf, address, &pointer, sizeof(pointer)) && pointer)
+		return pointer;
+	return elf_relocations__find(elf, address, &relocation) ? relocation.r_addend : 0;
+}

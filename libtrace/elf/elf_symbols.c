@@ -92,3 +92,32 @@ char *elf_symbols__name(const struct elf_symbols *symbols, uint32_t name_offset)
 	return elf_file__load_string(symbols->elf, strings->offset + name_offset,
 				     strings->size - name_offset);
 }
+
+struct named_walk {
+	char *strings;
+	uint64_t size;
+	named_symbol_visitor *visit;
+	void *context;
+};
+
+static void visit_named(void *context, const struct elf_symbol *symbol)
+{
+	struct named_walk *walk = context;
+
+	if (symbol->section != SHN_UNDEF && symbol->name_offset < walk->size)
+		walk->visit(walk->context, symbol, walk->strings + symbol->name_offset);
+}
+
+bool elf_symbols__walk_named(const struct elf_file *elf, uint32_t type, size_t max_name_bytes,
+			     named_symbol_visitor *visit, void *context)
+{
+	struct elf_symbols symbols;
+
+	if (!elf || !elf_symbols__open(&symbols, elf, type))
+		return false;
+
+	OWNED_MEM char *strings = elf_file__load_section(elf, symbols.strings, max_name_bytes);
+	struct named_walk walk = { strings, symbols.strings->size, visit, context };
+
+	return strings && !elf_symbols__walk(&symbols, visit_named, &walk);
+}

@@ -28,3 +28,12 @@ bool elf_symbols__get(const struct elf_symbols *symbols, size_t index,
 
 /* For the caller to free, or NULL. It may end in a version, such as "@@GLIBC_2.14". */
 char *elf_symbols__name(const struct elf_symbols *symbols, uint32_t name_offset);
+
+typedef void named_symbol_visitor(void *context, const struct elf_symbol *symbol, const char *name);
+
+/*
+ * Visits the defined symbols, with all of their names in memory. False if the file, which may be
+ * NULL, has no such table, or if the names take more than that.
+ */
+bool elf_symbols__walk_named(const struct elf_file *elf, uint32_t type, size_t max_name_bytes,
+			     named_symbol_visitor *visit, void *context);

@@ -89,20 +89,6 @@ bool gopclntab__function(const struct gopclntab *table, size_t index,
 	return true;
 }
 
-/* In a position-independent file, some linkers leave a pointer's value to its relocation. */
-static uint64_t read_pointer(const struct elf_file *elf, uint64_t address)
-{
-	uint64_t offset, value = 0;
-	Elf64_Rela relocation;
-
-	if (!elf_file__address_to_offset(elf, address, &offset) ||
-	    elf_file__read(elf, offset, &value, sizeof(value)))
-		return 0;
-	if (!value && elf_relocations__find(elf, address, &relocation))
-		return relocation.r_addend;
-	return value;
-}
-
 /* Not .text's address: with cgo, C code comes first. Go 1.26 took it out of the header. */
 static uint64_t find_text(const struct elf_file *elf, uint64_t header_at)
 {
@@ -110,11 +96,11 @@ static uint64_t find_text(const struct elf_file *elf, uint64_t header_at)
 	uint64_t address, text = 0;
 
 	if (elf_file__offset_to_address(elf, header_at, &address))
-		text = read_pointer(elf,
-				    address + offsetof(struct header, words[HEADER_TEXT_WORD]));
+		text = elf_relocations__pointer(
+			elf, address + offsetof(struct header, words[HEADER_TEXT_WORD]));
 	if (!text && moduledata)
-		text = read_pointer(elf,
-				    moduledata->address + MODULEDATA_TEXT_WORD * sizeof(uint64_t));
+		text = elf_relocations__pointer(
+			elf, moduledata->address + MODULEDATA_TEXT_WORD * sizeof(uint64_t));
 	return text;
 }
 

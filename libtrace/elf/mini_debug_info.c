@@ -21,7 +21,7 @@ struct elf_file *mini_debug_info__open(const struct elf_file *elf)
 	OWNED_VEC VEC(uint8_t) image = {};
 	lzma_stream stream = LZMA_STREAM_INIT;
 
-	if (!packed || (section->flags & SHF_COMPRESSED))
+	if (!packed)
 		return NULL;
 
 	uint64_t limit = ALWAYS_ALLOWED_BYTES + section->size * MAX_RATIO;

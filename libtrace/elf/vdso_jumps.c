@@ -9,11 +9,9 @@ static bool jumps_to(const struct elf_file *elf, const struct elf_symbol *symbol
 {
 	int32_t displacement;
 	uint8_t code[9];
-	uint64_t offset;
 
 	if (symbol->type != STT_FUNC ||
-	    !elf_file__address_to_offset(elf, symbol->address, &offset) ||
-	    elf_file__read(elf, offset, code, sizeof(code)))
+	    !elf_file__read_at(elf, symbol->address, code, sizeof(code)))
 		return false;
 
 	size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4;

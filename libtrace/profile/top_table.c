@@ -44,7 +44,7 @@ static void add_weight(const struct top_table *top, struct top_weight *sum, uint
 	sum->in_all += weight;
 }
 
-uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choice)
+static uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choice)
 {
 	uint64_t recent = 0;
 

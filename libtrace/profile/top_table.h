@@ -39,8 +39,6 @@ void top_table__update(struct top_table *top, const struct stack_profile *profil
 /* The next profile starts from nothing. */
 void top_table__restart(struct top_table *top);
 
-uint64_t top_weight__of(const struct top_weight *weight, struct top_choice choice);
-
 /* Such as "490 samples, 0% lost", with no newline. Only the profile's unit and event are used. */
 void top_table__write_totals(const struct top_table *top, struct top_choice choice,
 			     const struct stack_profile *kind, FILE *out);

@@ -10,5 +10,3 @@ struct export
 };
 
 void exports__find(const struct elf_file *elf, struct export *wanted, size_t count);
-/* Reads the value that the file gives to the bytes at a link-time address. */
-bool exports__read(const struct elf_file *elf, uint64_t address, void *out, size_t size);

@@ -6,6 +6,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/base/sorted.h"
 
 /* The path points into the line. */
 static bool parse_line(char *line, struct procmap *ret_map)
@@ -68,18 +69,10 @@ void procmaps__done(struct procmaps *maps)
 	VEC_DONE(&maps->mappings);
 }
 
-static int compare_address(const void *key, const void *item)
-{
-	uint64_t address = *(const uint64_t *)key;
-	const struct procmap *map = item;
-
-	return address < map->start ? -1 : address >= map->end;
-}
-
 const struct procmap *procmaps__find(const struct procmaps *maps, uint64_t address)
 {
-	if (!maps->mappings.count)
-		return NULL;
-	return bsearch(&address, maps->mappings.items, maps->mappings.count, sizeof(struct procmap),
-		       compare_address);
+	size_t after = VEC_COUNT_UP_TO(&maps->mappings, address);
+	const struct procmap *map = after ? &maps->mappings.items[after - 1] : NULL;
+
+	return map && address < map->end ? map : NULL;
 }

@@ -140,23 +140,6 @@ void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwin
 	}
 }
 
-const struct unwind_rule *unwind_rows__find(const struct unwind_rows *rows, uint16_t offset)
-{
-	size_t low = 0, high = rows->count;
-
-	if (!rows->count)
-		return &frame_pointer_rule;
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (rows->items[middle].offset <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	return &rows->items[low].rule;
-}
-
 static bool start_by_flow(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
 {
 	struct file_extent segment = file_extent__of_segment(table->file, address);

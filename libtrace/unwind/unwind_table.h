@@ -37,9 +37,6 @@ DEFINE_OWNED(unwind_table, unwind_table__free)
  */
 void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwind_rows *out);
 
-/* The rule in force at an offset in the chunk. */
-const struct unwind_rule *unwind_rows__find(const struct unwind_rows *rows, uint16_t offset);
-
 /*
  * The start of the function around a file offset: by its CFI, or else by the flow of its code,
  * which takes some milliseconds once for each chunk. Returns 0 or -ENOENT.

@@ -15,7 +15,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/pool.h"
 #include "libtrace/sys/procmaps.h"
-#include "libtrace/unwind/unwind_table.h"
+#include "tests/replay/rows.h"
 #include "tests/replay/walk.h"
 
 static uint32_t tgid;

@@ -13,7 +13,7 @@
 #include "libtrace/elf/elf_file.h"
 #include "libtrace/sys/procmaps.h"
 #include "libtrace/unwind/insn.h"
-#include "libtrace/unwind/unwind_table.h"
+#include "tests/replay/rows.h"
 
 #define MAX_DEPTH 128
 #define MAX_COMPLAINTS 40
@@ -67,7 +67,8 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 static struct elf_file *open_mapping(const struct child *child, const struct procmap *mapping)
 {
 	if (mapping->inode)
-		return elf_file__open(open(mapping->path, O_RDONLY | O_CLOEXEC));
+		return elf_file__new(
+			guarded_file__adopt(open(mapping->path, O_RDONLY | O_CLOEXEC)));
 
 	size_t size = mapping->end - mapping->start;
 	OWNED_MEM void *image = mem__alloc(size, 1);

@@ -105,7 +105,8 @@ static void test_file(void **state)
 		skip_because("that program is not installed");
 	}
 
-	OWNED(elf_file) *elf = elf_file__open(open(paths.gl_pathv[0], O_RDONLY | O_CLOEXEC));
+	OWNED(elf_file) *elf =
+		elf_file__new(guarded_file__adopt(open(paths.gl_pathv[0], O_RDONLY | O_CLOEXEC)));
 	OWNED(code_reader) *reader = code_reader__new(elf);
 
 	read_listing(paths.gl_pathv[0], &listing);

@@ -10,7 +10,7 @@
 #include "libtrace/unwind/cfi_index.h"
 #include "libtrace/unwind/gaps.h"
 #include "libtrace/unwind/insn.h"
-#include "libtrace/unwind/unwind_table.h"
+#include "tests/replay/rows.h"
 #include "tests/unit/unit.h"
 
 #define CHUNK_SIZE (1U << UNWIND_CHUNK_BITS)
@@ -85,7 +85,7 @@ static void check_order(const struct unwind_rows *rows)
 
 static void compare_with_libdw(const char *name)
 {
-	OWNED(elf_file) *file = elf_file__open(open_library(name));
+	OWNED(elf_file) *file = elf_file__new(guarded_file__adopt(open_library(name)));
 	OWNED(unwind_table) *table = unwind_table__new(file);
 	OWNED_VEC struct unwind_rows rows = { 0 };
 	Elf *elf = elf_begin(guarded_file__fd(elf_file__source(file)), ELF_C_READ_MMAP, NULL);
@@ -148,7 +148,7 @@ static uint64_t offset_of(const struct elf_file *file, const char *symbol)
 
 static void function_start_comes_from_the_fde(void **state)
 {
-	OWNED(elf_file) *file = elf_file__open(open_library("libc.so.6"));
+	OWNED(elf_file) *file = elf_file__new(guarded_file__adopt(open_library("libc.so.6")));
 	OWNED(unwind_table) *table = unwind_table__new(file);
 	uint64_t offset = offset_of(file, "setvbuf"), start = 0;
 
@@ -162,7 +162,7 @@ static void function_start_comes_from_the_fde(void **state)
 
 static void scanning_finds_what_the_header_does(void **state)
 {
-	OWNED(elf_file) *file = elf_file__open(open_library("libc.so.6"));
+	OWNED(elf_file) *file = elf_file__new(guarded_file__adopt(open_library("libc.so.6")));
 	size_t size = elf_file__size(file);
 	OWNED_MEM uint8_t *image = elf_file__load(file, 0, size, size);
 
@@ -196,7 +196,7 @@ static bool find_same_cfa(const struct unwind_rule *derived, const struct unwind
 
 static void machine_code_gives_what_cfi_says(void **state)
 {
-	OWNED(elf_file) *file = elf_file__open(open_library("libc.so.6"));
+	OWNED(elf_file) *file = elf_file__new(guarded_file__adopt(open_library("libc.so.6")));
 	const struct elf_section *text = elf_file__section_named(file, ".text");
 	struct code_range range = { text->address, text->address + text->size };
 	OWNED_WINDOW code = { .file = file, .extent = file_extent__of_segment(file, range.start) };

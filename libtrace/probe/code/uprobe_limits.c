@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "libtrace/probe/code/binary_symbols.h"
-
 #define VECTOR_PREFIXES "\x26\x2e\x36\x3e\x64\x65\x67"
 /* es, cs, ss, ds and lock. */
 #define REFUSED_PREFIXES "\x26\x2e\x36\x3e\xf0"
@@ -23,7 +21,7 @@ static int vector_opcode(const struct elf_file *elf, uint64_t address)
 	uint8_t code[INSN_MAX_SIZE], *bytes = code;
 	uint64_t offset;
 
-	if (!ARCH_X86_64 || !binary_symbols__code_offset(elf, address, &offset) ||
+	if (!ARCH_X86_64 || !elf_file__code_offset(elf, address, &offset) ||
 	    elf_file__read(elf, offset, code, sizeof(code)))
 		return -1;
 	/* Only a segment and an address size may come before it. */

@@ -11,7 +11,6 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -92,14 +91,6 @@ static bool remove_events(const struct uprobe_events *events, const char *kind)
 	return is_done;
 }
 
-static void close_all_from(int first)
-{
-	if (syscall(SYS_close_range, first, ~0U, 0)) {
-		for (long fd = sysconf(_SC_OPEN_MAX) - 1; fd >= first; fd--)
-			close((int)fd);
-	}
-}
-
 /* What ends the tool by its name, its process group or its terminal must not end this too. */
 static _Noreturn void run_janitor(struct uprobe_events *events, int channel)
 {
@@ -113,7 +104,7 @@ static _Noreturn void run_janitor(struct uprobe_events *events, int channel)
 	prctl(PR_SET_NAME, "probe-janitor");
 	for (int i = 0; i < (int)ARRAY_SIZE(kept); i++)
 		dup2(kept[i], i);
-	close_all_from(ARRAY_SIZE(kept));
+	closefrom(ARRAY_SIZE(kept));
 	events->root_fd = 1;
 	while (read(0, &byte, 1) > 0)
 		continue;

@@ -13,7 +13,7 @@
 #include "libtrace/elf/gopclntab.h"
 #include "libtrace/guard/file_proxy.h"
 #include "libtrace/guard/rootfs.h"
-#include "libtrace/probe/code/binary_symbols.h"
+#include "libtrace/elf/elf_symbols.h"
 #include "libtrace/sys/procinfo.h"
 
 static bool is_library(const char *file, const char *stem)
@@ -67,7 +67,9 @@ static bool is_placeholder(const struct elf_file *elf)
 {
 	size_t functions = 0;
 
-	return binary_symbols__walk(elf, SHT_DYNSYM, count_function, &functions) && !functions;
+	return elf_symbols__walk_named(elf, SHT_DYNSYM, BINARY_MAX_NAME_BYTES, count_function,
+				       &functions) &&
+	       !functions;
 }
 
 const struct procmap *binary__find_mapping(const struct procmaps *maps, const char *name,

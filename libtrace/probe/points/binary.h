@@ -5,6 +5,8 @@
 #include "libtrace/sym/target_files.h"
 #include "libtrace/sys/procmaps.h"
 
+#define BINARY_MAX_NAME_BYTES (256 << 20)
+
 struct binary {
 	char *path; /* as its process sees it */
 	struct mapped_file mapping;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/probe/code/binary_symbols.h"
 #include "libtrace/probe/code/exits.h"
 #include "libtrace/probe/points/points.h"
 #include "libtrace/probe/code/uprobe_limits.h"
@@ -30,7 +29,7 @@ static void add_exit(struct probe_points *points, const struct probe_point *entr
 	exit.site_flags = (entry->site_flags & SITE_IN_GO) | flags;
 	exit.address = address;
 	exit.offset = 0;
-	if (!address || binary_symbols__code_offset(entry->binary->elf, address, &exit.offset))
+	if (!address || elf_file__code_offset(entry->binary->elf, address, &exit.offset))
 		VEC_PUSH(&points->exits, exit);
 }
 

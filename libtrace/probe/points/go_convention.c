@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "libtrace/probe/code/binary_symbols.h"
 #include "libtrace/base/text.h"
 #include "libtrace/elf/elf_relocations.h"
 #include "libtrace/elf/gopclntab.h"
@@ -16,17 +15,6 @@ struct build_info {
 	uint64_t version; /* the address of a string's header */
 };
 
-/* 0 if it cannot be read. */
-static uint64_t pointer_at(const struct elf_file *elf, uint64_t address)
-{
-	Elf64_Rela relocation;
-	uint64_t pointer;
-
-	if (binary_symbols__read(elf, address, &pointer, sizeof(pointer)) && pointer)
-		return pointer;
-	return elf_relocations__find(elf, address, &relocation) ? relocation.r_addend : 0;
-}
-
 /* Registers came with Go 1.17 on x86-64, and with 1.18 on arm64. */
 static bool passes_in_registers(const struct elf_file *elf)
 {
@@ -35,14 +23,15 @@ static bool passes_in_registers(const struct elf_file *elf)
 	char version[sizeof("go1.17")] = "";
 
 	/* Go before 1.13 has no such section, but keeps a symbol table of its own apart. */
-	if (!section || !binary_symbols__read(elf, section->address, &info, sizeof(info)))
+	if (!section || !elf_file__read_at(elf, section->address, &info, sizeof(info)))
 		return !elf_file__section_named(elf, ".gosymtab");
 	if (info.flags & BUILD_INFO_INLINE_STRINGS)
 		return true;
 
-	uint64_t header = pointer_at(elf, section->address + offsetof(struct build_info, version));
+	uint64_t header = elf_relocations__pointer(
+		elf, section->address + offsetof(struct build_info, version));
 
-	binary_symbols__read(elf, pointer_at(elf, header), version, sizeof(version) - 1);
+	elf_file__read_at(elf, elf_relocations__pointer(elf, header), version, sizeof(version) - 1);
 	return elf_file__machine(elf) == EM_X86_64 && strcmp(version, "go1.17") == 0;
 }
 

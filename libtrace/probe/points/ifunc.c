@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
-#include "libtrace/probe/code/binary_symbols.h"
+#include "libtrace/elf/elf_symbols.h"
 #include "libtrace/probe/code/code_reader.h"
 #include "libtrace/guard/remote.h"
 
@@ -22,7 +22,7 @@ struct ifunc_reader {
 
 static bool is_code(const struct ifunc_reader *reader, uint64_t address)
 {
-	return binary_symbols__code_offset(reader->binary->elf, address, &(uint64_t){ 0 });
+	return elf_file__code_offset(reader->binary->elf, address, &(uint64_t){ 0 });
 }
 
 static void read_relocations(struct ifunc_reader *reader, const struct elf_section *section)
@@ -117,7 +117,7 @@ static uint64_t address_used(struct ifunc_reader *reader, const struct instructi
 	uint32_t word;
 
 	if (size < sizeof(word) || size > sizeof(bytes) ||
-	    !binary_symbols__read(reader->binary->elf, at->address, bytes, size))
+	    !elf_file__read_at(reader->binary->elf, at->address, bytes, size))
 		return 0;
 	memcpy(&word, bytes + size - sizeof(word), sizeof(word));
 	if (ARCH_X86_64) {

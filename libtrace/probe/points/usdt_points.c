@@ -4,7 +4,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/elf/elf_notes.h"
-#include "libtrace/probe/code/binary_symbols.h"
+#include "libtrace/elf/elf_symbols.h"
 #include "libtrace/probe/points/points.h"
 #include "libtrace/sym/debug_file.h"
 
@@ -24,7 +24,7 @@ static void offer_usdt(struct probe_points *points, const struct binary *binary,
 
 	if ((points->spec.group && fnmatch(points->spec.group, usdt->provider, 0)) ||
 	    !matcher__test(&points->matcher, usdt->name) ||
-	    !binary_symbols__code_offset(binary->elf, point.address, &point.offset) ||
+	    !elf_file__code_offset(binary->elf, point.address, &point.offset) ||
 	    (usdt->semaphore && !elf_file__address_to_offset(binary->elf, usdt->semaphore + shift,
 							     &point.semaphore_offset)))
 		return;
@@ -77,8 +77,10 @@ static void search_stripped(const struct binary *binary, struct variable_search 
 
 	if (binary->mapping.tgid)
 		debug_file__search_target(&debug, false);
-	if (!binary_symbols__walk(debug_file__get(&debug), SHT_SYMTAB, offer_variable, search))
-		binary_symbols__walk(binary->elf, SHT_DYNSYM, offer_variable, search);
+	if (!elf_symbols__walk_named(debug_file__get(&debug), SHT_SYMTAB, BINARY_MAX_NAME_BYTES,
+				     offer_variable, search))
+		elf_symbols__walk_named(binary->elf, SHT_DYNSYM, BINARY_MAX_NAME_BYTES,
+					offer_variable, search);
 	debug_file__done(&debug);
 	target_files__free(debug.files);
 }
@@ -117,7 +119,8 @@ static bool find_variable(const struct usdt_site *site, const char *name, enum s
 	const struct elf_segment *locals = elf_file__segment_of_type(binary->elf, PT_TLS);
 	struct variable_search search = { name, .is_thread_local = form != SYMBOL_ADDRESS };
 
-	if (!binary_symbols__walk(binary->elf, SHT_SYMTAB, offer_variable, &search))
+	if (!elf_symbols__walk_named(binary->elf, SHT_SYMTAB, BINARY_MAX_NAME_BYTES, offer_variable,
+				     &search))
 		search_stripped(binary, &search);
 	*ret_value = search.value;
 	/* In a program, the linker turns a library's look-up of its base into the thread's. */

@@ -4,7 +4,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 #include "libtrace/elf/gopclntab.h"
-#include "libtrace/probe/code/binary_symbols.h"
+#include "libtrace/elf/elf_symbols.h"
 #include "libtrace/probe/code/go_entry.h"
 #include "libtrace/probe/points/ifunc.h"
 #include "libtrace/probe/points/points.h"
@@ -52,13 +52,13 @@ static struct probe_point *add_function(struct function_search *search, const ch
 	struct go_function function;
 	bool added;
 
-	if (!binary_symbols__code_offset(search->binary->elf, address, &point.offset))
+	if (!elf_file__code_offset(search->binary->elf, address, &point.offset))
 		return NULL;
 	if (search->go_functions && gopclntab__find(search->go_functions, address, &function)) {
 		point.site_flags = SITE_IN_GO;
 		point.address += distance_to_probe(search->binary, point.offset);
 	}
-	if (!binary_symbols__code_offset(search->binary->elf, point.address, &point.offset))
+	if (!elf_file__code_offset(search->binary->elf, point.address, &point.offset))
 		return NULL;
 
 	int distance = uprobe_limits__safe_distance(search->binary->elf, point.address);
@@ -208,8 +208,10 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 					  .by_offset = TABLE_OF(uint64_t, size_t) };
 	size_t before = points->all.count;
 
-	binary_symbols__walk(binary->elf, SHT_DYNSYM, offer_symbol, &search);
-	if (!binary_symbols__walk(binary->elf, SHT_SYMTAB, offer_symbol, &search) &&
+	elf_symbols__walk_named(binary->elf, SHT_DYNSYM, BINARY_MAX_NAME_BYTES, offer_symbol,
+				&search);
+	if (!elf_symbols__walk_named(binary->elf, SHT_SYMTAB, BINARY_MAX_NAME_BYTES, offer_symbol,
+				     &search) &&
 	    !((points->all.count > before || search.has_indirect_match) &&
 	      matcher__is_exact(&points->matcher))) {
 		struct debug_file debug = { .files = points->files,
@@ -218,8 +220,8 @@ void probe_points__add_user_functions(struct probe_points *points, const struct 
 
 		if (binary->mapping.tgid)
 			debug_file__search_target(&debug, false);
-		if (!binary_symbols__walk(debug_file__get(&debug), SHT_SYMTAB, offer_symbol,
-					  &search))
+		if (!elf_symbols__walk_named(debug_file__get(&debug), SHT_SYMTAB,
+					     BINARY_MAX_NAME_BYTES, offer_symbol, &search))
 			add_go_functions(&search);
 		debug_file__done(&debug);
 	}

@@ -77,7 +77,7 @@ static const char *read_own_layout(const struct elf_file *elf, uint64_t runtime,
 {
 	uint64_t words[CPYTHON_OFFSETS_WORDS];
 
-	if (!exports__read(elf, runtime, words, sizeof(words)))
+	if (!elf_file__read_at(elf, runtime, words, sizeof(words)))
 		words[0] = 0;
 	return cpython_offsets__parse(words, minor, layout);
 }
@@ -90,7 +90,7 @@ static const char *find_layout(const struct elf_file *elf, const struct export *
 	uint32_t version = 0;
 
 	if (exports[EXPORT_VERSION].address) {
-		exports__read(elf, exports[EXPORT_VERSION].address, &version, sizeof(version));
+		elf_file__read_at(elf, exports[EXPORT_VERSION].address, &version, sizeof(version));
 		minor = version >> 24 == 3 ? (uint8_t)(version >> 16) : 0;
 	}
 	if (minor < OLDEST_MINOR || minor > CPYTHON_NEWEST_MINOR ||
