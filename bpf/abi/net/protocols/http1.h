@@ -1,7 +1,7 @@
 /* HTTP/1.0 and 1.1 (RFC 9112). An error is a status of 500 or more. */
 #pragma once
 
-#include "bpf/abi/net/protocols/token.h"
+#include "bpf/abi/net/protocols/http2.h"
 
 enum http1_state {
 	HTTP1_NEW,
@@ -102,7 +102,7 @@ PARSER_INLINE bool http1__reply_body(struct protocol_call *call)
 
 	/* The request that asked for HTTP/2 is answered there, as stream 1. */
 	if (status == 101 && (call->own.flags & HTTP1_TO_HTTP2) && call->peer.id == 1)
-		return parser__become(call, PROTOCOL_HTTP2, PHASE_READY);
+		return http2__upgrade(call);
 	if (status < 200 && status != 101)
 		return http1__await(call);
 	parser__tell_status(call, status, status >= 500);

@@ -38,6 +38,14 @@ enum http2_state {
 	HTTP2_END,
 };
 
+/* On the reply side, whose `id` then says that stream 1 has begun. */
+PARSER_INLINE bool http2__upgrade(struct protocol_call *call)
+{
+	parser__become(call, PROTOCOL_HTTP2, PHASE_READY);
+	call->own.id = 1;
+	return true;
+}
+
 PARSER_INLINE bool http2__await(struct protocol_call *call, __u64 skip)
 {
 	call->own.skip = skip;
@@ -192,7 +200,7 @@ PARSER_INLINE bool http2__request(struct protocol_call *call)
 {
 	if (call->own.state != HTTP2_FIELDS)
 		return http2__frame(call);
-	if (call->own.length > call->own.id) {
+	if (call->own.length > call->own.id && call->own.length > call->peer.id) {
 		call->own.id = call->own.length - 1;
 		parser__begin(call, http2__method(call));
 	}

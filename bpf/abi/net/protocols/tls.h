@@ -12,6 +12,7 @@
 #define TLS_HEADER_SIZE 5
 #define TLS_MAX_RECORD (16384 + 2048)
 #define TLS_ALPN 16
+#define TLS_RESUMPTION_MODES 45
 #define TLS13_OVERHEAD 17
 #define TLS13_ALERT_SIZE (TLS13_OVERHEAD + 2)
 #define TLS_FIRST_RECORDS 4
@@ -42,6 +43,7 @@ enum tls_flag {
 	TLS_IS_13 = 16,	   /* on the reply side */
 	TLS_FINISHED = 32, /* on the request side, where `code` counts the records before it */
 	TLS_PINGED = 64,
+	TLS_WANTS_TICKETS = 128,
 };
 
 PARSER_INLINE bool tls__is_header(const struct protocol_call *call)
@@ -104,15 +106,38 @@ PARSER_INLINE bool tls__hello(struct protocol_call *call)
 	case TLS_COMPRESSIONS:
 		return tls__take(call, TLS_EXTENSION, call->token[0] + 2, 4);
 	case TLS_EXTENSION:
+		if (token__be16(call, 0) == TLS_RESUMPTION_MODES)
+			call->own.flags |= TLS_WANTS_TICKETS;
 		if (token__be16(call, 0) == TLS_ALPN)
-			return tls__take(call, TLS_PROTOCOLS, 0,
-					 parser__at_most(token__be16(call, 2), PROTOCOL_TOKEN));
+			return tls__take(call, TLS_PROTOCOLS, 0, token__be16(call, 2));
 		return tls__take(call, TLS_EXTENSION, token__be16(call, 2), 4);
 	default:
 		if (call->length >= 5)
 			tls__note_protocols(call);
-		return tls__next_record(call);
+		return tls__take(call, TLS_EXTENSION, 0, 4);
 	}
+}
+
+/* It holds a hash of 32 or 48 bytes. */
+PARSER_INLINE bool tls__is_finished(__u32 size)
+{
+	return size == TLS13_OVERHEAD + 4 + 32 || size == TLS13_OVERHEAD + 4 + 48;
+}
+
+/*
+ * OpenSSL follows the handshake with one or two tickets of one size, which can cross the first
+ * request. Each is 42 bytes and whole cipher blocks. `code` is the size of the record before.
+ */
+PARSER_INLINE bool tls__is_ticket(const struct protocol_call *call, __u32 size)
+{
+	const struct protocol_side *own = &call->own;
+
+	if (own->sequence || !(call->peer.flags & TLS_WANTS_TICKETS))
+		return false;
+	if (own->count)
+		return own->count == 1 && size == own->code;
+	return tls__is_finished(own->code) && size % 16 == 10 &&
+	       (size == 74 || (size > 200 && size < 400));
 }
 
 /* Whether a TLS 1.3 record that claims to be data is. */
@@ -120,13 +145,18 @@ PARSER_INLINE bool tls__is_real_data(struct protocol_call *call, __u32 size)
 {
 	struct protocol_side *own = &call->own;
 
-	/* The server's handshake, and tickets, come before the client has asked for anything. */
-	if (call->is_reply)
-		return call->peer.sequence;
+	if (call->is_reply) {
+		bool is_ticket = tls__is_ticket(call, size);
+
+		own->count += is_ticket;
+		own->code = size;
+		/* Nothing answers a client that has not asked yet. */
+		return call->peer.sequence && !is_ticket;
+	}
 	if (own->flags & TLS_FINISHED)
 		return true;
-	/* Finished holds a hash of 32 or 48 bytes. A certificate and its proof may come first. */
-	if (size == TLS13_OVERHEAD + 4 + 32 || size == TLS13_OVERHEAD + 4 + 48 || ++own->code == 3)
+	/* A certificate and its proof may come first. */
+	if (tls__is_finished(size) || ++own->code == 3)
 		own->flags |= TLS_FINISHED;
 	return false;
 }
