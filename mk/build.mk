@@ -53,6 +53,10 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o mk/optional-maps.sh
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
+# The library has one object of its own.
+$(addsuffix /libtrace/target/cgroup_watch.o,$(BUILD)/obj $(BUILD)/sanitized): \
+	$(BUILD)/gen/cgroup_watch.skel.h
+
 # `tracewell` lists these in this order, and then the rest.
 TOOL_ORDER := usecheck tstates profile offcputime wakeuptime offwaketime runqlat biolatency \
 	tcpretrans exitsnoop funccount stackcount funclatency probesnoop flamegraph heatmap histmerge

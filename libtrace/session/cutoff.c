@@ -129,6 +129,9 @@ static bool targets_have_exited(struct cutoff *cutoff)
 	const uint32_t *ids = targets->command ? &cutoff->plan.command_tgid : list->ids.items;
 	size_t count = targets->command ? 1 : list->ids.count;
 
+	/* Only the filter knows the descendants, and it ends the run after the last. */
+	if (targets->children && !targets->command)
+		return false;
 	while (cutoff->exited < count &&
 	       (are_threads ? thread_has_exited(ids[cutoff->exited])
 			    : process_has_exited(cutoff, ids[cutoff->exited])))

@@ -34,7 +34,7 @@ struct session {
 	const struct session_options *options;
 	struct outputs *outputs;
 	struct filter *filter;
-	struct services *services;
+	struct services services;
 	struct command command;
 	struct loop loop;
 	int signal_fd;
@@ -82,6 +82,13 @@ static int check_ready_fd(int fd)
 	/* The command must not hold it open. */
 	if (fd > STDERR_FILENO)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return 0;
+}
+
+static int check_targets(const struct target_options *targets)
+{
+	if (targets->children && !targets->tgids.ids.count && !targets->command)
+		return cli__usage_error("--children needs -p, to say whose");
 	return 0;
 }
 
@@ -155,7 +162,7 @@ static bool has_data_on_stdout(const struct session *session)
 static int set_up(struct session *session)
 {
 	const struct session_options *options = session->options;
-	int err = check_ready_fd((int)options->ready_fd)
+	int err = check_targets(&options->targets) ?: check_ready_fd((int)options->ready_fd)
 			  ?: outputs__open(&options->output, &session->outputs);
 
 	if (err)
@@ -180,10 +187,10 @@ static int set_up(struct session *session)
 		return err;
 	if (options->check)
 		host_report__print(stdout);
-	err = options->labels.per_service ? session__name_services(session) : 0;
-	return err
-		       ?: filter__new(&options->targets, session->command.tgid, &session->loop,
-				      &session->filter);
+	if (options->labels.per_service || filter__needs_services(&options->targets))
+		err = session__name_services(session);
+	return err ?: filter__new(&options->targets, session->command.tgid, &session->loop,
+				  &session->services, &session->filter);
 }
 
 struct session *session__new(const struct session_options *options)
@@ -220,7 +227,7 @@ void session__free(struct session *session)
 	VEC_DONE(&session->objects);
 	VEC_DONE(&session->parts);
 	filter__free(session->filter);
-	services__free(session->services);
+	services__done(&session->services);
 	command__done(&session->command);
 	outputs__free(session->outputs);
 	loop__done(&session->loop);
@@ -240,9 +247,7 @@ int session__adopt(struct session *session, const struct session_bpf *bpf)
 	if (!bpf)
 		return log_errno(-errno, "cannot open the BPF object");
 	VEC_PUSH(&session->objects, *bpf);
-	if (bpf->filter.config)
-		filter__configure(session->filter, bpf->filter);
-	return 0;
+	return bpf->filter.config ? filter__configure(session->filter, bpf->filter) : 0;
 }
 
 void *session__own(struct session *session, const struct part *part, void *self)
@@ -276,7 +281,7 @@ void session__every(struct session *session, uint64_t period_ns, int (*on_tick)(
 
 static void complete_config(const struct session *session, struct filter_config *config)
 {
-	const struct cgroup_tree *tree = session->services ? cgroup__service_tree() : NULL;
+	const struct cgroup_tree *tree = session->services.watch ? cgroup__service_tree() : NULL;
 
 	config->file_proxy_tgid = file_proxy__tgid() ?: (uint32_t)getpid();
 	config->per_service = session->options->labels.per_service;
@@ -302,7 +307,7 @@ static int load_and_attach(struct session *session)
 	err = err ?: OLDEST_FIRST(session, loaded);
 	VEC_FOR_EACH(&session->objects, object)
 		err = err ?: load__attach(object->load.skeleton);
-	err = err ?: OLDEST_FIRST(session, attached);
+	err = err ?: filter__add_descendants(session->filter) ?: OLDEST_FIRST(session, attached);
 	features__release_btf();
 	malloc_trim(0);
 	return err;
@@ -409,13 +414,13 @@ static void warn_of_unfollowed_children(const struct session *session)
 	uint64_t children = 0;
 
 	VEC_FOR_EACH(&session->objects, object) {
-		if (session->command.tgid && object->loss.counters)
+		if (object->loss.counters && (session->command.tgid || session->options->targets.children))
 			children = MAX(children, loss__read(object->loss, LOSS_CHILDREN));
 	}
 	if (children)
 		log_warn(
 			"%" PRIu64
-			" of the command's processes were not traced: too many lived at once; use --cgroup",
+			" of the target's processes were not traced: too many lived at once; use --cgroup",
 			children);
 }
 
@@ -451,7 +456,7 @@ int session__wait(struct session *session)
 		cutoff__enter(session->cutoff, STAGE_STOPPING);
 	session->window_start_ns = session->window_end_ns;
 	session->window_end_ns = cutoff__now_ns(session->cutoff, &session->has_stopped);
-	session->reports++;
+	session->services.reports = ++session->reports;
 	if (!session->has_stopped)
 		return 1;
 
@@ -494,14 +499,16 @@ const struct session_options *session__options(const struct session *session)
 
 int session__name_services(struct session *session)
 {
-	if (session->services)
+	if (session->services.watch)
 		return 0;
-	return services__new(&session->loop, &session->options->labels.fixed, &session->services);
+	session->services.fixed = &session->options->labels.fixed;
+	return services__watch(&session->services, &session->loop,
+			       filter__needs_services(&session->options->targets));
 }
 
 struct labels session__labels(struct session *session, uint64_t key)
 {
-	return key ? services__labels(session->services, key) : session->options->labels.fixed;
+	return key ? services__labels(&session->services, key) : session->options->labels.fixed;
 }
 
 const char *session__service_label(struct session *session, uint64_t key)
@@ -513,7 +520,12 @@ const char *session__service_label(struct session *session, uint64_t key)
 
 const char *session__service(struct session *session, uint64_t key)
 {
-	return key ? services__labels(session->services, key).items[0].value : NULL;
+	return key ? services__labels(&session->services, key).items[0].value : NULL;
+}
+
+uint64_t session__target_changes(const struct session *session)
+{
+	return filter__changes(session->filter);
 }
 
 void session__hold_command(struct session *session, bool (*is_loaded)(void *context), void *context)

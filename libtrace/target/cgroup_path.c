@@ -90,13 +90,22 @@ struct cgroup_path cgroup_path__parse(const char *path)
 		}
 		found.is_in_pod = is_pod(parent);
 		found.ends_in_container = id;
-		found.is_slice = text__ends_with(part, ".slice");
-		found.ends_in_unit = is_unit(part) || found.is_slice;
+		found.ends_in_unit = is_unit(part) || text__ends_with(part, ".slice");
 		if (id)
 			memcpy(found.container_id, id, CONTAINER_ID_DIGITS);
-		if (is_unit(part) || (found.is_slice && !*rest && !*found.unit))
+		if (is_unit(part))
 			snprintf(found.unit, sizeof(found.unit), "%s", part);
 	}
 	cgroup_path__unescape(found.unit);
 	return found;
+}
+
+char *cgroup_path__name(const char *path)
+{
+	struct cgroup_path parts = cgroup_path__parse(path);
+	char *name = *parts.container_id ? mem__printf("%.12s", parts.container_id)
+					 : mem__strdup(*parts.unit ? parts.unit : path);
+
+	text__make_printable(name);
+	return name;
 }

@@ -9,10 +9,10 @@
 #define CONTAINER_ID_DIGITS 64
 
 struct cgroup_path {
-	/* The innermost of each, or empty. A unit may be a slice only at the path's end. */
+	/* The innermost of each, or empty. A slice counts as a unit only in ends_in_unit. */
 	char container_id[CONTAINER_ID_DIGITS + 1];
 	char unit[NAME_MAX + 1];
-	bool ends_in_container, ends_in_unit, is_slice;
+	bool ends_in_container, ends_in_unit;
 	bool is_in_pod; /* the last part's parent is a Kubernetes pod's cgroup */
 	/*
 	 * The length of the start that leads to the nearest container or user's service manager
@@ -23,5 +23,7 @@ struct cgroup_path {
 };
 
 struct cgroup_path cgroup_path__parse(const char *path);
+/* 12 digits of its container's ID, else its unit, else itself: printable, and to be freed. */
+char *cgroup_path__name(const char *path);
 /* Undoes systemd's \x2d, in place. */
 void cgroup_path__unescape(char *unit);

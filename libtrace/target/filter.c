@@ -11,10 +11,13 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/sys/cgroup.h"
 #include "libtrace/sys/procinfo.h"
+#include "libtrace/target/descendants.h"
+#include "libtrace/target/named_cgroups.h"
 
 /* The kernel's PROC_PID_INIT_INO. */
 #define INITIAL_PIDNS 0xeffffffcU
 #define MAX_COMMAND_PROCESSES 32768
+#define MAX_LISTINGS 8
 #define THREAD_POLL_NS (50 * NSEC_PER_MSEC)
 
 struct target {
@@ -30,6 +33,9 @@ struct filter {
 	struct target *targets;
 	size_t count, alive;
 	VEC(int) id_maps;
+	const struct id_list *tgids;
+	unsigned int empty_polls; /* in a row, for descendants */
+	struct named_cgroups named;
 };
 
 static int on_target_exit(void *context)
@@ -71,6 +77,31 @@ static int poll_threads(void *context)
 	return 0;
 }
 
+static bool process_is_alive(uint32_t tgid)
+{
+	OWNED_FD int exit_fd = (int)syscall(SYS_pidfd_open, tgid, 0);
+
+	return exit_fd >= 0 && poll(&(struct pollfd){ .fd = exit_fd, .events = POLLIN }, 1, 0) <= 0;
+}
+
+/* They may outlive the processes that were named, as a daemon does its starter. */
+static int poll_descendants(void *context)
+{
+	struct filter *filter = context;
+	uint32_t tgid, *before = NULL;
+
+	if (filter->alive)
+		return 0;
+	filter->empty_polls++;
+	for (size_t i = 0; filter->empty_polls && filter->id_maps.count && i < MAX_COMMAND_PROCESSES &&
+	     !bpf_map_get_next_key(filter->id_maps.items[0], before, &tgid); i++) {
+		before = &tgid;
+		if (process_is_alive(tgid))
+			filter->empty_polls = 0;
+	}
+	return 0;
+}
+
 static int watch_process(struct target *target)
 {
 	uint32_t id = target->id;
@@ -107,7 +138,9 @@ static int add_targets(struct filter *filter, const uint32_t *ids, size_t count,
 			return err;
 	}
 	filter->alive = count;
-	if (count == 1 && kind != FILTER_IDS_COMMAND)
+	if (filter->config.has_children)
+		loop__every(filter->loop, THREAD_POLL_NS, poll_descendants, filter);
+	else if (count == 1 && kind != FILTER_IDS_COMMAND)
 		filter->config.only_id = ids[0];
 	if (kind == FILTER_IDS_TID)
 		loop__every(filter->loop, THREAD_POLL_NS, poll_threads, filter);
@@ -137,8 +170,13 @@ static void set_comm(struct filter_config *config, const char *name)
 	memset(config->comm_mask, 0xff, length + 1);
 }
 
+bool filter__needs_services(const struct target_options *options)
+{
+	return options->container || options->pod || options->unit;
+}
+
 int filter__new(const struct target_options *options, uint32_t command_tgid, struct loop *loop,
-		struct filter **ret_filter)
+		struct services *services, struct filter **ret_filter)
 {
 	struct filter *filter = *ret_filter = MEM_NEW(struct filter);
 	struct stat pidns;
@@ -152,15 +190,18 @@ int filter__new(const struct target_options *options, uint32_t command_tgid, str
 	filter->config.command_tgid = command_tgid;
 	filter->config.kind = options->kind;
 	filter->config.include_idle = options->include_idle;
+	filter->config.has_children = options->children && options->tgids.ids.count;
+	filter->config.has_cgroup_set = filter__needs_services(options);
+	filter->tgids = &options->tgids;
 	if (options->comm)
 		set_comm(&filter->config, options->comm);
 
 	int err = options->cgroup ? set_cgroup(&filter->config, options->cgroup) : 0;
 
+	if (filter->config.has_cgroup_set)
+		err = named_cgroups__start(&filter->named, options, services, loop);
 	if (err)
 		return err;
-	if (options->container || options->pod || options->unit || options->children)
-		return log_error(-ENOTSUP, "this target is not supported; use --cgroup");
 	if (command_tgid)
 		return add_targets(filter, &command_tgid, 1, FILTER_IDS_COMMAND);
 	if (options->tgids.ids.count)
@@ -178,20 +219,26 @@ void filter__free(struct filter *filter)
 		return;
 	for (size_t i = 0; i < filter->count; i++)
 		owned__close(&filter->targets[i].exit_fd);
+	named_cgroups__done(&filter->named);
 	free(filter->targets);
 	VEC_DONE(&filter->id_maps);
 	free(filter);
 }
 
-void filter__configure(const struct filter *filter, struct filter_bpf bpf)
+int filter__configure(const struct filter *filter, struct filter_bpf bpf)
 {
-	bool follows = filter->config.ids == FILTER_IDS_COMMAND;
+	bool is_command = filter->config.ids == FILTER_IDS_COMMAND;
+	bool follows = is_command || filter->config.has_children;
 
 	*bpf.config = filter->config;
 	bpf_map__set_max_entries(bpf.ids, follows ? MAX_COMMAND_PROCESSES : MAX(filter->count, 1));
-	bpf_program__set_autoload(bpf.on_exec, follows);
+	bpf_program__set_autoload(bpf.on_exec, is_command);
 	bpf_program__set_autoload(bpf.on_fork, follows);
 	bpf_program__set_autoload(bpf.on_free, follows);
+	if (filter->config.has_cgroup_set &&
+	    bpf_map__reuse_fd(bpf.cgroups, cgroup_watch__set_fd(filter->named.services->watch)))
+		return log_errno(-errno, "cannot store the targets");
+	return 0;
 }
 
 int filter__fill(struct filter *filter, struct filter_bpf bpf)
@@ -209,7 +256,40 @@ int filter__fill(struct filter *filter, struct filter_bpf bpf)
 	return 0;
 }
 
+/* Returns how many were new, or a negative errno. */
+static int store_descendants(const struct filter *filter)
+{
+	__attribute__((cleanup(table__done))) struct table found = descendants__list(filter->tgids);
+	int added = 0;
+
+	TABLE_FOR_EACH(&found, i) {
+		VEC_FOR_EACH(&filter->id_maps, map_fd) {
+			if (!bpf_map_update_elem(*map_fd, table__key(&found, i), &(uint32_t){}, BPF_NOEXIST))
+				added++;
+			else if (errno != EEXIST)
+				return log_errno(-errno, "cannot store the target's %zu processes", found.count);
+		}
+	}
+	return added;
+}
+
+int filter__add_descendants(struct filter *filter)
+{
+	int added = filter->config.has_children;
+
+	/* One that is not yet stored may fork meanwhile. */
+	for (int i = 0; added > 0 && i < MAX_LISTINGS; i++)
+		added = store_descendants(filter);
+	return MIN(added, 0);
+}
+
+uint64_t filter__changes(const struct filter *filter)
+{
+	return filter->named.changes;
+}
+
 bool filter__targets_have_exited(const struct filter *filter)
 {
-	return filter->count && !filter->alive;
+	/* A single look can miss a process that forks and exits behind it. */
+	return filter->count && !filter->alive && (!filter->config.has_children || filter->empty_polls > 1);
 }

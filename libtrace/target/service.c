@@ -4,30 +4,23 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
-#include "libtrace/base/text.h"
 #include "libtrace/sys/cgroup.h"
 #include "libtrace/target/cgroup_path.h"
+#include "libtrace/target/containers.h"
 
 char *service__of_path(const char *path)
 {
 	struct cgroup_path parts = cgroup_path__parse(path);
-	char *name;
+	char *name = *parts.container_id ? containers__find_name(parts.container_id, parts.uid) : NULL;
 
-	if (*parts.container_id)
-		name = mem__printf("%.12s", parts.container_id);
-	else
-		name = mem__strdup(
-			*parts.unit && !text__ends_with(parts.unit, ".slice") ? parts.unit : path);
-	text__make_printable(name);
-	return name;
+	return name ?: cgroup_path__name(path);
 }
 
 char *service__of_process(uint32_t tgid)
 {
 	const struct cgroup_tree *tree = cgroup__service_tree();
 	OWNED_MEM char *path = tree ? cgroup__of_process(tgid, tree->hierarchy.id) : NULL;
-	OWNED_MEM char *in_v2 =
-		!path || strcmp(path, "/") == 0 ? cgroup__of_process(tgid, 0) : NULL;
+	OWNED_MEM char *in_v2 = !path || strcmp(path, "/") == 0 ? cgroup__of_process(tgid, 0) : NULL;
 
 	return in_v2 || path ? service__of_path(in_v2 ?: path) : NULL;
 }

@@ -7,6 +7,8 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/base/parse.h"
 #include "libtrace/sys/cgroup.h"
+#include "libtrace/target/descendants.h"
+#include "libtrace/target/target_name.h"
 
 const char *targets__set_ids(const struct cli_option *row, const char *value)
 {
@@ -58,6 +60,10 @@ struct table targets__list_processes(const struct target_options *options)
 
 		return fd < 0 ? tgids : cgroup__members(fd);
 	}
+	if (targets__are_cgroups(options))
+		return target_name__list_processes(options);
+	if (options->children)
+		return descendants__list(&options->tgids);
 	if (!options->comm || glob("/proc/[0-9]*/task/*/comm", GLOB_NOSORT, NULL, &found))
 		return tgids;
 	for (char **path = found.gl_pathv; *path; path++) {
@@ -102,10 +108,18 @@ char *targets__describe(const struct target_options *options, enum id_list_style
 		fprintf(text, "command %s", options->command[0]);
 	else
 		fprintf(text, "%s threads", kinds[options->kind]);
+	if (options->children && options->tgids.ids.count)
+		fputs(" and descendants", text);
 	if (options->comm)
 		fprintf(text, " named %s", options->comm);
 	if (options->cgroup)
 		fprintf(text, " in cgroup %s", options->cgroup);
+	if (options->container)
+		fprintf(text, " in container %s", options->container);
+	if (options->pod)
+		fprintf(text, " in pod %s", options->pod);
+	if (options->unit)
+		fprintf(text, " in unit %s", options->unit);
 	fclose(text);
 	return description;
 }

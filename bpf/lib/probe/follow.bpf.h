@@ -105,6 +105,7 @@ static __noinline void follow_update(struct task_struct *task, bool is_accepted,
 	}
 }
 
+/* For --children, filter_on_fork has seen the child: it comes first, so is attached first. */
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_on_fork, struct task_struct *parent, struct task_struct *child)
 {

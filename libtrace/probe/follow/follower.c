@@ -39,7 +39,7 @@ struct follower {
 	void (*on_gone)(void *context, uint32_t tgid);
 	void *gone_context;
 	struct follow_counts listed_at;
-	uint64_t listing_due_ns;
+	uint64_t listing_due_ns, target_changes;
 	uint64_t late, shadowed;
 };
 
@@ -260,9 +260,12 @@ static int on_tick(void *context)
 	struct follow_counts counts = *follower->bpf.counts;
 	uint64_t now_ns = clock__monotonic_ns();
 	int err = ring__drain(follower->ring);
+	uint64_t changes = session__target_changes(follower->attacher->session);
+	bool has_doubts = memcmp(&counts, &follower->listed_at, sizeof(counts)) != 0 &&
+			  now_ns >= follower->listing_due_ns;
 
-	if (!err && memcmp(&counts, &follower->listed_at, sizeof(counts)) != 0 &&
-	    now_ns >= follower->listing_due_ns) {
+	if (!err && (has_doubts || changes != follower->target_changes)) {
+		follower->target_changes = changes;
 		follower->listed_at = counts;
 		follower->listing_due_ns = now_ns + LISTING_PERIOD_NS;
 		err = list_members(follower);
@@ -327,6 +330,7 @@ static int on_attached(void *self)
 		err = command ? add_command(follower, command) : list_members(follower);
 	err = err ?: ring__drain(follower->ring);
 	follower->has_started = true;
+	follower->target_changes = session__target_changes(session);
 	if (!err && families->failed)
 		return log_error(families->first_err, "cannot probe the target's processes: %s%s",
 				 strerror(-families->first_err),
@@ -393,7 +397,7 @@ struct follower *follower__new(struct attacher *attacher, struct follow_bpf bpf)
 	bpf_program__set_autoload(bpf.on_exit, follows);
 	bpf_program__set_autoload(bpf.on_list, follows);
 	bpf_program__set_autoload(bpf.on_rename, has_arrivals && targets->comm);
-	bpf_program__set_autoload(bpf.on_move, has_arrivals && targets->cgroup);
+	bpf_program__set_autoload(bpf.on_move, has_arrivals && targets__are_cgroups(targets));
 	bpf_program__set_autoload(bpf.on_switch, false);
 	bpf_map__set_max_entries(bpf.followed, follows ? MAX_PROCESSES : 1);
 	bpf_map__set_max_entries(bpf.events, follows ? RING_BYTES : getpagesize());
