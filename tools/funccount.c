@@ -11,6 +11,7 @@
 #include "libtrace/kern/maps.h"
 #include "libtrace/probe/probes.h"
 #include "libtrace/sys/host.h"
+#include "libtrace/target/descendants.h"
 
 #include "funccount.skel.h"
 
@@ -170,7 +171,8 @@ static int on_report(void *self)
 	VEC_DONE(&report.rows);
 	pool__done(&report.services);
 	if (!err && !counts->has_hits && session__is_last_report(counts->session))
-		log_note("no events were seen");
+		descendants__explain_nothing(&session__options(counts->session)->targets,
+					     "no events were seen");
 	return err;
 }
 

@@ -8,6 +8,7 @@
 #include "libtrace/sys/host.h"
 #include "libtrace/sys/signals.h"
 #include "libtrace/sys/timens.h"
+#include "libtrace/target/descendants.h"
 
 /* Often enough to be read live, which costs less than once a line. */
 #define FLUSH_PERIOD_NS (50 * NSEC_PER_MSEC)
@@ -153,7 +154,8 @@ static int on_report(void *self)
 			 lost, lost + events->printed,
 			 events->plan.remedy ?: "narrow them with -p, --comm or --cgroup");
 	else if (!err && !events->printed && !events->plan.leaves_summary)
-		log_note("no events were seen");
+		descendants__explain_nothing(&session__options(events->session)->targets,
+					     "no events were seen");
 	return err;
 }
 

@@ -5,6 +5,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sys/host.h"
+#include "libtrace/target/descendants.h"
 
 struct histograms {
 	struct session *session;
@@ -97,7 +98,8 @@ static int report(void *self)
 	if (histograms->events)
 		log_note("measured %" PRIu64 " events", histograms->events);
 	else
-		log_note("no events were seen");
+		descendants__explain_nothing(&session__options(histograms->session)->targets,
+					     "no events were seen");
 	return 0;
 }
 

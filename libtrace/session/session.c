@@ -189,8 +189,9 @@ static int set_up(struct session *session)
 		host_report__print(stdout);
 	if (options->labels.per_service || filter__needs_services(&options->targets))
 		err = session__name_services(session);
-	return err ?: filter__new(&options->targets, session->command.tgid, &session->loop,
-				  &session->services, &session->filter);
+	return err
+		       ?: filter__new(&options->targets, session->command.tgid, &session->loop,
+				      &session->services, &session->filter);
 }
 
 struct session *session__new(const struct session_options *options)
@@ -414,7 +415,8 @@ static void warn_of_unfollowed_children(const struct session *session)
 	uint64_t children = 0;
 
 	VEC_FOR_EACH(&session->objects, object) {
-		if (object->loss.counters && (session->command.tgid || session->options->targets.children))
+		if (object->loss.counters &&
+		    (session->command.tgid || session->options->targets.children))
 			children = MAX(children, loss__read(object->loss, LOSS_CHILDREN));
 	}
 	if (children)

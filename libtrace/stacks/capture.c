@@ -302,7 +302,8 @@ int stack_capture__warn(struct stack_capture *capture)
 		log_warn("%s", kernel_symbols__problem(capture->kernel_symbols));
 	if (modules__problem(capture->modules))
 		log_warn("%s", modules__problem(capture->modules));
-	stack_summary__print(&capture->summary, capture->perf_maps, capture->modules);
+	stack_summary__print(&capture->summary, &session__options(capture->session)->targets,
+			     capture->perf_maps, capture->modules);
 	return 0;
 }
 
@@ -495,7 +496,7 @@ static enum code_scope choose_scope(const struct target_options *targets,
 {
 	if (!memory_budget__allows(AMPLE_BYTES))
 		return CODE_OF_ONE_PROGRAM;
-	if (targets->tgids.ids.count + targets->tids.ids.count != 1)
+	if (targets->tgids.ids.count + targets->tids.ids.count != 1 || targets->children)
 		return CODE_OF_MANY_PROGRAMS;
 	return options->walks_others ? CODE_WITH_WAKERS : CODE_OF_ONE_PROGRAM;
 }

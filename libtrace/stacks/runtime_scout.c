@@ -39,7 +39,7 @@ void runtime_scout__look(const struct session *session, struct runtimes *runtime
 		runtimes__meet_process(runtimes, *tid);
 	if (targets->command)
 		runtimes__meet_process(runtimes, session__command_tgid(session));
-	else if (!targets->tgids.ids.count && !targets->tids.ids.count)
+	else if (targets->children || (!targets->tgids.ids.count && !targets->tids.ids.count))
 		runtimes__meet_programs(runtimes);
 }
 

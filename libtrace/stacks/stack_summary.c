@@ -2,6 +2,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/target/descendants.h"
 
 /* A module that costs a smaller share of the frames is not worth the user's trouble. */
 #define MIN_ADVISED_PERCENT 1.0
@@ -42,6 +43,7 @@ void stack_summary__add(struct stack_summary *summary, const struct task_stacks 
 {
 	bool is_whole = hops;
 
+	summary->total += weight;
 	if (!summary->is_wanted)
 		return;
 	for (size_t i = 0; i < hops; i++) {
@@ -49,7 +51,6 @@ void stack_summary__add(struct stack_summary *summary, const struct task_stacks 
 		count_frames(summary, tasks[i].user, (double)weight);
 		count_frames(summary, tasks[i].kernel, (double)weight);
 	}
-	summary->total += weight;
 	summary->whole += is_whole ? weight : 0;
 }
 
@@ -100,14 +101,15 @@ static double percent_of(double part, double whole)
 	return part < whole ? (double)(uint64_t)(1000 * part / whole) / 10 : 100;
 }
 
-void stack_summary__print(const struct stack_summary *summary, const struct perf_maps *perf_maps,
-			  struct modules *modules)
+void stack_summary__print(const struct stack_summary *summary, const struct target_options *targets,
+			  const struct perf_maps *perf_maps, struct modules *modules)
 {
 	if (summary->total)
 		log_note("%.1f%% of the total is in whole stacks, and %.1f%% of frames have names",
 			 percent_of((double)summary->whole, (double)summary->total),
 			 percent_of(summary->frames - summary->unnamed, summary->frames));
-	else if (summary->is_wanted)
-		log_note("nothing was recorded; check that the target was active");
+	else
+		descendants__explain_nothing(
+			targets, "nothing was recorded; check that the target was active");
 	advise_on_worst_module(summary, perf_maps, modules);
 }

@@ -5,6 +5,7 @@
 #include "libtrace/profile/stack_profile.h"
 #include "libtrace/stacks/code_maps.h"
 #include "libtrace/sym/perf_map.h"
+#include "libtrace/target/targets.h"
 
 struct stack_summary {
 	bool is_wanted;
@@ -23,8 +24,8 @@ void stack_summary__done(struct stack_summary *summary);
 /* Weight with no tasks is what found no room. */
 void stack_summary__add(struct stack_summary *summary, const struct task_stacks *tasks, size_t hops,
 			uint64_t weight);
-void stack_summary__print(const struct stack_summary *summary, const struct perf_maps *perf_maps,
-			  struct modules *modules);
+void stack_summary__print(const struct stack_summary *summary, const struct target_options *targets,
+			  const struct perf_maps *perf_maps, struct modules *modules);
 /* Comes before a module is freed. */
 void stack_summary__forget(struct stack_summary *summary, struct modules *modules,
 			   const struct frame_module *module);

@@ -134,8 +134,8 @@ static char *in_storage(const struct search *search, const char *store)
 
 	for (size_t i = 0; !name && i < 2 * ARRAY_SIZE(drivers); i++) {
 		OWNED_MEM char *list =
-			read_text(search, MAX_LIST_BYTES, "%s/%s-containers/%scontainers.json", store,
-				  drivers[i / 2], i % 2 ? "volatile-" : "");
+			read_text(search, MAX_LIST_BYTES, "%s/%s-containers/%scontainers.json",
+				  store, drivers[i / 2], i % 2 ? "volatile-" : "");
 
 		name = in_list(search, list);
 	}
@@ -144,10 +144,9 @@ static char *in_storage(const struct search *search, const char *store)
 
 static char *in_containerd(const struct search *search, const char *state, const char *space)
 {
-	OWNED_MEM char *text =
-		read_text(search, MAX_CONFIG_BYTES,
-			  "%s/io.containerd.runtime.v2.task/%s/%s/config.json", state, space,
-			  search->id);
+	OWNED_MEM char *text = read_text(search, MAX_CONFIG_BYTES,
+					 "%s/io.containerd.runtime.v2.task/%s/%s/config.json",
+					 state, space, search->id);
 	OWNED_JSON json_t *config = parse(search, text);
 	const json_t *notes = json_object_get(config, "annotations");
 	const char *namespace = text_at(notes, "io.kubernetes.cri.sandbox-namespace");

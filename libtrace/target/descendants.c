@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <string.h>
 
+#include "libtrace/base/log.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/sys/procstat.h"
 
@@ -40,4 +41,21 @@ struct table descendants__list(const struct id_list *tgids)
 		}
 	}
 	return found;
+}
+
+void descendants__explain_nothing(const struct target_options *options, const char *note)
+{
+	struct table family = TABLE_OF(uint32_t, bool);
+
+	if (options->tgids.ids.count && !options->children)
+		family = descendants__list(&options->tgids);
+	VEC_FOR_EACH(&options->tgids.ids, tgid)
+		table__remove(&family, tgid);
+	if (family.count)
+		log_warn(
+			"nothing was seen, but -p leaves out the target's children (%zu now); add --children",
+			family.count);
+	else
+		log_note("%s", note);
+	table__done(&family);
 }

@@ -93,8 +93,10 @@ static int poll_descendants(void *context)
 	if (filter->alive)
 		return 0;
 	filter->empty_polls++;
-	for (size_t i = 0; filter->empty_polls && filter->id_maps.count && i < MAX_COMMAND_PROCESSES &&
-	     !bpf_map_get_next_key(filter->id_maps.items[0], before, &tgid); i++) {
+	for (size_t i = 0;
+	     filter->empty_polls && filter->id_maps.count && i < MAX_COMMAND_PROCESSES &&
+	     !bpf_map_get_next_key(filter->id_maps.items[0], before, &tgid);
+	     i++) {
 		before = &tgid;
 		if (process_is_alive(tgid))
 			filter->empty_polls = 0;
@@ -264,10 +266,12 @@ static int store_descendants(const struct filter *filter)
 
 	TABLE_FOR_EACH(&found, i) {
 		VEC_FOR_EACH(&filter->id_maps, map_fd) {
-			if (!bpf_map_update_elem(*map_fd, table__key(&found, i), &(uint32_t){}, BPF_NOEXIST))
+			if (!bpf_map_update_elem(*map_fd, table__key(&found, i), &(uint32_t){},
+						 BPF_NOEXIST))
 				added++;
 			else if (errno != EEXIST)
-				return log_errno(-errno, "cannot store the target's %zu processes", found.count);
+				return log_errno(-errno, "cannot store the target's %zu processes",
+						 found.count);
 		}
 	}
 	return added;
@@ -291,5 +295,6 @@ uint64_t filter__changes(const struct filter *filter)
 bool filter__targets_have_exited(const struct filter *filter)
 {
 	/* A single look can miss a process that forks and exits behind it. */
-	return filter->count && !filter->alive && (!filter->config.has_children || filter->empty_polls > 1);
+	return filter->count && !filter->alive &&
+	       (!filter->config.has_children || filter->empty_polls > 1);
 }

@@ -71,7 +71,8 @@ static void judge(void *context, struct known_cgroup *cgroup)
 		admit_with_descendants(named, top);
 		if (!was_admitted)
 			tell_of_restart(named, cgroup);
-	} else if (was_admitted) { /* it has been renamed since its last start */
+	} else if (was_admitted || (named->has_started && !cgroup->made_ns)) {
+		/* It was renamed since its last start; or may have been, if its event was lost. */
 		cgroup_watch__expect(watch, cgroup->parent_key, basename(cgroup->path), false);
 		cgroup_watch__expel(watch, cgroup->key);
 		cgroup->is_target = false;

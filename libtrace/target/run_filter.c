@@ -6,8 +6,10 @@
 #include "libtrace/cli/given.h"
 
 /* A long option means the same in every tool. */
-static const char *const narrowing_options[] = { "--children", "--cgroup", "--container", "--pod", "--unit", "--comm", "--disk", "--netns",
-						 "--ipv4",   "--ipv6", "--addr", "--port" };
+static const char *const narrowing_options[] = {
+	"--children", "--cgroup", "--container", "--pod",  "--unit", "--comm",
+	"--disk",     "--netns",  "--ipv4",	 "--ipv6", "--addr", "--port"
+};
 
 static int compare_names(const void *a, const void *b)
 {

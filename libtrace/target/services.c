@@ -237,7 +237,9 @@ int services__watch(struct services *services, struct loop *loop, bool has_targe
 	const struct cgroup_tree *named = cgroup__service_tree(), *io = cgroup__tree("blkio");
 	struct cgroup_watch_plan plan = {
 		{ named ? named->hierarchy.id : 0, io ? io->hierarchy.id : 0 },
-		has_target, on_event, services,
+		has_target,
+		on_event,
+		services,
 	};
 	int err = cgroup_watch__new(&plan, &services->watch);
 

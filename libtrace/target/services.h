@@ -7,8 +7,8 @@
 
 struct known_cgroup {
 	uint64_t key, parent_key;
-	char *path;	 /* as /proc/PID/cgroup has it */
-	char *container; /* the name of the one that it is in, once that is found */
+	char *path;		    /* as /proc/PID/cgroup has it */
+	char *container;	    /* the name of the one that it is in, once that is found */
 	uint64_t made_ns, ended_ns; /* monotonic; 0 for before the run, and for not yet */
 	bool is_target;		    /* it is in the watch's set */
 

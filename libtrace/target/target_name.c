@@ -209,9 +209,10 @@ int target_name__resolve(struct target_name *name, const struct target_options *
 		return report_unknown(&candidates, kind, text);
 	/* As for systemctl, a unit is the system's. */
 	if (kind == NAME_UNIT && best->parts.realm_length)
-		return log_error(-ESRCH,
-				 "only a user or a container runs a unit %s; for that one, use --cgroup %s",
-				 text, best->cgroup->path);
+		return log_error(
+			-ESRCH,
+			"only a user or a container runs a unit %s; for that one, use --cgroup %s",
+			text, best->cgroup->path);
 	if (kind != NAME_UNIT && candidates.count > 1 && best[1].fit == best->fit) {
 		OWNED_MEM char *rivals = list(&candidates, best->fit, kind == NAME_CONTAINER);
 

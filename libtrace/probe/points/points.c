@@ -123,6 +123,14 @@ static int open_binaries(struct probe_points *points, const struct target_option
 	int err = 0;
 
 	points->files = target_files__new();
+	if (targets->children && targets->tgids.ids.count) {
+		points->follows = true;
+		if (*name)
+			open_first_file(points, targets);
+		return points->binaries.count
+			       ? 0
+			       : open_binary(points, name, targets->tgids.ids.items[0]);
+	}
 	VEC_FOR_EACH(&targets->tgids.ids, tgid)
 		err = err ?: open_binary(points, name, *tgid);
 	VEC_FOR_EACH(&targets->tids.ids, tid)
