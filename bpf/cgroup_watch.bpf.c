@@ -7,8 +7,8 @@ DEFINE_MAP(filter_cgroups, BPF_MAP_TYPE_HASH, u64, u8, 1, 0);
 DEFINE_MAP(expected_places, BPF_MAP_TYPE_HASH, struct cgroup_place, u8, 1, 0);
 DEFINE_RING(cgroup_events, 1 << 18);
 
-const volatile u32 v1_hierarchies[2];
-u64 dropped;
+const volatile __u32 v1_hierarchies[2];
+__u64 dropped;
 
 static __always_inline bool is_watched(u64 key)
 {

@@ -266,7 +266,7 @@ static int store_descendants(const struct filter *filter)
 
 	TABLE_FOR_EACH(&found, i) {
 		VEC_FOR_EACH(&filter->id_maps, map_fd) {
-			if (!bpf_map_update_elem(*map_fd, table__key(&found, i), &(uint32_t){},
+			if (!bpf_map_update_elem(*map_fd, table__key(&found, i), &(uint32_t){ 0 },
 						 BPF_NOEXIST))
 				added++;
 			else if (errno != EEXIST)

@@ -129,7 +129,7 @@ static void on_found(void *context, uint64_t key, const char *path)
 
 void services__scan(struct services *services)
 {
-	struct scan scan = { services, TABLE_OF(uint64_t, bool) };
+	struct scan scan = { services, .seen = TABLE_OF(uint64_t, bool) };
 
 	if (!services->cgroups.key_size)
 		services->cgroups = TABLE_OF(uint64_t, struct known_cgroup);

@@ -133,7 +133,7 @@ static void gather(struct candidates *candidates, const struct services *service
 
 	TABLE_FOR_EACH(&services->cgroups, i) {
 		const struct known_cgroup *cgroup = table__value(&services->cgroups, i);
-		struct candidate candidate = { cgroup, cgroup_path__parse(cgroup->path) };
+		struct candidate candidate = { cgroup, .parts = cgroup_path__parse(cgroup->path) };
 
 		candidate.whole = cgroup->ended_ns ? NULL : name_of(cgroup, &candidate.parts, kind);
 		if (!candidate.whole)

@@ -108,7 +108,7 @@ class PodmanHost:
                      "for path in /run /var/lib /dev/shm; do mount -nt tmpfs none $path; done; "
                      "echo ready; read -r end")
         init.readline()
-        self.prefix = (need("nsenter"), "-mp", "-t", child_of(init.pid))
+        self.prefix = (need("nsenter"), "-m", "-p", "-t", child_of(init.pid))
         self.command = (*self.prefix, "podman", "--cgroup-manager=cgroupfs", "--runtime=runc",
                         "--storage-driver=vfs", "--events-backend=none")
         with tarfile.open(folder / "box.tar", "w", dereference=True) as image:
@@ -116,7 +116,7 @@ class PodmanHost:
         self.podman("import", folder / "box.tar", "box")
 
     def podman(self, *args):
-        return sh(*self.command, *args).stdout.strip()
+        return sh(*self.command, *args).stdout
 
     def run_args(self, *args):
         return ("run", "--pull=never", "--network=none", f"--cgroup-parent={self.parent}",

@@ -107,7 +107,7 @@ def test_each_runtimes_containers_are_named(host):
 
 @slow
 def test_a_container_that_came_and_went_before_the_report_has_its_name(host):
-    tool = start("runqlat", "-j", "--per-service", "--cgroup", host.top, prefix=host.prefix)
+    tool = start("tstates", "-j", "--per-service", "--cgroup", host.top, prefix=host.prefix)
     config = host.docker("brief", id := new_id())
     sh(*host.within(f"docker/{id}"), "sleep", 0.01)
     let_catch_up(tool)
@@ -344,7 +344,7 @@ def test_children_have_the_numbers_of_the_tools_pid_namespace():
     server, masters_life = prefork((need("unshare"), "-pf", "--mount-proc", "--kill-child"))
     with masters_life:
         next_number(server, 0)
-        inside = need("nsenter"), "-mp", "-t", child_of(server.pid)
+        inside = need("nsenter"), "-m", "-p", "-t", child_of(server.pid)
         tool = start("exitsnoop", "-j", "-p", 1, "--children", prefix=inside)
         sh(*inside, "true")
         server.send()
@@ -388,4 +388,4 @@ def test_an_idle_parent_is_told_of_its_children(tool):
     ("--label a=\x1b", "printable"),
 ])
 def test_bad_usage(args, words):
-    assert words in fails("runqlat", *args.split(), 1, 1, status=2)
+    assert words in fails("biolatency", *args.split(), 1, 1, status=2)

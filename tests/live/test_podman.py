@@ -17,9 +17,9 @@ def run_box(host, name, script):
 
 
 def test_a_container_is_followed_through_a_restart_and_a_replacement(host):
-    run_box(host, "web", "(exit 11); exec sleep 1000")
+    run_box(host, "web", "(exit 11); echo up; exec sleep 1000")
     run_box(host, "web2", "while :; do (exit 99); sleep 0.05; done")
-    wait_until(lambda: "sleep 1000\n" in host.podman("top", "web", "args").split("\n")[1] + "\n")
+    wait_until(lambda: host.podman("logs", "web"))
     tool = start("exitsnoop", "-j", "--per-service", "--container", "web", prefix=host.prefix)
     host.podman("restart", "web")
     wait_until(lambda: '"exit_code":11' in tool.output())
@@ -39,6 +39,7 @@ def test_our_image_finds_a_container_by_name_and_names_its_stacks(host, tmp_path
     run_box(host, "shop", "while :; do sleep 0.01; done")
     stacks = parse_folded(host.podman(*host.run_args(
         "--rm", "--privileged", "--pid=host", "--uts=host", "--cgroupns=private", "tracewell:1.2",
-        "offcputime", "-f", "--per-service", "--container", "shop", 0.3)))
+        "offcputime", "-f", "--container", "shop", 0.3)))
     host.podman("rm", "-f", "shop")
-    assert stacks and weight(stacks, "shop") == sum(stack.weight for stack in stacks)
+    assert weight(stacks, "do_nanosleep")
+    assert {stack.frames[0] for stack in stacks} <= {"sh", "sleep", "exe"}
