@@ -13,7 +13,7 @@ for layer in $LAYERS; do
 	permitted=${permitted:+$permitted|}$layer
 	[ -d "libtrace/$layer" ] || continue
 	if grep -rnE '^#include ("libtrace/|<bpf/|.*\.skel\.h)' "libtrace/$layer" |
-		sed 's|<bpf/.*|& (libbpf)|' |
+		sed -E 's,(<bpf/|\.skel\.h).*,\1 (libbpf),' |
 		grep -vE "#include \"libtrace/($permitted)/|\(($permitted)\)$" >&2; then
 		echo "libtrace/$layer may include only: $permitted" >&2
 		status=1

@@ -7,6 +7,7 @@
 #include "libtrace/sym/kernel_symbols.h"
 #include "libtrace/sys/host.h"
 
+#include "libtrace/target/descendants.h"
 #include "tcpretrans.skel.h"
 
 #define BANNER "Tracing retransmits ... Hit Ctrl-C to end"
@@ -281,7 +282,8 @@ static void tell_totals(const struct report *report, bool shows_flows)
 		log_note("%" PRIu64 " segments in %llu retransmissions", segments,
 			 report->all.events);
 	else
-		log_note("no retransmissions were seen");
+		descendants__explain_nothing(&session_options.targets,
+					     "no retransmissions were seen");
 }
 
 struct reporter {

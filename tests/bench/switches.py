@@ -1,9 +1,12 @@
 """What each scheduler tool adds to a context switch, on a pipe ping-pong pinned to one CPU."""
 import functools
 import re
+import tempfile
 import time
+from pathlib import Path
 
 from harness import IN_GUEST, json_lines, parse_folded, spawn, start, weight
+from harness.hosts import MadeUpHost
 from harness.stacks import ready, whole_share
 
 from .measure import (PINNED, bpf_time_ns, in_turn, process_cpu_ns, row, start_empty, start_peer)
@@ -131,3 +134,11 @@ def filtered():
         }, repeats=3)
         row(f"`{tool}`, BPF time per switch outside its filter", got["ours"], "ns",
             "empty programs", got["floor"], 2)
+    with tempfile.TemporaryDirectory() as folder:
+        MadeUpHost(Path(folder)).make("untraced.service")
+        got = in_turn({
+            "unit": lambda: bpf_ns_per_switch(lambda _: start("runqlat", "-j", "--unit=untraced")),
+            "pid": lambda: bpf_ns_per_switch(lambda pid: start("runqlat", "-j", "-p", pid))
+        }, repeats=3)
+    row("`runqlat --unit`, BPF time per switch outside its filter", got["unit"], "ns",
+        "with `-p`", got["pid"])

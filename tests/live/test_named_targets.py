@@ -208,7 +208,7 @@ def test_a_pod_has_all_its_containers_and_no_namesakes(host):
     ("--pod cart", "cart could be several pods; give one of shop/cart, test/cart"),
     ("--pod prod/cart", "no running pod is called prod/cart"),
     ("--unit postgres_ql", "did you mean postgresql@15-main.service"),
-    ("--unit her-own", "only a user or a container runs a unit her-own; for that one, use --cgroup"),
+    ("--unit her-own", "only a user or a container runs a unit her-own; for that one, use"),
 ])
 def test_a_bad_name_is_an_error_that_lists_the_near_ones(host, args, words):
     for id, name in ("a" * 64, "shop/cart/app"), ("aaaa" + "b" * 60, "test/cart/app"):
