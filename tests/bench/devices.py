@@ -29,9 +29,12 @@ def disk():
     got = in_turn({
         "ours": lambda: cost_ns(start("biolatency", "-j"),
                                 lambda text: json_lines(text)[0]["count"]),
+        "by service": lambda: cost_ns(start("biolatency", "-j", "--per-service"), lambda text: sum(
+            line["count"] for line in json_lines(text))),
         "peer": lambda: cost_ns(start_peer("biolatency"),
                                 lambda text: sum(map(int, re.findall(r" : (\d+) ", text))))})
     row("`biolatency`, BPF time per I/O", got["ours"], "ns", "libbpf-tools", got["peer"], 0.6)
+    row("`biolatency --per-service`, BPF time per I/O", got["by service"], "ns")
 
 
 def network():

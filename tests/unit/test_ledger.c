@@ -67,6 +67,36 @@ static void an_ended_thread_counts_once(void **state)
 	assert_int_equal(later.count + ledger.threads.count, 0);
 }
 
+static void ended_threads_leave_only_their_sum(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 100 };
+
+	for (uint32_t tid = 1000; tid < 101000; tid++) {
+		READ(&ledger, tid, .first_ns = tid, .at_ns = tid + 2, .states_ns[STATE_IO] = 2);
+		READ(&ledger, tid, .first_ns = tid, .at_ns = tid + 3, .is_last = true,
+		     .states_ns[STATE_IO] = 3);
+		ledger__retire(&ledger, tid);
+		assert_in_range(ledger.threads.count, 1, 4);
+	}
+
+	struct state_row row = only_row(&ledger, 200000);
+
+	assert_int_equal(row.threads, 100000);
+	assert_int_equal(row.states_ns[STATE_IO], 300000);
+}
+
+static void a_thread_that_is_retired_after_its_report_counts_once(void **state)
+{
+	OWNED_LEDGER struct ledger ledger = { .window_start_ns = 100 };
+
+	READ(&ledger, 8, .first_ns = 110, .at_ns = 205, .is_last = true, .current = STATE_IO,
+	     .states_ns[STATE_IO] = 95);
+	assert_int_equal(only_row(&ledger, 200).states_ns[STATE_IO], 90);
+	ledger__retire(&ledger, 250);
+	assert_int_equal(ledger.threads.count, 0);
+	assert_int_equal(only_row(&ledger, 300).states_ns[STATE_IO], 5);
+}
+
 #define WINDOW_NS 1000000
 #define LIVE(ledger, tid_, ...)                                                                    \
 	READ(ledger, tid_, .first_ns = 1, .at_ns = 1 + WINDOW_NS, __VA_ARGS__)
@@ -135,6 +165,8 @@ int main(void)
 		cmocka_unit_test(late_readings_are_cut_at_the_edges),
 		cmocka_unit_test(a_total_that_steps_back_leaves_the_sum_whole),
 		cmocka_unit_test(an_ended_thread_counts_once),
+		cmocka_unit_test(ended_threads_leave_only_their_sum),
+		cmocka_unit_test(a_thread_that_is_retired_after_its_report_counts_once),
 		cmocka_unit_test(advice_passes_over_parked_threads),
 		cmocka_unit_test(advice_passes_over_a_small_state),
 		cmocka_unit_test(advice_prefers_a_living_thread),
