@@ -31,7 +31,8 @@ def test_each_labels_runs_have_their_own_time():
 
 def test_a_label_chooses_runs_and_a_service_chooses_events():
     def chosen(*terms):
-        return pick(merge(*(f"--group={term}" for term in terms), data=RUNS), "count", "observed_ns")
+        lines = merge(*(f"--group={term}" for term in terms), data=RUNS)
+        return pick(lines, "count", "observed_ns")
 
     assert chosen("Env=prod") == [(11, 2 * TEN_S)]
     assert chosen("Env=prod", "service=w*") == [(9, 2 * TEN_S)]
@@ -52,7 +53,8 @@ def test_a_name_that_is_both_kinds_is_damage():
 
 def test_heatmap_has_a_panel_for_each():
     picture = run("heatmap", "--by", "Env,service", "--group", "Env=*", input=RUNS).stdout
-    for name, count in ("prod, service = web", 9), ("prod, service = db", 2), ("test, service = web", 9):
+    for name, count in [("prod, service = web", 9), ("prod, service = db", 2),
+                        ("test, service = web", 9)]:
         assert f"biolatency, Env = {name}: {count} events" in picture
 
 
@@ -65,7 +67,7 @@ def test_labels_in_another_order_are_the_same_series(tmp_path):
     line = labelled(snapshot(1, service='a",b', disk="sda"), x="1", y="2")
     add(tmp_path / "a.prom", "service,disk,x,y", line)
     _, metrics = add(tmp_path / "a.prom", "y,x,disk,service", line)
-    assert [value for name, value in metrics.items() if name.startswith((COUNT, OBSERVED))] == [2, 20]
+    assert [value for key, value in metrics.items() if key.startswith((COUNT, OBSERVED))] == [2, 20]
 
 
 def test_overflow_stays_with_its_run(tmp_path):
@@ -84,7 +86,7 @@ def test_new_pods_take_the_places_of_the_longest_silent(tmp_path):
         errors, metrics = add(tmp_path / "a.prom", "service",
                               *(snapshot(1, service=name) for name in names))
         assert errors == ""
-    counts = {name.split('"')[1]: value for name, value in metrics.items() if name.startswith(COUNT)}
+    counts = {key.split('"')[1]: value for key, value in metrics.items() if key.startswith(COUNT)}
     assert counts.pop("steady") == 4
     assert [sum(name.startswith(f"pod-{release}") for name in counts)
             for release in range(4)] == [0, 55, 100, 100]
@@ -92,9 +94,9 @@ def test_new_pods_take_the_places_of_the_longest_silent(tmp_path):
 
 def test_a_run_replaces_only_its_own_gauges(tmp_path):
     def requests(env, port, pending):
-        return labelled({**snapshot(1, port=port), "tool": "reqlat", "pending": pending, **dict.fromkeys(
-            ["errors", "aborted", "queued_sum_ns", "queued_max_ns", "oldest_pending_ns", "untimed"],
-            0)}, env=env)
+        zeroes = "errors aborted queued_sum_ns queued_max_ns oldest_pending_ns untimed".split()
+        return labelled({**snapshot(1, port=port), **dict.fromkeys(zeroes, 0), "tool": "reqlat",
+                         "pending": pending}, env=env)
 
     for line in requests("a", 80, 1), requests("b", 80, 2), requests("a", 81, 3):
         _, metrics = add(tmp_path / "a.prom", "port,env", line)
@@ -104,7 +106,7 @@ def test_a_run_replaces_only_its_own_gauges(tmp_path):
 
 
 def test_stored_runs_are_read_and_carried_on(tmp_path):
-    lines = json_lines(run("histmerge", "-j", "--by", "service,env", STORED / "biolatency.jsonl").stdout)
+    lines = merge("--by", "service,env", STORED / "biolatency.jsonl", data="")
     assert pick(lines, "service", "env", "count") == [
         ("db.service", "prod", 20), ("web.service", "prod", 300)]
     file = shutil.copy(STORED / "biolatency.prom", tmp_path)

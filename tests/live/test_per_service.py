@@ -106,9 +106,11 @@ def shops_in(*cgroups):
 @slow
 def test_probes_count_time_and_list_by_service(units, tmp_path):
     shops, pids = shops_in(*units, Unit("worker", units[0]))
-    files = {name: tmp_path / f"{name}.jsonl" for name in ("funccount", "funclatency", "probesnoop")}
+    files = {name: tmp_path / f"{name}.jsonl"
+             for name in ("funccount", "funclatency", "probesnoop")}
     tools = {name: start(name, "-p", pids, "--per-service", "--label", "env=a", "-o", "-",
-                         "-o", file, ":item_add") for name, file in files.items()}
+                         "-o", file, *["--stacks"] * (name == "probesnoop"), ":item_add")
+             for name, file in files.items()}
     for shop, calls in zip(shops, (10, 4, 2)):
         shop.do("items", calls)
     text = {name: tool.stop().stdout for name, tool in tools.items()}
