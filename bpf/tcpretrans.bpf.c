@@ -6,6 +6,7 @@
 
 #include "bpf/abi/net/retransmit.h"
 #include "bpf/lib/events/events.bpf.h"
+#include "bpf/lib/net/flow.bpf.h"
 #include "bpf/lib/net/socket_owner.bpf.h"
 
 #include <bpf/bpf_endian.h>
@@ -26,22 +27,6 @@ struct retransmit_totals retransmits_lost;
 __u64 failed_segments_seen;
 
 static const struct retransmit_flow_value fresh_flow;
-
-static __always_inline void read_flow(const struct sock_common *ends, int family,
-				      const struct sock *sk, struct flow *flow)
-{
-	if (family == AF_INET) {
-		flow->local.words[2] = flow->remote.words[2] = bpf_htonl(0xffff);
-		flow->local.words[3] = BPF_CORE_READ(ends, skc_rcv_saddr);
-		flow->remote.words[3] = BPF_CORE_READ(ends, skc_daddr);
-	} else if (bpf_core_field_exists(ends->skc_v6_daddr)) {
-		bpf_core_read(&flow->local, sizeof(flow->local), &ends->skc_v6_rcv_saddr);
-		bpf_core_read(&flow->remote, sizeof(flow->remote), &ends->skc_v6_daddr);
-	}
-	flow->local_port = BPF_CORE_READ(ends, skc_num);
-	flow->remote_port = bpf_ntohs(BPF_CORE_READ(ends, skc_dport));
-	flow->netns = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum);
-}
 
 static __always_inline void read_socket(const struct sock *sk, struct retransmit_event *event)
 {

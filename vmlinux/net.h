@@ -3,10 +3,27 @@
 
 #include "vmlinux/fs.h"
 
+#define AF_UNIX 1
 #define AF_INET 2
+#define AF_INET6 10
+#define SOCK_STREAM 1
 #define IPPROTO_TCP 6
+#define IPPROTO_MPTCP 262
+#define RCV_SHUTDOWN 1
+#define SEND_SHUTDOWN 2
 #define SHUTDOWN_MASK 3
 #define NET_RX_SOFTIRQ 3
+
+#define MSG_OOB 1
+#define MSG_PEEK 2
+#define MSG_TRUNC 0x20
+#define MSG_ERRQUEUE 0x2000
+
+/* Bits of skc_flags. */
+enum {
+	SOCK_DEAD,
+	SOCK_DONE,
+};
 
 enum {
 	TCP_ESTABLISHED = 1,
@@ -40,16 +57,25 @@ struct sock_common {
 	__u16 skc_num;
 	unsigned short skc_family;
 	unsigned char skc_state;
+	unsigned long skc_flags;
 	struct {
 		struct net *net;
 	} RELOCATED skc_net;
 	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 } RELOCATED;
 
+struct sk_buff_head {
+	struct sk_buff *next, *prev;
+	__u32 qlen;
+} RELOCATED;
+
 struct sock {
 	struct sock_common __sk_common;
 	struct socket *sk_socket;
-	u16 sk_protocol;
+	struct sk_buff_head sk_receive_queue;
+	struct pid *sk_peer_pid;
+	u32 sk_max_ack_backlog;
+	u16 sk_type, sk_protocol;
 	u8 sk_shutdown;
 } RELOCATED;
 
@@ -58,13 +84,41 @@ struct socket {
 	struct sock *sk;
 } RELOCATED;
 
+struct unix_address {
+	struct {
+		struct {
+			int counter;
+		} RELOCATED refs;
+	} RELOCATED refcnt;
+	int len;
+} RELOCATED;
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+} RELOCATED;
+
+struct inet_sock {
+	__be16 inet_sport;
+} RELOCATED;
+
+struct request_sock_queue {
+	struct request_sock *rskq_accept_head;
+} RELOCATED;
+
 struct inet_connection_sock {
+	struct request_sock_queue icsk_accept_queue;
+	const void *icsk_ulp_ops;
+	struct {
+		__u32 lrcvtime;
+	} RELOCATED icsk_ack;
 	__u8 icsk_ca_state : 5;
 	__u8 icsk_pending;
 } RELOCATED;
 
 struct tcp_sock {
-	u32 snd_una, snd_nxt;
+	u32 snd_una, snd_nxt, write_seq;
+	u32 rcv_nxt, copied_seq;
 } RELOCATED;
 
 struct request_sock_ops {
@@ -74,6 +128,8 @@ struct request_sock_ops {
 struct request_sock {
 	struct sock_common __req_common;
 	const struct request_sock_ops *rsk_ops;
+	struct request_sock *dl_next;
+	struct sock *sk;
 } RELOCATED;
 
 struct tcp_request_sock {
@@ -81,6 +137,9 @@ struct tcp_request_sock {
 } RELOCATED;
 
 struct sk_buff {
+	struct sk_buff *next;
+	struct sock *sk;
+	unsigned int len;
 	char cb[48];
 } RELOCATED;
 

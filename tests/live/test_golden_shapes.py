@@ -27,6 +27,14 @@ RETRANSMIT = ["unshare", "-n", sys.executable, "-c", """if True:
     listener.accept()
     second.setblocking(True)
     second.send(b"x")"""]
+SERVE = [sys.executable, "-c", """if True:
+    import socket
+    listener = socket.create_server(("127.0.0.1", 0))
+    client = socket.create_connection(listener.getsockname())
+    server = listener.accept()[0]
+    client.send(b"GET / HTTP/1.1\\r\\n\\r\\n")
+    server.recv(100)
+    server.send(b"HTTP/1.1 204 No Content\\r\\n\\r\\n")"""]
 ENTER, EXIT = (f"t:syscalls:sys_{end}_clock_nanosleep" for end in ("enter", "exit"))
 STACKS, HISTOGRAMS = "text folded json pprof", "text json prometheus"
 ENDINGS = {"pprof": "pb.gz"}
@@ -41,6 +49,8 @@ RUNS = {
     "offwaketime": ("--state S -m 10000", STACKS, SLEEP),
     "probesnoop": (f"{ENTER} which_clock", "text json", SLEEP),
     "profile": ("-F 999 -U", STACKS, SPIN),
+    "reqlat": ("--per-op", HISTOGRAMS, SERVE),
+    "reqlat-slower": ("--slower 0", "text json", SERVE),
     "runqlat": ("-T -e --percentiles", HISTOGRAMS, SLEEP),
     "runqlat-threads": ("-mL", "json", SLEEP),
     "stackcount": (ENTER, STACKS, SLEEP),

@@ -1,0 +1,165 @@
+/* Finds the bytes of a read or write in the user's memory, from its system call's registers. */
+#pragma once
+
+#include "vmlinux/net.h"
+#include "vmlinux/regs.h"
+
+#include "bpf/lib/base.bpf.h"
+
+#define IOVECS_PER_STEP 16
+
+enum {
+#ifdef __TARGET_ARCH_x86
+	SYS_READ = 0,
+	SYS_WRITE = 1,
+	SYS_READV = 19,
+	SYS_WRITEV = 20,
+	SYS_SENDFILE = 40,
+	SYS_SENDTO = 44,
+	SYS_RECVFROM = 45,
+	SYS_SENDMSG = 46,
+	SYS_RECVMSG = 47,
+	SYS_SPLICE = 275,
+	SYS_PREADV2 = 327,
+	SYS_PWRITEV2 = 328,
+#else
+	SYS_READ = 63,
+	SYS_WRITE = 64,
+	SYS_READV = 65,
+	SYS_WRITEV = 66,
+	SYS_SENDFILE = 71,
+	SYS_SPLICE = 76,
+	SYS_SENDTO = 206,
+	SYS_RECVFROM = 207,
+	SYS_SENDMSG = 211,
+	SYS_RECVMSG = 212,
+	SYS_PREADV2 = 286,
+	SYS_PWRITEV2 = 287,
+#endif
+	SYS_IO_URING_ENTER = 426,
+};
+
+struct syscall {
+	s64 number; /* -1 for a 32-bit task's, which has other numbers and structures */
+	u64 arguments[3];
+};
+
+struct user_iovec {
+	u64 base, size;
+};
+
+struct user_msghdr {
+	u64 name, name_size, iovecs, iovec_count;
+};
+
+/* A place in the call's bytes. It only moves forward. */
+struct payload {
+	struct user_iovec piece; /* with no base where the bytes cannot be seen */
+	u64 piece_offset;	 /* within the call */
+	u64 iovecs, iovecs_left;
+};
+
+#ifdef __TARGET_ARCH_x86
+#define SYSCALL_NUMBER orig_ax
+#define SYSCALL_FIRST di
+#define SYSCALL_SECOND si
+#define SYSCALL_THIRD dx
+#define SYSCALL_FOURTH r10
+#define SYSCALL_MODE cs
+#define MODE_IS_NATIVE(cs) ((u16)(cs) == 0x33 || (u16)(cs) == 0xe033)
+#else
+#define SYSCALL_NUMBER syscallno
+#define SYSCALL_FIRST orig_x0
+#define SYSCALL_SECOND user_regs.regs[1]
+#define SYSCALL_THIRD user_regs.regs[2]
+#define SYSCALL_FOURTH user_regs.regs[3]
+#define SYSCALL_MODE user_regs.pstate
+#define MODE_IS_NATIVE(pstate) (!((pstate)&0x10))
+#endif
+
+#define SAVED_REGISTER(regs, name) read_kernel_word((u64) & ((const struct pt_regs *)(regs))->name)
+
+static __always_inline int syscall_number(const struct pt_regs *typed_regs)
+{
+	return no_kernel_btf ? (int)SAVED_REGISTER(typed_regs, SYSCALL_NUMBER)
+			     : (int)typed_regs->SYSCALL_NUMBER;
+}
+
+static __always_inline bool syscall_is_native(u64 regs)
+{
+	u64 mode = SAVED_REGISTER(regs, SYSCALL_MODE);
+
+	return MODE_IS_NATIVE(mode);
+}
+
+static __always_inline struct syscall syscall_of(const struct pt_regs *copy)
+{
+	return (struct syscall){
+		MODE_IS_NATIVE(copy->SYSCALL_MODE) ? (int)copy->SYSCALL_NUMBER : -1,
+		{ copy->SYSCALL_FIRST, copy->SYSCALL_SECOND, copy->SYSCALL_THIRD }
+	};
+}
+
+static __always_inline bool syscall_reads(s64 number)
+{
+	return number == SYS_READ || number == SYS_RECVFROM || number == SYS_RECVMSG ||
+	       number == SYS_READV || number == SYS_PREADV2;
+}
+
+static __always_inline bool syscall_writes(s64 number)
+{
+	return number == SYS_WRITE || number == SYS_SENDTO || number == SYS_WRITEV ||
+	       number == SYS_SENDMSG || number == SYS_PWRITEV2;
+}
+
+static __always_inline u32 syscall_receive_flags(int number, u64 regs)
+{
+	if (number == SYS_RECVFROM)
+		return SAVED_REGISTER(regs, SYSCALL_FOURTH);
+	return number == SYS_RECVMSG ? SAVED_REGISTER(regs, SYSCALL_THIRD) : 0;
+}
+
+/* The call must be one that reads or writes. */
+static __always_inline void payload_open(struct payload *payload, const struct syscall *call)
+{
+	s64 number = call->number;
+
+	if (number == SYS_READ || number == SYS_WRITE || number == SYS_RECVFROM ||
+	    number == SYS_SENDTO) {
+		payload->piece = (struct user_iovec){ call->arguments[1], call->arguments[2] };
+	} else if (number == SYS_RECVMSG || number == SYS_SENDMSG) {
+		struct user_msghdr message;
+
+		bpf_probe_read_user(&message, sizeof(message), (void *)call->arguments[1]);
+		payload->iovecs = message.iovecs;
+		payload->iovecs_left = message.iovec_count;
+	} else {
+		payload->iovecs = call->arguments[1];
+		payload->iovecs_left = call->arguments[2];
+	}
+}
+
+/* Returns how many bytes it copied, 0 if they cannot be seen, or -1 to be asked again. */
+static __always_inline int payload_copy(struct payload *payload, u64 offset, u64 wanted, void *to,
+					const u64 room)
+{
+	for (int i = 0; offset - payload->piece_offset >= payload->piece.size; i++) {
+		if (!payload->iovecs_left)
+			return 0;
+		if (i == IOVECS_PER_STEP)
+			return -1;
+		payload->piece_offset += payload->piece.size;
+		if (bpf_probe_read_user(&payload->piece, sizeof(payload->piece),
+					(void *)payload->iovecs))
+			payload->iovecs_left = 1;
+		payload->iovecs += sizeof(payload->piece);
+		payload->iovecs_left--;
+	}
+	offset -= payload->piece_offset;
+	if (wanted > payload->piece.size - offset)
+		wanted = payload->piece.size - offset;
+	OPAQUE(wanted);
+	if (wanted > room)
+		wanted = room;
+	return bpf_probe_read_user(to, wanted, (void *)(payload->piece.base + offset)) ? 0 : wanted;
+}
