@@ -25,7 +25,7 @@ static const struct cli_option options[] = {
 		     "in text, a table with a row for each period, such as 10m"),
 	CLI_RANGE(0, "top", "N", &top, 0, INT32_MAX, "episodes for each figure, or 0 for all (3)"),
 	CLI_STRING(0, "title", "TEXT", &report.title, "the heading"),
-	OPTS_OUTPUT(&output_options, "text or svg"),
+	OPTS_OUTPUT(&output_options),
 	{},
 };
 
@@ -86,6 +86,7 @@ static int run(void)
 }
 
 const struct cli lookback_tool = {
+	.question = "When did saved runs show stalls?",
 	.summary = "Find stalls in the saved runs of usecheck and tstates.",
 	.examples = "lookback --from 12h hist/*.jsonl                # last night\n"
 		    "lookback --from 2h --every 5m usecheck.jsonl    # as a table\n"

@@ -239,6 +239,7 @@ static int run(void)
 }
 
 const struct cli reqlat_tool = {
+	.question = "How many requests does a service answer, how fast, and how many fail?",
 	.summary = "Show the rate, errors and duration of any service's requests.",
 	.examples = "reqlat 5 1                       # all that this host serves\n"
 		    "reqlat --port 8080 1             # each second\n"

@@ -15,7 +15,6 @@ struct stack_output {
 };
 
 extern const struct writer stack_writers[];
-#define STACK_OUTPUT_FORMAT_NAMES "text, folded, json, pprof, svg or html"
 
 /* What a writer can hold, and the memory that it needs to do so, in bytes. */
 struct stack_format {

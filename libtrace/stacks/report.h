@@ -7,8 +7,7 @@
 /* The tool's `writers` are stack_writers. */
 #define OPTS_STACK_OUTPUT(session)                                                                 \
 	CLI_HEADING("Output"), OPT_FOLDED(&(session)->output), OPT_JSON(&(session)->output),       \
-		OPTS_OUTPUT(&(session)->output, STACK_OUTPUT_FORMAT_NAMES),                        \
-		OPTS_LABELS(&(session)->labels)
+		OPTS_OUTPUT(&(session)->output), OPTS_LABELS(&(session)->labels)
 
 /* For a tool that then calls stack_output__check_intervals(), to refuse files. */
 #define OPT_STACK_INTERVAL(schedule)                                                               \

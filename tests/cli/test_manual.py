@@ -54,7 +54,7 @@ def test_the_man_page_names_every_option(tool):
 def test_a_row_gets_the_longer_texts_that_are_meant_for_it():
     counter, waits = (" ".join(man_page(tool).split()) for tool in ("funccount", "offcputime"))
     row = "-p, --pid PID,... only these processes Ids are those of the tool's own PID namespace."
-    assert f"{row} A library is then" in counter and f"{row} -t, --tid" in waits
+    assert f"{row} A library is then" in counter and f"{row} --children" in waits
     assert "with this name User probes follow them" in counter
 
 

@@ -36,6 +36,12 @@ def kept_from_host(names):
             if name.startswith(tuple(WAKER_TOOLS)) else name for name in names]
 
 
+def on_host_if_allowed(names):
+    """The same, with the others marked host_only."""
+    return [pytest.param(name, marks=pytest.mark.guest_only if name.startswith(tuple(WAKER_TOOLS))
+                         else pytest.mark.host_only) for name in names]
+
+
 def tool_path(name):
     return str(BIN / name)
 

@@ -7,11 +7,12 @@ import re
 import pytest
 
 from harness import ROOT, json_lines, run, start, wait_until
+from harness.machine import on_host_if_allowed
 from harness.metrics import read_metrics
 from harness.network import connected_hosts, deafen
 from harness.probed import Probed
 
-pytestmark = [pytest.mark.slow, pytest.mark.host_only]
+pytestmark = pytest.mark.slow
 STORED = ROOT / "tests/samples/runs-1"
 
 
@@ -85,7 +86,7 @@ def counters(file):
             if re.search(r"_(total|bucket|sum|count)\b", name)}
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", on_host_if_allowed(RUNS))
 def test_nothing_stored_is_gone_and_every_key_is_documented(name, tmp_path):
     file = tmp_path / name
     RUNS[name](re.match(r"\w+", name)[0], file)

@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, need, spawn, tool_path
 from harness.golden import assert_is_golden
-from harness.machine import WAKER_TOOLS
+from harness.machine import on_host_if_allowed
 
 # Long enough that a busy host still leaves it asleep for 10 ms.
 SLEEP = ["sleep", "0.2"]
@@ -109,9 +109,7 @@ def pprof_shape(data):
     return [word for word in words if b"\x32%c%s" % (len(word), word.encode()) in data]
 
 
-@pytest.mark.parametrize("name", [
-    pytest.param(name, marks=pytest.mark.guest_only if name.split("-")[0] in WAKER_TOOLS
-                 else pytest.mark.host_only) for name in RUNS])
+@pytest.mark.parametrize("name", on_host_if_allowed(RUNS))
 def test_the_shapes(name, tmp_path):
     options, formats, command = RUNS[name]
     need(command[0])
