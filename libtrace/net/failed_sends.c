@@ -77,7 +77,7 @@ static int on_attached(void *self)
 	if (!sends->bpf.config->has_error_argument && !attach_kprobes(sends, SENDER ".part.0") &&
 	    !attach_fexit(sends) && !attach_kprobes(sends, SENDER))
 		log_warn("failed sends cannot be seen, and are in no total: "
-			 "this kernel refuses both fexit and kprobes");
+			 "that needs fexit, or kprobes and perf events (see --check)");
 	return 0;
 }
 

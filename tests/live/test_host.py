@@ -79,11 +79,15 @@ def test_bpf_and_perfmon_are_enough(server):
 def test_each_tool_loads_with_bpf_and_perfmon_or_names_what_it_lacks(tool):
     result = run(tool, "--check", *ARGUMENTS.get(tool, ()), prefix=with_bpf_and_perfmon(),
                  status=None)
-    if tool == "profile" and re.search(r"^perf events +no: ", result.stdout, re.M):
+    lacks_perf = re.search(r"^perf events +no: ", result.stdout, re.M)
+    if tool == "profile" and lacks_perf:
         assert result.returncode == 1 and "kernel.perf_event_paranoid" in result.stderr
     elif tool == "probesnoop" and result.returncode:  # it reads the tracepoint's fields
         assert result.stderr.count("\n") == 1
         assert re.search("tracefs|kernel.perf_event_paranoid", result.stderr)
+    elif tool in ("tcpretrans", "usecheck") and lacks_perf and result.stderr:  # and no fexit
+        assert result.returncode == 0
+        assert re.fullmatch(r".*failed sends cannot be seen.*perf events.*\n", result.stderr)
     else:
         assert (result.returncode, result.stderr) == (0, "")
     assert re.search(r"^CAP_SYS_PTRACE +no: ", result.stdout, re.M)
