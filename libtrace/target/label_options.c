@@ -15,7 +15,7 @@ static const char own_keys[] =
 	" args argv blame buckets cgroup comm core_dumped count counts cpu data disk end error"
 	" errors event events exit_code failed fd filter flags function group_by host ip kind kinds"
 	" label labels laddr le limit_of lost lport messages name netns next op overflow path"
-	" pattern pending pid pidns port ppid probe protocol quantile raddr resource rport"
+	" pattern peer peer_pid pending pid pidns port ppid probe protocol quantile raddr resource rport"
 	" saturation schema segments seq service signal socket stack start state status syscall"
 	" thread threads tid time tool top ts unit unknown until utilization val_type value variant"
 	" waker waker_pid waker_tid watched where"

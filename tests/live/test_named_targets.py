@@ -93,7 +93,7 @@ def lay_out_every_runtime(host):
     return expected
 
 
-@smoke
+@slow
 def test_each_runtimes_containers_are_named(host):
     expected = lay_out_every_runtime(host)
     for path in list(expected)[::2]:  # the others begin during the run
@@ -376,6 +376,7 @@ def test_an_idle_parent_is_told_of_its_children(tool):
                      "(1 now); add --children\n"
 
 
+@slow
 @any_kernel
 @pytest.mark.parametrize("args, words", [
     ("--children", "--children needs -p"),
