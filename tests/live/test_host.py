@@ -11,8 +11,8 @@ from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, st
                      weight, workload, workload_path)
 from harness.machine import kept_from_host, set_sysctl
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
-from harness.procfs import child_of, let_run, let_switch, wait_until_asleep
-from harness.stacks import ready, spinner, trace_turns
+from harness.procfs import child_of, let_switch, wait_until_asleep
+from harness.stacks import ready, trace_turns
 
 # What a tool cannot start without.
 ARGUMENTS = {
@@ -142,14 +142,6 @@ def test_names_that_a_blocked_system_call_costs_are_explained(server):
                  prefix=(workload_path("deny_call"), "openat2"))
     assert weight(parse_folded(result.stdout)) > 0
     assert result.stderr.count("openat2 is blocked") == 1
-
-
-@pytest.mark.slow
-def test_the_top_view_explains_missing_names_too():
-    busy = spinner("chain")
-    tool = start("profile", "--top", "-p", busy.pid, prefix=(workload_path("deny_call"), "openat2"))
-    let_run(0.2, busy.pid)
-    assert tool.stop().stderr.count("openat2 is blocked") == 1
 
 
 @pytest.mark.slow

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import (IN_GUEST, defer, fails, need, parse_folded, run, sh, wait_until, weight,
+from harness import (IN_GUEST, defer, fails, need, parse_folded, run, sh, start, wait_until, weight,
                      workload_path)
 from harness.named import frames_in, launch, let_spin, mostly, of, profile, start_profile
-from harness.procfs import child_of
+from harness.procfs import child_of, held
 
 pytestmark = pytest.mark.slow
 
@@ -81,6 +81,17 @@ def test_a_program_on_a_hung_mount(tmp_path, layout, requests):
     assert weight(of(stacks, "app")) and "static_leaf" not in frames_in(of(stacks, "app"))
     assert any(frame.startswith("app+0x") for frame in frames_in(of(stacks, "app")))
     assert errors.count(WARNING) == 1 and "/app;" in errors
+
+
+def test_the_top_view_tells_of_a_mount_that_hangs_during_it(tmp_path):
+    mount = Mount(tmp_path / "mnt", workload_path("named"))
+    app = app_on(mount, tmp_path, "fuse")
+    let_spin(app.pid)
+    with held(app.pid):
+        tool = start("profile", "--top", "-p", app.pid)
+        mount.ignore("all")
+    let_spin(app.pid)
+    assert tool.stop().stderr.count(WARNING) == 1
 
 
 def test_names_return_after_many_hangs(tmp_path):
