@@ -120,7 +120,8 @@ def test_hostile_names_stay_text():
 
 
 @pytest.mark.parametrize("name, box", [("cpu", "hash (30 samples, 30.00%)"),
-                                       ("chain", "feeder (5.12 ms, 94.46%)")])
+                                       ("chain", "feeder (5.12 ms, 94.46%)"),
+                                       ("services", "checkout.service (3 samples, 100.00%)")])
 def test_stored_files_still_open(name, box):
     result = run("flamegraph", ROOT / f"tests/samples/stacks/{name}.folded")
     assert box in svg_boxes(result.stdout) and result.stderr == ""

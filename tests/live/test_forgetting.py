@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cgroup, parse_folded, sh, spawn, start, wait_until, weight, workload_path
+from harness import (BUILD, Cgroup, need, parse_folded, sh, spawn, start, wait_until, weight,
+                     workload_path)
 from harness.stacks import ready
 
 pytestmark = pytest.mark.host_only
@@ -73,3 +74,16 @@ def test_interpreters_come_and_go_beside_one_that_stays(tmp_path):
     assert pairs == {("python3", "stay"), *((name, f"in_{name}") for name in names)}
     staying = [stack for stack in stacks if stack.frames[0] == "python3"]
     assert weight(staying, "_start") == weight(staying, "stay (<string>)") == weight(staying) > 0
+
+
+def test_java_frames_keep_their_names_through_evictions():
+    jvm = spawn(need("java"), "-Xint", "-cp", BUILD / "workloads/JavaTour", "JavaTour", "spin")
+    assert jvm.readline() == "ready"
+    tracer = start("profile", "-fvU", "-F", 499, "-i", 0.02, "--stack-storage-size", 127,
+                   "-p", jvm.pid)
+    wait_until(lambda: tracer.errors().count("eviction kept") >= 10 and
+               tracer.output().count("JavaTour.inner") >= 50)
+    chain = tuple(f"JavaTour.{name}" for name in ("spin", "outer", "middle", "inner"))
+    inner = [stack for stack in parse_folded(tracer.stop().stdout)
+             if stack.has(chain[-1]) and not stack.has("[truncated]")]
+    assert weight(inner, *chain) == weight(inner) > 0

@@ -69,7 +69,7 @@ static void names_are_bounded_and_the_heaviest_stay(void **state)
 {
 	struct top_table top;
 	char name[32] = "heavy";
-	struct sample sample = { ALONE(name, 1), .weight = 9 * TOP_KEPT_FUNCTIONS };
+	struct sample sample = { ALONE(.comm = name, .tgid = 1), .weight = 9 * TOP_KEPT_FUNCTIONS };
 	struct sample *samples = mem__alloc(TOP_KEPT_FUNCTIONS / 4, sizeof(*samples));
 	struct task_stacks *tasks = mem__alloc(TOP_KEPT_FUNCTIONS / 4, sizeof(*tasks));
 

@@ -14,8 +14,6 @@
 
 #define KEPT_COPIES 64
 
-extern char **environ;
-
 FRAME static void live_briefly(void)
 {
 	spin(200000);
