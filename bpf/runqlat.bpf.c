@@ -44,7 +44,7 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 	} else if (grouping == RUNQLAT_BY_CGROUP) {
 		group = READ_TYPED(task, cgroups, dfl_cgrp, kn, id);
 	}
-	hist_record(group, name, ns);
+	hist_record_for(service_key(task), group, name, ns);
 }
 
 /* The turn that a thread is in, or else its next. */

@@ -16,13 +16,24 @@ static struct session_options session_options = {
 	.schedule.duration_ns = 10 * NSEC_PER_SEC,
 	.output.writers = checklist_writers,
 };
-static const char *cgroup;
+static struct survey_options survey_options;
 
 static const struct cli_option options[] = {
 	CLI_POSITIONAL("duration", cli__set_duration, &session_options.schedule.duration_ns,
 		       "how long to measure, such as 0.5, 30 or 5m (10)"),
-	CLI_STRING('c', "cgroup", "PATH", &cgroup, "also check this cgroup against its limits"),
+	CLI_HEADING("Also check against its limits"),
+	CLI_STRING('c', "cgroup", "PATH", &survey_options.target.cgroup, "this cgroup",
+		   .exclusive = &survey_options.target),
+	CLI_STRING(0, "container", "NAME|ID", &survey_options.target.container, "this container",
+		   .exclusive = &survey_options.target),
+	CLI_STRING(0, "pod", "[NAMESPACE/]NAME", &survey_options.target.pod, "this Kubernetes pod",
+		   .exclusive = &survey_options.target),
+	CLI_STRING(0, "unit", "NAME", &survey_options.target.unit, "this systemd unit",
+		   .exclusive = &survey_options.target),
 	CLI_HEADING("Output"),
+	CLI_FLAG(0, "per-service", &survey_options.per_service,
+		 "also a row for each container, else unit, else cgroup"),
+	OPT_LABEL(&session_options.labels),
 	OPT_JSON(&session_options.output),
 	OPTS_OUTPUT(&session_options.output),
 	OPTS_SESSION(&session_options),
@@ -56,7 +67,9 @@ static int add_traces(struct session *session, struct survey_traces *traces)
 	if (!traces->block_layer)
 		return -errno;
 	run_queue__new(session, RUN_QUEUE_BPF(cpus), false);
-	traces->waits = hist_collector__new(session, HIST_BPF(cpus), HIST_ONE_GROUP, 0);
+	traces->waits = hist_collector__new(
+		session, HIST_BPF(cpus),
+		survey_options.per_service ? HIST_FEW_GROUPS : HIST_ONE_GROUP, 0);
 	traces->requests = hist_collector__new(session, HIST_BPF(disks), HIST_FEW_GROUPS, 0);
 	traces->unwanted = UNWANTED_FRAMES_BPF(frames);
 	traces->retransmits = retransmits__new(session, RETRANSMITS_BPF(tcp), &every_flow);
@@ -66,6 +79,9 @@ static int add_traces(struct session *session, struct survey_traces *traces)
 /* Traces unless there is an obstacle. Returns what run() should. */
 static int check(const char *obstacle, bool *ret_probes_failed)
 {
+	/* Only the probes need the session to name services, and that takes privileges. */
+	session_options.labels.per_service = survey_options.per_service && !obstacle;
+
 	OWNED(session) *session = session__new(&session_options);
 	struct survey_traces traces = { .obstacle = obstacle };
 
@@ -73,7 +89,7 @@ static int check(const char *obstacle, bool *ret_probes_failed)
 		return -errno;
 
 	int err = obstacle ? 0 : add_traces(session, &traces);
-	struct survey *survey = err ? NULL : survey__new(session, &traces, cgroup);
+	struct survey *survey = err ? NULL : survey__new(session, &traces, &survey_options);
 
 	if (!err && !survey)
 		return -errno;
@@ -97,6 +113,7 @@ const struct cli usecheck_tool = {
 	.summary = "Check each resource's utilization, saturation and errors.",
 	.examples = "usecheck                       # ten seconds, one screen\n"
 		    "usecheck -c /system.slice 5    # also one cgroup's limits\n"
+		    "usecheck --unit postgresql     # the same, by name\n"
 		    "usecheck -j 2                  # a JSON object for each resource\n"
 		    "usecheck -o use.prom           # from cron, for node_exporter\n",
 	.options = options,

@@ -152,4 +152,5 @@ void assess__all(const struct evidence *evidence, struct checklist *list)
 	assess_kernel_log(evidence, list);
 	if (evidence->cgroup)
 		assess__cgroup(evidence, list);
+	assess__services(evidence, list);
 }

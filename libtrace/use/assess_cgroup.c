@@ -1,5 +1,4 @@
 /* A cgroup, against the limits that bind it. */
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -7,6 +6,9 @@
 #include "libtrace/base/owned.h"
 #include "libtrace/use/assess_internal.h"
 #include "libtrace/use/top.h"
+
+/* Steady growth is flagged if it would reach a limit within this time. */
+#define SOON_SECONDS 900
 
 static const char controller_is_off[] = "its controller is off";
 
@@ -144,31 +146,18 @@ static double all_hits(const struct view *view)
 static struct resource *add_part(const struct evidence *evidence, struct checklist *list,
 				 const char *kind)
 {
-	return checklist__add(list, kind, evidence->cgroup);
+	struct resource *part = checklist__add(list, kind, evidence->cgroup);
+
+	part->next = assess__command_for_cgroup(evidence, list, "tstates", " 5 1");
+	return part;
 }
 
-/* Only a v2 cgroup can be a tool's target, so in v1 its top processes are. */
-static void add_next(const struct evidence *evidence, struct checklist *list, struct resource *part)
+const char *assess__command_for_cgroup(const struct evidence *evidence, struct checklist *list,
+				       const char *tool, const char *end)
 {
-	const struct cgroup_family *family = &evidence->family;
-	const char *path = cgroup_lineage__own_path(&family->lineages[CONTROLLER_CORE]);
+	OWNED_MEM char *start = mem__printf("%s %s ", tool, evidence->cgroup_option ?: "--cgroup");
 
-	if (path) {
-		part->next = checklist__command(
-			list, "tstates --cgroup ",
-			strcmp(path, family->path) == 0 ? evidence->cgroup : path, " 5 1");
-		return;
-	}
-
-	OWNED_MEM char *command = mem__strdup("tstates");
-
-	for (size_t i = 0; i < part->top[0].count; i++) {
-		OWNED_MEM char *start = command;
-
-		command = mem__printf("%s%s%" PRIu32, start, i ? "," : " -p ",
-				      part->top[0].users[i].tgid);
-	}
-	part->next = checklist__command(list, command, "", " 5 1");
+	return checklist__command(list, start, evidence->cgroup, end);
 }
 
 /* Returns whether much of the limit is used. */
@@ -216,15 +205,70 @@ static void assess_cpu(const struct evidence *evidence, struct checklist *list)
 	add_pressure(evidence, cpu, CGROUP_CPU_PRESSURE, STALLED_SHARE);
 	if (is_busy || resource__is_flagged(cpu))
 		cpu->top[0] = top__processes(evidence, list, &evidence->members, USAGE_CPU_SECONDS);
-	add_next(evidence, list, cpu);
+}
+
+/* NaN if it is not growing. */
+static double seconds_to_fill(const struct view *view, const struct cgroup_relative *relative)
+{
+	struct memory_growth growth =
+		memory_trends__growth(&view->evidence->memory_trends, relative);
+	double room = fmax(level(view, relative, VALUE_LIMIT) - growth.bytes, 0);
+
+	return growth.per_second > 0 && isfinite(room) ? room / growth.per_second : NAN;
+}
+
+/* The one whose steady growth reaches its limit first, if that is soon; else NULL. */
+static const struct cgroup_relative *find_filling(const struct view *view)
+{
+	const struct memory_trends *trends = &view->evidence->memory_trends;
+	const struct cgroup_relative *first = NULL;
+	double least_seconds = SOON_SECONDS;
+
+	VEC_FOR_EACH(&trends->all, trend) {
+		double seconds = seconds_to_fill(view, trend->relative);
+
+		if (seconds < least_seconds &&
+		    memory_trends__growth(trends, trend->relative).is_steady) {
+			first = trend->relative;
+			least_seconds = seconds;
+		}
+	}
+	return first;
+}
+
+static void add_growth(const struct view *view, struct checklist *list, struct resource *memory,
+		       bool is_filling)
+{
+	const struct evidence *evidence = view->evidence;
+	const struct cgroup_relative *subject = view->binding ?: view->own;
+	struct memory_growth growth = memory_trends__growth(&evidence->memory_trends, subject);
+	const char *unknown = view->blind ?: subject ? NULL : "not counted apart";
+	double seconds = view->binding ? seconds_to_fill(view, subject) : NAN;
+
+	ADD_FIGURE(memory, UTILIZATION, "unreclaimable", UNIT_BYTES, growth.bytes, unknown);
+	ADD_FIGURE(memory, UTILIZATION, "growth", UNIT_BYTES_PER_SECOND, growth.per_second, unknown,
+		   is_filling ? growth.per_second : 0);
+	ADD_FIGURE(memory, UTILIZATION, "full_in", UNIT_SECONDS, seconds,
+		   .is_left_out = isnan(seconds) || !growth.is_steady);
+	if (!is_filling)
+		return;
+	memory->remark = checklist__printf(list, "At that rate it reaches the limit of %s in %s",
+					   subject->path, unit__format(seconds, UNIT_SECONDS).text);
+	memory->top[1] = top__growers(evidence, list, &evidence->members);
+	memory->next = assess__command_for_cgroup(evidence, list, "profile -e page-faults", " 5");
 }
 
 static void assess_memory(const struct evidence *evidence, struct checklist *list)
 {
 	struct view view = view_of(evidence, CONTROLLER_MEMORY);
 	struct resource *memory = add_part(evidence, list, "cgroup_memory");
+	const struct cgroup_relative *filling = find_filling(&view);
+
+	view.binding = filling ?: view.binding;
+
 	bool is_busy = add_use(&view, list, memory, UNIT_BYTES);
 
+	add_growth(&view, list, memory, filling);
 	ADD_FIGURE(memory, SATURATION, "reclaim_stalls", UNIT_COUNT, all_hits(&view), view.blind,
 		   ANY);
 	add_pressure(evidence, memory, CGROUP_MEMORY_PRESSURE, STALLED_SHARE);
@@ -235,7 +279,6 @@ static void assess_memory(const struct evidence *evidence, struct checklist *lis
 	if (is_busy || resource__is_flagged(memory))
 		memory->top[0] =
 			top__processes(evidence, list, &evidence->members, USAGE_RESIDENT_BYTES);
-	add_next(evidence, list, memory);
 }
 
 static void assess_pids(const struct evidence *evidence, struct checklist *list)
@@ -245,19 +288,25 @@ static void assess_pids(const struct evidence *evidence, struct checklist *list)
 
 	add_use(&view, list, pids, UNIT_COUNT);
 	ADD_FIGURE(pids, ERRORS, "refused_forks", UNIT_COUNT, all_hits(&view), view.blind, ANY);
-	add_next(evidence, list, pids);
 }
 
 static void assess_io(const struct evidence *evidence, struct checklist *list)
 {
-	struct view view = view_of(evidence, CONTROLLER_IO);
+	const struct cgroup_lineage *lineage = &evidence->family.lineages[CONTROLLER_IO];
 	struct resource *io = add_part(evidence, list, "cgroup_io");
+	size_t limits = 0;
 
+	VEC_FOR_EACH(&evidence->disk_limits.all, limit)
+		limits +=
+			limit->owner->relation != CGROUP_BELOW && assess__applies(evidence, limit);
+
+	ADD_FIGURE(io, UTILIZATION, "disk_limits", UNIT_COUNT,
+		   !limits && lineage->is_cut ? NAN : (double)limits,
+		   "its ancestors are not mounted here");
 	/* With no limit to queue behind, a stall is any wait for a disk. */
-	add_pressure(evidence, io, CGROUP_IO_PRESSURE, view.binding ? STALLED_SHARE : 0);
+	add_pressure(evidence, io, CGROUP_IO_PRESSURE, limits ? STALLED_SHARE : 0);
 	if (resource__is_flagged(io))
 		io->top[0] = top__processes(evidence, list, &evidence->members, USAGE_DISK_BYTES);
-	add_next(evidence, list, io);
 }
 
 void assess__cgroup(const struct evidence *evidence, struct checklist *list)
@@ -266,4 +315,5 @@ void assess__cgroup(const struct evidence *evidence, struct checklist *list)
 	assess_memory(evidence, list);
 	assess_pids(evidence, list);
 	assess_io(evidence, list);
+	assess__disk_limits(evidence, list);
 }

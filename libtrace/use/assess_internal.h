@@ -22,3 +22,12 @@ void assess__pressure(const struct evidence *evidence, struct resource *resource
 void assess__storage(const struct evidence *evidence, struct checklist *list);
 void assess__network(const struct evidence *evidence, struct checklist *list);
 void assess__cgroup(const struct evidence *evidence, struct checklist *list);
+void assess__disk_limits(const struct evidence *evidence, struct checklist *list);
+/* Whether it holds any of the cgroup's processes. */
+bool assess__applies(const struct evidence *evidence, const struct disk_limit *limit);
+/* Last, since it also names the services behind the other resources. */
+void assess__services(const struct evidence *evidence, struct checklist *list);
+
+/* The tool with the cgroup as its target, and then `end`. */
+const char *assess__command_for_cgroup(const struct evidence *evidence, struct checklist *list,
+				       const char *tool, const char *end);

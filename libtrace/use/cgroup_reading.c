@@ -73,22 +73,6 @@ static void read_pids(int fd, double *values)
 		fmin(number(fd, "pids.events.local", "max"), values[VALUE_HITS_WITH_BELOW]);
 }
 
-static void read_io(int fd, double *values)
-{
-	static const char *const files[] = {
-		"io.max",
-		"blkio.throttle.read_bps_device",
-		"blkio.throttle.write_bps_device",
-		"blkio.throttle.read_iops_device",
-		"blkio.throttle.write_iops_device",
-	};
-	OWNED_COUNTERS struct counters limits = {};
-
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-		counters__read(&limits, fd, files[i], COUNTERS_NAMED);
-	values[VALUE_LIMIT] = limits.rows.count ? 0 : INFINITY;
-}
-
 struct cgroup_reading *cgroup_readings__take(const struct cgroup_lineage *lineage,
 					     enum cgroup_controller controller)
 {
@@ -108,8 +92,6 @@ struct cgroup_reading *cgroup_readings__take(const struct cgroup_lineage *lineag
 			read_memory(fd, lineage->is_v1, values);
 		else if (controller == CONTROLLER_PIDS)
 			read_pids(fd, values);
-		else if (controller == CONTROLLER_IO)
-			read_io(fd, values);
 	}
 	return readings;
 }

@@ -4,7 +4,7 @@
 #include "libtrace/sys/cgroup_family.h"
 
 enum cgroup_value {
-	VALUE_LIMIT, /* CPUs, bytes or tasks; infinity for none. For I/O, 0 if there is any */
+	VALUE_LIMIT, /* CPUs, bytes or tasks; infinity for none */
 	VALUE_USED,  /* CPU seconds so far, or bytes or tasks now */
 	VALUE_HITS,  /* times that the limit held something back */
 	VALUE_HITS_WITH_BELOW,

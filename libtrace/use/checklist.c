@@ -1,6 +1,7 @@
 #include "libtrace/use/checklist.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "libtrace/base/mem.h"
@@ -50,6 +51,18 @@ bool resource__is_flagged(const struct resource *resource)
 	return false;
 }
 
+const char *checklist__printf(struct checklist *list, const char *format, ...)
+{
+	OWNED_MEM char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return pool__string(&list->strings, text ?: "");
+}
+
 const char *checklist__command(struct checklist *list, const char *start, const char *word,
 			       const char *end)
 {
@@ -60,8 +73,5 @@ const char *checklist__command(struct checklist *list, const char *start, const 
 
 	for (char *to = escaped; *word; word++)
 		to = *word == '\'' ? stpcpy(to, "'\\''") : mempcpy(to, word, 1);
-
-	OWNED_MEM char *text = mem__printf("%s%s%s%s%s", start, quote, escaped, quote, end);
-
-	return pool__string(&list->strings, text);
+	return checklist__printf(list, "%s%s%s%s%s", start, quote, escaped, quote, end);
 }

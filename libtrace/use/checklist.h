@@ -4,7 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "libtrace/base/macros.h"
 #include "libtrace/base/pool.h"
+#include "libtrace/io/labels.h"
 #include "libtrace/use/units.h"
 
 #define MAX_USERS 3
@@ -27,10 +29,11 @@ struct figure {
 	const char *gauge;   /* its name for Prometheus, if that differs */
 };
 
-/* A process behind a resource. */
+/* A process or a service behind a resource. */
 struct user {
 	uint32_t tgid;
-	const char *comm; /* untrusted */
+	const char *comm;    /* untrusted; NULL for a service */
+	const char *service; /* NULL if it is not known */
 	double value;
 	bool with_children; /* the value includes children that ended */
 };
@@ -50,8 +53,11 @@ struct resource {
 	bool is_idle;	      /* a device that did nothing */
 	const char *limit_of; /* the cgroup whose limit is given; untrusted */
 	bool has_own_limit;
+	const char *disk;     /* that the limit is on */
+	const char *remark;   /* a sentence with no full stop, or NULL; untrusted */
+	struct labels labels; /* what tells it from others of its kind and name */
 	VEC(struct figure) figures;
-	struct top_users top[2];
+	struct top_users top[2], top_services[2];
 	VEC(const char *) messages; /* untrusted */
 };
 
@@ -60,6 +66,7 @@ struct checklist {
 	const char *host;
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
 	uint64_t lost;		   /* events that tracing missed */
+	struct labels labels;	   /* of --label */
 	VEC(struct resource) resources;
 	struct pool strings;
 };
@@ -83,6 +90,8 @@ void resource__add(struct resource *resource, struct figure figure);
 bool figure__is_flagged(const struct figure *figure);
 bool resource__is_flagged(const struct resource *resource);
 
+/* The text is kept in the checklist. */
+const char *checklist__printf(struct checklist *list, const char *format, ...) PRINTF_LIKE(2);
 /* A command with one word that came from outside, quoted for a shell if it needs that. */
 const char *checklist__command(struct checklist *list, const char *start, const char *word,
 			       const char *end);

@@ -21,7 +21,8 @@ static const char *const aspect_keys[ASPECTS] = { "utilization", "saturation", "
 /* A list of items after a title and a label, wrapped under the first. */
 struct line {
 	FILE *out;
-	const char *title; /* printed once */
+	const char *title;   /* printed once */
+	bool has_long_title; /* which may then take a line of its own */
 	const char *label;
 	size_t column; /* 0 before the first item */
 };
@@ -32,6 +33,10 @@ static void line__add(struct line *line, char *item)
 
 	text__make_printable(item);
 	if (!line->column) {
+		if (line->has_long_title && strlen(line->title) > TITLE_WIDTH) {
+			fprintf(line->out, "%s\n", line->title);
+			line->title = "";
+		}
 		fprintf(line->out, "%-*s %-3s ", TITLE_WIDTH, line->title, line->label);
 		line->title = "";
 		line->column = (size_t)indent;
@@ -64,10 +69,10 @@ static char *describe(const struct figure *figure, const char *mark)
 
 static char *title_of(const struct resource *resource)
 {
-	bool is_named = resource->name && !text__starts_with(resource->kind, "cgroup");
+	const char *name =
+		text__starts_with(resource->kind, "cgroup") ? resource->disk : resource->name;
 	OWNED_MEM char *kind = key__in_words(resource->kind);
-	char *title =
-		mem__printf("%s%s%s", kind, is_named ? " " : "", is_named ? resource->name : "");
+	char *title = mem__printf("%s%s%s", kind, name ? " " : "", name ?: "");
 
 	text__make_printable(title);
 	return title;
@@ -79,11 +84,16 @@ static void print_users(struct line *line, const struct top_users *top)
 	for (size_t i = 0; i < top->count; i++) {
 		const struct user *user = &top->users[i];
 		OWNED_MEM char *measure = key__in_words(i ? "" : top->measure);
+		OWNED_MEM char *name =
+			user->comm ? mem__printf("%s (%" PRIu32 ")%s", user->comm, user->tgid,
+						 user->with_children ? " with ended children" : "")
+				   : mem__strdup(user->service);
 
-		line__add(line, mem__printf("%s%s%s (%" PRIu32 ")%s %s", measure, i ? "" : ": ",
-					    user->comm, user->tgid,
-					    user->with_children ? " with ended children" : "",
-					    unit__format(user->value, top->unit).text));
+		line__add(line, mem__printf("%s%s%s %s", measure,
+					    i		 ? ""
+					    : user->comm ? ": "
+							 : " by service: ",
+					    name, unit__format(user->value, top->unit).text));
 	}
 	line__end(line);
 }
@@ -92,7 +102,7 @@ static void print_resource(const struct resource *resource, FILE *out)
 {
 	static const char *const labels[ASPECTS] = { "U", "S", "E" };
 	OWNED_MEM char *title = title_of(resource);
-	struct line line = { .out = out, .title = title };
+	struct line line = { .out = out, .title = title, .has_long_title = resource->labels.count };
 
 	for (enum aspect aspect = 0; aspect < ASPECTS; aspect++) {
 		line.label = labels[aspect];
@@ -105,6 +115,12 @@ static void print_resource(const struct resource *resource, FILE *out)
 				  mem__printf("the limit is that of %s", resource->limit_of));
 		line__end(&line);
 	}
+	line.label = "";
+	if (resource->remark && !resource__is_flagged(resource))
+		line__add(&line, mem__strdup(resource->remark));
+	line__end(&line);
+	for (size_t i = 0; i < ARRAY_SIZE(resource->top_services); i++)
+		print_users(&line, &resource->top_services[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(resource->top); i++)
 		print_users(&line, &resource->top[i]);
 	line.label = "log";
@@ -131,7 +147,8 @@ static void print_idle(const struct checklist *list, FILE *out)
 static void print_flag(const struct resource *resource, FILE *out)
 {
 	OWNED_MEM char *title = title_of(resource);
-	OWNED_MEM char *next = mem__strdup(resource->next);
+	OWNED_MEM char *end = mem__printf(". %s%sNext: %s", resource->remark ?: "",
+					  resource->remark ? ". " : "", resource->next);
 	const char *separator = ":";
 
 	fprintf(out, "! %s", title);
@@ -143,8 +160,8 @@ static void print_flag(const struct resource *resource, FILE *out)
 			separator = ",";
 		}
 	}
-	text__make_printable(next);
-	fprintf(out, ". Next: %s\n", next);
+	text__make_printable(end);
+	fprintf(out, "%s\n", end);
 }
 
 void checklist__print_text(const struct checklist *list, FILE *out)
@@ -213,14 +230,28 @@ static void write_users(struct json *json, const struct top_users *top)
 	json__begin_array(json, key);
 	for (size_t i = 0; i < top->count; i++) {
 		json__begin_object(json, NULL);
-		json__u64(json, "pid", top->users[i].tgid);
-		json__string(json, "comm", top->users[i].comm);
+		if (top->users[i].comm) {
+			json__u64(json, "pid", top->users[i].tgid);
+			json__string(json, "comm", top->users[i].comm);
+		}
+		if (top->users[i].service)
+			json__string(json, "service", top->users[i].service);
 		json__double(json, "value", top->users[i].value);
 		if (top->users[i].with_children)
 			json__bool(json, "with_children", true);
 		json__end_object(json);
 	}
 	json__end_array(json);
+}
+
+static void write_lists(struct json *json, const char *key, const struct top_users lists[static 2])
+{
+	json__begin_object(json, key);
+	for (size_t i = 0; i < 2; i++) {
+		if (lists[i].count)
+			write_users(json, &lists[i]);
+	}
+	json__end_object(json);
 }
 
 static int write_json(struct output *output, const void *report)
@@ -233,17 +264,18 @@ static int write_json(struct output *output, const void *report)
 		json__span(&json, list->start_ns, list->end_ns);
 		json__string(&json, "resource", resource->kind);
 		json__string(&json, "name", resource->name ?: "");
+		labels__write_json(&resource->labels, &json);
+		labels__write_json(&list->labels, &json);
 		write_figures(&json, resource);
-		if (resource->limit_of)
+		if (resource->limit_of && !labels__find(&resource->labels, "limit_of"))
 			json__string(&json, "limit_of", resource->limit_of);
 		if (resource__is_flagged(resource))
 			json__string(&json, "next", resource->next);
-		json__begin_object(&json, "top");
-		for (size_t i = 0; i < ARRAY_SIZE(resource->top); i++) {
-			if (resource->top[i].count)
-				write_users(&json, &resource->top[i]);
-		}
-		json__end_object(&json);
+		if (resource->remark)
+			json__string(&json, "remark", resource->remark);
+		write_lists(&json, "top", resource->top);
+		if (resource->top_services[0].count || resource->top_services[1].count)
+			write_lists(&json, "top_services", resource->top_services);
 		json__begin_array(&json, "messages");
 		VEC_FOR_EACH(&resource->messages, message)
 			json__string(&json, NULL, *message);
@@ -253,17 +285,29 @@ static int write_json(struct output *output, const void *report)
 	return 0;
 }
 
-static void add_gauge(struct prom *prom, const struct resource *resource, const char *key,
-		      const char *help, double value)
+static struct labels labels_of(const struct checklist *list, const struct resource *resource,
+			       struct pool *pool)
 {
-	OWNED_MEM char *name = mem__printf("tracewell_usecheck_%s_%s", resource->kind, key);
-	struct labels group = { &(struct label){ "name", resource->name, false },
-				!!resource->name };
+	struct labels labels = {};
+
+	if (resource->name && !labels__find(&resource->labels, "service"))
+		labels__add(&labels, pool, "name", resource->name);
+	LABELS_FOR_EACH(&resource->labels, label)
+	labels__append(&labels, pool, *label);
+	LABELS_FOR_EACH(&list->labels, label)
+	labels__append(&labels, pool, *label);
+	return labels;
+}
+
+static void add_gauge(struct prom *prom, const char *kind, const struct labels *labels,
+		      const char *key, const char *help, double value)
+{
+	OWNED_MEM char *name = mem__printf("tracewell_usecheck_%s_%s", kind, key);
 	/* Even with no series, so that the last run's does not stay in the file. */
 	struct prom_metric *metric = prom__metric(prom, PROM_GAUGE, name, help);
 
 	if (isfinite(value) && value >= 0)
-		prom_metric__add(metric, &group, (prom_value)(value * 1e9 + 0.5));
+		prom_metric__add(metric, labels, (prom_value)(value * 1e9 + 0.5));
 }
 
 static int write_metrics(struct output *output, const void *report)
@@ -273,18 +317,25 @@ static int write_metrics(struct output *output, const void *report)
 						    "Errors in the last run." };
 	const struct checklist *list = report;
 	OWNED_PROM struct prom prom = {};
+	struct pool strings = {};
 
 	VEC_FOR_EACH(&list->resources, resource) {
+		struct labels labels = labels_of(list, resource, &strings);
+
 		VEC_FOR_EACH(&resource->figures, figure) {
 			OWNED_MEM char *key =
 				key__with_unit(figure->gauge ?: figure->name, figure->unit);
 
-			add_gauge(&prom, resource, key, helps[figure->aspect], figure->value);
+			add_gauge(&prom, resource->kind, &labels, key, helps[figure->aspect],
+				  figure->value);
 		}
-		add_gauge(&prom, resource, "flagged", "1 if the last run saw errors or queueing.",
+		add_gauge(&prom, resource->kind, &labels, "flagged",
+			  "1 if the last run saw errors or queueing.",
 			  resource__is_flagged(resource));
 	}
-	prom__add_coverage(&prom, "usecheck", NULL, list->end_ns - list->start_ns, list->lost);
+	pool__done(&strings);
+	prom__add_coverage(&prom, "usecheck", &list->labels, list->end_ns - list->start_ns,
+			   list->lost);
 	return textfile__write(output, &prom, true);
 }
 

@@ -102,6 +102,7 @@ static void sample__done(struct sample *sample)
 	counters__done(&sample->disks);
 	counters__done(&sample->missed_frames);
 	table__done(&sample->processes);
+	service_sample__done(&sample->services);
 }
 
 void evidence__done(struct evidence *evidence)
@@ -113,6 +114,10 @@ void evidence__done(struct evidence *evidence)
 	VEC_DONE(&evidence->log);
 	table__done(&evidence->members);
 	VEC_DONE(&evidence->disks);
+	VEC_DONE(&evidence->service_waits);
+	VEC_DONE(&evidence->disk_limits.all);
+	VEC_DONE(&evidence->memory_trends.all);
+	pool__done(&evidence->strings);
 	retransmit_summary__done(&evidence->retransmits);
 }
 
@@ -135,6 +140,15 @@ void evidence__count_waiting_threads(struct evidence *evidence)
 	evidence->excess_threads += excess < 0 ? 0 : excess;
 	evidence->blocked_threads += counters__value(&stat, "procs_blocked", 0);
 	evidence->looks++;
+}
+
+void evidence__follow_limits(struct evidence *evidence, uint64_t now_ns)
+{
+	const struct cgroup_lineage *lineages = evidence->family.lineages;
+
+	disk_limits__look(&evidence->disk_limits, &lineages[CONTROLLER_IO], now_ns);
+	memory_trends__look(&evidence->memory_trends, &lineages[CONTROLLER_MEMORY],
+			    evidence->before.cgroups[CONTROLLER_MEMORY], now_ns);
 }
 
 double evidence__seconds(const struct evidence *evidence)

@@ -6,6 +6,9 @@
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/kernel_log.h"
 #include "libtrace/use/cgroup_reading.h"
+#include "libtrace/use/disk_limits.h"
+#include "libtrace/use/memory_trend.h"
+#include "libtrace/use/service_sample.h"
 
 enum source {
 	PROC_STAT,
@@ -38,6 +41,7 @@ struct sample {
 	struct counters missed_frames; /* by interface */
 	struct cgroup_reading *cgroups[CONTROLLERS];
 	struct table processes;
+	struct service_sample services; /* sample__take() leaves it empty */
 };
 
 struct traced_disk {
@@ -45,13 +49,23 @@ struct traced_disk {
 	double requests, seconds, p99_seconds, failures;
 };
 
+struct service_waits {
+	const char *service;
+	double seconds; /* for a CPU */
+};
+
 /* All zeroes is an empty one. */
 struct evidence {
-	const char *root;   /* what /proc and /sys are under: "" but for tests */
-	const char *cgroup; /* as the user named it, or NULL */
+	const char *root;	   /* what /proc and /sys are under: "" but for tests */
+	const char *cgroup;	   /* as the user named it, or NULL */
+	const char *cgroup_option; /* that named it, such as "--unit" */
+	bool per_service;
+	struct pool strings;
 	struct cgroup_family family;
 	struct sample before, after;
 	struct table members; /* the tgids in the cgroup and below it, at the end */
+	struct disk_limits disk_limits;
+	struct memory_trends memory_trends;
 
 	/* Sums over some looks at /proc/stat. */
 	double looks;
@@ -67,6 +81,7 @@ struct evidence {
 	double run_queue_seconds, run_queue_p99_seconds;
 	double untimed_waits, untimed_requests;
 	VEC(struct traced_disk) disks;
+	VEC(struct service_waits) service_waits; /* with per_service; a name may recur */
 	bool knows_unwanted_frames;
 	struct counters unwanted_frames; /* by interface, over a little more than the window */
 	struct retransmit_summary retransmits;
@@ -77,6 +92,8 @@ void evidence__done(struct evidence *evidence);
 /* A file that cannot be read leaves its error in the sample. */
 void sample__take(struct sample *sample, const struct evidence *evidence);
 void evidence__count_waiting_threads(struct evidence *evidence);
+/* After each of the two samples, and now and then between them. */
+void evidence__follow_limits(struct evidence *evidence, uint64_t now_ns);
 
 double evidence__seconds(const struct evidence *evidence);
 /* At the window's end. Both give NaN for what is missing, and the second for a counter's reset. */

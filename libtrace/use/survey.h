@@ -14,14 +14,19 @@ struct survey_traces {
 	struct unwanted_frames_bpf unwanted;
 };
 
+struct survey_options {
+	struct target_options target; /* a cgroup, container, pod or unit to check too, if any */
+	bool per_service;
+};
+
 struct survey;
 
 /*
- * The session's writers must be checklist_writers. The cgroup may be NULL. Reports its failure.
+ * The session's writers must be checklist_writers. Reports its failure.
  * Make it the last part: it then sees every probe attached, and the window's end at once.
  */
 struct survey *survey__new(struct session *session, const struct survey_traces *traces,
-			   const char *cgroup);
+			   const struct survey_options *options);
 
 /* False if the run got no further than its probes. */
 bool survey__has_begun(const struct survey *survey);

@@ -2,8 +2,7 @@
 
 #define MAX_GENERATIONS 64
 
-/* Keeps it if it is among the largest, and above 0. */
-static void offer(struct top_users *top, struct user user)
+void top__offer(struct top_users *top, struct user user)
 {
 	if (!(user.value > 0))
 		return;
@@ -53,6 +52,43 @@ static struct table earlier_use_of_ended(const struct evidence *evidence, enum u
 	return earlier;
 }
 
+struct users users__of(const struct evidence *evidence, enum usage_kind kind)
+{
+	struct table earlier = earlier_use_of_ended(evidence, kind);
+	struct users users = {};
+
+	TABLE_FOR_EACH(&evidence->after.processes, i) {
+		const uint32_t *tgid = table__key(&evidence->after.processes, i);
+		const struct process_usage *now = table__value(&evidence->after.processes, i);
+		const struct process_usage *then = find_same(&evidence->before, tgid, now);
+		struct user user = { *tgid, now->comm, .value = now->used[kind] };
+
+		if (kind != USAGE_RESIDENT_BYTES) {
+			const double *inherited = table__find(&earlier, tgid);
+
+			user.with_children =
+				now->children_faults > (then ? then->children_faults : 0);
+			user.value -= then ? then->used[kind] : 0;
+			user.value -= inherited && user.with_children ? *inherited : 0;
+			user.value /= evidence__seconds(evidence);
+		}
+		VEC_PUSH(&users, user);
+	}
+	table__done(&earlier);
+	return users;
+}
+
+static void name_and_offer(const struct evidence *evidence, struct checklist *list,
+			   struct top_users *top, struct user user)
+{
+	const struct service_part *part =
+		service_sample__find(&evidence->after.services, user.tgid);
+
+	user.comm = pool__string(&list->strings, user.comm);
+	user.service = part ? pool__string(&list->strings, part->service) : NULL;
+	top__offer(top, user);
+}
+
 struct top_users top__processes(const struct evidence *evidence, struct checklist *list,
 				const struct table *among, enum usage_kind kind)
 {
@@ -63,29 +99,31 @@ struct top_users top__processes(const struct evidence *evidence, struct checklis
 		[USAGE_DISK_BYTES] = { "io_on_any_disk", .unit = UNIT_BYTES_PER_SECOND },
 	};
 	struct top_users top = empty_lists[kind];
-	struct table earlier = earlier_use_of_ended(evidence, kind);
+	OWNED_VEC struct users users = users__of(evidence, kind);
 
-	TABLE_FOR_EACH(&evidence->after.processes, i) {
-		const uint32_t *tgid = table__key(&evidence->after.processes, i);
-		const struct process_usage *now = table__value(&evidence->after.processes, i);
-		const struct process_usage *then = find_same(&evidence->before, tgid, now);
-		struct user user = { *tgid, .value = now->used[kind] };
-
-		if (among && !table__find(among, tgid))
-			continue;
-		if (kind != USAGE_RESIDENT_BYTES) {
-			const double *inherited = table__find(&earlier, tgid);
-
-			user.with_children =
-				now->children_faults > (then ? then->children_faults : 0);
-			user.value -= then ? then->used[kind] : 0;
-			user.value -= inherited && user.with_children ? *inherited : 0;
-			user.value /= evidence__seconds(evidence);
-		}
-		user.comm = pool__string(&list->strings, now->comm);
-		offer(&top, user);
+	VEC_FOR_EACH(&users, user) {
+		if (!among || table__find(among, &user->tgid))
+			name_and_offer(evidence, list, &top, *user);
 	}
-	table__done(&earlier);
+	return top;
+}
+
+struct top_users top__growers(const struct evidence *evidence, struct checklist *list,
+			      const struct table *among)
+{
+	struct top_users top = { "resident_growth", .unit = UNIT_BYTES_PER_SECOND };
+	OWNED_VEC struct users users = users__of(evidence, USAGE_RESIDENT_BYTES);
+
+	VEC_FOR_EACH(&users, user) {
+		const struct process_usage *then =
+			find_same(&evidence->before, &user->tgid,
+				  table__find(&evidence->after.processes, &user->tgid));
+
+		user->value -= then ? then->used[USAGE_RESIDENT_BYTES] : 0;
+		user->value /= evidence__seconds(evidence);
+		if (table__find(among, &user->tgid))
+			name_and_offer(evidence, list, &top, *user);
+	}
 	return top;
 }
 
@@ -104,7 +142,7 @@ struct top_users top__retransmitters(const struct evidence *evidence, struct che
 			owner->tgid ? (double)retransmit_totals__segments(&flow->seen.totals) : 0;
 	}
 	TABLE_FOR_EACH(&owners, i)
-		offer(&top, *(struct user *)table__value(&owners, i));
+		name_and_offer(evidence, list, &top, *(struct user *)table__value(&owners, i));
 	table__done(&owners);
 	return top;
 }

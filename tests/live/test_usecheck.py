@@ -76,12 +76,14 @@ def kernel_figure(file, name):
 
 @pytest.mark.guest_only
 def test_an_idle_guest_has_no_flag():
-    # A busy host can hold the guest's CPUs back, which is real queueing, so it gets a few tries.
-    for _ in range(5):
-        found = check()
-        if not (flagged := [line for line in found.values() if line["flags"]]):
-            break
-    assert {"cpu", "memory", "net lo", "tcp", "kernel"} <= set(found) and flagged == []
+    """Its clock runs on while a busy host holds it back, so its few wakeups can truly wait."""
+    found = check()
+    assert {"cpu", "memory", "net lo", "tcp", "kernel"} <= set(found)
+    cpu = found.pop("cpu")
+    assert [line for line in found.values() if line["flags"]] == []
+    # The kernel's own account of those waits is under 2% when nothing holds the guest back.
+    was_held_back = cpu["saturation"]["stalled_ratio"] >= 0.1
+    assert cpu["flags"] == [] or (was_held_back and cpu["flags"] == ["threads_waiting"]), cpu
 
 
 @pytest.mark.smoke

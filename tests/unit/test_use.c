@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtrace/base/clock.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/sys/process_usage.h"
 #include "libtrace/use/assess.h"
@@ -191,6 +192,81 @@ static void the_binding_memory_limit_is_shown(void **state)
 		      "/top/leaf/below\n              S   ! reclaim stalls 4");
 }
 
+/* The growth after a look at each size in turn, a second apart. */
+static struct memory_growth growth_through(const int *mebibytes, size_t count)
+{
+	struct cgroup_relative own = { (char *)scratch__path("."), "", CGROUP_SELF };
+	struct cgroup_lineage lineage = { .relatives = { &own, 1, 1 } };
+	struct memory_trends trends = {};
+
+	for (size_t i = 0; i < count; i++) {
+		OWNED_MEM char *path = mem__printf("%s/memory.stat", own.path);
+		FILE *stat = fopen(path, "we");
+
+		fprintf(stat, "active_anon 0\ninactive_anon %d\nunevictable 0\nfile %zu\n",
+			mebibytes[i] << 20, i << 30);
+		fclose(stat);
+		memory_trends__look(&trends, &lineage, NULL, (i + 1) * NSEC_PER_SEC);
+	}
+
+	struct memory_growth growth = memory_trends__growth(&trends, &own);
+
+	VEC_DONE(&trends.all);
+	return growth;
+}
+#define GROWTH_THROUGH(...)                                                                        \
+	growth_through((int[]){ __VA_ARGS__ }, ARRAY_SIZE(((int[]){ __VA_ARGS__ })))
+
+static void only_lasting_growth_is_steady(void **state)
+{
+	int long_run[10 * TREND_POINTS];
+
+	assert_true(GROWTH_THROUGH(10, 15, 20, 25).is_steady);
+	assert_true(GROWTH_THROUGH(10, 15, 20, 25).per_second == 5 << 20);
+	assert_false(GROWTH_THROUGH(10, 10, 90, 90).is_steady);
+	assert_false(GROWTH_THROUGH(10, 50, 20, 60).is_steady);
+	assert_false(GROWTH_THROUGH(10, 90).is_steady);
+	assert_true(GROWTH_THROUGH(25, 20, 15, 10).per_second == 0);
+	for (int i = 0; i < (int)ARRAY_SIZE(long_run); i++)
+		long_run[i] = i;
+	assert_true(growth_through(long_run, ARRAY_SIZE(long_run)).is_steady);
+	for (int i = 0; i < (int)ARRAY_SIZE(long_run) / 2; i++)
+		long_run[i] = ARRAY_SIZE(long_run) / 2;
+	assert_false(growth_through(long_run, ARRAY_SIZE(long_run)).is_steady);
+}
+
+/* Of ten seconds under 40 writes a second, in which so many are asked for in each. */
+static double seconds_at_limit(const int writes[static 10])
+{
+	struct cgroup_relative own = { (char *)scratch__path("."), "", CGROUP_SELF };
+	struct cgroup_lineage lineage = { .relatives = { &own, 1, 1 } };
+	struct disk_limits limits = {};
+	OWNED_MEM char *path = mem__strdup(own.path);
+
+	own.path = path;
+	scratch__shell("echo '8:16 rbps=max wbps=max riops=max wiops=40' >io.max; : >io.stat");
+	disk_limits__look(&limits, &lineage, NSEC_PER_SEC);
+	for (int i = 0, total = 0; i < 10; i++) {
+		total += writes[i];
+		scratch__shell("printf '8:1 wios=%d\\n8:16 rbytes=0 wios=%d dios=7\\n' >io.stat",
+			       i * 999, total);
+		disk_limits__look(&limits, &lineage, (uint64_t)(i + 2) * NSEC_PER_SEC);
+	}
+	assert_int_equal(limits.all.count, 1);
+
+	double seconds = limits.all.items[0].rates[WRITE_REQUESTS].seconds_at_limit;
+
+	VEC_DONE(&limits.all);
+	return seconds;
+}
+
+static void a_burst_reaches_a_disk_limit_for_as_long_as_it_drains(void **state)
+{
+	assert_true(seconds_at_limit((int[10]){ 30, 30, 30, 30, 30, 30, 30, 30, 30, 30 }) == 0);
+	assert_true(seconds_at_limit((int[10]){ 0, 40, 38, 42, 5 }) == 3);
+	assert_true(seconds_at_limit((int[10]){ 0, 200 }) == 5);
+}
+
 static void a_parent_gets_only_what_its_child_used_in_the_window(void **state)
 {
 	assert_report(
@@ -220,6 +296,8 @@ int main(void)
 		cmocka_unit_test(one_writers_flushes_are_no_queue),
 		cmocka_unit_test(received_drops_alone_are_not_flagged_untraced),
 		cmocka_unit_test(the_binding_memory_limit_is_shown),
+		cmocka_unit_test(only_lasting_growth_is_steady),
+		cmocka_unit_test(a_burst_reaches_a_disk_limit_for_as_long_as_it_drains),
 		cmocka_unit_test(a_parent_gets_only_what_its_child_used_in_the_window),
 		cmocka_unit_test(what_is_missing_is_unknown),
 	};
