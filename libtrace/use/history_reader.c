@@ -144,12 +144,14 @@ static const char *name_of(const json_t *object)
 	return service && strcmp(service, "/") != 0 ? service : text_at(object, "comm");
 }
 
-/* From the resource's first list, which is of its use. */
+/* From the resource's first list, which is of its use, unless it has one of growth. */
 static const char *top_name(const json_t *line, const char *key)
 {
-	void *first = json_object_iter(json_object_get(line, key));
+	json_t *lists = json_object_get(line, key);
+	const json_t *list = json_object_get(lists, "resident_growth_bytes_per_second")
+				     ?: json_object_iter_value(json_object_iter(lists));
 
-	return name_of(json_array_get(json_object_iter_value(first), 0));
+	return name_of(json_array_get(list, 0));
 }
 
 static bool is_flagged(const json_t *line, const char *key)

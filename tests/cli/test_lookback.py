@@ -165,6 +165,14 @@ def test_the_first_releases_folder_is_read():
     assert re.search(r"^  runnable .*\| 0.294$", result.stdout, re.MULTILINE)
 
 
+def test_a_stored_limit_is_named():
+    text = run("lookback", ROOT / "tests/samples/usecheck-limits-1.jsonl").stdout
+    growth, disk = episodes(text)
+    assert growth.endswith(" 4.98 MiB/s! - cgroup memory /sys/fs/cgroup/blkio/limits-db: growth "
+                           "grower")
+    assert disk.endswith(" loop0, limit of /sys/fs/cgroup/blkio/limits-db: at limit dd")
+
+
 @pytest.mark.parametrize("damage, reason", [
     (cpu(1, utilization={"busy_ratio": "1"}), "utilization"), (cpu(1, -1), "saturation"),
     (cpu(1, end="2026-01-30T00:00:00Z"), "end"), (threads(1, 1, "a", disk=-1), "states_ns"),

@@ -1,5 +1,5 @@
 /* Whatever is read as a history can be drawn, and no name gets out of its text. */
-// seeds: tests/samples/runs-1/usecheck.jsonl tests/samples/runs-1/tstates.jsonl
+// seeds: tests/samples/usecheck-limits-1.jsonl tests/samples/runs-1/tstates.jsonl
 #include <assert.h>
 #include <string.h>
 
