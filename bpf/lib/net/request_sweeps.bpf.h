@@ -38,11 +38,17 @@ __noinline int socket_find_unread(u64 sk, u32 is_unix)
 {
 	u64 now_ns = bpf_ktime_get_ns();
 
-	if (!(is_unix ? unix_has_unread(sk) : tcp_has_unread(sk)) || connection_at(sk))
+	if (!(is_unix ? unix_has_unread(sk) : tcp_has_unread(sk)) || connection_at(sk) ||
+	    !connection_expect(sk, is_unix))
 		return 0;
-	if (is_unix)
-		return connection_arrival(sk, true, 0, now_ns);
-	return connection_arrival(sk, false, tcp_arrived(sk), tcp_last_arrival(sk, now_ns));
+
+	struct connection *connection = connection_at(sk);
+
+	if (connection && is_unix)
+		arrivals_add(connection, SOCKET_FIELD(sk, sk_receive_queue.prev, len), now_ns);
+	else if (connection)
+		arrivals_add(connection, tcp_arrived(sk), tcp_last_arrival(sk, now_ns));
+	return 0;
 }
 
 /* Returns the entry after one of an accept queue, or 0. */
@@ -77,7 +83,7 @@ static __always_inline void accept_queue_find_unread(u64 sk, bool is_unix)
 		entry = accept_queue_round(entry, unix_head);
 }
 
-__noinline int sweep_socket(u64 sk, u64 task)
+static __always_inline int sweep_socket(u64 sk, u64 task)
 {
 	u16 family = SOCKET_COMMON(sk, skc_family), protocol = SOCKET_FIELD(sk, sk_protocol);
 	bool is_unix = family == AF_UNIX;
