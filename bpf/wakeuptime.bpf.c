@@ -4,6 +4,7 @@
 
 struct thread_state {
 	struct wait_state wait;
+	bool was_woken; /* since it last got a CPU, so perhaps before it left that */
 };
 
 #include "bpf/lib/sched/wakers.bpf.h"
@@ -21,9 +22,15 @@ static __always_inline u64 end_wait(struct cpu_waits *cpu, struct wait_state *th
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	struct wait_state *thread = waits_follow(task) ? wait_state_find(task) : NULL;
+	struct thread_state *state = waits_follow(task) ? thread_state_find(task) : NULL;
 
-	if (!thread || thread->preempted || !wait_is_open(thread, task))
+	if (!state)
+		return 0;
+
+	struct wait_state *thread = &state->wait;
+
+	state->was_woken = true;
+	if (thread->preempted || !wait_is_open(thread, task))
 		return 0;
 
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
@@ -44,7 +51,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	return 0;
 }
 
-static __always_inline void end_preemption(struct task_struct *next, struct wait_state *thread)
+static __always_inline void end_without_waker(struct task_struct *next, struct wait_state *thread)
 {
 	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
 	u64 now_ns = bpf_ktime_get_ns(), weight = cpu ? end_wait(cpu, thread, now_ns) : 0;
@@ -56,7 +63,10 @@ static __always_inline void end_preemption(struct task_struct *next, struct wait
 
 	message.key.service = service_key(next);
 	stack_identify(next, true, &message.key.task);
-	SET_MARKER(&message.key.peer, "[preempted]");
+	if (thread->preempted)
+		SET_MARKER(&message.key.peer, "[preempted]");
+	else
+		SET_MARKER(&message.key.peer, "[unknown]");
 	stack_count(&message);
 	wait_charge(cpu, now_ns);
 }
@@ -69,12 +79,14 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (out)
 		wait_begin(out, prev, preempt, bpf_ktime_get_ns());
 
-	struct wait_state *thread = waits_follow(next) ? wait_state_find(next) : NULL;
+	struct thread_state *in = waits_follow(next) ? thread_state_find(next) : NULL;
 
-	if (!thread)
+	if (!in)
 		return 0;
-	if (thread->preempted && wait_is_open(thread, next))
-		end_preemption(next, thread);
-	thread->since_ns = 0;
+	/* Some kernels run no program at the odd wakeup, and that wait must not vanish. */
+	if ((in->wait.preempted || !in->was_woken) && wait_is_open(&in->wait, next))
+		end_without_waker(next, &in->wait);
+	in->was_woken = false;
+	in->wait.since_ns = 0;
 	return 0;
 }
