@@ -112,8 +112,7 @@ static void serve_one(struct child *child, void *in, void *out)
 	struct child_call call = { .fds = { -1, -1 }, .ret_fd = -1, .in = in };
 	struct head head;
 
-	/* A parser can have descriptors only from a message, so libdw opens no path that it reads.
-	 */
+	/* A parser gets descriptors only from a message, so libdw opens no path that it reads. */
 	if (child->is_parser)
 		set_limit(RLIMIT_NOFILE, CHILD_SOCKET, CHILD_SOCKET);
 	if (receive_message(CHILD_SOCKET, &head, in, CHILD_MAX_BYTES, call.fds) < 0)
@@ -231,6 +230,7 @@ int child__start(struct child *child)
 	child->socket = TAKE_FD(ours);
 	child->generation++;
 	child->unanswered = 0;
+	child->is_silent = false;
 	return 0;
 }
 
@@ -292,6 +292,7 @@ static int await(struct child *child, struct child_call *call, uint64_t serial, 
 		if (size < 0)
 			return -EPIPE;
 		child->unanswered--;
+		child->is_silent = false;
 		if (ret_head->serial == serial) {
 			call->ret_fd = TAKE_FD(fds[0]);
 			call->out_size = size;
@@ -315,19 +316,22 @@ static int await_proxy(struct child *child, struct child_call *call, struct head
 	if (!ask(child, &(struct child_call){ .fds = { -1, -1 } }))
 		return -EPIPE;
 	err = await(child, call, serial, PING_PATIENCE_MS, ret_head);
-	if (err == -ETIMEDOUT)
-		child->unanswered = MAX_UNANSWERED;
+	child->is_silent = err == -ETIMEDOUT;
 	if (err || ret_head->serial == serial)
 		return err;
 	return await(child, call, serial, half_ms, ret_head);
 }
 
+static bool is_stuck(const struct child *child)
+{
+	return child->is_silent || child->unanswered >= MAX_UNANSWERED;
+}
+
 static int exchange(struct child *child, struct child_call *call, struct head *ret_head)
 {
-	if (child->unanswered >= MAX_UNANSWERED &&
-	    await(child, call, UINT64_MAX, 0, ret_head) == -EPIPE)
+	if (is_stuck(child) && await(child, call, UINT64_MAX, 0, ret_head) == -EPIPE)
 		return -EPIPE;
-	if (child->unanswered >= MAX_UNANSWERED)
+	if (is_stuck(child))
 		return -ETIMEDOUT;
 	if (!ask(child, call))
 		return -EPIPE;

@@ -36,6 +36,7 @@ struct child {
 	int socket;
 	uint64_t serial;
 	unsigned int unanswered;
+	bool is_silent;		 /* it has answered nothing since a ping timed out */
 	uint64_t max_data_bytes; /* a parser's, or 0 if our own size is not known */
 	bool is_short_of_memory;
 };
