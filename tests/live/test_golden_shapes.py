@@ -72,6 +72,8 @@ def masked(line):
 def text_shape(text):
     # Which task an interrupt lands on, and so the waker's name, is chance.
     text = re.sub(r"(waker: +).*", r"\1NAME", text)
+    # So is a sample of an exiting process, which has no user frames.
+    text = re.sub(r"\n\n    - .*\n +\d+(?=\n)", "", text)
     text = re.sub(r"(?m)^( +)([0-9a-f]{16} )?(?!\d+$)\S+( \[\S+\])?$", r"\1FRAME", text)
     return [masked(line) for line in text.splitlines() if line]
 

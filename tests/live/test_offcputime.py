@@ -178,7 +178,7 @@ def test_very_many_threads(scene, count):
     result, lines = play("offcputime", ready("waiter", scene, count), "-j")
     records = json_lines(result.stdout)
     napped = sum(record["value"] for record in records
-                 if record["comm"] == "probe" and "nap_100ms" in str(record))
+                 if record["comm"] == "probe" and "nanosleep" in str(record))
     assert 99e6 <= napped <= int(lines[0])
     assert "[lost]" not in result.stderr
     if scene == "crowd":
@@ -195,7 +195,7 @@ def test_system_wide_with_reused_thread_ids():
     took_ns = int(target.readline())
     records = json_lines(tracer.stop().stdout)
     assert 99e6 <= sum(record["value"] for record in records
-                       if record["comm"] == "probe" and "nap_100ms" in str(record)) <= took_ns
+                       if record["comm"] == "probe" and "nanosleep" in str(record)) <= took_ns
     totals = by_thread(records)
     assert 0 not in totals and len(totals) > 100
     assert max(totals.values()) <= window_ns(records[0]) * 1.01
