@@ -10,6 +10,7 @@
 #include "bpf/lib/target/filter.bpf.h"
 #include "bpf/lib/hist/hist.bpf.h"
 #include "bpf/lib/kern/iterator.bpf.h"
+#include "bpf/lib/sched/blame.bpf.h"
 #include "bpf/lib/sched/sched_accounts.bpf.h"
 
 /* A thread waits once before each of its turns on a CPU, so both are numbered alike, from 1. */
@@ -19,6 +20,7 @@ struct thread_state {
 	/* The scheduler's totals before it. */
 	u64 ran_ns, run_delay_ns, arrivals;
 	bool sleep_is_booked; /* as a wait: see sleeper_lingers() */
+	struct blame_wait blame;
 };
 
 #include "bpf/lib/kern/thread_state.bpf.h"
@@ -26,10 +28,11 @@ struct thread_state {
 const volatile enum runqlat_grouping grouping;
 const volatile bool has_accounts;
 
-static __always_inline void record_wait(struct task_struct *task, u64 ns)
+/* Returns where the wait went. The side is negative if it was lost. */
+static __always_inline struct wait_place record_wait(struct task_struct *task, u64 ns)
 {
 	const void *name = NULL;
-	u64 group = 0;
+	u64 group = 0, service = service_key(task);
 
 	if (grouping == RUNQLAT_BY_PROCESS) {
 		group = task_tgid(task);
@@ -44,7 +47,7 @@ static __always_inline void record_wait(struct task_struct *task, u64 ns)
 	} else if (grouping == RUNQLAT_BY_CGROUP) {
 		group = READ_TYPED(task, cgroups, dfl_cgrp, kn, id);
 	}
-	hist_record_for(service_key(task), group, name, ns);
+	return (struct wait_place){ group, service, hist_record_for(service, group, name, ns) };
 }
 
 /* The turn that a thread is in, or else its next. */
@@ -58,12 +61,20 @@ static __always_inline void expect_turn(struct thread_state *state, struct task_
 {
 	state->turn = turn;
 	state->queued_ns = 0;
+	blame_forget(&state->blame, task);
 	state->ran_ns = READ_TYPED(task, se.sum_exec_runtime);
 	if (!has_accounts)
 		return;
 	state->run_delay_ns = READ_TYPED(task, sched_info.run_delay);
 	state->arrivals = READ_TYPED(task, sched_info.pcount);
 	state->sleep_is_booked = false;
+}
+
+static __always_inline void begin_wait(struct thread_state *state, struct task_struct *task,
+				       u64 now_ns)
+{
+	state->queued_ns = now_ns;
+	blame_begin(&state->blame, task, now_ns);
 }
 
 /* Whether the accounts have grown by just so many waits, and by no sleep. */
@@ -100,17 +111,18 @@ static __always_inline void catch_up(const struct thread_state *state, struct ta
 	if (!first || first >= turn || !is_recording())
 		return;
 
-	u64 missed = turn - first, wait_ns;
+	u64 missed = turn - first;
 
 	if (missed == 1 && state->queued_ns && left_ns) {
-		wait_ns = left_ns - state->queued_ns - turn_length(state, task);
+		u64 end_ns = left_ns - turn_length(state, task);
+
+		blame_end(&state->blame, task, end_ns,
+			  record_wait(task, end_ns - state->queued_ns));
 	} else if (missed == 1 && accounts_hold(state, task, 1)) {
-		wait_ns = READ_TYPED(task, sched_info.run_delay) - state->run_delay_ns;
+		record_wait(task, READ_TYPED(task, sched_info.run_delay) - state->run_delay_ns);
 	} else {
 		loss_add(LOSS_UNPAIRED, missed);
-		return;
 	}
-	record_wait(task, wait_ns);
 }
 
 static __always_inline void leave_cpu(struct task_struct *task, bool preempt, u64 now_ns)
@@ -123,7 +135,7 @@ static __always_inline void leave_cpu(struct task_struct *task, bool preempt, u6
 	catch_up(state, task, turn, now_ns);
 	expect_turn(state, task, turn);
 	if (preempt || !task_state(task))
-		state->queued_ns = now_ns;
+		begin_wait(state, task, now_ns);
 }
 
 /* For a wait that is ending, and whose start was not seen. */
@@ -154,7 +166,8 @@ static __always_inline void reach_cpu(struct task_struct *task, u64 now_ns)
 	}
 	catch_up(state, task, turn, 0);
 	if (is_recording() && state->turn == turn && state->queued_ns)
-		record_wait(task, now_ns - state->queued_ns);
+		blame_end(&state->blame, task, now_ns,
+			  record_wait(task, now_ns - state->queued_ns));
 	else if (is_recording())
 		record_from_accounts(state, task, turn);
 	expect_turn(state, task, turn + 1);
@@ -170,16 +183,20 @@ static __always_inline void forget(struct task_struct *task)
 {
 	struct thread_state *state = thread_state_find(task);
 
-	if (state)
-		*state = (struct thread_state){};
+	if (!state)
+		return;
+	blame_forget(&state->blame, task);
+	*state = (struct thread_state){};
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
 	bool follows_prev = filter_accepts(prev), follows_next = filter_accepts(next);
-	u64 now_ns = follows_prev || follows_next ? bpf_ktime_get_ns() : 0;
+	u64 now_ns = keeps_history || follows_prev || follows_next ? bpf_ktime_get_ns() : 0;
 
+	if (keeps_history)
+		history_note(bpf_get_smp_processor_id(), prev, next, now_ns, has_accounts);
 	if (follows_prev)
 		leave_cpu(prev, preempt, now_ns);
 	else if (filter_can_be_left())
@@ -205,7 +222,7 @@ static __always_inline int wake(struct task_struct *task)
 		expect_turn(state, task, turn);
 	}
 	if (!state->queued_ns)
-		state->queued_ns = bpf_ktime_get_ns();
+		begin_wait(state, task, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -222,12 +239,16 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 }
 
 SEC("tp_btf/sched_migrate_task")
-int BPF_PROG(on_move, struct task_struct *task)
+int BPF_PROG(on_move, struct task_struct *task, int cpu)
 {
-	struct thread_state *state = sleeper_lingers(task) ? thread_state_find(task) : NULL;
+	bool lingers = sleeper_lingers(task);
+	bool may_wait = keeps_history && !(task_state(task) & TASK_WAKING);
+	struct thread_state *state = lingers || may_wait ? thread_state_find(task) : NULL;
 
-	if (state)
+	if (state && lingers)
 		state->sleep_is_booked = true;
+	else if (state && may_wait && state->queued_ns && state->turn == turn_of(task))
+		blame_move(&state->blame, task, cpu, has_accounts);
 	return 0;
 }
 
@@ -246,7 +267,7 @@ int meet_threads(struct bpf_iter__task *context)
 
 	expect_turn(&first, task, turn_of(task) + is_on_cpu);
 	if (!is_on_cpu && task_is_runnable(task)) {
-		first.queued_ns = bpf_ktime_get_ns();
+		begin_wait(&first, task, bpf_ktime_get_ns());
 		if (stamp_ns && !sleepers_can_linger())
 			first.queued_ns -= queue_clock(task) - stamp_ns;
 	} else {

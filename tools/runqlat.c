@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/sched/blame_collector.h"
 #include "libtrace/sched/run_queue.h"
 #include "libtrace/hist/histograms.h"
 #include "libtrace/target/cgroup_names.h"
@@ -10,7 +11,7 @@
 static struct session_options session_options = { .output.writers = hist_writers };
 static struct hist_options hist_options;
 static enum runqlat_grouping grouping;
-static bool trace_wakeups;
+static bool blame, trace_wakeups;
 static struct cgroup_names cgroups;
 
 static const struct cli_option options[] = {
@@ -20,9 +21,12 @@ static const struct cli_option options[] = {
 	CLI_CHOICE('L', "tids", &grouping, RUNQLAT_BY_THREAD, "thread"),
 	CLI_CHOICE(0, "pidnss", &grouping, RUNQLAT_BY_PIDNS, "PID namespace"),
 	CLI_CHOICE(0, "per-cgroup", &grouping, RUNQLAT_BY_CGROUP, "cgroup"),
+	OPT_PER_SERVICE(&session_options.labels),
 	CLI_HEADING("Output"),
+	CLI_FLAG(0, "blame", &blame, "add who held the CPU meanwhile, and the time throttled"),
 	OPT_MILLISECONDS(&hist_options),
 	OPTS_HIST(&hist_options, &session_options),
+	OPT_LABEL(&session_options.labels),
 	OPTS_TARGET(&session_options.targets, 't', 'c'),
 	OPTS_SESSION(&session_options),
 	CLI_FLAG(0, "trace-wakeups", &trace_wakeups,
@@ -63,15 +67,23 @@ static int run(void)
 			 : grouping ? HIST_FEW_GROUPS
 				    : HIST_ONE_GROUP,
 		.label = label,
+		.prepare = blame ? blame_collector__take : NULL,
+		.has_blame = blame,
 	};
 
 	if (by_task && outputs__find(session__outputs(session), FORMAT_PROMETHEUS))
 		return cli__usage_error(
-			"ids change from run to run, so they make bad labels; use --per-cgroup or -j");
+			"ids change from run to run, so they make bad labels; use --per-service, --per-cgroup or -j");
 	if (grouping == RUNQLAT_BY_CGROUP)
 		cgroup_names__scan(&cgroups);
 	skel->rodata->grouping = grouping;
 	run_queue__new(session, RUN_QUEUE_BPF(skel), trace_wakeups);
+	if (blame) {
+		tool.context = blame_collector__new(session, BLAME_BPF(skel),
+						    (uint32_t)hist_options.shared_rows);
+		if (!tool.context)
+			return -errno;
+	}
 	histograms__new(session, HIST_BPF(skel), &tool, &hist_options);
 	return session__run(session, "Tracing run queue latency... Hit Ctrl-C to end.");
 }
@@ -81,7 +93,8 @@ const struct cli runqlat_tool = {
 	.summary = "Show how long runnable threads wait for a CPU, as a histogram.",
 	.examples = "runqlat                        # until Ctrl-C\n"
 		    "runqlat -mT 1 10               # ten one-second reports, in ms\n"
-		    "runqlat --per-cgroup 5 1       # which container waits\n"
+		    "runqlat --per-service 5 1      # which container waits\n"
+		    "runqlat --blame -p 185 5 1     # who takes its CPU\n"
 		    "runqlat -L -p 185              # each thread of one process\n"
 		    "runqlat -o runqlat.prom 10 1   # from cron, for node_exporter\n",
 	.options = options,

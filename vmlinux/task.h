@@ -108,6 +108,8 @@ struct signal_struct {
 } RELOCATED;
 
 struct rq {
+	struct task_struct *curr;
+	int cpu;
 	u64 clock;
 	u64 clock_task;
 	u64 clock_pelt;
@@ -170,6 +172,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu;
 	int on_rq;
+	int prio;
 	int pid;
 	int tgid;
 	int exit_state;

@@ -124,8 +124,12 @@ void hist_collector__warn_of_loss(const struct hist_collector *collector,
 
 void hist_interval__done(struct hist_interval *interval)
 {
-	TABLE_FOR_EACH(&interval->groups, i)
-		hist__done(&((struct hist_group *)table__value(&interval->groups, i))->hist);
+	TABLE_FOR_EACH(&interval->groups, i) {
+		struct hist_group *group = table__value(&interval->groups, i);
+
+		hist__done(&group->hist);
+		blame__done(&group->blame);
+	}
 	table__done(&interval->groups);
 }
 
@@ -150,6 +154,7 @@ void hist_interval__merge_services(struct hist_interval *interval, struct sessio
 		struct hist_group *total = table__insert(&merged, &id, NULL);
 
 		hist__merge(&total->hist, &group->hist);
+		blame__merge(&total->blame, &group->blame);
 		if (group->name[0])
 			memcpy(total->name, group->name, sizeof(total->name));
 	}

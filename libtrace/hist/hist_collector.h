@@ -3,6 +3,7 @@
 
 #include "bpf/abi/hist/hist_store.h"
 #include "libtrace/base/table.h"
+#include "libtrace/hist/blame.h"
 #include "libtrace/hist/hist.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/session/session.h"
@@ -33,6 +34,7 @@ struct hist_id {
 struct hist_group {
 	char name[HIST_NAME_SIZE]; /* untrusted; empty if the program gave none */
 	struct hist hist;
+	struct blame blame; /* none, unless a tool adds it */
 };
 
 /* All zeroes is an empty one. */

@@ -78,6 +78,7 @@ void hist_json__write(const struct snapshot *snapshot, FILE *out)
 		json__string(&json, "comm", snapshot->comm);
 	write_statistics(&json, &snapshot->hist);
 	request_figures__write_json(&snapshot->requests, &json);
+	blame__write_json(&snapshot->blame, snapshot->hist.sum_ns, &json);
 	json__u64(&json, "lost", snapshot->lost);
 	write_buckets(&json, &snapshot->hist);
 	json__end_line(&json);

@@ -25,6 +25,7 @@ static int write_text(struct output *output, const void *data)
 		hist_text__write(&snapshots[i], out);
 		if (report->style->percentiles)
 			hist_text__write_percentiles(&snapshots[i].hist, snapshots->unit, out);
+		blame__write_text(&snapshots[i].blame, snapshots[i].hist.sum_ns, out);
 		total.count += snapshots[i].hist.count;
 		total.sum_ns += snapshots[i].hist.sum_ns;
 	}

@@ -48,6 +48,8 @@ void hist_prom__add(struct prom *prom, const struct snapshot *snapshots, size_t 
 			&snapshots[i].requests, measure,
 			snapshots[i].group.count || !are_grouped ? &snapshots[i].group : NULL,
 			&snapshots[i].fixed, &requests);
+		blame__add_metrics(&snapshots[i].blame, snapshots[i].hist.sum_ns, measure,
+				   &snapshots[i].group, &snapshots[i].fixed, &requests);
 		lost += snapshots[i].lost;
 	}
 	prom__merge(prom, &requests); /* which replaces the gauges */

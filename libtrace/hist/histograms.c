@@ -49,6 +49,7 @@ static void make_snapshots(const struct histograms *histograms, struct hist_inte
 		.end_ns = window.end_ns,
 		.unit = histograms->options.unit,
 		.requests.exist = tool->has_requests,
+		.blame.exists = tool->has_blame,
 	};
 	uint64_t lost = interval->without_room + interval->unpaired;
 
@@ -59,6 +60,7 @@ static void make_snapshots(const struct histograms *histograms, struct hist_inte
 
 		snapshot.hist = group->hist;
 		group->hist = (struct hist){};
+		blame__merge(&snapshot.blame, &group->blame);
 		label(histograms, id, group->name, strings, &snapshot);
 		VEC_PUSH(&list->all, snapshot);
 	}

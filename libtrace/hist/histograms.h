@@ -38,6 +38,7 @@ struct hist_tool {
 	 */
 	int (*prepare)(struct hist_interval *interval, void *context);
 	bool has_requests; /* an idle interval's line has their figures too */
+	bool has_blame;	   /* so every line has the list, which `prepare` fills */
 	void *context;
 };
 

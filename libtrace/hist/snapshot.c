@@ -47,7 +47,9 @@ int snapshot__compare(const void *a, const void *b)
 
 void snapshot_list__done(struct snapshot_list *list)
 {
-	VEC_FOR_EACH(&list->all, snapshot)
+	VEC_FOR_EACH(&list->all, snapshot) {
 		hist__done(&snapshot->hist);
+		blame__done(&snapshot->blame);
+	}
 	VEC_DONE(&list->all);
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "libtrace/hist/blame.h"
 #include "libtrace/hist/hist.h"
 #include "libtrace/hist/request_figures.h"
 #include "libtrace/io/labels.h"
@@ -26,6 +27,7 @@ struct snapshot {
 	uint64_t lost;	       /* events that are in no histogram of the interval */
 	struct hist hist;
 	struct request_figures requests;
+	struct blame blame; /* owned, like the histogram */
 };
 
 /* All zeroes is an empty list. */

@@ -190,6 +190,7 @@ static int choose(struct snapshot *snapshot, void *context)
 		chooser->chosen++;
 	} else {
 		hist__done(&snapshot->hist);
+		blame__done(&snapshot->blame);
 		snapshot->group = (struct labels){};
 		snapshot->comm = NULL;
 		snapshot->requests = (struct request_figures){ .exist = snapshot->requests.exist };

@@ -94,12 +94,13 @@ static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
 /* Such a name would be written twice in a JSON line or among a metric's labels. */
 static bool is_reserved(const char *name)
 {
-	static const char *const reserved[] = { "ts",	   "val_type",	  "comm",     "schema",
-						"tool",	   "variant",	  "host",     "start",
-						"end",	   "count",	  "lost",     "data",
-						"le",	   "buckets",	  "group_by", "watched",
-						"errors",  "errors_seen", "aborted",  "pending",
-						"untimed", "fixed_labels" };
+	static const char *const reserved[] = { "ts",	   "val_type",	   "comm",     "schema",
+						"tool",	   "variant",	   "host",     "start",
+						"end",	   "count",	   "lost",     "data",
+						"le",	   "buckets",	   "group_by", "watched",
+						"errors",  "errors_seen",  "aborted",  "pending",
+						"untimed", "fixed_labels", "blame",    "cause",
+						"holder" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
 		if (strcmp(name, reserved[i]) == 0)
@@ -220,6 +221,34 @@ static bool get_requests(struct parser *parser, struct request_figures *figures)
 		get_count(parser, "untimed", &figures->untimed));
 }
 
+static bool get_culprit(struct parser *entry, struct culprit *culprit)
+{
+	if (field(entry, "cause"))
+		return get_word(entry, "cause", &culprit->cause);
+	return get_text(entry, "comm", &culprit->comm) && get_count(entry, "pid", &culprit->tgid) &&
+	       get_text(entry, "service", &culprit->service);
+}
+
+/* The list must add up to the histogram's sum. */
+static bool get_blame(struct parser *parser, uint64_t left_ns, struct blame *blame)
+{
+	const json_t *list = field(parser, "blame");
+
+	blame->exists = list;
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		struct parser entry = { .object = json_array_get(list, i), .pool = parser->pool };
+		struct culprit culprit = {};
+		uint64_t ns;
+
+		if (!get_culprit(&entry, &culprit) || !get_count(&entry, "ns", &ns) || ns > left_ns)
+			return false;
+		left_ns -= ns;
+		if (ns && (!culprit.cause || strcmp(culprit.cause, BLAME_OTHER) != 0))
+			blame__add(blame, &culprit, ns);
+	}
+	return !list || (json_is_array(list) && !left_ns);
+}
+
 static bool get_origin(struct parser *parser, struct snapshot *snapshot)
 {
 	return get_word(parser, "tool", &snapshot->tool) &&
@@ -250,7 +279,8 @@ int snapshot_json__parse(const json_t *object, struct pool *pool, struct snapsho
 	if (schema && get_origin(&parser, snapshot) && get_span(&parser, snapshot) &&
 	    get_unit(&parser, &snapshot->unit) && get_count(&parser, "lost", &snapshot->lost) &&
 	    get_buckets(&parser, &snapshot->hist) && get_totals(&parser, &snapshot->hist) &&
-	    get_requests(&parser, &snapshot->requests))
+	    get_requests(&parser, &snapshot->requests) &&
+	    get_blame(&parser, snapshot->hist.sum_ns, &snapshot->blame))
 		return 0;
 	*ret_key = parser.key;
 	return -EBADMSG;

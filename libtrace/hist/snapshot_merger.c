@@ -93,6 +93,7 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 	int64_t observed_ns;
 
 	eventless.hist = (struct hist){};
+	eventless.blame = (struct blame){};
 	eventless.requests = (struct request_figures){};
 	/* Each of an interval's groups has a line, and its time counts once. */
 	table__insert(&merger->intervals, &key, &is_new);
@@ -115,6 +116,7 @@ static int add_to_report(struct snapshot_merger *merger, struct report *report,
 
 static int add_events(struct snapshot *total, const struct snapshot *snapshot)
 {
+	blame__merge(&total->blame, &snapshot->blame);
 	return request_figures__merge(&total->requests, &snapshot->requests, snapshot->end_ns)
 		       ?: hist__merge(&total->hist, &snapshot->hist);
 }
@@ -168,6 +170,7 @@ void snapshot_merger__finish(struct snapshot_merger *merger, struct snapshot_lis
 		snapshot.group = total->group;
 		snapshot.comm = total->comm;
 		snapshot.hist = total->hist;
+		snapshot.blame = total->blame;
 		snapshot.requests = total->requests;
 		snapshot.lost = 0;
 		VEC_PUSH(&list->all, snapshot);

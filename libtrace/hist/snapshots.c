@@ -27,6 +27,7 @@ static int use_object(void *context, const json_t *object)
 		err = reader->handle(&snapshot, reader->context);
 	}
 	hist__done(&snapshot.hist);
+	blame__done(&snapshot.blame);
 	return err;
 }
 

@@ -7,7 +7,7 @@ from . import devices, long_run, measure, probes, redis, runtimes, scale, switch
 
 PARTS = [switches.traced, switches.filtered, devices.disk, redis.throughput, redis.profiling,
          devices.network, redis.footprint, scale.growth, runtimes.runtimes, probes.probes,
-         long_run.long_run, long_run.long_run_in_cgroup]
+         long_run.long_run, long_run.long_run_in_cgroup, switches.blame]
 
 parts = {part.__name__: part for part in PARTS}
 if set(sys.argv[1:]) - set(parts):

@@ -59,6 +59,12 @@ def check_count(output, switches, cpu_ns):
     assert abs(sum(line["count"] for line in json_lines(output)) - switches) < 0.01 * switches
 
 
+def check_blame(output, switches, cpu_ns):
+    check_count(output, switches, cpu_ns)
+    [line] = json_lines(output)
+    assert sum(entry["ns"] for entry in line["blame"] if "comm" in entry) > 0.95 * line["sum_ns"]
+
+
 def check_states(output, switches, cpu_ns):
     running_ns = sum(line["states_ns"]["user"] + line["states_ns"]["kernel"]
                      for line in json_lines(output))
@@ -104,6 +110,26 @@ def traced():
         if case in got:
             row(f"{title}, added per switch{NOTE}", got[case], "µs", other_name, got[other], target)
     row(f"an empty program, added per switch{NOTE}", got["floor"], "µs")
+
+
+def runqlat_bpf_us(check, *args):
+    target = ready("pingpong", ROUNDS, prefix=PINNED)
+    tracer = start("runqlat", "-j", "-p", target.pid, *args)
+    before_ns = bpf_time_ns(tracer.pid)
+    cpu_ns, switches = play(target)
+    cost_ns = bpf_time_ns(tracer.pid) - before_ns
+    check(tracer.stop().stdout, switches, cpu_ns)
+    return cost_ns / switches / 1000
+
+
+def blame():
+    """What --blame adds to runqlat. The workload's own time varies by more than that."""
+    start_empty("--statistics")
+    got = in_turn({"off": lambda: runqlat_bpf_us(check_count),
+                   "on": lambda: runqlat_bpf_us(check_blame, "--blame")})
+    row("`runqlat --blame`, BPF time per switch", got["on"], "µs", "`runqlat`", got["off"])
+    row("`--blame` alone, added per switch", [on - off for on, off in zip(got["on"], got["off"])],
+        "µs", limit=0.15)
 
 
 def bpf_ns_per_switch(begin):
