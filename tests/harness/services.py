@@ -40,13 +40,9 @@ class PhpFpm:
         self.page.write_text("""<?php usleep($_GET["us"] ?? 0);
             http_response_code($_GET["status"] ?? 200);
             echo str_repeat("x", $_GET["size"] ?? 5);""")
-        (home / "conf").write_text(f"""
-            error_log = {home}/log
-            [test]
-            user = nobody
-            listen = 127.0.0.1:{self.port}
-            pm = static
-            pm.max_children = 4""")
+        (home / "conf").write_text("\n".join([
+            "[global]", f"error_log = {home}/log", "[test]", "user = nobody",
+            f"listen = 127.0.0.1:{self.port}", "pm = static", "pm.max_children = 4", ""]))
         self.process = spawn(programs[-1], "-F", "-n", "-y", home / "conf")
         wait_for_port(self.process, self.port)
 

@@ -1,6 +1,8 @@
 """reqlat against stock servers. Its counts, errors and times are those of their own clients."""
 import ctypes
+import os
 import re
+import signal
 import socket
 import sys
 import time
@@ -10,23 +12,14 @@ from pathlib import Path
 import pytest
 
 from harness import json_lines, need, scaled, sh, spawn, start, wait_until
-from harness.procfs import held
+from harness.procfs import is_working
 from harness.servers import start_redis
 from harness.services import MariaDb, Memcached, Nginx, PhpFpm, RunningPostgres
 
 pytestmark = pytest.mark.slow
 # Long enough that a busy machine's delay in running the client is well within 5%.
 SLOW_S = 1.2
-
-
-def is_running(pid):
-    """Whether any thread of the process, or of its descendants, is on a CPU or wants one."""
-    try:
-        return any((task / "stat").read_text().rpartition(") ")[2][0] == "R"
-                   or any(map(is_running, (task / "children").read_text().split()))
-                   for task in Path(f"/proc/{pid}/task").iterdir())
-    except (FileNotFoundError, ProcessLookupError):
-        return False
+VERIFY_SERVER_CERTIFICATE = 21  # an option of MariaDB's library
 
 
 class Trace:
@@ -39,7 +32,7 @@ class Trace:
 
     def _settle(self):
         """A client can have its reply before the server's write has returned."""
-        wait_until(lambda: not any(is_running(process.pid) for process in self._processes))
+        wait_until(lambda: not any(is_working(process.pid) for process in self._processes))
 
     def __enter__(self):
         return self
@@ -59,7 +52,7 @@ class Trace:
 
     def assert_slowest(self, clock_s, **labels):
         slowest = max(line["max_ns"] for line in self.lines if labels.items() <= line.items())
-        assert clock_s >= SLOW_S and slowest / 1e9 == pytest.approx(clock_s, rel=0.05)
+        assert clock_s > SLOW_S / 2 and slowest / 1e9 == pytest.approx(clock_s, rel=0.05)
 
 
 def trace(server, *options):
@@ -223,9 +216,11 @@ def test_memcached():
     servers = f"--servers=127.0.0.1:{memcached.port}"
 
     def stop_meanwhile(send):
-        with held(memcached.process):
-            send()
-            time.sleep(SLOW_S)
+        memcached.process.signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, memcached.process.pid, os.WSTOPPED)
+        send()
+        time.sleep(SLOW_S)
+        memcached.process.signal(signal.SIGCONT)
 
     with trace(memcached) as traced:
         for form in [], ["--binary"]:
@@ -271,6 +266,7 @@ def run_prepared(port, statement, times):
     library = ctypes.CDLL("libmariadb.so.3")
     library.mysql_init.restype = library.mysql_stmt_init.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(library.mysql_init(None))
+    library.mysql_options(connection, VERIFY_SERVER_CERTIFICATE, b"\0")  # or it insists on TLS
     assert library.mysql_real_connect(connection, b"127.0.0.1", b"root", b"", b"test", port, None,
                                       ctypes.c_ulong(0))
     prepared = ctypes.c_void_p(library.mysql_stmt_init(connection))

@@ -18,9 +18,8 @@ enum http1_state {
 
 enum http1_flag {
 	HTTP1_HAS_LENGTH = 1, /* in `count` */
-	HTTP1_IS_ENCODED = 2,
-	HTTP1_IS_CHUNKED = 4,
-	HTTP1_TO_HTTP2 = 8,
+	HTTP1_IS_CHUNKED = 2,
+	HTTP1_TO_HTTP2 = 4,
 };
 
 enum http1_mark {
@@ -72,14 +71,11 @@ PARSER_INLINE bool http1__header(struct protocol_call *call)
 	if (TOKEN_HAS_FOLDED(call, 0, "transfer-encoding:")) {
 		const __u8 *last_word = token__from(call, token__text_length(call) - 7);
 
-		if (call->length > PROTOCOL_TOKEN)
-			return false;
-		call->own.flags |= HTTP1_IS_ENCODED;
-		if (BYTES_ARE(last_word, "chunked", 0x20))
-			call->own.flags |= HTTP1_IS_CHUNKED;
-	} else if (TOKEN_HAS_FOLDED(call, 0, "upgrade: h2c")) {
-		call->own.flags |= HTTP1_TO_HTTP2;
+		call->own.flags |= HTTP1_IS_CHUNKED;
+		return call->length <= PROTOCOL_TOKEN && BYTES_ARE(last_word, "chunked", 0x20);
 	}
+	if (TOKEN_HAS_FOLDED(call, 0, "upgrade: h2c"))
+		call->own.flags |= HTTP1_TO_HTTP2;
 	return call->token[0] >= ' ' || call->token[0] == '\t';
 }
 
@@ -90,9 +86,9 @@ PARSER_INLINE bool http1__body(struct protocol_call *call)
 
 	if (flags & HTTP1_IS_CHUNKED)
 		return http1__line(call, HTTP1_CHUNK_SIZE);
-	if (call->is_reply && (flags & (HTTP1_HAS_LENGTH | HTTP1_IS_ENCODED)) != HTTP1_HAS_LENGTH)
+	if (call->is_reply && !(flags & HTTP1_HAS_LENGTH))
 		return parser__skip(call, HTTP1_UNTIL_CLOSE, ~0ULL);
-	return !(flags & HTTP1_IS_ENCODED) && parser__skip(call, HTTP1_END, call->own.count);
+	return parser__skip(call, HTTP1_END, call->own.count);
 }
 
 PARSER_INLINE bool http1__reply_body(struct protocol_call *call)

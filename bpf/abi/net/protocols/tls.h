@@ -164,7 +164,7 @@ PARSER_INLINE bool tls__is_real_data(struct protocol_call *call, __u32 size)
 /* Sizes of what opens HTTP/2: the preface, or SETTINGS with perhaps a WINDOW_UPDATE and an ack. */
 PARSER_INLINE bool tls__is_http2_opening(const struct protocol_call *call, __u32 size)
 {
-	if (size == 9 || size == 24)
+	if (size == 9 || (size == 24 && !call->is_reply && !call->own.sequence))
 		return true;
 	return call->is_reply && !call->own.sequence && size > 9 && size <= 55 &&
 	       (size % 6 == 3 || size % 6 == 4 || size % 6 == 1);
@@ -184,7 +184,7 @@ PARSER_INLINE bool tls__is_multiplexed(struct protocol_call *call, __u32 size)
 	if (!(server->flags & TLS_IS_13))
 		return server->flags & TLS_NAMES_HTTP2;
 	/* The server's choice is encrypted. */
-	return (client->flags & TLS_ONLY_HTTP2) ||
+	return ((client->flags & TLS_ONLY_HTTP2) && !call->is_reply) ||
 	       ((client->flags & TLS_NAMES_HTTP2) && call->own.sequence < TLS_FIRST_RECORDS &&
 		tls__is_http2_opening(call, size - TLS13_OVERHEAD));
 }
@@ -203,10 +203,15 @@ PARSER_INLINE bool tls__record(struct protocol_call *call)
 		return tls__take(call, TLS_HELLO, 0, 6);
 	if (type != TLS_DATA || size == TLS13_ALERT_SIZE)
 		return tls__next_record(call);
-	if ((server_flags & TLS_IS_13) && !tls__is_real_data(call, size))
-		return tls__next_record(call);
-	if (tls__is_multiplexed(call, size))
+
+	bool is_data = !(server_flags & TLS_IS_13) || tls__is_real_data(call, size);
+	/* An HTTP/2 server may send its settings unasked. */
+	bool may_be_settings = call->is_reply && (call->peer.flags & TLS_FINISHED);
+
+	if ((is_data || may_be_settings) && tls__is_multiplexed(call, size))
 		return parser__become_stream(call);
+	if (!is_data)
+		return tls__next_record(call);
 	own->flags |= TLS_IN_DATA;
 	own->sequence += own->sequence < TLS_FIRST_RECORDS;
 	call->has_data = true;
