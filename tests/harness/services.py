@@ -43,7 +43,7 @@ class PhpFpm:
         (home / "conf").write_text("\n".join([
             "[global]", f"error_log = {home}/log", "[test]", "user = nobody",
             f"listen = 127.0.0.1:{self.port}", "pm = static", "pm.max_children = 4", ""]))
-        self.process = spawn(programs[-1], "-F", "-n", "-y", home / "conf")
+        self.process = spawn(programs[-1], "-F", "-n", "-d", "display_errors=0", "-y", home / "conf")
         wait_for_port(self.process, self.port)
 
 

@@ -115,7 +115,12 @@ PARSER_INLINE bool parser__gather(struct protocol_call *call)
 		own->began = call->stamp;
 		own->is_stamped = true;
 	}
-	parser__copy((void *)token__from(call, own->held), bytes, PROTOCOL_TOKEN);
+
+	__u8 *to = (__u8 *)token__from(call, own->held);
+
+	parser__copy(to, bytes, 8);
+	if (size > 8)
+		parser__copy(to + 8, bytes + 8, PROTOCOL_TOKEN - 8);
 	own->held += size;
 	own->want = found ? 0 : own->want - size;
 	call->at += size;

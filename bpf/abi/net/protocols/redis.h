@@ -27,6 +27,14 @@ PARSER_INLINE bool redis__line(struct protocol_call *call, __u8 state)
 	return parser__take_until(call, state, '\n');
 }
 
+/* Most have one digit. */
+PARSER_INLINE __s64 redis__size(const struct protocol_call *call)
+{
+	if (call->length == 4 && parser__is_digit(call->token[1]) && call->token[2] == '\r')
+		return call->token[1] - '0';
+	return token__number(1, 10);
+}
+
 /* Moves on, over a string of `size` bytes with its line end. */
 PARSER_INLINE bool redis__next_value(struct protocol_call *call, __u64 size)
 {
@@ -75,7 +83,7 @@ PARSER_INLINE bool redis__request(struct protocol_call *call)
 	case REDIS_FIRST:
 		if (call->token[0] != '*')
 			return redis__inline(call);
-		size = token__number(1, 10);
+		size = redis__size(call);
 		call->own.count = size;
 		return size > 0 && redis__line(call, REDIS_VERB_SIZE);
 	case REDIS_VERB:
@@ -86,7 +94,7 @@ PARSER_INLINE bool redis__request(struct protocol_call *call)
 		return TOKEN_HAS_FOLDED(call, 0, "reply") ? parser__become_stream(call)
 							  : redis__next_value(call, 0);
 	}
-	size = token__number(1, 10);
+	size = redis__size(call);
 	if (call->token[0] != '$' || size < 0)
 		return false;
 	if (state == REDIS_VERB_SIZE)
@@ -118,7 +126,7 @@ PARSER_INLINE bool redis__value(struct protocol_call *call)
 	}
 	if (TOKEN_HAS(call, 1, "-1\r"))
 		return (type == '$' || type == '*') && redis__next_value(call, 0);
-	size = token__number(1, 10);
+	size = redis__size(call);
 	if (size < 0)
 		return false;
 	if (type == '$' || type == '=' || type == '!')
