@@ -1,9 +1,12 @@
 """Both ends of a connection in the test's own hands, so that it sets the order and keeps the time."""
 import json
 import os
+import resource
 import socket
 import tempfile
 import time
+
+import pytest
 
 from .cleanup import defer
 from .process import start
@@ -25,6 +28,14 @@ def receive(end, size):
         got = len(end.recv(size))
         assert got
         size -= got
+
+
+def allow_descriptors(count):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limits[1] < count:
+        pytest.skip(f"it takes {count} descriptors")
+    defer(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
 
 
 class Listener:

@@ -1,7 +1,6 @@
 """reqlat's tracker. A duration lies between the waits that were planted and the client's clock."""
 import os
 import random
-import resource
 import socket
 import struct
 import tempfile
@@ -10,8 +9,9 @@ import time
 
 import pytest
 
-from harness import (IN_GUEST, defer, json_lines, run, scaled, start, wait_until, workload)
-from harness.conversations import GET, Listener, exchange, http_reply, kept, receive
+from harness import IN_GUEST, json_lines, run, scaled, start, wait_until, workload
+from harness.conversations import (GET, Listener, allow_descriptors, exchange, http_reply, kept,
+                                   receive)
 from harness.metrics import read_metrics
 from harness.network import Host
 
@@ -361,14 +361,6 @@ def test_ports_may_be_repeated_and_other_namespaces_are_kept_apart():
     assert {(line["port"], line.get("netns"), line["count"])
             for line in json_lines(tracer.stop().stdout)} == \
         {(here.port, None, 1), (there.port, host.inode, 1)}
-
-
-def allow_descriptors(count):
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if limits[1] < count:
-        pytest.skip(f"it takes {count} descriptors")
-    defer(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
 
 
 def test_ten_thousand_connections():
