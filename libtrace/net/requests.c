@@ -77,7 +77,7 @@ static bool needs_look(const struct connection *connection)
 {
 	return connection->is_unix || connection->closed_ns || connection->open > 0 ||
 	       !connection->is_claimed || connection->is_stream || connection->unasked ||
-	       connection->arrivals_in != connection->arrivals_out ||
+	       connection->overlaps || connection->arrivals_in != connection->arrivals_out ||
 	       (connection->is_turn && connection->turn_began_ns);
 }
 

@@ -10,6 +10,9 @@
 /* An ending for the functions here alone: the request is not reported. */
 #define REQUEST_FORGOTTEN 0xff
 #define TURN_ID 0
+/* Each time that the client does not wait adds this much, and each turn takes 1 away. */
+#define OVERLAP_WEIGHT 8
+#define MAX_OVERLAPS 12
 
 /* The tool's. It may run in any context. `sk` may be gone: see connection_is_current(). */
 static __always_inline void request_ended(struct connection *connection, u64 sk,
@@ -146,10 +149,16 @@ static __always_inline bool turn_is_answered(const struct connection *connection
 	return connection->turn_answered_ns;
 }
 
+/* It lasts until a parser has followed a request: this may be a pipeline, joined in the middle. */
+static __always_inline bool turns_overlap(const struct connection *connection)
+{
+	return connection->overlaps > MAX_OVERLAPS;
+}
+
 /* Whether its traffic, lately or for good, is not in turns. */
 static __always_inline bool connection_is_stream(const struct connection *connection)
 {
-	return connection->is_stream || connection->unasked >= 3 ||
+	return connection->is_stream || turns_overlap(connection) || connection->unasked >= 3 ||
 	       (connection->is_turn && connection->is_flowing && !turn_is_answered(connection));
 }
 
@@ -160,8 +169,11 @@ static __always_inline u32 connection_last_turn(u64 sk, struct connection *conne
 		connection->turn_began_ns = now_ns;
 		return connection->is_claimed ? REQUEST_STREAM : REQUEST_HIDDEN;
 	}
+	if (connection->is_turn && turn_is_answered(connection))
+		return REQUEST_ANSWERED;
 	if (connection->is_turn)
-		return turn_is_answered(connection) ? REQUEST_ANSWERED : REQUEST_ABORTED;
+		return protocol__may_be_notice(&connection->parser) ? REQUEST_FORGOTTEN
+								    : REQUEST_ABORTED;
 	if (connection->is_claimed || !arrivals_count(connection))
 		return REQUEST_FORGOTTEN;
 	/* What another process has read was not the target's. */

@@ -7,10 +7,6 @@
 #define STEPS_PER_ROUND 64
 #define ROUNDS_PER_CALL 128
 
-/* Each time that the client does not wait adds this much, and each turn takes 1 away. */
-#define OVERLAP_WEIGHT 8
-#define MAX_OVERLAPS 12
-
 /* When the inbound byte at `position` came. */
 __noinline u64 connection_arrived_ns(u64 sk, u32 position, u64 now_ns)
 {
@@ -100,11 +96,15 @@ __noinline int call_handle_events(void)
 		if (request_config.as_client && call->is_inbound &&
 		    parser->events & PROTOCOL_ANSWERED)
 			request->queued_ns = call->now_ns - call_arrived_ns(call);
-		if (parser->events & (PROTOCOL_ANSWERED | PROTOCOL_DROPPED))
-			request_end(call->sk, parser->id,
-				    parser->events & PROTOCOL_ANSWERED ? REQUEST_ANSWERED
-								       : REQUEST_FORGOTTEN,
-				    call->now_ns);
+		if (parser->events & (PROTOCOL_ANSWERED | PROTOCOL_DROPPED)) {
+			u32 ending = parser->events & PROTOCOL_ANSWERED ? REQUEST_ANSWERED
+									: REQUEST_FORGOTTEN;
+
+			/* What else the server says must not answer it again, as a turn. */
+			if (request_end(call->sk, parser->id, ending, call->now_ns) <= 0)
+				connection->turn_began_ns = 0;
+			connection->overlaps = 0;
+		}
 	}
 	if (parser->events & PROTOCOL_LOST)
 		call->forgotten += requests_end_all(call->sk, REQUEST_FORGOTTEN, 0);
@@ -148,7 +148,7 @@ __noinline int call_parse_round(void)
 static __always_inline void turn_ask(struct connection *connection, const struct socket_call *call,
 				     u64 arrived_ns, bool was_idle)
 {
-	if (turn_is_answered(connection)) {
+	if (turn_is_answered(connection) && !turns_overlap(connection)) {
 		if (connection->is_turn)
 			request_end(call->sk, TURN_ID, REQUEST_ANSWERED,
 				    connection->turn_answered_ns);
@@ -191,9 +191,9 @@ static __always_inline void turn_answer(struct connection *connection,
 			call->now_ns - connection_arrived_ns(call->sk,
 							     call->position + call->size - 1,
 							     call->now_ns);
-	else if (by_turns && turn_was_overtaken(connection, call->now_ns))
+	else if (by_turns && !turns_overlap(connection) &&
+		 turn_was_overtaken(connection, call->now_ns))
 		connection->overlaps += OVERLAP_WEIGHT;
-	connection->is_stream |= connection->overlaps > MAX_OVERLAPS;
 	connection->is_flowing = turn_is_answered(connection) &&
 				 call->now_ns > connection->turn_began_ns + TURN_FLOW_NS;
 	connection->turn_answered_ns = call->now_ns;
@@ -208,7 +208,8 @@ __noinline int conversation_feed(u32 size)
 	if (!connection)
 		return 0;
 
-	bool was_idle = !connection->is_turn && connection->open <= 0;
+	bool was_idle = connection->is_turn ? protocol__may_be_notice(&connection->parser)
+					    : connection->open <= 0;
 	u64 arrived_ns = call->now_ns;
 
 	call->size = size;
@@ -235,6 +236,9 @@ __noinline int conversation_feed(u32 size)
 		else
 			turn_ask(connection, call, arrived_ns, was_idle);
 		connection->is_turn = timing == TIMING_TURNS;
+		if (!connection->is_turn && connection->open <= 0 &&
+		    protocol__is_at_rest(&connection->parser))
+			connection->turn_began_ns = 0;
 		connection->protocol = call->parser.protocol;
 		/* One that the parser gave up on lives on as the turn. */
 		if (call->forgotten > connection->is_turn)

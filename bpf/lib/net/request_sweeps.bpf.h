@@ -160,7 +160,8 @@ int BPF_PROG(request_look, u64 sk, u64 is_last)
 	u64 answered_ns = connection->turn_answered_ns;
 
 	request_looked_since_ns = connection->turn_began_ns;
-	if (connection->is_turn && request_looked_since_ns) {
+	if (connection->is_turn && request_looked_since_ns &&
+	    (answered_ns || !protocol__may_be_notice(&connection->parser))) {
 		bool is_quiet = now_ns > answered_ns + TURN_QUIET_NS;
 
 		if (!answered_ns || (connection->is_flowing && !is_quiet))

@@ -49,7 +49,7 @@ PARSER_INLINE bool memcached__is_command(__u16 verb)
 	return memcached__is_meta(verb) || memcached__stores(verb) || memcached__retrieves(verb) ||
 	       verb == VERB_DELETE || verb == VERB_INCR || verb == VERB_DECR ||
 	       verb == VERB_TOUCH || verb == VERB_STATS || verb == VERB_VERSION ||
-	       verb == VERB_FLUSH_ALL;
+	       verb == VERB_FLUSH_ALL || verb == VERB_QUIT;
 }
 
 /* By the magic, the opcode, and the sizes of the key and the extras. */

@@ -82,7 +82,8 @@ PARSER_INLINE bool mysql__may_start(const struct protocol_call *call)
 	if (call->token[2] || call->token[3])
 		return false;
 	return ((command == MYSQL_QUERY || command == MYSQL_PREPARE) && size > 2) ||
-	       (command == MYSQL_EXECUTE && size >= 10) || (command == MYSQL_PING && size == 1);
+	       (command == MYSQL_EXECUTE && size >= 10) || (command == MYSQL_CLOSE && size == 5) ||
+	       ((command == MYSQL_PING || command == MYSQL_QUIT) && size == 1);
 }
 
 PARSER_INLINE bool mysql__await(struct protocol_call *call)

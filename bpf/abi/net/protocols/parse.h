@@ -245,6 +245,19 @@ PARSER_INLINE enum protocol_timing protocol__finish(struct protocol_call *call,
 	return parser__timing(call);
 }
 
+/* Whether a parser that has no request open has also read no part of the next. */
+PARSER_INLINE bool protocol__is_at_rest(const struct protocol_state *state)
+{
+	return !state->sides[0].is_stamped;
+}
+
+/* Whether what the client said last in a turn may be a notice, which is never answered. */
+PARSER_INLINE bool protocol__may_be_notice(const struct protocol_state *state)
+{
+	return state->choice.protocol == PROTOCOL_TLS &&
+	       state->sides[0].generation == state->choice.generation && state->sides[0].marks;
+}
+
 /* Whether closing the connection ends the reply to a request, and to which. */
 PARSER_INLINE bool protocol__ends_at_close(const struct protocol_state *state, __u32 *ret_id)
 {

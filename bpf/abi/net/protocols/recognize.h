@@ -23,6 +23,8 @@ PARSER_INLINE bool recognize__is_postgres(const struct protocol_call *call)
 	if (!head[0]) /* a start-up packet's length, then version 3 or a special request */
 		return !head[1] && head[2] < 40 && token__be16(call, 2) >= 8 &&
 		       (head[4] == 0 || head[4] == 4);
+	if (head[0] == 'X')
+		return token__be32(call, 1) == 4;
 	return (head[0] == 'Q' || head[0] == 'P' || head[0] == 'B') && !head[1] && head[2] < 16 &&
 	       token__be32(call, 1) > 4;
 }
@@ -48,7 +50,8 @@ PARSER_FUNCTION int recognize__binary(void)
 	const __u8 *head = call->token;
 	bool is_mysql = mysql__may_start(call);
 
-	if (tls__is_header(call) && head[0] >= TLS_HANDSHAKE)
+	/* SSL 3.0 is gone, and a MySQL query of 790 bytes starts as that did. */
+	if (tls__is_header(call) && head[0] >= TLS_HANDSHAKE && head[2])
 		return PROTOCOL_TLS;
 	if (recognize__is_http2(call))
 		return PROTOCOL_HTTP2;

@@ -4,6 +4,7 @@
  * as data, so there it goes by their order and sizes.
  *
  * `length` is what is left of the record, and `sequence` counts the first few records of data.
+ * `marks` is whether the last of those may be a notice.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 #define TLS_MAX_RECORD (16384 + 2048)
 #define TLS_ALPN 16
 #define TLS_RESUMPTION_MODES 45
+#define TLS12_OVERHEAD 24 /* with AES-GCM */
 #define TLS13_OVERHEAD 17
 #define TLS13_ALERT_SIZE (TLS13_OVERHEAD + 2)
 #define TLS_FIRST_RECORDS 4
@@ -189,6 +191,13 @@ PARSER_INLINE bool tls__is_multiplexed(struct protocol_call *call, __u32 size)
 		tls__is_http2_opening(call, size - TLS13_OVERHEAD));
 }
 
+/* PostgreSQL's and MySQL's goodbyes take 5 bytes, and the close of a MySQL statement 9. */
+PARSER_INLINE bool tls__may_be_notice(__u32 size)
+{
+	return size == TLS13_OVERHEAD + 5 || size == TLS13_OVERHEAD + 9 ||
+	       size == TLS12_OVERHEAD + 5 || size == TLS12_OVERHEAD + 9;
+}
+
 PARSER_INLINE bool tls__record(struct protocol_call *call)
 {
 	struct protocol_side *own = &call->own;
@@ -213,6 +222,7 @@ PARSER_INLINE bool tls__record(struct protocol_call *call)
 	if (!is_data)
 		return tls__next_record(call);
 	own->flags |= TLS_IN_DATA;
+	own->marks = tls__may_be_notice(size);
 	own->sequence += own->sequence < TLS_FIRST_RECORDS;
 	call->has_data = true;
 	return tls__next_record(call);
