@@ -45,7 +45,7 @@ void hist_prom__add(struct prom *prom, const struct snapshot *snapshots, size_t 
 		if (snapshots[i].hist.count || !are_grouped)
 			add_hist(metric, &snapshots[i]);
 		request_figures__add_metrics(
-			&snapshots[i].requests, measure,
+			&snapshots[i].requests, snapshots[i].hist.count, measure,
 			snapshots[i].group.count || !are_grouped ? &snapshots[i].group : NULL,
 			&snapshots[i].fixed, &requests);
 		blame__add_metrics(&snapshots[i].blame, snapshots[i].hist.sum_ns, measure,

@@ -20,6 +20,7 @@ int request_figures__merge(struct request_figures *into, const struct request_fi
 		into->last_pending = into->last_untimed = 0;
 	into->last_end_ns = end_ns;
 	if (!add(&into->errors, from->errors) || !add(&into->aborted, from->aborted) ||
+	    !add(&into->unjudged, from->unjudged) ||
 	    !add(&into->queued_sum_ns, from->queued_sum_ns) ||
 	    !add(&into->last_pending, from->pending) || !add(&into->last_untimed, from->untimed))
 		return -EOVERFLOW;
@@ -65,6 +66,7 @@ void request_figures__write_json(const struct request_figures *figures, struct j
 		json__u64(json, "errors", figures->errors);
 	}
 	json__u64(json, "aborted", figures->aborted);
+	json__u64(json, "unjudged", figures->unjudged);
 	json__u64(json, "queued_sum_ns", figures->queued_sum_ns);
 	json__u64(json, "queued_max_ns", figures->queued_max_ns);
 	json__u64(json, "pending", figures->pending);
@@ -72,34 +74,40 @@ void request_figures__write_json(const struct request_figures *figures, struct j
 	json__u64(json, "untimed", figures->untimed);
 }
 
-void request_figures__add_metrics(const struct request_figures *figures, const char *measure,
-				  const struct labels *group, const struct labels *fixed,
-				  struct prom *prom)
+void request_figures__add_metrics(const struct request_figures *figures, uint64_t count,
+				  const char *measure, const struct labels *group,
+				  const struct labels *fixed, struct prom *prom)
 {
+	bool has_no_figure = figures->untimed && !count && !figures->pending;
+	/* A counter stays in the file, so a 0 from a run that judged nothing would too. */
 	const struct {
 		const char *ending, *help;
 		prom_value value;
 		enum prom_type type;
-		bool is_unknown;
+		bool is_left_out;
 	} rows[] = {
 		{ "errors_total", "Requests that failed. Absent where replies cannot be judged.",
 		  PROM_COUNT(figures->errors), PROM_COUNTER,
-		  figures->hides_errors && figures->errors == figures->aborted },
+		  !count || (figures->hides_errors && figures->errors == figures->aborted) },
+		{ "unjudged_total", "Requests whose replies do not show whether they failed.",
+		  PROM_COUNT(figures->unjudged), PROM_COUNTER, !figures->unjudged },
 		{ "aborted_total", "Requests whose connection ended before the reply did.",
-		  PROM_COUNT(figures->aborted), PROM_COUNTER, false },
+		  PROM_COUNT(figures->aborted), PROM_COUNTER, has_no_figure },
 		{ "queued_seconds_total", "Time from requests' arrival until they were read.",
-		  PROM_SECONDS(figures->queued_sum_ns), PROM_COUNTER, false },
-		{ PROM_OPEN_WORD, "Requests that were open when the last interval ended.",
-		  PROM_COUNT(figures->pending), PROM_GAUGE, false },
-		{ PROM_OPEN_WORD "_oldest_seconds", "The age of the oldest of those.",
-		  PROM_SECONDS(figures->oldest_pending_ns), PROM_GAUGE, false },
+		  PROM_SECONDS(figures->queued_sum_ns), PROM_COUNTER, has_no_figure },
+		{ "pending", "Requests open at the last interval's end; after a merge, the most.",
+		  PROM_COUNT(figures->pending), PROM_GAUGE, has_no_figure },
+		{ "pending_oldest_seconds", "The age of the oldest of those.",
+		  PROM_SECONDS(figures->oldest_pending_ns), PROM_GAUGE, has_no_figure },
+		{ "untimed_connections", "Connections in which no turns can be told.",
+		  PROM_COUNT(figures->untimed), PROM_GAUGE, !figures->untimed },
 	};
 
 	for (size_t i = 0; figures->exist && i < ARRAY_SIZE(rows); i++) {
 		OWNED_MEM char *name = mem__printf("tracewell_%s_%s", measure, rows[i].ending);
 		struct prom_metric *metric = prom__metric(prom, rows[i].type, name, rows[i].help);
 
-		if (group && !rows[i].is_unknown)
+		if (group && !rows[i].is_left_out)
 			prom_metric__add_fixed(metric, group, fixed, rows[i].value);
 	}
 }

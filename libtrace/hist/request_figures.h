@@ -11,7 +11,8 @@ struct request_figures {
 	bool exist;
 	bool hides_errors; /* some replies could not be judged, so `errors` is only those seen */
 	uint64_t errors;
-	uint64_t aborted; /* of the errors, those closed or reset before the reply was whole */
+	uint64_t aborted;  /* of the errors, those closed or reset before the reply was whole */
+	uint64_t unjudged; /* answered, with nothing to tell whether they failed */
 	uint64_t queued_sum_ns, queued_max_ns; /* from arrival until the request was read */
 
 	/* At the interval's end. After a merge, the most that one host had at the end of any. */
@@ -30,6 +31,6 @@ int request_figures__merge(struct request_figures *into, const struct request_fi
 void request_figures__write_text(const struct request_figures *figures, uint64_t sum_ns, FILE *out);
 void request_figures__write_json(const struct request_figures *figures, struct json *json);
 /* `measure` is what follows "tracewell_" in the names. With no group it adds no series. */
-void request_figures__add_metrics(const struct request_figures *figures, const char *measure,
-				  const struct labels *group, const struct labels *fixed,
-				  struct prom *prom);
+void request_figures__add_metrics(const struct request_figures *figures, uint64_t count,
+				  const char *measure, const struct labels *group,
+				  const struct labels *fixed, struct prom *prom);

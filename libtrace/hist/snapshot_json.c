@@ -100,7 +100,7 @@ static bool is_reserved(const char *name)
 						"le",	   "buckets",	   "group_by", "watched",
 						"errors",  "errors_seen",  "aborted",  "pending",
 						"untimed", "fixed_labels", "blame",    "cause",
-						"holder" };
+						"holder",  "unjudged" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
 		if (strcmp(name, reserved[i]) == 0)
@@ -206,14 +206,18 @@ static bool get_totals(struct parser *parser, struct hist *hist)
 	       hist_bucket(hist->max_ns) == top_bucket;
 }
 
-static bool get_requests(struct parser *parser, struct request_figures *figures)
+/* Errors and unjudged replies must be among the `count` requests. */
+static bool get_requests(struct parser *parser, uint64_t count, struct request_figures *figures)
 {
 	figures->exist = field(parser, "pending");
 	figures->hides_errors = json_is_null(field(parser, "errors"));
 	return !figures->exist ||
 	       (get_count(parser, figures->hides_errors ? "errors_seen" : "errors",
 			  &figures->errors) &&
-		get_count(parser, "aborted", &figures->aborted) &&
+		figures->errors <= count && get_count(parser, "aborted", &figures->aborted) &&
+		figures->aborted <= figures->errors &&
+		get_count(parser, "unjudged", &figures->unjudged) &&
+		figures->unjudged <= count - figures->errors &&
 		get_count(parser, "queued_sum_ns", &figures->queued_sum_ns) &&
 		get_count(parser, "queued_max_ns", &figures->queued_max_ns) &&
 		get_count(parser, "pending", &figures->pending) &&
@@ -279,7 +283,7 @@ int snapshot_json__parse(const json_t *object, struct pool *pool, struct snapsho
 	if (schema && get_origin(&parser, snapshot) && get_span(&parser, snapshot) &&
 	    get_unit(&parser, &snapshot->unit) && get_count(&parser, "lost", &snapshot->lost) &&
 	    get_buckets(&parser, &snapshot->hist) && get_totals(&parser, &snapshot->hist) &&
-	    get_requests(&parser, &snapshot->requests) &&
+	    get_requests(&parser, snapshot->hist.count, &snapshot->requests) &&
 	    get_blame(&parser, snapshot->hist.sum_ns, &snapshot->blame))
 		return 0;
 	*ret_key = parser.key;

@@ -19,8 +19,8 @@
 #define PROM_MAX_LABEL_BYTES 255
 #define PROM_OBSERVED_ENDING "_observed_seconds_total"
 #define PROM_LOST_ENDING "_lost_events_total"
-/* In the names of gauges that stand beside totals, and so take a filter's label as those do. */
-#define PROM_OPEN_WORD "pending"
+/* These gauges stand beside totals, and so take a filter's label as those do. */
+#define PROM_IS_BESIDE_TOTALS(name) (strstr(name, "_pending") || strstr(name, "_untimed_conn"))
 
 /* Every histogram has the bounds 1, 2, 4 ... 2^25 microseconds, then +Inf. */
 #define PROM_BUCKETS 27

@@ -24,7 +24,7 @@ static char *find_stem(const struct prom *run)
 	const char *observed = NULL;
 
 	VEC_FOR_EACH(&run->metrics, metric) {
-		if (metric->type == PROM_GAUGE && !strstr(metric->name, PROM_OPEN_WORD))
+		if (metric->type == PROM_GAUGE && !PROM_IS_BESIDE_TOTALS(metric->name))
 			return NULL;
 		if (text__ends_with(metric->name, PROM_OBSERVED_ENDING))
 			observed = metric->name;

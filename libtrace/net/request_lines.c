@@ -143,6 +143,7 @@ static void add_series(struct line *line, enum reqlat_series series, const struc
 	} else {
 		hist__merge(&line->hist, hist);
 		figures->hides_errors |= series == SERIES_UNJUDGED;
+		figures->unjudged += series == SERIES_UNJUDGED ? hist->count : 0;
 		figures->errors +=
 			series == SERIES_FAILED || series == SERIES_ABORTED ? hist->count : 0;
 		figures->aborted += series == SERIES_ABORTED ? hist->count : 0;

@@ -19,7 +19,7 @@ static const char own_keys[] =
 	" saturation schema segments seq service signal socket stack start state status syscall"
 	" thread threads tid time tool top ts unit unknown until utilization val_type value variant"
 	" waker waker_pid waker_tid watched where"
-	" aborted cause errors_seen fixed_labels holder remark top_services untimed ";
+	" aborted unjudged cause errors_seen fixed_labels holder remark top_services untimed ";
 
 static const char *check_key(const char *key, const struct labels *earlier)
 {
