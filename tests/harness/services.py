@@ -21,6 +21,13 @@ def shared_folder():
     return Path(folder.name)
 
 
+def make_certificate(home):
+    """Leaves `key` and `certificate` there, for the folder's owner."""
+    sh(need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+       "-nodes", "-subj", "/CN=test", "-keyout", "key", "-out", "certificate", cwd=home)
+    os.chown(Path(home, "key"), os.stat(home).st_uid, -1)
+
+
 def wait_for_port(process, port):
     def is_open():
         assert process.popen.poll() is None, process.errors()
@@ -61,9 +68,7 @@ class Nginx:
             more += f"""location /php {{ fastcgi_pass 127.0.0.1:{php.port};
                 include /etc/nginx/fastcgi_params; fastcgi_param SCRIPT_FILENAME {php.page}; }}"""
         if tls:
-            sh(need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt",
-               "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-keyout", "key", "-out",
-               "certificate", cwd=home)
+            make_certificate(home)
             more += f"""listen 127.0.0.1:{self.tls_port} ssl http2; ssl_protocols TLSv1.2 TLSv1.3;
                 ssl_certificate {home}/certificate; ssl_certificate_key {home}/key;"""
         (home / "conf").write_text(f"""
@@ -96,16 +101,23 @@ class Memcached:
 
 
 class RunningPostgres(Postgres):
+    """It also offers TLS, which client() takes only if its `settings` say so."""
+
     def __init__(self):
         super().__init__()
         self.port = free_port()
+        make_certificate(self.home)
         self.process = self.spawn("postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-k", "",
-                                  "-p", self.port)
+                                  "-p", self.port, "--ssl=on", "--ssl_key_file=../key",
+                                  "--ssl_cert_file=../certificate")
         defer(self.process.stop, 3)  # its children are in groups of their own
         wait_until(lambda: "ready to accept" in self.process.errors())
 
-    def client(self, program, *args):
-        return self.spawn(program, "-h", "127.0.0.1", "-p", self.port, *args, "postgres")
+    def client(self, program, *args, settings="sslmode=disable"):
+        # Or it would look for these in root's home.
+        no_files = " ".join(f"ssl{kind}=none" for kind in ("cert", "key", "rootcert", "crl"))
+        return self.spawn(program, "-h", "127.0.0.1", "-p", self.port, *args,
+                          f"dbname=postgres {no_files} {settings}")
 
 
 class MariaDb:

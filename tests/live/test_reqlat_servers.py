@@ -253,6 +253,12 @@ def test_postgres():
                   f"\\timing\ndo 'begin perform pg_sleep({SLOW_S}); end';")
         said = psql.wait()
         postgres.client("psql", "-U", "stranger").wait(status=2)
+    with trace(postgres) as under_tls:
+        for version in "TLSv1.2", "TLSv1.3":
+            postgres.client("psql", "-X", "-c", "select 1", "-c", "select 2",
+                            settings=f"sslmode=require ssl_max_protocol_version={version}").wait()
+    # Logging in is a turn too. The goodbye is none.
+    assert under_tls.counts("tls-turns") == {None: (6, None)}
     assert said.stderr.count("ERROR") == 1
     assert traced.counts("postgres") == {
         "SELECT": (done["simple"], 0), "PREPARE": (2, 0), "CREATE": (1, 0), "COPY": (2, 0),
