@@ -95,6 +95,8 @@ enum protocol_timing conversation__feed(struct conversation *talk, bool is_reply
 	work.wants_paths = !talk->hides_paths;
 	protocol__start(&work, &talk->state, is_reply, size,
 			(struct protocol_stamp){ .arrival_ns = stamp });
+	if (protocol__is_in_token(&work))
+		memcpy(work.token, talk->tokens[is_reply], PROTOCOL_TOKEN);
 	for (size_t steps = 0; !talk->max_steps || steps < talk->max_steps; steps++) {
 		enum protocol_next next = protocol__next();
 
@@ -109,6 +111,8 @@ enum protocol_timing conversation__feed(struct conversation *talk, bool is_reply
 
 	enum protocol_timing timing = protocol__finish(&work, &talk->state);
 
+	if (protocol__is_in_token(&work))
+		memcpy(talk->tokens[is_reply], work.token, PROTOCOL_TOKEN);
 	handle_events(talk);
 	talk->protocol = work.protocol;
 	return timing;

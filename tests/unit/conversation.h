@@ -19,6 +19,7 @@ struct conversation {
 	bool hides_paths;
 
 	struct protocol_state state;
+	char tokens[2][PROTOCOL_TOKEN];
 	struct open_request {
 		__u32 id;
 		__u16 verb, status;

@@ -81,6 +81,15 @@ static void test_a_start_that_fits_postgres_and_mysql_goes_by_its_size(void **st
 	assert_int_equal(talk.protocol, PROTOCOL_MYSQL);
 }
 
+static void test_a_mysql_query_is_not_taken_for_ssl(void **state)
+{
+	char query[4 + 0x317] = "\x17\3\0\0\3select";
+
+	start_afresh(state);
+	conversation__feed(&talk, false, query, sizeof(query), 0);
+	assert_int_equal(talk.protocol, PROTOCOL_MYSQL);
+}
+
 static uint64_t next_random(void)
 {
 	static uint64_t seed = 1;
@@ -130,6 +139,7 @@ int main(void)
 		cmocka_unit_test(test_a_call_that_is_not_read_to_its_end_loses_the_requests),
 		cmocka_unit_test(test_a_deep_pipeline_is_followed_or_lost),
 		cmocka_unit_test(test_a_start_that_fits_postgres_and_mysql_goes_by_its_size),
+		cmocka_unit_test(test_a_mysql_query_is_not_taken_for_ssl),
 		cmocka_unit_test(test_random_bytes_are_never_a_protocol),
 	};
 

@@ -23,6 +23,11 @@ static void test_http_keeps_alive_and_pipelines(void **state)
 		 SERVER(OK OK, "OPTIONS/" TEN TEN TEN TEN TEN TEN "012:200@0 GET:200@0"));
 }
 
+static void test_http_is_known_by_any_method(void **state)
+{
+	DIALOGUE(PROTOCOL_HTTP1, CLIENT("PURGE / HTTP/1.1\r\n\r\n"), SERVER(OK, "OTHER/:200@0"));
+}
+
 static void test_http_request_begins_with_its_first_byte(void **state)
 {
 	DIALOGUE(PROTOCOL_HTTP1, SAYS(false, "GE", "", TIMING_TURNS),
@@ -213,6 +218,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_http_keeps_alive_and_pipelines),
+		cmocka_unit_test(test_http_is_known_by_any_method),
 		cmocka_unit_test(test_http_request_begins_with_its_first_byte),
 		cmocka_unit_test(test_http_interim_replies_end_nothing),
 		cmocka_unit_test(test_http_bodies),

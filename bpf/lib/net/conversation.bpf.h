@@ -6,6 +6,7 @@
 /* Two loops, one within the other, cost the verifier far less than one long one. */
 #define STEPS_PER_ROUND 64
 #define ROUNDS_PER_CALL 128
+#define MAX_SPLIT_TOKENS 4096
 
 /* When the inbound byte at `position` came. */
 __noinline u64 connection_arrived_ns(u64 sk, u32 position, u64 now_ns)
@@ -127,6 +128,44 @@ __noinline int call_fill_window(void)
 	return 0;
 }
 
+struct split_token {
+	u64 words[PROTOCOL_TOKEN / 8];
+};
+
+/* By socket and direction. They are payload, so not in the connections, which user space reads. */
+DEFINE_MAP(request_tokens, BPF_MAP_TYPE_LRU_HASH, u64, struct split_token, MAX_SPLIT_TOKENS, 0);
+
+__noinline int call_restore_token(void)
+{
+	struct socket_call *call = socket_call();
+
+	if (!call)
+		return 0;
+
+	u64 key = call->sk + call->is_inbound;
+	const struct split_token *kept = bpf_map_lookup_elem(&request_tokens, &key);
+
+	if (kept)
+		parser__copy(call->parser.token, kept, sizeof(*kept));
+	/* One that was evicted, even just now, leaves the parser with bytes that it cannot see. */
+	if (bpf_map_delete_elem(&request_tokens, &key))
+		protocol__filled(&call->parser, 0);
+	return 0;
+}
+
+__noinline int call_keep_token(void)
+{
+	struct socket_call *call = socket_call();
+
+	if (!call)
+		return 0;
+
+	u64 key = call->sk + call->is_inbound;
+
+	bpf_map_update_elem(&request_tokens, &key, call->parser.token, BPF_ANY);
+	return 0;
+}
+
 /* Returns whether the call is done. */
 __noinline int call_parse_round(void)
 {
@@ -221,11 +260,15 @@ __noinline int conversation_feed(u32 size)
 	protocol__start(&call->parser, &connection->parser,
 			call->is_inbound == request_config.as_client, size,
 			(struct protocol_stamp){ arrived_ns, call->now_ns });
+	if (protocol__is_in_token(&call->parser))
+		call_restore_token();
 	for (int i = 0; i < ROUNDS_PER_CALL && !call_parse_round(); i++)
 		;
 
 	int timing = protocol__finish(&call->parser, &connection->parser);
 
+	if (protocol__is_in_token(&call->parser))
+		call_keep_token();
 	if (call->parser.events)
 		call_handle_events();
 	if (timing == TIMING_STREAM) {

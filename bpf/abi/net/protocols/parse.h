@@ -39,15 +39,21 @@ PARSER_INLINE void protocol__start(struct protocol_call *call, const struct prot
 	call->first_generation = call->choice.generation;
 	parser__load_side(&call->own, is_reply ? replies : requests, call->first_generation);
 	parser__load_side(&call->peer, is_reply ? requests : replies, call->first_generation);
-	if (call->own.held)
-		parser__copy(call->token, is_reply ? state->tokens[1] : state->tokens[0],
-			     PROTOCOL_TOKEN);
 	call->stamp = stamp;
 	call->size = call->left = size;
 	call->at = call->end = PROTOCOL_REPLAY;
 	call->is_reply = is_reply;
 	call->is_blind = call->is_done = call->has_data = false;
 	call->events = 0;
+}
+
+/*
+ * If so after protocol__finish(), the caller keeps PROTOCOL_TOKEN bytes of call->token. If so after
+ * protocol__start(), it puts back those of that direction, or calls protocol__filled() with 0.
+ */
+PARSER_INLINE bool protocol__is_in_token(const struct protocol_call *call)
+{
+	return call->own.held;
 }
 
 /* On PROTOCOL_NEEDS_BYTES, copy up to PROTOCOL_WINDOW of the call's bytes from this offset... */
@@ -233,9 +239,6 @@ PARSER_INLINE enum protocol_timing protocol__finish(struct protocol_call *call,
 		parser__lose(call);
 	call->protocol = call->choice.protocol;
 	*(call->is_reply ? &state->sides[1] : &state->sides[0]) = call->own;
-	if (call->own.held)
-		parser__copy(call->is_reply ? state->tokens[1] : state->tokens[0], call->token,
-			     PROTOCOL_TOKEN);
 	if (call->choice.generation != call->first_generation) {
 		/* Generations wrap, so a side that stays silent must not keep an old one. */
 		(call->is_reply ? &state->sides[0] : &state->sides[1])->generation =

@@ -92,11 +92,10 @@ enum protocol_phase {
 	PHASE_STREAM,
 };
 
-/* One for each connection, starting as zeroes. Indexed by is_reply. */
+/* One for each connection, starting as zeroes. It holds no payload. Indexed by is_reply. */
 struct protocol_state {
 	struct protocol_choice choice;
 	struct protocol_side sides[2];
-	__u64 tokens[2][PROTOCOL_TOKEN / 8];
 };
 
 /* The work on one read or write. */

@@ -78,12 +78,14 @@ PARSER_INLINE __u8 recognize__text(const struct protocol_call *call)
 	const __u8 *rest = token__from(call, length);
 	bool is_upper_case = call->token[0] <= 'Z';
 
-	if (!verb || length + 1 >= call->length || (rest[0] != ' ' && rest[0] != '\r'))
+	if (length + 1 >= call->length || (rest[0] != ' ' && rest[0] != '\r'))
 		return PROTOCOL_UNKNOWN;
 	if (is_upper_case && rest[0] == ' ' &&
 	    (rest[1] == '/' || verb == VERB_CONNECT || verb == VERB_OPTIONS ||
 	     (length + 7 <= call->length && BYTES_ARE(rest + 1, "http:/", 0))))
 		return PROTOCOL_HTTP1;
+	if (!verb)
+		return PROTOCOL_UNKNOWN;
 	/* "get key" is also Redis's inline form, which only the reply gives away. */
 	if (!is_upper_case && memcached__is_command(verb) &&
 	    call->choice.failed != PROTOCOL_MEMCACHED)

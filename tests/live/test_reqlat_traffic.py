@@ -1,9 +1,13 @@
-"""What is no request must give reqlat no figure."""
+"""What reqlat makes of traffic: no figure from what is no request, and no copy of the payload."""
+import os
+import re
+import signal
 import socket
 import time
 
 import pytest
 
+from harness import wait_until
 from harness.conversations import Listener, exchange, http_reply, receive
 
 both_ends = pytest.mark.parametrize("end", [[], ["--client"]], ids=["server", "client"])
@@ -80,3 +84,29 @@ def test_a_pipeline_that_is_joined_in_mid_request_is_no_stream():
     for _ in range(10):
         exchange(client, server, PING, b"+PONG\r\n")
     assert figures(listener, tracer)["redis"] == (10, 0, 0, 0)
+
+
+def writable_memory(pid):
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for low, high in re.findall(r"^(\w+)-(\w+) rw-p", maps.read(), re.M):
+            memory.seek(int(low, 16))
+            yield memory.read(int(high, 16) - int(low, 16))
+
+
+def test_a_line_that_is_read_in_parts_stays_in_the_kernel():
+    listener = Listener()
+    tracer = listener.trace(0.05)
+    client, server = listener.pair()
+    tell(client, server, b"POST / HTTP/1.1\r\nCookie: the secret of a user")
+    wait_until(lambda: any(line["pending"] for line in listener.lines(tracer.output())))
+    tracer.signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, tracer.pid, os.WSTOPPED)
+    is_copied = any(b"secret of a user" in part for part in writable_memory(tracer.pid))
+    tracer.signal(signal.SIGCONT)
+    assert not is_copied
+    tell(client, server, b"\r\nContent-Le")
+    tell(server, client, b"HTTP/1.1 5")
+    tell(client, server, b"ngth: 1\r\n\r\n\0")
+    tell(server, client, b"03 No\r\nContent-Length: 0\r\n\r\n")
+    assert [(line["protocol"], line["count"], line["errors"])
+            for line in listener.report(tracer) if line["count"]] == [("http", 1, 1)]
