@@ -38,31 +38,34 @@ if ! apt-cache show bpftool 2>/dev/null | grep -q '^Package:'; then
 fi
 
 # The tests start servers of their own, so those that come with the packages must not run.
+root=${DPKG_ROOT-}
+
 list_servers() {
-	for unit in /lib/systemd/system/*.service /lib/systemd/system/*.timer; do
+	for unit in "$root"/lib/systemd/system/*; do
 		echo "${unit##*/}"
-	done | grep -E '^(memcached|nginx|php|postgresql|prometheus|redis)[^@]*$' || true
+	done | grep -E '^(memcached|nginx|php|podman|postgresql|prometheus|redis)[^@]*$' |
+		grep -E '\.(service|socket|timer)$' || true
 }
 
-policy=/usr/sbin/policy-rc.d
+policy=$root/usr/sbin/policy-rc.d
 own_policy=
 old_servers=$(list_servers)
 
 disable_new_servers() {
-	[ -z "$own_policy" ] || rm -f $policy
+	[ -z "$own_policy" ] || rm -f "$policy"
 	for unit in $(list_servers | grep -vxF "$old_servers"); do
-		[ ! -e "/etc/init.d/${unit%.service}" ] || update-rc.d "${unit%.service}" disable
-		rm -f /etc/systemd/system/*.wants/"$unit"
-		[ ! -d /run/systemd/system ] || systemctl disable --quiet --now "$unit"
+		[ ! -e "$root/etc/init.d/${unit%.service}" ] || update-rc.d "${unit%.service}" disable
+		rm -f "$root"/etc/systemd/system/*.wants/"$unit"
+		[ ! -d "$root/run/systemd/system" ] || systemctl disable --quiet --now "$unit"
 	done
 }
 
 trap disable_new_servers EXIT
 trap 'exit 1' HUP INT TERM
-if [ ! -e $policy ] && [ ! -L $policy ]; then
+if [ ! -e "$policy" ] && [ ! -L "$policy" ]; then
 	own_policy=yes
-	printf '#!/bin/sh\n# Keeps services from starting during "make setup".\nexit 101\n' >$policy
-	chmod +x $policy
+	printf '#!/bin/sh\n# Keeps services from starting during "make setup".\nexit 101\n' >"$policy"
+	chmod +x "$policy"
 fi
 # shellcheck disable=SC2086 # a list of words
 $apt install -y --no-install-recommends $missing >/dev/null
