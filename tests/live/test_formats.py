@@ -1,12 +1,13 @@
 """Today's tools still write what tests/samples/runs-1 holds, and docs/formats.md names every key.
 
-Those samples are the files that these runs left behind in the first release.
+Those samples are the files that these runs left behind in the first release that had the tool.
 """
 import re
 
 import pytest
 
 from harness import ROOT, json_lines, run, start, wait_until
+from harness.conversations import Listener, exchange
 from harness.machine import on_host_if_allowed
 from harness.metrics import read_metrics
 from harness.network import connected_hosts, deafen
@@ -41,6 +42,16 @@ def on_lost_packet(*args):
     return record
 
 
+def on_requests(*args):
+    def record(tool, file):
+        listener = Listener()
+        running = start(tool, *listener.options, "-o", file, *args)
+        exchange(*listener.pair())
+        exchange(*listener.pair(), b"\x8f noise", b"\x8f noise")
+        running.stop()
+    return record
+
+
 def on_host(tool, file):
     run(tool, "-o", file, 0.1, prefix=("unshare", "--pid", "--fork", "--mount-proc", "--net"))
 
@@ -57,6 +68,9 @@ RUNS = {
     "funclatency.jsonl": on_process("--where", "arg1 < 10", ":item_add", doing="items 20"),
     "funclatency.prom": on_process("--oncpu", ":item_add", doing="items 20"),
     "funclatency-slower.jsonl": on_process("--slower", 0, ":item_add", doing="items 2"),
+    "reqlat.jsonl": on_requests("--per-op", "--per-path"),
+    "reqlat.prom": on_requests("--per-op", "--per-path"),
+    "reqlat-slower.jsonl": on_requests("--slower", 0),
     "runqlat.jsonl": on_process("-L", doing="ten 4"),
     "tstates.jsonl": on_process(doing="ten 4"),
     "tcpretrans.jsonl": on_lost_packet("--stacks"),
@@ -81,8 +95,9 @@ def shape(value, path=()):
 
 
 def counters(file):
-    """The observed time and the loss have gained the function's label."""
-    return {re.sub(r"(?<=_total)\{function=.*", "", name) for name in read_metrics(file)
+    """The observed time and the loss have gained the function's label. A port is any."""
+    return {re.sub(r'(?<=_total)\{function=.*|(?<=port=")\d+', "", name)
+            for name in read_metrics(file)
             if re.search(r"_(total|bucket|sum|count)\b", name)}
 
 
@@ -90,11 +105,12 @@ def counters(file):
 def test_nothing_stored_is_gone_and_every_key_is_documented(name, tmp_path):
     file = tmp_path / name
     RUNS[name](re.match(r"\w+", name)[0], file)
+    sample = (STORED.with_name("requests-1") if name.startswith("reqlat") else STORED) / name
     if file.suffix == ".prom":
-        assert counters(file) >= counters(STORED / name) != set()
+        assert counters(file) >= counters(sample) != set()
         return
     today = shape(json_lines(file.read_text()))
-    stored = shape(json_lines((STORED / name).read_text()))
+    stored = shape(json_lines(sample.read_text()))
     assert {(path, kind) for path, kind in stored - today
             if len(path) < 3 and not OCCASIONAL.intersection(path)} == set()
     documented = set(re.findall(r"`([\w-]+)`", (ROOT / "docs/formats.md").read_text()))
