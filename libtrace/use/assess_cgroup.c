@@ -207,14 +207,14 @@ static void assess_cpu(const struct evidence *evidence, struct checklist *list)
 		cpu->top[0] = top__processes(evidence, list, &evidence->members, USAGE_CPU_SECONDS);
 }
 
-/* NaN if it is not growing. */
+/* NaN if it is not growing, or has no limit. */
 static double seconds_to_fill(const struct view *view, const struct cgroup_relative *relative)
 {
 	struct memory_growth growth =
 		memory_trends__growth(&view->evidence->memory_trends, relative);
-	double room = fmax(level(view, relative, VALUE_LIMIT) - growth.bytes, 0);
+	double room = level(view, relative, VALUE_LIMIT) - growth.bytes;
 
-	return growth.per_second > 0 && isfinite(room) ? room / growth.per_second : NAN;
+	return growth.per_second > 0 && isfinite(room) ? fmax(room, 0) / growth.per_second : NAN;
 }
 
 /* The one whose steady growth reaches its limit first, if that is soon; else NULL. */

@@ -46,6 +46,18 @@ static void add_known(double *sum, double value)
 		*sum = fmax(*sum, 0) + fmax(value, 0);
 }
 
+/*
+ * NaN if its cgroup does not say. A sum over processes is second best: it lacks children that
+ * nobody waited for, and gives a supervisor those of other services.
+ */
+static double counted_cpus(const struct evidence *evidence, const struct service_part *now)
+{
+	const struct service_part *then = table__find(&evidence->before.services.parts, &now->key);
+	double seconds = then ? now->cpu_seconds - then->cpu_seconds : NAN;
+
+	return seconds >= 0 ? seconds / evidence__seconds(evidence) : NAN;
+}
+
 /* Shares of time do not add up, so a service with several cgroups gets the largest. */
 static void add_part(struct service *service, const struct service_part *now,
 		     const struct service_part *then, double seconds)
@@ -83,11 +95,11 @@ static struct table sum_services(const struct evidence *evidence, struct checkli
 
 	TABLE_FOR_EACH(&after->parts, i) {
 		const struct service_part *part = table__value(&after->parts, i);
+		struct service *service = service_named(&services, list, part->service);
 
-		add_part(
-			service_named(&services, list, part->service), part,
-			table__find(&evidence->before.services.parts, table__key(&after->parts, i)),
-			evidence__seconds(evidence));
+		add_part(service, part, table__find(&evidence->before.services.parts, &part->key),
+			 evidence__seconds(evidence));
+		add_known(&service->values[CPUS], counted_cpus(evidence, part));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
 		OWNED_VEC struct users users = users__of(evidence, rates[i]);
@@ -95,7 +107,8 @@ static struct table sum_services(const struct evidence *evidence, struct checkli
 		VEC_FOR_EACH(&users, user) {
 			const struct service_part *part = service_sample__find(after, user->tgid);
 
-			if (part)
+			if (part &&
+			    (rates[i] != USAGE_CPU_SECONDS || isnan(counted_cpus(evidence, part))))
 				add_known(&service_named(&services, list, part->service)
 						   ->values[rates[i]],
 					  user->value);

@@ -33,19 +33,40 @@ static bool is_root(const char *path)
 	return !path || strcmp(path, "/") == 0;
 }
 
-static void read_stalls(struct service_part *part, const char *path_in_v2)
+static double number_in(int fd, const char *file, const char *row)
+{
+	OWNED_COUNTERS struct counters counters = {};
+
+	if (fd >= 0)
+		counters__read(&counters, fd, file, *row ? COUNTERS_NAMED : COUNTERS_BARE);
+	return counters__value(&counters, row, 0);
+}
+
+static void read_counters(struct service_part *part, bool is_alone)
 {
 	static const char *const files[STALLS] = { "cpu.pressure", "memory.pressure",
 						   "io.pressure" };
-	OWNED_FD int fd = is_root(path_in_v2) ? -ENOENT : cgroup__open(path_in_v2);
+	bool is_in_v2 = is_alone && strcmp(part->path, part->path_in_v2) == 0;
+	OWNED_FD int fd = is_in_v2 ? cgroup__open(part->path) : -ENOENT;
 
-	for (enum stall stall = 0; stall < STALLS; stall++) {
-		OWNED_COUNTERS struct counters pressure = {};
+	for (enum stall stall = 0; stall < STALLS; stall++)
+		part->stall_seconds[stall] = number_in(fd, files[stall], "some") / 1e6;
+	part->cpu_seconds = number_in(fd, "cpu.stat", "usage_usec") / 1e6;
+	if (isnan(part->cpu_seconds) && is_alone && part->has_cpuacct) {
+		OWNED_MEM char *path =
+			mem__printf("%s%s", cgroup__tree("cpuacct")->directory, part->path);
+		OWNED_FD int v1_fd = cgroup__open(path);
 
-		if (fd >= 0)
-			counters__read(&pressure, fd, files[stall], COUNTERS_NAMED);
-		part->stall_seconds[stall] = counters__value(&pressure, "some", 0) / 1e6;
+		part->cpu_seconds = number_in(v1_fd, "cpuacct.usage", "") / 1e9;
 	}
+}
+
+static bool has_cpuacct(uint32_t tgid, const char *path)
+{
+	const struct cgroup_tree *tree = cgroup__tree("cpuacct");
+	OWNED_MEM char *own = tree ? cgroup__of_process(tgid, tree->hierarchy.id) : NULL;
+
+	return own && strcmp(own, path) == 0;
 }
 
 static void add_process(struct service_sample *sample, uint32_t tgid, struct pool *strings)
@@ -66,13 +87,47 @@ static void add_process(struct service_sample *sample, uint32_t tgid, struct poo
 	if (is_new) {
 		OWNED_MEM char *name = service__of_path(path);
 
+		part->key = key;
 		part->service = pool__string(strings, name);
 		part->path = pool__string(strings, path);
-		/* Where v1 tells services apart, a v2 cgroup of another name may hold several. */
-		read_stalls(part, in_v2 && strcmp(path, in_v2) == 0 ? in_v2 : NULL);
+		part->path_in_v2 = pool__string(strings, in_v2 ?: "");
+		part->has_cpuacct = has_cpuacct(tgid, path);
 	}
 	part->anonymous_bytes += anonymous_bytes(tgid);
 	*(service_part_key *)table__insert(&sample->processes, &tgid, NULL) = key;
+}
+
+/* Counts a part in its cgroup and in each one above it, but for the root. */
+static void count_part(struct table *counts, const char *path, struct pool *strings)
+{
+	OWNED_MEM char *above = mem__strdup(path);
+
+	for (char *slash; !is_root(above) && (slash = strrchr(above, '/')); *slash = '\0') {
+		const char *key = pool__string(strings, above);
+
+		++*(size_t *)table__insert(counts, &key, NULL);
+	}
+}
+
+/* On a hybrid host, a runtime can leave its containers in its own cgroup of v2. */
+static void read_all_counters(struct service_sample *sample, struct pool *strings)
+{
+	struct table counts = TABLE_OF(const char *, size_t);
+
+	TABLE_FOR_EACH(&sample->parts, i) {
+		const struct service_part *part = table__value(&sample->parts, i);
+
+		count_part(&counts, part->path, strings);
+		if (part->path_in_v2 != part->path)
+			count_part(&counts, part->path_in_v2, strings);
+	}
+	TABLE_FOR_EACH(&sample->parts, i) {
+		struct service_part *part = table__value(&sample->parts, i);
+		const size_t *count = table__find(&counts, &part->path);
+
+		read_counters(part, count && *count == 1);
+	}
+	table__done(&counts);
 }
 
 void service_sample__take(struct service_sample *sample, const struct table *processes,
@@ -82,6 +137,7 @@ void service_sample__take(struct service_sample *sample, const struct table *pro
 	sample->processes = TABLE_OF(uint32_t, service_part_key);
 	TABLE_FOR_EACH(processes, i)
 		add_process(sample, *(const uint32_t *)table__key(processes, i), strings);
+	read_all_counters(sample, strings);
 }
 
 void service_sample__done(struct service_sample *sample)

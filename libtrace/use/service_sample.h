@@ -1,4 +1,4 @@
-/* Which service each process is in, and how long each one's cgroups have stalled so far. */
+/* Which service each process is in, and how long each one's cgroups have run and stalled so far. */
 #pragma once
 
 #include "libtrace/base/pool.h"
@@ -10,16 +10,19 @@ enum stall {
 	STALLS,
 };
 
-/* The processes that are in the same cgroups. Its strings are in the pool. */
-struct service_part {
-	const char *service;
-	const char *path;	      /* as /proc/PID/cgroup has it */
-	double stall_seconds[STALLS]; /* NaN without PSI, and for the root, whose are the host's */
-	double anonymous_bytes;
-};
-
 /* The address of a pool's string. */
 typedef const char *service_part_key;
+
+/* The processes that are in the same cgroups. Its strings are in the pool. */
+struct service_part {
+	service_part_key key;
+	const char *service;
+	const char *path, *path_in_v2; /* as /proc/PID/cgroup has them; the second may be "" */
+	bool has_cpuacct;	       /* v1 counts its CPU time under the same path */
+	double anonymous_bytes;
+	/* The cgroup's own counters. NaN if it has none, or if they take in other parts. */
+	double cpu_seconds, stall_seconds[STALLS];
+};
 
 struct service_sample {
 	struct table parts;	/* from a service_part_key to a struct service_part */

@@ -123,13 +123,16 @@ def runqlat_bpf_us(check, *args):
 
 
 def blame():
-    """What --blame adds to runqlat. The workload's own time varies by more than that."""
+    """What --blame and --per-service add to runqlat. The workload's own time varies by more."""
     start_empty("--statistics")
     got = in_turn({"off": lambda: runqlat_bpf_us(check_count),
-                   "on": lambda: runqlat_bpf_us(check_blame, "--blame")})
+                   "on": lambda: runqlat_bpf_us(check_blame, "--blame"),
+                   "by service": lambda: runqlat_bpf_us(check_count, "--per-service")})
     row("`runqlat --blame`, BPF time per switch", got["on"], "µs", "`runqlat`", got["off"])
     row("`--blame` alone, added per switch", [on - off for on, off in zip(got["on"], got["off"])],
         "µs", limit=0.15)
+    row("`runqlat --per-service`, BPF time per switch", got["by service"], "µs", "`runqlat`",
+        got["off"])
 
 
 def bpf_ns_per_switch(begin):

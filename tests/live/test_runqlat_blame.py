@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, Cgroup, defer, json_lines, need, run, spawn, start, wait_until
+from harness import IN_GUEST, Cgroup, defer, json_lines, need, run, sh, spawn, start, wait_until
 from harness.procfs import child_of, cpu_ns
 from harness.states import cgroup_with_cpu_quota
 
@@ -244,3 +244,20 @@ def test_metrics_name_the_holders_service_and_histmerge_gives_the_same(stage, tm
         rf'holder="{re.escape(entry["service"])}",zone="b"}} (\S+)$',
         (tmp_path / "a.prom").read_text(), re.M)
     assert round(float(seconds) * 1e9) == ns(blame, service=entry["service"])
+
+
+def functions_loaded(*args):
+    """Those that the verifier left in the tool's programs."""
+    tool = start("runqlat", "-j", "-p", spawn("cat").pid, *args)
+    infos = "".join(path.read_text() for path in Path(f"/proc/{tool.pid}/fdinfo").iterdir())
+    code = "".join(sh(need("bpftool"), "prog", "dump", "xlated", "id", number).stdout
+                   for number in set(re.findall(r"prog_id:\s*(\d+)", infos)))
+    tool.stop()
+    return set(re.findall(r"^\w+ (\w+)\(.*\):$", code, re.M))
+
+
+@pytest.mark.host_only
+def test_blame_and_services_leave_no_code_when_off():
+    assert functions_loaded() - {"on_move"} == {"on_switch", "on_wakeup", "on_new_thread",
+                                                "meet_threads"}
+    assert {"history_append", "blame_split"} <= functions_loaded("--blame")

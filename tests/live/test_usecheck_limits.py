@@ -1,6 +1,7 @@
 """usecheck's services, and its limits on disks and memory: cgroup v1 on a host, v2 in a guest."""
 import os
 import shlex
+import sys
 import tempfile
 import time
 import uuid
@@ -12,7 +13,7 @@ import pytest
 from harness import (BUILD, Cgroup, defer, fails, json_lines, need, run, sh, spawn, start,
                      wait_until, workload)
 from harness.disks import loop_disk, slow_disk
-from harness.hosts import MadeUpHost, new_id
+from harness.hosts import MadeUpHost, cgroup_mounts, new_id, remove_cgroups
 from harness.machine import IN_GUEST
 from harness.metrics import read_metrics
 from harness.states import cgroup_with_cpu_quota, play
@@ -197,6 +198,51 @@ def test_small_hogs_of_one_service_rank_above_their_victim():
         ["batch.service", "web.service"]
     assert {"batch.service", "web.service"} <= \
         {user["service"] for user in cpu["top_services"]["stalled_ratio"]}
+
+
+SUPERVISOR = """
+import os, sys, time
+for _ in sys.stdin:
+    if not os.fork():
+        for path in sys.argv[1:]:
+            with open(path + "/cgroup.procs", "w") as file:
+                file.write("0")
+        while time.process_time() < 0.3:
+            pass
+        os._exit(0)
+    print(os.wait()[1], flush=True)
+"""
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("job_trees", [[""], ["name=systemd", "cpuacct"]], ids=["v2", "v1"])
+def test_a_service_has_the_cpu_time_of_a_process_that_another_reaped(job_trees):
+    """Under v1 the job stays in the supervisor's cgroup of v2, which then says nothing of it."""
+    mounts, top = cgroup_mounts(), Cgroup().path
+    if not set(job_trees) <= set(mounts):
+        pytest.skip("cgroup v1 is not mounted")
+    boss, job = top / f"boss-{top.name}.service", f"job-{top.name}.service"
+    homes = [mounts[tree] / top.name / job for tree in job_trees]
+    for path in boss, *homes:
+        path.mkdir(parents=True)
+        defer(remove_cgroups, path if path.parent == top else path.parent)
+    resident = spawn("cat", **entering(boss))
+    for path in homes:
+        (path / "cgroup.procs").write_text(str(resident.pid))
+    supervisor = spawn(sys.executable, "-c", SUPERVISOR, *homes, **entering(boss))
+
+    def run_job():
+        supervisor.send()
+        assert supervisor.readline() == "0"
+
+    run_job()
+    lines = during(run_job, "--per-service")
+    boss_row, job_row = (only(lines, "service", service=name) for name in (boss.name, job))
+    assert job_row["utilization"]["cpus_used"] * seconds_of(job_row) == pytest.approx(0.3, rel=0.2)
+    if job_trees == [""]:
+        assert boss_row["utilization"]["cpus_used"] * seconds_of(boss_row) < 0.05
+    else:
+        assert boss_row["saturation"]["cpu_stalled_ratio"] is None
 
 
 @pytest.mark.parametrize("is_root", [True, False])

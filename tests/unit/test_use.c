@@ -235,6 +235,40 @@ static void only_lasting_growth_is_steady(void **state)
 	assert_false(growth_through(long_run, ARRAY_SIZE(long_run)).is_steady);
 }
 
+/* Whether growth of 5 MiB a second, from 10 to 25, is flagged after a script has set the limits. */
+static bool is_filling(const char *limits)
+{
+	struct evidence evidence = { .root = "/absent",
+				     .untraced = "needs root",
+				     .cgroup = "leaf" };
+	OWNED_CHECKLIST struct checklist list = {};
+	bool is_flagged = false;
+
+	add_v1_lineage(&evidence.family.lineages[CONTROLLER_MEMORY]);
+	scratch__shell("rm -rf top; mkdir -p top/leaf/below; %s", limits);
+	sample__take(&evidence.before, &evidence);
+	for (int i = 0; i < 4; i++) {
+		scratch__shell("printf 'total_%%s 0\\n' active_anon unevictable >top/memory.stat\n"
+			       "echo total_inactive_anon %d >>top/memory.stat\n"
+			       "cp top/memory.stat top/leaf",
+			       (10 + 5 * i) << 20);
+		evidence__follow_limits(&evidence, (uint64_t)(i + 1) * NSEC_PER_SEC);
+	}
+	sample__take(&evidence.after, &evidence);
+	assess__all(&evidence, &list);
+	VEC_FOR_EACH(&list.resources, resource)
+		is_flagged |= resource__is_flagged(resource);
+	evidence__done(&evidence);
+	return is_flagged;
+}
+
+static void growth_is_flagged_only_toward_a_near_limit(void **state)
+{
+	assert_true(is_filling("echo $((4 << 30)) >top/memory.limit_in_bytes"));
+	assert_false(is_filling("echo $((5 << 30)) >top/memory.limit_in_bytes"));
+	assert_false(is_filling(":")); /* the root of v2 has no file for a limit */
+}
+
 /* Of ten seconds under 40 writes a second, in which so many are asked for in each. */
 static double seconds_at_limit(const int writes[static 10])
 {
@@ -297,6 +331,7 @@ int main(void)
 		cmocka_unit_test(received_drops_alone_are_not_flagged_untraced),
 		cmocka_unit_test(the_binding_memory_limit_is_shown),
 		cmocka_unit_test(only_lasting_growth_is_steady),
+		cmocka_unit_test(growth_is_flagged_only_toward_a_near_limit),
 		cmocka_unit_test(a_burst_reaches_a_disk_limit_for_as_long_as_it_drains),
 		cmocka_unit_test(a_parent_gets_only_what_its_child_used_in_the_window),
 		cmocka_unit_test(what_is_missing_is_unknown),
