@@ -44,6 +44,10 @@ struct series_key {
 	const char *host, *subject, *key;
 };
 
+struct checks_key {
+	const char *host, *scope;
+};
+
 struct window_key {
 	const char *host;
 	struct time_axis window;
@@ -70,7 +74,8 @@ const struct reading *reading__worse(const struct reading *a, const struct readi
 void history__init(struct history *history)
 {
 	*history = (struct history){ .series = TABLE_OF(struct series_key, struct series),
-				     .hosts = TABLE_OF(const char *, struct host_runs),
+				     .hosts = TABLE_OF(const char *, bool),
+				     .checks = TABLE_OF(struct checks_key, struct checks),
 				     .windows = TABLE_OF(struct window_key, bool) };
 }
 
@@ -78,8 +83,9 @@ void history__done(struct history *history)
 {
 	TABLE_FOR_EACH(&history->series, i)
 		free(((struct series *)table__value(&history->series, i))->readings.items);
-	TABLE_FOR_EACH(&history->hosts, i)
-		free(((struct host_runs *)table__value(&history->hosts, i))->checks.items);
+	TABLE_FOR_EACH(&history->checks, i)
+		free(((struct checks *)table__value(&history->checks, i))->windows.items);
+	table__done(&history->checks);
 	table__done(&history->series);
 	table__done(&history->hosts);
 	table__done(&history->windows);
@@ -97,15 +103,22 @@ const char *history__string(struct history *history, const char *text)
 
 void history__add_run(struct history *history, const struct origin *origin)
 {
-	struct host_runs *runs = table__insert(&history->hosts, &origin->host, NULL);
-	bool *is_check = table__insert(&history->windows,
-				       &(struct window_key){ origin->host, origin->window }, NULL);
+	struct checks *checks = table__insert(
+		&history->checks, &(struct checks_key){ origin->host, origin->scope }, NULL);
+	size_t count = checks->windows.count;
 
-	runs->host = origin->host;
-	if (!*is_check && strcmp(origin->kind, THREADS_KIND) != 0) {
-		*is_check = true;
-		VEC_PUSH(&runs->checks, origin->window);
-	}
+	table__insert(&history->hosts, &origin->host, NULL);
+	table__insert(&history->windows, &(struct window_key){ origin->host, origin->window },
+		      NULL);
+	/* A run's lines come together. Where they do not, a repeat does no harm. */
+	if (!count ||
+	    memcmp(&checks->windows.items[count - 1], &origin->window, sizeof(origin->window)) != 0)
+		VEC_PUSH(&checks->windows, origin->window);
+}
+
+const struct checks *history__checks(const struct history *history, const struct series *series)
+{
+	return table__find(&history->checks, &(struct checks_key){ series->host, series->scope });
 }
 
 /* The order of usecheck's report, whatever that of the files. */
@@ -136,6 +149,7 @@ void history__add(struct history *history, const struct origin *origin, const ch
 		OWNED_MEM char *words = key__in_words(name);
 
 		series->host = origin->host;
+		series->scope = origin->scope;
 		series->subject = origin->subject;
 		series->subject_rank = rank_of(origin->kind);
 		series->name = history__string(history, words);
@@ -216,18 +230,18 @@ static int by_window(const void *a, const void *b)
 		       ((const struct time_axis *)b)->start_ns);
 }
 
-/* Whether a run of usecheck lies wholly between the two times. `next` only moves on. */
-static bool has_check_between(const struct host_runs *runs, size_t *next, uint64_t after_ns,
+/* Whether a run lies wholly between the two times. `next` only moves on. */
+static bool has_check_between(const struct checks *checks, size_t *next, uint64_t after_ns,
 			      uint64_t before_ns)
 {
-	while (*next < runs->checks.count && runs->checks.items[*next].start_ns < after_ns)
+	while (*next < checks->windows.count && checks->windows.items[*next].start_ns < after_ns)
 		(*next)++;
-	return *next < runs->checks.count && runs->checks.items[*next].end_ns <= before_ns;
+	return *next < checks->windows.count && checks->windows.items[*next].end_ns <= before_ns;
 }
 
 static void find_episodes(struct history *history, const struct series *series, size_t max_episodes)
 {
-	const struct host_runs *runs = table__find(&history->hosts, &series->host);
+	const struct checks *checks = history__checks(history, series);
 	OWNED_VEC VEC(struct episode) found = {};
 	struct episode *open = NULL;
 	size_t next_check = 0;
@@ -238,8 +252,7 @@ static void find_episodes(struct history *history, const struct series *series, 
 			continue;
 		}
 		if (!open || reading->start_ns > open->end_ns + MAX_EPISODE_GAP_NS ||
-		    (!series->headline &&
-		     has_check_between(runs, &next_check, open->end_ns, reading->start_ns))) {
+		    has_check_between(checks, &next_check, open->end_ns, reading->start_ns)) {
 			VEC_PUSH(&found, (struct episode){ series, .start_ns = reading->start_ns });
 			open = &found.items[found.count - 1];
 		}
@@ -256,16 +269,16 @@ static void find_episodes(struct history *history, const struct series *series, 
 	}
 }
 
-static void finish_host(struct host_runs *runs, struct time_axis range)
+static void finish_checks(struct checks *checks, struct time_axis range)
 {
 	size_t kept = 0;
 
-	VEC_FOR_EACH(&runs->checks, window) {
+	VEC_FOR_EACH(&checks->windows, window) {
 		if (is_within(range, window->start_ns))
-			runs->checks.items[kept++] = *window;
+			checks->windows.items[kept++] = *window;
 	}
-	runs->checks.count = kept;
-	VEC_SORT(&runs->checks, by_window);
+	checks->windows.count = kept;
+	VEC_SORT(&checks->windows, by_window);
 }
 
 void history__finish(struct history *history, struct time_axis range, size_t max_episodes)
@@ -280,8 +293,8 @@ void history__finish(struct history *history, struct time_axis range, size_t max
 		history->axis.start_ns = MIN(history->axis.start_ns, run->window.start_ns);
 		history->axis.end_ns = MAX(history->axis.end_ns, run->window.end_ns);
 	}
-	TABLE_FOR_EACH(&history->hosts, i)
-		finish_host(table__value(&history->hosts, i), range);
+	TABLE_FOR_EACH(&history->checks, i)
+		finish_checks(table__value(&history->checks, i), range);
 	table__sort(&history->series, by_place);
 	TABLE_FOR_EACH(&history->series, i) {
 		finish_series(table__value(&history->series, i), range);

@@ -29,7 +29,7 @@ struct reading {
 
 /* The strings here and in its readings are the history's own, and printable. */
 struct series {
-	const char *host;
+	const char *host, *scope;
 	const char *subject; /* such as "disk sda" */
 	const char *name;    /* in words */
 	enum unit unit;
@@ -41,9 +41,9 @@ struct series {
 	const struct reading *peak; /* among those that stand out, if any does */
 };
 
-struct host_runs {
-	const char *host;
-	VEC(struct time_axis) checks; /* usecheck's windows, and so where no flag means none */
+/* The windows of the runs that would have shown a series, and so where no flag means none. */
+struct checks {
+	VEC(struct time_axis) windows;
 };
 
 /* Readings of one series that stand out, with none between them that does not. */
@@ -57,7 +57,8 @@ struct episode {
 struct history {
 	struct pool strings;
 	struct table series; /* to a struct series; once finished, by host and subject */
-	struct table hosts;  /* from a name's address to a struct host_runs */
+	struct table hosts;  /* the addresses of their names, as keys */
+	struct table checks; /* from a host and a scope */
 	struct table windows;
 
 	/* Set by history__finish(). */
@@ -70,6 +71,8 @@ struct history {
 /* Where a line comes from. The subject is that of a struct series. */
 struct origin {
 	const char *host, *kind, *subject;
+	const char
+		*scope; /* what a run must be asked for to have such a line, as a cgroup; or NULL */
 	struct time_axis window;
 };
 
@@ -91,6 +94,7 @@ void history__add(struct history *history, const struct origin *origin, const ch
  */
 void history__finish(struct history *history, struct time_axis range, size_t max_episodes);
 
+const struct checks *history__checks(const struct history *history, const struct series *series);
 const struct headline *headline__find(const char *kind, const char *key);
 
 static inline bool reading__stands_out(const struct reading *reading)

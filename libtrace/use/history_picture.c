@@ -63,14 +63,13 @@ static void mark_slices(struct slice *slices, unsigned int count, struct time_ax
 static struct slice *slice_series(const struct history *history, const struct series *series,
 				  unsigned int count)
 {
-	const struct host_runs *runs = table__find(&history->hosts, &series->host);
 	struct slice *slices = mem__alloc(count, sizeof(*slices));
 
 	VEC_FOR_EACH(&series->readings, reading)
 		mark_slices(slices, count, history->axis,
 			    (struct time_axis){ reading->start_ns, reading->end_ns }, reading);
 	if (!series->headline) {
-		VEC_FOR_EACH(&runs->checks, window)
+		VEC_FOR_EACH(&history__checks(history, series)->windows, window)
 			mark_slices(slices, count, history->axis, *window, NULL);
 	}
 	return slices;
@@ -107,9 +106,9 @@ static char *describe_runs(const struct history *history)
 	OWNED_MEM char *span =
 		time_axis__describe_span(history->axis.start_ns, history->axis.end_ns);
 	OWNED_MEM char *hosts = mem__printf("%zu hosts", history->hosts.count);
-	const struct host_runs *first = table__value(&history->hosts, 0);
+	const char *const *first = table__key(&history->hosts, 0);
 
-	return mem__printf("%s, %s, %s run%s", history->hosts.count > 1 ? hosts : first->host, span,
+	return mem__printf("%s, %s, %s run%s", history->hosts.count > 1 ? hosts : *first, span,
 			   quantity__count((double)history->runs).text,
 			   history->runs == 1 ? "" : "s");
 }

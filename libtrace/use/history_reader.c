@@ -7,6 +7,7 @@
 #include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
 #include "libtrace/io/json.h"
 #include "libtrace/io/json_lines.h"
 #include "libtrace/io/timestamp.h"
@@ -184,6 +185,10 @@ static void add_resource(struct history_reader *reader, struct origin *origin, c
 
 	origin->kind = history__string(history, text_at(line, "resource"));
 	origin->subject = subject_of(history, line);
+	if (text__starts_with(origin->kind, "cgroup"))
+		origin->scope = history__string(history, text_at(line, "name"));
+	else if (strcmp(origin->kind, "service") == 0)
+		origin->scope = origin->kind;
 	if (is_repeat(reader, origin, NULL, line))
 		return;
 	history__add_run(history, origin);
@@ -280,7 +285,7 @@ void history_reader__finish(struct history_reader *reader)
 	TABLE_FOR_EACH(&reader->windows, i) {
 		const struct window_key *key = table__key(&reader->windows, i);
 		const struct window_sums *sums = table__value(&reader->windows, i);
-		struct origin origin = { key->host, subject, subject, key->window };
+		struct origin origin = { key->host, subject, subject, subject, key->window };
 		double window_ns = (double)(key->window.end_ns - key->window.start_ns);
 
 		history__add_run(reader->history, &origin);

@@ -114,6 +114,23 @@ def test_an_episode_ends_at_a_long_gap_and_may_last_days():
         "00:00:00 +1.5 d 37 ")
 
 
+def test_only_a_run_for_its_cgroup_says_that_it_was_well():
+    def cgroup(minute, kind, **changes):
+        return at(minute, RESOURCES["cpu"], resource=kind, name="db", **{"flags": [], **changes})
+
+    lines = [cpu(minute) for minute in range(40)]
+    lines += [cgroup(minute, "cgroup_cpu", saturation={"throttled_periods": 5},
+                     flags=["throttled_periods"]) for minute in range(20, 40, 2)]
+    # A descendant's limit has a line only where it was reached.
+    lines += [cgroup(minute, "cgroup_disk", saturation={"at_limit_ratio": 1},
+                     flags=["at_limit_ratio"]) for minute in (22, 30)]
+    text = look(lines)
+    assert episodes(text) == ["00:20:00 00:38:10 10 5! - cgroup cpu db: throttled periods",
+                              "00:22:00 00:22:10 1 100.0%! 100.0% cgroup disk db: at limit",
+                              "00:30:00 00:30:10 1 100.0%! 100.0% cgroup disk db: at limit"]
+    assert set(strip(text, "throttled periods")) == {"/", "█"}
+
+
 def test_a_period_has_its_worst():
     heading, *rows = look(NIGHT, "--every", "1h").split("\n\n")[1].splitlines()[:-1]
     end = heading.index("WAITING") + len("WAITING")
