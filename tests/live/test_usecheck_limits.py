@@ -187,6 +187,8 @@ def in_new_cgroup(parent, name):
 @pytest.mark.guest_only
 def test_small_hogs_of_one_service_rank_above_their_victim():
     parent = Cgroup()
+    # In the CPU controller's root, each session gets an equal share, whatever its threads.
+    (parent.path.parent / "cgroup.subtree_control").write_text("+cpu")
     batch, web = in_new_cgroup(parent, "batch.service"), in_new_cgroup(parent, "web.service")
     hogs = [play("spin", cpu=0, cgroup=batch) for _ in range(4)]
     victim = play("spin", "spin", cpu=0, cgroup=web)
