@@ -119,8 +119,8 @@ static void print_slice(const struct series *series, const struct slice *slice, 
 	static const char *const bars[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	bool stands_out = slice->worst && reading__stands_out(slice->worst);
 	double height = height_of(series, slice->worst);
-	long level =
-		MAX(lround(height * (ARRAY_SIZE(bars) - 1)), stands_out || height >= QUIET_SHARE);
+	const size_t tallest = ARRAY_SIZE(bars) - 1;
+	long level = MAX(lround(height * tallest), stands_out || height >= QUIET_SHARE);
 
 	if (color && (stands_out || !slice->is_observed))
 		fprintf(out, "\033[38;5;%dm%s\033[0m",
