@@ -1,4 +1,4 @@
-"""Both ends of a connection in the test's own hands, so that it sets the order and keeps the time."""
+"""Both ends of a connection in the hands of the test, which sets the order and keeps the time."""
 import json
 import os
 import resource

@@ -50,7 +50,8 @@ class PhpFpm:
         (home / "conf").write_text("\n".join([
             "[global]", f"error_log = {home}/log", "[test]", "user = nobody",
             f"listen = 127.0.0.1:{self.port}", "pm = static", "pm.max_children = 4", ""]))
-        self.process = spawn(programs[-1], "-F", "-n", "-d", "display_errors=0", "-y", home / "conf")
+        self.process = spawn(programs[-1], "-F", "-n", "-d", "display_errors=0",
+                             "-y", home / "conf")
         wait_for_port(self.process, self.port)
 
 
@@ -101,12 +102,14 @@ class Memcached:
 
 
 class RunningPostgres(Postgres):
-    """It also offers TLS, which client() takes only if its `settings` say so."""
+    """It asks only "stranger" for a password. client() takes TLS if its `settings` say so."""
 
     def __init__(self):
         super().__init__()
         self.port = free_port()
         make_certificate(self.home)
+        Path(self.home, "data/pg_hba.conf").write_text(
+            "host all stranger all scram-sha-256\nhost all all all trust\n")
         self.process = self.spawn("postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-k", "",
                                   "-p", self.port, "--ssl=on", "--ssl_key_file=../key",
                                   "--ssl_cert_file=../certificate")

@@ -252,7 +252,9 @@ def test_postgres():
                   "copy t to stdout;\nupdate t set n = 1 / (n - 1);\nupdate t set n = 2;\n"
                   f"\\timing\ndo 'begin perform pg_sleep({SLOW_S}); end';")
         said = psql.wait()
-        postgres.client("psql", "-U", "stranger").wait(status=2)
+        postgres.client("psql", "-U", "stranger",
+                        settings="sslmode=disable password=wrong").wait(status=2)
+        postgres.client("psql", "-wU", "stranger").wait(status=2)  # as a health check leaves
     with trace(postgres) as under_tls:
         for version in "TLSv1.2", "TLSv1.3":
             postgres.client("psql", "-X", "-c", "select 1", "-c", "select 2",

@@ -197,6 +197,8 @@ __noinline int connection_end(u64 sk)
 
 	if (protocol__ends_at_close(&connection->parser, &id) && id != TURN_ID)
 		request_end(sk, id, REQUEST_ANSWERED, connection->turn_answered_ns ?: closed_ns);
+	if (protocol__awaits_password(&connection->parser))
+		request_end(sk, 1, REQUEST_FORGOTTEN, 0);
 
 	int lost = requests_end_all(sk, REQUEST_ABORTED, closed_ns);
 	u32 ending = connection_last_turn(sk, connection, closed_ns);

@@ -271,3 +271,13 @@ PARSER_INLINE bool protocol__ends_at_close(const struct protocol_state *state, _
 	       replies->generation == state->choice.generation &&
 	       replies->state == HTTP1_UNTIL_CLOSE;
 }
+
+/* Whether the first request is a log-in that was asked for a password, where health checks stop. */
+PARSER_INLINE bool protocol__awaits_password(const struct protocol_state *state)
+{
+	const struct protocol_side *requests = &state->sides[0], *replies = &state->sides[1];
+
+	return state->choice.protocol == PROTOCOL_POSTGRES &&
+	       replies->generation == state->choice.generation && replies->sequence == 'R' &&
+	       !requests->sequence;
+}
