@@ -50,6 +50,17 @@ static __always_inline bool filter_is_in_cgroup(struct cgroup *cgroup, bool type
 	return false;
 }
 
+static __always_inline bool filter_is_in_v1_cgroup(u64 set)
+{
+	return filter_is_in_cgroup(v1_cgroup(set, &filter_config.cgroup_hierarchy), false);
+}
+
+__noinline int filter_accepts_v1_set(u64 set)
+{
+	return filter_config.cgroup_hierarchy.id &&
+	       V1_REMEMBER(set + 1, 1 + filter_is_in_v1_cgroup(set)) > 1;
+}
+
 static __always_inline bool filter_tests_cgroups(void)
 {
 	return filter_config.cgroup_id || filter_config.has_cgroup_set;
@@ -65,8 +76,7 @@ static __always_inline bool filter_accepts_cgroups_of(struct task_struct *task, 
 	if (!filter_config.cgroup_id)
 		return true;
 	if (filter_config.cgroup_hierarchy.id)
-		return filter_is_in_cgroup(task_v1_cgroup(task, filter_config.cgroup_hierarchy),
-					   false);
+		return filter_accepts_v1_set((u64)BPF_CORE_READ(task, cgroups));
 
 	struct css_set *cgroups = READ_FIELD(typed, task, cgroups);
 
