@@ -12,6 +12,7 @@
 #define TICK_NS (50 * NSEC_PER_MSEC)
 #define MAX_WAITING_EVENTS 16384
 #define DEFAULT_FLOWS 16384
+#define REST_PER_WEEDING 50
 
 struct retransmits {
 	struct session *session;
@@ -22,6 +23,8 @@ struct retransmits {
 	struct events *events;			/* NULL while counting */
 	VEC(struct retransmit_event *) waiting; /* the first of them for its owner */
 	struct retransmit_totals handled;
+	struct table answers; /* by socket, for the flows that are counted */
+	uint64_t weeded_sweep_ns, rest_until_ns;
 };
 
 static bool is_wanted(const struct retransmits *retransmits, const struct socket_owner *owner)
@@ -73,9 +76,58 @@ static int on_event(void *context, const void *record, size_t size)
 	return release_waiting(retransmits, retransmits->waiting.count > 1);
 }
 
+static void settle_flow(const struct retransmits *retransmits, const struct socket_id *socket,
+			struct socket_owner *owner)
+{
+	const struct socket_owner *kept = table__find(&retransmits->answers, socket);
+
+	if (kept && !owner->is_settled)
+		*owner = *kept;
+	socket_owners__settle(&retransmits->owners, socket, 0, owner);
+}
+
+/*
+ * A flow is counted until its owner is known. So in a long run bystanders' flows would fill the
+ * map, and newer answers would push out those for the flows that we want.
+ */
+static void weed_flows(struct retransmits *retransmits)
+{
+	uint64_t swept_ns = retransmits->bpf.owners.sweeps->swept_ns;
+	uint64_t now_ns = clock__monotonic_ns(), cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
+	int fd = bpf_map__fd(retransmits->bpf.flows);
+	OWNED_VEC VEC(struct retransmit_flow_key) weeds = {};
+	struct retransmit_flow_key key;
+	struct retransmit_flow_value value;
+
+	if (swept_ns == retransmits->weeded_sweep_ns || now_ns < retransmits->rest_until_ns)
+		return;
+	for (void *previous = NULL; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
+		if (table__find(&retransmits->answers, &key.socket) ||
+		    bpf_map_lookup_elem(fd, &key, &value) || !value.last_ns ||
+		    value.last_ns >= swept_ns)
+			continue;
+		settle_flow(retransmits, &key.socket, &value.owner);
+		if (is_wanted(retransmits, &value.owner))
+			*(struct socket_owner *)table__insert(&retransmits->answers, &key.socket,
+							      NULL) = value.owner;
+		else
+			VEC_PUSH(&weeds, key);
+	}
+	VEC_FOR_EACH(&weeds, weed)
+		bpf_map_delete_elem(fd, weed);
+	cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	retransmits->weeded_sweep_ns = swept_ns;
+	retransmits->rest_until_ns = now_ns + cpu_ns * REST_PER_WEEDING;
+}
+
 static int on_tick(void *context)
 {
-	return release_waiting(context, false);
+	struct retransmits *retransmits = context;
+	int err = release_waiting(retransmits, false);
+
+	if (!retransmits->events)
+		weed_flows(retransmits);
+	return err;
 }
 
 static int catch_up(void *self)
@@ -93,6 +145,7 @@ static void on_free(void *self)
 	VEC_FOR_EACH(&retransmits->waiting, event)
 		free(*event);
 	VEC_DONE(&retransmits->waiting);
+	table__done(&retransmits->answers);
 	free(retransmits);
 }
 
@@ -128,6 +181,7 @@ struct retransmits *retransmits__new(struct session *session, struct retransmits
 		.bpf = bpf,
 		.only_targets = bpf.config->only_targets,
 		.owners.bpf = bpf.owners,
+		.answers = TABLE_OF(struct socket_id, struct socket_owner),
 		.failed_sends = failed_sends__new(session, bpf.failed_sends, netns_path),
 	};
 	if (options->columns) {
@@ -202,7 +256,7 @@ static void read_flows(const struct retransmits *retransmits, struct retransmit_
 	for (void *previous = NULL; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
 		if (bpf_map_lookup_elem(fd, &key, &value))
 			continue;
-		socket_owners__settle(&retransmits->owners, &key.socket, 0, &value.owner);
+		settle_flow(retransmits, &key.socket, &value.owner);
 		if (is_wanted(retransmits, &value.owner))
 			merge_flow(
 				&indexes, summary, &key.flow, &value,

@@ -15,6 +15,7 @@ from harness import (IN_GUEST, Cgroup, defer, fails, json_lines, need, run, sh, 
                      wait_until)
 from harness.network import connected_hosts, deafen, hear_again, hear_only_syn, lose_at_random
 from harness.probed import HAS_KPROBES, needs_kprobes
+from harness.procfs import let_switch
 
 PORT = 4000
 
@@ -381,6 +382,28 @@ def test_a_storm_keeps_its_totals(wire):
         assert withheld or segments(kept) + lost["segments"] == wire.resent()
     assert f"{json_lines(events.stdout)[-1]['lost']} lines" in events.stderr
     assert len(json_lines(totals.stdout)) == 17 and "--hash-storage-size" in totals.stderr
+
+
+@pytest.mark.slow
+def test_bystanders_flows_do_not_use_up_a_targets_room(wire):
+    listener = wire.listen()
+    *bystanders, (client, server) = (wire.connect(listener) for _ in range(4))
+    holder = hand_over(client)
+    tool = wire.trace("-cj", "--hash-storage-size", 2, "-p", holder.pid)
+    for pair in bystanders:
+        lose_one(*pair)
+        wait_for_acks(pair[0])
+        let_switch(10, tool.pid)
+    before = wire.resent()
+    deafen(server)
+    holder.send()
+    wait_until(lambda: wire.resent() > before)
+    hear_again(server)
+    assert server.recv(1)
+    result = tool.stop()
+    assert [(flow["pid"], flow["segments"]) for flow in json_lines(result.stdout)] == \
+        [(holder.pid, wire.resent() - before)]
+    assert result.stderr == ""
 
 
 @pytest.mark.slow
