@@ -24,6 +24,7 @@
 #include "libtrace/sys/timens.h"
 
 #define PROGRESS_PERIOD_NS (500 * NSEC_PER_MSEC)
+#define MIN_CLOCK_STEP_NS NSEC_PER_SEC
 
 struct owned_part {
 	const struct part *steps;
@@ -432,6 +433,17 @@ static void warn_of_unread_files(void)
 		log_warn("%s", line);
 }
 
+/* A run of days sees the clock set, or its machine paused. Otherwise each window meets the last. */
+static void follow_wall_clock(struct session *session)
+{
+	uint64_t before_ns = clock__monotonic_ns(), wall_ns = clock__wall_ns();
+	uint64_t after_ns = clock__monotonic_ns();
+
+	if (wall_ns + MIN_CLOCK_STEP_NS < before_ns + session->wall_offset_ns ||
+	    wall_ns > after_ns + session->wall_offset_ns + MIN_CLOCK_STEP_NS)
+		session->wall_offset_ns = wall_ns - after_ns;
+}
+
 int session__wait(struct session *session)
 {
 	warn_of_unread_files();
@@ -440,6 +452,7 @@ int session__wait(struct session *session)
 
 	if (err || session->has_stopped)
 		return err;
+	follow_wall_clock(session);
 	outputs__begin_interval(session->outputs, session__window(session).end_ns,
 				session->options->schedule.interval_ns);
 
@@ -463,6 +476,7 @@ int session__wait(struct session *session)
 		return 1;
 
 	warn_of_unfollowed_children(session);
+	filter__tell_if_name_is_gone(session->filter);
 	err = NEWEST_FIRST(session, stopped);
 	cutoff__enter(session->cutoff, STAGE_REPORTING);
 	return err ?: 1;

@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <string.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
 #include "libtrace/base/text.h"
@@ -18,6 +20,10 @@
 /* Parsed JSON can take thirty times its size. */
 #define MAX_USERS_JSON_BYTES (128 << 10)
 #define MAX_NAME_BYTES 400
+/* A user can make cgroups and large files at will, so hers get 2% of the time, or 0.5 s at once. */
+#define REST_PER_SEARCH 50
+#define MAX_REST_OWED_NS (25 * NSEC_PER_SEC)
+#define OWNED_SECRET __attribute__((cleanup(release_secret)))
 #define OWNED_JSON __attribute__((cleanup(json_decrefp)))
 
 /* Ours; the host's, from a container in its PID namespace; and where kubectl debug mounts that. */
@@ -37,6 +43,22 @@ struct search {
 
 /* Users whose files did not answer. They are not waited for twice. */
 static struct table hung_uids = { .key_size = sizeof(uint32_t), .value_size = sizeof(bool) };
+
+/* By uid: when the rest that her searches have earned will be over. */
+static struct table rests = { .key_size = sizeof(uint32_t), .value_size = sizeof(uint64_t) };
+
+/* What is merely freed would be in a core dump, and in each child that we fork. */
+static void wipe_and_free(void *memory)
+{
+	if (memory)
+		explicit_bzero(memory, malloc_usable_size(memory));
+	free(memory);
+}
+
+static void release_secret(char **text)
+{
+	wipe_and_free(*text);
+}
 
 /* The text of a regular file of the search's user, or NULL. It may hold secrets. */
 static PRINTF_LIKE(3) char *read_text(const struct search *search, size_t max_bytes,
@@ -58,7 +80,7 @@ static PRINTF_LIKE(3) char *read_text(const struct search *search, size_t max_by
 		      (!search->uid || status.st_uid == search->uid);
 	OWNED(guarded_file) *file = is_fit ? guarded_file__open(fd) : NULL;
 	ssize_t size = is_fit ? -errno : MIN(fd, -1);
-	OWNED_MEM char *text = file ? mem__alloc(status.st_size + 1, 1) : NULL;
+	OWNED_SECRET char *text = file ? mem__alloc(status.st_size + 1, 1) : NULL;
 
 	if (file)
 		size = guarded_file__read(file, 0, text, status.st_size);
@@ -72,6 +94,7 @@ static json_t *parse(const struct search *search, const char *text)
 {
 	size_t max_bytes = search->uid ? MAX_USERS_JSON_BYTES : MAX_CONFIG_BYTES;
 
+	json_set_alloc_funcs(malloc, wipe_and_free);
 	return text ? json_loadb(text, strnlen(text, max_bytes),
 				 JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
 				 NULL)
@@ -102,8 +125,8 @@ static char *from_runtimes_name(const char *name)
 
 static char *in_docker(const struct search *search, const char *store)
 {
-	OWNED_MEM char *text = read_text(search, MAX_CONFIG_BYTES,
-					 "%s/containers/%s/config.v2.json", store, search->id);
+	OWNED_SECRET char *text = read_text(search, MAX_CONFIG_BYTES,
+					    "%s/containers/%s/config.v2.json", store, search->id);
 	OWNED_JSON json_t *config = parse(search, text);
 	const char *name = text_at(config, "Name");
 
@@ -133,7 +156,7 @@ static char *in_storage(const struct search *search, const char *store)
 	char *name = NULL;
 
 	for (size_t i = 0; !name && i < 2 * ARRAY_SIZE(drivers); i++) {
-		OWNED_MEM char *list =
+		OWNED_SECRET char *list =
 			read_text(search, MAX_LIST_BYTES, "%s/%s-containers/%scontainers.json",
 				  store, drivers[i / 2], i % 2 ? "volatile-" : "");
 
@@ -144,9 +167,9 @@ static char *in_storage(const struct search *search, const char *store)
 
 static char *in_containerd(const struct search *search, const char *state, const char *space)
 {
-	OWNED_MEM char *text = read_text(search, MAX_CONFIG_BYTES,
-					 "%s/io.containerd.runtime.v2.task/%s/%s/config.json",
-					 state, space, search->id);
+	OWNED_SECRET char *text = read_text(search, MAX_CONFIG_BYTES,
+					    "%s/io.containerd.runtime.v2.task/%s/%s/config.json",
+					    state, space, search->id);
 	OWNED_JSON json_t *config = parse(search, text);
 	const json_t *notes = json_object_get(config, "annotations");
 	const char *namespace = text_at(notes, "io.kubernetes.cri.sandbox-namespace");
@@ -187,7 +210,7 @@ static char *in_kubelets_logs(const struct search *search)
 
 static char *in_moved_docker(const struct search *search)
 {
-	OWNED_MEM char *text = read_text(search, MAX_CONFIG_BYTES, "etc/docker/daemon.json");
+	OWNED_SECRET char *text = read_text(search, MAX_CONFIG_BYTES, "etc/docker/daemon.json");
 	OWNED_JSON json_t *settings = parse(search, text);
 	const char *store = text_at(settings, "data-root");
 
@@ -196,7 +219,8 @@ static char *in_moved_docker(const struct search *search)
 
 static char *in_moved_storage(const struct search *search)
 {
-	OWNED_MEM char *text = read_text(search, MAX_CONFIG_BYTES, "etc/containers/storage.conf");
+	OWNED_SECRET char *text =
+		read_text(search, MAX_CONFIG_BYTES, "etc/containers/storage.conf");
 	char store[256];
 
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
@@ -259,7 +283,7 @@ static bool is_own_root(int fd)
 	       own.st_ino == other.st_ino;
 }
 
-char *containers__find_name(const char *id, uint32_t uid)
+static char *in_any_root(const char *id, uint32_t uid)
 {
 	char *name = NULL;
 
@@ -270,6 +294,26 @@ char *containers__find_name(const char *id, uint32_t uid)
 		if (fd >= 0 && (!i || !is_own_root(fd)))
 			name = uid ? in_users_stores(&search) : in_hosts_stores(&search);
 	}
+	return name;
+}
+
+static char *within_users_share(const char *id, uint32_t uid)
+{
+	uint64_t *rested_ns = table__insert(&rests, &uid, NULL), now_ns = clock__monotonic_ns();
+
+	if (*rested_ns > now_ns + MAX_REST_OWED_NS)
+		return NULL;
+
+	char *name = in_any_root(id, uid);
+
+	*rested_ns = MAX(*rested_ns, now_ns) + (clock__monotonic_ns() - now_ns) * REST_PER_SEARCH;
+	return name;
+}
+
+char *containers__find_name(const char *id, uint32_t uid)
+{
+	char *name = uid ? within_users_share(id, uid) : in_any_root(id, 0);
+
 	if (name && (!*name || strlen(name) > MAX_NAME_BYTES))
 		free(TAKE_PTR(name));
 	if (name)

@@ -292,6 +292,11 @@ uint64_t filter__changes(const struct filter *filter)
 	return filter->named.changes;
 }
 
+void filter__tell_if_name_is_gone(struct filter *filter)
+{
+	named_cgroups__tell_if_gone(&filter->named);
+}
+
 bool filter__targets_have_exited(const struct filter *filter)
 {
 	/* A single look can miss a process that forks and exits behind it. */

@@ -26,4 +26,5 @@ int filter__add_descendants(struct filter *filter);
 
 /* As session__target_changes(). */
 uint64_t filter__changes(const struct filter *filter);
+void filter__tell_if_name_is_gone(struct filter *filter);
 bool filter__targets_have_exited(const struct filter *filter);

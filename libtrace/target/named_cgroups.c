@@ -8,6 +8,8 @@
 
 /* A runtime takes longer than this from making the cgroup to running the container's program. */
 #define IN_TIME_NS (10 * NSEC_PER_MSEC)
+/* Longer than a restart takes. */
+#define LONG_GONE_NS (60 * NSEC_PER_SEC)
 
 static void admit(struct named_cgroups *named, struct known_cgroup *cgroup)
 {
@@ -80,6 +82,28 @@ static void judge(void *context, struct known_cgroup *cgroup)
 	}
 }
 
+static void tell_if_gone(struct named_cgroups *named, uint64_t min_ns)
+{
+	struct table *all = &named->services->cgroups;
+
+	TABLE_FOR_EACH(all, i) {
+		const struct known_cgroup *cgroup = table__value(all, i);
+
+		if (cgroup->is_target && !cgroup->ended_ns)
+			return;
+		if (cgroup->is_target)
+			named->ended_ns = MAX(named->ended_ns, cgroup->ended_ns);
+	}
+
+	uint64_t gone_ns = clock__monotonic_ns() - named->ended_ns;
+
+	if (named->ended_ns == named->told_ended_ns || gone_ns < min_ns)
+		return;
+	named->told_ended_ns = named->ended_ns;
+	log_warn("nothing was traced in the last %.1f s: %s ended, and has not come back",
+		 (double)gone_ns / NSEC_PER_SEC, named->name.whole);
+}
+
 /* Not at once: a task does its last work after it has left its cgroup's list. */
 static int expel_ended(void *context)
 {
@@ -87,6 +111,7 @@ static int expel_ended(void *context)
 	struct table *all = &named->services->cgroups;
 	uint64_t now_ns = clock__monotonic_ns();
 
+	tell_if_gone(named, LONG_GONE_NS);
 	TABLE_FOR_EACH(all, i) {
 		struct known_cgroup *cgroup = table__value(all, i);
 
@@ -95,6 +120,7 @@ static int expel_ended(void *context)
 			continue;
 		cgroup_watch__expel(named->services->watch, cgroup->key);
 		cgroup->is_target = false;
+		named->ended_ns = MAX(named->ended_ns, cgroup->ended_ns);
 	}
 	return 0;
 }
@@ -114,6 +140,12 @@ int named_cgroups__start(struct named_cgroups *named, const struct target_option
 	named->has_started = true;
 	loop__every(loop, NSEC_PER_SEC, expel_ended, named);
 	return 0;
+}
+
+void named_cgroups__tell_if_gone(struct named_cgroups *named)
+{
+	if (named->has_started)
+		tell_if_gone(named, 0);
 }
 
 void named_cgroups__done(struct named_cgroups *named)

@@ -1,5 +1,6 @@
 """--container, --pod, --unit, --children and v1's cgroups, on trees laid out as runtimes do."""
 import os
+import re
 import shutil
 import signal
 import sys
@@ -186,6 +187,41 @@ def test_a_name_that_is_found_late_is_followed_with_a_warning(host):
 
 
 @slow
+@any_kernel
+def test_a_name_that_does_not_come_back_is_told_of(host):
+    old, new = new_id(), new_id()
+    host.containerd("shop/cart-1/app", old)
+    path = host.make(f"{pod_slice()}/{old}")
+    tool = watch(host, "--container", "app")
+    host.remove(path)
+    host.containerd("shop/cart-2/app", new)
+    host.run_in(f"{pod_slice()}/{new}")
+    let_catch_up(tool)
+    result = tool.stop()
+    assert result.stdout == ""
+    assert result.stderr.endswith(" s: shop/cart-1/app ended, and has not come back\n")
+
+
+def heap(pid):
+    """Not the stack, where a saved vector register can leave a scrap of anything."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for low, high in re.findall(r"^(\w+)-(\w+) rw-p \S+ 00:00 0 *(?:\[heap])?$", maps, re.M):
+            yield os.pread(memory.fileno(), int(high, 16) - int(low, 16), int(low, 16))
+
+
+@slow
+@any_kernel
+def test_of_a_containers_settings_only_the_name_is_kept(host):
+    tool = watch(host, "--per-service", "--cgroup", host.top)
+    for describe, name in (host.docker, "first-name"), (host.containerd, "second/pod/name"):
+        describe(name, id := new_id())
+        until_traced(host, tool, f"any/{id}")
+        memory = b"".join(heap(tool.pid))
+        assert name.encode() in memory and b"hunter2" not in memory
+
+
+@slow
 def test_a_pod_has_all_its_containers_and_no_namesakes(host):
     pod, sandbox, app, namesake = pod_slice(), new_id(), new_id(), new_id()
     host.containerd("shop/cart", sandbox)
@@ -241,6 +277,22 @@ def test_what_a_user_plants_in_her_store_is_passed_over(host, planted):
     tool = watch(host, "--per-service", "--cgroup", host.top)
     host.run_in(path)
     assert [line["service"] for line in json_lines(tool.stop().stdout)] == [id[:12]]
+
+
+@slow
+@any_kernel
+def test_a_users_many_cgroups_do_not_keep_the_tool_reading_her_files(host):
+    size, count = 8 << 20, 1500
+    os.truncate(host.storage("hers", new_id(), store=ANNS_STORE, uid=1500), size)
+    for _ in range(count):
+        host.make(f"{ANNS}/libpod-{new_id()}.scope")
+    host.docker("web", id := new_id())
+    host.make(f"docker/{id}")
+    tool = watch(host, "--container", "web")
+    read = int(Path(f"/proc/{tool.pid}/io").read_text().split()[1])
+    pid = host.run_in(f"docker/{id}")
+    assert exits(tool) == {pid}
+    assert size < read < size * count / 2
 
 
 @slow

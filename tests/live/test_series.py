@@ -2,10 +2,12 @@
 import gzip
 import os
 import re
+from datetime import datetime, timezone
+from pathlib import Path
 
 import pytest
 
-from harness import defer, json_lines, run, sh, start, wait_until
+from harness import BUILD, defer, json_lines, run, sh, start, wait_until
 from harness.stacks import ready, spinner
 
 pytestmark = pytest.mark.host_only
@@ -74,6 +76,28 @@ def test_a_run_outlasts_a_full_disk(tmp_path):
     for line in tracer.stop(status=1).stderr.splitlines():
         assert re.search(rf"{EXACT}\.jsonl is lost: No space left", line)
     assert all(len(json_lines(path.read_text())) == 1 for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("hours", [5, -5])
+def test_names_and_times_follow_a_clock_that_is_set(tmp_path, hours):
+    setting = tmp_path / "setting"
+    tracer = start("runqlat", 0.05, f"-o{tmp_path}/{{time}}.jsonl", "-p", ready("sprawl").pid,
+                   prefix=("env", f"LD_PRELOAD={BUILD}/workloads/libset_clock.so",
+                           f"CLOCK_SETTING={setting}"))
+    if "libset_clock" not in Path(f"/proc/{tracer.pid}/maps").read_text():
+        pytest.skip("a static program takes no preloaded clock")
+    setting.symlink_to(str(hours * 3600))
+    count = len(os.listdir(tmp_path))
+    wait_until(lambda: len(os.listdir(tmp_path)) >= count + 3)
+    tracer.stop()
+    shifts = set()
+    for path in tmp_path.glob("*.jsonl"):
+        (snapshot,) = json_lines(path.read_text())
+        began, ended = (datetime.fromisoformat(snapshot[key]) for key in ("start", "end"))
+        assert re.sub("[-:]", "", snapshot["start"]) == path.stem
+        assert 0 <= (ended - began).total_seconds() < 600
+        shifts.add(round((began - datetime.now(timezone.utc)).total_seconds() / 3600))
+    assert shifts - {0} == {hours}
 
 
 def test_a_run_with_one_report_has_one_file(tmp_path):
