@@ -1,6 +1,6 @@
 # `make setup GOAL...` installs packages, then starts a fresh make for the other goals.
 GOALS := $(filter-out setup,$(MAKECMDGOALS))
-BUILD_ONLY_GOALS := all clean deb demo install man static
+BUILD_ONLY_GOALS := all clean deb demo image install man static
 PACKAGE_SETS := build $(if $(filter-out $(BUILD_ONLY_GOALS),$(or $(GOALS),test)),test)
 
 .PHONY: setup after-setup $(GOALS)

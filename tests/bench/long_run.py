@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness import (BUILD, IN_GUEST, ROOT, Cgroup, cleanup, parse_folded, spawn, start, weight,
                      workload_path)
+from harness.procfs import children_of
 
 from .measure import row
 
@@ -21,9 +22,12 @@ END_SHARE, WARMING_REPORTS = 0.2, 3
 
 
 def footprint(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return (int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024 / 1e6,
-            len(os.listdir(f"/proc/{pid}/fd")))
+    """With its children, which open files for it."""
+    family = [Path(f"/proc/{member}") for member in (pid, *children_of(pid))]
+    heap_kb = sum(int(re.search(r"RssAnon:\s*(\d+)", (member / "status").read_text())[1])
+                  for member in family)
+    return (heap_kb * 1024 / 1e6,
+            sum(len(os.listdir(member / "fd")) for member in family))
 
 
 def whole_percent(path):
