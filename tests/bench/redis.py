@@ -98,8 +98,8 @@ def footprint():
     spawn(*load, "-n", 20_000_000)
     stack_args = ("-p", pid, 1)
     runs = {"runqlat": ("-p", pid, 1, 1), "biolatency": (1, 1), "offcputime": stack_args,
-            "wakeuptime": stack_args, "offwaketime": stack_args, "profile": stack_args}
-    rivals = {tool: "offcputime" if tool in ("offwaketime", "profile") else tool for tool in runs}
+            "profile": stack_args}
+    rivals = {tool: "offcputime" if tool == "profile" else tool for tool in runs}
     cases = {tool: lambda tool=tool: one_second(tool_path(tool), *runs[tool]) for tool in runs}
     cases |= {f"peer {tool}": lambda tool=tool: one_second(peer("libbpf-tools", tool), *runs[tool])
               for tool in rivals.values()}

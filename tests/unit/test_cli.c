@@ -39,7 +39,7 @@ static const struct cli_option options[] = {
 	{},
 };
 
-static const struct cli cli = { "Tests.", "one\ntwo\n", options, NULL };
+static const struct cli cli = { .summary = "Tests.", .examples = "one\ntwo\n", .options = options };
 
 static char printed[4096];
 
