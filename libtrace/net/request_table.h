@@ -4,4 +4,4 @@
 #include "libtrace/hist/hist_output.h"
 
 /* The writer for text. It takes a struct hist_report. */
-int request_table__write(struct output *output, const void *report);
+int request_table__write(struct output *output, const void *data);

@@ -26,5 +26,5 @@ struct blame_collector;
 struct blame_collector *blame_collector__new(struct session *session, struct blame_bpf bpf,
 					     uint32_t pairs);
 
-/* A hist_tool's `prepare`. The blame's strings last until the next call. */
-int blame_collector__take(struct hist_interval *interval, void *collector);
+/* A hist_tool's `prepare`, given the collector. The blame's strings last until the next call. */
+int blame_collector__take(struct hist_interval *interval, void *self);

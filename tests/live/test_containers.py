@@ -81,7 +81,10 @@ def test_overlayfs(tmp_path, program):
 def test_a_container_that_is_gone_before_the_report(tmp_path):
     container = overlay_container(tmp_path, f"/app {stretched(150)}")
     result = run("profile", *PROFILE, "--", *container)
-    mostly(of(parse_folded(result.stdout), "app"), "main", "exported", "in_the_ctnr")
+    stacks = of(parse_folded(result.stdout), "app")
+    # Not a share of all samples: how long the program takes to start is up to the machine.
+    assert weight(stacks, "main", "exported", "in_the_ctnr") > 0.8 * weight(stacks, "main")
+    assert not [frame for frame in frames_in(stacks) if frame.startswith("app+")]
 
 
 @pytest.mark.slow
@@ -188,7 +191,7 @@ def test_another_library_at_the_same_address(tmp_path):
 
     stacks = parse_folded(result.stdout)
     for leaf in leaves:
-        assert weight(stacks, "exported", leaf) > 0.2 * weight(stacks), stacks
+        assert weight(stacks, "exported", leaf) > 0.25 * weight(stacks, "exported"), stacks
 
 
 @pytest.mark.slow

@@ -117,7 +117,8 @@ static void test_random_bytes_are_never_a_protocol(void **state)
 		int kind = i % 3;
 
 		talk.state = (struct protocol_state){};
-		talk.open_count = talk.log[0] = 0;
+		talk.open_count = 0;
+		talk.log[0] = '\0';
 		for (int turn = 0; turn < 4; turn++) {
 			size_t size = 1 + next_random() % sizeof(bytes);
 
