@@ -44,6 +44,8 @@ const char *request_group__protocol(union reqlat_group group)
 		return "tls-turns";
 	case REQLAT_UNREAD:
 		return "unread";
+	case REQLAT_CONNECT:
+		return "connect";
 	case REQLAT_STREAM:
 		return "stream";
 	case REQLAT_HIDDEN:
@@ -120,7 +122,9 @@ static struct line *find_line(struct request_lines *lines, union reqlat_group gr
 	line->labels = labels;
 	line->service = service;
 	line->figures.exist = true;
-	line->figures.hides_errors |= !is_parsed(group.protocol) && group.protocol != REQLAT_UNREAD;
+	line->figures.hides_errors |= !is_parsed(group.protocol) &&
+				      group.protocol != REQLAT_UNREAD &&
+				      group.protocol != REQLAT_CONNECT;
 	if (*endpoint.comm && !lines->as_client)
 		line->comm = pool__string(&lines->strings, endpoint.comm);
 	if (group.protocol == REQLAT_HIDDEN && !lines->told_of_hidden) {
@@ -157,6 +161,8 @@ static void add_open(const struct open_request *open, struct request_lines *line
 
 	if (is_untimed)
 		group.protocol = open->kind == CONNECTION_STREAM ? REQLAT_STREAM : REQLAT_HIDDEN;
+	else if (open->kind == CONNECTION_CONNECTING)
+		group.protocol = REQLAT_CONNECT;
 	else if (!open->has_protocol)
 		group.protocol = REQLAT_UNREAD;
 

@@ -214,6 +214,8 @@ static void size_maps(struct requests_bpf *bpf, const struct request_options *op
 	/* The allocator keeps too few at hand for a burst of pipelined requests. */
 	bpf_map__set_max_entries(bpf->overflow,
 				 (uint32_t)options->max_connections ?: CONNECTIONS_PREALLOCATED);
+	bpf_map__set_max_entries(bpf->endpoints, MAX((uint32_t)options->max_connections / 4,
+						     bpf_map__max_entries(bpf->endpoints)));
 	bpf_map__set_max_entries(bpf->paths, (uint32_t)MAX(options->max_paths, 1));
 }
 

@@ -1,17 +1,20 @@
 """reqlat's tracker. A duration lies between the waits that were planted and the client's clock."""
 import os
 import random
+import signal
 import socket
 import struct
+import sys
 import tempfile
 import threading
 import time
 
 import pytest
 
-from harness import IN_GUEST, json_lines, run, scaled, start, wait_until, workload
+from harness import IN_GUEST, json_lines, run, scaled, spawn, start, wait_until, workload
 from harness.conversations import (GET, Listener, allow_descriptors, exchange, http_reply, kept,
                                    receive)
+from harness.hosts import MadeUpHost, new_id
 from harness.metrics import read_metrics
 from harness.network import Host
 
@@ -128,6 +131,40 @@ def test_a_connection_that_ends_in_mid_request_is_an_error(kind, hooks):
     reset(idle[0])
     line, = listener.report(tracer)
     assert pick(line, "count", "errors", "aborted", "pending") == (5, 2, 2, 0)
+
+
+@both_hooks
+@pytest.mark.parametrize("kind", ["ipv4", "unix"])
+def test_a_request_that_is_never_read_is_an_error_unless_it_was_answered(kind, hooks):
+    listener = Listener(kind)
+    tracer = listener.trace(*hooks)
+    post = b"POST / HTTP/1.1\r\nContent-Length: 5\r\n\r\n"
+    for first, unread, wait_s in ((NOISE, NOISE, 0.25), (GET, GET, 0.02), (post, b"hello", 0)):
+        client, server = listener.pair()
+        exchange(client, server, first, NOISE if first == NOISE else http_reply(413))
+        client.sendall(unread)
+        time.sleep(wait_s)
+        server.close()
+    lines = {line["protocol"]: line for line in listener.report(tracer)}
+    assert pick(lines["http"], "count", "errors", "aborted", "pending") == (3, 1, 1, 0)
+    assert pick(lines["turns"], "count", "aborted", "pending") == (2, 1, 0)
+    assert lines["http"]["queued_max_ns"] >= 20 * MS
+
+
+@both_hooks
+@pytest.mark.parametrize("kind", ["ipv4", "unix"])
+def test_the_queue_of_a_server_that_dies_is_errors_but_not_what_others_served(kind, hooks):
+    listener = Listener(kind)
+    tracer = start("reqlat", "-j", "-p", os.getpid(), *hooks)
+    client, server = listener.pair()
+    client.sendall(GET)
+    spawn("head", "-c", len(GET), stdin=server).wait()
+    server.close()
+    for _ in range(2):
+        listener.connect().sendall(GET)
+    listener.socket.close()
+    line, = listener.report(tracer)
+    assert pick(line, "protocol", "count", "errors", "pending") == ("unread", 2, 2, 0)
 
 
 def test_a_client_that_only_stops_sending_is_still_answered():
@@ -328,6 +365,30 @@ def test_a_client_is_timed_by_peer(hooks):
     assert pick(third, "peer", "count", "pending") == (f"[::1]:{hung.port}", 0, 1)
 
 
+def test_a_peer_that_takes_no_connections_is_not_unused():
+    full, gone = Listener(backlog=0), Listener("ipv6")
+    holder = kept(socket.socket(socket.AF_INET6))  # keeps the port, and refuses
+    gone.socket.close()
+    holder.bind(gone.address)
+    tracer = start("reqlat", "-j", "--client", "-p", os.getpid())
+    with pytest.raises(ConnectionRefusedError):
+        kept(socket.socket(socket.AF_INET6)).connect(gone.address)
+    full.connect()
+    began = time.monotonic_ns()
+    waiting, gave_up = kept(socket.socket()), socket.socket()
+    for each in (waiting, gave_up):
+        each.setblocking(False)
+        each.connect_ex(full.address)
+    time.sleep(0.03)
+    gave_up.close()
+    text = tracer.stop().stdout
+    (refused,), (dropped,) = gone.lines(text), full.lines(text)
+    assert pick(refused, "protocol", "count", "errors", "pending") == ("connect", 1, 1, 0)
+    assert pick(dropped, "protocol", "count", "errors", "pending") == ("connect", 1, 1, 1)
+    assert 30 * MS <= dropped["max_ns"] and \
+        30 * MS <= dropped["oldest_pending_ns"] <= time.monotonic_ns() - began
+
+
 def test_a_thread_gets_the_requests_that_it_reads_whoever_answers():
     listener = Listener()
     tracer = listener.trace("-t", threading.get_native_id())
@@ -379,6 +440,26 @@ def test_ten_thousand_connections():
         server.sendall(http_reply())
     line, = listener.report(tracer)
     assert pick(line, "count", "errors", "pending", "lost") == (count // 2, 0, count // 2, 0)
+
+
+@pytest.mark.parametrize("kind", ["ipv4", "unix"])
+def test_requests_that_are_answered_as_the_run_ends_are_no_errors(kind):
+    count = scaled(3000)
+    allow_descriptors(2 * count + 100)
+    listener = Listener(kind)
+    tracer = listener.trace()
+    pairs = [listener.pair() for _ in range(count)]
+    for client, server in pairs:
+        client.sendall(GET)
+        receive(server, len(GET))
+    os.kill(tracer.pid, signal.SIGINT)
+    for _, server in pairs:
+        server.sendall(http_reply())
+        server.close()
+        os.sched_yield()
+    lines = listener.lines(tracer.wait().stdout)
+    assert sum(line["errors"] for line in lines) == 0
+    assert sum(line["count"] + line["pending"] for line in lines) == count
 
 
 def test_requests_that_find_no_room_are_counted():
@@ -458,6 +539,30 @@ def test_each_service_has_its_own_line():
     listener.connect().sendall(GET)
     line, = listener.report(tracer)
     assert line["service"] != "[unknown]" and pick(line, "count", "pending") == (1, 1)
+
+
+def test_a_container_is_all_that_it_serves(tmp_path):
+    host, id = MadeUpHost(tmp_path), new_id()
+    tcp, unix, bystander = Listener(), Listener("unix"), Listener()
+    serve = """if True:
+        import socket, sys
+        for fd in sys.argv[1:]:
+            server = socket.socket(fileno=int(fd)).accept()[0]
+            server.recv(100)
+            server.send(b"HTTP/1.1 204 No Content\\r\\n\\r\\n")"""
+    fds = [tcp.socket.fileno(), unix.socket.fileno()]
+    host.docker("checkout", id)
+    host.make(f"docker-{id}.scope")
+    tracer = start("reqlat", "-j", "--container", "checkout", prefix=host.prefix)
+    server = spawn(*host.within(f"docker-{id}.scope"), sys.executable, "-c", serve, *fds,
+                   pass_fds=fds)
+    for listener in tcp, unix:
+        listener.connect().sendall(GET)
+    exchange(*bystander.pair())
+    server.wait()
+    text = tracer.stop().stdout
+    assert len(json_lines(text)) == 2
+    assert [line["count"] for line in tcp.lines(text) + unix.lines(text)] == [1, 1]
 
 
 @pytest.mark.guest_only

@@ -13,9 +13,10 @@ enum reqlat_series {
 	SERIES_UNTIMED,
 };
 
-/* These follow the parsers' protocols. */
+/* These follow the parsers' protocols, in the order of enum request_ending. */
 enum {
-	REQLAT_UNREAD = 29,
+	REQLAT_UNREAD = 28,
+	REQLAT_CONNECT,
 	REQLAT_STREAM,
 	REQLAT_HIDDEN,
 };

@@ -55,8 +55,9 @@ struct request {
 
 enum request_ending {
 	REQUEST_ANSWERED,
-	REQUEST_ABORTED, /* its connection ended first */
-	REQUEST_UNREAD,	 /* the same, before the server had read a byte */
+	REQUEST_ABORTED,     /* its connection ended first */
+	REQUEST_UNREAD,	     /* the same, before the server had read a byte */
+	REQUEST_UNCONNECTED, /* a client's connect() failed, or was given up */
 	/* These two stand for a whole connection, and have no duration. */
 	REQUEST_STREAM,
 	REQUEST_HIDDEN, /* it was read by calls that this kernel does not show */
@@ -64,9 +65,9 @@ enum request_ending {
 
 /* Mind its size: past 448 bytes, the kernel allocates a kilobyte for each. */
 struct connection {
-	struct protocol_state parser;
-	/* The ends of the bytes that wait to be read, and when each came: see arrivals.bpf.h. */
+	/* See arrivals.bpf.h. Another CPU writes them, so they come first and fill a cache line. */
 	__u64 arrivals[ARRIVAL_SLOTS];
+	struct protocol_state parser;
 	struct request first; /* more open ones are in a map of their own */
 	__u64 turn_began_ns, turn_queued_ns;
 	__u64 turn_answered_ns; /* the latest of the reply's calls */
@@ -103,6 +104,7 @@ enum connection_look {
 	CONNECTION_QUIET,
 	CONNECTION_UNREAD, /* bytes wait, since looked_since_ns */
 	CONNECTION_IN_TURN,
+	CONNECTION_CONNECTING,
 	CONNECTION_STREAM,
 	CONNECTION_HIDDEN,
 };

@@ -10,9 +10,13 @@
 /* An ending for the functions here alone: the request is not reported. */
 #define REQUEST_FORGOTTEN 0xff
 #define TURN_ID 0
+/* As closed_ns: it was still in use after the recording, so what was open then stays pending. */
+#define OUTLIVED (~0ULL)
 /* Each time that the client does not wait adds this much, and each turn takes 1 away. */
 #define OVERLAP_WEIGHT 8
 #define MAX_OVERLAPS 12
+/* Unread bytes that may be a goodbye, like TLS's, are a request once they have waited this long. */
+#define GOODBYE_NS 200000000ULL
 
 /* The tool's. It may run in any context. `sk` may be gone: see connection_is_current(). */
 static __always_inline void request_ended(struct connection *connection, u64 sk,
@@ -138,10 +142,16 @@ static __always_inline bool connection_has_unread(u64 sk, const struct connectio
 	return connection->is_unix ? unix_has_unread(sk) : tcp_has_unread(sk);
 }
 
+/* A client's connection is tracked before its first call only during the handshake. */
+static __always_inline bool connection_is_connecting(const struct connection *connection)
+{
+	return request_config.as_client && !connection->is_claimed && connection->turn_began_ns;
+}
+
 static __always_inline bool connection_is_hidden(u64 sk, const struct connection *connection)
 {
 	return request_saw_io_uring && !connection->is_claimed && !connection->is_unix &&
-	       TCP_FIELD(sk, write_seq) - connection->sent > 1;
+	       connection->closed_ns != OUTLIVED && TCP_FIELD(sk, write_seq) - connection->sent > 1;
 }
 
 static __always_inline bool turn_is_answered(const struct connection *connection)
@@ -165,6 +175,8 @@ static __always_inline bool connection_is_stream(const struct connection *connec
 /* How the turn ends with its connection. */
 static __always_inline u32 connection_last_turn(u64 sk, struct connection *connection, u64 now_ns)
 {
+	if (connection_is_connecting(connection))
+		return REQUEST_UNCONNECTED;
 	if (connection_is_stream(connection) || connection_is_hidden(sk, connection)) {
 		connection->turn_began_ns = now_ns;
 		return connection->is_claimed ? REQUEST_STREAM : REQUEST_HIDDEN;
@@ -174,15 +186,32 @@ static __always_inline u32 connection_last_turn(u64 sk, struct connection *conne
 	if (connection->is_turn)
 		return protocol__may_be_notice(&connection->parser) ? REQUEST_FORGOTTEN
 								    : REQUEST_ABORTED;
-	if (connection->is_claimed || !arrivals_count(connection))
-		return REQUEST_FORGOTTEN;
-	/* What another process has read was not the target's. */
-	if (connection->is_unix ? request_config.has_target && !unix_has_unread(sk)
-				: !tcp_has_unread(sk))
-		return REQUEST_FORGOTTEN;
-	connection->turn_began_ns = arrival_time(arrival_oldest(connection), now_ns);
-	connection->turn_queued_ns = now_ns - connection->turn_began_ns;
-	return REQUEST_UNREAD;
+	return REQUEST_FORGOTTEN;
+}
+
+/* When a request came that the server will now never read, or 0. None other may be open. */
+static __always_inline u64 connection_unread_since(u64 sk, struct connection *connection,
+						   u64 now_ns)
+{
+	if (request_config.as_client || !arrivals_count(connection) ||
+	    (!connection->is_unix && !tcp_has_unread(sk)))
+		return 0;
+
+	u64 came_ns = arrival_time(arrival_oldest(connection), now_ns);
+
+	/* A close empties a Unix socket, so there only the calls that were seen can tell. */
+	if (connection->is_unix &&
+	    (arrival_beyond(*arrival_newest(connection), connection->received) <= 0 ||
+	     (request_saw_io_uring && !connection->is_claimed && !unix_has_unread(sk))))
+		return 0;
+	if (!connection->is_claimed)
+		return came_ns;
+	if (connection->parser.sides[0].skip) /* the rest of a request that was answered early */
+		return 0;
+	if (connection->is_turn || connection->protocol == PROTOCOL_UNKNOWN ||
+	    connection->protocol == PROTOCOL_HTTP2)
+		return came_ns + GOODBYE_NS < now_ns ? came_ns : 0;
+	return came_ns;
 }
 
 __noinline int connection_end(u64 sk)
@@ -194,12 +223,14 @@ __noinline int connection_end(u64 sk)
 		return 0;
 
 	u64 closed_ns = connection->closed_ns ?: bpf_ktime_get_ns();
+	u32 peer_identity = connection->peer_identity;
 
 	if (protocol__ends_at_close(&connection->parser, &id) && id != TURN_ID)
 		request_end(sk, id, REQUEST_ANSWERED, connection->turn_answered_ns ?: closed_ns);
 	if (protocol__awaits_password(&connection->parser))
 		request_end(sk, 1, REQUEST_FORGOTTEN, 0);
 
+	bool was_idle = connection->open <= 0;
 	int lost = requests_end_all(sk, REQUEST_ABORTED, closed_ns);
 	u32 ending = connection_last_turn(sk, connection, closed_ns);
 
@@ -207,7 +238,25 @@ __noinline int connection_end(u64 sk)
 		loss_add(LOSS_UNPAIRED, lost);
 	request_end(sk, TURN_ID, ending,
 		    ending == REQUEST_ANSWERED ? connection->turn_answered_ns : closed_ns);
-	bpf_map_delete_elem(&request_connections, &sk);
+	if (was_idle && (ending == REQUEST_ANSWERED || ending == REQUEST_FORGOTTEN)) {
+		connection->turn_began_ns = connection_unread_since(sk, connection, closed_ns);
+		connection->turn_queued_ns = closed_ns - connection->turn_began_ns;
+		request_end(sk, TURN_ID, connection->is_claimed ? REQUEST_ABORTED : REQUEST_UNREAD,
+			    closed_ns);
+	}
+	/* Another hook may have ended it too, and opened the next Unix socket's at this address. */
+	connection = connection_at(sk);
+	if (connection && connection->peer_identity == peer_identity)
+		bpf_map_delete_elem(&request_connections, &sk);
+	return 0;
+}
+
+__noinline int connection_outlive(u64 sk)
+{
+	struct connection *connection = connection_at(sk);
+
+	if (connection && !connection->closed_ns && connection_is_current(connection, sk))
+		connection->closed_ns = OUTLIVED;
 	return 0;
 }
 
@@ -222,10 +271,13 @@ static __always_inline bool socket_is_shut(u64 sk)
 __noinline int connection_open(u64 sk, u32 endpoint, u32 just_received, u32 just_sent)
 {
 	bool is_unix = SOCKET_COMMON(sk, skc_family) == AF_UNIX;
-	long err = bpf_map_update_elem(&request_connections, &sk, &fresh_connection, BPF_NOEXIST);
+
+	bpf_map_update_elem(&request_connections, &sk, &fresh_connection, BPF_NOEXIST);
+
 	struct connection *connection = connection_at(sk);
 
-	if (!connection || err)
+	/* A Unix socket's reader can overtake its arrival hook, and then both fill it in. */
+	if (!connection || connection->endpoint)
 		return !!connection;
 	connection->is_unix = is_unix;
 	if (is_unix) {
@@ -236,7 +288,7 @@ __noinline int connection_open(u64 sk, u32 endpoint, u32 just_received, u32 just
 		connection->received = TCP_FIELD(sk, copied_seq) - just_received;
 		connection->sent = TCP_FIELD(sk, write_seq) - just_sent;
 	}
-	connection->generation = bpf_ktime_get_ns();
+	connection->generation = connection->generation ?: bpf_ktime_get_ns();
 	*hint_of(sk, is_unix) = 1;
 	*(volatile u32 *)&connection->endpoint = endpoint;
 	return true;
@@ -260,7 +312,12 @@ __noinline int connection_claim(u64 sk, u32 is_unix, u32 just_received, u32 just
 	struct connection *connection = connection_at(sk);
 	u64 task = bpf_get_current_task();
 
-	if (!connection) {
+	/* With TCP Fast Open, a write comes before the handshake's end. */
+	if (connection && connection_is_connecting(connection)) {
+		bpf_map_delete_elem(&request_connections, &sk);
+		connection = NULL;
+	}
+	if (!connection || !connection->endpoint) {
 		if (socket_is_shut(sk) ||
 		    !socket_is_accepted(sk, is_unix) != request_config.as_client)
 			return false;

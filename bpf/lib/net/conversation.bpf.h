@@ -45,14 +45,9 @@ __noinline u32 call_path_id(void)
 	return intern(&request_paths, &path, PATH_ID_BITS) ?: PATH_ID_OTHER;
 }
 
-__noinline int call_begin_request(void)
+static __always_inline void call_begin_request(struct socket_call *call,
+					       struct connection *connection)
 {
-	struct socket_call *call = socket_call();
-	struct connection *connection = call ? connection_at(call->sk) : NULL;
-
-	if (!connection || !call->is_target)
-		return 0;
-
 	struct protocol_stamp began = call->parser.began;
 
 	/* Requests that were read together may have come apart. */
@@ -67,7 +62,6 @@ __noinline int call_begin_request(void)
 
 	connection->protocol = request.protocol;
 	request_add(connection, call->sk, &request);
-	return 0;
 }
 
 __noinline int call_handle_events(void)
@@ -80,8 +74,8 @@ __noinline int call_handle_events(void)
 
 	const struct protocol_call *parser = &call->parser;
 
-	if (parser->events & PROTOCOL_BEGINS)
-		call_begin_request();
+	if (parser->events & PROTOCOL_BEGINS && call->is_target)
+		call_begin_request(call, connection);
 
 	struct request *request = request_find(connection, call->sk, parser->id);
 

@@ -9,7 +9,7 @@
 /* How long a call that was under way at a close may take to reach its hook. */
 #define CLOSING_NS 200000000ULL
 
-/* With CONNECTION_UNREAD and CONNECTION_IN_TURN. */
+/* With CONNECTION_UNREAD, CONNECTION_IN_TURN and CONNECTION_CONNECTING. */
 __u64 request_looked_since_ns;
 
 static __always_inline bool port_is_wanted(u16 port)
@@ -132,7 +132,7 @@ static __always_inline bool connection_reap(struct connection *connection, u64 s
 			       ? shutdown & RCV_SHUTDOWN && !connection_has_unread(sk, connection)
 			       : shutdown & SEND_SHUTDOWN;
 
-	if (!is_gone && !is_over)
+	if ((!is_gone && !is_over) || connection->closed_ns == OUTLIVED)
 		return false;
 	if (!connection->closed_ns)
 		connection->closed_ns = now_ns;
@@ -152,6 +152,9 @@ int BPF_PROG(request_look, u64 sk, u64 is_last)
 	if (!connection || !connection->endpoint ||
 	    connection_reap(connection, sk, is_last, now_ns))
 		return CONNECTION_GONE;
+	request_looked_since_ns = connection->turn_began_ns;
+	if (connection_is_connecting(connection))
+		return CONNECTION_CONNECTING;
 	if (connection_is_stream(connection))
 		return CONNECTION_STREAM;
 	if (connection_is_hidden(sk, connection))
@@ -159,7 +162,6 @@ int BPF_PROG(request_look, u64 sk, u64 is_last)
 
 	u64 answered_ns = connection->turn_answered_ns;
 
-	request_looked_since_ns = connection->turn_began_ns;
 	if (connection->is_turn && request_looked_since_ns &&
 	    (answered_ns || !protocol__may_be_notice(&connection->parser))) {
 		bool is_quiet = now_ns > answered_ns + TURN_QUIET_NS;
@@ -174,7 +176,7 @@ int BPF_PROG(request_look, u64 sk, u64 is_last)
 		return CONNECTION_QUIET;
 	/* Others may read what the target does not, and the hooks of old kernels also see a FIN. */
 	if ((!connection->is_claimed || request_config.by_syscalls) &&
-	    !connection_has_unread(sk, connection))
+	    connection->closed_ns != OUTLIVED && !connection_has_unread(sk, connection))
 		return CONNECTION_QUIET;
 	request_looked_since_ns = arrival_time(arrival_oldest(connection), now_ns);
 	return CONNECTION_UNREAD;

@@ -61,13 +61,9 @@ static __always_inline u32 tcp_gap(u64 sk, u32 position, u32 *seen, u32 size)
 }
 
 /* How many bytes were received, before this call, with no hook. */
-__noinline u32 socket_input_gap(u64 sk, u32 size, u32 is_inbound)
+static __always_inline u32 socket_input_gap(struct connection *connection, u64 sk, u32 size,
+					    bool is_inbound)
 {
-	struct connection *connection = connection_at(sk);
-
-	if (!connection)
-		return 0;
-
 	bool is_asked = connection->turn_began_ns && !turn_is_answered(connection);
 
 	/* A writer looks only between turns, when no reader can be under way. */
@@ -85,16 +81,14 @@ __noinline u32 socket_input_gap(u64 sk, u32 size, u32 is_inbound)
 	return ahead > 0 ? ahead : 0;
 }
 
-__noinline int tcp_mind_output_gap(u64 sk, u32 size)
+static __always_inline void tcp_mind_output_gap(struct connection *connection, u64 sk, u32 size)
 {
-	struct connection *connection = connection_at(sk);
-	u32 gap = connection ? tcp_gap(sk, TCP_FIELD(sk, write_seq), &connection->sent, size) : 0;
+	u32 gap = tcp_gap(sk, TCP_FIELD(sk, write_seq), &connection->sent, size);
 
-	if (connection && gap) {
+	if (gap) {
 		connection->sent += gap;
 		conversation_restart(sk);
 	}
-	return 0;
 }
 
 /* Leaves the payload unseen unless the task's system call is a read or write of this socket. */
@@ -150,8 +144,13 @@ static __always_inline void socket_moved(u64 sk, u32 size, u32 traits, u64 regs)
 	bool is_inbound = traits & CALL_INBOUND;
 
 	if (!connection || !connection->is_claimed) {
-		if (!(traits & CALL_BY_TARGET) ||
-		    !connection_claim(sk, traits & CALL_ON_UNIX, is_inbound ? size : 0,
+		if (!(traits & CALL_BY_TARGET)) {
+			if (connection) /* what another process serves does not wait for the target
+					 */
+				connection->arrivals_out = connection->arrivals_in;
+			return;
+		}
+		if (!connection_claim(sk, traits & CALL_ON_UNIX, is_inbound ? size : 0,
 				      is_inbound ? 0 : size))
 			return;
 		connection = connection_at(sk);
@@ -169,12 +168,12 @@ static __always_inline void socket_moved(u64 sk, u32 size, u32 traits, u64 regs)
 	call->is_inbound = is_inbound;
 	call->is_target = traits & CALL_BY_TARGET;
 
-	u32 gap = socket_input_gap(sk, size, call->is_inbound);
+	u32 gap = socket_input_gap(connection, sk, size, call->is_inbound);
 
 	if (gap)
 		conversation_catch_up(connection, call, gap);
 	if (!call->is_inbound && !connection->is_unix)
-		tcp_mind_output_gap(sk, size);
+		tcp_mind_output_gap(connection, sk, size);
 	call_open_payload(traits & CALL_DISCARDS ? 0 : regs);
 	if (request_config.wants_threads && call->is_inbound == request_config.as_client)
 		connection_note_thread(sk);
@@ -224,6 +223,11 @@ static __always_inline bool socket_called(u64 sk, long result, u32 flags, u32 *t
 {
 	if (flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE))
 		return false;
+	if (recording.end_ns) {
+		if (result > 0)
+			connection_outlive(sk);
+		return false;
+	}
 	if (ends_connection(result))
 		socket_ended(sk, *traits);
 	if (flags & MSG_TRUNC)
@@ -235,7 +239,7 @@ static __always_inline int on_socket_call(const struct sock *sk, int result, int
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if ((result < 0 && !ends_connection(result)) || !is_recording())
+	if ((result < 0 && !ends_connection(result)) || !recording.start_ns)
 		return 0;
 	if (filter_accepts(task))
 		traits |= CALL_BY_TARGET;
@@ -319,7 +323,7 @@ int BPF_PROG(request_on_syscall, const struct pt_regs *typed_regs, long result)
 	if (!traits && !syscall_writes(number) && number != SYS_SENDFILE &&
 	    number != SYS_IO_URING_ENTER)
 		return 0;
-	if ((result < 0 && !ends_connection(result)) || !is_recording())
+	if ((result < 0 && !ends_connection(result)) || !recording.start_ns)
 		return 0;
 	if (filter_accepts_current())
 		traits |= CALL_BY_TARGET;
@@ -338,21 +342,44 @@ int BPF_PROG(request_on_syscall, const struct pt_regs *typed_regs, long result)
 	}
 	if (!sk || !socket_may_matter((void *)sk, false, &traits) || !syscall_is_native(regs))
 		return 0;
-	if (traits & CALL_ON_UNIX && !(traits & CALL_INBOUND) && result > 0)
+	if (traits & CALL_ON_UNIX && !(traits & CALL_INBOUND) && result > 0 && is_recording())
 		unix_arrival(unix_peer(sk));
 	if (socket_called(sk, result, syscall_receive_flags(number, regs), &traits))
 		socket_moved(sk, result, traits, regs);
 	return 0;
 }
 
+/* A peer that refuses connections or drops them gets no request, and must not look unused. */
+__noinline int socket_connects(u64 sk)
+{
+	if (!filter_accepts_current() || SOCKET_FIELD(sk, sk_protocol) != IPPROTO_TCP ||
+	    !port_is_wanted(bpf_ntohs(SOCKET_COMMON(sk, skc_dport))) ||
+	    !SOCKET_FIELD(sk, sk_socket, file))
+		return 0;
+
+	int id = endpoint_id(sk);
+	struct connection *connection =
+		id > 0 && connection_open(sk, id, 0, 0) ? connection_at(sk) : NULL;
+
+	if (!connection) {
+		__sync_fetch_and_add(&request_calls_without_room, 1);
+		return 0;
+	}
+	connection->service = task_service(bpf_get_current_task());
+	connection->turn_began_ns = bpf_ktime_get_ns();
+	endpoint_name_user(id, bpf_get_current_task());
+	return connection_note_thread(sk);
+}
+
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(request_on_state, const struct sock *typed_sk, int old_state, int new_state)
 {
 	bool is_new = new_state == TCP_SYN_SENT || old_state == TCP_LISTEN;
+	bool was_connecting = request_config.as_client && old_state == TCP_SYN_SENT;
 	bool shuts = new_state == TCP_FIN_WAIT1 || new_state == TCP_LAST_ACK;
 
-	if (!is_recording() ||
-	    (!is_new && !shuts && new_state != TCP_CLOSE && new_state != TCP_LISTEN))
+	if (!is_recording() || (!is_new && !was_connecting && !shuts && new_state != TCP_CLOSE &&
+				new_state != TCP_LISTEN))
 		return 0;
 
 	u64 sk = address_of(typed_sk);
@@ -363,14 +390,29 @@ int BPF_PROG(request_on_state, const struct sock *typed_sk, int old_state, int n
 		return 0;
 	}
 
+	if (is_new) {
+		connection_end(sk);
+		return request_config.as_client && new_state == TCP_SYN_SENT ? socket_connects(sk)
+									     : 0;
+	}
+
 	struct connection *connection = connection_at(sk);
+
+	if (was_connecting) {
+		if (new_state == TCP_CLOSE)
+			connection_end(sk);
+		else if (connection && connection_is_connecting(connection))
+			bpf_map_delete_elem(&request_connections, &sk);
+		return 0;
+	}
+
 	/* close() shuts both ways before it changes the state. */
 	bool is_let_go = READ_TYPED(typed_sk, sk_shutdown) == SHUTDOWN_MASK &&
 			 (old_state == TCP_ESTABLISHED || old_state == TCP_CLOSE_WAIT);
 
 	if (!connection || (request_config.as_client && shuts && !is_let_go))
 		return 0;
-	if (is_new || (request_config.as_client && is_let_go) || tcp_is_settled(sk, connection))
+	if ((request_config.as_client && is_let_go) || tcp_is_settled(sk, connection))
 		connection_end(sk);
 	else if (!connection->closed_ns)
 		connection->closed_ns = bpf_ktime_get_ns();
