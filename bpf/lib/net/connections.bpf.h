@@ -206,12 +206,13 @@ static __always_inline u64 connection_unread_since(u64 sk, struct connection *co
 		return 0;
 	if (!connection->is_claimed)
 		return came_ns;
-	if (connection->parser.sides[0].skip) /* the rest of a request that was answered early */
+	/* They may be the rest of a request that was answered early, as PHP answers all. */
+	if (came_ns < connection->turn_answered_ns || connection->protocol == PROTOCOL_FASTCGI)
 		return 0;
 	if (connection->is_turn || connection->protocol == PROTOCOL_UNKNOWN ||
 	    connection->protocol == PROTOCOL_HTTP2)
 		return came_ns + GOODBYE_NS < now_ns ? came_ns : 0;
-	return came_ns;
+	return protocol__is_at_rest(&connection->parser) ? came_ns : 0;
 }
 
 __noinline int connection_end(u64 sk)
