@@ -58,8 +58,9 @@ $(addsuffix /libtrace/target/cgroup_watch.o,$(BUILD)/obj $(BUILD)/sanitized): \
 	$(BUILD)/gen/cgroup_watch.skel.h
 
 # `tracewell` lists these in this order, and then the rest.
-TOOL_ORDER := usecheck tstates profile offcputime wakeuptime offwaketime runqlat biolatency \
-	tcpretrans exitsnoop funccount stackcount funclatency probesnoop flamegraph heatmap histmerge
+TOOL_ORDER := reqlat usecheck tstates profile offcputime wakeuptime offwaketime runqlat \
+	biolatency tcpretrans exitsnoop funccount stackcount funclatency probesnoop flamegraph heatmap \
+	histmerge
 
 $(BUILD)/gen/each_tool.h: mk/build.mk tools | $(BUILD)/deps.ok
 	$(call say,GEN)

@@ -141,7 +141,7 @@ static int on_event(void *events, const void *record, size_t size)
 }
 
 struct unlisted {
-	uint64_t open, oldest_ns, untimed;
+	uint64_t open, oldest_ns, doubtful, untimed;
 };
 
 static void count_unlisted(const struct open_request *open, void *context)
@@ -150,6 +150,8 @@ static void count_unlisted(const struct open_request *open, void *context)
 
 	if (open->kind == CONNECTION_STREAM || open->kind == CONNECTION_HIDDEN) {
 		unlisted->untimed++;
+	} else if (open->kind == CONNECTION_DOUBTFUL) {
+		unlisted->doubtful += open->age_ns >= config.slower_ns;
 	} else if (open->age_ns >= config.slower_ns) {
 		unlisted->open++;
 		unlisted->oldest_ns = MAX(unlisted->oldest_ns, open->age_ns);
@@ -166,6 +168,10 @@ static int tell_of_unlisted(struct loss_bpf loss)
 	if (unlisted.open)
 		log_warn("not listed: %" PRIu64 " slow requests are still open, the oldest for %s",
 			 unlisted.open, quantity__duration((double)unlisted.oldest_ns).text);
+	if (unlisted.doubtful)
+		log_warn("not listed: %" PRIu64
+			 " connections may hold a request from before the trace",
+			 unlisted.doubtful);
 	if (unlisted.untimed)
 		log_warn("not listed: no turns can be told in %" PRIu64 " connections",
 			 unlisted.untimed);

@@ -119,6 +119,8 @@ struct inet_connection_sock {
 struct tcp_sock {
 	u32 snd_una, snd_nxt, write_seq;
 	u32 rcv_nxt, copied_seq;
+	u32 snd_wl1, lsndtime, rcv_tstamp;
+	u32 data_segs_in, data_segs_out;
 } RELOCATED;
 
 struct request_sock_ops {

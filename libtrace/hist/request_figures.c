@@ -17,11 +17,12 @@ int request_figures__merge(struct request_figures *into, const struct request_fi
 			   uint64_t end_ns)
 {
 	if (into->last_end_ns != end_ns)
-		into->last_pending = into->last_untimed = 0;
+		into->last_pending = into->last_maybe_pending = into->last_untimed = 0;
 	into->last_end_ns = end_ns;
 	if (!add(&into->errors, from->errors) || !add(&into->aborted, from->aborted) ||
 	    !add(&into->unjudged, from->unjudged) ||
 	    !add(&into->queued_sum_ns, from->queued_sum_ns) ||
+	    !add(&into->last_maybe_pending, from->maybe_pending) ||
 	    !add(&into->last_pending, from->pending) || !add(&into->last_untimed, from->untimed))
 		return -EOVERFLOW;
 	into->exist |= from->exist;
@@ -30,6 +31,9 @@ int request_figures__merge(struct request_figures *into, const struct request_fi
 	into->pending = MAX(into->pending, into->last_pending);
 	into->untimed = MAX(into->untimed, into->last_untimed);
 	into->oldest_pending_ns = MAX(into->oldest_pending_ns, from->oldest_pending_ns);
+	into->maybe_pending = MAX(into->maybe_pending, into->last_maybe_pending);
+	into->oldest_maybe_pending_ns =
+		MAX(into->oldest_maybe_pending_ns, from->oldest_maybe_pending_ns);
 	return 0;
 }
 
@@ -50,6 +54,9 @@ void request_figures__write_text(const struct request_figures *figures, uint64_t
 	if (figures->pending)
 		fprintf(out, ", oldest = %s",
 			quantity__duration((double)figures->oldest_pending_ns).text);
+	if (figures->maybe_pending)
+		fprintf(out, ", maybe pending = %" PRIu64 " for up to %s", figures->maybe_pending,
+			quantity__duration((double)figures->oldest_maybe_pending_ns).text);
 	if (figures->untimed)
 		fprintf(out, ", untimed connections = %" PRIu64, figures->untimed);
 	putc('\n', out);
@@ -71,6 +78,10 @@ void request_figures__write_json(const struct request_figures *figures, struct j
 	json__u64(json, "queued_max_ns", figures->queued_max_ns);
 	json__u64(json, "pending", figures->pending);
 	json__u64(json, "oldest_pending_ns", figures->oldest_pending_ns);
+	if (figures->maybe_pending) {
+		json__u64(json, "maybe_pending", figures->maybe_pending);
+		json__u64(json, "oldest_maybe_pending_ns", figures->oldest_maybe_pending_ns);
+	}
 	json__u64(json, "untimed", figures->untimed);
 }
 
@@ -99,6 +110,8 @@ void request_figures__add_metrics(const struct request_figures *figures, uint64_
 		  PROM_COUNT(figures->pending), PROM_GAUGE, has_no_figure },
 		{ "pending_oldest_seconds", "The age of the oldest of those.",
 		  PROM_SECONDS(figures->oldest_pending_ns), PROM_GAUGE, has_no_figure },
+		{ "maybe_pending", "Connections where the client spoke last, before the trace.",
+		  PROM_COUNT(figures->maybe_pending), PROM_GAUGE, !figures->maybe_pending },
 		{ "untimed_connections", "Connections in which no turns can be told.",
 		  PROM_COUNT(figures->untimed), PROM_GAUGE, !figures->untimed },
 	};

@@ -17,10 +17,12 @@ struct request_figures {
 
 	/* At the interval's end. After a merge, the most that one host had at the end of any. */
 	uint64_t pending, oldest_pending_ns;
+	/* Connections where the client spoke last, before the trace. They may only be idle. */
+	uint64_t maybe_pending, oldest_maybe_pending_ns;
 	uint64_t untimed; /* connections whose traffic is not in turns */
 
 	/* While merging, the sums over the interval that came last. */
-	uint64_t last_end_ns, last_pending, last_untimed;
+	uint64_t last_end_ns, last_pending, last_maybe_pending, last_untimed;
 };
 
 /* The lines of an interval, which ended at end_ns, must come together. 0 or -EOVERFLOW. */

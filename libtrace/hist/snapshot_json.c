@@ -222,6 +222,10 @@ static bool get_requests(struct parser *parser, uint64_t count, struct request_f
 		get_count(parser, "queued_max_ns", &figures->queued_max_ns) &&
 		get_count(parser, "pending", &figures->pending) &&
 		get_count(parser, "oldest_pending_ns", &figures->oldest_pending_ns) &&
+		(!field(parser, "maybe_pending") ||
+		 (get_count(parser, "maybe_pending", &figures->maybe_pending) &&
+		  get_count(parser, "oldest_maybe_pending_ns",
+			    &figures->oldest_maybe_pending_ns))) &&
 		get_count(parser, "untimed", &figures->untimed));
 }
 

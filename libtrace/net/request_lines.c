@@ -50,6 +50,8 @@ const char *request_group__protocol(union reqlat_group group)
 		return "stream";
 	case REQLAT_HIDDEN:
 		return "hidden";
+	case REQLAT_EARLIER:
+		return "earlier";
 	default:
 		return protocol__name(group.protocol);
 	}
@@ -122,9 +124,9 @@ static struct line *find_line(struct request_lines *lines, union reqlat_group gr
 	line->labels = labels;
 	line->service = service;
 	line->figures.exist = true;
-	line->figures.hides_errors |= !is_parsed(group.protocol) &&
-				      group.protocol != REQLAT_UNREAD &&
-				      group.protocol != REQLAT_CONNECT;
+	line->figures.hides_errors |=
+		!is_parsed(group.protocol) && group.protocol != REQLAT_UNREAD &&
+		group.protocol != REQLAT_CONNECT && group.protocol != REQLAT_EARLIER;
 	if (*endpoint.comm && !lines->as_client)
 		line->comm = pool__string(&lines->strings, endpoint.comm);
 	if (group.protocol == REQLAT_HIDDEN && !lines->told_of_hidden) {
@@ -163,6 +165,8 @@ static void add_open(const struct open_request *open, struct request_lines *line
 		group.protocol = open->kind == CONNECTION_STREAM ? REQLAT_STREAM : REQLAT_HIDDEN;
 	else if (open->kind == CONNECTION_CONNECTING)
 		group.protocol = REQLAT_CONNECT;
+	else if (open->kind == CONNECTION_EARLIER || open->kind == CONNECTION_DOUBTFUL)
+		group.protocol = REQLAT_EARLIER;
 	else if (!open->has_protocol)
 		group.protocol = REQLAT_UNREAD;
 
@@ -170,6 +174,10 @@ static void add_open(const struct open_request *open, struct request_lines *line
 
 	if (is_untimed) {
 		figures->untimed++;
+	} else if (open->kind == CONNECTION_DOUBTFUL) {
+		figures->maybe_pending++;
+		figures->oldest_maybe_pending_ns =
+			MAX(figures->oldest_maybe_pending_ns, open->age_ns);
 	} else {
 		figures->pending++;
 		figures->oldest_pending_ns = MAX(figures->oldest_pending_ns, open->age_ns);

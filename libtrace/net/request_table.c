@@ -67,6 +67,25 @@ static const char *milliseconds(struct pool *pool, uint64_t ns)
 	return rounded(pool, (double)ns / NSEC_PER_MSEC);
 }
 
+/* What may only be idle has a question mark. */
+static void add_pending(const char **cells, struct pool *pool,
+			const struct request_figures *figures)
+{
+	uint64_t sure = figures->pending, maybe = figures->maybe_pending;
+
+	if (sure && maybe)
+		cells[PENDING] = keep(pool, mem__printf("%" PRIu64 "+%" PRIu64 "?", sure, maybe));
+	else
+		cells[PENDING] =
+			keep(pool, mem__printf("%" PRIu64 "%s", sure + maybe, maybe ? "?" : ""));
+	if (sure)
+		cells[OLDEST] = milliseconds(pool, figures->oldest_pending_ns);
+	else if (maybe)
+		cells[OLDEST] = keep(
+			pool,
+			mem__printf("%s?", milliseconds(pool, figures->oldest_maybe_pending_ns)));
+}
+
 static void add_figures(struct row *row, struct pool *pool, const struct snapshot *snapshot)
 {
 	const struct request_figures *figures = &snapshot->requests;
@@ -81,9 +100,7 @@ static void add_figures(struct row *row, struct pool *pool, const struct snapsho
 			? "unknown"
 			: keep(pool, mem__printf("%s%" PRIu64, figures->hides_errors ? ">=" : "",
 						 figures->errors));
-	cells[PENDING] = keep(pool, mem__printf("%" PRIu64, figures->pending));
-	if (figures->pending)
-		cells[OLDEST] = milliseconds(pool, figures->oldest_pending_ns);
+	add_pending(cells, pool, figures);
 	if (!hist->count)
 		return;
 	cells[P50] = milliseconds(pool, hist__percentile_ns(hist, 500));
@@ -132,7 +149,7 @@ int request_table__write(struct output *output, const void *data)
 	struct row heading = headings;
 	struct pool pool = {};
 	int widths[COLUMNS] = {};
-	uint64_t untimed = 0;
+	uint64_t untimed = 0, maybe_pending = 0;
 
 	if (report->snapshots->variant)
 		heading.cells[PORT] = "PEER";
@@ -140,6 +157,7 @@ int request_table__write(struct output *output, const void *data)
 		if (report->snapshots[i].group.count)
 			VEC_PUSH(&rows, make_row(&pool, &report->snapshots[i]));
 		untimed += report->snapshots[i].requests.untimed;
+		maybe_pending += report->snapshots[i].requests.maybe_pending;
 	}
 	VEC_FOR_EACH(&rows, row) {
 		for (int i = 0; i < COLUMNS; i++) {
@@ -158,6 +176,9 @@ int request_table__write(struct output *output, const void *data)
 		fputs("No requests.\n", out);
 	VEC_FOR_EACH(&rows, row)
 		print_row(row, widths, out);
+	if (maybe_pending)
+		fputs("?: the client spoke last, before the trace. It waits, or said what needs no reply.\n",
+		      out);
 	if (untimed)
 		fprintf(out,
 			"Connections with no figure, since no turns can be told in them: %" PRIu64

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import json_lines, need, scaled, sh, spawn, start, wait_until
+from harness import json_lines, need, run, scaled, sh, spawn, start, wait_until
+from harness.conversations import kept
 from harness.procfs import is_working
 from harness.servers import start_redis
 from harness.services import MariaDb, Memcached, Nginx, PhpFpm, RunningPostgres
@@ -113,6 +114,27 @@ def test_php_fpm():
     assert errors == count / 2
     assert traced.counts("fastcgi", "path") == {"/php/good": (count - errors, 0),
                                                 "/php/bad": (errors, errors)}
+
+
+def test_php_fpms_master_serves_nothing_and_its_hung_pool_is_pending():
+    php = PhpFpm()
+    nginx = Nginx(php)
+    master = start("reqlat", "-j", "-p", php.process.pid)
+    h2load(nginx.port, "--h1", paths=["php"])
+    result = master.stop()
+    assert '"port"' not in result.stdout and "add --children" in result.stderr
+    for _ in range(6):  # two more than it has workers
+        kept(socket.create_connection(("127.0.0.1", nginx.port))).sendall(
+            b"GET /php?us=99000000 HTTP/1.0\r\n\r\n")
+
+    def pending(*options):
+        return sum(line["pending"] for line in json_lines(
+            run("reqlat", "-j", *options, 0.01, 1).stdout))
+
+    wait_until(lambda: sh(need("ss"), "-Htn", "state", "established", "sport", "=", php.port)
+               .stdout.count("\n") == 6 and not is_working(nginx.process.pid))
+    assert pending("--children", "-p", php.process.pid) == 6
+    assert pending("--client", "-p", nginx.process.pid) == pending("--port", nginx.port) == 6
 
 
 def test_a_slow_page_in_each_protocol_on_its_way():

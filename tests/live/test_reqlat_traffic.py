@@ -110,3 +110,18 @@ def test_a_line_that_is_read_in_parts_stays_in_the_kernel():
     tell(server, client, b"03 No\r\nContent-Length: 0\r\n\r\n")
     assert [(line["protocol"], line["count"], line["errors"])
             for line in listener.report(tracer) if line["count"]] == [("http", 1, 1)]
+
+
+@both_ends
+@pytest.mark.parametrize("first, expected", [
+    (13, {"stream": (0, 0, 0, 1)}), (200, {"tls-turns": (3, 0, 0, 0)})],
+    ids=["window update", "head of an upload"])
+def test_tls_in_which_a_brief_message_gets_no_reply_is_not_in_turns(end, first, expected):
+    listener = Listener()
+    client, server = listener.pair()
+    tracer = listener.trace(*end)
+    tell(client, server, sealed(first))
+    time.sleep(0.06)
+    for _ in range(3):
+        exchange(client, server, sealed(60), sealed(500))
+    assert figures(listener, tracer) == expected

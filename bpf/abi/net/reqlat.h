@@ -15,10 +15,11 @@ enum reqlat_series {
 
 /* These follow the parsers' protocols, in the order of enum request_ending. */
 enum {
-	REQLAT_UNREAD = 28,
+	REQLAT_UNREAD = 27,
 	REQLAT_CONNECT,
 	REQLAT_STREAM,
 	REQLAT_HIDDEN,
+	REQLAT_EARLIER, /* only ever open */
 };
 
 union reqlat_group {

@@ -72,6 +72,7 @@ struct connection {
 	__u64 turn_began_ns, turn_queued_ns;
 	__u64 turn_answered_ns; /* the latest of the reply's calls */
 	__u64 closed_ns;
+	__u64 earlier_ns; /* when the client spoke, if that was last and before the trace */
 	__u64 service;
 	__u32 identity, peer_identity; /* tell it from an earlier socket at its address */
 	__u32 received, sent; /* how far its calls were seen: in TCP, as sequence numbers */
@@ -84,11 +85,15 @@ struct connection {
 	__u8 protocol;
 	__u8 overlaps; /* rises when the client does not wait for its turn */
 	__u8 unasked;  /* replies since the last request that answered nothing */
+	__u8 ask_size; /* the client's bytes in this turn, up to 255 */
 	/* Whole bytes, since two threads may write to them at once. */
 	bool is_unix;
-	bool is_claimed; /* the target has made a call on it */
-	bool is_turn;	 /* the turn under way was not parsed */
-	bool is_flowing; /* its latest direction has gone on for TURN_FLOW_NS */
+	bool is_claimed;  /* the target has made a call on it */
+	bool is_held;	  /* a sweep found it among the target's files */
+	bool is_shared;	  /* others read from it, so what waits there may not be the target's */
+	bool is_doubtful; /* what came at earlier_ns may need no reply */
+	bool is_turn;	  /* the turn under way was not parsed */
+	bool is_flowing;  /* its latest direction has gone on for TURN_FLOW_NS */
 	bool is_stream;
 };
 
@@ -105,6 +110,8 @@ enum connection_look {
 	CONNECTION_UNREAD, /* bytes wait, since looked_since_ns */
 	CONNECTION_IN_TURN,
 	CONNECTION_CONNECTING,
+	CONNECTION_EARLIER,  /* a request from before the trace has had no reply */
+	CONNECTION_DOUBTFUL, /* the same, unless it was a message that needs none */
 	CONNECTION_STREAM,
 	CONNECTION_HIDDEN,
 };

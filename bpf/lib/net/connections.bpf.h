@@ -193,7 +193,7 @@ static __always_inline u32 connection_last_turn(u64 sk, struct connection *conne
 static __always_inline u64 connection_unread_since(u64 sk, struct connection *connection,
 						   u64 now_ns)
 {
-	if (request_config.as_client || !arrivals_count(connection) ||
+	if (request_config.as_client || connection->is_shared || !arrivals_count(connection) ||
 	    (!connection->is_unix && !tcp_has_unread(sk)))
 		return 0;
 
@@ -365,13 +365,34 @@ __noinline int connection_expect(u64 sk, u32 is_unix)
 	return true;
 }
 
-/* When a TCP socket last got data, if that was long enough ago to tell in jiffies. It errs late. */
-static __always_inline u64 tcp_last_arrival(u64 sk, u64 now_ns)
+/* A task outside the target has made a call on it. */
+__noinline int connection_share(u64 sk)
 {
-	s32 age = (u32)bpf_jiffies64() - INET_FIELD(sk, icsk_ack.lrcvtime);
+	struct connection *connection = connection_at(sk);
+
+	if (!connection)
+		return 0;
+	connection->is_shared = true;
+
+	struct listener *listener = request_config.as_client ? NULL : listener_find(sk);
+
+	if (listener)
+		listener->is_shared = true;
+	return 0;
+}
+
+/* The time of one of TCP's stamps, if that was long enough ago to tell in jiffies. It errs late. */
+static __always_inline u64 tcp_stamp_ns(u32 stamp, u64 now_ns)
+{
+	s32 age = (u32)bpf_jiffies64() - stamp;
 	u64 age_ns = (u64)(age - 1) * request_config.jiffy_ns;
 
 	return age > 1 && age_ns < now_ns ? now_ns - age_ns : now_ns;
+}
+
+static __always_inline u64 tcp_last_arrival(u64 sk, u64 now_ns)
+{
+	return tcp_stamp_ns(INET_FIELD(sk, icsk_ack.lrcvtime), now_ns);
 }
 
 /* Bytes have come, in TCP up to `end`. */

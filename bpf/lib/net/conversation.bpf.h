@@ -7,6 +7,12 @@
 #define STEPS_PER_ROUND 64
 #define ROUNDS_PER_CALL 128
 #define MAX_SPLIT_TOKENS 4096
+/* A TLS record that holds a pong or two window updates, and too little for the head of a request.
+ */
+#define MIN_BRIEF_RECORD (TLS_HEADER_SIZE + TLS13_OVERHEAD + 1)
+#define MAX_BRIEF_RECORD (TLS_HEADER_SIZE + TLS12_OVERHEAD + 26)
+/* Longer than Nagle's algorithm holds back the rest of a message. */
+#define MESSAGE_GAP_NS 50000000ULL
 
 /* When the inbound byte at `position` came. */
 __noinline u64 connection_arrived_ns(u64 sk, u32 position, u64 now_ns)
@@ -178,6 +184,15 @@ __noinline int call_parse_round(void)
 	return !call;
 }
 
+/* Whether a TLS client speaks anew though its brief message got no reply, as in HTTP/2. */
+static __always_inline bool turn_is_skipped(const struct connection *connection, u64 arrived_ns)
+{
+	return connection->protocol == PROTOCOL_TLS && connection->ask_size >= MIN_BRIEF_RECORD &&
+	       connection->ask_size <= MAX_BRIEF_RECORD &&
+	       arrived_ns > connection->turn_began_ns + MESSAGE_GAP_NS &&
+	       !protocol__may_be_notice(&connection->parser);
+}
+
 static __always_inline void turn_ask(struct connection *connection, const struct socket_call *call,
 				     u64 arrived_ns, bool was_idle)
 {
@@ -193,9 +208,16 @@ static __always_inline void turn_ask(struct connection *connection, const struct
 		connection->turn_queued_ns = call->now_ns - arrived_ns;
 		connection->turn_began_ns = call->is_target ? arrived_ns : 0;
 		connection->is_flowing = false;
+		connection->ask_size = 0;
+	} else if (turn_is_skipped(connection, arrived_ns)) {
+		connection->overlaps = MAX_OVERLAPS + 1;
 	} else if (arrived_ns > connection->turn_began_ns + TURN_FLOW_NS) {
 		connection->is_flowing = true;
 	}
+
+	u64 size = (u64)connection->ask_size + call->size;
+
+	connection->ask_size = size < 255 ? size : 255;
 }
 
 /* Whether more had come from the client before the server's previous call. */

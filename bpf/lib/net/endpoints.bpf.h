@@ -15,6 +15,7 @@ struct listener {
 	u64 service;
 	u32 endpoint;
 	u32 backlog;
+	bool is_shared; /* others than the target serve it */
 };
 
 DEFINE_MAP(request_endpoints, BPF_MAP_TYPE_HASH, u32, struct request_endpoint, 2048, 0);

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "bpf/lib/kern/iterator.bpf.h"
-#include "bpf/lib/net/connections.bpf.h"
+#include "bpf/lib/net/earlier.bpf.h"
 
 /* Its square is the usual limit of an accept queue, somaxconn. */
 #define QUEUED_PER_ROUND 64
 /* How long a call that was under way at a close may take to reach its hook. */
 #define CLOSING_NS 200000000ULL
 
-/* With CONNECTION_UNREAD, CONNECTION_IN_TURN and CONNECTION_CONNECTING. */
+/* When what a look has found open began. */
 __u64 request_looked_since_ns;
 
 static __always_inline bool port_is_wanted(u16 port)
@@ -83,6 +83,23 @@ static __always_inline void accept_queue_find_unread(u64 sk, bool is_unix)
 		entry = accept_queue_round(entry, unix_head);
 }
 
+static __always_inline void sweep_served(u64 sk, u64 task, bool is_unix)
+{
+	struct connection *connection = connection_at(sk);
+
+	if (!connection && socket_is_accepted(sk, is_unix)) {
+		/* A worker may have been handed the connection alone. */
+		if (!*hint_of(sk, is_unix))
+			listener_note(sk, task, true);
+		socket_find_unread(sk, is_unix);
+		if (!is_unix)
+			socket_find_earlier(sk, task);
+		connection = connection_at(sk);
+	}
+	if (connection)
+		connection->is_held = true;
+}
+
 static __always_inline int sweep_socket(u64 sk, u64 task)
 {
 	u16 family = SOCKET_COMMON(sk, skc_family), protocol = SOCKET_FIELD(sk, sk_protocol);
@@ -95,13 +112,12 @@ static __always_inline int sweep_socket(u64 sk, u64 task)
 	if (SOCKET_COMMON(sk, skc_state) == TCP_LISTEN) {
 		if (socket_listens(sk, task) && !request_config.as_client && (is_unix || is_tcp))
 			accept_queue_find_unread(sk, is_unix);
-	} else if (!request_config.as_client && !connection_at(sk) &&
-		   (is_unix || (is_tcp && port_is_wanted(SOCKET_COMMON(sk, skc_num)))) &&
-		   socket_is_accepted(sk, is_unix)) {
-		/* A worker may have been handed the connection alone. */
-		if (!*hint_of(sk, is_unix))
-			listener_note(sk, task, true);
-		socket_find_unread(sk, is_unix);
+	} else if (request_config.as_client) {
+		if (is_tcp && port_is_wanted(bpf_ntohs(SOCKET_COMMON(sk, skc_dport))) &&
+		    !socket_is_accepted(sk, false))
+			socket_find_earlier(sk, task);
+	} else if (is_unix || (is_tcp && port_is_wanted(SOCKET_COMMON(sk, skc_num)))) {
+		sweep_served(sk, task, is_unix);
 	}
 	return 0;
 }
@@ -142,6 +158,17 @@ static __always_inline bool connection_reap(struct connection *connection, u64 s
 	return true;
 }
 
+/* Whether one outside the target may be the next to read from it. */
+static __always_inline bool connection_may_be_others(u64 sk, const struct connection *connection)
+{
+	if (connection->is_shared || connection->is_claimed || connection->is_held)
+		return connection->is_shared;
+
+	const struct listener *listener = listener_find(sk);
+
+	return listener && listener->is_shared;
+}
+
 /* Ends what no hook will end. Returns an enum connection_look. */
 SEC("raw_tp")
 int BPF_PROG(request_look, u64 sk, u64 is_last)
@@ -159,6 +186,10 @@ int BPF_PROG(request_look, u64 sk, u64 is_last)
 		return CONNECTION_STREAM;
 	if (connection_is_hidden(sk, connection))
 		return CONNECTION_HIDDEN;
+	if (connection_awaits_earlier(sk, connection)) {
+		request_looked_since_ns = connection->earlier_ns;
+		return connection->is_doubtful ? CONNECTION_DOUBTFUL : CONNECTION_EARLIER;
+	}
 
 	u64 answered_ns = connection->turn_answered_ns;
 
@@ -172,7 +203,8 @@ int BPF_PROG(request_look, u64 sk, u64 is_last)
 			request_end(sk, TURN_ID, REQUEST_ANSWERED, answered_ns);
 	}
 	if (request_config.as_client || !arrivals_count(connection) ||
-	    arrival_beyond(*arrival_newest(connection), connection->received) <= 0)
+	    arrival_beyond(*arrival_newest(connection), connection->received) <= 0 ||
+	    connection_may_be_others(sk, connection))
 		return CONNECTION_QUIET;
 	/* Others may read what the target does not, and the hooks of old kernels also see a FIN. */
 	if ((!connection->is_claimed || request_config.by_syscalls) &&

@@ -143,10 +143,12 @@ static __always_inline void socket_moved(u64 sk, u32 size, u32 traits, u64 regs)
 	struct socket_call *call = socket_call();
 	bool is_inbound = traits & CALL_INBOUND;
 
+	if (!(traits & CALL_BY_TARGET) && connection && !connection->is_shared &&
+	    (is_inbound || !connection->is_claimed))
+		connection_share(sk);
 	if (!connection || !connection->is_claimed) {
 		if (!(traits & CALL_BY_TARGET)) {
-			if (connection) /* what another process serves does not wait for the target
-					 */
+			if (connection)
 				connection->arrivals_out = connection->arrivals_in;
 			return;
 		}
