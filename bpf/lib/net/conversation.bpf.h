@@ -15,18 +15,22 @@
 #define MESSAGE_GAP_NS 50000000ULL
 
 /* When the inbound byte at `position` came. */
-__noinline u64 connection_arrived_ns(u64 sk, u32 position, u64 now_ns)
+static __always_inline u64 connection_byte_ns(struct connection *connection, u64 sk, u32 position,
+					      u64 now_ns)
 {
-	struct connection *connection = connection_at(sk);
-
-	if (!connection)
-		return now_ns;
-
 	u64 entry = arrivals_seek(connection, position);
 
 	if (entry)
 		return arrival_time(entry, now_ns);
 	return connection->is_unix ? now_ns : tcp_last_arrival(sk, now_ns);
+}
+
+/* The same, for callers where the verifier's work matters more than a look-up. */
+__noinline u64 connection_arrived_ns(u64 sk, u32 position, u64 now_ns)
+{
+	struct connection *connection = connection_at(sk);
+
+	return connection ? connection_byte_ns(connection, sk, position, now_ns) : now_ns;
 }
 
 /* That of the last byte that the parser has passed. */
@@ -178,7 +182,7 @@ __noinline int call_parse_round(void)
 			return true;
 		if (next == PROTOCOL_NEEDS_BYTES)
 			call_fill_window();
-		else if (call->parser.events)
+		else if (call->parser.events & ~PROTOCOL_SENT) /* which times nothing */
 			call_handle_events();
 	}
 	return !call;
@@ -271,7 +275,7 @@ __noinline int conversation_feed(u32 size)
 	call->position = connection->received;
 	call->forgotten = 0;
 	if (call->is_inbound)
-		arrived_ns = connection_arrived_ns(call->sk, call->position, call->now_ns);
+		arrived_ns = connection_byte_ns(connection, call->sk, call->position, call->now_ns);
 	call->parser.wants_paths = request_config.wants_paths;
 	protocol__start(&call->parser, &connection->parser,
 			call->is_inbound == request_config.as_client, size,
