@@ -67,8 +67,8 @@ def test_interpreters_come_and_go_beside_one_that_stays(tmp_path):
     wait_until(lambda: deploy() or "packing kept" in tracer.errors())
     deploy()
     wait_until(lambda: not open_under(tmp_path, tracer.pid))
-    stacks = [stack for stack in parse_folded(tracer.stop().stdout) if "clock_nanosleep" in
-              stack.frames[-1]]
+    stacks = [stack for stack in parse_folded(tracer.stop().stdout)
+              if any("clock_nanosleep" in frame for frame in stack.frames)]
     pairs = {(stack.frames[0], frame.split()[0]) for stack in stacks for frame in stack.frames
              if frame.endswith("(<string>)") and not frame.startswith("<module>")}
     assert pairs == {("python3", "stay"), *((name, f"in_{name}") for name in names)}
