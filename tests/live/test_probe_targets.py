@@ -229,6 +229,14 @@ def test_libc_functions_by_their_everyday_names(program, pattern, label):
         assert 1000 <= counts[label] <= 1020  # stdio uses them too
 
 
+@slow
+def test_an_indirect_function_that_may_pick_a_version_outside_its_file_is_refused():
+    library = workload_path("libindirect.so")
+    assert "always_own" in run("funccount", "--list", f"{library}:always_own").stdout
+    assert "outside its file" in run("funccount", "--list", f"{library}:maybe_outside",
+                                     status=1).stderr
+
+
 def test_a_function_that_begins_with_a_vector_instruction_keeps_its_result(program):
     if not X86 or " avx " not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX")
@@ -272,8 +280,13 @@ def test_without_tracefs_children_are_probed_late(program):
 @pytest.mark.guest_only
 def test_many_kernel_functions_share_a_few_links_though_some_are_refused():
     shop = Probed()
-    tool = shop.watch("funccount", "-j", "(io_check|io_se|vfs_[rw]|read_zero)*")
-    assert descriptors(tool) < 45
+    single = shop.watch("funccount", "-j", "read_zero")
+    base = descriptors(single)
+    single.stop()
+    pattern = "(io_check|io_se|vfs_[rw]|read_zero)*"
+    functions = len(run("funccount", "--list", pattern).stdout.splitlines())
+    tool = shop.watch("funccount", "-j", pattern)
+    assert descriptors(tool) - base < functions * 2 / 3
     shop.do("items", 200)
     result = tool.stop()
     assert probe_counts(result.stdout)["read_zero"] == 200

@@ -9,6 +9,8 @@
 
 #define MAX_RELOCATIONS_BYTES (64 << 20)
 #define MAX_RESOLVER_BYTES 16384
+/* A landing pad, two to form an address, and the return. */
+#define MAX_INSTRUCTIONS_WITHOUT_CHOICE 4
 #define RELOCATION(name) (ARCH_X86_64 ? R_X86_64_##name : R_AARCH64_##name)
 
 struct ifunc_reader {
@@ -144,12 +146,14 @@ static bool list_candidates(struct ifunc_reader *reader, uint64_t resolver,
 {
 	struct code_function function;
 	uint64_t pages[32] = {};
+	unsigned instructions = 0;
 
 	if (!code_reader__function(reader->code, resolver, &function) ||
 	    function.range.end - resolver > MAX_RESOLVER_BYTES)
 		return false;
 	for (struct instruction at = { .next = resolver }; at.next < function.range.end;) {
 		at = code_reader__decode(reader->code, at.next);
+		instructions++;
 		if (at.flow == INSN_INVALID || (at.flow == INSN_CALL && !at.target) ||
 		    (at.flow == INSN_JUMP && !code_range__contains(function.range, at.target)))
 			return false;
@@ -164,7 +168,8 @@ static bool list_candidates(struct ifunc_reader *reader, uint64_t resolver,
 		if (address && !is_listed && starts_function(reader, address))
 			VEC_PUSH(versions, address);
 	}
-	return true;
+	/* One that chooses, yet names a single version, loads the other: the vDSO's, in glibc. */
+	return versions->count > 1 || instructions <= MAX_INSTRUCTIONS_WITHOUT_CHOICE;
 }
 
 struct ifunc_versions ifunc_reader__versions(struct ifunc_reader *reader, uint64_t resolver)
