@@ -94,7 +94,8 @@ def test_new_pods_take_the_places_of_the_longest_silent(tmp_path):
 
 def test_a_run_replaces_only_its_own_gauges(tmp_path):
     def requests(env, port, pending):
-        zeroes = "errors aborted queued_sum_ns queued_max_ns oldest_pending_ns untimed".split()
+        zeroes = ("errors", "aborted", "unjudged", "queued_sum_ns", "queued_max_ns",
+                  "oldest_pending_ns", "untimed")
         return labelled({**snapshot(1, port=port), **dict.fromkeys(zeroes, 0), "tool": "reqlat",
                          "pending": pending}, env=env)
 

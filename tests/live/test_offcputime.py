@@ -210,7 +210,8 @@ def test_text_layout():
     text = run("offcputime", "-ds", "-t", tid, 0.1).stdout
     assert re.fullmatch(
         rf"Tracing off-CPU time \(us\) of TIDs {tid} by user \+ kernel stack for 0.1 secs.\n\n"
-        r"    __schedule\+0x\w+\n(    \S+\n)+    --\n    pause\+0x\w+\n"
+        r"    __schedule\+0x\w+\n(    \S+\n)+    --\n(    \w*syscall_cancel\S+\n)*"
+        r"    pause\+0x\w+\n"
         rf"    hung_throughout\+0x\w+\n(    \S+\n)+    - {{16}}waiter \({tid}\)\n {{8}}\d+\n\n",
         text)
 
@@ -224,7 +225,9 @@ def test_a_target_cannot_hang_the_tool():
         pytest.skip("this kernel has no userfaultfd")
     result = run("offcputime", "-f", "-p", target.pid, 0.1)
     stacks = parse_folded(result.stdout)
-    assert weight(stacks, "[truncated]", "pause") >= 100000 and weight(stacks, "main") > 0
+    cut = [stack for stack in stacks if stack.has("[truncated]")]
+    assert weight([stack for stack in cut if "sys_pause" in ";".join(stack.frames)]) >= 100000
+    assert weight(stacks, "main") > 0
     assert "reading their memory hangs" in result.stderr
 
 

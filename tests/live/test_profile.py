@@ -46,7 +46,8 @@ def test_halves_and_annotations():
     argv = ("-F", HERTZ, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M",
             f"count={scaled(10000)}")
     both = parse_folded(run("profile", "-fda", *argv).stdout)
-    assert weight(both, "read", "-") > 0 and weight(both, "vfs_read_[k]") > 0
+    reads = [";".join(stack.frames) for stack in both if stack.has("vfs_read_[k]")]
+    assert any(re.search(r";read(;\w*syscall_cancel\w*)*;-;", read) for read in reads)
     user = parse_folded(run("profile", "-fU", *argv).stdout)
     assert weight(user, "read") > 0 and weight(user, "vfs_read") == 0
     kernel = parse_folded(run("profile", "-fK", *argv).stdout)

@@ -94,7 +94,12 @@ def ns(blame, **keys):
 def test_a_planted_neighbour_is_blamed(stage):
     victim, hog = stage.add("victim"), stage.add("hog")
     tool = start("runqlat", "--blame", "-j", "-p", victim.pid)
-    contend(victim, 400 * MS, hog)
+    # The hog runs first and last, or an idle CPU that is slow to wake would get its share.
+    before = cpu_ns(hog.pid)
+    resume(hog)
+    wait_until(lambda: cpu_ns(hog.pid) > before)
+    let_use(400 * MS, victim)
+    halt(hog)
     result = tool.stop()
     blame = blame_of(result)
     assert result.stderr == ""

@@ -16,7 +16,8 @@ FORK = "t:sched:sched_process_fork"
 WAIT_TOOLS = ["offcputime", "wakeuptime", "offwaketime"]
 ARGUMENTS = {
     **dict.fromkeys(WAIT_TOOLS, ["-f"]),
-    **dict.fromkeys(["runqlat", "biolatency", "tcpretrans", "tstates", "exitsnoop"], ["-j"]),
+    **dict.fromkeys(["runqlat", "biolatency", "tcpretrans", "tstates", "exitsnoop", "reqlat"],
+                    ["-j"]),
     "usecheck": ["-j", "1h"],
     "funccount": ["-j", FORK],
     "probesnoop": ["-j", FORK, "child_pid"],
