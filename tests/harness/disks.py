@@ -1,5 +1,8 @@
 """Block devices that only the test uses."""
 import collections
+import ctypes
+import fcntl
+import struct
 import tempfile
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from .machine import need
 from .process import sh, wait_until
 
 DiskStat = collections.namedtuple("DiskStat", "reads writes flushes")
+BLKPG, BLKPG_ADD_PARTITION = 0x1269, 1
 
 
 class Disk:
@@ -29,6 +33,13 @@ class Disk:
         before = file.read_text()
         defer(file.write_text, before.partition("[")[2].partition("]")[0] or before)
         file.write_text(str(value))
+
+    def add_partition(self, number, start, size):
+        """In bytes. Debian 13 has no addpart."""
+        partition = ctypes.create_string_buffer(struct.pack("qqi132x", start, size, number))
+        with self.path.open() as device:
+            fcntl.ioctl(device, BLKPG, struct.pack("iiiP", BLKPG_ADD_PARTITION, 0, len(partition),
+                                                   ctypes.addressof(partition)))
 
 
 def loop_disk(megabytes=16, folder=None):

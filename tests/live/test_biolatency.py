@@ -110,7 +110,7 @@ def test_filters_go_by_who_submitted(scheduler):
 def test_a_disk_may_be_named_by_a_link_or_be_a_partition(tmp_path):
     disk = loop_disk()
     for number in 1, 2:
-        sh(need("addpart"), disk.path, number, number * 2048, 2048)
+        disk.add_partition(number, number << 20, 1 << 20)
     if not Path(f"{disk.path}p2").exists():
         pytest.skip("/dev gets no nodes for new partitions")
     (tmp_path / "by-id").symlink_to(disk.path)

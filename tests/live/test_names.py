@@ -255,7 +255,7 @@ def test_hidden_kernel_addresses_cost_only_the_kernels_names():
     set_sysctl("kernel/kptr_restrict", 2)
     result = run("offcputime", "-f", "--", "sleep", 0.2)
     sleeping = max(parse_folded(result.stdout), key=lambda stack: stack.weight)
-    assert sleeping.has("clock_nanosleep", "[unknown]") and sleeping.frames[-1] == "[unknown]"
+    assert sleeping.has("clock_nanosleep") and sleeping.frames[-1] == "[unknown]"
     assert result.stderr.count("kptr_restrict=2") == 1
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import json_lines, start, wait_until
+from harness import json_lines, sh, start, wait_until
 from harness.probed import Probed, probe_counts
 from harness.servers import Postgres
 
@@ -16,6 +16,8 @@ def installed(pattern):
 
 
 def test_python_function_entries_with_their_strings(tmp_path):
+    if "function__entry" not in sh("readelf", "-n", installed("bin/python3")).stdout:
+        pytest.skip("this release of Python has no function__entry probe")
     script = tmp_path / "shop.py"
     script.write_text("import sys\n"
                       "def checkout(): pass\n"

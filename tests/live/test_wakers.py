@@ -118,6 +118,7 @@ def test_text_layouts_of_a_wait_that_nobody_ends():
         run("wakeuptime", "-p", target.pid, 0.1).stdout)
     assert re.fullmatch(
         r"Tracing blocked time \(us\) by user off-CPU and waker stack for 0.1 secs.\n\n"
-        r"    waker: +\[not woken\].*\n    -- +--\n    read\n(    \S+\n)+"
+        r"    waker: +\[not woken\].*\n    -- +--\n(    \w*syscall_cancel\w*\n)*"
+        r"    read\n(    \S+\n)+"
         rf"    target: +waiter {target.pid}\n {{8}}\d+\n\n",
         run("offwaketime", "-U", "-p", target.pid, 0.1).stdout)

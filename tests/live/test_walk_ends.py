@@ -23,7 +23,9 @@ def test_each_sample_has_one_end(depth, cause):
     assert in_bpf.pop("new code") == sum(in_user_space.values())
     assert in_bpf.get(cause, 0) + in_user_space.get(cause, 0) >= weight(stacks, "inner") > 0
     whole = in_bpf.get("root", 0) + in_user_space.get("root", 0)
-    assert whole == weight(stacks) - weight(stacks, "[truncated]")
+    # A sample that falls in exec or exit has no user half to walk.
+    walked = [stack for stack in stacks if stack.frames[1:]]
+    assert whole == weight(walked) - weight(walked, "[truncated]")
 
 
 def test_a_sleeping_interpreter_is_walked_in_user_space():
