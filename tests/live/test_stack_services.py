@@ -39,7 +39,7 @@ def outside_any_unit():
 
 @pytest.mark.parametrize("tool, options", [
     ("offcputime", ()), ("offcputime", ("--stacks-at-switch-out",)),
-    pytest.param("offwaketime", (), marks=pytest.mark.smoke), ("wakeuptime", ()),
+    ("offwaketime", ()), ("wakeuptime", ()),
     ("stackcount", ("-P", "t:sched:sched_switch"))],
     ids=["resume", "switch-out", "chain", "waker", "events"])
 def test_each_stack_is_under_its_own_service(tool, options, tmp_path):

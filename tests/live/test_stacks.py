@@ -95,7 +95,6 @@ def test_depth(tool):
         assert len(stack.frames) == 2 + 512 and "inner" in stack.frames
 
 
-@pytest.mark.smoke
 def test_a_frame_that_outgrows_the_snapshot_costs_only_the_first_stack():
     """Each wait is in code that is new to the tool, and the test lets the tool catch up."""
     target = ready("large_frame")

@@ -86,7 +86,6 @@ def test_an_idle_guest_has_no_flag():
     assert cpu["flags"] == [] or (was_held_back and cpu["flags"] == ["threads_waiting"]), cpu
 
 
-@pytest.mark.smoke
 def test_cpu_saturation_leads_to_the_process():
     culprit = play(*["spin"] * 16, cpu=0)
     cpu = check(seconds=0.5)["cpu"]

@@ -192,7 +192,6 @@ def test_what_cannot_be_known_of_a_goroutine_is_refused(args, cause):
     assert cause in fails("funclatency", "-p", program.traced.pid, ":main.handle", *args)
 
 
-@pytest.mark.smoke
 def test_a_jvm_that_walks_its_own_stack(tmp_path):
     java = Path(need("java")).resolve()
     program = Twice(java, "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=quiet",

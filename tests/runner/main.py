@@ -13,7 +13,7 @@ from . import parts
 
 MAIN_GUEST = "6.1"
 # arm64 comes last, by when its tools have been built in the background.
-SMOKE_GUESTS = ["6.12", "5.10", "6.12-arm64"]
+SMOKE_GUESTS = ["5.10", "6.12-arm64"]
 ALL_GUESTS = ["6.1-arm64", "6.12-arm64", "6.12", "5.10", MAIN_GUEST]
 MAIN_GUEST_MARKS = "not host_only and (smoke or (guest_only or left) and not slow)"
 FUZZ_SECONDS = 2

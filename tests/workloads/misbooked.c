@@ -26,7 +26,7 @@
 
 static cpu_set_t allowed;
 static atomic_bool is_over;
-static sem_t wants_move;
+static sem_t wants_move, has_read_clocks;
 static pthread_t subject_thread;
 static pid_t subject_tid;
 static int64_t born_ns, life_ns, cpu_ns, slept_ns;
@@ -88,6 +88,9 @@ static void *subject(void *is_moved)
 	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	life_ns = clock_ns(CLOCK_MONOTONIC) - born_ns;
 	is_over = true;
+	sem_post(&has_read_clocks);
+	if (!is_moved)
+		pause(); /* an exit would take CPU time that the clocks have not seen */
 	return NULL;
 }
 
@@ -121,6 +124,7 @@ int main(int argc, char **argv)
 		start_children();
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	sem_init(&wants_move, 0, 0);
+	sem_init(&has_read_clocks, 0, 0);
 	if (is_moved)
 		pthread_create(&thread, NULL, mover, NULL);
 	meet_test("ready");
@@ -129,7 +133,7 @@ int main(int argc, char **argv)
 	born_ns = clock_ns(CLOCK_MONOTONIC);
 	if (pthread_create(&thread, NULL, subject, is_moved ? &is_moved : NULL))
 		errx(1, "cannot start a thread");
-	pthread_join(thread, NULL);
+	sem_wait(&has_read_clocks);
 	printf("%d %ld %ld %ld %ld", subject_tid, life_ns, cpu_ns, slept_ns, subject_switches);
 	meet_test("");
 	return 0;
