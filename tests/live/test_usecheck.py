@@ -116,8 +116,9 @@ def test_memory_pressure_leads_to_the_process():
     usecheck, tstates = start("usecheck", "-j", "5m"), start("tstates", "-j", "5m", 1)
     before = kernel_figure("vmstat", "pgscan_direct")
     # Reclaim takes back the pages that it reads, so only the hoard is sure to stay resident.
+    # It is 64 MB, of which the kernel may not yet have counted the last pages.
     culprit = play("hoard", f"thrash={disk.path}")
-    wait_until(lambda: kernel_figure(f"{culprit.pid}/status", "RssAnon:") >= 64 << 10)
+    wait_until(lambda: kernel_figure(f"{culprit.pid}/status", "RssAnon:") >= 60 << 10)
     with cleanup.scope():
         defer(culprit.signal, signal.SIGSTOP)
         # Huge pages take most of the memory away at once, where filling it would take long.
