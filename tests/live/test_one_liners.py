@@ -44,8 +44,9 @@ def traced(commands, workload, *doing):
 
 def timed(text):
     """How many calls funclatency saw, and their total time."""
-    total, count = re.search(r"total: (\d+) usecs, count: (\d+)", text).groups()
-    return int(count), int(total)
+    summary = re.search(r"total: (\d+) usecs, count: (\d+)", text)
+    assert summary, text
+    return int(summary[2]), int(summary[1])
 
 
 def counted(text, frame):
