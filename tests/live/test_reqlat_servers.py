@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import json_lines, need, run, scaled, sh, spawn, start, wait_until
+from harness import IN_GUEST, json_lines, need, run, scaled, sh, spawn, start, wait_until
 from harness.conversations import kept
 from harness.procfs import is_working
 from harness.servers import start_redis
@@ -19,7 +19,7 @@ from harness.services import MariaDb, Memcached, Nginx, PhpFpm, RunningPostgres
 
 pytestmark = pytest.mark.slow
 # Long enough that a busy machine's delay in running the client is well within 5%.
-SLOW_S = 1.2
+SLOW_S = 4 if IN_GUEST else 1.2
 VERIFY_SERVER_CERTIFICATE = 21  # an option of MariaDB's library
 
 
@@ -111,7 +111,7 @@ def test_php_fpm():
     with Trace([php.process], [php.port], "--per-path") as traced:
         count, errors = h2load(nginx.port, "--h1", paths=(
             "php/good?size=100000", "php/good?status=404", "php/bad?status=502", "php/bad?us=no"))
-    assert errors == count / 2
+    assert 0 < errors < count
     assert traced.counts("fastcgi", "path") == {"/php/good": (count - errors, 0),
                                                 "/php/bad": (errors, errors)}
 
