@@ -336,6 +336,6 @@ def test_a_terminal_gets_bars_and_a_command_that_works():
 def test_ids_are_those_of_the_tools_pid_namespace():
     if sh(need("unshare"), "-pf", "true", status=None).returncode:
         pytest.skip("PID namespaces are turned off")
-    prefix = ("unshare", "-pf", "--mount-proc", "sh", "-c", 'sleep 9 & exec "$@"', "sh")
+    prefix = ("unshare", "-pf", "--mount-proc", "sh", "-c", 'sleep 999 & exec "$@"', "sh")
     lines = json_lines(run("tstates", "-j", 0.1, 1, prefix=prefix).stdout)
     assert [line["pid"] for line in lines] == [2]
