@@ -143,6 +143,10 @@ static __always_inline void socket_moved(u64 sk, u32 size, u32 traits, u64 regs)
 	struct socket_call *call = socket_call();
 	bool is_inbound = traits & CALL_INBOUND;
 
+	/* A Unix socket's reader can overtake its arrival hook. */
+	if (!connection && traits & CALL_ON_UNIX && !(traits & CALL_BY_TARGET) &&
+	    connection_expect(sk, true))
+		connection = connection_at(sk);
 	if (!(traits & CALL_BY_TARGET) && connection && !connection->is_shared &&
 	    (is_inbound || !connection->is_claimed))
 		connection_share(sk);
