@@ -111,7 +111,7 @@ def test_events_whose_stacks_do_not_fit_blame_memory(tmp_path):
     tracer = start("probesnoop", "-U", "-o", "/dev/null", "-p", service.pid, "c:clock_nanosleep",
                    prefix=host.prefix)
     host.leave(10)
-    ask(service, "wander 3000")
+    ask(service, "wander 9000")  # more than it may have allowed itself before the room shrank
     assert "found no room; the host could spare no memory" in tracer.stop().stderr
 
 
