@@ -10,9 +10,14 @@ from .machine import need
 from .process import sh, spawn, wait_until
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def free_port(_given=set()):
+    """Never the same one twice: its server may not have taken it yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        if port not in _given:
+            _given.add(port)
+            return port
 
 
 def start_redis():

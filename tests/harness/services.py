@@ -60,7 +60,7 @@ class Nginx:
 
     def __init__(self, php=None, tls=False):
         home = self.home = shared_folder()
-        self.port, self.http2_port, self.tls_port = free_ports(3)
+        self.port, self.http2_port, self.tls_port = free_port(), free_port(), free_port()
         (home / "big").write_bytes(b"x" * 300_000)
         (home / "chunked").write_bytes(b"y" * 100_000)
         more = "".join(f"{kind}_temp_path {home};"
@@ -84,13 +84,6 @@ class Nginx:
         self.process = spawn(need("nginx"), "-e", "stderr", "-c", home / "conf")
         wait_until(lambda: (home / "pid").exists() or self.process.popen.poll() is not None)
         assert self.process.popen.poll() is None, self.process.errors()
-
-
-def free_ports(count):
-    ports = set()
-    while len(ports) < count:
-        ports.add(free_port())
-    return ports
 
 
 class Memcached:

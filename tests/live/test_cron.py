@@ -149,20 +149,18 @@ def start_fleet(folder, hosts):
     config.write_text(json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [
         {"job_name": "node", "static_configs": [{"targets": targets}]}]}))
     address = free_address()
-    spawn(need("prometheus"), f"--config.file={config}", f"--web.listen-address={address}",
-          f"--storage.tsdb.path={folder / 'data'}")
+    server = spawn(need("prometheus"), f"--config.file={config}", f"--web.listen-address={address}",
+                   f"--storage.tsdb.path={folder / 'data'}")
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def ask(query):
         time.sleep(0.05)
         url = f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}"
-        try:
-            with direct.open(url) as reply:
-                result = json.load(reply)["data"]["result"]
-        except OSError:  # still starting
-            return None
+        with direct.open(url) as reply:
+            result = json.load(reply)["data"]["result"]
         return float(result[0]["value"][1]) if result else None
 
+    wait_until(lambda: "Server is ready" in server.errors())
     return ask
 
 

@@ -140,6 +140,7 @@ def test_a_call_after_a_longjmp_is_not_taken_for_a_turn_of_a_loop():
     assert timed["loop_then_call"]["sum_ns"] <= int(program.traced.wait().stderr)
 
 
+@pytest.mark.host_only  # an emulated CPU can stand still for longer than that moment
 def test_a_call_that_outlasts_the_trace_by_a_moment_is_not_lost():
     # One of them runs on while the tool has the other's CPU.
     programs = [spawn("taskset", "-c", cpu, workload_path("sequels"), "busy")
