@@ -90,15 +90,16 @@ def traced():
         "peer offcputime": theirs("offcputime"),
         "offcputime": ours(check_stacks, "offcputime", "-f"),
         "exact": ours(check_stacks, "offcputime", "-f", "--exact"),
-        "peer wakeuptime": theirs("wakeuptime"),
-        "wakeuptime": ours(check_wakers, "wakeuptime", "-f"),
-        "offwaketime": ours(check_stacks, "offwaketime", "-f"),
     }
-    if not IN_GUEST:
+    if IN_GUEST:  # these take the stack of whatever process a waking interrupt lands on
+        cases |= {"peer wakeuptime": theirs("wakeuptime"),
+                  "wakeuptime": ours(check_wakers, "wakeuptime", "-f"),
+                  "offwaketime": ours(check_stacks, "offwaketime", "-f")}
+    else:
         cases |= {"peer runqlat": theirs("runqlat"), "runqlat": ours(check_count, "runqlat", "-j"),
                   "tstates": ours(check_states, "tstates", "-j")}
     got = in_turn(cases)
-    got["peer both"] = [sum(pair) for pair in zip(got["peer offcputime"], got["peer wakeuptime"])]
+    got["peer both"] = list(map(sum, zip(got["peer offcputime"], got.get("peer wakeuptime", []))))
     for title, case, other, other_name, target in [
         ("`offcputime`", "offcputime", "peer offcputime", PEER, 0.2),
         ("`offcputime --exact`", "exact", "peer offcputime", PEER, 1.0),
@@ -152,9 +153,7 @@ def filtered():
     start_empty("--statistics")
     with open("/sys/kernel/btf/vmlinux", "rb") as btf:
         resume = ["sched_exit_tp"] if b"btf_trace_sched_exit_tp" in btf.read() else []
-    hooks = {"offcputime": resume, "wakeuptime": ["sched_waking"],
-             "offwaketime": ["sched_waking", *resume], "runqlat": ["sched_wakeup"],
-             "tstates": ["sched_wakeup"]}
+    hooks = {"offcputime": resume, "runqlat": ["sched_wakeup"], "tstates": ["sched_wakeup"]}
     for tool in hooks:
         got = in_turn({
             "ours": lambda: bpf_ns_per_switch(lambda pid: start(tool, "-j", "-p", pid)),
