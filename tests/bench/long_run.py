@@ -64,7 +64,7 @@ def churn(interval_s, target=(), prefix=()):
 def long_run():
     """Of the whole system, and so in a guest."""
     if IN_GUEST:
-        return churn(5)
+        return churn(5, ("-F", 199))  # fast enough to meet most of the processes
     subprocess.run([ROOT / "tests/vm/vmrun", "-t", str(SECONDS + 300), "6.1", "--", "env",
                     f"TRACEWELL_BIN={BUILD}/static", f"PYTHONPATH={ROOT}/tests",
                     f"PROCESSES={PROCESSES}", f"LONG_RUN_SECONDS={SECONDS}", sys.executable, "-Bc",

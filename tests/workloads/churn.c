@@ -1,6 +1,6 @@
 /*
- * Runs short processes one after another, and then says how many. Every so many is a fresh copy of
- * this program, which is deleted a while later.
+ * Runs short processes one after another, and then says how many. Every so many runs a fresh copy
+ * of this program, which is deleted a while later. The rest only fork, as a server's workers do.
  * usage: churn COUNT SECONDS COPY_EVERY FOLDER
  */
 #include <fcntl.h>
@@ -30,6 +30,19 @@ static void copy_self(const char *path)
 	close(to);
 }
 
+static pid_t spawn_copy(const char *folder, long number)
+{
+	char path[PATH_MAX];
+	pid_t child;
+
+	snprintf(path, sizeof(path), "%s/copy%ld", folder, number - KEPT_COPIES);
+	unlink(path);
+	snprintf(path, sizeof(path), "%s/copy%ld", folder, number);
+	copy_self(path);
+	return posix_spawn(&child, path, NULL, NULL, (char *[]){ path, NULL }, environ) ? -1
+											: child;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 5) {
@@ -41,18 +54,14 @@ int main(int argc, char **argv)
 	long count = atol(argv[1]), every = atol(argv[3]), done = 0;
 
 	for (; done < count && clock_ns(CLOCK_MONOTONIC) < end_ns; done++) {
-		char path[PATH_MAX] = "/proc/self/exe";
-		pid_t child;
+		pid_t child = done % every ? fork() : spawn_copy(argv[4], done / every);
 
-		if (done % every == 0) {
-			snprintf(path, sizeof(path), "%s/copy%ld", argv[4],
-				 done / every - KEPT_COPIES);
-			unlink(path);
-			snprintf(path, sizeof(path), "%s/copy%ld", argv[4], done / every);
-			copy_self(path);
-		}
-		if (posix_spawn(&child, path, NULL, NULL, (char *[]){ path, NULL }, environ))
+		if (child < 0)
 			return 1;
+		if (!child) {
+			live_briefly();
+			_exit(0);
+		}
 		waitpid(child, NULL, 0);
 	}
 	printf("%ld\n", done);
