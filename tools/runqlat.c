@@ -7,6 +7,7 @@
 #include "libtrace/hist/histograms.h"
 #include "libtrace/target/cgroup_names.h"
 #include "runqlat.skel.h"
+#include "runqlat_blame.skel.h"
 
 static struct session_options session_options = { .output.writers = hist_writers };
 static struct hist_options hist_options;
@@ -52,12 +53,41 @@ static void label(uint64_t id, const char *name, struct pool *strings, struct sn
 	}
 }
 
+static int add_plain_parts(struct session *session, struct hist_tool *tool)
+{
+	struct runqlat_bpf *skel = SESSION_OPEN(session, runqlat_bpf);
+
+	if (!skel)
+		return -errno;
+	skel->rodata->grouping = grouping;
+	run_queue__new(session, RUN_QUEUE_BPF(skel), trace_wakeups);
+	histograms__new(session, HIST_BPF(skel), tool, &hist_options);
+	return 0;
+}
+
+static int add_blaming_parts(struct session *session, struct hist_tool *tool)
+{
+	struct runqlat_blame_bpf *skel = SESSION_OPEN(session, runqlat_blame_bpf);
+
+	if (!skel)
+		return -errno;
+	skel->rodata->grouping = grouping;
+	run_queue__new(session, RUN_QUEUE_BPF(skel), trace_wakeups);
+	tool->has_blame = true;
+	tool->prepare = blame_collector__take;
+	tool->context =
+		blame_collector__new(session, BLAME_BPF(skel), (uint32_t)hist_options.shared_rows);
+	if (!tool->context)
+		return -errno;
+	histograms__new(session, HIST_BPF(skel), tool, &hist_options);
+	return 0;
+}
+
 static int run(void)
 {
 	OWNED(session) *session = session__new(&session_options);
-	struct runqlat_bpf *skel = session ? SESSION_OPEN(session, runqlat_bpf) : NULL;
 
-	if (!skel)
+	if (!session)
 		return -errno;
 
 	bool by_task = grouping == RUNQLAT_BY_PROCESS || grouping == RUNQLAT_BY_THREAD;
@@ -67,8 +97,6 @@ static int run(void)
 			 : grouping ? HIST_FEW_GROUPS
 				    : HIST_ONE_GROUP,
 		.label = label,
-		.prepare = blame ? blame_collector__take : NULL,
-		.has_blame = blame,
 	};
 
 	if (by_task && outputs__find(session__outputs(session), FORMAT_PROMETHEUS))
@@ -76,16 +104,10 @@ static int run(void)
 			"ids change from run to run, so they make bad labels; use --per-service, --per-cgroup or -j");
 	if (grouping == RUNQLAT_BY_CGROUP)
 		cgroup_names__scan(&cgroups);
-	skel->rodata->grouping = grouping;
-	run_queue__new(session, RUN_QUEUE_BPF(skel), trace_wakeups);
-	if (blame) {
-		tool.context = blame_collector__new(session, BLAME_BPF(skel),
-						    (uint32_t)hist_options.shared_rows);
-		if (!tool.context)
-			return -errno;
-	}
-	histograms__new(session, HIST_BPF(skel), &tool, &hist_options);
-	return session__run(session, "Tracing run queue latency... Hit Ctrl-C to end.");
+
+	int err = blame ? add_blaming_parts(session, &tool) : add_plain_parts(session, &tool);
+
+	return err ?: session__run(session, "Tracing run queue latency... Hit Ctrl-C to end.");
 }
 
 const struct cli runqlat_tool = {

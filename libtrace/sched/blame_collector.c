@@ -76,7 +76,6 @@ struct blame_collector *blame_collector__new(struct session *session, struct bla
 		.cpu_count = MAX(cpu_count, 1),
 		.pairs = pairs ?: (on_demand ? PAIRS_ON_DEMAND : PAIRS_PREALLOCATED),
 	};
-	*bpf.is_on = true;
 	bpf_program__set_autoload(bpf.on_move, true);
 	bpf_map__set_map_flags(bpf.shared, on_demand ? BPF_F_NO_PREALLOC : 0);
 	bpf_map__set_max_entries(bpf.shared, collector->pairs);

@@ -5,17 +5,16 @@
 #include "libtrace/hist/hist_collector.h"
 
 struct blame_bpf {
-	bool *is_on;
 	struct bpf_program *on_move;
 	struct bpf_map *histories, *tallies, *shared, *carried;
 	volatile __u64 *without_room_ns;
 	volatile __u32 *side;
 };
 #define BLAME_BPF(skel)                                                                            \
-	((struct blame_bpf){ &(skel)->rodata->keeps_history, (skel)->progs.on_move,                \
-			     (skel)->maps.cpu_histories, (skel)->maps.blame_tallies,               \
-			     (skel)->maps.blame_shared, (skel)->maps.blame_carried,                \
-			     (skel)->bss->blame_without_room_ns, &(skel)->bss->hist_side })
+	((struct blame_bpf){ (skel)->progs.on_move, (skel)->maps.cpu_histories,                    \
+			     (skel)->maps.blame_tallies, (skel)->maps.blame_shared,                \
+			     (skel)->maps.blame_carried, (skel)->bss->blame_without_room_ns,       \
+			     &(skel)->bss->hist_side })
 
 struct blame_collector;
 

@@ -264,5 +264,5 @@ def functions_loaded(*args):
 @pytest.mark.host_only
 def test_blame_and_services_leave_no_code_when_off():
     assert functions_loaded() - {"on_move"} == {"on_switch", "on_wakeup", "on_new_thread",
-                                                "meet_threads"}
+                                                "meet_threads", "book_wait"}
     assert {"history_append", "blame_split"} <= functions_loaded("--blame")

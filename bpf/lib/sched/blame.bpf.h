@@ -67,7 +67,7 @@ static const struct carried_shares no_shares;
 
 static __always_inline struct blame_leg *leg_in_hand(void)
 {
-	return keeps_history ? array_at(&blame_legs, 0) : NULL;
+	return KEEPS_HISTORY ? array_at(&blame_legs, 0) : NULL;
 }
 
 static __always_inline void share_tally(const struct blame_tally *tally)
@@ -274,7 +274,7 @@ static __always_inline void blame_forget(struct blame_wait *wait, struct task_st
 {
 	u64 key = (u64)task;
 
-	if (!keeps_history)
+	if (!KEEPS_HISTORY)
 		return;
 	if (wait->has_moved)
 		bpf_map_delete_elem(&blame_carried, &key);
@@ -285,7 +285,7 @@ static __always_inline void blame_forget(struct blame_wait *wait, struct task_st
 static __always_inline void blame_begin(struct blame_wait *wait, struct task_struct *task,
 					u64 now_ns)
 {
-	if (!keeps_history)
+	if (!KEEPS_HISTORY)
 		return;
 	wait->since_ns = now_ns;
 	wait->throttling = waiters_throttling(task);
@@ -346,7 +346,7 @@ static __always_inline bool book_in_last_turn(u32 cpu, u64 since_ns, u64 end_ns,
 static __always_inline void blame_end(const struct blame_wait *wait, struct task_struct *task,
 				      u64 end_ns, struct wait_place place)
 {
-	if (!keeps_history || place.side < 0)
+	if (!KEEPS_HISTORY || place.side < 0)
 		return;
 
 	struct throttling now = waiters_throttling(task);

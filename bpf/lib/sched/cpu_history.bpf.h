@@ -40,7 +40,10 @@ struct cpu_history {
 	struct history_level levels[HISTORY_LEVELS];
 };
 
-const volatile bool keeps_history;
+/* Settled when compiling, since even dead code makes a program slower to load. */
+#ifndef KEEPS_HISTORY
+#define KEEPS_HISTORY false
+#endif
 
 /* Sized by libtrace/sched/blame_collector.c. Not per-CPU, as a CPU can take another's waiter. */
 DEFINE_MAP(cpu_histories, BPF_MAP_TYPE_ARRAY, u32, struct cpu_history, 1, 0);
@@ -84,7 +87,7 @@ static __always_inline u64 holders_differ(const struct blame_holder *a,
 /* Gives history->ending all the time up to end_ns that nobody has yet. */
 __noinline int history_append(u32 cpu, u64 end_ns)
 {
-	struct cpu_history *history = keeps_history ? array_at(&cpu_histories, cpu) : NULL;
+	struct cpu_history *history = KEEPS_HISTORY ? array_at(&cpu_histories, cpu) : NULL;
 
 	for (u32 i = 0; history && i < HISTORY_LEVELS; i++) {
 		struct history_level *level = &history->levels[i];
