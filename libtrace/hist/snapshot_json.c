@@ -7,6 +7,7 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
 #include "libtrace/io/json.h"
+#include "libtrace/io/own_keys.h"
 #include "libtrace/io/timestamp.h"
 
 #define LARGEST_EXACT_DOUBLE 9007199254740992.0
@@ -91,24 +92,6 @@ static bool get_unit(struct parser *parser, enum hist_unit *ret_unit)
 	return false;
 }
 
-/* Such a name would be written twice in a JSON line or among a metric's labels. */
-static bool is_reserved(const char *name)
-{
-	static const char *const reserved[] = { "ts",	   "val_type",	   "comm",     "schema",
-						"tool",	   "variant",	   "host",     "start",
-						"end",	   "count",	   "lost",     "data",
-						"le",	   "buckets",	   "group_by", "watched",
-						"errors",  "errors_seen",  "aborted",  "pending",
-						"untimed", "fixed_labels", "blame",    "cause",
-						"holder",  "unjudged" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
-		if (strcmp(name, reserved[i]) == 0)
-			return true;
-	}
-	return text__ends_with(name, "_ns");
-}
-
 static bool get_label(struct parser *parser, const char *name, struct labels *group)
 {
 	const json_t *value = json_object_get(parser->object, name);
@@ -132,7 +115,7 @@ static bool get_labels(struct parser *parser, const char *list, struct labels *g
 	while (group->count < json_array_size(names)) {
 		const char *name = json_string_value(json_array_get(names, group->count));
 
-		if (!name || !is_label_name(name) || is_reserved(name) ||
+		if (!name || !is_label_name(name) || own_keys__in_snapshots(name) ||
 		    labels__find(group, name) || !get_label(parser, name, group))
 			return false;
 	}

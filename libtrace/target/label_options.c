@@ -5,30 +5,18 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/text.h"
+#include "libtrace/io/own_keys.h"
 #include "libtrace/io/prom.h"
 
 #define KEY_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define MAX_KEY_BYTES 64
 
-/* The keys of every tool's JSON lines, and its Prometheus and pprof labels. */
-static const char own_keys[] =
-	" args argv blame buckets cgroup comm core_dumped count counts cpu data disk end error"
-	" errors event events exit_code failed fd filter flags function group_by host ip kind kinds"
-	" label labels laddr le limit_of lost lport messages name netns next op overflow path"
-	" pattern peer peer_pid pending pid pidns port ppid probe protocol quantile raddr resource rport"
-	" saturation schema segments seq service signal socket stack start state status syscall"
-	" thread threads tid time tool top ts unit unknown until utilization val_type value variant"
-	" waker waker_pid waker_tid watched where"
-	" aborted unjudged cause errors_seen fixed_labels holder remark top_services untimed ";
-
 static const char *check_key(const char *key, const struct labels *earlier)
 {
-	OWNED_MEM char *word = mem__printf(" %s ", key);
-
 	if (!strspn(key, KEY_START) || key[strspn(key, KEY_START "0123456789")] ||
 	    text__starts_with(key, "__") || strlen(key) > MAX_KEY_BYTES)
 		return "a KEY of up to 64 letters, digits and _, with no digit or __ at its start";
-	if (strstr(own_keys, word) || text__ends_with(key, "_ns"))
+	if (own_keys__anywhere(key))
 		return "a KEY that the tools do not use themselves, such as env or team";
 	if (labels__find(earlier, key))
 		return "a KEY that no other --label has";

@@ -1,9 +1,10 @@
 """Every tool's help, and all that the root-free tools write from the samples, byte for byte."""
 import os
+import re
 
 import pytest
 
-from harness import ROOT, TOOLS, run
+from harness import ROOT, TOOLS, fails, run
 from harness.golden import assert_is_golden
 
 SNAPSHOTS = "snapshots-1.jsonl runs-1/runqlat.jsonl runs-1/funclatency.jsonl"
@@ -43,3 +44,11 @@ def test_what_the_samples_give(name):
     for file in (ROOT / "viewer").iterdir():
         text = text.replace(file.read_text(), f"[viewer/{file.name}]\n")
     assert_is_golden(name, text)
+
+
+def test_no_fixed_label_can_take_a_key_of_the_pinned_json():
+    keys = {key for path in (ROOT / "tests/golden/shapes").iterdir()
+            for key in re.findall(r"(?m)^\.(\w+)", path.read_text())}
+    assert len(keys) > 50
+    for key in keys:
+        assert "do not use themselves" in fails("runqlat", "--label", f"{key}=1", status=2)

@@ -1,0 +1,37 @@
+#include "libtrace/io/own_keys.h"
+
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/base/text.h"
+
+static const char snapshot_keys[] =
+	" aborted blame buckets cause comm count data end errors errors_seen fixed_labels"
+	" group_by holder host le lost maybe_pending pending schema start tool ts unjudged"
+	" untimed val_type variant watched ";
+
+static const char other_keys[] =
+	" args argv cgroup core_dumped counts cpu disk error event events exit_code failed fd"
+	" filter flags function ip kind kinds label labels laddr limit_of lport messages name"
+	" netns next op overflow path pattern peer peer_pid pid pidns port ppid probe protocol"
+	" quantile raddr remark resource rport saturation segments seq service signal socket"
+	" stack state status syscall thread threads tid time top top_services unit unknown until"
+	" utilization value waker waker_pid waker_tid where ";
+
+static bool is_among(const char *keys, const char *name)
+{
+	OWNED_MEM char *word = mem__printf(" %s ", name);
+
+	return strstr(keys, word);
+}
+
+bool own_keys__in_snapshots(const char *name)
+{
+	return is_among(snapshot_keys, name) || text__ends_with(name, "_ns");
+}
+
+bool own_keys__anywhere(const char *name)
+{
+	return own_keys__in_snapshots(name) || is_among(other_keys, name);
+}
