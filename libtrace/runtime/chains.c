@@ -1,7 +1,6 @@
 /* An interpreter's frames: read from a sleeping thread, named, and spliced among native ones. */
 #include <string.h>
 
-#include "libtrace/base/hash.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/runtimes_internal.h"
 #include "libtrace/guard/guard.h"
@@ -45,42 +44,23 @@ static void read_some_frames(void *data)
 						     &job->names[job->count], &job->memory);
 }
 
-void runtimes__take_name(struct runtimes *runtimes, const struct name_message *message)
-{
-	uint32_t file = word__runtime_file(message->head.id);
-	const struct known_runtime *runtime = runtimes__by_number(runtimes, file);
-	char text[RUNTIME_TEXT_BYTES];
-	bool is_new;
-	struct chain_name *named =
-		table__insert(&runtimes->chain_names, &message->head.id, &is_new);
-
-	named->round = runtimes->round;
-	if (is_new && runtime && runtime->ops->format_name &&
-	    runtime->ops->format_name(&message->name, text))
-		named->word = runtimes__intern(
-			runtimes, (struct frame_identity){
-					  .name = text, .file = file, .kind = FRAME_INTERPRETED });
-}
-
 /* Returns false once the chain is cut. */
 static bool add_frames(struct runtimes *runtimes, const struct chain_job *job,
 		       struct stack_words *stack)
 {
 	for (uint32_t i = 0; i < job->count; i++) {
-		struct name_message message = { .name = job->names[i] };
+		uint64_t id = 0;
 
 		if (job->roles[i] == ROLE_CHAIN_CUT || stack->count >= MAX_STACK_WORDS - 1)
 			return false;
-		if (job->roles[i] != ROLE_CHAIN_BOUNDARY) {
-			message.head.id =
-				word__of_runtime(ROLE_CHAIN_FRAME, job->file.number,
-						 hash__bytes(&message.name, sizeof(message.name)));
-			runtimes__take_name(runtimes, &message);
-		}
-		stack_words__push(
-			stack, word__of_runtime(job->roles[i], job->file.number, message.head.id));
+		if (job->roles[i] == ROLE_CHAIN_SKIP)
+			continue;
+		if (job->roles[i] != ROLE_CHAIN_BOUNDARY)
+			id = runtimes__keep_name(runtimes, &job->memory.peek, ROLE_CHAIN_FRAME,
+						 job->file.number, &job->names[i]);
+		stack_words__push(stack, word__of_runtime(job->roles[i], job->file.number, id));
 	}
-	return true;
+	return !job->cursor.frame || job->cursor.steps < MAX_STACK_WORDS;
 }
 
 enum walk_end runtimes__walk_chain(struct runtimes *runtimes, const struct runtime_thread *thread,
@@ -119,15 +99,22 @@ static bool is_chain_word(uint64_t word)
 	return word__kind(word) == WORD_RUNTIME && word__role(word) <= ROLE_CHAIN_CUT;
 }
 
+static bool is_in_file(const struct known_runtime *runtime, uint64_t word)
+{
+	return word__kind(word) == WORD_MODULE && word__module(word) == runtime->module_number;
+}
+
+static bool is_in_code(const struct known_runtime *runtime, struct offset_range code, uint64_t word)
+{
+	return is_in_file(runtime, word) &&
+	       (word & WORD_OFFSET_MASK) - code.start < code.end - code.start;
+}
+
 /* A chain that BPF read by a wrong guess at the interpreter finds no loop to replace. */
 static bool is_loop(const struct known_runtime *runtime, uint64_t word)
 {
-	uint64_t offset = word & WORD_OFFSET_MASK;
-
-	if (word__kind(word) != WORD_MODULE || word__module(word) != runtime->module_number)
-		return false;
 	for (size_t i = 0; i < MAX_LOOP_PARTS; i++) {
-		if (offset >= runtime->build.loop[i].start && offset < runtime->build.loop[i].end)
+		if (is_in_code(runtime, runtime->build.loop[i], word))
 			return true;
 	}
 	return false;
@@ -152,7 +139,7 @@ static bool place_call(struct splice *splice)
 	while (splice->chain < splice->chain_end) {
 		uint64_t word = *splice->chain++;
 		uint64_t id = word__of_runtime(ROLE_CHAIN_FRAME, word__runtime_file(word), word);
-		const struct chain_name *named = table__find(&splice->runtimes->chain_names, &id);
+		const struct copied_name *named = table__find(&splice->runtimes->copied_names, &id);
 
 		if (named && named->word)
 			stack_words__push(&splice->out, named->word);
@@ -198,6 +185,8 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 			address = word;
 			continue;
 		}
+		if (is_in_code(splice->runtime, splice->runtime->build.hidden, word))
+			continue;
 		if (is_loop(splice->runtime, word)) {
 			for (; extra; extra--)
 				placed |= place_call(splice);
@@ -217,6 +206,13 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 		place_call(splice);
 }
 
+static bool ends_at_coroutine(const struct splice *splice, const struct stack_words *native)
+{
+	return splice->runtime->ops->has_coroutines && !splice->is_cut &&
+	       splice->loops >= splice->calls &&
+	       is_in_file(splice->runtime, native->words[native->count - 1]);
+}
+
 void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack)
 {
 	uint64_t words[MAX_STACK_WORDS];
@@ -233,7 +229,7 @@ void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack
 	struct known_runtime *runtime =
 		runtimes__by_number(runtimes, word__runtime_file(*splice.chain));
 
-	if (!runtime)
+	if (!runtime || runtime->is_late)
 		return;
 	splice.runtime = runtime;
 	count_calls(&splice, stack);
@@ -246,6 +242,7 @@ void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack
 		return;
 	}
 	runtime->has_worked = true;
+	stack->truncated &= !ends_at_coroutine(&splice, stack);
 	interleave(&splice, stack);
 	memcpy(stack->words, words, splice.out.count * sizeof(*words));
 	stack->count = splice.out.count;

@@ -10,3 +10,5 @@ struct export
 };
 
 void exports__find(const struct elf_file *elf, struct export *wanted, size_t count);
+/* Whether .dynsym defines the name. With a GNU hash table, that takes a few small reads. */
+bool exports__has(const struct elf_file *elf, const char *name);

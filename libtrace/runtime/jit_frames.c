@@ -40,14 +40,16 @@ static void remember_names(struct runtimes *runtimes, struct known_process *proc
 			   const struct name_job *job)
 {
 	const char *name = job->names.text;
+	uint32_t index = 0;
 
 	for (uint32_t i = 0; i < job->done; i++) {
 		struct word_span span = { process->words.count, job->name_counts[i] };
 		bool is_interpreted = word__role(job->keys[i].word) == ROLE_INTERPRETED;
 
-		for (uint32_t left = span.count; left; left--, name += strlen(name) + 1) {
+		for (uint32_t left = span.count; left; left--, index++, name += strlen(name) + 1) {
 			struct frame_identity identity = {
 				.name = name,
+				.line = index < MAX_JIT_LINES ? job->names.lines[index] : 0,
 				.file = job->process.file,
 				.kind = is_interpreted ? FRAME_INTERPRETED : FRAME_JIT,
 				.inlined = left > 1,

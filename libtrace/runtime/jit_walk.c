@@ -48,6 +48,8 @@ static int inspect_runtime(struct runtimes *runtimes, struct known_runtime *runt
 	*process = job.process;
 	process->kind = job.build.file.kind;
 	process->file = job.build.file.number;
+	process->chain_globals = job.build.file.has_chain ? globals : 0;
+	process->chain_module = runtime->module_number;
 	return 0;
 }
 
@@ -72,9 +74,11 @@ static int find_jit(struct runtimes *runtimes, const struct runtime_thread *thre
 					   ? runtime_file__globals(&runtime->build.file, map->start,
 								   map->end, map->offset)
 					   : 0;
+		int err = globals ? inspect_runtime(runtimes, runtime, thread, globals, process)
+				  : -ENOENT;
 
-		if (globals)
-			return inspect_runtime(runtimes, runtime, thread, globals, process);
+		if (err != -ENOENT)
+			return err;
 	}
 	return 0;
 }
@@ -136,7 +140,10 @@ static void step_some_frames(void *data)
 
 		memory->read_failed = false;
 		job->result = jit__step(&job->process, &job->state, frame, memory);
-		job->count += frame->role != 0;
+		/* A step with no frame leads back into the runtime's file. */
+		if (!frame->role)
+			return;
+		job->count++;
 	} while (job->result == UNWIND_MORE && job->count < FRAMES_PER_JOB &&
 		 job->state.sp - memory->stack_start < STACK_COPY_BYTES / 2 &&
 		 jit__owns(&job->process, unwind_state__code_address(&job->state)));

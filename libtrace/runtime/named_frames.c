@@ -2,12 +2,26 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "libtrace/base/mem.h"
+#include "libtrace/runtime/name_text.h"
 #include "libtrace/runtime/runtimes_internal.h"
 
 void named_frames__done(struct named_frames *frames)
 {
 	table__done(&frames->by_identity);
 	pool__done(&frames->strings);
+}
+
+static void add_line(struct named_frames *frames, struct frame *frame, uint32_t line)
+{
+	OWNED_MEM char *function = mem__strdup(frame->name);
+	const char *source = name_text__split(function);
+
+	if (!source)
+		return;
+	frame->name = pool__string(&frames->strings, function);
+	frame->file = pool__string(&frames->strings, source);
+	frame->line = line;
 }
 
 static uint64_t add_frame(struct named_frames *frames, struct frame_identity identity, bool is_java)
@@ -23,6 +37,8 @@ static uint64_t add_frame(struct named_frames *frames, struct frame_identity ide
 				       .inlined = identity.inlined,
 				       .unnamed = identity.unnamed,
 				       .java = is_java };
+	if (identity.line)
+		add_line(frames, &named->frame, identity.line);
 	return named->word =
 		       (uint64_t)WORD_RESOLVED << WORD_KIND_SHIFT | (frames->by_identity.count - 1);
 }
@@ -62,19 +78,19 @@ uint64_t runtimes__carry(struct runtimes *runtimes, uint64_t word)
 	return add_frame(&runtimes->frames, *identity, frame_of(old, word)->java);
 }
 
-static void carry_chain_names(struct runtimes *runtimes)
+static void carry_copied_names(struct runtimes *runtimes)
 {
-	struct table old = runtimes->chain_names;
+	struct table old = runtimes->copied_names;
 
-	runtimes->chain_names = TABLE_OF(uint64_t, struct chain_name);
+	runtimes->copied_names = TABLE_OF(uint64_t, struct copied_name);
 	TABLE_FOR_EACH(&old, index) {
-		struct chain_name name = *(struct chain_name *)table__value(&old, index);
+		struct copied_name name = *(struct copied_name *)table__value(&old, index);
 
 		if (name.round != runtimes->round)
 			continue;
 		name.word = name.word ? runtimes__carry(runtimes, name.word) : 0;
-		*(struct chain_name *)table__insert(&runtimes->chain_names, table__key(&old, index),
-						    NULL) = name;
+		*(struct copied_name *)table__insert(&runtimes->copied_names,
+						     table__key(&old, index), NULL) = name;
 	}
 	table__done(&old);
 }
@@ -103,7 +119,7 @@ void runtimes__begin_eviction(struct runtimes *runtimes)
 {
 	runtimes->old_frames = runtimes->frames;
 	runtimes->frames = NAMED_FRAMES;
-	carry_chain_names(runtimes);
+	carry_copied_names(runtimes);
 	carry_processes(runtimes);
 	VEC_FOR_EACH(&runtimes->known, runtime) {
 		if (runtime->failure)

@@ -6,6 +6,9 @@
 #include "libtrace/runtime/runtimes_internal.h"
 #include "libtrace/guard/remote.h"
 
+/* Every runtime has more code than this, whatever its file is called. */
+#define MIN_RUNTIME_BYTES (1 << 20)
+
 #define ADDRESS_OF(name) &name##_runtime,
 static const struct runtime *const every_runtime[] = { EACH_RUNTIME(ADDRESS_OF) };
 
@@ -14,7 +17,8 @@ struct runtimes *runtimes__new(const struct runtime_publisher *publisher)
 	struct runtimes *runtimes = MEM_NEW(struct runtimes);
 
 	runtimes->publisher = *publisher;
-	runtimes->chain_names = TABLE_OF(uint64_t, struct chain_name);
+	runtimes->loaded = ALL_RUNTIMES;
+	runtimes->copied_names = TABLE_OF(uint64_t, struct copied_name);
 	runtimes->frames = NAMED_FRAMES;
 	runtimes->processes = TABLE_OF(struct runtime_process_key, struct known_process);
 	return runtimes;
@@ -27,10 +31,25 @@ void runtimes__free(struct runtimes *runtimes)
 	TABLE_FOR_EACH(&runtimes->processes, index)
 		runtimes__forget_names(runtimes, table__value(&runtimes->processes, index));
 	VEC_DONE(&runtimes->known);
-	table__done(&runtimes->chain_names);
+	table__done(&runtimes->copied_names);
 	table__done(&runtimes->processes);
 	named_frames__done(&runtimes->frames);
 	free(runtimes);
+}
+
+void runtimes__want_lines(struct runtimes *runtimes)
+{
+	runtimes->wants_lines = true;
+}
+
+uint32_t runtimes__close_list(struct runtimes *runtimes)
+{
+	runtimes->loaded = 0;
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		if (runtime->ops && !runtime->build.problem[0])
+			runtimes->loaded |= 1U << runtime->ops->kind;
+	}
+	return runtimes->loaded;
 }
 
 static void publish_file(const struct runtime_publisher *publisher,
@@ -51,6 +70,14 @@ static bool is_for_bpf(const struct runtime_build *build)
 	return !build->problem[0] && (build->file.has_chain || build->file.jit_size);
 }
 
+void runtimes__publish_files(struct runtimes *runtimes)
+{
+	VEC_FOR_EACH(&runtimes->known, runtime) {
+		if (is_for_bpf(&runtime->build))
+			publish_file(&runtimes->publisher, runtime, &runtime->build.file);
+	}
+}
+
 static void add_file(struct runtimes *runtimes, struct known_runtime *runtime)
 {
 	uint32_t number = 0;
@@ -63,6 +90,8 @@ static void add_file(struct runtimes *runtimes, struct known_runtime *runtime)
 	}
 	runtime->build.file.kind = runtime->ops->kind;
 	runtime->build.file.number = number;
+	runtime->is_late =
+		runtime->build.file.has_chain && !(runtimes->loaded >> runtime->ops->kind & 1);
 	if (number == runtimes->known.count)
 		VEC_PUSH(&runtimes->known, *runtime);
 	else
@@ -76,7 +105,8 @@ void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint3
 	for (size_t i = 0; module__elf(module) && i < ARRAY_SIZE(every_runtime); i++) {
 		struct known_runtime runtime = { .ops = every_runtime[i],
 						 .module = module,
-						 .module_number = number };
+						 .module_number = number,
+						 .build.wants_lines = runtimes->wants_lines };
 
 		if (runtime.ops->open_file(module, &runtime.build)) {
 			add_file(runtimes, &runtime);
@@ -160,10 +190,12 @@ static struct known_runtime *look_into(struct runtimes *runtimes, uint32_t tgid,
 struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
 					   const struct procmap *map)
 {
-	return is_runtime_path(map->path) ? look_into(runtimes, tgid, tid, map) : NULL;
+	if (map->end - map->start < MIN_RUNTIME_BYTES && !is_runtime_path(map->path))
+		return NULL;
+	return look_into(runtimes, tgid, tid, map);
 }
 
-void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
+bool runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
 {
 	struct remote remote = { .tid = tid };
 	OWNED_PROCMAPS maps = {};
@@ -174,6 +206,7 @@ void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
 		look_into(runtimes, tid, tid, maps.mappings.items);
 	VEC_FOR_EACH(&maps.mappings, map)
 		runtimes__in_mapping(runtimes, tid, tid, map);
+	return maps.mappings.count;
 }
 
 void runtimes__meet_programs(struct runtimes *runtimes)
@@ -237,7 +270,9 @@ static void limit_depth(struct stack_words *stack, uint32_t max_depth)
 static void note_unreadable_builds(struct runtimes *runtimes, const struct stack_words *stack)
 {
 	VEC_FOR_EACH(&runtimes->known, runtime) {
-		for (uint32_t i = 0; runtime->build.problem[0] && i < stack->count; i++)
+		bool is_unreadable = runtime->build.problem[0] || runtime->is_late;
+
+		for (uint32_t i = 0; is_unreadable && i < stack->count; i++)
 			runtime->is_missed |=
 				word__kind(stack->words[i]) == WORD_MODULE &&
 				word__module(stack->words[i]) == runtime->module_number;
@@ -255,15 +290,21 @@ void runtimes__resolve(struct runtimes *runtimes, const struct runtime_thread *t
 	limit_depth(stack, max_depth);
 }
 
+static const char *problem_of(const struct known_runtime *runtime)
+{
+	if (!runtime->is_missed)
+		return runtime->has_worked ? NULL : runtime->failure;
+	return runtime->build.problem[0] ? runtime->build.problem
+					 : "was loaded after the trace began; run the tool again";
+}
+
 char *runtimes__next_problem(struct runtimes *runtimes)
 {
 	VEC_FOR_EACH(&runtimes->known, runtime) {
 		if (runtime->ops && runtime->ops->open_process)
 			known_runtime__note_error(runtime, runtimes->refusal);
 
-		const char *problem = runtime->is_missed    ? runtime->build.problem
-				      : runtime->has_worked ? NULL
-							    : runtime->failure;
+		const char *problem = problem_of(runtime);
 
 		if (!problem || runtime->was_reported)
 			continue;

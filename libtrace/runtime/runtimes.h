@@ -34,12 +34,22 @@ struct runtimes *runtimes__new(const struct runtime_publisher *publisher);
 void runtimes__free(struct runtimes *runtimes);
 DEFINE_OWNED(runtimes, runtimes__free)
 
+/* Before any file is met. */
+void runtimes__want_lines(struct runtimes *runtimes);
+/* Returns the kinds met so far, as bits. BPF is taken to have the steps of those alone. */
+uint32_t runtimes__close_list(struct runtimes *runtimes);
+/* Tells BPF of the files that were met before its maps existed. */
+void runtimes__publish_files(struct runtimes *runtimes);
+
 void runtimes__meet_file(struct runtimes *runtimes, struct module *module, uint32_t number);
 /* Forgets a module that is about to be freed, and the processes that ran it. Names are kept. */
 void runtimes__release_file(struct runtimes *runtimes, uint32_t number);
 bool runtimes__has_file(const struct runtimes *runtimes, uint32_t number);
-/* Looks for interpreters among a process's files, so that even its first stack has their frames. */
-void runtimes__meet_process(struct runtimes *runtimes, uint32_t tid);
+/*
+ * Looks for runtimes among a process's files, so that even its first stack has their frames. False
+ * if it does not show its mappings.
+ */
+bool runtimes__meet_process(struct runtimes *runtimes, uint32_t tid);
 /* The same for one process of each program that is named like an interpreter. */
 void runtimes__meet_programs(struct runtimes *runtimes);
 

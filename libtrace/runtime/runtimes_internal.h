@@ -12,7 +12,8 @@ struct known_runtime {
 	struct module *module;
 	uint32_t module_number;
 	struct runtime_build build;
-	bool is_missed; /* its build has a problem, and a stack is the worse for it */
+	bool is_late;	/* it has a chain, whose steps BPF was loaded without */
+	bool is_missed; /* it is late or its build has a problem, and a stack is the worse for it */
 	bool has_worked;
 	const char *failure; /* what went wrong with a process, or NULL */
 	bool was_reported;
@@ -33,7 +34,7 @@ struct known_process {
 	bool is_in_use, is_gone; /* since the last eviction; at it */
 };
 
-struct chain_name {
+struct copied_name {
 	uint64_t word; /* a WORD_RESOLVED, or 0 */
 	uint64_t round;
 };
@@ -55,8 +56,10 @@ struct named_frame {
 
 struct runtimes {
 	struct runtime_publisher publisher;
+	bool wants_lines;
+	uint32_t loaded;		 /* the kinds whose steps BPF has */
 	VEC(struct known_runtime) known; /* by file number */
-	struct table chain_names;	 /* a ROLE_CHAIN_FRAME word to a struct chain_name */
+	struct table copied_names;	 /* a name_message's id to a struct copied_name */
 	struct table processes;		 /* struct runtime_process_key to struct known_process */
 	int refusal; /* why a process with anonymous code could not be looked into, or 0 */
 	size_t jit_name_count;			 /* in all processes */
@@ -66,8 +69,9 @@ struct runtimes {
 };
 
 struct frame_identity {
-	const char *name;
-	uint16_t file, kind, inlined, unnamed;
+	const char *name; /* with a line, it ends in its source file: see name_text.h */
+	uint32_t line;
+	uint8_t file, kind, inlined, unnamed;
 };
 
 #define FAILURE_NONSENSE "has memory that makes no sense"
@@ -77,7 +81,7 @@ struct frame_identity {
 /* Both may give NULL. A runtime whose build has a problem is in no module. */
 struct known_runtime *runtimes__by_number(const struct runtimes *runtimes, uint32_t file);
 struct known_runtime *runtimes__in_module(const struct runtimes *runtimes, uint32_t module);
-/* Opens a mapping's file if its path suggests a runtime, and returns that runtime or NULL. */
+/* Opens a mapping's file if its path or size suggests a runtime. Returns that, or NULL. */
 struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
 					   const struct procmap *map);
 /* Notes what a failed guard__call() or peek means. */
@@ -90,6 +94,11 @@ struct known_process *runtimes__open_process(struct runtimes *runtimes,
 /* The last process takes the index. */
 void runtimes__release_process(struct runtimes *runtimes, size_t index);
 void runtimes__forget_names(struct runtimes *runtimes, struct known_process *process);
+
+/* Takes a name that user space has copied, as if BPF had sent it. Returns its id. */
+uint64_t runtimes__keep_name(struct runtimes *runtimes, const struct peek *source,
+			     enum runtime_role role, uint32_t file,
+			     const struct runtime_name *name);
 
 void named_frames__done(struct named_frames *frames);
 /* The WORD_RESOLVED of a frame. The name is copied. */

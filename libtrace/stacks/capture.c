@@ -501,6 +501,18 @@ static enum code_scope choose_scope(const struct target_options *targets,
 	return options->walks_others ? CODE_WITH_WAKERS : CODE_OF_ONE_PROGRAM;
 }
 
+static void choose_runtimes(struct stack_capture *capture)
+{
+	struct runtimes *runtimes = code_maps__runtimes(capture->code_maps);
+
+	if (capture->options->symbols.lines)
+		runtimes__want_lines(runtimes);
+	capture->config.runtimes = capture->options->walks_others
+					   ? ALL_RUNTIMES
+					   : runtime_scout__choose(capture->session, runtimes);
+	log_debug("BPF has the steps of %d runtimes", __builtin_popcount(capture->config.runtimes));
+}
+
 struct stack_capture *stack_capture__new(struct session *session, struct stacks_bpf bpf,
 					 const struct stack_options *options)
 {
@@ -515,12 +527,15 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 	capture->session = session;
 	capture->bpf = bpf;
 	capture->options = options;
-	*bpf.config = capture->config = stack_options__config(options);
+	capture->config = stack_options__config(options);
 	if (capture->config.user)
 		file_proxy__start();
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
 	capture->code_maps = code_maps__new(bpf.code, capture->modules, scope);
+	if (capture->config.user)
+		choose_runtimes(capture);
+	*bpf.config = capture->config;
 	start_tally(capture);
 	stack_summary__init(&capture->summary);
 	capture->max_kernel_frames = max_kernel_frames();

@@ -7,10 +7,10 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/table.h"
-#include "libtrace/base/text.h"
 #include "libtrace/kern/maps.h"
 #include "libtrace/stacks/module_numbers.h"
 #include "libtrace/stacks/walk_ends.h"
+#include "libtrace/sys/procmaps.h"
 #include "libtrace/unwind/unwind_table.h"
 
 /* Capacities for one program. */
@@ -150,23 +150,12 @@ static void forget_all(const struct bpf_map *map, struct table *table)
 	table__done(table);
 }
 
-/* Some JITs keep their code in shared memory, which the kernel shows as a file. */
-static bool is_shared_memory(const char *path)
-{
-	static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (text__starts_with(path, prefixes[i]))
-			return true;
-	}
-	return false;
-}
-
 static uint32_t open_and_number(struct code_maps *maps, const struct mapped_file *file)
 {
 	struct module *module = modules__open(maps->modules, file);
 
-	if (module__is_raw_code(module) || (!module__elf(module) && is_shared_memory(file->path)))
+	if (module__is_raw_code(module) ||
+	    (!module__elf(module) && procmaps__is_shared_memory(file->path)))
 		return MODULE_ANONYMOUS;
 
 	bool is_new;

@@ -14,6 +14,11 @@ struct runtime_scout {
 	uint64_t delay_ns; /* 0 if there is no timer */
 };
 
+/*
+ * Before loading: the kinds of runtime, as bits, whose steps BPF should have. Each costs time to
+ * verify, so processes that are named and have settled get only their own.
+ */
+uint32_t runtime_scout__choose(const struct session *session, struct runtimes *runtimes);
 /* Comes once the maps exist. Reports its failure. */
 int runtime_scout__start(struct runtime_scout *scout, struct session *session,
 			 struct runtimes *runtimes);

@@ -4,9 +4,11 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "libtrace/base/macros.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/base/sorted.h"
+#include "libtrace/base/text.h"
 
 /* The path points into the line. */
 static bool parse_line(char *line, struct procmap *ret_map)
@@ -75,4 +77,15 @@ const struct procmap *procmaps__find(const struct procmaps *maps, uint64_t addre
 	const struct procmap *map = after ? &maps->mappings.items[after - 1] : NULL;
 
 	return map && address < map->end ? map : NULL;
+}
+
+bool procmaps__is_shared_memory(const char *path)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (text__starts_with(path, prefixes[i]))
+			return true;
+	}
+	return false;
 }

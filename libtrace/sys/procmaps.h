@@ -38,3 +38,5 @@ void procmaps__done(struct procmaps *maps);
 
 /* The mapping that holds the address, or NULL. */
 const struct procmap *procmaps__find(const struct procmaps *maps, uint64_t address);
+/* By a mapping's path. The kernel shows such memory as a file; some JITs keep their code there. */
+bool procmaps__is_shared_memory(const char *path);

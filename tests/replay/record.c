@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <elf.h>
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/ptrace.h>
@@ -113,7 +114,13 @@ static void try_runtime(const struct runtime *runtime, const struct procmap *map
 	}
 	if (!globals || !runtime->open_process)
 		return;
-	if (runtime->open_process(&(struct peek){}, &build, globals, &start->process, reason))
+
+	int failure = runtime->open_process(&(struct peek){ .tgid = tgid, .tid = tgid }, &build,
+					    globals, &start->process, reason);
+
+	if (failure == -ENOENT)
+		return;
+	if (failure)
 		errx(1, "cannot read the %s process %s", runtime->name, reason);
 	start->process.kind = runtime->kind;
 }

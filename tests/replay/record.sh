@@ -1,5 +1,5 @@
 #!/bin/bash
-# Records the walks that tests/unit/test_replay.c replays. usage: record.sh BUILD
+# Records the walks that tests/unit/test_replay*.c replay. usage: record.sh BUILD
 set -eu
 build=$1
 
@@ -27,3 +27,8 @@ record signal inner "$build/workloads/chain" signal 0
 record cpython compare /usr/bin/python3 tests/workloads/python_tour.py block
 record hotspot-compiled JavaTour.parkCompiled "${java[@]}"
 record hotspot-nested JavaTour.initialize "${java[@]}"
+
+for script in tests/replay/*.sh; do
+	# shellcheck disable=SC1090
+	[ "$script" -ef "$0" ] || . "$script"
+done

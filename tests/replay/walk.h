@@ -105,7 +105,8 @@ static enum walk_end walk_frame(const struct start *start, struct unwind_state *
 static enum walk_end walk_chain(const struct start *start, struct frames *frames)
 {
 	struct chain_cursor cursor = { .thread_pointer = start->thread_pointer,
-				       .stack_pointer = user_regs__sp(&start->regs) };
+				       .stack_pointer = user_regs__sp(&start->regs),
+				       .pinned = user_regs__pinned(&start->regs) };
 	enum chain_search search = CHAIN_SEARCHING;
 	bool read_failed = false;
 
@@ -121,6 +122,8 @@ static enum walk_end walk_chain(const struct start *start, struct frames *frames
 
 		if (role == ROLE_CHAIN_CUT || frames->count == MAX_FRAMES)
 			return WALK_CHAIN_CUT;
+		if (role == ROLE_CHAIN_SKIP)
+			continue;
 		if (role != ROLE_CHAIN_BOUNDARY)
 			runtimes_by_kind[start->file.kind]->format_name(&name, text);
 		snprintf(frames->names[frames->count++], FRAME_BYTES, "%.*s%s", FRAME_BYTES - 2,

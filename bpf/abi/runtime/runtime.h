@@ -10,14 +10,13 @@
 #include "bpf/abi/unwind/walk_end.h"
 
 #define RUNTIME_KIND(runtime) RUNTIME_KIND_##runtime
-#define RUNTIME_ENUMERATOR(runtime) RUNTIME_KIND(runtime),
+#define RUNTIME_BIT(runtime) | 1U << RUNTIME_KIND(runtime)
 #define RUNTIME_LAYOUT(runtime) struct runtime##_layout runtime;
 #define RUNTIME_PROCESS(runtime) struct runtime##_process runtime;
 
-enum runtime_kind {
-	RUNTIME_NONE,
-	EACH_RUNTIME(RUNTIME_ENUMERATOR)
-};
+/* Sets of kinds, such as stack_config.runtimes. */
+#define ALL_RUNTIMES (0 EACH_RUNTIME(RUNTIME_BIT))
+#define CHAIN_RUNTIMES (0 EACH_CHAIN_RUNTIME(RUNTIME_BIT))
 
 /* A WORD_RUNTIME holds a role, the number of the runtime's file, and a value. */
 enum runtime_role {
@@ -30,6 +29,7 @@ enum runtime_role {
 	ROLE_COMPILED,
 	ROLE_INTERPRETED,
 	ROLE_STUB,
+	ROLE_CHAIN_SKIP, /* no word at all: a step passed over a record that is no call */
 };
 
 #define RUNTIME_FILE_SHIFT 48
@@ -106,44 +106,73 @@ struct runtime_process {
 	__u32 file;
 	union {
 		EACH_JIT_RUNTIME(RUNTIME_PROCESS)
+		WITH_V8(RUNTIME_PROCESS)
 	};
+	/* If it has a chain too: for a walk that ends in the JIT's code, short of the file's. */
+	__u64 chain_globals, chain_module;
 };
 
-/* A chain frame's name, as the interpreter has it. Sizes are in bytes, and may exceed the room. */
+/* A frame's name, as the runtime has it. Sizes are in bytes, and may exceed the room. */
 #define RUNTIME_FUNCTION_BYTES 160
 #define RUNTIME_SOURCE_BYTES 80
+#define RUNTIME_SCOPE_BYTES 96
 
 struct runtime_name {
 	__u16 function_size, function_unit; /* a unit is the size of one character */
 	__u16 source_size, source_unit;
+	__u16 scope_size;
+	__u16 flags; /* the runtime's own */
+	__u32 line;  /* 0 unless lines are wanted */
+	/* An address, or 0. What it leads to is left to the runtime's finish_name(). */
+	__u64 code;
+	__u64 position, check;			    /* the runtime's own, for that */
 	__u64 function[RUNTIME_FUNCTION_BYTES / 8]; /* its start */
 	__u64 source[RUNTIME_SOURCE_BYTES / 8];	    /* the end of its file's path */
+	__u64 scope[RUNTIME_SCOPE_BYTES / 8];	    /* the end of its class or package */
 };
 
-/* Its id is the word of a ROLE_CHAIN_FRAME. */
+/* Its id is a word: for a chain's frame, that of a ROLE_CHAIN_FRAME. */
 struct name_message {
 	struct message_head head;
+	__u32 tgid, tid;
 	struct runtime_name name;
 };
 
-ABI_INLINE __u64 runtime_name__hash(const struct runtime_name *name, __u64 seed)
+ABI_INLINE __u64 name_message__id(const struct name_message *message, enum runtime_role role,
+				  __u32 file, __u64 seed)
 {
-	const __u64 *words = (const __u64 *)name;
+	const __u64 *words = (const __u64 *)&message->name;
 
-	for (__u32 i = 0; i < sizeof(*name) / sizeof(*words); i++)
+	/* An address means something else in every other process. */
+	seed = hash_word(seed, message->name.code ? message->tgid : 0);
+	for (__u32 i = 0; i < sizeof(message->name) / sizeof(*words); i++)
 		seed = hash_word(seed, words[i]);
-	return seed;
+	return word__of_runtime(role, file, seed);
 }
 
 /* Where the walk of a chain stands. */
 struct chain_cursor {
+	__u64 globals;
 	__u64 thread_pointer, stack_pointer;
-	__u64 group;  /* of threads: the next to be searched */
-	__u64 thread; /* the runtime's record of one */
+	__u64 pinned;	   /* the register that an interpreter may keep its position in, or 0 */
+	__u64 has_met_jit; /* in the native walk */
+	__u64 group;	   /* of threads: the next to be searched */
+	__u64 thread;	   /* the runtime's record of one */
 	__u64 frame;
 	__u64 fallback;	   /* the frame to start from if the innermost ones turn out half linked */
 	__u64 steps, mark; /* to notice a circle */
+	__u64 own[8];	   /* the runtime's, and as the last walk left them */
 };
+
+/* The last that calls preserve, and so the first that a program sets aside. */
+ABI_INLINE __u64 user_regs__pinned(const struct user_regs *regs)
+{
+#if ARCH_X86_64
+	return regs->r15;
+#else
+	return regs->x[28];
+#endif
+}
 
 enum chain_search {
 	CHAIN_SEARCHING,

@@ -107,6 +107,7 @@ struct stack_config {
 	__u64 seed;
 	__u32 max_depth;
 	__u32 page_shift;
+	__u32 runtimes; /* a bit for each kind whose steps are loaded */
 	bool kernel, user;
 	bool frame_pointers_only;
 	bool addresses;

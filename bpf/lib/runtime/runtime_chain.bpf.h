@@ -5,15 +5,13 @@
 #pragma once
 
 #include "bpf/lib/runtime/runtime_file.bpf.h"
+#include "bpf/lib/runtime/runtime_name.bpf.h"
 #include "bpf/lib/unwind/walk.bpf.h"
 
 #include "bpf/abi/runtime/chain_steps.h"
 
-#define SENT_NAMES 8192
 /* Loops are nested, since the verifier walks through every turn of one. */
 #define CHAIN_ROUND 32
-
-DEFINE_MAP(names_sent, BPF_MAP_TYPE_ARRAY, u32, u64, SENT_NAMES, 0);
 
 static __always_inline u64 task_thread_pointer(struct task_struct *task)
 {
@@ -26,9 +24,19 @@ static __always_inline u64 task_thread_pointer(struct task_struct *task)
 
 /* Each runtime has global functions of its own, so that the verifier checks it alone. */
 #define DEFINE_CHAIN(runtime)                                                                      \
+	__noinline int runtime##_start(u32 slot)                                                   \
+	{                                                                                          \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
+                                                                                                   \
+		if (walker)                                                                        \
+			runtime##__start(&walker->chain.file.runtime,                              \
+					 walker->chain.cursor.globals, &walker->chain.cursor,      \
+					 NULL);                                                    \
+		return 0;                                                                          \
+	}                                                                                          \
 	__noinline int runtime##_search(u32 slot)                                                  \
 	{                                                                                          \
-		struct walker *walker = walker_at(slot);                                           \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
                                                                                                    \
 		if (!walker)                                                                       \
 			return CHAIN_NOT_FOUND;                                                    \
@@ -37,7 +45,7 @@ static __always_inline u64 task_thread_pointer(struct task_struct *task)
 	}                                                                                          \
 	__noinline int runtime##_step(u32 slot)                                                    \
 	{                                                                                          \
-		struct walker *walker = walker_at(slot);                                           \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
                                                                                                    \
 		if (!walker)                                                                       \
 			return ROLE_CHAIN_CUT;                                                     \
@@ -46,12 +54,27 @@ static __always_inline u64 task_thread_pointer(struct task_struct *task)
 	}
 EACH_CHAIN_RUNTIME(DEFINE_CHAIN)
 
-/* Calls already nest 7 deep, so the dispatch is inlined. */
-static __always_inline int chain_search_one(u32 slot, u32 kind)
+/* Each call takes at least 32 bytes of the stack, so each dispatch is inlined. */
+static __always_inline int chain_start(u32 slot, u32 kind)
 {
+#define START(runtime)                                                                             \
+	if (RUNTIME_IS_LOADED(runtime) && kind == RUNTIME_KIND(runtime))                           \
+		return runtime##_start(slot);
+	EACH_CHAIN_RUNTIME(START)
+#undef START
+	return 0;
+}
+
+static __always_inline int chain_search(u32 slot, u32 kind, int turns)
+{
+	int result = CHAIN_SEARCHING;
+
 #define SEARCH(runtime)                                                                            \
-	if (kind == RUNTIME_KIND(runtime))                                                         \
-		return runtime##_search(slot);
+	if (RUNTIME_IS_LOADED(runtime) && kind == RUNTIME_KIND(runtime)) {                         \
+		for (int i = 0; i < turns && result == CHAIN_SEARCHING; i++)                       \
+			result = runtime##_search(slot);                                           \
+		return result;                                                                     \
+	}
 	EACH_CHAIN_RUNTIME(SEARCH)
 #undef SEARCH
 	return CHAIN_NOT_FOUND;
@@ -59,27 +82,13 @@ static __always_inline int chain_search_one(u32 slot, u32 kind)
 
 __noinline int chain_search_round(u32 slot, u32 kind)
 {
-	int result = CHAIN_SEARCHING;
-
-	for (int i = 0; i < RUNTIME_SEARCH_ROUND && result == CHAIN_SEARCHING; i++)
-		result = chain_search_one(slot, kind);
-	return result;
-}
-
-__noinline int chain_start(u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-
-	if (walker)
-		chain__start(&walker->chain.file, walker->chain.met.globals, &walker->chain.cursor,
-			     NULL);
-	return 0;
+	return chain_search(slot, kind, RUNTIME_SEARCH_ROUND);
 }
 
 /* The record that was this thread's last time is tried first. */
 __noinline int chain_find_thread(u32 slot)
 {
-	struct walker *walker = walker_at(slot);
+	struct walker *walker = WALKER_IF(CHAINS_ARE_LOADED, slot);
 
 	if (!walker)
 		return false;
@@ -87,40 +96,23 @@ __noinline int chain_find_thread(u32 slot)
 	struct chain_cursor *cursor = &walker->chain.cursor;
 	u64 *last = &walker->chain.threads[walker->stack.tid % CACHED_THREADS];
 
+	cursor->globals = walker->chain.met.globals;
 	cursor->thread_pointer = task_thread_pointer(current_task_untyped());
 	cursor->stack_pointer = user_regs__sp(&walker->regs);
+	cursor->pinned = user_regs__pinned(&walker->regs);
+	cursor->has_met_jit = walker->jit.process.address_space;
 	cursor->thread = *last;
 	cursor->group = 0;
-	if (chain_search_one(slot, walker->chain.file.kind) == CHAIN_FOUND)
+	if (chain_search(slot, walker->chain.file.kind, 1) == CHAIN_FOUND)
 		return true;
 
 	int result = CHAIN_SEARCHING;
 
-	chain_start(slot);
+	chain_start(slot, walker->chain.file.kind);
 	for (int i = 0; i < RUNTIME_SEARCH_ROUND && result == CHAIN_SEARCHING; i++)
 		result = chain_search_round(slot, walker->chain.file.kind);
 	*last = cursor->thread;
 	return result == CHAIN_FOUND;
-}
-
-/* Returns the id of the name that the walker holds, or 0 if user space cannot be told of it. */
-__noinline u64 chain_send_name(u32 slot)
-{
-	struct walker *walker = walker_at(slot);
-
-	if (!walker)
-		return 0;
-
-	struct name_message *message = &walker->chain.message;
-	u64 seed = hash_word(stack_config.seed, walker->code_generation);
-	u64 id = word__of_runtime(ROLE_CHAIN_FRAME, walker->chain.file.number,
-				  runtime_name__hash(&message->name, seed));
-	u64 *sent = array_at(&names_sent, id % SENT_NAMES);
-
-	if (!sent || *sent == id)
-		return id;
-	message->head = (struct message_head){ MESSAGE_NAME, 0, id };
-	return ring_send(message, sizeof(*message), false) ? *sent = id : 0;
 }
 
 static __always_inline int chain_step(u32 slot, struct walker *walker)
@@ -132,7 +124,7 @@ static __always_inline int chain_step(u32 slot, struct walker *walker)
 	if (!chain__count_step(&walker->chain.cursor))
 		return ROLE_CHAIN_CUT;
 #define STEP(runtime)                                                                              \
-	if (walker->chain.file.kind == RUNTIME_KIND(runtime))                                      \
+	if (RUNTIME_IS_LOADED(runtime) && walker->chain.file.kind == RUNTIME_KIND(runtime))        \
 		return runtime##_step(slot);
 	EACH_CHAIN_RUNTIME(STEP)
 #undef STEP
@@ -142,25 +134,26 @@ static __always_inline int chain_step(u32 slot, struct walker *walker)
 /* Returns whether there are more. */
 __noinline int chain_add_frame(u32 slot)
 {
-	struct walker *walker = walker_at(slot);
+	struct walker *walker = WALKER_IF(CHAINS_ARE_LOADED, slot);
 	u32 role = walker ? chain_step(slot, walker) : ROLE_CHAIN_CUT;
 	u64 id = 0;
 
 	if (!walker || role == ROLE_CHAIN_CUT)
 		return false;
-	if (role != ROLE_CHAIN_BOUNDARY) {
-		id = chain_send_name(slot);
+	if (role <= ROLE_CHAIN_OUTERMOST) {
+		id = name_send(slot, ROLE_CHAIN_FRAME, walker->chain.file.number);
 		if (!id)
 			return false;
 	}
-	walker_push(walker, word__of_runtime(role, walker->chain.file.number, id));
+	if (role != ROLE_CHAIN_SKIP)
+		walker_push(walker, word__of_runtime(role, walker->chain.file.number, id));
 	walker->chain.is_whole = !walker->chain.cursor.frame;
 	return !walker->chain.is_whole;
 }
 
 __noinline int chain_add_round(u32 slot)
 {
-	for (int i = 0; i < CHAIN_ROUND; i++) {
+	for (int i = 0; CHAINS_ARE_LOADED && i < CHAIN_ROUND; i++) {
 		if (!chain_add_frame(slot))
 			return false;
 	}
@@ -184,7 +177,7 @@ static __always_inline void chain_add_frames(u32 slot, struct walker *walker)
 /* Adds the running thread's chain to the walker's words, if the walk has met an interpreter. */
 __noinline int chain_add(u32 slot)
 {
-	struct walker *walker = walker_at(slot);
+	struct walker *walker = WALKER_IF(CHAINS_ARE_LOADED, slot);
 
 	if (!walker || !walker->chain.met.globals)
 		return 0;
@@ -203,15 +196,22 @@ __noinline int chain_add(u32 slot)
 	return 0;
 }
 
-/* For a snapshot, whose native frames user space has yet to find. */
-__noinline int chain_send(u32 slot)
+__noinline int chain_send_words(u32 slot)
 {
-	struct walker *walker = walker_at(slot);
+	struct walker *walker = WALKER_IF(CHAINS_ARE_LOADED, slot);
+
+	return walker && walker_send_stack(walker, walker->stack.head.id, false);
+}
+
+/* For a snapshot, whose native frames user space has yet to find. Inlined, to spare the stack. */
+static __always_inline void chain_send(u32 slot)
+{
+	struct walker *walker = WALKER_IF(CHAINS_ARE_LOADED, slot);
 
 	if (!walker || !walker->chain.met.globals)
-		return 0;
+		return;
 	walker->stack.count = 0;
 	walker->stack.flags = STACK_IS_CHAIN;
 	chain_add(slot);
-	return walker_send_stack(walker, walker->stack.head.id, false);
+	chain_send_words(slot);
 }

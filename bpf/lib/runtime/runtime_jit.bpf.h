@@ -17,7 +17,7 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 #define DEFINE_JIT(runtime)                                                                        \
 	__noinline u64 runtime##_find_code(u32 slot)                                               \
 	{                                                                                          \
-		struct walker *walker = walker_at(slot);                                           \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
 		struct runtime_process *process = jit_process(walker);                             \
                                                                                                    \
 		return process ? runtime##__find_code(&process->runtime, &walker->progress.state,  \
@@ -26,9 +26,11 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 	}                                                                                          \
 	__noinline int runtime##_locate(u32 slot, u64 code)                                        \
 	{                                                                                          \
-		struct walker *walker = walker_at(slot);                                           \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
 		struct runtime_process *process = jit_process(walker);                             \
                                                                                                    \
+		/* If it went unused, the compiler would not pass it, and the verifier objects. */ \
+		OPAQUE(code);                                                                      \
 		if (process)                                                                       \
 			runtime##__locate(&process->runtime, &walker->progress.state, code,        \
 					  &walker->jit.site, walker);                              \
@@ -36,7 +38,7 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 	}                                                                                          \
 	__noinline int runtime##_unwind(u32 slot)                                                  \
 	{                                                                                          \
-		struct walker *walker = walker_at(slot);                                           \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
 		struct runtime_process *process = jit_process(walker);                             \
                                                                                                    \
 		if (!process)                                                                      \
@@ -46,7 +48,7 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 	}                                                                                          \
 	__noinline int runtime##_identify(u32 slot)                                                \
 	{                                                                                          \
-		struct walker *walker = walker_at(slot);                                           \
+		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
 		struct runtime_process *process = jit_process(walker);                             \
                                                                                                    \
 		return process &&                                                                  \
@@ -60,7 +62,7 @@ static __always_inline int jit_step(u32 slot, struct walker *walker, u32 kind)
 	walker->read_failed = false;
 	walker->jit.site = (struct jit_site){};
 #define STEP(runtime)                                                                              \
-	if (kind == RUNTIME_KIND(runtime)) {                                                       \
+	if (RUNTIME_IS_LOADED(runtime) && kind == RUNTIME_KIND(runtime)) {                         \
 		runtime##_locate(slot, runtime##_find_code(slot));                                 \
                                                                                                    \
 		int result = runtime##_unwind(slot);                                               \
@@ -89,6 +91,14 @@ __noinline int walk_jit_frame(u32 slot)
 	struct runtime_process *process = jit_process(walker);
 
 	if (!process)
+		return WALK_MISS;
+	if (process->kind == RUNTIME_NONE)
+		return WALK_NOT_JIT;
+	if (process->chain_globals && !walker->chain.met.globals)
+		walker->chain.met = (struct interpreter){ process->chain_globals,
+							  { .module = process->chain_module } };
+	/* A runtime that came after the loading: user space has its steps. */
+	if (!stack_config.runtimes || !(stack_config.runtimes >> process->kind & 1))
 		return WALK_MISS;
 	if (!jit__owns(process, unwind_state__code_address(&walker->progress.state)))
 		return WALK_NOT_JIT;

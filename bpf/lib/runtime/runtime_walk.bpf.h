@@ -6,6 +6,13 @@
 
 #define CACHED_THREADS 128
 
+/* The verifier knows these, and passes over what lies behind one that is false. */
+#define RUNTIME_IS_LOADED(runtime) (stack_config.runtimes & (0 RUNTIME_BIT(runtime)))
+#define CHAINS_ARE_LOADED (stack_config.runtimes & CHAIN_RUNTIMES)
+/* Before Linux 6.8 it checks a global function even if nothing calls it, so each starts with one.
+ */
+#define WALKER_IF(is_loaded, slot) ((is_loaded) ? walker_at(slot) : NULL)
+
 struct interpreter {
 	u64 globals; /* 0 for none */
 	struct runtime_file_key key;
