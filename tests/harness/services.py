@@ -40,7 +40,7 @@ def wait_for_port(process, port):
 class PhpFpm:
     """Its page sleeps for `us` microseconds, and gives `status` and `size` bytes."""
 
-    def __init__(self):
+    def __init__(self, *options):
         programs = sorted(Path("/usr/sbin").glob("php-fpm*")) or pytest.skip("no php-fpm")
         home, self.port = shared_folder(), free_port()
         self.page = home / "page.php"
@@ -50,7 +50,7 @@ class PhpFpm:
         (home / "conf").write_text("\n".join([
             "[global]", f"error_log = {home}/log", "[test]", "user = nobody",
             f"listen = 127.0.0.1:{self.port}", "pm = static", "pm.max_children = 4", ""]))
-        self.process = spawn(programs[-1], "-F", "-n", "-d", "display_errors=0",
+        self.process = spawn(programs[-1], "-F", "-n", "-d", "display_errors=0", *options,
                              "-y", home / "conf")
         wait_for_port(self.process, self.port)
 

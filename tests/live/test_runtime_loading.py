@@ -1,0 +1,63 @@
+"""Which runtimes' steps a run loads, and what becomes of a runtime that turns up later."""
+import re
+import sys
+import time
+
+import pytest
+
+from harness import (IN_GUEST, ROOT, need, parse_folded, run, spawn, start, stretched, weight)
+from harness.procfs import let_run
+
+pytestmark = pytest.mark.slow
+HERTZ = 19 if IN_GUEST else 199
+SETTLED_S = 1.05
+PHP_TOUR = ROOT / "tests/workloads/php_tour.php"
+EXEC_ON_A_LINE = "import os, sys; print(flush=True); input(); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+def loaded(*target):
+    return int(re.search(r"BPF has the steps of (\d+) runtimes",
+                         run("profile", "-v", "--check", *target).stderr)[1])
+
+
+def test_settled_processes_get_only_their_own_runtimes():
+    native, shell = spawn("cat"), spawn("sh", "-c", "read line")
+    python = spawn(sys.executable, "-Sc", "print(flush=True); input()")
+    python.readline()
+    time.sleep(SETTLED_S)
+    every = loaded("--", "true")
+
+    assert every > 2
+    assert loaded("-p", native.pid) == 0
+    assert loaded("-p", f"{native.pid},{python.pid}") == 1
+    assert loaded("--children", "-p", native.pid) == loaded("-p", shell.pid) == every
+
+
+def trace_across_exec(process):
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    process.send()
+    assert process.readline() == "ready"
+    let_run(stretched(0.3), process.pid)
+    result = tool.stop()
+    return parse_folded(result.stdout), result.stderr
+
+
+def test_a_script_that_ends_in_an_interpreter_gets_its_frames():
+    stacks, errors = trace_across_exec(spawn(
+        "sh", "-c", 'read line; exec "$@"', "sh", need("/usr/bin/php"), "-n", PHP_TOUR, "spin"))
+
+    assert errors == ""
+    assert weight(stacks, "Tour\\spin (php_tour.php)") > 0.7 * weight(stacks), stacks
+
+
+def test_an_interpreter_that_comes_unforeseen_gives_native_stacks_and_one_line():
+    process = spawn(sys.executable, "-Sc", EXEC_ON_A_LINE, need("/usr/bin/php"), "-n", PHP_TOUR,
+                    "spin")
+    process.readline()
+    time.sleep(SETTLED_S)
+    stacks, errors = trace_across_exec(process)
+
+    assert re.fullmatch(r"profile: stacks have no PHP frames, because /usr/bin/php\S+ was loaded "
+                        r"after the trace began; run the tool again\n", errors)
+    assert weight(stacks, "zend_execute", "execute_ex") > 0.7 * weight(stacks), stacks
+    assert not any("php_tour.php" in frame for stack in stacks for frame in stack.frames)
