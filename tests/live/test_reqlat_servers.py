@@ -143,11 +143,12 @@ def test_a_slow_page_in_each_protocol_on_its_way():
     page = f"php?us={SLOW_S * 1e6:.0f}"
     with Trace([php.process, nginx.process],
                [php.port, nginx.port, nginx.http2_port, nginx.tls_port]) as traced:
-        clients = {
-            "http": curl(f"http://127.0.0.1:{nginx.port}/{page}"),
-            "http2": curl("--http2-prior-knowledge", f"http://127.0.0.1:{nginx.http2_port}/{page}"),
-            "tls-turns": curl("--http1.1", f"https://127.0.0.1:{nginx.tls_port}/{page}")}
-        clocks = {protocol: curl_clock(client) for protocol, client in clients.items()}
+        # In turn: a client's clock runs on while it waits for a CPU behind another one's start.
+        clocks = {protocol: curl_clock(curl(version, f"{origin}/{page}"))
+                  for protocol, version, origin in [
+                      ("http", "--http1.1", f"http://127.0.0.1:{nginx.port}"),
+                      ("http2", "--http2-prior-knowledge", f"http://127.0.0.1:{nginx.http2_port}"),
+                      ("tls-turns", "--http1.1", f"https://127.0.0.1:{nginx.tls_port}")]}
     assert {line["protocol"]: line["count"] for line in traced.lines} == \
         {"http": 1, "http2": 1, "tls-turns": 1, "fastcgi": 3}
     for protocol, clock in {**clocks, "fastcgi": max(clocks.values())}.items():
