@@ -12,7 +12,7 @@
 const struct state_name state_names[STATE_COUNT] = {
 	[STATE_USER] = { "user", "USER", 'u', "profile", "10" },
 	[STATE_KERNEL] = { "kernel", "KERN", 'k', "profile", "10" },
-	[STATE_RUNNABLE] = { "runnable", "RUNQ", 'R', "runqlat", "10 1" },
+	[STATE_RUNNABLE] = { "runnable", "RUNQ", 'R', "runqlat --blame", "10 1" },
 	[STATE_THROTTLED] = { "throttled", "THROT", 'T', NULL, NULL },
 	[STATE_DISK] = { "disk", "DISK", 'D', "offcputime", "10" },
 	[STATE_PAGING] = { "paging", "PAGE", 'P', "offcputime", "10" },
