@@ -1,5 +1,6 @@
 /* Sums the time that threads spend off the CPU, by the stack that waited. */
 #define WAITS_BLOCKED_STACK
+#define WAITS_AS_EVENTS
 #include "bpf/lib/sched/wait_state.bpf.h"
 
 struct thread_state {
@@ -48,8 +49,16 @@ int BPF_PROG(on_new_thread, struct task_struct *task)
 SEC("perf_event")
 int on_sample(void *ctx)
 {
-	if (is_recording() && filter_accepts_current() &&
-	    !task_is_tracer(current_task_untyped(), false))
-		stack_record(ctx, STACK_FROM_INTERRUPT, sample_period_ns, 0);
+	u64 tag = 0;
+
+	if (!is_recording() || !filter_accepts_current() ||
+	    task_is_tracer(current_task_untyped(), false))
+		return 0;
+	if (wait_config.tags_time) {
+		u64 slot = (bpf_ktime_get_ns() - recording.start_ns) / TIME_TAG_SLOT_NS;
+
+		tag = TIME_TAG(TIME_TAG_FIRST_SLOT + slot, bpf_get_smp_processor_id());
+	}
+	stack_record(ctx, STACK_FROM_INTERRUPT, sample_period_ns, tag);
 	return 0;
 }

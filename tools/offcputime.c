@@ -1,26 +1,78 @@
 /* offcputime: time spent off the CPU, summed by the stack that waited. */
+#include <string.h>
+
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/base/parse.h"
+#include "libtrace/sched/slow_waits.h"
 #include "libtrace/stacks/sampler.h"
-#include "libtrace/sched/waits.h"
 
 #include "offcputime.skel.h"
 
 static struct wait_tool_options opt = { WAIT_TOOL_DEFAULTS };
-static bool wall;
+static bool wall, lists_waits;
+static uint64_t slower_ns;
 static const struct sampler_options wall_sampling = { .frequency_hz = 499,
 						      .cpu = SAMPLER_ALL_CPUS };
 
+static const char *set_slower(const struct cli_option *row, const char *value)
+{
+	OWNED_MEM char *time = mem__printf("%s%s", value, strpbrk(value, "smhd") ? "" : "ms");
+
+	lists_waits = true;
+	return parse__duration_ns(time, &slower_ns) ? "milliseconds, such as 10 or 0.5" : NULL;
+}
+
 static const struct cli_option options[] = {
-	OPTS_WAIT_TOOL(&opt,
-		       CLI_FLAG(0, "wall", &wall,
-				"add sampled on-CPU time, which makes it wall-clock time"), ),
+	OPTS_WAIT_TOOL(
+		&opt,
+		CLI_OPTION(0, "slower", "MS", set_slower, NULL,
+			   "a line and a stack for each wait this long, and no sums",
+			   .exclusive = &wall),
+		CLI_FLAG(0, "wall", &wall,
+			 "add sampled on-CPU time, which makes it wall-clock time",
+			 .exclusive = &wall),
+		CLI_FLAG(0, "heatmap", &opt.waits.tags_time,
+			 "with --wall -o FILE.html, add maps of time, to choose a range from"), ),
 	{},
 };
 
-static int run(void)
+static int check_options(void)
 {
-	OWNED(session) *session = waits__new_session(&opt);
-	struct offcputime_bpf *skel = session ? SESSION_OPEN(session, offcputime_bpf) : NULL;
+	bool has_interval = opt.session.schedule.interval_ns;
+	enum format format = opt.session.output.format;
+
+	if (opt.waits.tags_time && !wall)
+		return cli__usage_error("--heatmap shows when threads ran; add --wall");
+	if (opt.waits.tags_time && has_interval)
+		return cli__usage_error("--heatmap keeps its own time; leave out -i");
+	if (lists_waits && has_interval)
+		return cli__usage_error("--slower prints waits as they end; leave out -i");
+	if (lists_waits && format && format != FORMAT_TEXT && format != FORMAT_JSON)
+		return cli__usage_error(
+			"--slower writes text or JSON; for sums of long waits, use -m");
+	if (lists_waits && slower_ns / NSEC_PER_USEC > (uint64_t)opt.waits.max_us)
+		return cli__usage_error("--slower exceeds -M, so no wait could pass; lower it");
+	return 0;
+}
+
+static char *make_banner(void)
+{
+	OWNED_MEM char *who = targets__describe(&opt.session.targets, IDS_PLAIN);
+	char text[48];
+	const char *end = schedule__describe(&opt.session.schedule, text);
+
+	if (lists_waits)
+		return mem__printf("Tracing waits of %g ms or more in %s%s",
+				   (double)slower_ns / NSEC_PER_MSEC, who, end);
+	return mem__printf("Tracing %s time (us) of %s by %s stack%s",
+			   wall ? "wall-clock" : "off-CPU", who,
+			   stack_options__describe(&opt.stacks), end);
+}
+
+static int trace(struct session *session)
+{
+	struct offcputime_bpf *skel = SESSION_OPEN(session, offcputime_bpf);
 
 	if (!skel)
 		return -errno;
@@ -28,20 +80,43 @@ static int run(void)
 	bpf_program__set_autoload(skel->progs.on_sample, wall);
 
 	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
-	struct stack_profile kind = { .layout = STACK_LAYOUT_WAITS,
-				      .unit = STACK_UNIT_NS,
-				      .event = wall ? STACK_EVENT_WALL : NULL };
-	OWNED_MEM char *who = targets__describe(&opt.session.targets, IDS_PLAIN);
-	char end[48];
-	OWNED_MEM char *banner = mem__printf("Tracing %s time (us) of %s by %s stack%s",
-					     wall ? "wall-clock" : "off-CPU", who,
-					     stack_options__describe(&opt.stacks),
-					     schedule__describe(&opt.session.schedule, end));
+	struct waits *waits = waits__new(capture, BLOCKED_WAITS_BPF(skel), &opt.waits);
+	struct stack_profile kind = {
+		.layout = STACK_LAYOUT_WAITS,
+		.unit = STACK_UNIT_NS,
+		.event = wall ? STACK_EVENT_WALL : NULL,
+		.tag_use = opt.waits.tags_time ? STACK_TAG_TIME : STACK_TAG_IGNORED,
+	};
+	OWNED_MEM char *banner = make_banner();
 
-	waits__new(capture, BLOCKED_WAITS_BPF(skel), &opt.waits);
+	if (lists_waits) {
+		slow_waits__new(capture, waits, SLOW_WAITS_BPF(skel), banner);
+		return session__run(session, NULL);
+	}
+	bpf_map__set_max_entries(skel->maps.events, sysconf(_SC_PAGESIZE)); /* unused */
 	if (wall)
 		sampler__new(session, skel->progs.on_sample, &wall_sampling);
 	return stack_report__new(capture, kind) ? session__run(session, banner) : -errno;
+}
+
+static int run(void)
+{
+	int err = check_options();
+
+	if (err)
+		return err;
+	if (lists_waits) {
+		opt.session.output.writers = event_writers;
+		opt.waits.min_us = MAX(opt.waits.min_us, (int64_t)(slower_ns / NSEC_PER_USEC));
+	}
+
+	OWNED(session) *session = waits__new_session(&opt);
+
+	if (!session)
+		return -errno;
+	if (opt.waits.tags_time && !outputs__find(session__outputs(session), FORMAT_HTML))
+		return cli__usage_error("--heatmap needs -o FILE.html");
+	return trace(session);
 }
 
 const struct cli offcputime_tool = {
@@ -49,7 +124,8 @@ const struct cli offcputime_tool = {
 	.summary = "Sum the time that threads spend off the CPU, by the stack that waited.",
 	.examples = "offcputime -p 185 -f > out.folded  one process, for a flame graph\n"
 		    "offcputime --state D 10            uninterruptible waits, for ten seconds\n"
-		    "offcputime -m 1000 -- ./job        a command's waits of 1 ms or more\n",
+		    "offcputime -m 1000 -- ./job        a command's waits of 1 ms or more\n"
+		    "offcputime --slower 100 -p 185     each long wait, with its time and stack\n",
 	.options = options,
 	.run = run,
 };

@@ -29,6 +29,7 @@
  * @property {number} slotNs
  * @property {number} slots
  * @property {number[]} moments node, slot, CPU, weight, node, slot...
+ * @property {number[]} waits node, from, to, weight, node...; the times are in slots
  *
  * @typedef {{main: number, other: number}} Weights
  * @typedef {{label: number, self: Weights, total: Weights}} FunctionRow

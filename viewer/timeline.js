@@ -6,6 +6,7 @@
 const AXIS_WIDTH = 64;
 const AXIS_HEIGHT = 18;
 const MOMENT_FIELDS = 4;
+const WAIT_FIELDS = 4;
 
 /** @typedef {{column: number, row: number}} Cell */
 
@@ -203,13 +204,20 @@ class Timeline {
   }
 
   choose() {
-    const { moments } = this.data;
+    const { moments, waits } = this.data;
     const pairs = [];
     for (let i = 0; i < moments.length; i += MOMENT_FIELDS) {
       const onCpu = this.cpu === null || this.cpu === moments[i + 2];
       if (onCpu && moments[i + 1] >= this.from && moments[i + 1] < this.to) {
         pairs.push(moments[i], moments[i + 3]);
       }
+    }
+    // The last slot takes what the run overshot by. A wait is on no CPU.
+    const end = this.to === this.data.slots ? Infinity : this.to;
+    for (let i = 0; this.cpu === null && i < waits.length; i += WAIT_FIELDS) {
+      const [node, from, to, weight] = waits.slice(i, i + WAIT_FIELDS);
+      const overlap = Math.min(to, end) - Math.max(from, this.from);
+      if (overlap > 0) pairs.push(node, (weight * overlap) / (to - from));
     }
     this.paint();
     this.onChoice(this.isWholeRun ? null : pairs);

@@ -43,6 +43,7 @@ void flame_graph__free(struct flame_graph *graph)
 	VEC_DONE(&graph->caption.facts);
 	VEC_DONE(&graph->nodes);
 	VEC_DONE(&graph->moments);
+	VEC_DONE(&graph->waits);
 	table__done(&graph->labels);
 	table__done(&graph->later_children);
 	pool__done(&graph->strings);

@@ -54,6 +54,12 @@ struct flame_moment {
 	double weight;
 };
 
+/* Time off the CPU, spread evenly between two times. They are in slots, and need not be whole. */
+struct flame_wait {
+	uint32_t node;
+	double from, to, weight;
+};
+
 struct flame_fact {
 	const char *name, *value;
 };
@@ -80,6 +86,7 @@ struct flame_graph {
 	uint64_t slot_ns; /* 0 unless the graph has moments */
 	uint64_t slot_count;
 	VEC(struct flame_moment) moments;
+	VEC(struct flame_wait) waits;
 };
 
 struct flame_graph *flame_graph__new(void);

@@ -117,6 +117,14 @@ static void write_moments(struct json *json, const struct flame_graph *graph,
 		json__double(json, NULL, moment->weight);
 	}
 	json__end_array(json);
+	json__begin_array(json, "waits");
+	VEC_FOR_EACH(&graph->waits, wait) {
+		json__u64(json, NULL, position[wait->node]);
+		json__double(json, NULL, wait->from);
+		json__double(json, NULL, wait->to);
+		json__double(json, NULL, wait->weight);
+	}
+	json__end_array(json);
 	json__end_object(json);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bpf/abi/stacks/time_tag.h"
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
 #include "libtrace/io/quantity.h"
@@ -49,17 +50,39 @@ static uint32_t field_label(struct builder *builder, const struct stack_field *f
 	return *label;
 }
 
-static void add_moment(struct flame_graph *graph, uint32_t node, const struct sample *sample)
+static void add_long_wait(struct builder *builder, uint32_t node, const struct sample *sample)
 {
+	const struct stack_profile *profile = builder->profile;
+	double weight = (double)sample->weight;
+	double end_ns = (double)MIN(TIME_TAG_SLOT(sample->tag) * NSEC_PER_USEC,
+				    profile->end_ns - profile->start_ns);
+
+	VEC_PUSH(&builder->graph->waits,
+		 (struct flame_wait){ node, MAX(end_ns - weight, 0) / TIME_TAG_SLOT_NS,
+				      end_ns / TIME_TAG_SLOT_NS, weight });
+}
+
+static void add_moment(struct builder *builder, uint32_t node, const struct sample *sample)
+{
+	struct flame_graph *graph = builder->graph;
 	uint64_t slot = TIME_TAG_SLOT(sample->tag);
+	uint32_t cpu = TIME_TAG_CPU(sample->tag);
+	double weight = (double)sample->weight;
 
 	if (slot < TIME_TAG_FIRST_SLOT)
 		return;
+	if (cpu == TIME_TAG_WAIT_UNTIL) {
+		add_long_wait(builder, node, sample);
+		return;
+	}
 	/* A run overshoots its duration a little, which should not add a column to the map. */
 	slot = MIN(slot - TIME_TAG_FIRST_SLOT, graph->slot_count - 1);
-	VEC_PUSH(&graph->moments,
-		 (struct flame_moment){ node, (uint32_t)slot, TIME_TAG_CPU(sample->tag),
-					(double)sample->weight });
+	if (cpu == TIME_TAG_WAIT_IN_SLOT)
+		VEC_PUSH(&graph->waits,
+			 (struct flame_wait){ node, (double)slot, (double)slot + 1, weight });
+	else
+		VEC_PUSH(&graph->moments,
+			 (struct flame_moment){ node, (uint32_t)slot, cpu, weight });
 }
 
 static void add_sample(struct builder *builder, const struct sample *sample)
@@ -75,7 +98,7 @@ static void add_sample(struct builder *builder, const struct sample *sample)
 			node = flame_graph__child(graph, node, field_label(builder, field));
 	graph->nodes.items[node].self[divisor ? FLAME_OTHER : FLAME_MAIN] += (double)sample->weight;
 	if (profile->tag_use == STACK_TAG_TIME)
-		add_moment(graph, node, sample);
+		add_moment(builder, node, sample);
 }
 
 char *flame_caption__describe_weight(const struct flame_caption *caption, double weight,

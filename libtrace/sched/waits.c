@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "bpf/abi/stacks/time_tag.h"
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
@@ -24,6 +25,9 @@ struct waits {
 	size_t resume_count;
 	struct table woke_late; /* the kernel's tids */
 	struct sweep_gaps gaps;
+	uint64_t tag_at_end; /* of a wait that the end of the recording cut */
+	open_waits_handler *on_open_waits;
+	void *context;
 };
 
 const char *waits__set_states(const struct cli_option *row, const char *value)
@@ -140,14 +144,15 @@ static void note_late_wait(void *context, struct stack_key *key)
 
 	if (key->tag & WAIT_TAG_LATE) {
 		table__insert(&waits->woke_late, &kernel_tid, NULL);
-		key->tag = 0;
+		key->tag = waits->tag_at_end;
 	}
 }
 
-static void add_open_wait(struct tally *tally, const struct sleeper *sleeper)
+static void add_open_wait(struct waits *waits, const struct sleeper *sleeper)
 {
+	struct tally *tally = &waits->capture->tally;
 	const struct swept_thread *thread = &sleeper->thread;
-	struct tally_key key = { .service = thread->service };
+	struct tally_key key = { .service = thread->service, .tag = waits->tag_at_end };
 
 	if (sleeper->found_no_room || !tally__translate(tally, &thread->task, &key.task) ||
 	    !tally__translate(tally, &thread->waker, &key.peer)) {
@@ -172,11 +177,13 @@ static int close_last_waits(void *context)
 			  ?: stack_capture__finish(waits->capture);
 
 	allowance__grant(&waits->capture->tally.allowance);
+	sweep_gaps__warn(&waits->gaps);
+	if (waits->on_open_waits)
+		return err ?: waits->on_open_waits(waits->context, &sleepers);
 	VEC_FOR_EACH(&sleepers, sleeper) {
 		if (!table__find(&waits->woke_late, &sleeper->thread.kernel_tid))
-			add_open_wait(&waits->capture->tally, sleeper);
+			add_open_wait(waits, sleeper);
 	}
-	sweep_gaps__warn(&waits->gaps);
 	return err;
 }
 
@@ -213,7 +220,7 @@ static int split_open_waits(void *context)
 
 	VEC_FOR_EACH(&sleepers, sleeper) {
 		if (table__find(&slept_on, &sleeper->thread.kernel_tid))
-			add_open_wait(&waits->capture->tally, sleeper);
+			add_open_wait(waits, sleeper);
 	}
 	table__done(&slept_on);
 	return err;
@@ -272,8 +279,8 @@ static void free_waits(void *context)
 	free(waits);
 }
 
-void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
-		const struct wait_options *options)
+struct waits *waits__new(struct stack_capture *capture, struct waits_bpf bpf,
+			 const struct wait_options *options)
 {
 	/* The resume probe goes in before the switch hook, which leaves work for it. */
 	static const struct part part = { .loaded = attach_resume_probes,
@@ -287,6 +294,7 @@ void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
 	waits->capture = capture;
 	waits->bpf = bpf;
 	waits->woke_late = TABLE_OF(uint32_t, bool);
+	waits->tag_at_end = options->tags_time ? TIME_TAG_WAIT_UNTIL_END : 0;
 	capture->hooks = (struct stack_hooks){ .inspect = note_late_wait,
 					       .amend = label_waker,
 					       .end_interval = split_open_waits,
@@ -301,11 +309,19 @@ void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
 		.state_letters = options->states.letters,
 		.state_mask = options->states.mask,
 		.exact = options->exact,
+		.tags_time = options->tags_time,
 		.sleepers = options->sleepers == SLEEPERS_IF_NAMED
 				    ? is_named
 				    : options->sleepers == SLEEPERS_ALWAYS,
 		.stacks_at_switch_out =
 			bpf.on_resume && !choose_resume_hook(waits, !options->stacks_at_switch_out),
 	};
-	session__own(capture->session, &part, waits);
+	return session__own(capture->session, &part, waits);
+}
+
+void waits__send_as_events(struct waits *waits, open_waits_handler *handler, void *context)
+{
+	waits->bpf.config->sends_events = waits->bpf.config->exact = true;
+	waits->on_open_waits = handler;
+	waits->context = context;
 }

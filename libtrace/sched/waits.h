@@ -22,6 +22,7 @@ struct wait_options {
 	enum sleepers_choice sleepers;
 	bool exact;
 	bool stacks_at_switch_out;
+	bool tags_time; /* for a map of time: see bpf/abi/stacks/time_tag.h */
 };
 
 cli_setter waits__set_states;
@@ -77,6 +78,14 @@ struct waits_bpf {
 #define BLOCKED_WAITS_BPF(skel)                                                                    \
 	WAITS_BPF_WITH(skel, (skel)->progs.on_resume, (skel)->progs.on_resume_kprobe)
 
+struct sleepers;
+struct waits;
+
 /* A part of the session. The waits still open at a report join the capture's tally. */
-void waits__new(struct stack_capture *capture, struct waits_bpf bpf,
-		const struct wait_options *options);
+struct waits *waits__new(struct stack_capture *capture, struct waits_bpf bpf,
+			 const struct wait_options *options);
+
+typedef int open_waits_handler(void *context, const struct sleepers *sleepers);
+
+/* Has BPF send each wait as an event, and gives those open at the end to the handler. */
+void waits__send_as_events(struct waits *waits, open_waits_handler *handler, void *context);

@@ -16,6 +16,8 @@ struct wait_config {
 	bool exact;
 	bool sleepers;
 	bool stacks_at_switch_out;
+	bool tags_time;
+	bool sends_events; /* in place of the sums */
 };
 
 /*
@@ -43,8 +45,9 @@ struct swept_call {
 struct swept_thread {
 	__u64 weight, service;
 	struct task_stack_ids task, waker;
-	__u32 kernel_tid;
+	__u32 kernel_tid, state_letter;
 	__u16 call_count, frame_count;
+	bool began_before; /* the recording */
 	bool has_user_stack;
 	bool frames_are_in_proc; /* no kernel frames follow: they are in /proc/TID/stack */
 	__u64 address_space, thread_pointer;

@@ -1,17 +1,45 @@
 /*
  * Records each wait under the stack that waited. The stack is taken when the thread runs again:
  * it has not changed, and by then the wait's length says whether it is worth a walk.
- * It needs WAITS_BLOCKED_STACK.
+ * It needs WAITS_BLOCKED_STACK. With WAITS_AS_EVENTS, user space may ask for each wait by itself.
  */
 #pragma once
 
+#include "bpf/abi/stacks/time_tag.h"
 #include "bpf/lib/sched/waits.bpf.h"
+#ifdef WAITS_AS_EVENTS
+#include "bpf/lib/sched/slow_waits.bpf.h"
+#endif
 
 /* The includer's: the weight to record for a wait that has ended, and its waker's part. */
 static __always_inline u64 blocked_weigh(struct cpu_waits *cpu, struct wait_state *thread,
 					 u64 length_ns, u64 now_ns);
 static __always_inline void blocked_add_waker(const struct wait_state *thread,
 					      struct stack_key *key);
+
+/* The message is NULL if the wait's stack could not be taken. */
+static __always_inline void blocked_record(struct weight_message *message, u64 weight)
+{
+#ifdef WAITS_AS_EVENTS
+	if (wait_config.sends_events) {
+		slow_wait_send(message ? &message->key.task : NULL);
+		return;
+	}
+#endif
+	if (message)
+		stack_count(message);
+	else
+		stack_lose(weight);
+}
+
+static __always_inline u64 blocked_tag(struct task_struct *task, u64 weight, u64 now_ns)
+{
+	u64 tag = wait_tag(task);
+
+	if (tag || !wait_config.tags_time)
+		return tag;
+	return time_tag__of_wait(now_ns - recording.start_ns, weight);
+}
 
 static __always_inline void blocked_end(struct cpu_waits *cpu, struct wait_state *thread,
 					struct task_struct *next, u64 now_ns)
@@ -21,22 +49,26 @@ static __always_inline void blocked_end(struct cpu_waits *cpu, struct wait_state
 
 	u64 weight = blocked_weigh(cpu, thread, wait_weight(thread, now_ns), now_ns);
 
+#ifdef WAITS_AS_EVENTS
+	if (weight && wait_config.sends_events && !slow_wait_prepare(thread, next, weight, now_ns))
+		weight = 0;
+#endif
 	thread->since_ns = 0;
 	if (!weight)
 		return;
 	if (!wait_config.stacks_at_switch_out) {
 		cpu->pending_ns = weight;
-		cpu->pending_tag = wait_tag(next);
+		cpu->pending_tag = blocked_tag(next, weight, now_ns);
 	} else if (thread->has_blocked_stack) {
 		struct weight_message message = { .key.task = thread->blocked,
-						  .key.tag = wait_tag(next),
+						  .key.tag = blocked_tag(next, weight, now_ns),
 						  .weight = weight };
 
 		message.key.service = service_key(next);
 		blocked_add_waker(thread, &message.key);
-		stack_count(&message);
+		blocked_record(&message, weight);
 	} else {
-		stack_lose(weight);
+		blocked_record(NULL, weight);
 	}
 }
 
@@ -52,7 +84,7 @@ static __always_inline int blocked_switch(void *ctx, bool preempt, struct task_s
 		return 0;
 	/* The kernel skips a kprobe's program while another is under way on that CPU. */
 	if (cpu->pending_ns) {
-		stack_lose(cpu->pending_ns);
+		blocked_record(NULL, cpu->pending_ns);
 		cpu->pending_ns = 0;
 	}
 
@@ -97,9 +129,9 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 		blocked_add_waker(thread, &message.key);
 #endif
 	if (stack_take(ctx, &message.key.task, origin))
-		stack_count(&message);
+		blocked_record(&message, message.weight);
 	else
-		stack_lose(message.weight);
+		blocked_record(NULL, message.weight);
 	wait_charge(cpu, began_ns);
 	return 0;
 }

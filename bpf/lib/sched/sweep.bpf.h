@@ -102,6 +102,8 @@ static __always_inline void sweep_report(struct bpf_iter__task *ctx, struct task
 	swept->weight = weight;
 	swept->service = service_key(task);
 	swept->kernel_tid = READ_TYPED(task, pid);
+	swept->state_letter = wait_state_letter(thread->state);
+	swept->began_before = thread->since_ns < recording.start_ns;
 	swept->call_count = 0;
 	swept->frame_count = 0;
 	stack_identify(task, true, &swept->task);

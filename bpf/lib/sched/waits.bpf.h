@@ -41,17 +41,23 @@ static __always_inline bool waits_follow(struct task_struct *task)
 	       (filter_config.ids != FILTER_IDS_NONE || !task_is_tracer(task, true));
 }
 
+/* 0 for any other state, such as stopped. */
+static __always_inline u32 wait_state_letter(u32 state)
+{
+	if (!state)
+		return WAIT_STATE_R;
+	if (state & TASK_INTERRUPTIBLE)
+		return WAIT_STATE_S;
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ? WAIT_STATE_D
+										      : 0;
+}
+
 static __always_inline bool wait_state_matches(u32 state)
 {
-	u32 letter = !state			  ? WAIT_STATE_R
-		     : state & TASK_INTERRUPTIBLE ? WAIT_STATE_S
-		     : (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE
-			     ? WAIT_STATE_D
-			     : 0;
-
 	if (!wait_config.state_letters && !wait_config.state_mask)
 		return true;
-	return letter & wait_config.state_letters || state & wait_config.state_mask;
+	return wait_state_letter(state) & wait_config.state_letters ||
+	       state & wait_config.state_mask;
 }
 
 static __always_inline void wait_open(struct wait_state *thread, struct task_struct *task,
