@@ -46,6 +46,7 @@ RUNS = {
     "funclatency": (f"{ENTER} --until {EXIT}", HISTOGRAMS, SLEEP),
     "funclatency-slower": (f"{ENTER} --until {EXIT} --slower 1", "text json", SLEEP),
     "offcputime": ("--state S -m 10000", STACKS, SLEEP),
+    "offcputime-slower": ("--state S --slower 10", "text json", SLEEP),
     "offwaketime": ("--state S -m 10000", STACKS, SLEEP),
     "probesnoop": (f"{ENTER} which_clock", "text json", SLEEP),
     "profile": ("-F 999 -U", STACKS, SPIN),
