@@ -34,6 +34,11 @@ def evaluate(php, expression):
     return sh(php, "-n", "-r", f"echo {expression};").stdout
 
 
+def need_extension(php, name):
+    if not Path(evaluate(php, "ini_get('extension_dir')").rstrip("\0"), f"{name}.so").exists():
+        pytest.skip(f"that PHP has no {name}")
+
+
 def jit_options(php, mode):
     version = int(evaluate(php, "PHP_VERSION_ID"))
     if version < 80000:
@@ -41,8 +46,7 @@ def jit_options(php, mode):
     settings = ["opcache.enable_cli=1", "opcache.file_update_protection=0", f"opcache.jit={mode}",
                 "opcache.jit_buffer_size=8M"]
     if version < 80500:
-        if not Path(evaluate(php, "PHP_EXTENSION_DIR"), "opcache.so").exists():
-            pytest.skip("that build has no OPcache")
+        need_extension(php, "opcache")
         settings.append("zend_extension=opcache")
     return [f"-d{setting}" for setting in settings]
 
@@ -169,8 +173,7 @@ def shares(stacks):
 
 @pytest.mark.host_only
 def test_fpm_behind_nginx_agrees_with_excimer():
-    if not Path(evaluate(need("/usr/bin/php"), "PHP_EXTENSION_DIR"), "excimer.so").exists():
-        pytest.skip("no php-excimer")
+    need_extension(need("/usr/bin/php"), "excimer")
     fpm = PhpFpm("-d", "extension=excimer")
     shutil.copy(PAGE, fpm.page)
     nginx = Nginx(fpm)
