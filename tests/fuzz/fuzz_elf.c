@@ -90,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (notes)
 		read_notes((struct elf_notes){ notes, probes->size, probes->alignment });
 	exports__find(elf, &(struct export){ .name = "main" }, 1);
+	exports__has(elf, "main");
 	vdso_jumps__find(elf, elf_file__entry(elf), &function);
 	gopclntab__free(gopclntab__open(elf));
 	for (size_t i = 0; i < 32 && (section = elf_file__section(elf, i)); i++) {

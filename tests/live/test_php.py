@@ -40,6 +40,8 @@ def need_extension(php, name):
 
 
 def jit_options(php, mode):
+    if not mode:
+        return []
     version = int(evaluate(php, "PHP_VERSION_ID"))
     if version < 80000:
         pytest.skip("that release has no JIT")
@@ -52,13 +54,13 @@ def jit_options(php, mode):
 
 
 def tour(php, *arguments, jit=None):
-    process = spawn(php, "-n", *(jit_options(php, jit) if jit else ()), TOUR, *arguments)
+    process = spawn(php, "-n", *jit_options(php, jit), TOUR, *arguments)
     assert process.readline() == ("ready with a JIT" if jit else "ready")
     return process
 
 
 def functions(stack, file=TOUR.name):
-    found = [re.fullmatch(rf"(?:Tour\\)?(\S+) \({file}(?::\d+)?\)", frame) for frame in stack.frames]
+    found = [re.fullmatch(rf"(?:Tour\\)?(\S+) \({file}\)", frame) for frame in stack.frames]
     return tuple(match[1] for match in found if match)
 
 
@@ -172,20 +174,23 @@ def shares(stacks):
 
 
 @pytest.mark.host_only
-def test_fpm_behind_nginx_agrees_with_excimer():
+@pytest.mark.parametrize("jit", [None, "tracing"])
+def test_fpm_behind_nginx_agrees_with_excimer(jit):
     need_extension(need("/usr/bin/php"), "excimer")
-    fpm = PhpFpm("-d", "extension=excimer")
+    fpm = PhpFpm("-dextension=excimer", *jit_options("/usr/bin/php", jit))
     shutil.copy(PAGE, fpm.page)
     nginx = Nginx(fpm)
     tool = start("profile", "-F", 999, "-U", "-f", "--children", "-p", fpm.process.pid)
     answers = "".join(
-        urllib.request.urlopen(f"http://127.0.0.1:{nginx.port}/php?rounds=40").read().decode()
+        urllib.request.urlopen(f"http://127.0.0.1:{nginx.port}/php?rounds=8").read().decode()
         for _ in range(4))
-    stacks = [stack for stack in finish(tool) if "serve" in functions(stack, fpm.page.name)]
+    everything = finish(tool)
+    stacks = [stack for stack in everything if "serve" in functions(stack, fpm.page.name)]
 
     ours = shares((functions(stack, fpm.page.name), stack.weight) for stack in stacks)
     theirs = shares((stack.frames, stack.weight) for stack in parse_folded(answers))
     assert weight(stacks, "[truncated]") <= 0.03 * weight(stacks)
+    assert weight(stacks) >= 0.9 * weight(everything)
     parts = ("checksum", "Catalogue::rank", "render", "Catalogue::load")
     for name in parts:
         assert ours[name] == pytest.approx(theirs[name], abs=0.08), (ours, theirs)

@@ -5,13 +5,15 @@ import time
 
 import pytest
 
-from harness import (IN_GUEST, ROOT, need, parse_folded, run, spawn, start, stretched, weight)
+from harness import IN_GUEST, ROOT, need, parse_folded, run, spawn, start, stretched, weight
 from harness.procfs import let_run
 
 pytestmark = pytest.mark.slow
 HERTZ = 19 if IN_GUEST else 199
 SETTLED_S = 1.05
 PHP_TOUR = ROOT / "tests/workloads/php_tour.php"
+PHP_JIT = ("-dzend_extension=opcache", "-dopcache.enable_cli=1", "-dopcache.jit=function",
+           "-dopcache.jit_buffer_size=8M")
 EXEC_ON_A_LINE = "import os, sys; print(flush=True); input(); os.execv(sys.argv[1], sys.argv[1:])"
 
 
@@ -36,7 +38,7 @@ def test_settled_processes_get_only_their_own_runtimes():
 def trace_across_exec(process):
     tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
     process.send()
-    assert process.readline() == "ready"
+    assert process.readline().startswith("ready")
     let_run(stretched(0.3), process.pid)
     result = tool.stop()
     return parse_folded(result.stdout), result.stderr
@@ -51,8 +53,9 @@ def test_a_script_that_ends_in_an_interpreter_gets_its_frames():
 
 
 def test_an_interpreter_that_comes_unforeseen_gives_native_stacks_and_one_line():
-    process = spawn(sys.executable, "-Sc", EXEC_ON_A_LINE, need("/usr/bin/php"), "-n", PHP_TOUR,
-                    "spin")
+    """Its JIT's code is stepped in user space."""
+    process = spawn(sys.executable, "-Sc", EXEC_ON_A_LINE, need("/usr/bin/php"), "-n", *PHP_JIT,
+                    PHP_TOUR, "spin")
     process.readline()
     time.sleep(SETTLED_S)
     stacks, errors = trace_across_exec(process)
@@ -60,4 +63,5 @@ def test_an_interpreter_that_comes_unforeseen_gives_native_stacks_and_one_line()
     assert re.fullmatch(r"profile: stacks have no PHP frames, because /usr/bin/php\S+ was loaded "
                         r"after the trace began; run the tool again\n", errors)
     assert weight(stacks, "zend_execute", "execute_ex") > 0.7 * weight(stacks), stacks
+    assert weight(stacks, "[truncated]") <= 0.1 * weight(stacks), stacks
     assert not any("php_tour.php" in frame for stack in stacks for frame in stack.frames)
