@@ -1,4 +1,4 @@
-# `make demo`: the main job, on a workload of our own.
+# `make demo`: the main jobs, on workloads of our own.
 .PHONY: demo
-demo: all $(BUILD)/workloads/demo
+demo: all $(BUILD)/workloads/demo $(BUILD)/workloads/tiers
 	@mk/demo.sh $(BUILD)

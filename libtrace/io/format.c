@@ -5,8 +5,8 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
 
-const char *const format_names[] = { "text",  "folded", "json", "prometheus",
-				     "pprof", "svg",	"html", NULL };
+const char *const format_names[] = { "text",  "folded", "json", "prometheus", "pprof",
+				     "trace", "svg",	"html", NULL };
 
 enum format format__of_ending(const char *path)
 {
@@ -14,10 +14,10 @@ enum format format__of_ending(const char *path)
 		const char *ending;
 		enum format format;
 	} endings[] = {
-		{ ".folded", FORMAT_FOLDED }, { ".jsonl", FORMAT_JSON },
-		{ ".json", FORMAT_JSON },     { ".prom", FORMAT_PROMETHEUS },
-		{ ".pb.gz", FORMAT_PPROF },   { ".svg", FORMAT_SVG },
-		{ ".html", FORMAT_HTML },
+		{ ".trace.json", FORMAT_TRACE }, { ".folded", FORMAT_FOLDED },
+		{ ".jsonl", FORMAT_JSON },	 { ".json", FORMAT_JSON },
+		{ ".prom", FORMAT_PROMETHEUS },	 { ".pb.gz", FORMAT_PPROF },
+		{ ".svg", FORMAT_SVG },		 { ".html", FORMAT_HTML },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {

@@ -56,7 +56,7 @@ static int for_each_entry(const struct bpf_map *map, entry_handler *handle, cons
 	return 0;
 }
 
-static void offer(const struct pass *pass, const struct connection *connection,
+static void offer(const struct pass *pass, uint64_t socket, const struct connection *connection,
 		  enum connection_look kind, struct request request)
 {
 	uint64_t now_ns = timens__kernel_now_ns();
@@ -68,7 +68,10 @@ static void offer(const struct pass *pass, const struct connection *connection,
 						.age_ns = now_ns - MIN(request.began_ns, now_ns),
 						.kind = kind,
 						.has_protocol = connection->is_claimed,
-						.request = request },
+						.request = request,
+						.socket = socket,
+						.tgid = connection->tgid,
+						.tid = connection->tid },
 			pass->context);
 }
 
@@ -96,11 +99,12 @@ static int look_at_connection(const struct pass *pass, const void *key, void *va
 	if (err || run.retval == CONNECTION_GONE)
 		return err;
 	if (connection->first.began_ns)
-		offer(pass, connection, CONNECTION_QUIET, connection->first);
+		offer(pass, arguments[0], connection, CONNECTION_QUIET, connection->first);
 	/* What waits behind an open request may be the rest of it. */
 	if (run.retval != CONNECTION_QUIET && connection->open <= 0)
-		offer(pass, connection, run.retval,
+		offer(pass, arguments[0], connection, run.retval,
 		      (struct request){ .began_ns = *bpf->looked_since_ns,
+					.queued_ns = connection->turn_queued_ns,
 					.protocol = connection->protocol });
 	return 0;
 }
@@ -116,7 +120,8 @@ static int look_at_overflow(const struct pass *pass, const void *entry, void *re
 	    connection.generation != key->generation)
 		bpf_map_delete_elem(bpf_map__fd(bpf->overflow), key);
 	else
-		offer(pass, &connection, CONNECTION_QUIET, *(const struct request *)request);
+		offer(pass, key->socket, &connection, CONNECTION_QUIET,
+		      *(const struct request *)request);
 	return 0;
 }
 

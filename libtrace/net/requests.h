@@ -64,6 +64,8 @@ struct open_request {
 	enum connection_look kind; /* CONNECTION_QUIET for a parsed request */
 	bool has_protocol;	   /* false until the target has read from its connection */
 	struct request request;
+	uint64_t socket;
+	uint32_t tgid, tid; /* of the latest call, with wants_threads */
 };
 typedef void open_request_visitor(const struct open_request *open, void *context);
 

@@ -59,6 +59,8 @@ enum stack_tag_use {
 
 /* The event of a profile in nanoseconds that holds time on the CPU as well as off it. */
 #define STACK_EVENT_WALL "wall"
+/* The same, but only what lay on a critical path. */
+#define STACK_EVENT_CRITICAL "critical"
 
 struct stack_profile {
 	enum stack_layout layout;

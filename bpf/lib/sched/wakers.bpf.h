@@ -17,6 +17,7 @@ struct cpu_packets {
 	u64 sender;
 	u64 queued[MAX_OWN_PACKETS]; /* the sender's that are not yet delivered */
 	u64 delivering;		     /* 0 unless the packet in hand is one of those */
+	u32 vector;		     /* of that softirq */
 };
 
 DEFINE_MAP(cpu_packets, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct cpu_packets, 1, 0);
@@ -38,12 +39,14 @@ static __always_inline bool replace_packet(struct cpu_packets *cpu, u64 old, u64
 }
 
 SEC("tp_btf/softirq_entry")
-int BPF_PROG(on_softirq)
+int BPF_PROG(on_softirq, unsigned int vector)
 {
 	struct cpu_packets *cpu = array_at(&cpu_packets, 0);
 
-	if (cpu)
+	if (cpu) {
+		cpu->vector = vector;
 		cpu->softirq_host = bpf_get_current_task();
+	}
 	return 0;
 }
 

@@ -1,0 +1,195 @@
+#include "libtrace/path/causes.h"
+
+#include <string.h>
+
+#include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
+#include "libtrace/profile/stack_fields.h"
+
+#define MAX_SHARES 20000
+#define MAX_POOL_BYTES (8 << 20)
+
+static const char *keep_text(struct pool *pool, const char *text)
+{
+	return text ? pool__string(pool, text) : NULL;
+}
+
+static const struct frame *keep_frame(struct pool *pool, const struct frame *frame)
+{
+	const struct frame_module *module = frame->module;
+	struct frame copy;
+
+	if (module)
+		module = pool__intern(pool,
+				      &(struct frame_module){ keep_text(pool, module->name),
+							      keep_text(pool, module->path),
+							      keep_text(pool, module->build_id) },
+				      sizeof(*module));
+	memset(&copy, 0, sizeof(copy)); /* the pool compares the padding too */
+	copy.name = keep_text(pool, frame->name);
+	copy.module = module;
+	copy.file = keep_text(pool, frame->file);
+	copy.line = frame->line;
+	copy.kind = frame->kind;
+	copy.inlined = frame->inlined;
+	copy.java = frame->java;
+	copy.unnamed = frame->unnamed;
+	return pool__intern(pool, &copy, sizeof(copy));
+}
+
+/* Either may be NULL. */
+static const struct stack *keep_stack(struct pool *pool, const struct frame *leaf,
+				      const struct stack *stack)
+{
+	size_t size = sizeof(*stack) + (!!leaf + (stack ? stack->count : 0)) * sizeof(void *);
+	OWNED_MEM struct stack *copy = mem__alloc(1, size);
+
+	if (leaf)
+		copy->frames[copy->count++] = keep_frame(pool, leaf);
+	for (uint32_t i = 0; stack && i < stack->count; i++)
+		copy->frames[copy->count++] = keep_frame(pool, stack->frames[i]);
+	copy->truncated = stack && stack->truncated;
+	return copy->count || copy->truncated ? pool__intern(pool, copy, size) : NULL;
+}
+
+static const struct stack *keep_once(struct pool *pool, struct table *kept,
+				     const struct stack *stack)
+{
+	bool is_new;
+	const struct stack **copy = table__insert(kept, &stack, &is_new);
+
+	if (is_new)
+		*copy = keep_stack(pool, NULL, stack);
+	return *copy;
+}
+
+static struct share_key bare_key(struct causes *causes, const char *comm, enum piece_state state)
+{
+	const char *none = pool__string(&causes->pool, "");
+
+	return (struct share_key){ pool__string(&causes->pool, comm), none, none, .state = state };
+}
+
+static struct share_key key_of(struct causes *causes, const struct span *span,
+			       const struct piece *piece, struct table *kept)
+{
+	struct task_stacks task = span__task(span, piece);
+	struct pool *pool = &causes->pool;
+	char peer[ENDPOINT_SIZE];
+
+	return (struct share_key){ .comm = pool__string(pool, task.comm),
+				   .other_comm = pool__string(pool, piece->other_comm ?: ""),
+				   .peer = pool__string(pool, piece__peer(piece, peer) ?: ""),
+				   .kernel = keep_once(pool, kept, task.kernel),
+				   .user = keep_once(pool, kept, task.user),
+				   .tgid = task.tgid,
+				   .tid = task.tid,
+				   .other_tgid = piece->other_tgid,
+				   .state = piece->state };
+}
+
+/* A long run meets more threads and stacks than are worth keeping apart. */
+static void shed_threads(struct causes *causes)
+{
+	struct table merged = TABLE_OF(struct share_key, struct share);
+
+	TABLE_FOR_EACH(&causes->shares, i) {
+		struct share_key key = *(const struct share_key *)table__key(&causes->shares, i);
+
+		key.tid = key.tgid = 0;
+		share__add(table__insert(&merged, &key, NULL), table__value(&causes->shares, i));
+	}
+	table__done(&causes->shares);
+	causes->shares = merged;
+	causes->omits_ids = true;
+}
+
+static struct share *share_of(struct causes *causes, const struct span *span,
+			      const struct piece *piece, const struct labels *labels,
+			      struct table *kept)
+{
+	if (causes->shares.count >= MAX_SHARES && !causes->omits_ids)
+		shed_threads(causes);
+
+	bool has_room = causes->pool.bytes < MAX_POOL_BYTES;
+	struct share_key key = has_room ? key_of(causes, span, piece, kept) : (struct share_key){};
+
+	key.labels = labels;
+	if (causes->omits_ids)
+		key.tid = key.tgid = 0;
+	if (!has_room ||
+	    (causes->shares.count >= MAX_SHARES && !table__find(&causes->shares, &key)))
+		key = bare_key(causes, "[lost]", piece->state);
+	return table__insert(&causes->shares, &key, NULL);
+}
+
+void causes__add(struct causes *causes, const struct span *span, uint64_t weight_ns)
+{
+	struct table kept = TABLE_OF(const struct stack *, const struct stack *);
+	double scale = (double)weight_ns / (double)MAX(trigger__ns(&span->trigger), 1);
+	struct labels copy = {};
+
+	labels__extend(&copy, &causes->pool, &span->labels);
+
+	const struct labels *labels =
+		copy.count ? pool__intern(&causes->pool, &copy, sizeof(copy)) : NULL;
+
+	VEC_FOR_EACH(&span->path.pieces, piece) {
+		struct share *share = share_of(causes, span, piece, labels, &kept);
+		uint64_t ns = (uint64_t)((double)piece__ns(piece) * scale);
+		struct share more = { .ns = ns,
+				      .queued_ns = piece->is_queued ? ns : 0,
+				      .doubted_ns = piece->doubts ? ns : 0,
+				      .doubts = piece->doubts };
+
+		if (ns >= share->longest_ns && causes->pool.bytes < MAX_POOL_BYTES) {
+			OWNED_MEM char *chain = span__describe_chain(span, piece);
+
+			more.longest_ns = ns;
+			more.chain = pool__string(&causes->pool, chain);
+		}
+		share__add(share, &more);
+	}
+	table__done(&kept);
+}
+
+void causes__add_lost(struct causes *causes, uint64_t ns)
+{
+	struct share_key key = bare_key(causes, "[lost]", PIECE_UNKNOWN);
+
+	if (ns)
+		share__add(table__insert(&causes->shares, &key, NULL), &(struct share){ .ns = ns });
+}
+
+void causes__done(struct causes *causes)
+{
+	pool__done(&causes->pool);
+	table__done(&causes->shares);
+}
+
+void causes__fill_profile(struct causes *causes, struct stack_profile *profile)
+{
+	size_t count = causes->shares.count;
+	struct sample *samples =
+		mem__alloc(count + 1, sizeof(*samples) + sizeof(struct task_stacks));
+	struct task_stacks *tasks = (void *)(samples + count);
+
+	TABLE_FOR_EACH(&causes->shares, i) {
+		const struct share_key *key = table__key(&causes->shares, i);
+		const struct share *share = table__value(&causes->shares, i);
+		const char *other = key->state == PIECE_RUNNABLE ? key->other_comm : "";
+		OWNED_MEM char *state = mem__printf("[%s%s%s]", piece_state__name(key->state),
+						    *other ? " behind " : "", other);
+		struct frame leaf = { .name = state, .kind = FRAME_MARKER };
+
+		tasks[i] = (struct task_stacks){ key->comm, key->tgid, key->tid,
+						 keep_stack(&causes->pool, &leaf, key->kernel),
+						 key->user };
+		samples[i] =
+			(struct sample){ key->labels, share->ns, .hops = 1, .tasks = &tasks[i] };
+		profile->truncated += task_stacks__is_truncated(&tasks[i]) ? share->ns : 0;
+		profile->lost += task_stacks__is_marker(&tasks[i]) ? share->ns : 0;
+	}
+	profile->samples = samples;
+	profile->count = count;
+}
