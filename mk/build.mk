@@ -58,7 +58,7 @@ $(addsuffix /libtrace/target/cgroup_watch.o,$(BUILD)/obj $(BUILD)/sanitized): \
 	$(BUILD)/gen/cgroup_watch.skel.h
 
 # `tracewell` lists these in this order, and then the rest.
-TOOL_ORDER := reqlat usecheck tstates profile offcputime wakeuptime offwaketime runqlat \
+TOOL_ORDER := reqlat whyslow usecheck tstates profile offcputime wakeuptime offwaketime runqlat \
 	biolatency tcpretrans exitsnoop funccount stackcount funclatency probesnoop flamegraph heatmap \
 	histmerge
 

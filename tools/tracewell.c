@@ -25,7 +25,7 @@ static void list_tools(void)
 {
 	puts("usage: tracewell TOOL [ARGUMENT...]\n\n"
 	     "Small Linux tracing tools. Each has --help and a man page.\n\n"
-	     "Tools (start with the first for slow requests, the next two for a slow host):");
+	     "Tools (start with the first two for slow requests, the next two for a slow host):");
 	for (const struct named_tool *tool = tools; tool->name; tool++)
 		printf("  %-12s %s\n", tool->name, tool->cli->question ?: tool->cli->summary);
 	puts("\nGeneral:\n"

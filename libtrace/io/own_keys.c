@@ -12,13 +12,13 @@ static const char snapshot_keys[] =
 	" untimed val_type variant watched ";
 
 static const char other_keys[] =
-	" args argv began_before cgroup core_dumped counts cpu disk error event events exit_code"
-	" failed fd filter flags function ip kind kinds label labels laddr limit_of lport"
-	" messages name netns next op overflow path pattern peer peer_pid pid pidns port ppid"
-	" probe protocol quantile raddr remark resource rport saturation segments seq service"
-	" signal socket stack state status still_waiting syscall thread threads tid time top"
-	" top_services unit unknown until"
-	" utilization value waker waker_pid waker_tid where ";
+	" args argv began_before cgroup command core_dumped counts cpu disk error event events"
+	" exit_code failed fd filter flags function ip kind kinds label labels laddr limit_of"
+	" lport messages name netns next op open overflow path pattern peer peer_pid pid pidns"
+	" port ppid probe protocol quantile raddr remark resource rport saturation segments seq"
+	" service signal socket stack stands_for state status still_waiting syscall thread"
+	" threads tid time top top_services unit unknown until utilization value waits waker"
+	" waker_pid waker_tid where ";
 
 static bool is_among(const char *keys, const char *name)
 {

@@ -177,6 +177,8 @@ static void name_graph(struct flame_graph *graph, const struct stack_profile *pr
 		caption->off_cpu = true;
 		if (strcmp(event, STACK_EVENT_WALL) == 0)
 			caption->title = "Wall-clock flame graph";
+		else if (strcmp(event, STACK_EVENT_CRITICAL) == 0)
+			caption->title = "Critical-path flame graph";
 	} else if (profile->unit == STACK_UNIT_BYTES) {
 		caption->unit = "bytes";
 	} else if (profile->unit == STACK_UNIT_EVENTS) {

@@ -19,6 +19,7 @@ ARGUMENTS = {
     **dict.fromkeys(["runqlat", "biolatency", "tcpretrans", "tstates", "exitsnoop", "reqlat"],
                     ["-j"]),
     "usecheck": ["-j", "1h"],
+    "whyslow": ["-j", "-F", 19],
     "funccount": ["-j", FORK],
     "probesnoop": ["-j", FORK, "child_pid"],
     "stackcount": ["-f", FORK],
