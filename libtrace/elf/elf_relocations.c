@@ -4,8 +4,8 @@
 
 #define MAX_RELOCATIONS (4 << 20)
 
-static bool find_in(const struct elf_file *elf, const char *section_name, uint64_t address,
-		    Elf64_Rela *ret_relocation)
+static bool find_in(const struct elf_file *elf, const char *section_name, relocation_test *test,
+		    void *context, Elf64_Rela *ret_relocation)
 {
 	const struct elf_section *section = elf_file__section_named(elf, section_name);
 	Elf64_Rela batch[1024];
@@ -21,7 +21,7 @@ static bool find_in(const struct elf_file *elf, const char *section_name, uint64
 				   count * sizeof(batch[0])))
 			return false;
 		for (size_t i = 0; i < count; i++) {
-			if (batch[i].r_offset == address) {
+			if (test(context, &batch[i])) {
 				*ret_relocation = batch[i];
 				return true;
 			}
@@ -30,12 +30,24 @@ static bool find_in(const struct elf_file *elf, const char *section_name, uint64
 	return false;
 }
 
-bool elf_relocations__find(const struct elf_file *elf, uint64_t address, Elf64_Rela *ret_relocation)
+bool elf_relocations__first(const struct elf_file *elf, relocation_test *test, void *context,
+			    Elf64_Rela *ret_relocation)
 {
 	/* Go's own linker calls its section ".rela". */
-	return elf_file__is_64_bit(elf) && (find_in(elf, ".rela.plt", address, ret_relocation) ||
-					    find_in(elf, ".rela.dyn", address, ret_relocation) ||
-					    find_in(elf, ".rela", address, ret_relocation));
+	return elf_file__is_64_bit(elf) &&
+	       (find_in(elf, ".rela.plt", test, context, ret_relocation) ||
+		find_in(elf, ".rela.dyn", test, context, ret_relocation) ||
+		find_in(elf, ".rela", test, context, ret_relocation));
+}
+
+static bool is_at(void *address, const Elf64_Rela *relocation)
+{
+	return relocation->r_offset == *(const uint64_t *)address;
+}
+
+bool elf_relocations__find(const struct elf_file *elf, uint64_t address, Elf64_Rela *ret_relocation)
+{
+	return elf_relocations__first(elf, is_at, &address, ret_relocation);
 }
 
 uint64_t elf_relocations__pointer(const struct elf_file *elf, uint64_t address)

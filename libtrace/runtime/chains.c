@@ -4,6 +4,7 @@
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/runtimes_internal.h"
 #include "libtrace/guard/guard.h"
+#include "libtrace/unwind/unwind_table.h"
 
 #define NAMES_PER_JOB 32
 /* How many frames a call of the loop can have under it before and after its own frames exist. */
@@ -206,11 +207,23 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 		place_call(splice);
 }
 
+/* Whether the frame is in a call that ends its function, which thus never returns. */
+static bool is_in_last_call(const struct known_runtime *runtime, uint64_t word)
+{
+	struct unwind_table *table = module__unwind_table(runtime->module);
+	uint64_t offset = word & WORD_OFFSET_MASK, start, next;
+
+	return table && is_in_file(runtime, word) && word & WORD_AFTER_CALL &&
+	       !unwind_table__function_start(table, offset, &start) &&
+	       (unwind_table__function_start(table, offset + 1, &next) || next != start);
+}
+
+/* Only the innermost call can be without its loop. */
 static bool ends_at_coroutine(const struct splice *splice, const struct stack_words *native)
 {
-	return splice->runtime->ops->has_coroutines && !splice->is_cut &&
-	       splice->loops >= splice->calls &&
-	       is_in_file(splice->runtime, native->words[native->count - 1]);
+	return splice->runtime->ops->has_coroutines && native->truncated && native->count &&
+	       !splice->is_cut && splice->loops + 1 >= splice->calls &&
+	       is_in_last_call(splice->runtime, native->words[native->count - 1]);
 }
 
 void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack)

@@ -17,7 +17,7 @@ static bool is_conditional_jump(const uint8_t *code)
 }
 
 /* Functions that the CFI knows lie side by side, so "is in this one" changes only once. */
-static uint64_t find_end(struct unwind_table *table, uint64_t start)
+uint64_t function_parts__end(struct unwind_table *table, uint64_t start)
 {
 	uint64_t last = start, found;
 
@@ -51,7 +51,8 @@ void function_parts__find(struct module *module, struct offset_range *parts, siz
 		    unwind_table__function_start(table, target, &start) || start == target)
 			continue;
 		if (++*(uint32_t *)table__insert(&jumps, &start, NULL) == MIN_JUMPS)
-			parts[count++] = (struct offset_range){ start, find_end(table, start) };
+			parts[count++] =
+				(struct offset_range){ start, function_parts__end(table, start) };
 	}
 	table__done(&jumps);
 }

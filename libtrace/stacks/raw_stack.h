@@ -39,6 +39,7 @@ static inline struct stack_words raw_stack__lend(struct raw_stack *stack)
 static inline void raw_stack__take_back(struct raw_stack *stack, const struct stack_words *words)
 {
 	stack->count = words->count;
+	stack->flags &= ~STACK_IS_TRUNCATED;
 	stack->flags |= words->truncated ? STACK_IS_TRUNCATED : 0;
 }
 

@@ -161,6 +161,7 @@ struct chain_cursor {
 	__u64 frame;
 	__u64 fallback;	   /* the frame to start from if the innermost ones turn out half linked */
 	__u64 steps, mark; /* to notice a circle */
+	__u64 data_end;	   /* of what the runtime may keep on the native stack, amid its frames */
 	__u64 own[8];	   /* the runtime's, and as the last walk left them */
 };
 

@@ -13,6 +13,7 @@
 #define SNAPSHOT_MAX_RING_FILL 5
 #define BACKLOG_STACK_BYTES (16 * SNAPSHOT_BLOCK_BYTES)
 #define OTHER_STACK_BYTES (2 * SNAPSHOT_BLOCK_BYTES)
+#define ROOT_FRAMES_BYTES (8 * SNAPSHOT_BLOCK_BYTES)
 #define LOWEST_CODE_ADDRESS 0x10000
 #define USER_ADDRESS_BITS (ARCH_X86_64 ? 47 : 48)
 
@@ -173,7 +174,12 @@ static __always_inline u64 snapshot_send(u32 slot)
 	if (fp < state->sp || fp - state->sp >= SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES ||
 	    fp >= end)
 		snapshot_send_memory(slot, fp, fp + OTHER_STACK_BYTES);
+	walker->chain.cursor.data_end = 0;
 	chain_send(slot);
+	/* Ruby 3.1 and 3.2 put a megabyte between a thread's first frames and the rest. */
+	end = walker->chain.cursor.data_end;
+	if (CHAINS_ARE_LOADED && end > state->sp && end < snapshot_stack_end(walker->mm, state->sp))
+		snapshot_send_memory(slot, end, end + ROOT_FRAMES_BYTES);
 
 	walker->progress.head = snapshot_head(walker, MESSAGE_STATE);
 	ring_send(&walker->progress, sizeof(walker->progress), true);

@@ -1,0 +1,73 @@
+/*
+ * Steps over YJIT's code, which adds no frame: the chain has its methods. However many it runs, it
+ * takes one native frame. On x86-64 that has no frame pointer, and holds only pushed registers.
+ */
+#pragma once
+
+#include "bpf/abi/runtime/pointer.h"
+
+/* Three registers as a rule, and up to a dozen more around a call of the compiler. */
+#define RUBY_JIT_FRAME_WORDS 20
+
+ABI_INLINE bool ruby__owns(const struct ruby_process *process, __u64 address)
+{
+	return address - process->code_start >= process->code_size;
+}
+
+/* The interpreter enters compiled code by call *%reg. */
+ABI_INLINE bool ruby__is_return_address(const struct ruby_process *process, __u64 address,
+					void *memory)
+{
+	__u16 call;
+
+	return !ruby__owns(process, address) &&
+	       runtime_read(memory, address - sizeof(call), &call, sizeof(call)) &&
+	       (call & 0xf8ff) == 0xd0ff;
+}
+
+/* Gives the place of the return address, which the stack's alignment allows in every other word. */
+ABI_INLINE __u64 ruby__find_code(const struct ruby_process *process,
+				 const struct unwind_state *state, void *memory)
+{
+	__u64 slot = state->sp | 8, word;
+
+	for (int i = 0; ARCH_X86_64 && i < RUBY_JIT_FRAME_WORDS / 2; i++, slot += 16) {
+		if (!unwind_read(memory, slot, &word))
+			break;
+		if (ruby__is_return_address(process, word, memory))
+			return slot;
+	}
+	return 0;
+}
+
+ABI_INLINE void ruby__locate(const struct ruby_process *process, const struct unwind_state *state,
+			     __u64 slot, struct jit_site *site, void *memory)
+{
+	site->start = slot;
+}
+
+/* On arm64, with --yjit-perf and in ZJIT's code, there is a frame pointer. */
+ABI_INLINE enum unwind_result ruby__unwind(const struct ruby_process *process,
+					   struct unwind_state *state, const struct jit_site *site,
+					   void *memory)
+{
+	__u64 slot = site->start, fp, pc;
+
+	if (!slot || (unwind__load(&state->fp, memory, &fp) && fp >= state->sp && fp < slot))
+		return unwind__by_frame_pointer(state, memory);
+	if (!unwind_read(memory, slot, &pc))
+		return UNWIND_STUCK;
+	state->pc = pc;
+	state->sp = slot + 8;
+	state->bx.form = UNWIND_VALUE_LOST;
+	state->after_call = true;
+	state->is_innermost = false;
+	state->has_registers = false;
+	return UNWIND_MORE;
+}
+
+ABI_INLINE bool ruby__identify(const struct ruby_process *process, struct jit_frame *frame,
+			       void *memory)
+{
+	return true;
+}
