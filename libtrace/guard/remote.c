@@ -60,6 +60,7 @@ void remote__forget(struct remote *remote)
 
 struct maps_request {
 	uint32_t tid;
+	enum procmaps_scope scope;
 	int err;
 	struct procmaps maps;
 };
@@ -68,15 +69,25 @@ static void read_maps(void *data)
 {
 	struct maps_request *request = data;
 
-	request->err = procmaps__read(&request->maps, request->tid, PROCMAPS_EXECUTABLE);
+	request->err = procmaps__read(&request->maps, request->tid, request->scope);
 }
 
-bool remote__read_maps(struct remote *remote, struct procmaps *maps)
+static bool request_maps(struct remote *remote, enum procmaps_scope scope, struct procmaps *maps)
 {
-	struct maps_request request = { .tid = remote->tid };
+	struct maps_request request = { .tid = remote->tid, .scope = scope };
 	int err = remote->err ?: guard__call(remote->tid, read_maps, &request, sizeof(request)) ?: request.err;
 
 	note_failure(remote, err);
 	*maps = request.maps;
 	return !err;
+}
+
+bool remote__read_maps(struct remote *remote, struct procmaps *maps)
+{
+	return request_maps(remote, PROCMAPS_EXECUTABLE, maps);
+}
+
+bool remote__read_all_maps(struct remote *remote, struct procmaps *maps)
+{
+	return request_maps(remote, PROCMAPS_ALL, maps);
 }

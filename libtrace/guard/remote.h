@@ -24,3 +24,4 @@ void remote__forget(struct remote *remote);
 
 /* Fills an empty list with the executable mappings. */
 bool remote__read_maps(struct remote *remote, struct procmaps *maps);
+bool remote__read_all_maps(struct remote *remote, struct procmaps *maps);

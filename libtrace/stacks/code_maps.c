@@ -9,6 +9,7 @@
 #include "libtrace/base/table.h"
 #include "libtrace/kern/maps.h"
 #include "libtrace/stacks/module_numbers.h"
+#include "libtrace/stacks/moved_texts.h"
 #include "libtrace/stacks/walk_ends.h"
 #include "libtrace/sys/procmaps.h"
 #include "libtrace/unwind/unwind_table.h"
@@ -26,6 +27,11 @@
 #define ROUND_NS (30 * NSEC_PER_SEC)
 /* Walks are finished here while rows are being moved, so that is not done for fewer. */
 #define FEW_DEAD_ROWS 65536
+
+/* One part in so many of the time, with some saved for a burst. A busy chunk does not wait long. */
+#define CHUNK_SHARE 8
+#define CHUNK_SAVINGS_NS (48 * NSEC_PER_MSEC)
+#define MAX_PUT_OFF 32
 
 enum {
 	RULE_FRAME_POINTER,
@@ -50,7 +56,12 @@ struct code_maps {
 	struct table rules;  /* struct unwind_rule to its index */
 	size_t published_rules, kept_rules;
 	VEC(uint32_t) rows;
+	uint64_t next_chunk_ns;
+	uint8_t put_off[1024]; /* how often, by a hash of the chunk */
 	struct walk_ends walk_ends;
+	struct moved_texts moved_texts;
+	struct moved_text_key published_texts[MAX_MOVED_TEXTS];
+	size_t published_text_count;
 };
 
 static uint32_t intern_rule(struct code_maps *maps, const struct unwind_rule *rule)
@@ -104,6 +115,36 @@ static uint32_t open_runtime_file(void *context, const struct mapped_file *file)
 	return code_maps__number(context, file, NULL);
 }
 
+static uint32_t open_moved_file(void *context, const struct mapped_file *file,
+				struct module **ret_module)
+{
+	uint32_t number = code_maps__number(context, file, NULL);
+
+	*ret_module = code_maps__module(context, number);
+	return number;
+}
+
+/* The oldest makes room. A walker may have the mapping in its cache, as anonymous. */
+static void publish_moved_text(void *context, const struct moved_text_key *key,
+			       const struct moved_text *text)
+{
+	struct code_maps *maps = context;
+	struct moved_text_key *slot =
+		&maps->published_texts[maps->published_text_count % MAX_MOVED_TEXTS];
+	struct moved_text old;
+	bool is_new = bpf_map_lookup_elem(bpf_map__fd(maps->bpf.moved_texts), key, &old);
+
+	if (!is_new && memcmp(&old, text, sizeof(old)) == 0)
+		return;
+	if (is_new) {
+		set_entry(maps->bpf.moved_texts, slot, NULL);
+		*slot = *key;
+		maps->published_text_count++;
+	}
+	set_entry(maps->bpf.moved_texts, key, text);
+	++*maps->bpf.generation;
+}
+
 struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules,
 				 enum code_scope scope)
 {
@@ -116,6 +157,9 @@ struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modul
 							   .process = publish_runtime_process,
 							   .open = open_runtime_file,
 							   .context = maps });
+	maps->moved_texts = (struct moved_texts){ .open = open_moved_file,
+						  .publish = publish_moved_text,
+						  .context = maps };
 	maps->factor = scope;
 	module_numbers__init(&maps->numbers, modules__vdso(modules), clock__monotonic_ns());
 	maps->files = TABLE_OF(struct file_key, struct known_file);
@@ -133,6 +177,7 @@ void code_maps__free(struct code_maps *maps)
 	if (!maps)
 		return;
 	runtimes__free(maps->runtimes);
+	moved_texts__forget(&maps->moved_texts);
 	VEC_DONE(&maps->rows);
 	module_numbers__done(&maps->numbers);
 	table__done(&maps->files);
@@ -191,6 +236,12 @@ uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *fil
 	return known->number;
 }
 
+void code_maps__restore(struct code_maps *maps, const struct runtime_thread *thread,
+			struct code_mapping *mapping)
+{
+	moved_texts__restore(&maps->moved_texts, thread, mapping);
+}
+
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number)
 {
 	return module_numbers__find(&maps->numbers, number);
@@ -239,6 +290,7 @@ static struct chunk_rows build_chunk(struct code_maps *maps, const struct chunk_
 				     struct unwind_table *table)
 {
 	OWNED_VEC struct unwind_rows rows = {};
+	uint64_t began_ns = clock__monotonic_ns();
 
 	/* The frame pointer of code that we cannot read might skip frames and look whole. */
 	if (table)
@@ -260,7 +312,28 @@ static struct chunk_rows build_chunk(struct code_maps *maps, const struct chunk_
 			 (uint32_t)row->offset << ROW_OFFSET_SHIFT | intern_rule(maps, &row->rule));
 	*(struct chunk_rows *)table__insert(&maps->chunks, key, NULL) = chunk;
 	publish_chunk(maps, key, &chunk);
+	maps->next_chunk_ns = MAX(maps->next_chunk_ns + CHUNK_SAVINGS_NS, began_ns) -
+			      CHUNK_SAVINGS_NS + CHUNK_SHARE * (clock__monotonic_ns() - began_ns);
 	return chunk;
+}
+
+/*
+ * A JIT's frames can only be read while its process lives, and walks wait for one another. So the
+ * chunks of a runtime, which are many, get only a share of the time. Past it, a rule is found
+ * alone.
+ */
+static bool put_off_chunk(struct code_maps *maps, const struct chunk_key *key, uint64_t offset,
+			  struct unwind_table *table, struct unwind_rule *ret_rule)
+{
+	uint8_t *count =
+		&maps->put_off[hash_word(key->module, key->chunk) % ARRAY_SIZE(maps->put_off)];
+
+	if (table && clock__monotonic_ns() < maps->next_chunk_ns &&
+	    runtimes__has_file(maps->runtimes, key->module) && ++*count < MAX_PUT_OFF &&
+	    unwind_table__rule(table, offset, ret_rule))
+		return true;
+	*count = 0;
+	return false;
 }
 
 struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word)
@@ -273,6 +346,11 @@ struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word)
 		return (struct unwind_rule){ .kind = UNWIND_KIND_FRAME_POINTER };
 
 	const struct chunk_rows *known = table__find(&maps->chunks, &key);
+	struct unwind_rule rule;
+
+	if (!known && put_off_chunk(maps, &key, offset, module__unwind_table(module), &rule))
+		return rule;
+
 	struct chunk_rows chunk =
 		known ? *known : build_chunk(maps, &key, module__unwind_table(module));
 
@@ -331,6 +409,7 @@ void code_maps__begin_round(struct code_maps *maps)
 		table__remove(&maps->files, &key);
 	}
 	maps->new_files = 0;
+	moved_texts__forget(&maps->moved_texts);
 	runtimes__begin_round(maps->runtimes);
 	++*maps->bpf.generation;
 }

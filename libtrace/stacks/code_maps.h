@@ -9,15 +9,15 @@
 
 struct code_maps_bpf {
 	struct bpf_map *files, *chunks, *rows, *rules, *runtime_files, *runtime_processes,
-		*walk_ends;
+		*walk_ends, *moved_texts;
 	volatile __u32 *runtime_files_exist, *generation;
 };
 #define CODE_MAPS_BPF(skel)                                                                        \
-	((struct code_maps_bpf){ (skel)->maps.unwind_files, (skel)->maps.unwind_chunks,            \
-				 (skel)->maps.unwind_rows, (skel)->maps.unwind_rules,              \
-				 (skel)->maps.runtime_files, (skel)->maps.runtime_processes,       \
-				 (skel)->maps.walk_ends, &(skel)->bss->runtime_files_exist,        \
-				 &(skel)->bss->stack_control.code_generation })
+	((struct code_maps_bpf){                                                                   \
+		(skel)->maps.unwind_files, (skel)->maps.unwind_chunks, (skel)->maps.unwind_rows,   \
+		(skel)->maps.unwind_rules, (skel)->maps.runtime_files,                             \
+		(skel)->maps.runtime_processes, (skel)->maps.walk_ends, (skel)->maps.moved_texts,  \
+		&(skel)->bss->runtime_files_exist, &(skel)->bss->stack_control.code_generation })
 
 struct code_maps;
 
@@ -36,6 +36,10 @@ void code_maps__free(struct code_maps *maps);
 /* Opens the file and returns its number. With a key, BPF will know the file from now on. */
 uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *file,
 			   const struct file_key *key);
+/* If an anonymous mapping holds a file's code, makes it that file's, here and from now on in BPF.
+ */
+void code_maps__restore(struct code_maps *maps, const struct runtime_thread *thread,
+			struct code_mapping *mapping);
 /* NULL for a number that stands for no file. */
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number);
 /* The language runtimes among those files. */
@@ -61,5 +65,5 @@ void code_maps__count_walk(struct code_maps *maps, enum walk_end end);
 /* Says under -v why walks have ended, here and in BPF. The maps must exist. */
 void code_maps__log_walk_ends(const struct code_maps *maps);
 
-/* The rule for a frame's word. BPF then has all the rows of that chunk. */
+/* The rule for a frame's word. BPF then has all the rows of that chunk, or soon will. */
 struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word);

@@ -37,7 +37,7 @@ static uint32_t number_mapping(struct live_walker *walker, const struct procmap 
 	return strcmp(map->path, "[vdso]") == 0 ? MODULE_VDSO : MODULE_ANONYMOUS;
 }
 
-static const struct code_mapping *find_mapping(struct walk_source *source, uint64_t address)
+static struct code_mapping *find_mapping(struct walk_source *source, uint64_t address)
 {
 	struct live_walker *walker = (struct live_walker *)source;
 	const struct procmap *map = procmaps__find(&walker->procmaps, address);
@@ -58,7 +58,9 @@ struct live_walker *live_walker__new(struct code_maps *maps, const struct stack_
 {
 	struct live_walker *walker = MEM_NEW(struct live_walker);
 
-	walker->source = (struct walk_source){ .read = read_process, .find = find_mapping };
+	walker->source = (struct walk_source){ .read = read_process,
+					       .read_code = read_process,
+					       .find = find_mapping };
 	walker->maps = maps;
 	walker->config = config;
 	return walker;

@@ -5,6 +5,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
+#include "libtrace/guard/remote.h"
 
 #define MIN_HOLE_BYTES (16 << 10)
 
@@ -22,6 +23,7 @@ struct stack_snapshot {
 	VEC(struct snapshot_mapping) mappings;
 	VEC(struct memory_message) blocks; /* by address */
 	VEC(uint64_t) chain;
+	struct remote remote;
 	volatile struct stack_holes *holes;
 	uint64_t missed_address; /* of the last read, if that failed */
 };
@@ -49,8 +51,13 @@ static bool read_copy(struct walk_source *source, uint64_t address, void *out, s
 	return false;
 }
 
+static bool read_code(struct walk_source *source, uint64_t address, void *out, size_t size)
+{
+	return remote__read(&((struct stack_snapshot *)source)->remote, address, out, size);
+}
+
 /* Stale words point into files that the walk never enters, so a file is opened only here. */
-static const struct code_mapping *find_mapping(struct walk_source *source, uint64_t address)
+static struct code_mapping *find_mapping(struct walk_source *source, uint64_t address)
 {
 	struct stack_snapshot *snapshot = (struct stack_snapshot *)source;
 
@@ -88,10 +95,12 @@ struct stack_snapshot *stack_snapshot__new(const struct stack_message_head *mess
 
 	snapshot->source = (struct walk_source){
 		.read = read_copy,
+		.read_code = read_code,
 		.find = find_mapping,
 		.thread = { message->tgid, message->tid, message->address_space, 0 },
 	};
 	snapshot->holes = holes;
+	snapshot->remote.tid = message->tid;
 	snapshot->origin = mem__copy(message, sizeof(*message) + message->count * sizeof(uint64_t));
 	return snapshot;
 }

@@ -11,6 +11,8 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 
 #include "bpf/abi/unwind/unwind_step.h"
 
+#include "bpf/abi/unwind/unwind_edge.h"
+
 static bool read_stack(void *context, uint64_t address, void *out, size_t size)
 {
 	struct walk_source *source = context;
@@ -32,6 +34,16 @@ static enum walk_end walk_jit(struct code_maps *maps, struct walk_source *source
 	return result;
 }
 
+static void look_for_shim(struct walk_source *source, struct unwind_state *state,
+			  const struct raw_stack *stack)
+{
+	uint64_t next;
+
+	if (stack->count && edge__may_be_shim(stack->words[stack->count - 1]) &&
+	    source->read_code(source, state->pc, &next, sizeof(next)))
+		state->edge = edge__of_caller(next);
+}
+
 static uint32_t count_frames(const struct raw_stack *stack)
 {
 	uint32_t count = 0;
@@ -48,18 +60,24 @@ static enum walk_end walk_frame(struct code_maps *maps, const struct stack_confi
 				struct raw_stack *stack)
 {
 	uint64_t address = unwind_state__code_address(state);
-	const struct code_mapping *mapping = source->find(source, address);
+	struct code_mapping *mapping = source->find(source, address);
 
 	if (!mapping)
 		return WALK_NO_MAPPING;
+	if (mapping->module == MODULE_ANONYMOUS)
+		code_maps__restore(maps, &source->thread, mapping);
 
 	uint64_t word = word__of_frame(mapping, address, state->after_call);
 
 	if (!config->frame_pointers_only && runtimes__may_be_jit(code_maps__runtimes(maps), word)) {
 		enum walk_end end = walk_jit(maps, source, state, stack);
 
-		if (end != WALK_NOT_JIT)
+		if (end != WALK_NOT_JIT) {
+			state->edge = UNWIND_EDGE_NONE;
 			return end;
+		}
+		if (mapping->module == MODULE_ANONYMOUS && !state->is_innermost)
+			look_for_shim(source, state, stack);
 	}
 
 	struct unwind_rule rule = code_maps__rule(maps, word);

@@ -7,8 +7,10 @@
 /* A copy of a stack, or a live process. */
 struct walk_source {
 	bool (*read)(struct walk_source *source, uint64_t address, void *out, size_t size);
+	/* From the process itself, since a copy holds none. */
+	bool (*read_code)(struct walk_source *source, uint64_t address, void *out, size_t size);
 	/* The numbered mapping that holds the address, or NULL. */
-	const struct code_mapping *(*find)(struct walk_source *source, uint64_t address);
+	struct code_mapping *(*find)(struct walk_source *source, uint64_t address);
 	struct runtime_thread thread;
 	bool read_failed; /* during this step */
 };

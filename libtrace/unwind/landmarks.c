@@ -21,6 +21,7 @@ struct landmark {
 	uint8_t size;
 	/* Its address is planted as a return address, so the byte before it is looked up. */
 	bool is_returned_to;
+	bool has_no_padding; /* that byte ends the jump that led away */
 	struct stroke strokes[2];
 };
 
@@ -42,6 +43,9 @@ static const struct landmark landmarks[] = {
 	/* glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
 	{ PATTERN(0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff),
 	  .is_returned_to = true, .strokes = { { 0, 17, UNWIND_KIND_ROOT, 0 } } },
+	/* Where a fiber of Boost.Context, or of a copy, ends: xor %rdi, %rdi; call _exit; hlt */
+	{ PATTERN(0x48, 0x31, 0xff, 0xe8, ANY, ANY, ANY, ANY, 0xf4), .is_returned_to = true,
+	  .has_no_padding = true, .strokes = { { 0, 9, UNWIND_KIND_ROOT, 0 } } },
 	/* The PLT's head, which its slots enter after a push: push GOT+8; jmp *GOT+16; nop */
 	{ PATTERN(0xff, 0x35, ANY, ANY, ANY, ANY, 0xff, 0x25, ANY, ANY, ANY, ANY, 0x0f, 0x1f, 0x40,
 		  0),
@@ -57,6 +61,9 @@ static const struct landmark landmarks[] = {
 	{ PATTERN(WORD(0xd2801b88), WORD(0xd4000001), WORD(0xb4000040), WORD(0xd65f03c0),
 		  WORD(0xa8c103e1), WORD(0xd63f0020)),
 	  .strokes = { { 8, 12, UNWIND_KIND_CLONE, 0 }, { 16, 32, UNWIND_KIND_ROOT, 0 } } },
+	/* Boost.Context's: adr x1, finish; str x1, [x0, #N]; ret; finish: mov x0, #0; bl _exit */
+	{ PATTERN(WORD(0x10000061), 0x01, ANY, 0, 0xf9, WORD(0xd65f03c0), WORD(0xd2800000)),
+	  .strokes = { { 11, 20, UNWIND_KIND_ROOT, 0 } } },
 #endif
 };
 
@@ -83,6 +90,19 @@ static bool ends_padding(uint8_t byte)
 	if (ARCH_X86_64)
 		return byte == 0x00 || byte == 0x90 || byte == 0xcc;
 	return byte == 0x00 || byte == 0xd5;
+}
+
+/* How many of the bytes before a landmark that is returned to go with it. */
+static size_t lead_in(const struct landmark *landmark, const uint8_t *at, size_t available)
+{
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+
+	if (!landmark->has_no_padding)
+		return available && ends_padding(at[-1]);
+	if (available > sizeof(endbr64) &&
+	    memcmp(at - sizeof(endbr64), endbr64, sizeof(endbr64)) == 0)
+		return sizeof(endbr64) + 1;
+	return available > 0;
 }
 
 static struct unwind_rule rule_of(const struct stroke *stroke)
@@ -140,9 +160,8 @@ static void paint_landmark(const struct landmark *landmark, struct cursor code,
 						    address + stroke->end };
 			struct unwind_rule rule = rule_of(stroke);
 
-			if (!i && landmark->is_returned_to && at > code.bytes &&
-			    ends_padding(at[-1]))
-				range.start--;
+			if (!i && landmark->is_returned_to)
+				range.start -= lead_in(landmark, at, (size_t)(at - code.bytes));
 			canvas__paint(canvas, range, &rule);
 			canvas__add_part(canvas, range, address);
 		}

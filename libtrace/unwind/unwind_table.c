@@ -66,18 +66,24 @@ static bool open_sources(struct unwind_table *table)
 }
 
 /* Go's table goes before its .debug_frame, which knows neither roots nor switches of stack. */
+static void paint_from_tables(struct unwind_table *table, struct file_window *code,
+			      struct canvas *canvas)
+{
+	landmarks__paint(code, canvas);
+	landmarks__paint_entry(code, elf_file__entry(table->file), canvas);
+	if (table->go)
+		go_rules__paint(table->go, code, canvas);
+	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
+		if (table->indexes[i])
+			cfi_index__paint(table->indexes[i], canvas);
+}
+
 static void paint(struct unwind_table *table, struct canvas *canvas)
 {
 	OWNED_WINDOW code = { .file = table->file,
 			      .extent = file_extent__of_segment(table->file, canvas->range.start) };
 
-	landmarks__paint(&code, canvas);
-	landmarks__paint_entry(&code, elf_file__entry(table->file), canvas);
-	if (table->go)
-		go_rules__paint(table->go, &code, canvas);
-	for (size_t i = 0; i < ARRAY_SIZE(table->indexes); i++)
-		if (table->indexes[i])
-			cfi_index__paint(table->indexes[i], canvas);
+	paint_from_tables(table, &code, canvas);
 	gaps__paint(&code, canvas);
 }
 
@@ -138,6 +144,26 @@ void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwin
 		out->count = 0;
 		add_row(out, 0, &(struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END });
 	}
+}
+
+bool unwind_table__rule(struct unwind_table *table, uint64_t file_offset,
+			struct unwind_rule *ret_rule)
+{
+	const struct elf_segment *segment = elf_file__segment_at_offset(table->file, file_offset);
+	uint64_t address = segment ? file_offset - segment->offset + segment->address : 0;
+
+	if (!segment || !(segment->flags & PF_X) || address >= INT64_MAX || !open_sources(table))
+		return false;
+
+	OWNED(canvas) *canvas = canvas__new((struct code_range){ address, address + 1 });
+	OWNED_WINDOW code = { .file = table->file,
+			      .extent = file_extent__of_segment(table->file, address) };
+
+	paint_from_tables(table, &code, canvas);
+	if (!canvas__rule(canvas, address) || elf_file__changed(table->file))
+		return false;
+	*ret_rule = *canvas__rule(canvas, address);
+	return true;
 }
 
 static bool start_by_flow(struct unwind_table *table, uint64_t address, uint64_t *ret_start)

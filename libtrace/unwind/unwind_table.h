@@ -36,6 +36,9 @@ DEFINE_OWNED(unwind_table, unwind_table__free)
  * Code of which nothing is known gets the frame-pointer rule, so this cannot fail.
  */
 void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwind_rows *out);
+/* The rule that those rows have for one offset, far sooner. False if it takes the machine code. */
+bool unwind_table__rule(struct unwind_table *table, uint64_t file_offset,
+			struct unwind_rule *ret_rule);
 
 /*
  * The start of the function around a file offset: by its CFI, or else by the flow of its code,

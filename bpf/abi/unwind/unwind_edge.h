@@ -1,10 +1,11 @@
 /*
  * A JIT's function has no frame at its very start and end. The frame pointer is then its caller's,
- * and following that would pass over the caller. Include unwind_step.h first.
+ * and following that would pass over the caller. So it is throughout a shim, which only aligns the
+ * stack and calls on, as CPython's trampolines do. Include unwind_step.h first.
  */
 #pragma once
 
-#include "bpf/abi/unwind/unwind_state.h"
+#include "bpf/abi/stacks/stacks.h"
 
 /* How far from pc the making or leaving of a frame is looked for. */
 #define EDGE_REACH 32
@@ -23,6 +24,25 @@ ABI_INLINE void edge__read_code(__u64 pc, struct edge_code *code, void *memory)
 		if (!unwind_read(memory, pc - EDGE_REACH + 8ULL * i, &code->words[i]))
 			code->words[i] = 0;
 	}
+}
+
+/* A shim calls native code. On arm64 it must save the link register, and so makes a frame. */
+ABI_INLINE bool edge__may_be_shim(__u64 callee_word)
+{
+	return ARCH_X86_64 && word__kind(callee_word) == WORD_MODULE;
+}
+
+/* add $8, %rsp; ret */
+ABI_INLINE bool edge__ends_shim(const __u8 *at)
+{
+	return ((__u32)at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3]) == 0x4883c408 &&
+	       at[4] == 0xc3;
+}
+
+/* By the eight bytes at its return address. */
+ABI_INLINE enum unwind_edge edge__of_caller(__u64 next)
+{
+	return edge__ends_shim((const __u8 *)&next) ? UNWIND_EDGE_SHIM : UNWIND_EDGE_NONE;
 }
 
 #if ARCH_X86_64
@@ -85,6 +105,12 @@ ABI_INLINE enum unwind_edge edge__find(const struct unwind_state *state, struct 
 	if (!unwind_read(memory, state->sp, &top))
 		return UNWIND_EDGE_NONE;
 	edge__read_code(state->pc, code, memory);
+	/* Before the end come a call by register, the sub that it undoes, and maybe an endbr64. */
+	if (edge__ends_shim(at) || (at[0] == 0xff && edge__ends_shim(at + 2)))
+		return UNWIND_EDGE_SHIM;
+	if ((at[1] == 0x83 && at[2] == 0xec && at[4] == 0xff && edge__ends_shim(at + 6)) ||
+	    (at[0] == 0xf3 && at[6] == 0xec && at[8] == 0xff && edge__ends_shim(at + 10)))
+		return UNWIND_EDGE_BARE;
 	if (edge__sets_frame(at))
 		return unwind__load(&state->fp, memory, &fp) && fp == top ? UNWIND_EDGE_PUSHED
 									  : UNWIND_EDGE_NONE;

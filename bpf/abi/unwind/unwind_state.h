@@ -19,6 +19,14 @@ enum unwind_edge {
 	UNWIND_EDGE_NONE, /* all of it, as far as is known */
 	UNWIND_EDGE_BARE,
 	UNWIND_EDGE_PUSHED, /* only the caller's frame pointer */
+	UNWIND_EDGE_SHIM,   /* one word of padding, which is all that it ever has */
+};
+
+/* A walk that has left the stack, for frames that a runtime keeps in pieces in its heap. */
+struct unwind_detour {
+	__u64 resume;	 /* where it goes back to; 0 while it is on the stack */
+	__u64 end, next; /* of the piece that it is in; the one after that */
+	__u64 leaving;	 /* a return address, if frames are just being moved there */
 };
 
 struct unwind_state {
@@ -28,9 +36,10 @@ struct unwind_state {
 	__u8 is_innermost;  /* the frame was interrupted, by the kernel or by a signal */
 	__u8 has_registers; /* those of the last interruption still hold */
 	__u8 sp_is_bound;   /* the real stack pointer is at or above sp */
-	__u32 edge;	    /* enum unwind_edge, for an innermost frame that has no rule */
+	__u32 edge;	    /* enum unwind_edge, for a frame that has no rule */
 	__u64 signal_frame; /* where those registers are, or 0 for the array below */
 	__u64 registers[ARCH_REG_COUNT];
+	struct unwind_detour detour;
 };
 
 ABI_INLINE void unwind_state__start(struct unwind_state *state, const struct user_regs *regs)
@@ -46,6 +55,7 @@ ABI_INLINE void unwind_state__start(struct unwind_state *state, const struct use
 	state->sp_is_bound = false;
 	state->edge = UNWIND_EDGE_NONE;
 	state->signal_frame = 0;
+	state->detour = (struct unwind_detour){};
 }
 
 /* The address that names the frame and picks its rule. A call can be a function's last byte. */

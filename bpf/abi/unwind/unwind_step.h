@@ -92,7 +92,7 @@ ABI_INLINE enum unwind_result unwind__by_frame_pointer(struct unwind_state *stat
 
 ABI_INLINE enum unwind_result unwind__at_edge(struct unwind_state *state, void *memory)
 {
-	__u64 sp = state->sp + (state->edge == UNWIND_EDGE_PUSHED ? 8 : 0), pc;
+	__u64 sp = state->sp + (state->edge == UNWIND_EDGE_BARE ? 0 : 8), pc;
 
 	if (ARCH_ARM64 ? !unwind__read_register(state, ARCH_REG_RA, memory, &pc)
 		       : !unwind_read(memory, sp, &pc))
@@ -100,6 +100,7 @@ ABI_INLINE enum unwind_result unwind__at_edge(struct unwind_state *state, void *
 
 	state->pc = pc & ARCH_CODE_MASK;
 	state->sp = sp + ARCH_CALL_SIZE;
+	state->edge = UNWIND_EDGE_NONE;
 	state->sp_is_bound = ARCH_ARM64;
 	state->after_call = true;
 	state->is_innermost = false;
@@ -230,7 +231,7 @@ ABI_INLINE enum unwind_result unwind_step(struct unwind_state *state,
 
 	switch (rule->kind) {
 	case UNWIND_KIND_FRAME_POINTER:
-		if (state->is_innermost && state->edge)
+		if (state->is_innermost ? state->edge : state->edge == UNWIND_EDGE_SHIM)
 			return unwind__at_edge(state, memory);
 		return unwind__by_frame_pointer(state, memory);
 	case UNWIND_KIND_SIGNAL:

@@ -5,6 +5,7 @@
 #include "bpf/lib/runtime/runtime_jit.bpf.h"
 #include "bpf/lib/unwind/user_regs.bpf.h"
 
+#include "bpf/abi/unwind/moved_text.h"
 #include "bpf/abi/unwind/unwind_edge.h"
 
 /* User space sizes the first three. */
@@ -12,8 +13,21 @@ DEFINE_MAP(unwind_files, BPF_MAP_TYPE_HASH, struct file_key, u32, 1, 0);
 DEFINE_MAP(unwind_chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_rows, 1, 0);
 DEFINE_MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, u32, struct row_page, 1, 0);
 DEFINE_MAP(unwind_rules, BPF_MAP_TYPE_ARRAY, u32, struct unwind_rule, MAX_RULES, 0);
+DEFINE_MAP(moved_texts, BPF_MAP_TYPE_HASH, struct moved_text_key, struct moved_text,
+	   MAX_MOVED_TEXTS, 0);
 
 #define FRAME_POINTER_RULE 0
+
+/* For the file that walker->mapping.file describes. */
+static __always_inline u32 module_of_file(struct walker *walker, struct code_mapping *mapping,
+					  struct mapped_runtime *runtime)
+{
+	u32 *module = bpf_map_lookup_elem(&unwind_files, &walker->mapping.file);
+
+	mapping->module = module ? *module : MODULE_UNKNOWN;
+	runtime_notice(walker, mapping, runtime);
+	return mapping->module;
+}
 
 static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_area_struct *vma,
 					     struct code_mapping *mapping,
@@ -28,12 +42,7 @@ static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_ar
 									      : MODULE_ANONYMOUS;
 	mapping->offset = BPF_CORE_READ(vma, vm_pgoff) << stack_config.page_shift;
 	file_identify(walker->file, &walker->mapping.file);
-
-	u32 *module = bpf_map_lookup_elem(&unwind_files, &walker->mapping.file);
-
-	mapping->module = module ? *module : MODULE_UNKNOWN;
-	runtime_notice(walker, mapping, runtime);
-	return mapping->module;
+	return module_of_file(walker, mapping, runtime);
 }
 
 /* The last walk's mappings hold if the kernel counts changes to the address space and saw none. */
@@ -62,8 +71,18 @@ static __always_inline void mappings_revalidate(struct walker *walker, struct ta
 	walker->mm_version = version;
 }
 
-/* Apart from the search, which leads to the deepest use of the BPF stack. */
-__noinline int mapping_identify(u32 slot, u32 index, u64 vma)
+/* A mapping starts with its key. */
+static __always_inline struct moved_text *moved_text_of(struct code_mapping *mapping)
+{
+	return mapping->module == MODULE_ANONYMOUS ? bpf_map_lookup_elem(&moved_texts, mapping)
+						   : NULL;
+}
+
+/*
+ * Apart from the search, which leads to the deepest use of the BPF stack. Returns 0, or the anchor
+ * if this may be moved text.
+ */
+__noinline u64 mapping_identify(u32 slot, u32 index, u64 vma)
 {
 	struct walker *walker = walker_at(slot);
 
@@ -74,6 +93,34 @@ __noinline int mapping_identify(u32 slot, u32 index, u64 vma)
 
 	mapping->module = module_of_mapping(walker, (void *)vma, mapping,
 					    &walker->runtimes[index % CACHED_MAPPINGS]);
+
+	struct moved_text *moved = moved_text_of(mapping);
+
+	return moved ? moved->anchor : 0;
+}
+
+/* Gives moved text its file, if that is the one at the anchor. */
+__noinline int mapping_restore(u32 slot, u32 index, u64 anchor_vma)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (!walker)
+		return 0;
+
+	struct vm_area_struct *vma = (void *)anchor_vma;
+	struct code_mapping *mapping = &walker->mappings[index % CACHED_MAPPINGS];
+	struct moved_text *moved = moved_text_of(mapping);
+
+	if (!moved || BPF_CORE_READ(vma, vm_start) != moved->anchor ||
+	    BPF_CORE_READ(vma, vm_pgoff) << stack_config.page_shift != moved->anchor_offset)
+		return 0;
+	walker->file = BPF_CORE_READ(vma, vm_file);
+	file_identify(walker->file, &walker->mapping.file);
+	if (walker->mapping.file.size != moved->file_size ||
+	    walker->mapping.file.mtime_ns != moved->file_mtime_ns)
+		return 0;
+	mapping->offset = moved->offset;
+	module_of_file(walker, mapping, &walker->runtimes[index % CACHED_MAPPINGS]);
 	return 0;
 }
 
@@ -99,8 +146,11 @@ __noinline int mapping_search(u32 slot, u64 address)
 	mapping->end = end;
 	mapping->executable = BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
 	walker->runtimes[index].exists = false;
-	if (mapping->executable)
-		mapping_identify(slot, index, (u64)vma);
+
+	u64 anchor = mapping->executable ? mapping_identify(slot, index, (u64)vma) : 0;
+
+	if (anchor)
+		mapping_restore(slot, index, vma_find((u64)walker->mm, anchor));
 	return (int)index;
 }
 
@@ -192,9 +242,16 @@ __noinline int walk_find_edge(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
 
-	if (walker && walker->progress.state.is_innermost)
-		walker->progress.state.edge =
-			edge__find(&walker->progress.state, (void *)walker->memory.words, NULL);
+	if (!walker)
+		return 0;
+
+	struct unwind_state *state = &walker->progress.state;
+	u64 callee = walker->words[(walker->stack.count - 1) % MAX_STACK_WORDS], next;
+
+	if (state->is_innermost)
+		state->edge = edge__find(state, (void *)walker->memory.words, NULL);
+	else if (edge__may_be_shim(callee) && unwind_read(NULL, state->pc, &next))
+		state->edge = edge__of_caller(next);
 	return 0;
 }
 

@@ -1,0 +1,21 @@
+/* Finds the anonymous code that is really a file's: see bpf/abi/unwind/moved_text.h. */
+#pragma once
+
+#include "bpf/abi/unwind/moved_text.h"
+#include "libtrace/base/table.h"
+#include "libtrace/runtime/runtimes.h"
+
+struct moved_texts {
+	/* Opens a file. Returns its module's number, and the module or NULL. */
+	uint32_t (*open)(void *context, const struct mapped_file *file, struct module **ret_module);
+	void (*publish)(void *context, const struct moved_text_key *key,
+			const struct moved_text *text);
+	void *context;
+	struct table verdicts;
+};
+
+/* If an anonymous mapping holds a file's code, gives it that module and offset. */
+void moved_texts__restore(struct moved_texts *texts, const struct runtime_thread *thread,
+			  struct code_mapping *mapping);
+/* For when modules' numbers become void, and at the end. BPF's entries stay good. */
+void moved_texts__forget(struct moved_texts *texts);

@@ -1,0 +1,76 @@
+/*
+ * Copies its code to other memory at the same address, as servers do to get huge pages, and spins
+ * in main, outer and inner. usage: moved_text all|part|shared|foreign
+ *
+ * "part" moves only the page of inner(). "shared" uses a memfd, which shows as a file, as huge
+ * pages do. "foreign" puts other code in that page.
+ */
+#include <err.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LARGEST_PAGE 65536
+
+extern char etext[];
+static volatile unsigned long sink;
+
+__attribute__((noinline, aligned(LARGEST_PAGE))) static void inner(void)
+{
+	for (int i = 0; i < 100000; i++)
+		sink++;
+}
+
+__attribute__((noinline, aligned(LARGEST_PAGE))) static void outer(void)
+{
+	inner();
+	sink++;
+}
+
+/* The start of the mapping that holds some code. */
+static char *start_of_text(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	void *start, *end;
+
+	while (maps && fscanf(maps, "%p-%p%*[^\n]", &start, &end) == 2) {
+		if ((uintptr_t)inner < (uintptr_t)end)
+			return start;
+	}
+	errx(1, "cannot find the text");
+}
+
+static void move(char *text, size_t size, int fd, size_t kept)
+{
+	int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+
+	if (copy == MAP_FAILED || (fd >= 0 && ftruncate(fd, (off_t)size)))
+		err(1, "cannot map a copy");
+	memset(copy, 0x5a, size);
+	memcpy(copy, text, kept);
+	__builtin___clear_cache(copy, copy + size);
+	if (mprotect(copy, size, PROT_READ | PROT_EXEC) ||
+	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, text) != text)
+		err(1, "cannot move the copy");
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 1 ? argv[1] : "all";
+	size_t page = getpagesize();
+	char *text = start_of_text();
+
+	if (strcmp(mode, "all") == 0)
+		move(text, etext - text, -1, etext - text);
+	else
+		move((char *)inner, page,
+		     strcmp(mode, "shared") == 0 ? memfd_create("text", 0) : -1,
+		     strcmp(mode, "foreign") == 0 ? 256 : page);
+	puts("ready");
+	fflush(stdout);
+	for (;;)
+		outer();
+}
