@@ -26,7 +26,8 @@ struct runtime_build {
 	struct offset_range hidden;	     /* code that the loop calls, and that goes with it */
 	uint64_t places[MAX_RUNTIME_PLACES]; /* of variables, from the globals; the runtime's own */
 	char problem[RUNTIME_TEXT_BYTES];    /* why this build cannot be read, or empty */
-	bool wants_lines; /* set before open_file(), which passes it on to the steps */
+	bool wants_lines;	/* set before open_file(), which passes it on to the steps */
+	bool starts_coroutines; /* it is only an add-on, in which each has its first native frame */
 };
 
 /* Its frames stay native. A warning says "... because FILE " and this, if a stack is in the file.
@@ -55,7 +56,8 @@ struct runtime {
 	enum runtime_kind kind;
 	const char *name;
 	bool is_java;
-	bool has_coroutines; /* whose stacks begin in its file, with no mark of a root */
+	bool has_trampolines; /* anonymous code that calls its loop is no frame of the program */
+	bool has_coroutines;  /* whose stacks begin in its file, with no mark of a root */
 	/* Whether a file of this name is worth opening before any stack has entered it. */
 	bool (*is_file_name)(const char *name);
 	/* Whether a readable module holds this runtime. It sees every file, so it must be quick. */

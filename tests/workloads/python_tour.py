@@ -95,6 +95,31 @@ def churn():
     print(len(addresses), flush=True)
 
 
+def pause(*_):
+    print(sys._getframe(1).f_lineno, flush=True)
+    time.sleep(0.05)
+
+
+def wander():
+    """Its lines lie far apart, are long, and do not run in order."""
+    gap, sums = "\n" * 300, "x = " + " + ".join(["y"] * 200)
+    source = f"""{gap}def far_apart(y):
+        pause()
+        {sums}; pause(){gap}
+        pause({gap}pause())
+        for _ in range(2):
+            try:{gap}
+                y = 1 / y - 1
+            except ZeroDivisionError:
+                pause()
+        [y for y in ()], pause()
+    """
+    exec(compile(source, "far.py", "exec"), globals())
+    globals()["far_apart"](1)
+    print("done", flush=True)
+    sys.stdin.read()
+
+
 def nap():
     time.sleep(0.1)
 

@@ -20,4 +20,8 @@ struct cpython_layout {
 	__u32 entry; /* enum cpython_entry */
 	__u32 code_name, code_file;
 	__u32 ascii_size, compact_size; /* of the heads that a string's characters follow */
+	__u32 minor, wants_lines;
+	/* A frame has an index into the bytecode, or from 3.11 on a pointer into code_bytecode. */
+	__u32 frame_instruction, code_bytecode;
+	__u32 code_first_line, code_lines;
 };

@@ -21,6 +21,13 @@ struct cpython_string {
 	__u8 state;
 };
 
+/* The start of a bytes object. */
+struct cpython_bytes {
+	__u64 references, type;
+	__u64 size, hash;
+	__u64 first;
+};
+
 #define CPYTHON_STRING_UNIT(state) ((state) >> 2 & 7)
 #define CPYTHON_STRING_COMPACT 0x20
 #define CPYTHON_STRING_ASCII 0x40
@@ -122,6 +129,35 @@ ABI_INLINE bool cpython__read_source(const struct cpython_layout *layout, __u64 
 	return text && runtime_read(memory, text + name->source_size - size, name->source, size);
 }
 
+/* Tells a code object's table of lines from any that has its address later. 0 if it has none. */
+ABI_INLINE __u64 cpython__check_lines(const struct cpython_layout *layout, __u64 code, void *memory)
+{
+	__u64 table = cpython__pointer(memory, code + layout->code_lines);
+	struct cpython_bytes bytes;
+	__u32 first_line;
+
+	if (!runtime_read(memory, table, &bytes, sizeof(bytes)) ||
+	    !runtime_read(memory, code + layout->code_first_line, &first_line, sizeof(first_line)))
+		return 0;
+	return hash_word(hash_word(hash_word(table, bytes.type), bytes.size << 32 | first_line),
+			 bytes.size < sizeof(bytes.first) ? (__u16)bytes.first : bytes.first) |
+	       1;
+}
+
+/* User space reads the table, which can be of any size. */
+ABI_INLINE void cpython__note_position(const struct cpython_layout *layout, __u64 frame, __u64 code,
+				       struct runtime_name *name, void *memory)
+{
+	__u64 instruction;
+
+	if (!runtime_read(memory, frame + layout->frame_instruction, &instruction,
+			  sizeof(instruction)))
+		return;
+	name->position = instruction - (layout->code_bytecode ? code + layout->code_bytecode : 0);
+	name->check = cpython__check_lines(layout, code, memory);
+	name->code = name->check ? code : 0;
+}
+
 /* Moves to the caller, or to 0. The name is filled in for the two roles that are frames. */
 ABI_INLINE enum runtime_role cpython__step(const struct cpython_layout *layout,
 					   struct chain_cursor *cursor, struct runtime_name *name,
@@ -142,6 +178,8 @@ ABI_INLINE enum runtime_role cpython__step(const struct cpython_layout *layout,
 	if (!cpython__read_function(layout, code, name, memory) ||
 	    !cpython__read_source(layout, code, name, memory))
 		return ROLE_CHAIN_CUT;
+	if (layout->wants_lines)
+		cpython__note_position(layout, frame, code, name, memory);
 	if (layout->entry == CPYTHON_ENTRY_ALWAYS || (layout->entry == CPYTHON_ENTRY_FLAG && entry))
 		return ROLE_CHAIN_OUTERMOST;
 	return ROLE_CHAIN_FRAME;

@@ -3,6 +3,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
+#include "libtrace/runtime/cpython/lines.h"
 #include "libtrace/runtime/cpython/offsets.h"
 #include "libtrace/runtime/exports.h"
 #include "libtrace/runtime/function_parts.h"
@@ -16,6 +17,7 @@ enum {
 	EXPORT_LOOP,
 	EXPORT_VERSION,
 	EXPORT_SINCE_3_9,
+	EXPORT_SINCE_3_10,
 	EXPORT_TRACED_REFERENCES,
 	EXPORT_COUNT,
 };
@@ -32,6 +34,9 @@ static const struct cpython_layout layout_3_9 = {
 	.entry = CPYTHON_ENTRY_ALWAYS,
 	.code_name = 112,
 	.code_file = 104,
+	.frame_instruction = 104,
+	.code_first_line = 40,
+	.code_lines = 120,
 	.ascii_size = 48,
 	.compact_size = 72,
 };
@@ -51,6 +56,10 @@ static const struct cpython_layout layout_3_11 = {
 	.entry = CPYTHON_ENTRY_FLAG,
 	.code_name = 128,
 	.code_file = 112,
+	.frame_instruction = 56,
+	.code_bytecode = 184,
+	.code_first_line = 72,
+	.code_lines = 136,
 	.ascii_size = 48,
 	.compact_size = 72,
 };
@@ -68,6 +77,10 @@ static const struct cpython_layout layout_3_12 = {
 	.entry = CPYTHON_ENTRY_SHIM,
 	.code_name = 128,
 	.code_file = 112,
+	.frame_instruction = 56,
+	.code_bytecode = 192,
+	.code_first_line = 68,
+	.code_lines = 136,
 	.ascii_size = 40,
 	.compact_size = 56,
 };
@@ -86,7 +99,9 @@ static const char *read_own_layout(const struct elf_file *elf, uint64_t runtime,
 static const char *find_layout(const struct elf_file *elf, const struct export *exports,
 			       struct cpython_layout *layout)
 {
-	uint32_t minor = exports[EXPORT_SINCE_3_9].address ? OLDEST_MINOR : 0;
+	uint32_t minor = exports[EXPORT_SINCE_3_10].address  ? 10
+			 : exports[EXPORT_SINCE_3_9].address ? 9
+							     : 0;
 	uint32_t version = 0;
 
 	if (exports[EXPORT_VERSION].address) {
@@ -101,6 +116,9 @@ static const char *find_layout(const struct elf_file *elf, const struct export *
 	if (exports[EXPORT_TRACED_REFERENCES].address)
 		return "was built with Py_TRACE_REFS";
 	*layout = minor == 12 ? layout_3_12 : minor == 11 ? layout_3_11 : layout_3_9;
+	layout->minor = minor;
+	if (minor == 10)
+		layout->frame_instruction = 96;
 	return NULL;
 }
 
@@ -118,12 +136,18 @@ static bool open_file(struct module *module, struct runtime_build *build)
 		[EXPORT_LOOP] = { .name = "_PyEval_EvalFrameDefault" },
 		[EXPORT_VERSION] = { .name = "Py_Version" },
 		[EXPORT_SINCE_3_9] = { .name = "PyCMethod_New" },
+		[EXPORT_SINCE_3_10] = { .name = "PyIter_Send" },
 		[EXPORT_TRACED_REFERENCES] = { .name = "_Py_ForgetReference" },
 	};
 	const struct export *loop = &exports[EXPORT_LOOP];
 	struct runtime_file *file = &build->file;
 	uint64_t offset;
 
+	build->starts_coroutines =
+		strstr(module__describe(module)->name, "greenlet") &&
+		(exports__has(elf, "PyInit__greenlet") || exports__has(elf, "PyInit_greenlet"));
+	if (build->starts_coroutines)
+		return true;
 	if (!is_file_name(module__describe(module)->name) &&
 	    !elf_file__section_named(elf, ".PyRuntime"))
 		return false;
@@ -139,6 +163,7 @@ static bool open_file(struct module *module, struct runtime_build *build)
 		return true;
 	}
 	file->has_chain = true;
+	file->cpython.wants_lines = build->wants_lines;
 	file->code_offset = offset;
 	file->anchor = exports[EXPORT_RUNTIME].address - loop->address;
 	build->loop[0] = (struct offset_range){ offset, offset + loop->size };
@@ -195,7 +220,9 @@ static bool format_name(const struct runtime_name *name, char text[RUNTIME_TEXT_
 const struct runtime cpython_runtime = {
 	.kind = RUNTIME_KIND(cpython),
 	.name = "Python",
+	.has_trampolines = true,
 	.is_file_name = is_file_name,
 	.open_file = open_file,
 	.format_name = format_name,
+	.finish_name = cpython__find_line,
 };

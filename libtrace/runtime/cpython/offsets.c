@@ -22,7 +22,11 @@ static const struct cpython_layout debug_indexes[] = {
 	  .frame_entry = 33,
 	  .code_file = 35,
 	  .code_name = 37,
-	  .ascii_size = 70 },
+	  .ascii_size = 70,
+	  .frame_instruction = 31,
+	  .code_lines = 38,
+	  .code_first_line = 39,
+	  .code_bytecode = 43 },
 	{ .runtime_interpreters = 5,
 	  .interpreter_next = 8,
 	  .interpreter_threads = 9,
@@ -34,7 +38,11 @@ static const struct cpython_layout debug_indexes[] = {
 	  .frame_entry = 36,
 	  .code_file = 40,
 	  .code_name = 42,
-	  .ascii_size = 80 },
+	  .ascii_size = 80,
+	  .frame_instruction = 34,
+	  .code_lines = 43,
+	  .code_first_line = 44,
+	  .code_bytecode = 48 },
 };
 
 _Static_assert(ARRAY_SIZE(debug_indexes) == CPYTHON_NEWEST_MINOR - CPYTHON_OFFSETS_MINOR + 1,
@@ -58,6 +66,7 @@ const char *cpython_offsets__parse(const uint64_t words[CPYTHON_OFFSETS_WORDS], 
 		fields[i] = offset;
 	}
 	memcpy(layout, fields, sizeof(fields));
+	layout->minor = minor;
 	layout->entry = CPYTHON_ENTRY_SHIM;
 	layout->compact_size = layout->ascii_size + COMPACT_STRING_EXTRA;
 	return NULL;
