@@ -5,5 +5,6 @@ $(BUILD)/replay/record: $(BUILD)/obj/tests/replay/record.o $(LIB)
 	$(Q)$(CC) $(CFLAGS) $(OWN_LDFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
 .PHONY: record-walks
-record-walks: $(BUILD)/replay/record $(BUILD)/workloads/chain $(BUILD)/workloads/JavaTour
+record-walks: $(BUILD)/replay/record $(BUILD)/workloads/chain $(BUILD)/workloads/JavaTour \
+	$(BUILD)/workloads/VirtualTour
 	tests/replay/record.sh $(BUILD)

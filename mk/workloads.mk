@@ -40,7 +40,7 @@ $(BUILD)/workloads/%: tests/workloads/%.go
 	$(call say,GO)
 	$(Q)GOCACHE=$(abspath $(BUILD))/go-cache $(GO) build $(call directive,flags) -o $@ $<
 
-# A folder of classes.
+# A folder of classes. A line "// release: 8" makes them for an older Java.
 $(BUILD)/workloads/%: tests/workloads/%.java
 	$(call say,JAVAC)
-	$(Q)$(JAVAC) --release 17 -d $@ $< && touch $@
+	$(Q)$(JAVAC) --release $(or $(call directive,release),17) -Xlint:-options -d $@ $< && touch $@

@@ -1,12 +1,15 @@
-/* CPython's table of offsets, the code of HotSpot's interpreter, and Go's prologues. */
+/* CPython's table of offsets, the code of HotSpot's interpreter, both's lines, and Go's prologues.
+ */
 #include <assert.h>
 #include <elf.h>
 #include <string.h>
 
 #include "libtrace/base/macros.h"
 #include "libtrace/probe/code/go_entry.h"
+#include "libtrace/runtime/cpython/lines.h"
 #include "libtrace/runtime/cpython/offsets.h"
 #include "libtrace/runtime/hotspot/edge.h"
+#include "libtrace/runtime/hotspot/stream.h"
 
 static void read_as_offsets(const uint8_t *data, size_t size, uint32_t minor)
 {
@@ -28,6 +31,18 @@ static void read_as_codelet(const uint8_t *data, size_t size, bool is_entry)
 		       edge.code.end <= size);
 }
 
+static void read_as_lines(const uint8_t *data, size_t size)
+{
+	for (uint32_t minor = 9; minor <= 11; minor++)
+		cpython_lines__find(&(struct cpython_lines){ minor, 1, data, size }, (int64_t)size);
+	for (uint32_t release = 17; release <= 21; release += 4) {
+		struct hotspot_stream stream = { data, size, release, false };
+
+		hotspot_stream__line(&stream, size);
+		assert(stream.size <= size);
+	}
+}
+
 static void read_as_go(const uint8_t *data, size_t size, uint16_t machine)
 {
 	uint8_t code[GO_ENTRY_BYTES] = {};
@@ -43,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		read_as_offsets(data, size, minor);
 	read_as_codelet(data, size, true);
 	read_as_codelet(data, size, false);
+	read_as_lines(data, size);
 	read_as_go(data, size, EM_X86_64);
 	read_as_go(data, size, EM_AARCH64);
 	return 0;

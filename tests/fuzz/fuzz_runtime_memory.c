@@ -6,6 +6,7 @@
 #include "libtrace/base/macros.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/runtime.h"
+#include "libtrace/runtime/hotspot/chunks.h"
 #include "libtrace/runtime/hotspot/vm_structs.h"
 
 #define ARENA_WORDS 256
@@ -30,7 +31,11 @@ static void read_python(struct job_memory *memory)
 							.entry = CPYTHON_ENTRY_SHIM,
 							.code_file = 8,
 							.ascii_size = 40,
-							.compact_size = 56 } };
+							.compact_size = 56,
+							.minor = 12,
+							.wants_lines = true,
+							.code_first_line = 16,
+							.code_lines = 24 } };
 	struct chain_cursor cursor = { .frame = (uintptr_t)arena };
 	enum runtime_role role = ROLE_CHAIN_FRAME;
 	struct runtime_name name;
@@ -40,13 +45,20 @@ static void read_python(struct job_memory *memory)
 		role = chain__step(&file, &cursor, &name, memory);
 		if (role == ROLE_CHAIN_FRAME)
 			cpython_runtime.format_name(&name, text);
+		if (role == ROLE_CHAIN_FRAME && name.code)
+			cpython_runtime.finish_name(&memory->peek, &file, &name);
 		assert(cursor.steps < 4ULL * ARENA_WORDS);
 	}
 }
 
 static void read_java(struct peek *peek, uint32_t release)
 {
-	const struct runtime_process process = { .hotspot.layout = { .release = release,
+	const struct runtime_process process = { .hotspot.wants_lines = true,
+						 .hotspot.layout = { .release = release,
+								     .const_words = 16,
+								     .const_flags = 24,
+								     .const_code_size = 32,
+								     .source_file = 8,
 								     .nmethod_pcs = 8,
 								     .nmethod_pcs_end = 16,
 								     .nmethod_scopes = 24,
@@ -81,6 +93,12 @@ static void step_java(struct job_memory *memory, uint32_t release)
 					 .blob_size = 16 },
 			     .heaps = { { all, all.start, 6 } },
 			     .code = all,
+			     .wants_lines = true,
+			     .chunks = { .barrier = all.start + 512,
+					 .parent = 8,
+					 .top = 16,
+					 .bottom = 24,
+					 .stack = 32 },
 			     .interpreter = { all.start, all.start + 256 } },
 	};
 	struct unwind_state state = { .pc = arena[0],
@@ -108,16 +126,28 @@ static void read_vm_structs(struct peek *peek)
 	vm_structs__read(peek, &build, (uintptr_t)arena, facts, ARRAY_SIZE(facts));
 }
 
+static void find_chunks(struct peek *peek)
+{
+	const uint64_t roots[ROOT_COUNT] = { [ROOT_FIRST_CLASS] = (uintptr_t)arena,
+					     [ROOT_CLASS_FIELDS] = 8,
+					     [ROOT_CLASS_POOL] = 16 };
+	struct hotspot_process jvm = { .layout = { .release = 21, .symbol_body = 8 } };
+
+	hotspot_chunks__find(peek, roots, &jvm);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct job_memory memory = { .peek = { .tgid = getpid(), .tid = getpid() } };
+	uint32_t release = (const uint32_t[]){ 8, 17, 25 }[size % 3];
 	struct runtime_name name = {};
 	char text[RUNTIME_TEXT_BYTES];
 
 	fill_arena(data, size);
 	read_python(&memory);
-	read_java(&memory.peek, size % 2 ? 17 : 25);
-	step_java(&memory, size % 2 ? 17 : 25);
+	read_java(&memory.peek, release);
+	step_java(&memory, release);
+	find_chunks(&memory.peek);
 	read_vm_structs(&memory.peek);
 	if (size)
 		memcpy(&name, data, MIN(size, sizeof(name)));

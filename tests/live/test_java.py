@@ -3,11 +3,13 @@ import os
 import re
 import shutil
 import signal
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HERTZ, IN_GUEST, parse_folded, sh, spawn, start, wait_until, weight
+from harness import (BUILD, HERTZ, IN_GUEST, ROOT, parse_folded, run, sh, spawn, start, stretched,
+                     wait_until, weight)
 from harness.procfs import child_of, let_catch_up, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
 
@@ -17,11 +19,16 @@ EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 CHAIN = tuple(f"JavaTour.{name}" for name in ("spin", "outer", "middle", "inner"))
 
 
-@pytest.fixture(params=installed("openjdk", "lib/jvm/bin/java", DEBIAN_JAVA), ids=release_of)
+@pytest.fixture(params=installed("openjdk", "bin/java", DEBIAN_JAVA), ids=release_of)
 def java(request):
     if not Path(request.param).exists():
         pytest.skip("no JDK is installed for this architecture")
     return Path(request.param)
+
+
+@cache
+def release(java):
+    return int(re.search(r'version "(?:1\.)?(\d+)', sh(java, "-version").stderr)[1])
 
 
 def tour(java, mode, *options, prefix=()):
@@ -50,11 +57,11 @@ def own_methods(stack):
     return tuple(frame for frame in stack.frames if frame.startswith("JavaTour."))
 
 
-def profile_spin(java, options):
+def profile_spin(java, options, *tool_options, seconds=1):
     process = tour(java, "spin", *options)
-    let_run(0.5, process.pid)
-    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
-    let_run(3 if IN_GUEST else 1, process.pid)
+    let_run(seconds / 2, process.pid)
+    tool = start("profile", "-F", HERTZ, "-U", "-f", *tool_options, "-p", process.pid)
+    let_run(3 if IN_GUEST else seconds, process.pid)
     return finish(tool)
 
 
@@ -86,6 +93,14 @@ def test_a_jvm_that_is_met_while_it_starts(java):
     assert weight(whole(stacks), *CHAIN) and not weight(stacks, "Interpreter")
 
 
+@pytest.mark.host_only
+def test_a_jvm_that_lives_for_a_moment_has_whole_stacks(java):
+    """The JVM is niced, since a tool that gets no CPU before it exits cannot read its frames."""
+    stacks = parse_folded(run("profile", "-F", 999, "-U", "-f", "--", "nice", "-n", 19,
+                              java, "-version").stdout)
+    assert weight(stacks, "call_stub") and weight(stacks, "[truncated]") <= 0.1 * weight(stacks)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_a_waiting_thread_has_its_known_chain(java, mode):
@@ -99,9 +114,13 @@ def test_a_waiting_thread_has_its_known_chain(java, mode):
                   "java.util.concurrent.locks.LockSupport.parkNanos") >= 0.97 * weight(stacks) > 0
 
 
-def jstack(java, pid):
+def jstack(java, pid, has_lines=False):
+    def frame(method, place):
+        return f"{method} ({place})" if has_lines and ":" in place else method
+
     threads = sh(java.with_name("jstack"), pid).stdout.split("\n\n")
-    return {name[1]: tuple(reversed(re.findall(r"\tat ([^(/]+)\(", thread)))
+    return {name[1]: tuple(frame(*found) for found in reversed(
+                re.findall(r"\tat ([^(/]+)\((?:.*/)?(.*)\)", thread)))
             for thread in threads if (name := re.match('"(tour-.*?)"', thread))}
 
 
@@ -111,15 +130,17 @@ def java_methods(stack):
     return tuple(name for name in names if "." in name and "$$Lambda" not in name)
 
 
-def parked_stacks(pid):
+def parked_stacks(pid, *options):
     wait_until_asleep(pid, "tour-")
-    stacks = finish(start("offcputime", "-U", "-f", "-a", "-p", pid))
+    stacks = finish(start("offcputime", "-U", "-f", "-a", *options, "-p", pid))
     assert weight(stacks, "[truncated]") == 0
     return {stack.frames[0]: stack for stack in stacks}
 
 
 @pytest.mark.slow
 def test_threads_parked_in_a_container_agree_with_jstack(java):
+    if release(java) == 8:
+        pytest.skip("the jstack of Java 8 cannot enter a PID namespace")
     process = tour(java, "park", "-Xbatch",
                    prefix=("unshare", "--pid", "--mount-proc", "--kill-child"))
     pid = child_of(process.pid)
@@ -129,6 +150,79 @@ def test_threads_parked_in_a_container_agree_with_jstack(java):
     assert {name: java_methods(stack) for name, stack in stacks.items()} == jstack(java, pid)
     assert stacks["tour-park"].has("JavaTour.step_[i]", "JavaTour.rest_[i]")
     assert stacks["tour-init"].has("call_stub_[j]", "JavaTour$Initialized.<clinit>_[j]")
+
+
+@pytest.mark.slow
+def test_the_lines_of_parked_threads_agree_with_jstack(java):
+    process = tour(java, "park", "-Xbatch")
+    stacks = parked_stacks(process.pid, "--lines")
+
+    assert len(stacks) == 4
+    assert {name: java_methods(stack) for name, stack in stacks.items()} == \
+        jstack(java, process.pid, has_lines=True)
+
+
+def frame_at(method, text):
+    """With the line of JavaTour.java that holds the text."""
+    lines = (ROOT / "tests/workloads/JavaTour.java").read_text().splitlines()
+    number = next(number for number, line in enumerate(lines, 1) if text in line)
+    return f"JavaTour.{method} (JavaTour.java:{number})"
+
+
+@pytest.mark.parametrize("mode", ["interpreted", pytest.param("c1", marks=pytest.mark.slow)])
+def test_a_running_thread_has_its_lines(java, mode):
+    stacks = profile_spin(java, MODES[mode], "--lines", seconds=0.4)
+    callers = [frame_at("spin", "outer(round);"), frame_at("outer", "sink = middle"),
+               frame_at("middle", "sum += inner")]
+    inner = [stack for stack in stacks
+             if any(frame.startswith("JavaTour.inner") for frame in stack.frames)]
+
+    assert weight(inner, *callers) >= 0.97 * weight(inner) > 0
+    assert weight(inner, frame_at("inner", "table.get"))
+    if mode == "interpreted":
+        # The second makes no call, so only the interpreter's register has it.
+        assert all(weight(inner, frame_at("inner", text)) for text in ("arraycopy", "return row["))
+
+
+def virtual_tour(java, mode, depth, *options):
+    if release(java) < 21:
+        pytest.skip("virtual threads came with Java 21")
+    process = spawn(java, "-Xbatch", f"-Ddepth={depth}", *options,
+                    "-cp", BUILD / "workloads/VirtualTour", "VirtualTour", mode)
+    assert process.readline() == "ready"
+    return process
+
+
+def is_virtual_tour(stack, depth, leaf):
+    methods = [frame[len("VirtualTour."):] for frame in stack.frames
+               if frame.startswith("VirtualTour.")]
+    return (methods == ["serve", *["pad"] * depth, *["descend"] * 6, "work", *leaf]
+            and stack.has("call_stub", "java.util.concurrent.ForkJoinWorkerThread.run")
+            and stack.has(*(f"jdk.internal.vm.Continuation.{name}"
+                            for name in ("run", "enterSpecial", "enter"))))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [
+    "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseG1GC", "-XX:-UseCompressedOops",
+    "-XX:+UseZGC -XX:+ZGenerational -XX:-PrintWarnings"])
+def test_a_virtual_thread_has_the_callers_that_it_left_in_the_heap(java, options):
+    process = virtual_tour(java, "spin", 150, *options.split())
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    let_run(stretched(1), process.pid)
+    busy = [stack for stack in finish(tool, "ForkJoin") if stack.has("VirtualTour.burn")]
+    right = [stack for stack in whole(busy) if is_virtual_tour(stack, 150, ["burn"])]
+
+    assert weight(right) == weight(whole(busy)) >= 0.95 * weight(busy) > 0
+
+
+@pytest.mark.slow
+def test_a_virtual_thread_that_is_parked_on_its_carrier_has_its_callers(java):
+    process = virtual_tour(java, "pin", 20)
+    wait_until_asleep(process.pid, "ForkJoin")
+    stacks = finish(start("offcputime", "-U", "-f", "-p", process.pid), "ForkJoin")
+
+    assert any(is_virtual_tour(stack, 20, []) for stack in whole(stacks)), stacks
 
 
 @pytest.mark.host_only

@@ -1,3 +1,4 @@
+// release: 8
 import java.io.InputStream;
 import java.lang.reflect.Method;
 import java.util.HashMap;
@@ -92,7 +93,8 @@ public class JavaTour {
     /** Each class is unloaded before the next is made, which then takes its addresses. */
     static void churn() throws Exception {
         InputStream file = JavaTour.class.getResourceAsStream("JavaTour$Made00.class");
-        String template = new String(file.readAllBytes(), "ISO-8859-1");
+        byte[] bytes = new byte[4096];
+        String template = new String(bytes, 0, file.read(bytes), "ISO-8859-1");
         System.out.println("ready");
         while (sink == 0)
             Thread.sleep(1);
@@ -130,17 +132,22 @@ public class JavaTour {
 
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
-            case "spin" -> start("tour", JavaTour::spin);
-            case "tick" -> start("tour", JavaTour::tick);
-            case "churn" -> start("tour", JavaTour::churn);
-            default -> {
+            case "spin":
+                start("tour", JavaTour::spin);
+                break;
+            case "tick":
+                start("tour", JavaTour::tick);
+                break;
+            case "churn":
+                start("tour", JavaTour::churn);
+                break;
+            default:
                 start("tour-park", JavaTour::parkCompiled);
                 start("tour-monitor", JavaTour::waitOnMonitor);
                 start("tour-sleep", JavaTour::sleep);
                 start("tour-init", JavaTour::initialize);
                 arrived.await();
                 System.out.println("ready");
-            }
         }
         while (System.in.read() >= 0)
             sink = 1;

@@ -19,6 +19,8 @@ enum hotspot_shape {
 	HOTSPOT_INTERPRETED,
 	HOTSPOT_ENTERING, /* the interpreter has yet to build the frame */
 	HOTSPOT_LEAVING,  /* it has taken the frame down */
+	HOTSPOT_YIELDING, /* as SIZED: a virtual thread's frames are being moved to the heap */
+	HOTSPOT_BARRIER,  /* no code: the place of those frames */
 };
 
 #if ARCH_X86_64
@@ -29,6 +31,9 @@ enum hotspot_shape {
 #define HOTSPOT_REG_ENTRY_SP 13
 #define HOTSPOT_REG_EXIT_RETURN 13
 #define HOTSPOT_REG_EXIT_SP 3
+#define HOTSPOT_REG_BYTECODE 13
+/* Below an interpreted frame's pointer. */
+#define HOTSPOT_BYTECODE_SLOT 64
 
 /* Whether the bytes from the lowest one up start with an opcode of that size. */
 #define X86_STARTS(bytes, size, opcode) (((bytes) & ((1ULL << 8 * (size)) - 1)) == (opcode))
@@ -49,6 +54,25 @@ enum hotspot_shape {
 #define X86_CMP_RSP_POLL_32 0xa73b49
 #define X86_SAVE_RBP_8 0x246c8948
 #define X86_SAVE_RBP_32 0x24ac8948
+#define X86_TEST_PAGE 0x0585
+#define X86_TEST_R10_AND_RET 0xc3028541
+#define X86_LOAD_R10_FROM_THREAD 0x978b4d
+#define X86_LOAD_R10 0xba49
+#define X86_ADD_RSP_8 0xc48348
+#define X86_ADD_RSP_32 0xc48148
+
+/* Before release 16, a method reads a page between taking its frame down and returning. */
+ABI_INLINE bool hotspot__polls_page(__u64 before, __u64 next)
+{
+	if (X86_STARTS(next, 4, X86_TEST_R10_AND_RET) ||
+	    (X86_STARTS(next, 2, X86_TEST_PAGE) && X86_STARTS(next >> 48, 1, X86_RET)))
+		return true;
+	return (X86_STARTS(next, 3, X86_LOAD_R10_FROM_THREAD) ||
+		X86_STARTS(next, 2, X86_LOAD_R10)) &&
+	       before >> 56 == X86_POP_RBP &&
+	       (X86_STARTS(before >> 24, 3, X86_ADD_RSP_8) ||
+		X86_STARTS(before, 3, X86_ADD_RSP_32));
+}
 
 /* For a compiled method that was interrupted at pc. */
 ABI_INLINE enum hotspot_shape hotspot__shape_at(__u64 pc, void *memory)
@@ -73,7 +97,8 @@ ABI_INLINE enum hotspot_shape hotspot__shape_at(__u64 pc, void *memory)
 	if (X86_STARTS(next, 1, X86_RET) || X86_STARTS(next, 3, X86_STACK_BANG) ||
 	    X86_STARTS(next, 3, X86_CMP_RSP_POLL_8) || X86_STARTS(next, 3, X86_CMP_RSP_POLL_32) ||
 	    (X86_STARTS(next, 1, X86_PUSH_RBP) && X86_STARTS(before >> 8, 3, X86_STACK_BANG)) ||
-	    (X86_STARTS(next, 2, X86_JA) && X86_STARTS(next >> 48, 1, X86_RET)))
+	    (X86_STARTS(next, 2, X86_JA) && X86_STARTS(next >> 48, 1, X86_RET)) ||
+	    hotspot__polls_page(before, next))
 		return HOTSPOT_FRAMELESS;
 	return HOTSPOT_SIZED;
 }
@@ -111,6 +136,8 @@ ABI_INLINE bool hotspot__calls(__u64 pc, __u64 start, __u64 size, void *memory)
 #define HOTSPOT_REG_ENTRY_SP ARCH_REG_SP
 #define HOTSPOT_REG_EXIT_RETURN ARCH_REG_RA
 #define HOTSPOT_REG_EXIT_SP ARCH_REG_SP
+#define HOTSPOT_REG_BYTECODE 22
+#define HOTSPOT_BYTECODE_SLOT 72
 
 #define A64_IS(instruction, name) (((instruction)&name##_MASK) == (name))
 
@@ -119,6 +146,9 @@ ABI_INLINE bool hotspot__calls(__u64 pc, __u64 start, __u64 size, void *memory)
 #define A64_POP_RECORD 0xa8c17bfd
 #define A64_STACK_BANG 0xf900013f /* str xzr, [x9] */
 #define A64_CMP_SP_POLL 0xeb2863ff
+#define A64_READ_PAGE 0xb940011f /* ldr wzr, [x8] */
+#define A64_ADD_SP 0x910003ff
+#define A64_ADD_SP_MASK 0xff8003ff
 #define A64_CALL_X8 0xd63f0100
 #define A64_DROP_PAIR 0x910043ff   /* add sp, sp, #16 */
 #define A64_POP_SCRATCH 0xa8c133e8 /* ldp x8, x12, [sp], #16 */
@@ -149,6 +179,10 @@ ABI_INLINE enum hotspot_shape hotspot__shape_at(__u64 pc, void *memory)
 	if (next == A64_RET || next == A64_PUSH_RECORD || next == A64_STACK_BANG ||
 	    after == A64_STACK_BANG || before == A64_CMP_SP_POLL || next == A64_CMP_SP_POLL ||
 	    after == A64_CMP_SP_POLL)
+		return HOTSPOT_FRAMELESS;
+	/* Before release 16, a method reads a page between taking its frame down and returning. */
+	if ((next == A64_READ_PAGE && after == A64_RET) ||
+	    (after == A64_READ_PAGE && (A64_IS(before, A64_ADD_SP) || before == A64_POP_RECORD)))
 		return HOTSPOT_FRAMELESS;
 	return HOTSPOT_SIZED;
 }

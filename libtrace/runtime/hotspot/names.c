@@ -3,15 +3,18 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
+#include "libtrace/runtime/hotspot/stream.h"
 #include "libtrace/runtime/job_memory.h"
 
-/* From this release on, the numbers in a scope avoid the byte 0. */
-#define NO_ZERO_BYTE_RELEASE 20
-#define MAX_NUMBER_BYTES 5
+#define NO_BYTECODE UINT32_MAX
+#define HAS_LINES_FLAG 1
+#define SOURCE_IN_POOL_RELEASE 15
+#define MAX_TABLE_BYTES 32768
 
 struct jvm {
 	const struct hotspot_layout *layout;
 	struct job_memory memory;
+	bool wants_lines;
 };
 
 /* Where a compiled method keeps the record of what was inlined where. */
@@ -49,9 +52,46 @@ static bool add_name(struct jit_names *names, const char *text)
 	return true;
 }
 
-static bool add_method(struct jvm *jvm, uint64_t method, struct jit_names *names)
+/* The table follows the bytecodes, in the same record. */
+static uint32_t find_line(struct jvm *jvm, uint64_t constant, uint32_t bytecode)
 {
-	char class[RUNTIME_TEXT_BYTES], name[RUNTIME_TEXT_BYTES], text[2 * RUNTIME_TEXT_BYTES];
+	const struct hotspot_layout *layout = jvm->layout;
+	uint64_t code_size = number(jvm, constant + layout->const_code_size, 2);
+	uint64_t start = layout->const_size + code_size;
+	uint64_t end = 8 * number(jvm, constant + layout->const_words, 4);
+	uint8_t table[MAX_TABLE_BYTES];
+	struct hotspot_stream stream = { table, MIN(end - start, sizeof(table)), layout->release,
+					 false };
+
+	if (bytecode >= code_size || end <= start ||
+	    !(number(jvm, constant + layout->const_flags, 1) & HAS_LINES_FLAG) ||
+	    !runtime_read(&jvm->memory, constant + start, table, stream.size))
+		return 0;
+	return hotspot_stream__line(&stream, bytecode);
+}
+
+/* Returns the line, or 0. */
+static uint32_t find_source(struct jvm *jvm, uint64_t method, uint32_t bytecode,
+			    char ret_file[RUNTIME_TEXT_BYTES])
+{
+	const struct hotspot_layout *layout = jvm->layout;
+	uint64_t constant = number(jvm, method + layout->method_const, 8);
+	uint64_t pool = number(jvm, constant + layout->const_pool, 8);
+	uint64_t owner = layout->release >= SOURCE_IN_POOL_RELEASE
+				 ? pool
+				 : number(jvm, pool + layout->pool_holder, 8);
+	uint64_t index = number(jvm, owner + layout->source_file, 2);
+
+	if (!index || !read_symbol(jvm, number(jvm, pool + layout->pool_size + 8 * index, 8),
+				   ret_file, RUNTIME_TEXT_BYTES))
+		return 0;
+	return find_line(jvm, constant, bytecode);
+}
+
+static bool add_method(struct jvm *jvm, uint64_t method, uint32_t bytecode, struct jit_names *names)
+{
+	char class[RUNTIME_TEXT_BYTES], name[RUNTIME_TEXT_BYTES], file[RUNTIME_TEXT_BYTES];
+	char text[4 * RUNTIME_TEXT_BYTES];
 	__u64 class_symbol, name_symbol;
 
 	if (!hotspot__find_symbols(jvm->layout, method, &class_symbol, &name_symbol,
@@ -67,8 +107,19 @@ static bool add_method(struct jvm *jvm, uint64_t method, struct jit_names *names
 
 	if (address)
 		*address = '\0';
-	snprintf(text, sizeof(text), "%s.%s", class, name);
-	return add_name(names, text);
+
+	uint32_t line = jvm->wants_lines && bytecode != NO_BYTECODE
+				? find_source(jvm, method, bytecode, file)
+				: 0;
+
+	if (line)
+		snprintf(text, sizeof(text), "%s.%s (%s)", class, name, file);
+	else
+		snprintf(text, sizeof(text), "%s.%s", class, name);
+	if (!add_name(names, text))
+		return false;
+	jit_names__set_line(names, line);
+	return true;
 }
 
 static struct debug_info find_debug_info(struct jvm *jvm, uint64_t blob)
@@ -81,8 +132,9 @@ static struct debug_info find_debug_info(struct jvm *jvm, uint64_t blob)
 	return (struct debug_info){
 		.pcs = fixed + number(jvm, blob + layout->nmethod_pcs, 4),
 		.pcs_end = fixed + number(jvm, blob + layout->nmethod_pcs_end, 4),
-		.scopes = is_apart ? fixed + number(jvm, blob + layout->nmethod_scopes, 4)
-				   : number(jvm, blob + layout->nmethod_scopes, 8),
+		.scopes = is_apart || layout->release == 8
+				  ? fixed + number(jvm, blob + layout->nmethod_scopes, 4)
+				  : number(jvm, blob + layout->nmethod_scopes, 8),
 		.methods = changing + number(jvm, blob + layout->nmethod_metadata, 4),
 	};
 }
@@ -106,22 +158,7 @@ static uint32_t find_scope(struct jvm *jvm, const struct debug_info *info, int64
 			   : 0;
 }
 
-/* The UNSIGNED5 coding of Pack200: each byte is worth 64 times the last, and a high one goes on. */
-static uint32_t decode(const struct hotspot_layout *layout, const uint8_t **bytes)
-{
-	uint32_t excluded = layout->release >= NO_ZERO_BYTE_RELEASE, sum = 0;
-
-	for (int i = 0; i < MAX_NUMBER_BYTES; i++) {
-		uint32_t byte = *(*bytes)++;
-
-		sum += (byte - excluded) << 6 * i;
-		if (byte < 192)
-			break;
-	}
-	return sum;
-}
-
-/* Each scope starts with the offset of the one around it and the number of its method. */
+/* Each scope starts with the offset of the one around it, its method and its bytecode. */
 static bool add_scopes(struct jvm *jvm, uint64_t blob, uint64_t pc, uint64_t outermost,
 		       struct jit_names *names)
 {
@@ -130,14 +167,20 @@ static bool add_scopes(struct jvm *jvm, uint64_t blob, uint64_t pc, uint64_t out
 	uint32_t scope = find_scope(jvm, &info, (int64_t)(pc - code));
 
 	while (scope) {
-		uint8_t bytes[2 * MAX_NUMBER_BYTES];
-		const uint8_t *next = bytes;
+		uint8_t bytes[3 * HOTSPOT_MAX_NUMBER_BYTES];
+		struct hotspot_stream stream = { bytes, sizeof(bytes), jvm->layout->release,
+						 false };
 
 		if (!peek__read(&jvm->memory.peek, info.scopes + scope, bytes, sizeof(bytes)))
 			return false;
-		scope = decode(jvm->layout, &next);
-		method = number(jvm, info.methods + 8 * (decode(jvm->layout, &next) - 1ULL), 8);
-		if (!add_method(jvm, method, names))
+		scope = hotspot_stream__number(&stream);
+		method =
+			number(jvm, info.methods + 8 * (hotspot_stream__number(&stream) - 1ULL), 8);
+
+		/* Both count from 1. Here 0 is the method's entry. */
+		uint32_t bytecode = hotspot_stream__number(&stream);
+
+		if (!add_method(jvm, method, bytecode ? bytecode - 1 : 0, names))
 			return false;
 	}
 	/* A failed read gives 0, which leads to another scope. */
@@ -154,7 +197,7 @@ static bool name_compiled(struct jvm *jvm, const struct jit_frame *frame, struct
 	if (!offset || !add_scopes(jvm, blob, blob + offset, method, names)) {
 		names->count = count;
 		names->size = size;
-		add_method(jvm, method, names);
+		add_method(jvm, method, NO_BYTECODE, names);
 	}
 	/* Asked last, so that the code cannot have been replaced while it was being read. */
 	return number(jvm, blob + layout->nmethod_id, 4) == frame->detail >> HOTSPOT_ID_SHIFT &&
@@ -164,7 +207,9 @@ static bool name_compiled(struct jvm *jvm, const struct jit_frame *frame, struct
 void hotspot__name_frame(struct peek *peek, const struct runtime_process *process,
 			 const struct jit_frame *frame, struct jit_names *names)
 {
-	struct jvm jvm = { .layout = &process->hotspot.layout, .memory.peek = *peek };
+	struct jvm jvm = { .layout = &process->hotspot.layout,
+			   .memory.peek = *peek,
+			   .wants_lines = process->hotspot.wants_lines };
 	char text[RUNTIME_TEXT_BYTES] = "call_stub";
 	uint32_t count = names->count, size = names->size;
 	bool is_current = true;
@@ -172,11 +217,14 @@ void hotspot__name_frame(struct peek *peek, const struct runtime_process *proces
 	if (frame->role == ROLE_COMPILED) {
 		is_current = name_compiled(&jvm, frame, names);
 	} else if (frame->role == ROLE_INTERPRETED) {
-		add_method(&jvm, frame->address, names);
-		is_current = hotspot__fingerprint(jvm.layout, frame->address, &jvm.memory) ==
-			     frame->detail;
+		add_method(&jvm, frame->address, (frame->detail & HOTSPOT_BYTECODE_MASK) - 1,
+			   names);
+		is_current = hotspot__fingerprint(&process->hotspot, frame->address, &jvm.memory) ==
+			     (frame->detail & ~HOTSPOT_BYTECODE_MASK);
+	} else if (frame->address == HOTSPOT_STUB_ENTRY) {
+		add_name(names, "jdk.internal.vm.Continuation.enterSpecial");
 	} else {
-		if (frame->address)
+		if (frame->address != HOTSPOT_STUB_CALL)
 			peek__string(&jvm.memory.peek, frame->address, text, sizeof(text));
 		/* A method passes for a stub if its walk could not read this name. */
 		if (text[0] && strcmp(text, "nmethod") != 0 && strcmp(text, "native nmethod") != 0)
