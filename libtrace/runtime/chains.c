@@ -150,7 +150,21 @@ static bool place_call(struct splice *splice)
 	return splice->out.count > before;
 }
 
-static void count_calls(struct splice *splice, const struct stack_words *native)
+static bool starts_coroutine(const struct splice *splice, uint64_t word)
+{
+	const struct known_runtime *runtime =
+		word__kind(word) == WORD_MODULE
+			? runtimes__in_module(splice->runtimes, word__module(word))
+			: NULL;
+
+	return runtime && runtime->build.starts_coroutines;
+}
+
+/*
+ * A greenlet borrows the thread's stack below the point where it was started. What lies above is
+ * whatever was there last, and no caller of its, so the native frames are cut off there.
+ */
+static void count_calls(struct splice *splice, struct stack_words *native)
 {
 	splice->is_cut = word__role(splice->chain_end[-1]) == ROLE_CHAIN_CUT;
 	splice->chain_end -= splice->is_cut;
@@ -161,6 +175,9 @@ static void count_calls(struct splice *splice, const struct stack_words *native)
 		if (is_loop(splice->runtime, native->words[i]) && !splice->loops++)
 			splice->first_loop = depth;
 		depth += word__kind(native->words[i]) != WORD_ADDRESS;
+		if (splice->calls && !splice->is_cut && splice->loops >= splice->calls &&
+		    starts_coroutine(splice, native->words[i]))
+			*native = (struct stack_words){ native->words, i + 1, false };
 	}
 }
 
@@ -177,6 +194,7 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 	uint32_t extra =
 		is_whole && splice->calls > splice->loops ? splice->calls - splice->loops : 0;
 	uint64_t address = 0;
+	bool follows_loop = false;
 
 	for (uint32_t i = 0; i < native->count; i++) {
 		uint64_t word = native->words[i];
@@ -186,9 +204,15 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 			address = word;
 			continue;
 		}
-		if (is_in_code(splice->runtime, splice->runtime->build.hidden, word))
+
+		bool is_trampoline = follows_loop && splice->runtime->ops->has_trampolines &&
+				     word__kind(word) == WORD_ANONYMOUS;
+
+		follows_loop = is_loop(splice->runtime, word);
+		if (is_trampoline ||
+		    is_in_code(splice->runtime, splice->runtime->build.hidden, word))
 			continue;
-		if (is_loop(splice->runtime, word)) {
+		if (follows_loop) {
 			for (; extra; extra--)
 				placed |= place_call(splice);
 			if (idle)

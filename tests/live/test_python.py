@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import (IN_GUEST, ROOT, parse_folded, run, sh, spawn, start, stretched, wait_until,
-                     weight)
+from harness import (IN_GUEST, ROOT, defer, parse_folded, run, sh, spawn, start, stretched,
+                     wait_until, weight)
 from harness.procfs import child_of, let_run, wait_until_asleep
 from harness.runtimes import installed, release_of
+from harness.stacks import play
 
 TOUR = ROOT / "tests/workloads/python_tour.py"
 # An emulated tool takes seconds over the interpreter's rules, while samples queue up for it.
@@ -31,8 +32,8 @@ def python(request):
     return request.param
 
 
-def tour(python, mode, prefix=()):
-    process = spawn(*prefix, python, "-S", TOUR, mode)
+def tour(python, mode, *options, prefix=()):
+    process = spawn(*prefix, python, "-S", *options, TOUR, mode)
     assert process.readline() == "ready"
     return process
 
@@ -55,9 +56,17 @@ def is_whole_with(stack, chain):
             and functions(stack, TOUR.name) in [chain + leaf for leaf in LEAVES])
 
 
+def can_run(python, code):
+    return sh(python, "-c", code, status=None).returncode == 0
+
+
 @pytest.mark.slow
-def test_running_threads_have_their_known_chains(python):
-    process = tour(python, "spin")
+@pytest.mark.parametrize("options", [(), ("-X", "perf")], ids=["plain", "trampolines"])
+def test_running_threads_have_their_known_chains(python, options):
+    if options and not can_run(python, "import sys; sys.activate_stack_trampoline"):
+        pytest.skip("Python has no -X perf before 3.12")
+    process = tour(python, "spin", *options)
+    defer(lambda: Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True))
     tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
     let_run(stretched(1.5), process.pid)
     stacks = finish(tool)
@@ -71,15 +80,18 @@ def test_running_threads_have_their_known_chains(python):
                  for name in ("in_callback ", ".*bsearch", "compare ")]
         assert order == sorted(order), stack
     assert weight(stacks, "_PyEval_EvalFrameDefault") < 0.25 * weight(stacks)
+    # A trampoline shows only while it runs itself.
+    assert not any(frame.startswith(("py::", "[unknown]"))
+                   for stack in by_chain["method"] for frame in stack.frames[:-1])
 
 
-def faulthandler_stacks(process, pid):
+def faulthandler_stacks(process, pid, has_lines=False):
     """Root first. It writes non-ASCII names with escapes."""
     sh("sh", "-c", f"kill -{int(signal.SIGUSR1)} {pid}")
     wait_until(lambda: "in <module>" in process.errors())
     threads = process.errors().encode().decode("unicode_escape").split("\n\n")
-    return {tuple((name, Path(file).name) for file, name in
-                  reversed(re.findall(r'File "(.*)", line \d+ in (.*)', thread)))
+    return {tuple((name, Path(file).name + (f":{line}" if has_lines else "")) for file, line, name
+                  in reversed(re.findall(r'File "(.*)", line (\d+) in (.*)', thread)))
             for thread in threads}
 
 
@@ -92,8 +104,18 @@ def test_threads_that_hung_before_the_trace_agree_with_faulthandler(python):
     assert weight(stacks, "[truncated]") == 0
     assert {functions(stack) for stack in stacks} == faulthandler_stacks(process, pid)
     assert len({functions(stack) for stack in stacks}) == len(CHAINS) + 1
-    if sh(python, "-c", "compile('', '', 'exec').co_qualname", status=None).returncode == 0:
+    if can_run(python, "compile('', '', 'exec').co_qualname"):
         assert weight(stacks, "Größe.測る (python_tour.py)")
+
+
+@pytest.mark.slow
+def test_the_lines_of_waiting_threads_agree_with_faulthandler(python):
+    process = tour(python, "block")
+    wait_until_asleep(process.pid)
+    stacks = finish(start("offcputime", "-f", "--lines", "-p", process.pid))
+    found = {tuple(frame for frame in functions(stack) if ".py:" in frame[1]) for stack in stacks}
+
+    assert found == faulthandler_stacks(process, process.pid, has_lines=True)
 
 
 def trace_mode(python, mode):
@@ -102,6 +124,51 @@ def trace_mode(python, mode):
     process.send()
     output = process.wait().stdout
     return parse_folded(tool.wait().stdout), output
+
+
+def test_each_wait_has_the_line_that_python_gives_it(python):
+    result, lines = play("offcputime", tour(python, "wander"), "-fU", "--state", "1", "--lines")
+    found = {place for stack in parse_folded(result.stdout)
+             for name, place in functions(stack) if name == "far_apart"}
+
+    assert found == {f"far.py:{line}" for line in lines}
+    assert len(found) == 6
+
+
+GREENLETS = """
+import greenlet, sys, time
+def burn(_):
+    for _ in range(99999): pass
+    time.sleep(0.001)
+def handler():
+    while True: sorted([0], key=burn)
+def start(depth):
+    if depth: return list(map(start, [depth - 1]))
+    worker.switch()
+def first():
+    worker.parent.switch()
+    handler()
+worker = greenlet.greenlet(first)
+start(3)
+print("ready", flush=True)
+worker.switch()
+"""
+
+
+def test_a_greenlets_stack_starts_where_it_does(python):
+    """The calls that started it have returned, and others have taken their place on the stack."""
+    if not can_run(python, "import greenlet"):
+        pytest.skip("this Python has no greenlet")
+    process = spawn(python, "-c", GREENLETS)
+    assert process.readline() == "ready"
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    let_run(stretched(0.3), process.pid)
+    stacks = finish(tool)
+    right = [stack for stack in stacks if "greenlet" in stack.frames[1].lower()
+             and functions(stack, "<string>") == ("first", "handler", "burn")
+             and "_PyEval_EvalFrameDefault" not in stack.frames]
+
+    assert weight(right) >= 0.95 * weight(stacks) > 0, stacks
 
 
 @pytest.mark.slow
