@@ -11,7 +11,8 @@ uint64_t loss__read(struct loss_bpf bpf, enum loss_kind kind)
 
 	if (kind == LOSS_UNPAIRED)
 		total += maps__sum_counter(bpf.counters, LOSS_ABANDONED);
-	if (kind == LOSS_SKIPPED) {
+	/* A part that knows which skipped runs matter leaves the object out. */
+	if (kind == LOSS_SKIPPED && bpf.object) {
 		bpf_object__for_each_program(program, bpf.object)
 			total += loss__skipped_runs(program);
 	}

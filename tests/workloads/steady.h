@@ -64,8 +64,10 @@ INLINED void pin(pthread_t thread, const cpu_set_t *allowed, long nth)
 	cpu_set_t one;
 	int cpu = -1;
 
-	for (long skipped = nth % CPU_COUNT(allowed); skipped >= 0;)
-		skipped -= !!CPU_ISSET(++cpu, allowed);
+	for (long skipped = nth % CPU_COUNT(allowed); skipped >= 0;) {
+		cpu++;
+		skipped -= !!CPU_ISSET(cpu, allowed);
+	}
 	CPU_ZERO(&one);
 	CPU_SET(cpu, &one);
 	pthread_setaffinity_np(thread, sizeof(one), &one);

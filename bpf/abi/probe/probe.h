@@ -40,6 +40,7 @@ struct probe_site {
 	__u8 flags;
 	__u8 popped_bytes;    /* by which a return has moved the stack pointer */
 	bool is_kernel_entry; /* a kprobe on a function's first instruction */
+	__u8 tag;	      /* a probe_finder's own */
 	struct probe_fetch tests[PROBE_MAX_TESTS]; /* SOURCE_NONE: made at the other end */
 	struct probe_fetch columns[PROBE_MAX_COLUMNS];
 };

@@ -4,20 +4,10 @@
  */
 #pragma once
 
-#include "vmlinux/regs.h"
-
 #include "bpf/lib/probe/follow.bpf.h"
 #include "bpf/lib/probe/heirs.bpf.h"
+#include "bpf/lib/probe/probe_sites.bpf.h"
 #include "bpf/lib/probe/user_calls.bpf.h"
-
-/* User space sizes both. */
-DEFINE_MAP(probe_places, BPF_MAP_TYPE_HASH, u32, u32, 1, 0);
-DEFINE_MAP(probe_sites, BPF_MAP_TYPE_ARRAY, u32, struct probe_site, 1, 0);
-/*
- * Without cookies each site has a stub, which writes its number here and jumps to the program.
- * Such kernels let nothing else run on the CPU in between.
- */
-DEFINE_MAP(probe_stub_site, BPF_MAP_TYPE_PERCPU_ARRAY, u32, u32, 1, 0);
 
 /*
  * The unwinder needs nearly all of a program's stack, so it cannot run under probe_record(). An
@@ -42,11 +32,9 @@ static __always_inline bool probe_wants_task(const struct probe_site *site)
 static __always_inline bool probe_accepts(void *ctx, u32 site_index, u64 stack_pointer,
 					  struct probe_hit *hit)
 {
-	const struct probe_site *site = array_at(&probe_sites, site_index);
+	const struct probe_site *site = own_site(site_index);
 
-	/* One process's probe on a file can fire for another that has a breakpoint there. */
-	if (!site || (probe_config.checks_tgid && site->tgid &&
-		      site->tgid != task_tgid_of(current_task_untyped(), false)))
+	if (!site)
 		return false;
 
 	if (probe_config.skips_loops && user_call_is_looping(site, stack_pointer))
@@ -106,29 +94,6 @@ static __always_inline int probe_fire(void *ctx, u32 site_index, u64 stack_point
 	PROBE_FOLLOW_UP(ctx, token, site && site->is_kernel_entry);
 #endif
 	return 0;
-}
-
-static __always_inline u32 attached_site(void *ctx)
-{
-	if (probe_config.has_cookies)
-		return bpf_get_attach_cookie(ctx);
-
-	u32 *site = array_at(&probe_stub_site, 0);
-
-	return site ? *site : ~0U;
-}
-
-static __always_inline u32 site_of_registers(struct pt_regs *regs)
-{
-	u32 cookie = attached_site(regs);
-
-	if (!probe_config.shares_events || !(cookie & PROBE_SHARED_EVENT))
-		return cookie;
-
-	u32 place = cookie | PT_REGS_IP(regs) % (1 << PROBE_PAGE_BITS);
-	u32 *site = bpf_map_lookup_elem(&probe_places, &place);
-
-	return site ? *site : ~0U;
 }
 
 #define DEFINE_REGISTERS_PROGRAM(section, name)                                                    \

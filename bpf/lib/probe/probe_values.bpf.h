@@ -2,10 +2,7 @@
 #pragma once
 
 #include "bpf/abi/unwind/arch.h"
-#include "bpf/abi/probe/probe.h"
-#include "bpf/lib/kern/task.bpf.h"
-
-const volatile struct probe_config probe_config;
+#include "bpf/lib/probe/probe_sites.bpf.h"
 
 /* Hits left out, since a value that a test or a sum needs could not be read. */
 __u64 probe_unreadable;

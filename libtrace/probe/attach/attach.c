@@ -303,6 +303,12 @@ static int on_attached(void *attacher)
 		       ?: attacher__add_file(attacher, &(struct attach_request){});
 }
 
+void attacher__give_up(struct attacher *attacher)
+{
+	attacher->has_given_up = true;
+	probe_links__detach(&attacher->links);
+}
+
 static void on_detach(void *attacher)
 {
 	probe_links__detach(&((struct attacher *)attacher)->links);

@@ -35,6 +35,7 @@ struct attacher {
 	size_t attached; /* points of the start's side */
 	struct uprobe_events *events;
 	int stub_target_fds[2]; /* for kprobe programs and for tracepoints'; 0 until needed */
+	atomic_bool has_given_up;
 };
 
 /*
@@ -43,6 +44,9 @@ struct attacher {
  */
 struct attacher *attacher__new(struct session *session, struct attach_bpf bpf,
 			       struct probe_plan *plan);
+
+/* Takes every probe out for good, while the run goes on. Any thread may call it. */
+void attacher__give_up(struct attacher *attacher);
 
 struct shared_event {
 	int id; /* as uprobe_events.h gives it */

@@ -25,6 +25,8 @@ struct part {
 struct walk {
 	struct code_reader *reader;
 	uint64_t entry;
+	jump_guide *guide; /* may be NULL */
+	void *context;
 	struct part parts[MAX_PARTS];
 	size_t part_count;
 	VEC(uint64_t) pending;
@@ -58,9 +60,14 @@ static struct part *find_part(struct walk *walk, uint64_t address)
 
 static void take_jump(struct walk *walk, const struct instruction *jump)
 {
-	if (jump->target == walk->entry)
+	uint64_t target = walk->guide ? walk->guide(walk->context, jump) : jump->target;
+
+	if (target == walk->entry)
 		VEC_PUSH(&walk->exits.restarts, *jump);
-	VEC_PUSH(&walk->pending, jump->target);
+	if (target || !walk->guide)
+		VEC_PUSH(&walk->pending, target);
+	else
+		VEC_PUSH(&walk->exits.returns, jump->address);
 }
 
 static void note_indirect_jump(struct walk *walk, struct part *part, const struct instruction *jump,
@@ -76,12 +83,14 @@ static void note_indirect_jump(struct walk *walk, struct part *part, const struc
 }
 
 /* A call may not return, and may skip data of its own. Only a known end bounds the harm. */
-static bool goes_on_after_call(const struct part *part, const struct instruction *call)
+static bool goes_on_after_call(const struct walk *walk, const struct part *part,
+			       const struct instruction *call)
 {
 	struct code_range range = part->function.range;
 
-	return part->is_sized &&
-	       (call->target == range.start || !code_range__contains(range, call->target));
+	if (!part->is_sized)
+		return walk->guide;
+	return call->target == range.start || !code_range__contains(range, call->target);
 }
 
 /* Returns whether the next instruction can follow. */
@@ -94,7 +103,7 @@ static bool step(struct walk *walk, struct part *part, const struct instruction 
 		note_indirect_jump(walk, part, now, before->adds_registers);
 	else if (now->flow == INSN_JUMP || now->flow == INSN_BRANCH)
 		take_jump(walk, now);
-	if (now->flow == INSN_CALL && !goes_on_after_call(part, now)) {
+	if (now->flow == INSN_CALL && !goes_on_after_call(walk, part, now)) {
 		walk->exits.is_incomplete = true;
 		return false;
 	}
@@ -185,7 +194,13 @@ static bool is_inside_instruction(const struct walk *walk, uint64_t address)
 
 struct exits exits__find(struct code_reader *reader, uint64_t entry)
 {
-	struct walk walk = { .reader = reader, .entry = entry };
+	return exits__find_guided(reader, entry, NULL, NULL);
+}
+
+struct exits exits__find_guided(struct code_reader *reader, uint64_t entry, jump_guide *guide,
+				void *context)
+{
+	struct walk walk = { reader, entry, guide, .context = context };
 	size_t kept = 0;
 
 	VEC_PUSH(&walk.pending, entry);

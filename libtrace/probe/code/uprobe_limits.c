@@ -74,6 +74,38 @@ int uprobe_limits__safe_distance(const struct elf_file *elf, uint64_t address)
 	return is_jumped_to(reader, address, place) ? -1 : (int)(place - address);
 }
 
+/* endbr64, or a test or cmp of 64-bit registers and constants. */
+static bool changes_only_flags(const uint8_t *code)
+{
+	if (!memcmp(code, "\xf3\x0f\x1e\xfa", 4))
+		return true;
+	return code[0] == 0x48 && ((code[1] == 0x85 && code[2] >= 0xc0) ||
+				   ((code[1] == 0x81 || code[1] == 0x83) && code[2] >= 0xf8));
+}
+
+static bool is_push(const uint8_t *code)
+{
+	return (code[code[0] == 0x41] & 0xf8) == 0x50;
+}
+
+int uprobe_limits__cheap_distance(struct code_reader *reader, const struct elf_file *elf,
+				  uint64_t address)
+{
+	uint8_t code[4];
+
+	for (uint64_t place = address;
+	     ARCH_X86_64 && elf_file__read_at(elf, place, code, sizeof(code));) {
+		struct instruction at = code_reader__decode(reader, place);
+
+		if (is_push(code) || (at.target && at.flow != INSN_CALL))
+			return is_jumped_to(reader, address, place) ? 0 : (int)(place - address);
+		if (at.flow == INSN_INVALID || !changes_only_flags(code))
+			break;
+		place = at.next;
+	}
+	return 0;
+}
+
 bool uprobe_limits__is_refused(const struct elf_file *elf, uint64_t offset)
 {
 	uint8_t code[INSN_MAX_SIZE];

@@ -14,6 +14,13 @@
 int uprobe_limits__safe_distance(const struct elf_file *elf, uint64_t address);
 
 /*
+ * x86 emulates pushes and jumps, and single-steps the rest at three times the cost. How far into a
+ * function the first such lies, if what comes before it changes only the flags; else 0.
+ */
+int uprobe_limits__cheap_distance(struct code_reader *reader, const struct elf_file *elf,
+				  uint64_t address);
+
+/*
  * By offset in the file; false where only the kernel can say. One such place spoils a whole link,
  * and it takes a second to find it by asking.
  */

@@ -347,6 +347,8 @@ static int on_stopped(void *self)
 	int err = ring__drain(follower->ring);
 	uint64_t dropped = follower->bpf.counts->dropped;
 
+	if (follower->attacher->has_given_up)
+		return err;
 	TABLE_FOR_EACH(&follower->members, i) {
 		const struct member *member = table__value(&follower->members, i);
 

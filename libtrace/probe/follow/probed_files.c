@@ -133,9 +133,9 @@ static int add_file(struct probed_files *files, struct binary *binary)
 	return (int)files->all.count - 1;
 }
 
-static int open_mapped(struct probed_files *files, uint32_t tgid, const struct procmap *map)
+static int open_mapped(struct probed_files *files, const char *name, uint32_t tgid,
+		       const struct procmap *map)
 {
-	const char *name = files->points->spec.binary;
 	struct binary *binary = NULL;
 
 	errno = ENOSPC;
@@ -162,20 +162,23 @@ static int open_mapped(struct probed_files *files, uint32_t tgid, const struct p
 int probed_files__find_mapped(struct probed_files *files, uint32_t tgid, uint32_t mount_ns,
 			      const struct procmaps *maps)
 {
-	const char *name = files->points->spec.binary;
-
-	if (!*name)
+	if (!*files->points->spec.binary)
 		return 0;
+	if (files->attacher->links.is_detached)
+		return -1;
 
-	const struct procmap *map =
-		binary__find_mapping(maps, name, files->all.items[0].binary->path);
+	OWNED_MEM char *name = probe_points__name_file(files->points, tgid);
+	const struct procmap *map = binary__find_mapping(
+		maps, name,
+		probe_points__vary_by_process(files->points) ? NULL
+							     : files->all.items[0].binary->path);
 
-	if (!map || files->attacher->links.is_detached)
+	if (!map)
 		return -1;
 
 	const int *known = table__find(&files->by_identity,
 				       &(struct maps_identity){ map->device, map->inode });
-	int index = known ? *known : open_mapped(files, tgid, map);
+	int index = known ? *known : open_mapped(files, name, tgid, map);
 
 	if (files->by_mount_ns.count >= MAX_MOUNT_NAMESPACES)
 		table__done(&files->by_mount_ns);

@@ -5,10 +5,12 @@
 
 #define DEFAULT_MAX_PROBES 1000
 
+struct probe_finder;
 struct stack_options;
 
 struct probe_options {
 	const char *pattern, *where;
+	const struct probe_finder *finder; /* may be NULL */
 	bool is_regex, list, avoids_fentry;
 	int64_t max_probes;
 	int64_t cpu_plus_one;

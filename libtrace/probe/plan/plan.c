@@ -95,6 +95,7 @@ static int parse(struct probe_plan *plan)
 	err = err ?: parse_values(plan);
 	if (err)
 		return err;
+	plan->points->finder = options->finder;
 	plan->config.pairing = choose_pairing(plan);
 	if (options->is_timed && !plan->config.pairing && !options->list)
 		return cli__usage_error(
@@ -237,6 +238,7 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side)
 			.tgid = point->tgid,
 			.role = role,
 			.flags = point->site_flags,
+			.tag = point->tag,
 			.popped_bytes = has_returned && ARCH_X86_64 ? 8 : 0,
 			.is_kernel_entry = points->spec.kind == PROBE_KERNEL && !side->is_return &&
 					   side->method != ATTACH_TRAMPOLINE,

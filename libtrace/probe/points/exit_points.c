@@ -202,6 +202,6 @@ static size_t add_exits_of_file(struct probe_points *points, size_t index)
 
 void probe_points__add_exits(struct probe_points *points, size_t first)
 {
-	while (first < points->all.count)
+	while (!points->finder && first < points->all.count)
 		first = add_exits_of_file(points, first);
 }

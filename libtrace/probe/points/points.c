@@ -51,14 +51,28 @@ static uint32_t process_of_thread(uint32_t tid)
 	return procinfo__read(tid, &info) ? tid : info.tgid;
 }
 
-static int open_binary(struct probe_points *points, const char *name, uint32_t tgid)
+bool probe_points__vary_by_process(const struct probe_points *points)
+{
+	return points->finder && points->finder->name_file;
+}
+
+char *probe_points__name_file(const struct probe_points *points, uint32_t tgid)
+{
+	return probe_points__vary_by_process(points)
+		       ? points->finder->name_file(points->finder->context, points->files, tgid)
+		       : mem__strdup(points->spec.binary);
+}
+
+/* `program` stands for an empty name, and may be NULL. */
+static int open_binary(struct probe_points *points, const char *program, uint32_t tgid)
 {
 	VEC_FOR_EACH(&points->binaries, known) {
 		if ((*known)->mapping.tgid == tgid)
 			return 0;
 	}
 
-	struct binary *binary = binary__open(points->files, name, tgid);
+	OWNED_MEM char *name = probe_points__name_file(points, tgid);
+	struct binary *binary = binary__open(points->files, *name ? name : program ?: "", tgid);
 
 	if (!binary)
 		return -errno;
@@ -68,14 +82,18 @@ static int open_binary(struct probe_points *points, const char *name, uint32_t t
 
 void probe_points__add_file(struct probe_points *points, const struct binary *binary)
 {
-	size_t first = points->all.count;
+	size_t first = points->all.count, first_exit = points->exits.count;
 
-	if (points->spec.kind == PROBE_USDT)
+	if (points->finder)
+		points->finder->add_file(points->finder->context, points, binary);
+	else if (points->spec.kind == PROBE_USDT)
 		probe_points__add_usdt(points, binary);
 	else
 		probe_points__add_user_functions(points, binary);
 	for (size_t i = first; points->follows && i < points->all.count; i++)
 		points->all.items[i].tgid = 0;
+	for (size_t i = first_exit; points->follows && i < points->exits.count; i++)
+		points->exits.items[i].tgid = 0;
 }
 
 /* Takes the file, which may be NULL, and keeps it if nothing better has been found. */
@@ -87,7 +105,7 @@ static bool try_file(struct probe_points *points, struct binary *binary)
 
 	bool matches = points->all.count;
 
-	points->all.count = 0;
+	points->all.count = points->exits.count = 0;
 	if (matches && points->binaries.count)
 		binary__free(points->binaries.items[--points->binaries.count]);
 	if (points->binaries.count)
@@ -100,15 +118,15 @@ static bool try_file(struct probe_points *points, struct binary *binary)
 /* The plan is made from one file that has the probe: this host's, or else some process's. */
 static void open_first_file(struct probe_points *points, const struct target_options *targets)
 {
-	const char *name = points->spec.binary;
-
-	if (try_file(points, binary__find(points->files, name, 0)))
+	if (!probe_points__vary_by_process(points) &&
+	    try_file(points, binary__find(points->files, points->spec.binary, 0)))
 		return;
 
 	struct table processes = targets__list_processes(targets);
 
 	TABLE_FOR_EACH(&processes, i) {
 		uint32_t tgid = *(const uint32_t *)table__key(&processes, i);
+		OWNED_MEM char *name = probe_points__name_file(points, tgid);
 
 		if (signals__received() ||
 		    try_file(points, binary__find(points->files, name, tgid)))
@@ -129,12 +147,12 @@ static int open_binaries(struct probe_points *points, const struct target_option
 			open_first_file(points, targets);
 		return points->binaries.count
 			       ? 0
-			       : open_binary(points, name, targets->tgids.ids.items[0]);
+			       : open_binary(points, NULL, targets->tgids.ids.items[0]);
 	}
 	VEC_FOR_EACH(&targets->tgids.ids, tgid)
-		err = err ?: open_binary(points, name, *tgid);
+		err = err ?: open_binary(points, NULL, *tgid);
 	VEC_FOR_EACH(&targets->tids.ids, tid)
-		err = err ?: open_binary(points, name, process_of_thread(*tid));
+		err = err ?: open_binary(points, NULL, process_of_thread(*tid));
 	if (err || points->binaries.count)
 		return err;
 	if (!*name && !targets->command)
@@ -145,7 +163,7 @@ static int open_binaries(struct probe_points *points, const struct target_option
 		open_first_file(points, targets);
 	if (points->binaries.count)
 		return 0;
-	return open_binary(points, *name ? name : targets->command[0], 0);
+	return open_binary(points, targets->command ? targets->command[0] : NULL, 0);
 }
 
 static int add_matches(struct probe_points *points)
@@ -196,6 +214,8 @@ int probe_points__find(struct probe_points *points, const struct target_options 
 	err = err ?: add_matches(points);
 	if (err)
 		return err;
+	if (points->finder)
+		return points->all.count ? 0 : -ENODATA;
 	/* Under that very name there may also be an old version, which nothing calls. */
 	if (!points->all.count || (points->indirect_function &&
 				   strcmp(points->indirect_function, points->matcher.pattern) == 0))

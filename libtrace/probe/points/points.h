@@ -17,6 +17,7 @@ struct probe_point {
 	const struct binary *binary;
 	uint32_t tgid;	    /* 0 for every process, or for those that are followed */
 	uint8_t site_flags; /* enum probe_site_flag */
+	uint8_t tag;	    /* a finder's own */
 	bool is_exit;
 };
 
@@ -26,10 +27,26 @@ struct probe_point_list {
 	size_t count, capacity;
 };
 
+struct probe_points;
+
+/* Takes the place of the pattern, for a tool that knows which user functions it needs. */
+struct probe_finder {
+	/*
+	 * The file to probe in a process, named as for binary__find(), for the caller to free. With
+	 * a tgid of 0, the one that the command is likely to use. If this is NULL, the probe's text
+	 * names the file.
+	 */
+	char *(*name_file)(void *context, struct target_files *files, uint32_t tgid);
+	/* Adds to `all` and to `exits`, which are attached first. */
+	void (*add_file)(void *context, struct probe_points *points, const struct binary *binary);
+	void *context;
+};
+
 struct probe_points {
 	const char *text; /* the probe as the user wrote it */
 	struct probe_spec spec;
 	struct matcher matcher;
+	const struct probe_finder *finder; /* may be NULL */
 	struct probe_point_list all;
 	struct probe_point_list exits; /* of user functions, and their jumps back to the entry */
 
@@ -49,11 +66,16 @@ int probe_points__new(const char *text, bool is_regex, struct probe_points **ret
 void probe_points__free(struct probe_points *points);
 DEFINE_OWNED(probe_points, probe_points__free)
 
-/* Finds at least one point, or fails with the nearest names. */
+/* Finds at least one point, or fails with the nearest names; with a finder, silently: -ENODATA. */
 int probe_points__find(struct probe_points *points, const struct target_options *targets);
 
 /* A line for each name, sorted, as a probe that can be pasted followed by its arguments. */
 int probe_points__list(struct probe_points *points, FILE *out);
+
+/* Whether each process may need a file of another name. */
+bool probe_points__vary_by_process(const struct probe_points *points);
+/* That name, for the caller to free. */
+char *probe_points__name_file(const struct probe_points *points, uint32_t tgid);
 
 /* Adds whatever matches in one more file. */
 void probe_points__add_file(struct probe_points *points, const struct binary *binary);

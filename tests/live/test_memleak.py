@@ -1,0 +1,210 @@
+"""memleak, against tests/workloads/leaky.h, whose every block is known."""
+import ctypes.util
+import os
+import re
+import sys
+
+import pytest
+
+from harness import (IN_GUEST, Cgroup, fails, json_lines, need, parse_folded, run, sh, spawn, start,
+                     wait_until, weight, workload_path)
+from harness.stacks import ready, share, whole_share
+
+PAGE = os.sysconf("SC_PAGESIZE")
+# Of the ten blocks that each function keeps.
+C_SIZES = {
+    "by_malloc": 100, "by_large_malloc": 3000000, "by_calloc": 3000, "by_small_calloc": 30,
+    "by_realloc": 5000, "by_first_realloc": 300, "by_failed_realloc": 400,
+    "by_posix_memalign": 500, "by_aligned_alloc": 640, "by_memalign": 700, "by_valloc": 800,
+    "by_strdup": 9, "by_mmap": 2 * PAGE, "by_mremap": 4 * PAGE}
+CXX_SIZES = {**C_SIZES, "by_new": 8, "by_new_array": 900, "by_aligned_new": 512}
+
+
+def ask(process, command):
+    process.send(command)
+    return int(process.readline())
+
+
+def preloading(library):
+    name = ctypes.util.find_library(library) or pytest.skip(f"lib{library} is not installed")
+    return ("env", f"LD_PRELOAD={name}")
+
+
+def assert_has_each(stacks, sizes):
+    assert {name: weight(stacks, "main", "each", name) for name in sizes} == \
+        {name: 10 * size for name, size in sizes.items()}
+
+
+def entries(text):
+    """Of the last report, the likeliest leak first: bytes, blocks, growth, and the frames."""
+    found = re.findall(r"\t(\d+) bytes in (\d+) \w+ from stack(?:, growing by (\d+) bytes/s)?\n"
+                       r"((?:\t\t.*\n)+)", text.split("] Top ")[-1])
+    return [(int(size), int(count), int(growth or 0), re.findall(r"\t\t(\w+)", frames))
+            for size, count, growth, frames in reversed(found)]
+
+
+@pytest.mark.parametrize("name, library", [
+    pytest.param("leaky", None, marks=pytest.mark.smoke), ("leaky", "jemalloc"),
+    ("leaky", "tcmalloc_minimal"), ("leaky_musl", None), ("leaky_musl_static", None),
+    ("leaky_jemalloc", None), ("leaky_tcmalloc", None)])
+def test_every_call_of_every_allocator_is_exact(name, library):
+    target = ready(name, prefix=preloading(library) if library else ())
+    tool = start("memleak", "-f", "--older", 0, "-p", target.pid)
+    ask(target, "each")
+    result = tool.stop()
+    stacks, sizes = parse_folded(result.stdout), CXX_SIZES if name == "leaky" else C_SIZES
+    assert_has_each(stacks, sizes)
+    assert weight(stacks) == 10 * sum(sizes.values()) and result.stderr == ""
+
+
+def test_a_command_shows_what_it_held_at_its_exit(tmp_path):
+    result = run("memleak", "-o", tmp_path / "a.folded", "-o", tmp_path / "a.txt", "-a", "-T", 99,
+                 "-t", "-c", workload_path("leaky_static"), input="each\n")
+    assert_has_each(parse_folded((tmp_path / "a.folded").read_text()), CXX_SIZES)
+    text = (tmp_path / "a.txt").read_text()
+    assert result.stderr == "" and (7000, 10) in [entry[:2] for entry in entries(text)]
+    kept = re.findall(r"\taddr = (\w+) size = 700\n", text)
+    given = re.findall(r"alloc exited, size = 700, result = (\w+)\n", text)
+    assert len(set(kept)) == 10 and len(given) == 20 and set(kept) <= set(given)
+
+
+def test_each_process_of_a_cgroup_has_its_own_allocator_and_ended_ones_are_forgotten():
+    cgroup = Cgroup()
+    first, second, ending = map(ready, ["leaky_static", "leaky_musl_static", "leaky_static"])
+    for target in first, second, ending:
+        cgroup.add(target.pid)
+    tool = start("memleak", "-j", "-o", 0, "-z", 700, "-Z", 800, "--cgroup", cgroup.path)
+    for target in first, second, ending:
+        ask(target, "each")
+    ending.wait()
+    assert sorted((line["pid"], line["value"]) for line in json_lines(tool.stop().stdout)) == \
+        sorted((target.pid, size) for target in (first, second) for size in (7000, 8000))
+
+
+def test_a_leak_leads_a_full_cache_and_requests_in_flight_are_not_blamed(tmp_path):
+    leaking, sound = ready("leaky"), ready("leaky")
+    files = [tmp_path / name for name in ("a.txt", "a.folded", "a.jsonl")]
+    tool = start("memleak", "-p", f"{leaking.pid},{sound.pid}", *(f"-o{file}" for file in files))
+    sound.send("serve 60000 0")
+    leaked = ask(leaking, f"serve {6000 if IN_GUEST else 3000} 1")
+    assert tool.stop().stderr == ""
+
+    leak, cache = entries(files[0].read_text())
+    assert leak[:2] == (leaked, leaked // 2048) and leak[3][1:4] == ["lose_session", "serve", "main"]
+    assert 0 < leak[2] <= 2048 * 110
+    assert cache[:3] == (20 * 50 * 2048, 20, 0) and "fill_cache" in cache[3]
+    assert sorted(stack.weight for stack in parse_folded(files[1].read_text())) == \
+        sorted([leak[0], cache[0]])
+    assert {(line["pid"], line["event"], line["trend"], line["value"])
+            for line in json_lines(files[2].read_text())} == {
+        (leaking.pid, "outstanding", "growing", leak[0]),
+        (leaking.pid, "outstanding", "held", cache[0])}
+
+
+@pytest.mark.host_only
+def test_15000_calls_a_second_are_within_the_budget():
+    target = ready("leaky")
+    tool = start("memleak", "-f", "-p", target.pid)
+    leaked = ask(target, "pace 1500 15000")
+    result = tool.stop()
+    stacks = parse_folded(result.stdout)
+    assert weight(stacks) == weight(stacks, "lose_session") == leaked and result.stderr == ""
+
+
+def has_breakpoints(pid):
+    """A breakpoint gives its page of code a private copy, which goes when it does."""
+    with open(f"/proc/{pid}/smaps") as smaps:
+        return bool(re.search(r" r-xp .*\n(?:[A-Z].*\n)*?Anonymous: +[1-9]", smaps.read()))
+
+
+@pytest.mark.host_only  # an emulator cannot make calls that fast
+def test_past_the_budget_the_probes_go_and_resident_growth_is_shown():
+    target = ready("leaky")
+    tool = start("memleak", "-p", target.pid, "1h")
+    assert has_breakpoints(target.pid)
+    ask(target, "storm 0")
+    wait_until(lambda: not has_breakpoints(target.pid))
+    grown = ask(target, "storm 1000")
+    result = tool.stop()
+    assert result.stderr.count("\n") == 1 and "the probes are out" in result.stderr
+    assert "grew the resident set" in result.stdout and "a small leak can hide" in result.stdout
+    kept = sum(entry[0] for entry in entries(result.stdout) if "keep_pages" in entry[3])
+    assert grown <= kept <= 2.1 * grown
+
+
+@pytest.mark.host_only
+def test_exact_lifts_the_budget():
+    target = ready("leaky")
+    tool = start("memleak", "-f", "--exact", "--older", 0, "-p", target.pid)
+    leaked = ask(target, "pace 10 10000000")
+    result = tool.stop()
+    assert weight(parse_folded(result.stdout)) == leaked and result.stderr == ""
+
+
+def test_a_stripped_static_program_shows_its_resident_growth_less_what_it_gave_back(tmp_path):
+    sh(need("strip"), "-o", tmp_path / "stripped", workload_path("leaky_static"))
+    target = spawn(tmp_path / "stripped")
+    target.readline()
+    tool = start("memleak", "-f", "--older", 0, "-p", target.pid)
+    grown = ask(target, "storm 600")
+    result = tool.stop()
+    stacks = parse_folded(result.stdout)
+    assert "no symbol for malloc" in result.stderr and whole_share(stacks) > 0.8
+    # The heap may grow by huge pages.
+    assert 0.95 * grown <= weight(stacks) <= 1.15 * grown
+
+
+def test_sampled_bytes_are_scaled_and_said_to_be_estimates():
+    target = ready("leaky")
+    tool = start("memleak", "-f", "-s", 2, "--older", 0, "-p", target.pid)
+    for _ in range(20):
+        ask(target, "each")
+    result = tool.stop()
+    stacks = parse_folded(result.stdout)
+    assert 0.85 < sum(weight(stacks, name) / size for name, size in CXX_SIZES.items()) / \
+        (200 * len(CXX_SIZES)) < 1.15
+    assert "estimates" in result.stderr
+
+
+def test_a_python_leak_has_its_script_frames():
+    target = spawn(sys.executable, "-uc", """if True:
+        kept = []
+        def remember(): kept.append(bytes(100000))
+        def forget(): bytes(5000000)
+        print()
+        for _ in range(int(input())): remember(), forget()
+        print(0)
+        input()""")
+    target.readline()
+    tool = start("memleak", "-f", "--older", 0, "-p", target.pid)
+    ask(target, 20)
+    stacks = parse_folded(tool.stop().stdout)
+    leaked = sum(stack.weight for stack in stacks if "remember" in ";".join(stack.frames))
+    assert leaked == 20 * sys.getsizeof(bytes(100000)) and leaked > 0.9 * weight(stacks)
+
+
+def test_an_allocator_that_is_not_there_is_an_error():
+    target = ready("leaky")
+    assert "no function my_malloc" in fails("memleak", "-S", "my_", "-p", target.pid)
+    assert "no library or program 'nosuch'" in fails("memleak", "-O", "nosuch", "-p", target.pid)
+
+
+@pytest.mark.guest_only
+@pytest.mark.slow
+def test_the_kernels_own_allocations():
+    slabs, per_cpu = (start("memleak", "-f", "--exact", "--older", 0, *flags)
+                      for flags in ((), ("--percpu",)))
+    pipes = [os.pipe() for _ in range(300)]
+    for _, writer in pipes:
+        os.write(writer, b"x")
+    for end in sum(pipes[100:], ()):
+        os.close(end)
+    Cgroup()
+    stacks, per_cpu_stacks = (parse_folded(tool.stop().stdout) for tool in (slabs, per_cpu))
+    for end in sum(pipes[:100], ()):
+        os.close(end)
+    assert share(stacks, "[kernel]") == 1
+    assert weight(stacks, "pipe_write") == 100 * PAGE
+    # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself some 200 more.
+    assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 100 * 1280
+    assert weight(per_cpu_stacks, "cgroup_mkdir") > 0 == weight(per_cpu_stacks, "alloc_pipe_info")

@@ -1,0 +1,1 @@
+#include "tests/workloads/leaky.h"

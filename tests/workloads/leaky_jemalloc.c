@@ -1,0 +1,3 @@
+// cc: gcc
+// flags: -static -ljemalloc -lm
+#include "tests/workloads/leaky.h"

@@ -1,0 +1,3 @@
+// cc: musl-gcc
+// flags: -static
+#include "tests/workloads/leaky.h"

@@ -1,0 +1,2 @@
+// flags: -static
+#include "tests/workloads/leaky.h"
