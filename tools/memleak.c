@@ -208,10 +208,10 @@ const struct cli memleak_tool = {
 	.summary =
 		"Show the memory that was allocated during the trace and is still held, by stack.",
 	.examples =
-		"memleak -p 185                    every 5 s, the ten likeliest leaks\n"
+		"memleak -p 185                      every 5 s, the ten likeliest leaks\n"
 		"memleak -p 185 -o leak.html 10m 1   a flame graph of what ten minutes left behind\n"
-		"memleak --exact -- ./job          what a program still held at its exit\n"
-		"memleak 60                        the kernel's own allocations\n",
+		"memleak --exact -- ./job            what a program still held at its exit\n"
+		"memleak 60                          the kernel's own allocations\n",
 	.options = options,
 	.run = run,
 };

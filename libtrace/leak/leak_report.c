@@ -36,10 +36,10 @@ static enum leak_view follow_budget(struct leak_report *report)
 	if (!report->logs[VIEW_RESIDENT].period_ns) {
 		start_log(report, VIEW_RESIDENT, over_ns);
 		if (over_ns > start_ns)
-			log_warn("after %.1f s the calls outran the budget of %d allocations a "
+			log_warn("after %.1f s the allocator's calls passed the budget of %d a "
 				 "second, so the probes are out, and stacks now show who grows the "
 				 "resident set; --exact tracks every block at any cost",
-				 (double)(over_ns - start_ns) / NSEC_PER_SEC, BUDGET_ALLOCATIONS);
+				 (double)(over_ns - start_ns) / NSEC_PER_SEC, BUDGET_CALLS_PER_S);
 	}
 	if (session__options(blocks->session)->schedule.interval_ns ||
 	    (now_ns - over_ns) * LATE_BURST_PARTS >= now_ns - start_ns) {

@@ -2,12 +2,15 @@
 import ctypes.util
 import os
 import re
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 from harness import (IN_GUEST, Cgroup, fails, json_lines, need, parse_folded, run, sh, spawn, start,
                      wait_until, weight, workload_path)
+from harness.procfs import let_catch_up
 from harness.stacks import ready, share, whole_share
 
 PAGE = os.sysconf("SC_PAGESIZE")
@@ -35,6 +38,12 @@ def assert_has_each(stacks, sizes):
         {name: 10 * size for name, size in sizes.items()}
 
 
+def has_breakpoints(pid, file):
+    """A breakpoint gives its page of code a private copy, which goes when it does."""
+    return bool(re.search(rf" r-xp .*{file}.*\n(?:[A-Z].*\n)*?Anonymous: +[1-9]",
+                          Path(f"/proc/{pid}/smaps").read_text()))
+
+
 def entries(text):
     """Of the last report, the likeliest leak first: bytes, blocks, growth, and the frames."""
     found = re.findall(r"\t(\d+) bytes in (\d+) \w+ from stack(?:, growing by (\d+) bytes/s)?\n"
@@ -55,6 +64,37 @@ def test_every_call_of_every_allocator_is_exact(name, library):
     stacks, sizes = parse_folded(result.stdout), CXX_SIZES if name == "leaky" else C_SIZES
     assert_has_each(stacks, sizes)
     assert weight(stacks) == 10 * sum(sizes.values()) and result.stderr == ""
+
+
+def test_a_replacement_of_any_name_is_found_and_blocks_outlast_their_stacks_ids(tmp_path):
+    loaded = sh(*preloading("jemalloc"), "cat", "/proc/self/maps").stdout
+    shutil.copy(re.search(r"/\S*libjemalloc\S*", loaded)[0], tmp_path / "other.so")
+    target = ready("leaky", prefix=("env", f"LD_PRELOAD={tmp_path}/other.so"))
+    # With so little room, every report evicts.
+    tool = start("memleak", "-v", "--stack-storage-size", 64, "-o", 0, "-T", 99, "-p", target.pid,
+                 0.1)
+    ask(target, "each")
+    evictions = tool.errors().count("eviction")
+    wait_until(lambda: tool.errors().count("eviction") > evictions + 2)
+    found = entries(tool.stop().stdout)
+    assert sorted(entry[0] for entry in found) == sorted(10 * size for size in CXX_SIZES.values())
+    assert all("each" in entry[3] for entry in found)
+
+
+@pytest.mark.guest_only  # it probes the system's libc with no -p
+@pytest.mark.slow
+@pytest.mark.parametrize("library", [None, "jemalloc"])
+def test_a_command_is_followed_to_the_allocator_that_it_loads(library):
+    tool = start("memleak", "-f", "--", *(preloading(library) if library else ()),
+                 workload_path("leaky"))
+    wait_until(lambda: "ready" in tool.errors())
+    children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
+    wait_until(lambda: any(has_breakpoints(pid, library or "libc.so") for pid in children))
+    let_catch_up(tool)
+    tool.send("each")
+    stacks = parse_folded(tool.wait().stdout)
+    assert_has_each(stacks, CXX_SIZES)
+    assert library or not any("_dl_map_object" in stack.frames for stack in stacks)
 
 
 def test_a_command_shows_what_it_held_at_its_exit(tmp_path):
@@ -111,19 +151,13 @@ def test_15000_calls_a_second_are_within_the_budget():
     assert weight(stacks) == weight(stacks, "lose_session") == leaked and result.stderr == ""
 
 
-def has_breakpoints(pid):
-    """A breakpoint gives its page of code a private copy, which goes when it does."""
-    with open(f"/proc/{pid}/smaps") as smaps:
-        return bool(re.search(r" r-xp .*\n(?:[A-Z].*\n)*?Anonymous: +[1-9]", smaps.read()))
-
-
 @pytest.mark.host_only  # an emulator cannot make calls that fast
 def test_past_the_budget_the_probes_go_and_resident_growth_is_shown():
     target = ready("leaky")
     tool = start("memleak", "-p", target.pid, "1h")
-    assert has_breakpoints(target.pid)
+    assert has_breakpoints(target.pid, "libc")
     ask(target, "storm 0")
-    wait_until(lambda: not has_breakpoints(target.pid))
+    wait_until(lambda: not has_breakpoints(target.pid, "libc"))
     grown = ask(target, "storm 1000")
     result = tool.stop()
     assert result.stderr.count("\n") == 1 and "the probes are out" in result.stderr

@@ -5,8 +5,8 @@
 
 /* Of a block whose stack found no room. No stack has this id. */
 #define BLOCK_STACK_LOST 1
-/* Allocations a second, each with its free, that cost about a tenth of a CPU. */
-#define BUDGET_ALLOCATIONS 16000
+/* Allocations and frees that cost about a tenth of a CPU. */
+#define BUDGET_CALLS_PER_S 18000
 
 enum block_kind {
 	BLOCK_HEAP,

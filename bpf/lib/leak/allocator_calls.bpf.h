@@ -46,7 +46,7 @@ static __noinline bool call_begin(struct pt_regs *regs, u32 site, u32 function)
 	OPAQUE(first);
 	OPAQUE(second);
 	OPAQUE(third);
-	budget_charge(ALLOCATION_CHARGE_NS);
+	budget_charge_call();
 
 	struct thread_state *thread = thread_state_get(thread_current());
 
@@ -112,7 +112,7 @@ static __noinline bool allocator_handle(struct pt_regs *regs)
 		return call_begin(regs, index, site->tag);
 	if (site->tag == CALL_FREE) {
 		/* Any thread may free a block, whichever ones the target is narrowed to. */
-		budget_charge(FREE_CHARGE_NS);
+		budget_charge_call();
 		block_remove(current_address_space(), first, NULL);
 	} else {
 		call_end(PT_REGS_SP(regs), site->tag == EXIT_JUMP ? first : result);

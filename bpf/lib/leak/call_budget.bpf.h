@@ -3,10 +3,7 @@
 
 #include "bpf/lib/leak/blocks.bpf.h"
 
-/* An allocation takes two traps and a walk, and its free one trap. */
-#define FREE_CHARGE_NS (1000000000 / BUDGET_ALLOCATIONS / 4)
-#define ALLOCATION_CHARGE_NS (3 * FREE_CHARGE_NS)
-#define MAX_SAVED_NS 1000000000
+#define CALL_CHARGE_NS (1000000000 / BUDGET_CALLS_PER_S)
 
 /* Wakes the thread that takes the probes out. */
 DEFINE_RING(budget_alarm, 1 << 16);
@@ -19,18 +16,16 @@ static __always_inline bool tracks_calls(void)
 	return is_recording() && !block_state.over_budget_ns;
 }
 
-static __noinline void budget_charge(u64 charge_ns)
+static __noinline void budget_charge_call(void)
 {
 	if (!block_config.has_budget)
 		return;
 
 	u64 now_ns = bpf_ktime_get_ns();
 
-	if (!budget_spent_until_ns)
-		budget_spent_until_ns = recording.start_ns;
-	if (budget_spent_until_ns + MAX_SAVED_NS < now_ns)
-		budget_spent_until_ns = now_ns - MAX_SAVED_NS;
-	__sync_fetch_and_add(&budget_spent_until_ns, charge_ns);
+	if (budget_spent_until_ns < now_ns)
+		budget_spent_until_ns = now_ns;
+	__sync_fetch_and_add(&budget_spent_until_ns, CALL_CHARGE_NS);
 	if (budget_spent_until_ns <= now_ns + block_config.overdraft_ns)
 		return;
 	block_state.over_budget_ns = now_ns;

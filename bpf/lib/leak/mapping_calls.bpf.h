@@ -58,7 +58,7 @@ static __noinline int mapping_weigh(const struct pt_regs *regs, u32 number)
 	if ((!is_wanted && !bpf_map_lookup_elem(&block_owners, &address_space)) ||
 	    !read_call(regs, &call))
 		return -1;
-	budget_charge(FREE_CHARGE_NS);
+	budget_charge_call();
 
 	const struct thread_state *thread = thread_state_find(thread_current());
 	/* With no access, it is only a reservation. */
