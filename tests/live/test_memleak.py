@@ -130,7 +130,8 @@ def test_a_leak_leads_a_full_cache_and_requests_in_flight_are_not_blamed(tmp_pat
     assert tool.stop().stderr == ""
 
     leak, cache = entries(files[0].read_text())
-    assert leak[:2] == (leaked, leaked // 2048) and leak[3][1:4] == ["lose_session", "serve", "main"]
+    assert leak[:2] == (leaked, leaked // 2048)
+    assert leak[3][1:4] == ["lose_session", "serve", "main"]
     assert 0 < leak[2] <= 2048 * 110
     assert cache[:3] == (20 * 50 * 2048, 20, 0) and "fill_cache" in cache[3]
     assert sorted(stack.weight for stack in parse_folded(files[1].read_text())) == \
