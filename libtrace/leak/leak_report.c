@@ -10,8 +10,6 @@
 
 #define DEFAULT_OLD_NS (500 * NSEC_PER_MSEC)
 #define TICK_NS (50 * NSEC_PER_MSEC)
-/* Censuses take no more than one part in this many of the time. */
-#define CENSUS_TIME_PARTS 20
 /* A burst in the last such part of a run, as at a program's exit, does not cost it its report. */
 #define LATE_BURST_PARTS 5
 
@@ -60,12 +58,9 @@ static int on_tick(void *self)
 	if (now_ns < log->due_ns || session__is_ending(report->blocks->session))
 		return 0;
 
-	uint64_t cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
 	int err = blocks__read(report->blocks, view, &list);
 
 	census_log__take_census(log, &list, now_ns);
-	cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	log->due_ns = MAX(log->due_ns, now_ns + CENSUS_TIME_PARTS * cpu_ns);
 	return err;
 }
 
