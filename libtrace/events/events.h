@@ -8,8 +8,10 @@
 struct events_bpf {
 	struct bpf_map *ring;
 	const volatile __u64 *dropped;
+	struct loss_bpf loss;
 };
-#define EVENTS_BPF(skel) ((struct events_bpf){ (skel)->maps.events, &(skel)->bss->events_dropped })
+#define EVENTS_BPF(skel)                                                                           \
+	((struct events_bpf){ (skel)->maps.events, &(skel)->bss->events_dropped, LOSS_BPF(skel) })
 
 /* Text and JSON. A tool that also has reports gives the session their table in its place. */
 extern const struct writer event_writers[];
@@ -35,6 +37,10 @@ struct events_plan {
 	size_t service_offset; /* of a row's service key, if it has no struct event_head */
 	const char *banner;    /* or NULL. It precedes the headings, so give session__run() none */
 	const char *remedy;    /* for drops, such as "narrow them with --where"; or NULL */
+	bool is_csv;	       /* the text is */
+
+	bool counts_unpaired; /* as lost: each LOSS_UNPAIRED is an event */
+	bool tells_of_skips;  /* a run that the kernel skipped may have been an event */
 
 	/*
 	 * If given, it gets each event in place of the outputs. It passes that to events__print()

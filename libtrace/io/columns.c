@@ -29,12 +29,34 @@ uint64_t cell__number(const struct cell *cell)
 
 void cell__print(const struct cell *cell, const char *text, FILE *out)
 {
-	fprintf(out, "%*s", cell->width, text);
+	if (!cell->is_csv || !strpbrk(text, ",\"")) {
+		fprintf(out, "%*s", cell->width, text);
+		return;
+	}
+	putc('"', out);
+	for (; *text; text++)
+		fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+	putc('"', out);
 }
 
 static void print_unsigned(const struct cell *cell, FILE *out)
 {
 	fprintf(out, "%*" PRIu64, cell->width, cell__number(cell));
+}
+
+static void print_signed(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*" PRId32, cell->width, (int32_t)cell__number(cell));
+}
+
+static void write_signed(const struct cell *cell, struct json *json)
+{
+	json__i64(json, cell->column->key, (int32_t)cell__number(cell));
+}
+
+static void write_flag(const struct cell *cell, struct json *json)
+{
+	json__bool(json, cell->column->key, cell__number(cell));
 }
 
 static void write_unsigned(const struct cell *cell, struct json *json)
@@ -55,8 +77,11 @@ static void print_text(const struct cell *cell, FILE *out)
 {
 	char text[MAX_TEXT_SIZE + 1];
 
-	text__make_printable(copy_text(cell, text));
-	cell__print(cell, text, out);
+	copy_text(cell, text);
+	if (cell->column->decimals && !cell->is_csv)
+		text[cell->column->decimals] = '\0';
+	text__make_printable(text);
+	cell__print(cell, *text ? text : "?", out);
 }
 
 static void write_text(const struct cell *cell, struct json *json)
@@ -114,6 +139,37 @@ static void print_milliseconds(const struct cell *cell, FILE *out)
 		(double)cell__number(cell) / NSEC_PER_MSEC);
 }
 
+static void print_microseconds(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*" PRIu64, cell->width, (uint64_t)(cell__number(cell) / NSEC_PER_USEC));
+}
+
+static void print_known_milliseconds(const struct cell *cell, FILE *out)
+{
+	if (cell__number(cell))
+		print_milliseconds(cell, out);
+	else
+		cell__print(cell, "-", out);
+}
+
+static void write_known(const struct cell *cell, struct json *json)
+{
+	if (cell__number(cell))
+		write_unsigned(cell, json);
+	else
+		json__null(json, cell->column->key);
+}
+
+/* Another CPU's event can be a little older than the first. */
+static void print_elapsed(const struct cell *cell, FILE *out)
+{
+	static uint64_t first_ns;
+
+	first_ns = first_ns ?: cell__number(cell);
+	fprintf(out, "%*.*f", cell->width, cell->column->decimals,
+		(double)(int64_t)(cell__number(cell) - first_ns) / NSEC_PER_SEC);
+}
+
 static void print_time_of_day(const struct cell *cell, FILE *out)
 {
 	char text[TIMESTAMP_SIZE];
@@ -128,6 +184,8 @@ static void print_time_of_day(const struct cell *cell, FILE *out)
 }
 
 const struct cell_type cell__unsigned = { .print = print_unsigned, .write = write_unsigned };
+const struct cell_type cell__signed = { .print = print_signed, .write = write_signed };
+const struct cell_type cell__flag = { .write = write_flag };
 const struct cell_type cell__text = { .print = print_text, .write = write_text };
 const struct cell_type cell__word = { .print = print_word, .write = write_word };
 const struct cell_type cell__wait_status = { .print = print_wait_status,
@@ -135,6 +193,11 @@ const struct cell_type cell__wait_status = { .print = print_wait_status,
 const struct cell_type cell__seconds = { .print = print_seconds, .write = write_unsigned };
 const struct cell_type cell__milliseconds = { .print = print_milliseconds,
 					      .write = write_unsigned };
+const struct cell_type cell__microseconds = { .print = print_microseconds,
+					      .write = write_unsigned };
+const struct cell_type cell__known_milliseconds = { .print = print_known_milliseconds,
+						    .write = write_known };
+const struct cell_type cell__elapsed = { .print = print_elapsed };
 const struct cell_type cell__time_of_day = { .print = print_time_of_day };
 
 static bool exists(const struct column *column)
@@ -144,8 +207,10 @@ static bool exists(const struct column *column)
 
 static struct cell cell_of(const struct column *column, const void *row, uint64_t wall_ns)
 {
-	return (struct cell){ column, row, row ? (const char *)row + column->offset : NULL, wall_ns,
-			      column->width };
+	return (struct cell){
+		column,	 row,		row ? (const char *)row + column->offset : NULL,
+		wall_ns, column->width, false
+	};
 }
 
 /* This column or the first after it that is in the line of text, or NULL. */
@@ -157,35 +222,53 @@ static const struct column *next_in_line(const struct column *column)
 }
 
 /* With no row, the headings. */
-static void print_line(const struct column *columns, const void *row, uint64_t wall_ns, FILE *out)
+static void print_line(const struct column *columns, const void *row, uint64_t wall_ns, bool is_csv,
+		       FILE *out)
 {
 	for (const struct column *column = next_in_line(columns), *next; column; column = next) {
 		struct cell cell = cell_of(column, row, wall_ns);
 
 		next = next_in_line(column + 1);
-		cell.width = next ? cell.width : MAX(cell.width, 0);
+		cell.width = is_csv ? 0 : next ? cell.width : MAX(cell.width, 0);
+		cell.is_csv = is_csv;
 		if (row)
 			column->type->print(&cell, out);
 		else
 			cell__print(&cell, column->heading, out);
-		putc(next ? ' ' : '\n', out);
+		putc(!next ? '\n' : is_csv ? ',' : ' ', out);
+	}
+}
+
+void columns__prepare(const struct column *columns, const void *row)
+{
+	for (const struct column *column = columns; column->type; column++) {
+		if (column->type->prepare && exists(column)) {
+			struct cell cell = cell_of(column, row, 0);
+
+			column->type->prepare(&cell);
+		}
 	}
 }
 
 void columns__print_header(const struct column *columns, FILE *out)
 {
-	print_line(columns, NULL, 0, out);
+	print_line(columns, NULL, 0, false, out);
 }
 
 void columns__print(const struct column *columns, const void *row, uint64_t wall_ns, FILE *out)
 {
-	print_line(columns, row, wall_ns, out);
+	print_line(columns, row, wall_ns, false, out);
 	for (const struct column *column = columns; column->type; column++) {
 		struct cell cell = cell_of(column, row, wall_ns);
 
 		if (column->type->print_below && exists(column))
 			column->type->print_below(&cell, out);
 	}
+}
+
+void columns__print_csv(const struct column *columns, const void *row, uint64_t wall_ns, FILE *out)
+{
+	print_line(columns, row, wall_ns, true, out);
 }
 
 void columns__write(const struct column *columns, const void *row, uint64_t wall_ns,

@@ -6,13 +6,24 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/timestamp.h"
 
+static size_t plain_length(const char *text)
+{
+	const char *at = text;
+
+	while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\' && *at != '<' && *at != '>' &&
+	       *at != '&')
+		at++;
+	return at - text;
+}
+
 static void write_quoted(FILE *out, const char *text)
 {
 	putc('"', out);
 	while (*text) {
-		uint32_t character;
-		size_t length = text__decode(text, &character);
+		size_t length = plain_length(text);
+		uint32_t character = ' ';
 
+		length = length ?: text__decode(text, &character);
 		if (!length)
 			fputs("\\ufffd", out);
 		else if (character == '"' || character == '\\')
