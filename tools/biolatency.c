@@ -6,7 +6,7 @@
 
 static struct session_options session_options = { .output.writers = hist_writers };
 static struct hist_options hist_options;
-static struct biolatency_config config;
+static struct block_config config;
 static const char *disk_name;
 
 static const struct cli_option options[] = {
@@ -44,7 +44,7 @@ static int run(void)
 
 	if (err)
 		return err;
-	config.by_service = session_options.labels.per_service;
+	config.wants_submitters = session_options.labels.per_service;
 	config.filter_tasks = targets__are_named(&session_options.targets);
 
 	OWNED(session) *session = session__new(&session_options);

@@ -51,7 +51,7 @@ static const char *find_obstacle(void)
 static int add_traces(struct session *session, struct survey_traces *traces)
 {
 	static const struct retransmit_options every_flow;
-	static const struct biolatency_config every_request = {
+	static const struct block_config every_request = {
 		.by_disk = true,
 		.include_queued = true,
 		.include_earlier = true,

@@ -4,6 +4,7 @@
 #include "vmlinux/task.h"
 
 #define MINORBITS 20
+#define SECTOR_SHIFT 9
 #define REQ_OP_MASK 0xff
 
 struct gendisk {
@@ -30,6 +31,9 @@ struct bvec_iter {
 } RELOCATED;
 
 struct bio {
+	struct bio *bi_next;
+	void *bi_private;
+	u8 bi_status;
 	struct bvec_iter bi_iter;
 	struct block_device *bi_bdev;
 	unsigned int bi_opf;

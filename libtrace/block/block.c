@@ -119,6 +119,30 @@ char *block_layer__describe(const struct block_layer *layer, __u32 flags)
 	return text;
 }
 
+static void print_operation(const struct cell *cell, FILE *out)
+{
+	static const char *const letters[][2] = {
+		{ "Read", "R" },  { "Write", "W" },   { "WriteZeros", "W" },  { "ZoneAppend", "W" },
+		{ "Flush", "F" }, { "Discard", "D" }, { "SecureErase", "D" },
+	};
+	const struct block_layer *layer = cell->column->context;
+	const char *name = layer->op_names[cell__number(cell) % BLOCK_OP_COUNT] ?: "";
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(letters) && strcmp(letters[i][0], name) != 0)
+		i++;
+	cell__print(cell, i < ARRAY_SIZE(letters) ? letters[i][1] : "N", out);
+}
+
+static void write_flags(const struct cell *cell, struct json *json)
+{
+	OWNED_MEM char *text = block_layer__describe(cell->column->context, cell__number(cell));
+
+	json__string(json, cell->column->key, text);
+}
+
+const struct cell_type cell__block_flags = { .print = print_operation, .write = write_flags };
+
 int block_target__find(const char *name, struct block_target *ret_target)
 {
 	struct blockdev device;
@@ -128,18 +152,12 @@ int block_target__find(const char *name, struct block_target *ret_target)
 		return log_error(err, "%s is not a block device; lsblk lists them", name);
 	if (err)
 		return log_error(err, "no such disk: %s; lsblk lists them", name);
-	if (device.kind == BLOCKDEV_HANDS_ON_BIOS) {
-		OWNED_MEM char *beneath = blockdev__list_beneath(device.disk);
-
-		return log_error(-ENOTSUP,
-				 "%s hands its I/O on, so use -D, or trace what is beneath it: %s",
-				 name, beneath);
-	}
 	*ret_target = (struct block_target){
 		.first_sector = device.first_sector,
 		.sector_count = device.sector_count,
 		.device = major(device.disk) << KERNEL_MINOR_BITS | minor(device.disk),
-		.takes_bios = device.kind == BLOCKDEV_BIOS,
+		.takes_bios = device.kind == BLOCKDEV_BIOS || device.kind == BLOCKDEV_HANDS_ON_BIOS,
+		.hands_on_bios = device.kind == BLOCKDEV_HANDS_ON_BIOS,
 	};
 	if (device.kind == BLOCKDEV_NVME_PATH || device.kind == BLOCKDEV_NVME_NAMESPACE)
 		snprintf(ret_target->name, sizeof(ret_target->name), "%s", device.name);
@@ -148,10 +166,10 @@ int block_target__find(const char *name, struct block_target *ret_target)
 	return 0;
 }
 
-static void configure(struct block_bpf bpf, struct biolatency_config config)
+static void configure(struct block_bpf bpf, struct block_config config)
 {
 	bool bios = config.target.takes_bios;
-	bool marks = !bios && (config.filter_tasks || config.by_service),
+	bool marks = !bios && (config.filter_tasks || config.wants_submitters),
 	     creations = !bios && config.include_queued;
 	bool has_io_start = creations && features__tracepoint_arguments("block_io_start") > 0;
 
@@ -165,6 +183,7 @@ static void configure(struct block_bpf bpf, struct biolatency_config config)
 	bpf_program__set_autoload(bpf.on_front_merge, marks);
 	bpf_program__set_autoload(bpf.on_bio_queue, bios);
 	bpf_program__set_autoload(bpf.on_bio_complete, bios);
+	bpf_program__set_autoload(bpf.on_complete_beneath, config.target.hands_on_bios);
 	if (!marks)
 		bpf_map__set_max_entries(bpf.marks, 1);
 	if (!bios)
@@ -182,7 +201,7 @@ static void release(void *self)
 }
 
 struct block_layer *block_layer__new(struct session *session, struct block_bpf bpf,
-				     struct biolatency_config config)
+				     struct block_config config)
 {
 	static const struct part part = { .free = release };
 	struct block_layer *layer = session__own(session, &part, MEM_NEW(struct block_layer));

@@ -1,7 +1,6 @@
 #include "libtrace/block/blockdev.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -11,7 +10,6 @@
 #include "libtrace/base/parse.h"
 #include "libtrace/base/text.h"
 
-#define MAX_STACKED_DEVICES 16
 #define VALUE_SIZE 32
 
 static bool read_value(const char *directory, const char *name, char value[static VALUE_SIZE])
@@ -122,36 +120,4 @@ bool blockdev__serves(const char *name, const char *other)
 			return true;
 	}
 	return strcmp(name, other) == 0;
-}
-
-static void list_beneath(const char *directory, int depth, char **list)
-{
-	OWNED_MEM char *pattern = mem__printf("%s/slaves/*", directory);
-	glob_t found;
-
-	if (depth == MAX_STACKED_DEVICES || glob(pattern, 0, NULL, &found))
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *name = strrchr(found.gl_pathv[i], '/') + 1;
-		OWNED_MEM char *lower = mem__printf("/sys/class/block/%s", name);
-		OWNED_MEM char *disk = disk_directory(lower, &(struct blockdev){});
-
-		if (kind_of(disk, name) != BLOCKDEV_HANDS_ON_BIOS) {
-			OWNED_MEM char *before = *list;
-
-			*list = mem__printf("%s%s%s", before, *before ? ", " : "", name);
-		} else {
-			list_beneath(disk, depth + 1, list);
-		}
-	}
-	globfree(&found);
-}
-
-char *blockdev__list_beneath(dev_t disk)
-{
-	OWNED_MEM char *directory = directory_of(disk);
-	char *list = mem__strdup("");
-
-	list_beneath(directory, 0, &list);
-	return list;
 }

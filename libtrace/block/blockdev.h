@@ -29,6 +29,3 @@ int blockdev__find(const char *name, struct blockdev *ret_device);
 
 /* Whether a disk is that other one, or an NVMe path to it. */
 bool blockdev__serves(const char *name, const char *other);
-
-/* What can be timed beneath a disk, such as "sda2, sdb". The caller frees it. */
-char *blockdev__list_beneath(dev_t disk);

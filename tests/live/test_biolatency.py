@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (Cgroup, defer, fails, json_lines, need, run, scaled, sh, start, workload,
+from harness import (Cgroup, defer, json_lines, need, run, scaled, sh, start, workload,
                      workload_path)
 from harness.disks import Disk, loop_disk, mapped_disk, multipath_disk, slow_disk
 from harness.metrics import read_metrics
@@ -199,6 +199,7 @@ def raid_disk(level):
         (md / name).write_text(str(value))
     for slot, member in enumerate(members):
         (md / "new_dev").write_text((member.sysfs / "dev").read_text())
+        (md / f"dev-{member.name}/size").write_text("8192")
         (md / f"dev-{member.name}/slot").write_text(str(slot))
     (md / "array_state").write_text("active")
     return disk, members
@@ -222,10 +223,14 @@ def test_other_disks_without_requests_count_each_read(make):
 
 @pytest.mark.guest_only
 @slow
-def test_a_stripe_is_refused_with_what_is_beneath():
+def test_a_stripe_counts_each_read_once_however_it_is_split():
     disk, members = raid_disk("raid0")
-    assert fails("biolatency", "-d", disk.name).endswith(
-        "beneath it: " + ", ".join(sorted(member.name for member in members)))
+    do_io("read", disk.path, 1)
+    tool = start("biolatency", "-jD", "-d", disk.name)
+    do_io("read", disk.path, 100, 8)
+    do_io("read", members[0].path, 5)
+    sh("dd", f"if={disk.path}", "of=/dev/null", "bs=192k", "count=10", "iflag=direct")
+    assert counts(tool, "disk") == {disk.name: 110}
 
 
 @slow

@@ -6,7 +6,7 @@
 struct io_timer {
 	__u64 issue_ns;	  /* 0 unless the request is with its device */
 	__u64 created_ns; /* 0 unless we saw that */
-	__u64 service;	  /* the submitter's key */
+	__u32 done_bytes; /* in the pieces before the last */
 	bool requeued;
 };
 
@@ -16,8 +16,10 @@ static inline __attribute__((always_inline)) bool io_timer__issue(struct io_time
 {
 	bool missed = timer->issue_ns && !timer->requeued;
 
-	if (!timer->requeued)
+	if (!timer->requeued) {
 		timer->issue_ns = now_ns;
+		timer->done_bytes = 0;
+	}
 	timer->requeued = false;
 	return !missed;
 }
@@ -36,8 +38,10 @@ io_timer__complete(struct io_timer *timer, __u32 bytes_done, __u32 bytes_outstan
 {
 	__u64 issue_ns = timer->issue_ns;
 
-	if (bytes_done < bytes_outstanding)
+	if (bytes_done < bytes_outstanding) {
+		timer->done_bytes += bytes_done;
 		return 0;
+	}
 	*timer = (struct io_timer){};
 	return issue_ns;
 }

@@ -26,13 +26,15 @@ struct block_target {
 	 */
 	char name[DISK_NAME_SIZE];
 	__u32 path_at;
-	bool takes_bios; /* it makes no requests */
+	bool takes_bios;    /* it makes no requests */
+	bool hands_on_bios; /* which can then end as another disk's */
 };
 
-struct biolatency_config {
+struct block_config {
 	struct block_abi abi;
 	struct block_target target;
-	bool by_disk, by_flags, by_service;
+	bool by_disk, by_flags; /* biolatency's groups */
+	bool wants_submitters;	/* even where no filter needs them */
 	bool include_queued;
 	bool include_earlier; /* with include_queued: also requests under way at the start */
 	bool filter_tasks;
