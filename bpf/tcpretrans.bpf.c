@@ -34,37 +34,6 @@ static __always_inline void read_socket(const struct sock *sk, struct retransmit
 	event->state = BPF_CORE_READ(sk, __sk_common.skc_state);
 }
 
-static __always_inline bool prefix_has(const volatile struct ip_prefix *prefix,
-				       const struct ip_address *address)
-{
-	u32 difference = 0;
-
-	for (int i = 0; i < 4; i++)
-		difference |=
-			(address->words[i] & prefix->mask.words[i]) ^ prefix->address.words[i];
-	return !difference;
-}
-
-static __always_inline bool flow_is_wanted(const struct flow *flow)
-{
-	const volatile struct flow_filter *filter = &retransmit_config.flows;
-	bool has_port = !filter->port_count, has_address = !filter->prefix_count;
-
-	if (filter->netns && flow->netns != filter->netns)
-		return false;
-	if (filter->ip_version && ip_address__is_v4(&flow->remote) != (filter->ip_version == 4))
-		return false;
-	for (u32 i = 0; i < MAX_FLOW_PORTS && i < filter->port_count && !has_port; i++)
-		has_port = flow->local_port == filter->ports[i] ||
-			   flow->remote_port == filter->ports[i];
-	if (!has_port)
-		return false;
-	for (u32 i = 0; i < MAX_FLOW_PREFIXES && i < filter->prefix_count && !has_address; i++)
-		has_address = prefix_has(&filter->prefixes[i], &flow->local) ||
-			      prefix_has(&filter->prefixes[i], &flow->remote);
-	return has_address;
-}
-
 static __always_inline void add_event(struct retransmit_totals *totals,
 				      const struct retransmit_event *event)
 {
@@ -115,12 +84,29 @@ static __always_inline bool send_event(void *ctx, struct retransmit_event *event
 	return true;
 }
 
+/* An accepted socket inherits its listener's backlog, where a client's is 0. */
+static __always_inline void keep_only_server_port(const struct sock *sk,
+						  struct retransmit_event *event)
+{
+	if (event->kind == RETRANSMIT_SYNACK || BPF_CORE_READ(sk, sk_max_ack_backlog))
+		event->flow = (struct flow){ .local_port = event->flow.local_port };
+	else
+		event->flow = (struct flow){ .remote_port = event->flow.remote_port };
+}
+
 static __always_inline int record_event(void *ctx, const struct sock *sk,
 					struct retransmit_event *event)
 {
-	if (!is_recording() || !flow_is_wanted(&event->flow))
+	if (!is_recording() || !flow_passes(&retransmit_config.flows, &event->flow))
 		return 0;
-	socket_owner_ask(sk, &event->socket, &event->owner);
+	if (retransmit_config.by_port)
+		keep_only_server_port(sk, event);
+	/* With no socket in its key, a port has room for any number of connections. */
+	if (retransmit_config.by_port && !retransmit_config.only_targets &&
+	    !filter_config.per_service)
+		event->owner.is_settled = true;
+	else
+		socket_owner_ask(sk, &event->socket, &event->owner);
 	if (retransmit_config.only_targets && event->owner.is_settled && !event->owner.is_target)
 		return 0;
 	event->time_ns = bpf_ktime_get_ns();

@@ -198,6 +198,11 @@ static void print_remote_end(const struct cell *cell, FILE *out)
 	cell__print(cell, endpoint__format(&flow->remote, flow->remote_port, ':', text), out);
 }
 
+static void print_address(const struct cell *cell, FILE *out)
+{
+	cell__print(cell, format_address(cell->field, (char[INET6_ADDRSTRLEN]){}), out);
+}
+
 static const char *name_state(uint8_t state, char text[static 4])
 {
 	static const char *const names[] = {
@@ -224,4 +229,5 @@ static void write_state(const struct cell *cell, struct json *json)
 const struct cell_type cell__flow = { .print = print_ip_version, .write = write_flow };
 const struct cell_type cell__local_end = { .print = print_local_end };
 const struct cell_type cell__remote_end = { .print = print_remote_end };
+const struct cell_type cell__ip_address = { .print = print_address };
 const struct cell_type cell__tcp_state = { .print = print_state, .write = write_state };

@@ -48,5 +48,7 @@ static inline int flow__ip_version(const struct flow *flow)
 
 /* Of a struct flow. The first is its IP version in text, and all of it in JSON. */
 extern const struct cell_type cell__flow, cell__local_end, cell__remote_end;
+/* Of a struct ip_address, in text. */
+extern const struct cell_type cell__ip_address;
 /* Such as "ESTABLISHED", or the number of a state that has no name. */
 extern const struct cell_type cell__tcp_state;

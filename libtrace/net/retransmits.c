@@ -171,6 +171,7 @@ struct retransmits *retransmits__new(struct session *session, struct retransmits
 		return NULL;
 	bpf.config->only_targets = targets__are_named(&session__options(session)->targets);
 	bpf.config->count = !options->columns;
+	bpf.config->by_port = options->by_port;
 	bpf.config->stacks = options->stacks;
 	enable_new_data_probes(&bpf, options->new_data_probes);
 
@@ -257,10 +258,12 @@ static void read_flows(const struct retransmits *retransmits, struct retransmit_
 		if (bpf_map_lookup_elem(fd, &key, &value))
 			continue;
 		settle_flow(retransmits, &key.socket, &value.owner);
-		if (is_wanted(retransmits, &value.owner))
-			merge_flow(
-				&indexes, summary, &key.flow, &value,
-				session__service_label(retransmits->session, value.owner.service));
+		if (!is_wanted(retransmits, &value.owner))
+			continue;
+		if (retransmits->bpf.config->by_port)
+			value.owner.tgid = 0;
+		merge_flow(&indexes, summary, &key.flow, &value,
+			   session__service_label(retransmits->session, value.owner.service));
 	}
 	table__done(&indexes);
 	VEC_SORT(&summary->flows, compare_flows);

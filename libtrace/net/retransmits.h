@@ -33,6 +33,7 @@ struct retransmits_bpf {
 struct retransmit_options {
 	struct flow_options flows;
 	int64_t max_flows; /* 0 for the default */
+	bool by_port;	   /* a flow has nothing but its server's port, and no owner */
 	bool stacks;
 	bool new_data_probes;
 	/*

@@ -118,6 +118,28 @@ def test_segments_match_the_kernel_and_name_the_owner(wire):
     assert sum(flow["kinds"].values()) == flow["segments"] == flow["events"]
 
 
+def test_flows_add_up_by_the_servers_port_on_either_side(wire, tmp_path):
+    listener, metrics = wire.listen(), tmp_path / "ports.prom"
+    pairs = [wire.connect(listener) for _ in range(3)] + [wire.connect(wire.listen(PORT + 1))]
+    servers = wire.trace("--per-port", "-ej", "-p", os.getpid(), host=wire.far)
+    # Room for two flows is room for two ports.
+    clients = wire.trace("--per-port", "--hash-storage-size", 2, "-o", "-", "-o", metrics)
+    for sender, receiver in *pairs, pairs[0][::-1]:
+        lose_one(sender, receiver)
+        wait_for_acks(sender)
+    *first, second = (times_resent(client) for client, _ in pairs)
+    replies = times_resent(pairs[0][1])
+    result = wire.finish(clients)
+    heading, *rows = result.stdout.splitlines()[2:]
+    assert (heading, result.stderr) == ("PORT   ROLE   RETRANSMITS", "")
+    assert sorted(row.split() for row in rows) == \
+        [[str(PORT), "client", str(sum(first))], [str(PORT + 1), "client", str(second)]]
+    assert re.search(rf'events_total{{port="{PORT}",role="client"}} {sum(first)}\n',
+                     metrics.read_text())
+    assert [(line["port"], line["role"], line["segments"])
+            for line in json_lines(servers.stop().stdout)] == [(PORT, "server", replies)]
+
+
 @pytest.mark.parametrize("loss", [pytest.param("nftables", marks=pytest.mark.host_only), "filter"])
 def test_bulk_transfer_beside_a_spinner(wire, tmp_path, loss):
     events, totals = wire.trace("-j"), wire.trace("-cj")

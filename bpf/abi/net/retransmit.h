@@ -44,6 +44,7 @@ struct retransmit_config {
 	__u32 checked_netns; /* whose failed segments are added up, wanted or not */
 	bool only_targets;   /* leave out sockets whose owner is not a target */
 	bool count;	     /* add up by flow, and send no events */
+	bool by_port;	     /* with count: a flow has nothing but its server's port */
 	bool stacks;
 	bool has_error_argument;
 };

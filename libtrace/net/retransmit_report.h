@@ -1,0 +1,26 @@
+/* A run's retransmissions by flow or by port, in each format. */
+#pragma once
+
+#include "libtrace/net/retransmit.h"
+#include "libtrace/session/session.h"
+
+struct retransmit_report {
+	struct retransmit_summary summary;
+	struct retransmit_totals all; /* recorded or lost */
+	struct session_window window;
+	const struct label_options *labels;
+	bool counts; /* else the events have been printed, and only their loss is left to write */
+	bool by_port, extension;
+};
+
+/* Text, JSON and Prometheus. */
+extern const struct writer retransmit_writers[];
+
+/* Whose port a flow has kept under by_port: "server" for this host's own, or "client". */
+static inline const char *flow__role(const struct flow *flow)
+{
+	return flow->local_port ? "server" : "client";
+}
+
+/* The Prometheus writer's. */
+int retransmit_report__write_metrics(struct output *output, const void *report);
