@@ -18,6 +18,8 @@ ARGUMENTS = {
     **dict.fromkeys(WAIT_TOOLS, ["-f"]),
     **dict.fromkeys(["runqlat", "biolatency", "tcpretrans", "tstates", "exitsnoop", "reqlat"],
                     ["-j"]),
+    **dict.fromkeys(["execsnoop", "opensnoop", "syscount", "biosnoop", "runqslower", "tcplife"],
+                    ["-j"]),
     "usecheck": ["-j", "1h"],
     "whyslow": ["-j", "-F", 19],
     "funccount": ["-j", FORK],

@@ -1,0 +1,91 @@
+/* The running task and its system call, for programs at sys_enter and sys_exit. */
+#pragma once
+
+#include "vmlinux/regs.h"
+#include "vmlinux/syscall.h"
+
+#include "bpf/lib/kern/task.bpf.h"
+
+#define MAX_ERRNO 4095
+
+enum bpf_func_id___current {
+	BPF_FUNC_get_current_task_btf___current = 1
+};
+
+/* From Linux 5.11. It spares a helper call for each field that is read. */
+static __always_inline bool caller_is_typed(void)
+{
+	return !no_kernel_btf &&
+	       bpf_core_enum_value_exists(enum bpf_func_id___current,
+					  BPF_FUNC_get_current_task_btf___current);
+}
+
+static __always_inline struct task_struct *caller(void)
+{
+	return caller_is_typed() ? bpf_get_current_task_btf() : current_task_untyped();
+}
+
+/* Such a call has other numbers and registers. On x86-64, any program can make one. */
+static __always_inline bool call_is_32_bit(struct task_struct *task, bool typed)
+{
+	struct task_struct___mode *mode = (void *)task;
+
+#ifdef __TARGET_ARCH_x86
+	return READ_FIELD(typed, mode, thread_info.status) & TS_COMPAT;
+#else
+	return READ_FIELD(typed, mode, thread_info.flags) >> TIF_32BIT & 1;
+#endif
+}
+
+/* Opaque, or the compiler makes one load at a varying offset, which the verifier refuses. */
+#define CALL_REGISTER(regs, name)                                                                  \
+	({                                                                                         \
+		u64 word_ = no_kernel_btf ? read_kernel_word((u64) & (regs)->name) : (regs)->name; \
+		OPAQUE(word_);                                                                     \
+		word_;                                                                             \
+	})
+
+/* The kernel keeps these until the call has ended, unless it is an exec that works. */
+struct call_arguments {
+	u64 at[4];
+};
+
+#ifdef __TARGET_ARCH_x86
+#define BY_ARCH(x86, arm64) (x86)
+#define call_number(regs) ((int)CALL_REGISTER(regs, orig_ax))
+#else
+#define BY_ARCH(x86, arm64) (arm64)
+#define call_number(regs) ((int)CALL_REGISTER(regs, syscallno))
+#endif
+
+static __always_inline struct call_arguments call_arguments(const struct pt_regs *regs,
+							    bool is_32_bit)
+{
+	u64 mask = is_32_bit ? 0xffffffff : ~0ULL;
+
+#ifdef __TARGET_ARCH_x86
+	if (is_32_bit)
+		return (struct call_arguments){
+			{ CALL_REGISTER(regs, bx) & mask, CALL_REGISTER(regs, cx) & mask,
+			  CALL_REGISTER(regs, dx) & mask, CALL_REGISTER(regs, si) & mask }
+		};
+	return (struct call_arguments){ { CALL_REGISTER(regs, di), CALL_REGISTER(regs, si),
+					  CALL_REGISTER(regs, dx), CALL_REGISTER(regs, r10) } };
+#else
+	return (struct call_arguments){ { CALL_REGISTER(regs, orig_x0) & mask,
+					  CALL_REGISTER(regs, user_regs.regs[1]) & mask,
+					  CALL_REGISTER(regs, user_regs.regs[2]) & mask,
+					  CALL_REGISTER(regs, user_regs.regs[3]) & mask } };
+#endif
+}
+
+/* 0 for a call that worked. */
+static __always_inline u32 call_errno(long result)
+{
+	return (u64)result >= (u64)-MAX_ERRNO ? -result : 0;
+}
+
+static __always_inline u32 task_parent_tgid(struct task_struct *task)
+{
+	return task_tgid_of(BPF_CORE_READ(task, real_parent), false);
+}

@@ -1,0 +1,90 @@
+#include "libtrace/net/tcp_lives.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
+
+struct tcp_lives {
+	struct tcp_lives_bpf bpf;
+	struct events *events;
+};
+
+/* Some have ended and are not closed yet. Those that no process holds were never accepted. */
+static int print_unowned(void *self)
+{
+	struct tcp_lives *lives = self;
+	int fd = bpf_map__fd(lives->bpf.unowned);
+	struct tcp_life life;
+	uint64_t key;
+
+	if (bpf_map_get_next_key(fd, NULL, &key))
+		return 0;
+
+	int err = iterator__run(lives->bpf.find_holders);
+
+	if (err)
+		return log_errno(err, "cannot look for sockets' owners");
+	err = events__drain(lives->events);
+	while (!err && !lives->bpf.config->only_targets && !bpf_map_get_next_key(fd, NULL, &key)) {
+		bool was_read = !bpf_map_lookup_elem(fd, &key, &life);
+
+		if (!bpf_map_delete_elem(fd, &key) && was_read)
+			err = events__print(lives->events, &life);
+	}
+	return err;
+}
+
+void tcp_lives__new(struct session *session, struct tcp_lives_bpf bpf,
+		    const struct events_plan *plan)
+{
+	static const struct part part = { .stopped = print_unowned, .free = free };
+	struct tcp_lives lives = { bpf, events__new(session, bpf.events, plan) };
+
+	bpf.config->only_targets = targets__are_named(&session__options(session)->targets);
+	session__own(session, &part, mem__copy(&lives, sizeof(lives)));
+}
+
+static const char *name_ending(const struct tcp_life *life)
+{
+	static const char *const names[] = { [ENDING_CLOSED] = "closed",
+					     [ENDING_PEER_CLOSED] = "peer-closed",
+					     [ENDING_ABORTED] = "aborted",
+					     [ENDING_ERROR] = "error" };
+
+	switch (-life->result) {
+	case ECONNRESET:
+	case EPIPE: /* a reset after the peer's FIN */
+		return "reset";
+	case ECONNREFUSED:
+		return "refused";
+	case ETIMEDOUT:
+		return "timeout";
+	case EHOSTUNREACH:
+	case ENETUNREACH:
+		return "unreachable";
+	case ECONNABORTED:
+		return "aborted";
+	default:
+		return names[life->ending];
+	}
+}
+
+static void print_ending(const struct cell *cell, FILE *out)
+{
+	cell__print(cell, name_ending(cell->row), out);
+}
+
+static void write_ending(const struct cell *cell, struct json *json)
+{
+	json__string(json, cell->column->key, name_ending(cell->row));
+}
+
+static void print_kilobytes(const struct cell *cell, FILE *out)
+{
+	fprintf(out, "%*" PRIu64, cell->width, cell__number(cell) / 1024);
+}
+
+const struct cell_type cell__tcp_ending = { .print = print_ending, .write = write_ending };
+const struct cell_type cell__kilobytes = { .print = print_kilobytes };

@@ -1,0 +1,117 @@
+"""The event tools and syscount beside their namesakes in libbpf-tools."""
+import os
+import subprocess
+import sys
+import time
+
+from harness import IN_GUEST, sh, spawn, tool_path, wait_until
+from harness.disks import loop_disk
+from harness.network import Host
+from harness.procfs import let_catch_up
+from harness.stacks import ready
+
+from .measure import PINNED, REPEATS, bpf_objects, in_turn, peer, process_cpu_ns, row
+
+NOTE = " (guest, emulated)" if IN_GUEST else ""
+# Most of the peers need tracefs.
+WITH_TRACEFS = ("unshare", "-m", "sh", "-c",
+                'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "-")
+
+
+def programs(tool):
+    return {"ours": tool_path(tool), "peer": peer("libbpf-tools", tool)}
+
+
+def start_either(program, *args):
+    """The peers do not say when they are ready, but they then stop using the CPU."""
+    def has_settled():
+        before_ns = process_cpu_ns(tracer.pid)
+        time.sleep(0.1)
+        assert tracer.popen.poll() is None, tracer.errors()
+        return process_cpu_ns(tracer.pid) - before_ns < 5e6 and \
+            any("link_type" in info for info in bpf_objects(tracer.pid))
+
+    tracer = spawn(*WITH_TRACEFS, program, *args)
+    wait_until(has_settled)
+    return tracer
+
+
+def play(load):
+    load.send()
+    return int(load.readline().split()[0])
+
+
+def cost_us(make_load, events, word, program=None, options=None):
+    """CPU time for each event: the workload's, in which BPF runs, and the tracer's."""
+    load = make_load()
+    if not program:
+        return play(load) / events / 1000
+    tracer = start_either(program, *options(load.pid))
+    spent_ns = -process_cpu_ns(tracer.pid) + play(load)
+    time.sleep(0.12)
+    let_catch_up(tracer)
+    spent_ns += process_cpu_ns(tracer.pid)
+    if word:  # a tool that drops its events would look cheap
+        assert tracer.stop(status=None).stdout.count(word) >= 0.9 * events
+    return spent_ns / events / 1000
+
+
+def ready_ms(program, *args):
+    """Each prints its first line once it is attached."""
+    began = time.monotonic()
+    tracer = spawn(*WITH_TRACEFS, "stdbuf", "-oL", program, *args, stdout=subprocess.PIPE)
+    assert tracer.popen.stdout.readline(), tracer.errors()
+    return (time.monotonic() - began) * 1000
+
+
+def compare(tool, what, make_load, events, word, options, flags=""):
+    cases = {"plain": lambda: cost_us(make_load, events, word)}
+    for name, program in programs(tool).items():
+        cases[name] = lambda program=program: cost_us(make_load, events, word, program, options)
+    got = in_turn(cases, min(REPEATS, 3))
+    ours, theirs = ([us - plain for us, plain in zip(got[name], got["plain"])]
+                    for name in ("ours", "peer"))
+    row(f"`{tool}{flags}`, added per {what}{NOTE}", ours, "µs", "libbpf-tools", theirs, 1)
+    if not flags:
+        got = in_turn({name: lambda program=program: ready_ms(program, *options(make_load().pid))
+                       for name, program in programs(tool).items()})
+        row(f"`{tool}`, start-up{NOTE}", got["ours"], "ms", "libbpf-tools", got["peer"], 1)
+
+
+def callers(*work, **options):
+    return lambda: ready("callers", *work, prefix=PINNED, **options)
+
+
+def by_pid(*more):
+    return lambda pid: ("-p", pid, *more)
+
+
+def snoops():
+    """The tools whose peers can be aimed at one process."""
+    host = Host(1)
+    host.sh("ip", "link", "set", "lo", "up")
+
+    def connector():
+        with host.entered():
+            return callers("connect", 2000, 10000)()
+
+    compare("opensnoop", "open", callers("open", 10000, 40000), 10000, "/dev/null", by_pid())
+    for flags in "", " -L":
+        compare("syscount", "call", callers("calls", 200000), 400000, None, by_pid(*flags.split()),
+                flags)
+    compare("tcplife", "connection's end", connector, 4000, "127.0.0.1 ", by_pid())
+    compare("runqslower", "switch", lambda: ready("pingpong", 25000, prefix=PINNED), 50000, None,
+            by_pid())
+
+
+def snoops_in_guest():
+    """The peers of these two trace the whole system."""
+    if not IN_GUEST:
+        sh("tests/vm/vmrun", "-t", 600, "6.1", "--", "env", f"REPEATS={min(REPEATS, 3)}",
+           f"PYTHONPATH={os.environ['PYTHONPATH']}", sys.executable, "-Bc",
+           "from bench.snoops import *; snoops_in_guest()", stdout=None)
+        return
+    disk = loop_disk()
+    compare("execsnoop", "exec", callers("exec", 60), 60, "plain", lambda pid: ())
+    compare("biosnoop", "I/O", callers("read", 2000, env={"DISK": disk.path, **os.environ}), 2000,
+            "callers", lambda pid: ("-d", disk.name))
