@@ -17,7 +17,7 @@ static const char other_keys[] =
 	" lport messages name netns next op open overflow path pattern peer peer_pid pid pidns"
 	" port ppid probe protocol quantile raddr remark resource rport saturation segments seq"
 	" service signal socket stack stands_for state status still_waiting syscall thread"
-	" threads tid time top top_services unit unknown until utilization value waits waker"
+	" threads tid time top top_services trend unit unknown until utilization value waits waker"
 	" waker_pid waker_tid where ";
 
 static bool is_among(const char *keys, const char *name)

@@ -3,13 +3,13 @@ import sys
 
 from harness import cleanup
 
-from . import (devices, long_run, measure, paths, probes, redis, requests, runtime_loading,
+from . import (devices, leaks, long_run, measure, paths, probes, redis, requests, runtime_loading,
                runtimes, scale, switches)
 
 PARTS = [switches.traced, switches.filtered, devices.disk, redis.throughput, redis.profiling,
          devices.network, redis.footprint, scale.growth, runtimes.runtimes, probes.probes,
          long_run.long_run, long_run.long_run_in_cgroup, switches.blame, requests.requests,
-         runtime_loading.runtime_loading, paths.whyslow]
+         runtime_loading.runtime_loading, paths.whyslow, leaks.leaks]
 
 parts = {part.__name__: part for part in PARTS}
 if set(sys.argv[1:]) - set(parts):

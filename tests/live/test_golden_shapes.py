@@ -45,6 +45,7 @@ RUNS = {
     "funccount": (f"-T {ENTER}", "text json", SLEEP),
     "funclatency": (f"{ENTER} --until {EXIT}", HISTOGRAMS, SLEEP),
     "funclatency-slower": (f"{ENTER} --until {EXIT} --slower 1", "text json", SLEEP),
+    "memleak": ("", "folded json pprof", [str(BUILD / "workloads/leaky_static")]),
     "offcputime": ("--state S -m 10000", STACKS, SLEEP),
     "offcputime-slower": ("--state S --slower 10", "text json", SLEEP),
     "offwaketime": ("--state S -m 10000", STACKS, SLEEP),

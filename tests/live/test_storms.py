@@ -26,6 +26,7 @@ ARGUMENTS = {
     "probesnoop": ["-j", FORK, "child_pid"],
     "stackcount": ["-f", FORK],
     "funclatency": ["-j", "wake_up_new_task"],
+    "memleak": ["-f"],
     "profile": ["-f", "-I", "-F", 19],
 }
 
