@@ -25,9 +25,9 @@ static __always_inline void submit_with_stacks(void *ctx, u64 token, bool is_ker
 	struct probe_event *event = (void *)token;
 	struct task_stack_ids ids;
 
-	event->lacks_stack =
+	event->stack.was_lost =
 		!stack_take(ctx, &ids, is_kernel_entry ? STACK_FROM_ENTRY : STACK_FROM_PROBE);
-	event->kernel_stack = ids.kernel;
-	event->user_stack = ids.user;
+	event->stack.kernel = ids.kernel;
+	event->stack.user = ids.user;
 	event_submit(event, event_size());
 }

@@ -2,7 +2,7 @@
 #include "tools/probesnoop.h"
 
 #include "libtrace/probe/cells.h"
-#include "libtrace/stacks/capture.h"
+#include "libtrace/stacks/event_stacks.h"
 
 #include "probesnoop.skel.h"
 #include "probesnoop_stacks.skel.h"
@@ -30,28 +30,11 @@ static const struct cli_option options[] = {
 	{},
 };
 
-struct snoop {
-	struct events *events;
-	struct stack_capture *capture; /* or NULL */
-	struct task_stacks stacks;     /* of the event in hand */
-};
-
-static int on_event(void *context, const void *record, size_t size)
-{
-	struct snoop *snoop = context;
-	const struct probe_event *event = record;
-
-	if (snoop->capture)
-		snoop->stacks = stack_capture__find(snoop->capture, event->kernel_stack,
-						    event->user_stack, event->lacks_stack);
-	return events__print(snoop->events, event);
-}
-
 static int print_hits(struct session *session, struct events_bpf bpf, const struct probes *probes,
 		      struct stack_capture *capture)
 {
 	struct probe_plan *plan = probes->attacher->plan;
-	struct snoop snoop = { .capture = capture };
+	struct event_stacks stacks = { .are_wanted = capture, .capture = capture };
 	bool is_timed = plan->config.pairing, has_values = plan->config.column_count;
 	const struct column columns[] = {
 		COLUMN_OF_ROW("TIME", -15, NULL, cell__time_of_day, .decimals = 6),
@@ -66,20 +49,17 @@ static int print_hits(struct session *session, struct events_bpf bpf, const stru
 		       .when = &is_timed),
 		COLUMN_OF_ROW(has_values ? "ARGS" : NULL, 0, "args", cell__probe_values,
 			      .context = plan),
-		COLUMN_OF_ROW(NULL, 0, "stack", cell__probe_stack, .context = &snoop.stacks,
-			      .when = &plan->options->takes_stacks),
+		COLUMN_STACK(struct probe_event, "stack", &stacks),
 		{},
 	};
 	struct events_plan stream = {
 		.columns = columns,
 		.banner = probes->banner,
 		.remedy = "narrow them with --where, or count them with funccount",
-		.handler = on_event,
-		.context = &snoop,
 		.leaves_summary = capture,
 	};
 
-	snoop.events = events__new(session, bpf, &stream);
+	events__new(session, bpf, &stream);
 	return session__run(session, NULL);
 }
 

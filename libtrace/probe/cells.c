@@ -7,8 +7,9 @@
 #include <string.h>
 
 #include "libtrace/base/text.h"
+#include "libtrace/io/escape.h"
 #include "libtrace/probe/plan/plan.h"
-#include "libtrace/profile/stack_fields.h"
+#include "libtrace/sys/syscall_names.h"
 
 /* Where nothing says whether a value is an address, one this large is taken for one. */
 #define LARGEST_PLAIN_NUMBER UINT32_MAX
@@ -19,20 +20,6 @@ struct named_event {
 	const struct probe_event *event;
 	const struct probe_plan *plan;
 };
-
-static void print_escaped(const char *text, const char *also, FILE *out)
-{
-	while (*text) {
-		uint32_t character;
-		size_t length = text__decode(text, &character);
-
-		if (!length || !text__is_printable(character))
-			fprintf(out, *text == '\n' ? "\\n" : "\\x%02x", (unsigned char)*text);
-		else
-			fprintf(out, "%s%.*s", strchr(also, *text) ? "\\" : "", (int)length, text);
-		text += length && text__is_printable(character) ? length : 1;
-	}
-}
 
 static bool is_unreadable(const struct probe_event *event, uint32_t column)
 {
@@ -82,6 +69,18 @@ static void write_float(const char *key, uint64_t bits, struct json *json)
 		json__string(json, key, text);
 }
 
+/* NULL unless the column is a system call's number, for which the user gave no type. */
+static const char *call_name(const struct named_event *named, uint32_t column)
+{
+	const struct value_ref *ref = &named->plan->columns[column].ref;
+
+	if (strcmp(ref->name, "id") != 0 || ref->style || named->event->is_32_bit ||
+	    !text__starts_with(named->plan->functions.items[named->event->function],
+			       "raw_syscalls:"))
+		return NULL;
+	return syscall__name(named->event->numbers[column]);
+}
+
 static void print_column(const struct named_event *named, uint32_t column, FILE *out)
 {
 	const struct wanted_value *value = &named->plan->columns[column];
@@ -91,11 +90,13 @@ static void print_column(const struct named_event *named, uint32_t column, FILE 
 	fprintf(out, "%s%s=", column ? " " : "", value->ref.name);
 	if (is_unreadable(named->event, column)) {
 		fputs(style == VALUE_TEXT && !number && !value->has_warned ? "NULL" : "?", out);
+	} else if (call_name(named, column)) {
+		fputs(call_name(named, column), out);
 	} else if (style == VALUE_FLOAT) {
 		fputs(format_float(number, (char[FLOAT_TEXT_SIZE]){}), out);
 	} else if (style == VALUE_TEXT) {
 		fputc('"', out);
-		print_escaped(text_of(named, column), "\"\\", out);
+		escape__print(text_of(named, column), "\"\\", out);
 		fputs(fills_its_room(text_of(named, column)) ? "\"" CUT_MARK : "\"", out);
 	} else if (style == VALUE_HEX ||
 		   (style == VALUE_UNTYPED && number > LARGEST_PLAIN_NUMBER)) {
@@ -113,6 +114,8 @@ static void write_column(const struct named_event *named, uint32_t column, struc
 
 	if (is_unreadable(named->event, column))
 		return;
+	if (call_name(named, column))
+		json__string(json, "syscall", call_name(named, column));
 	if (value->style == VALUE_TEXT) {
 		snprintf(text, sizeof(text), "%.*s%s", PROBE_TEXT_SIZE - 1, text_of(named, column),
 			 fills_its_room(text_of(named, column)) ? CUT_MARK : "");
@@ -157,7 +160,7 @@ static const char *name_of(const struct cell *cell)
 
 static void print_name(const struct cell *cell, FILE *out)
 {
-	print_escaped(name_of(cell), "", out);
+	escape__print(name_of(cell), "", out);
 }
 
 static void write_name(const struct cell *cell, struct json *json)
@@ -165,47 +168,5 @@ static void write_name(const struct cell *cell, struct json *json)
 	json__string(json, cell->column->key, name_of(cell));
 }
 
-static void visit_frames(const struct cell *cell, void (*visit)(const char *name, void *out),
-			 void *out)
-{
-	const struct task_stacks *task = cell->column->context;
-	const struct stack *halves[] = { task->kernel, task->user };
-
-	for (size_t half = 0; half < ARRAY_SIZE(halves); half++) {
-		for (uint32_t i = 0; halves[half] && i < halves[half]->count; i++)
-			visit(halves[half]->frames[i]->name, out);
-		if (halves[half] && halves[half]->truncated)
-			visit(STACK_TRUNCATED_NAME, out);
-	}
-	if (((const struct probe_event *)cell->row)->lacks_stack)
-		visit("[lost]", out);
-}
-
-static void print_frame(const char *name, void *out)
-{
-	fputs("    ", out);
-	print_escaped(name, "", out);
-	fputc('\n', out);
-}
-
-static void print_stack(const struct cell *cell, FILE *out)
-{
-	visit_frames(cell, print_frame, out);
-	fputc('\n', out);
-}
-
-static void write_frame(const char *name, void *json)
-{
-	json__string(json, NULL, name);
-}
-
-static void write_stack(const struct cell *cell, struct json *json)
-{
-	json__begin_array(json, cell->column->key);
-	visit_frames(cell, write_frame, json);
-	json__end_array(json);
-}
-
 const struct cell_type cell__probe_name = { .print = print_name, .write = write_name };
 const struct cell_type cell__probe_values = { .print = print_values, .write = write_values };
-const struct cell_type cell__probe_stack = { .print_below = print_stack, .write = write_stack };

@@ -7,5 +7,3 @@
 extern const struct cell_type cell__probe_name;
 /* NAME=VALUE for each that is shown, or an object of them. */
 extern const struct cell_type cell__probe_values;
-/* Its context is the struct task_stacks of the event that is being printed. */
-extern const struct cell_type cell__probe_stack;

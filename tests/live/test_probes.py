@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import (fails, json_lines, need, parse_folded, run, start, weight, workload_path)
+from harness import ARCH, fails, json_lines, need, parse_folded, run, start, weight, workload_path
 from harness.probed import HAS_KPROBES, Probed, needs_kprobes, probe_counts
 
 ITEMS = ("items", 200)
@@ -224,6 +224,15 @@ def test_probesnoop_counts_what_it_drops(shop):
     *events, last = json_lines(result.stdout)
     assert len(events) + last["lost"] == 3000
     assert f"{last['lost']} of 3000 events were dropped" in result.stderr
+
+
+def test_a_system_call_has_its_name(shop, tmp_path):
+    path = tmp_path / "calls.jsonl"
+    text = shop.trace("probesnoop", "-o", "-", "-o", path, "t:raw_syscalls:sys_enter", "id",
+                      doing=("items", 3))
+    calls = [line["args"] for line in json_lines(path.read_text())]
+    assert text.count(" id=pread64\n") == 3 == \
+        calls.count({"syscall": "pread64", "id": {"x86_64": 17, "aarch64": 67}[ARCH]})
 
 
 @slow

@@ -1,6 +1,7 @@
 /* What user space tells bpf/lib/probe/probe.bpf.h of each probe, and the events that come back. */
 #pragma once
 
+#include "bpf/abi/events/event_stack.h"
 #include "bpf/abi/events/events.h"
 #include "bpf/abi/probe/probe_fetch.h"
 
@@ -90,10 +91,10 @@ struct probe_config {
 struct probe_event {
 	struct event_head head;
 	__u64 duration_ns;
-	__u64 kernel_stack, user_stack;
+	struct event_stack_ids stack;
 	__u32 function, cpu;
 	__u32 unreadable; /* a bit for each column */
-	bool lacks_stack;
+	bool is_32_bit;	  /* any system call that the task is in */
 	__u64 numbers[PROBE_MAX_COLUMNS];
 	char texts[][PROBE_TEXT_SIZE]; /* of the text columns, in order */
 };

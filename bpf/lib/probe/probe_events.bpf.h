@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/lib/events/events.bpf.h"
+#include "bpf/lib/kern/syscall.bpf.h"
 #include "bpf/lib/probe/probe.bpf.h"
 
 static __always_inline void event_read_texts(struct probe_event *event, const struct probe_hit *hit)
@@ -31,6 +32,7 @@ static __always_inline void event_fill(struct probe_event *event, const struct p
 	event->duration_ns = hit->duration_ns;
 	event->function = hit->function;
 	event->cpu = bpf_get_smp_processor_id();
+	event->is_32_bit = call_is_32_bit(current_task_untyped(), false);
 	event->unreadable = hit->values.unreadable;
 	__builtin_memcpy(event->numbers, hit->values.numbers, sizeof(event->numbers));
 	event_read_texts(event, hit);
