@@ -10,6 +10,7 @@ import pytest
 
 from harness import (IN_GUEST, ROOT, json_lines, need, parse_folded, sh, spawn, start, stretched,
                      weight)
+from harness.paths import DELAY_MS, Client, Explaining, share
 from harness.procfs import let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
 from harness.services import Nginx, PhpFpm
@@ -125,6 +126,7 @@ def test_a_wait_from_before_the_trace_has_the_lines_of_phps_own_trace(php, chain
     frames = [frame for frame in line["stack"][::-1] if frame["kind"] == "interpreted"]
     assert [(frame["name"], frame.get("line")) for frame in frames[2:]] == expected
     assert [frame["name"] for frame in frames[:2]] == ["fgets", "Tour\\block"]
+    assert line["stack"][0]["name"] != "[truncated]"
     assert {frame["file"] for frame in frames if "line" in frame} == {TOUR.name}
 
 
@@ -195,3 +197,19 @@ def test_fpm_behind_nginx_agrees_with_excimer(jit):
     for name in parts:
         assert ours[name] == pytest.approx(theirs[name], abs=0.08), (ours, theirs)
     assert max(parts, key=ours.get) == max(parts, key=theirs.get)
+
+
+@pytest.mark.slow
+def test_whyslow_names_the_slow_function_behind_nginx(tmp_path):
+    fpm = PhpFpm()
+    fpm.page.write_text(f"""<?php
+        class Stock {{ static function reserve() {{ usleep({DELAY_MS * 1000}); }} }}
+        Stock::reserve();""")
+    nginx = Nginx(fpm)
+    tracing = Explaining(tmp_path, "--port", nginx.port, "--children", "-p",
+                         f"{nginx.process.pid},{fpm.process.pid}")
+    Client(nginx.port).get("php")
+    wait_until_asleep(nginx.process.pid)
+    (span,) = tracing.stop()
+
+    assert share(span, "Stock::reserve (page.php)", "usleep") > 0.8, tracing.text

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/runtime/name_copy.h"
+#include "bpf/abi/runtime/pointer.h"
 
 #define PHP_TYPE_MASK 0xf
 #define PHP_TYPE_STRING 6
@@ -39,14 +40,6 @@ struct php_string {
 	__u32 references, type;
 	__u64 hash, size;
 };
-
-/* 0 if it cannot be read. */
-ABI_INLINE __u64 php__pointer(void *memory, __u64 address)
-{
-	__u64 pointer;
-
-	return runtime_read(memory, address, &pointer, sizeof(pointer)) ? pointer : 0;
-}
 
 ABI_INLINE void php__start(const struct php_layout *layout, __u64 globals,
 			   struct chain_cursor *cursor, void *memory)
@@ -89,9 +82,10 @@ ABI_INLINE __u32 php__line(const struct php_layout *layout, const struct chain_c
 			   __u64 function, void *memory)
 {
 	__u64 count_address = function + layout->function_opcode_count;
-	__u64 size = (__u64)(__u32)php__pointer(memory, count_address) * PHP_OPCODE_BYTES;
-	__u64 opcodes = php__pointer(memory, (count_address + 8) & ~7ULL);
-	__u64 opcode = php__pointer(memory, cursor->frame);
+	__u64 size = (__u64)(__u32)runtime__pointer(memory, count_address) * PHP_OPCODE_BYTES;
+	/* The array is the next field. */
+	__u64 opcodes = runtime__pointer(memory, (count_address + 8) & ~7ULL);
+	__u64 opcode = runtime__pointer(memory, cursor->frame);
 
 	if (cursor->own[PHP_OUTER_GENERATOR])
 		opcode -= PHP_OPCODE_BYTES;
@@ -100,7 +94,8 @@ ABI_INLINE __u32 php__line(const struct php_layout *layout, const struct chain_c
 	if (cursor->steps == 1 && cursor->pinned - opcodes < size &&
 	    !((cursor->pinned - opcodes) % PHP_OPCODE_BYTES))
 		opcode = cursor->pinned;
-	return opcode - opcodes < size ? (__u32)php__pointer(memory, opcode + PHP_OPCODE_LINE) : 0;
+	return opcode - opcodes < size ? (__u32)runtime__pointer(memory, opcode + PHP_OPCODE_LINE)
+				       : 0;
 }
 
 /*
@@ -114,7 +109,7 @@ ABI_INLINE bool php__find_delegator(const struct php_layout *layout, struct chai
 
 	cursor->frame = cursor->own[PHP_RESUMER];
 	for (int i = 0; i <= PHP_MAX_DELEGATORS; i++) {
-		__u64 frame = php__pointer(memory, generator + layout->generator_frame);
+		__u64 frame = runtime__pointer(memory, generator + layout->generator_frame);
 
 		if (!frame)
 			return false;
@@ -124,8 +119,8 @@ ABI_INLINE bool php__find_delegator(const struct php_layout *layout, struct chai
 			return true;
 		}
 		cursor->frame = frame;
-		generator = php__pointer(memory, generator + layout->generator_frame +
-							 PHP_GENERATOR_DELEGATE);
+		generator = runtime__pointer(memory, generator + layout->generator_frame +
+							     PHP_GENERATOR_DELEGATE);
 	}
 	return false;
 }
@@ -145,13 +140,13 @@ ABI_INLINE enum runtime_role php__read_frame(const struct php_layout *layout,
 		return ROLE_CHAIN_CUT;
 	/* A file that a method includes has its class too. */
 	if (function.name && function.class &&
-	    !PHP_READ_STRING(scope, name, php__pointer(memory, function.class + PHP_CLASS_NAME),
+	    !PHP_READ_STRING(scope, name, runtime__pointer(memory, function.class + PHP_CLASS_NAME),
 			     memory))
 		return ROLE_CHAIN_CUT;
 	if (function.type == PHP_BUILT_IN)
 		return ROLE_CHAIN_FRAME;
-	if (!PHP_READ_STRING(source, name, php__pointer(memory, address + layout->function_file),
-			     memory))
+	if (!PHP_READ_STRING(source, name,
+			     runtime__pointer(memory, address + layout->function_file), memory))
 		return ROLE_CHAIN_CUT;
 	if (layout->wants_lines)
 		name->line = php__line(layout, cursor, address, memory);
