@@ -95,6 +95,7 @@ static void step_java(struct job_memory *memory, uint32_t release)
 			     .code = all,
 			     .wants_lines = true,
 			     .chunks = { .barrier = all.start + 512,
+					 .stubs = { all.start + 512, all.start + 640 },
 					 .parent = 8,
 					 .top = 16,
 					 .bottom = 24,

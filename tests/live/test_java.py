@@ -216,6 +216,18 @@ def test_a_virtual_thread_has_the_callers_that_it_left_in_the_heap(java, options
     assert weight(right) == weight(whole(busy)) >= 0.95 * weight(busy) > 0
 
 
+@pytest.mark.host_only
+def test_the_time_to_bring_frames_back_is_under_the_carrier(java):
+    process = virtual_tour(java, "spin", 150, "-Dturns=1")
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    let_run(1, process.pid)
+    thawing = [stack for stack in finish(tool, "ForkJoin")
+               if any("(continuation" in frame for frame in stack.frames)]
+
+    assert weight(whole(thawing), "jdk.internal.vm.Continuation.run",
+                  "jdk.internal.vm.Continuation.enterSpecial") >= 0.9 * weight(thawing) > 0
+
+
 @pytest.mark.slow
 def test_a_virtual_thread_that_is_parked_on_its_carrier_has_its_callers(java):
     process = virtual_tour(java, "pin", 20)

@@ -7,6 +7,7 @@ import java.util.concurrent.locks.LockSupport;
 public class VirtualTour {
     static final int WARM_ROUNDS = 3000;
     static final int DEPTH = Integer.getInteger("depth");
+    static final int TURNS = Integer.getInteger("turns", 50000);
     static volatile long sink;
     static boolean pins;
 
@@ -28,7 +29,7 @@ public class VirtualTour {
         Thread.yield();
         if (pins && round == WARM_ROUNDS)
             new Pinned();
-        burn(round < WARM_ROUNDS ? 10 : 50000);
+        burn(round < WARM_ROUNDS ? 10 : TURNS);
     }
 
     /** Some of its arguments are passed on the stack. */

@@ -13,10 +13,13 @@
 
 /* The fields of a ContinuationEntry, which a frame record follows. */
 #define HOTSPOT_ENTRY_CONTINUATION 16
+#define HOTSPOT_ENTRY_IS_VIRTUAL 32
 #define HOTSPOT_ENTRY_ARGUMENTS 36
 #define HOTSPOT_ENTRY_BYTES 64
 /* Arguments lie between the last frame and the entry. */
 #define HOTSPOT_MAX_ENTRY_DISTANCE 256
+/* What a stub keeps on the stack, if it has a result to hand on. */
+#define HOTSPOT_THAW_SAVED_BYTES 32
 #define HOTSPOT_LOCALS_SLOT (HOTSPOT_BYTECODE_SLOT - 8)
 
 /* The entry's address, or 0. */
@@ -123,6 +126,43 @@ ABI_INLINE enum unwind_result hotspot__step_barrier(const struct hotspot_process
 		return UNWIND_STUCK;
 	}
 	return hotspot__go_to_chunk(&jvm->chunks, state, detour->next, memory);
+}
+
+ABI_INLINE bool hotspot__is_entry(const struct hotspot_process *jvm, __u64 entry, void *memory)
+{
+	return (__u32)hotspot__slot(memory, entry + HOTSPOT_ENTRY_IS_VIRTUAL) == 1 &&
+	       hotspot__owns(jvm, hotspot__slot(memory, entry + HOTSPOT_ENTRY_BYTES + 8) &
+					  ARCH_CODE_MASK);
+}
+
+/*
+ * These stubs run right below the entry, or below the room that they have made for the frames. On
+ * x86-64 the size of that stays in a register while they call the VM.
+ */
+ABI_INLINE enum unwind_result hotspot__step_thawing(const struct hotspot_process *jvm,
+						    struct unwind_state *state, void *memory)
+{
+	__u64 entry = 0;
+
+	if (state->is_innermost) {
+		entry = hotspot__register(state, HOTSPOT_REG_THREAD, memory) +
+			jvm->chunks.thread_entry;
+		entry = hotspot__number(memory, entry, 8);
+		entry = hotspot__is_entry(jvm, entry, memory) ? entry : 0;
+	} else if (ARCH_X86_64) {
+		__u64 room = (hotspot__register(state, ARCH_REG_BX, memory) + 15) & ~15ULL;
+
+		for (int i = 0; i < 4 && !entry; i++) {
+			entry = state->sp + (i < 2 ? room : 0) +
+				(i % 2 ? HOTSPOT_THAW_SAVED_BYTES : 0);
+			entry = entry >= state->sp && hotspot__is_entry(jvm, entry, memory) ? entry
+											    : 0;
+		}
+	}
+	if (!entry)
+		return UNWIND_STUCK;
+	state->detour.resume = entry + HOTSPOT_ENTRY_BYTES;
+	return hotspot__go_to_chunk(&jvm->chunks, state, 0, memory);
 }
 
 /* The last frame of a chunk has no return address of any worth, and is known by where it ends. */

@@ -21,6 +21,7 @@ enum hotspot_shape {
 	HOTSPOT_LEAVING,  /* it has taken the frame down */
 	HOTSPOT_YIELDING, /* as SIZED: a virtual thread's frames are being moved to the heap */
 	HOTSPOT_BARRIER,  /* no code: the place of those frames */
+	HOTSPOT_THAWING,  /* a stub that is bringing some back */
 };
 
 #if ARCH_X86_64
@@ -32,6 +33,7 @@ enum hotspot_shape {
 #define HOTSPOT_REG_EXIT_RETURN 13
 #define HOTSPOT_REG_EXIT_SP 3
 #define HOTSPOT_REG_BYTECODE 13
+#define HOTSPOT_REG_THREAD 15
 /* Below an interpreted frame's pointer. */
 #define HOTSPOT_BYTECODE_SLOT 64
 
@@ -137,6 +139,7 @@ ABI_INLINE bool hotspot__calls(__u64 pc, __u64 start, __u64 size, void *memory)
 #define HOTSPOT_REG_EXIT_RETURN ARCH_REG_RA
 #define HOTSPOT_REG_EXIT_SP ARCH_REG_SP
 #define HOTSPOT_REG_BYTECODE 22
+#define HOTSPOT_REG_THREAD 28
 #define HOTSPOT_BYTECODE_SLOT 72
 
 #define A64_IS(instruction, name) (((instruction)&name##_MASK) == (name))

@@ -48,6 +48,8 @@ struct hotspot_chunks {
 	__u32 continuation_tail;
 	__u32 parent, top, stack;
 	__u32 bottom, arguments; /* if there is a second, it is taken from the first */
+	__u32 thread_entry; /* where the carrier's record points to the frame that it came in by */
+	struct hotspot_range stubs; /* the code that brings frames back */
 };
 
 struct hotspot_process {

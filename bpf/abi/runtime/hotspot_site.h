@@ -166,6 +166,8 @@ ABI_INLINE void hotspot__locate(const struct hotspot_process *jvm, const struct 
 		site->shape = HOTSPOT_BARRIER;
 	} else if (blob) {
 		hotspot__locate_in_blob(&jvm->layout, state, blob, site, memory);
+		if (hotspot_range__has(&jvm->chunks.stubs, state->pc))
+			site->shape = HOTSPOT_THAWING;
 	} else if (hotspot_range__has(&jvm->interpreter, state->pc)) {
 		hotspot__locate_in_interpreter(jvm, state, site);
 	}

@@ -161,6 +161,8 @@ ABI_INLINE enum unwind_result hotspot__unwind(const struct hotspot_process *jvm,
 		if (!state->is_innermost)
 			end += hotspot__pushed_for_call(state->pc, memory);
 		return hotspot__pop_record(jvm, state, end - 16, end, memory);
+	case HOTSPOT_THAWING:
+		return hotspot__step_thawing(jvm, state, memory);
 	case HOTSPOT_STUB:
 		return hotspot__step_stub(jvm, state, site, memory);
 	case HOTSPOT_ADAPTER:

@@ -149,7 +149,7 @@ static bool open_file(struct module *module, struct runtime_build *build)
 	if (build->starts_coroutines)
 		return true;
 	if (!is_file_name(module__describe(module)->name) &&
-	    !elf_file__section_named(elf, ".PyRuntime"))
+	    !elf_file__section_named(elf, ".PyRuntime") && !exports__has(elf, "_PyRuntime"))
 		return false;
 	exports__find(elf, exports, EXPORT_COUNT);
 	if (!exports[EXPORT_ANY_RELEASE].size)

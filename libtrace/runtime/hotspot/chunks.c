@@ -133,24 +133,29 @@ static struct hotspot_range find_stubs(const struct search *search,
 	return (struct hotspot_range){};
 }
 
-/* It is the first of them that starts by loading the stack pointer from the thread's record. */
-static uint64_t find_barrier(struct peek *peek, struct hotspot_range stubs)
+/* The barrier is the first of them that starts by loading the stack pointer from the thread's
+ * record. */
+static bool find_barrier(struct peek *peek, struct hotspot_chunks *chunks)
 {
 	uint8_t code[MAX_STUB_BYTES];
-	size_t size = MIN(stubs.end - stubs.start, sizeof(code));
+	size_t size = MIN(chunks->stubs.end - chunks->stubs.start, sizeof(code));
 
-	if (!peek__read(peek, stubs.start, code, size))
-		return 0;
+	if (!peek__read(peek, chunks->stubs.start, code, size))
+		return false;
 	for (size_t at = 0; at + sizeof(uint64_t) <= size; at += ARCH_X86_64 ? 1 : 4) {
 		uint64_t next;
 
 		memcpy(&next, code + at, sizeof(next));
 		/* mov N(%r15), %rsp; or ldr x8, [x28, #N]; mov sp, x8 */
-		if (ARCH_X86_64 ? (next & 0xffff0000ffffff) == 0xa78b49
-				: (next & 0xffffffffffc003ff) == 0x9100011ff9400388)
-			return stubs.start + at;
+		if (ARCH_X86_64 ? (next & 0xffff0000ffffff) != 0xa78b49
+				: (next & 0xffffffffffc003ff) != 0x9100011ff9400388)
+			continue;
+		chunks->barrier = chunks->stubs.start + at;
+		chunks->thread_entry =
+			ARCH_X86_64 ? (uint16_t)(next >> 24) : 8 * (next >> 10 & 0xfff);
+		return true;
 	}
-	return 0;
+	return false;
 }
 
 void hotspot_chunks__find(struct peek *peek, const uint64_t roots[ROOT_COUNT],
@@ -161,7 +166,7 @@ void hotspot_chunks__find(struct peek *peek, const uint64_t roots[ROOT_COUNT],
 
 	if (!roots[ROOT_FIRST_CLASS] || !find_fields(&search, &chunks))
 		return;
-	chunks.barrier = find_barrier(peek, find_stubs(&search, jvm));
-	if (chunks.barrier)
+	chunks.stubs = find_stubs(&search, jvm);
+	if (find_barrier(peek, &chunks))
 		jvm->chunks = chunks;
 }

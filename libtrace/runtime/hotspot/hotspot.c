@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libtrace/base/macros.h"
+#include "libtrace/runtime/exports.h"
 #include "libtrace/runtime/hotspot/chunks.h"
 #include "libtrace/runtime/hotspot/edge.h"
 #include "libtrace/runtime/hotspot/layout.h"
@@ -22,7 +23,8 @@ static bool is_file_name(const char *name)
 
 static bool open_file(struct module *module, struct runtime_build *build)
 {
-	if (!is_file_name(module__describe(module)->name))
+	if (!is_file_name(module__describe(module)->name) &&
+	    !exports__has(module__elf(module), "gHotSpotVMStructs"))
 		return false;
 	if (!vm_structs__locate(module__elf(module), build))
 		snprintf(build->problem, sizeof(build->problem), "is not HotSpot's");
