@@ -125,3 +125,4 @@ def test_only_the_x86_decoder_is_relocated_at_start():
 def test_the_demo():
     shown = sh("mk/demo.sh", BUILD, cwd=ROOT).stdout
     assert_shows_the_demo("".join(line for line in shown.splitlines(True) if ";" in line))
+    assert "rewrite_index" in shown.partition("Their time by cause:\n")[2].splitlines()[0]
