@@ -136,13 +136,12 @@ static const struct record *find_fork(const struct excerpt *excerpt, const struc
 	return birth;
 }
 
-static void follow_waker(struct trail *trail, struct place *place, const struct record *wait)
+static void follow_waker(struct trail *trail, struct place *place, const struct record *wait,
+			 struct piece piece, uint64_t began_ns)
 {
 	const struct record *detail =
 		excerpt__at(trail->excerpt, LIST_DETAILS, wait->tid, wait->ns);
-	const struct record *fork = find_fork(trail->excerpt, wait);
-	struct place waker = descend(trail, place, trail__waiting(trail, place, wait),
-				     fork ? fork->wait.woken_ns : wait->wait.left_ns);
+	struct place waker = descend(trail, place, piece, began_ns);
 
 	waker.like.tid = wait->wait.waker_tid;
 	waker.like.tgid = detail ? detail->tgid : 0;
@@ -156,12 +155,24 @@ static void follow_sleep(struct trail *trail, struct place *place, const struct 
 {
 	if (wait->waker == WAKER_NONE_YET && follow_question(trail, place, wait))
 		return;
-	if (is_woken_for_others(trail, place, wait))
+	if (is_woken_for_others(trail, place, wait)) {
 		trail__add(trail, place, trail__waiting(trail, place, wait), wait->wait.left_ns);
-	else if (!leads_further(wait) || place->depth >= MAX_DEPTH)
-		trail__add(trail, place, trail__last_wait(trail, place, wait), wait->wait.left_ns);
+		return;
+	}
+
+	const struct record *fork = find_fork(trail->excerpt, wait);
+	bool is_last = !leads_further(wait) || place->depth >= MAX_DEPTH;
+	struct piece piece = (is_last ? trail__last_wait : trail__waiting)(trail, place, wait);
+	uint64_t began_ns = fork ? fork->wait.woken_ns : trail__sleep_began(trail, place, wait);
+
+	/* A poll may have been for other things too. */
+	if (!fork && MAX(began_ns, place->from_ns) < wait->wait.left_ns &&
+	    wait->reason == STATE_SLEEP)
+		piece.doubts |= DOUBT_TIMEOUT;
+	if (is_last)
+		trail__add(trail, place, piece, began_ns);
 	else
-		follow_waker(trail, place, wait);
+		follow_waker(trail, place, wait, piece, began_ns);
 }
 
 /* Moves back over one run or one wait. Returns whether that was a sleep. */

@@ -115,6 +115,54 @@ struct piece trail__waiting(const struct trail *trail, const struct place *place
 	return piece;
 }
 
+static uint32_t object_of(const struct excerpt *excerpt, const struct record *wait)
+{
+	const struct record *detail = excerpt__at(excerpt, LIST_DETAILS, wait->tid, wait->ns);
+
+	return detail ? detail->detail.object : 0;
+}
+
+/* Whether the thread did little between the two, and asked nobody anything. */
+static bool only_looked(const struct excerpt *excerpt, const struct record *earlier,
+			uint64_t left_ns, uint64_t ran_ns)
+{
+	const struct record *call =
+		excerpt__first_from(excerpt, LIST_CALLS, earlier->tid, earlier->ns);
+
+	return earlier->ns >= excerpt->calls_since_ns && (!call || call->ns > left_ns) &&
+	       10 * ran_ns <= earlier->wait.woken_ns - earlier->wait.left_ns;
+}
+
+uint64_t trail__sleep_began(const struct trail *trail, const struct place *place,
+			    const struct record *wait)
+{
+	const struct excerpt *excerpt = trail->excerpt;
+	uint64_t began_ns = wait->wait.left_ns, ran_ns = 0;
+	uint32_t object = object_of(excerpt, wait);
+
+	/* A poll that is still open may be the next to time out. */
+	if (!object || wait->waker == WAKER_TIMER || wait->waker == WAKER_UNSEEN ||
+	    (wait->waker == WAKER_NONE_YET && wait->reason == STATE_SLEEP))
+		return began_ns;
+	for (const struct record *later = wait, *earlier; began_ns > place->from_ns;
+	     later = earlier) {
+		earlier = excerpt__last_before(excerpt, LIST_WAITS, wait->tid, later->ns);
+		if (!earlier || earlier->run + 1 != later->run ||
+		    earlier->wait.left_ns == LEFT_UNSEEN)
+			break;
+		ran_ns += later->wait.left_ns - earlier->ns;
+		if (earlier->waker == WAKER_PREEMPTED)
+			continue;
+		if (earlier->waker != WAKER_TIMER || earlier->reason != wait->reason ||
+		    object_of(excerpt, earlier) != object ||
+		    !only_looked(excerpt, earlier, began_ns, ran_ns))
+			break;
+		began_ns = MIN(began_ns, earlier->wait.left_ns);
+		ran_ns = 0;
+	}
+	return began_ns;
+}
+
 static void add_turns(struct trail *trail, struct place *place, struct piece piece, uint32_t cpu,
 		      uint64_t since_ns)
 {

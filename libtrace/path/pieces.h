@@ -27,6 +27,13 @@ void trail__add_run(struct trail *trail, struct place *place, const struct recor
 /* Adds the part of a wait after its wakeup. */
 void trail__add_runnable(struct trail *trail, struct place *place, const struct record *wait);
 
+/*
+ * When a sleep began, counting the earlier ones on the same thing that only timed out. So waits a
+ * thread for Python's lock, or for a row in PostgreSQL, and whoever ends the last ends them all.
+ */
+uint64_t trail__sleep_began(const struct trail *trail, const struct place *place,
+			    const struct record *wait);
+
 /* A piece of that wait, with its stack. */
 struct piece trail__waiting(const struct trail *trail, const struct place *place,
 			    const struct record *wait);

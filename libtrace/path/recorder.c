@@ -19,6 +19,7 @@
 #define CPU_BYTES (8 << 20)
 #define MIN_CPU_BYTES (1 << 20)
 #define HOST_BYTES (128 << 20)
+#define SMALL_STACK_RING_BYTES (2 << 20)
 #define MAX_HOST_BYTES (2ULL << 30)
 /* A span's first runs began before it did. This far back lies their start, or a sample of them. */
 #define MARGIN_NS (100 * NSEC_PER_MSEC)
@@ -151,6 +152,11 @@ static int hold_stacks(void *context)
 	return 0;
 }
 
+static size_t bytes_of(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
 static int on_tick(void *context)
 {
 	struct recorder *recorder = context;
@@ -159,16 +165,14 @@ static int on_tick(void *context)
 	if (!recorder->read && count) {
 		excerpt__done(&recorder->excerpt);
 		malloc_trim(0);
+		/* Or what was read would count again, as resident. */
+		madvise((void *)recorder->lanes.slots, bytes_of(recorder->bpf.slots),
+			MADV_DONTNEED);
 	} else if (recorder->read && count < MAX_KEPT_RECORDS &&
 		   memory_budget__allows(count * BYTES_PER_KEPT)) {
 		copy_lanes(recorder, 0);
 	}
 	return 0;
-}
-
-static size_t bytes_of(const struct bpf_map *map)
-{
-	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
 }
 
 static void *map_array(const struct bpf_map *map)
@@ -243,7 +247,7 @@ static void choose_hooks(struct recorder_bpf *bpf, const struct recorder_options
 	}
 }
 
-static void size_lanes(struct recorder *recorder)
+static void size_maps(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
 	struct recorder_config *config = recorder->bpf.config;
@@ -259,6 +263,10 @@ static void size_lanes(struct recorder *recorder)
 	config->has_accounts = features__keeps_sched_info();
 	bpf_map__set_max_entries(recorder->bpf.slots, cpus * config->cpu_slots);
 	bpf_map__set_max_entries(recorder->bpf.cpus, cpus);
+	/* No stack is counted in the kernel, and few are taken on each CPU. */
+	bpf_map__set_max_entries(recorder->bpf.stacks.counts, 1);
+	if (cpus <= 2)
+		bpf_map__set_max_entries(recorder->bpf.stacks.ring, SMALL_STACK_RING_BYTES);
 	recorder->lanes = (struct lanes){ *config, .cpu_count = cpus };
 	if (options->keeps_all)
 		recorder->read = mem__alloc(cpus * LANE_COUNT, sizeof(uint64_t));
@@ -290,6 +298,6 @@ struct recorder *recorder__new(struct session *session, struct recorder_bpf bpf,
 			     .cpu = SAMPLER_ALL_CPUS });
 	*bpf.call_kinds = native_call_kinds;
 	choose_hooks(&recorder->bpf, options);
-	size_lanes(recorder);
+	size_maps(recorder);
 	return session__own(session, &part, recorder);
 }

@@ -14,7 +14,7 @@ const struct doubt_words doubt_words[] = {
 	{ DOUBT_EVENT_LOOP, "event_loop", "an event loop was busy with other requests too" },
 	{ DOUBT_POOL, "pool", "the request passed between threads" },
 	{ DOUBT_GO, "go", "Go's scheduler hides which goroutine waited" },
-	{ DOUBT_TIMEOUT, "timeout", "a wait that times out hides what it was for" },
+	{ DOUBT_TIMEOUT, "timeout", "a wait timed out, which hides what it was for" },
 	{},
 };
 

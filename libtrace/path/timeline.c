@@ -13,6 +13,7 @@
 /* No span is begun past these. Firefox Profiler slows down with many tracks. */
 #define MAX_SPANS 1000
 #define MAX_EVENTS 500000
+#define SLACK_NS 4
 
 struct drawing {
 	struct timeline *timeline;
@@ -22,7 +23,7 @@ struct drawing {
 	struct table tracks; /* from a tid */
 };
 
-/* In microseconds, with all digits: a double would round two slices into an overlap. */
+/* In microseconds, with all digits. */
 static void write_time(struct drawing *drawing, const char *key, uint64_t ns)
 {
 	fprintf(drawing->json.out, ",\"%s\":%" PRIu64 ".%03u", key, (uint64_t)(ns / NSEC_PER_USEC),
@@ -75,7 +76,8 @@ static void write_slice(struct drawing *drawing, const struct piece *piece, cons
 	OWNED_MEM char *name = mem__printf("%s%s%s", state, *stack ? ": " : "", stack);
 
 	begin_event(drawing, "X", name, track_of(drawing, piece), piece->began_ns);
-	write_time(drawing, "dur", piece__ns(piece));
+	/* Readers that round to doubles must not see the next slice begin inside this one. */
+	write_time(drawing, "dur", piece__ns(piece) - MIN(piece__ns(piece) / 4, SLACK_NS));
 	json__begin_object(&drawing->json, "args");
 	json__begin_object(&drawing->json, "data"); /* Firefox shows nothing else */
 	span_json__write_piece(&drawing->json, drawing->span, piece);

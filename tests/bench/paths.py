@@ -24,9 +24,11 @@ def reach():
     """In switches on one CPU, from the time that the tool gives and the workload's own rate."""
     target = ready("pingpong", FAST_ROUNDS, prefix=PINNED)
     tool = start("whyslow", "-v", "-p", target.pid)
-    cpu_ns, switches = play(target)
+    began_ns = time.monotonic_ns()
+    _, switches = play(target)
+    elapsed_ns = time.monotonic_ns() - began_ns
     kept_ms = int(re.search(r"short waits were kept for (\d+) ms", tool.stop().stderr)[1])
-    return kept_ms * 1e6 * switches / cpu_ns
+    return kept_ms * 1e6 * switches / elapsed_ns
 
 
 def memory_mb(pid):

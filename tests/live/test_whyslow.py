@@ -15,16 +15,21 @@ from harness.stacks import ready
 
 def test_a_hung_request_is_shown_while_it_is_open_and_the_path_stops_at_the_target(tmp_path):
     tiers = Tiers()
+    client, stranger = Client(tiers.port), Client(tiers.port)
+    client.get()
     (tmp_path / "web").mkdir()
     whole = Explaining(tmp_path, "--port", tiers.port, "-p", tiers.pids)
     web_only = Explaining(tmp_path / "web", "-p", tiers.web.pid)
-    client = Client(tiers.port)
-    client.get(f"l{DELAY_MS}")
+    # No parser knows this, so it is timed as a turn, which is over only when the next begins.
+    for words in f"\1\2\3\4\5l{DELAY_MS}", "\1\2\3\4\5c0":
+        stranger.send(words)
+        stranger.receive()
     client.send("GET /h HTTP/1.1\r\n\r\n")
     wait_until(lambda: re.search(r"still open\n.*read_row", whole.tool.output()))
 
     ended, hung = whole.stop()
     assert whole.previews[-1]["open"] and hung["open"] and not ended["open"]
+    assert ended["protocol"] == "turns" and share(ended, "rewrite_index") > 0.9, whole.text
     assert share(hung, "read_row", state="sleeping", pid=tiers.store_pid) > 0.9, whole.text
     assert ["ask_store" in wait["stack"] for wait in held_up(hung, longest(hung))] == [True]
     assert "(1 still open)" in whole.text
@@ -32,8 +37,21 @@ def test_a_hung_request_is_shown_while_it_is_open_and_the_path_stops_at_the_targ
     ended, hung = web_only.stop()
     assert longest(ended)["waker"] == {"pid": tiers.store_pid, "comm": "store"}
     for span in ended, hung:
-        assert share(span, "ask_store", state="network", peer=longest(ended)["peer"]) > 0.9
+        assert share(span, "ask_store", state="network",
+                     peer=longest(ended)["peer"]) > 0.9, web_only.text
         assert {piece["pid"] for piece in span["path"]} == {tiers.web.pid}
+
+
+@pytest.mark.guest_only
+@pytest.mark.slow
+def test_with_no_target_it_finds_a_server_that_starts_later(tmp_path):
+    tracing = Explaining(tmp_path)
+    tiers = Tiers()
+    client = Client(tiers.port)
+    for path in "", f"l{DELAY_MS}", "":
+        client.get(path)
+    ports = [span["port"] for span in tracing.stop() if share(span, "rewrite_index") > 0.9]
+    assert len(ports) == 2 and ports[1] == tiers.port, tracing.text
 
 
 def test_a_command_is_followed_through_forks_pipes_and_exits(tmp_path):
@@ -134,6 +152,30 @@ def test_a_wait_in_gos_scheduler_is_doubted(tmp_path):
     spans = tracing.stop()
     assert len(spans) >= 19
     assert all("go" in longest(span)["doubts"] for span in spans), tracing.text
+
+
+HOG = """if True:
+    import ctypes, socket, sys, threading
+    listener = socket.create_server(("127.0.0.1", 0))
+    def hog():
+        ctypes.PyDLL(None).usleep(int(sys.argv[1]) * 1000)
+    print(listener.getsockname()[1], flush=True)
+    connection = listener.accept()[0]
+    while connection.recv(100):
+        threading.Thread(target=hog).start()
+        connection.send(b"HTTP/1.1 204 No Content\\r\\n\\r\\n")"""
+
+
+@pytest.mark.host_only
+def test_waits_that_time_out_and_go_on_lead_to_the_holder_of_pythons_lock(tmp_path):
+    server = spawn(sys.executable, "-c", HOG, DELAY_MS)
+    client = Client(int(server.readline()))
+    tracing = Explaining(tmp_path, "-p", server.pid)
+    client.get()
+    wait_until(lambda: "GET" in tracing.tool.output())
+    [span] = tracing.stop()
+    assert share(span, "usleep", state="timer") > 0.9, tracing.text
+    assert re.search(r"timer +usleep < hog ", tracing.text) and "doubt" not in tracing.text
 
 
 def test_a_storm_keeps_the_worst_and_counts_all(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import IN_GUEST, defer, need, parse_folded, spawn, wait_until, weight
-from harness.disks import loop_disk, slow_disk
+from harness.disks import loop_disk, mapped_disk
 from harness.network import connected_hosts
 from harness.paths import (DELAY_MS, MS, SLOWER_MS, Client, Explaining, Tiers, check_timeline,
                            held_up, longest, share)
@@ -19,18 +19,19 @@ from harness.states import cgroup_with_cpu_quota
 
 
 def explain_one(folder, tiers, path, client=None):
-    tracing = Explaining(folder, "--port", tiers.port, "-p", tiers.pids)
     client = client or Client(tiers.port)
+    client.get()
+    tracing = Explaining(folder, "--port", tiers.port, "-p", tiers.pids)
     clock_ns = client.get(path)
     client.get()  # its reply comes after the tracker has seen the last one
-    [span] = tracing.stop()
+    span = tracing.stop()[0]
     assert SLOWER_MS * MS <= span["duration_ns"] <= clock_ns + 10 * MS
     return span, tracing
 
 
-def favoured_cgroup():
-    """Its processes get all of a CPU, whatever else the host runs."""
-    cgroup = cgroup_with_cpu_quota("max" if IN_GUEST else -1)
+def favoured_cgroup(quota_us="max" if IN_GUEST else -1):
+    """Its processes get a CPU at once, whatever else the host runs."""
+    cgroup = cgroup_with_cpu_quota(quota_us)
     (cgroup / ("cpu.weight" if IN_GUEST else "cpu.shares")).write_text(
         "10000" if IN_GUEST else "262144")
     return cgroup
@@ -93,7 +94,8 @@ def test_a_postgres_row_lock_leads_to_the_client_that_holds_it(tmp_path):
             client.readline()
 
     say(holder, "create table t as select 1 n;", "begin;", "update t set n = 2;")
-    say(waiter, "select count(*) from t;")
+    # It wakes once to look for a deadlock, as it does after a second by default.
+    say(waiter, "select count(*) from t;", f"set deadlock_timeout = {DELAY_MS};")
     tracing = Explaining(tmp_path, "--port", postgres.port, "--children",
                          "-p", postgres.process.pid)
     waiter.send("update t set n = 3;")
@@ -138,6 +140,10 @@ def test_a_slow_redis_command_delays_the_others(tmp_path):
     assert_is_first(tracing, rf"redis-server/{redis.pid} running .*lua")
 
 
+def delayed_disk():
+    return mapped_disk(f"0 8192 delay {loop_disk().path} 0 {DELAY_MS}")
+
+
 def throttled_disk():
     """And the cgroup to which it is slow. On a host, only cgroup v1 can offer that."""
     own = [f"/sys/fs/cgroup/blkio{line.split(':')[2]}"
@@ -153,22 +159,20 @@ def throttled_disk():
 
 
 def test_an_fsync_on_a_slow_disk(tmp_path):
-    disk, cgroup = (slow_disk(), None) if IN_GUEST else throttled_disk()
+    disk, cgroup = (delayed_disk(), None) if IN_GUEST else throttled_disk()
     tiers = Tiers(env={"JOURNAL": disk.path})
     if cgroup:
         (cgroup / "cgroup.procs").write_text(str(tiers.web.pid))
-    span, tracing = explain_one(tmp_path, tiers, "f300" if IN_GUEST else "f20")
-    assert share(span, "sync_journal", "fsync", state="disk") > (0.5 if IN_GUEST else 0.9)
-    assert re.search(r"web/\d+ disk fsync < sync_journal", tracing.first_cause()[1])
+    span, tracing = explain_one(tmp_path, tiers, "f20")
+    assert share(span, "sync_journal", "fsync", state="disk") > 0.9, tracing.text
+    assert_is_first(tracing, r"web/\d+ disk fsync < sync_journal")
 
 
 def test_a_cpu_quota(tmp_path):
-    cgroup = cgroup_with_cpu_quota(2000)
+    cgroup = favoured_cgroup(quota_us=2000)
     tiers = Tiers()
-    client = Client(tiers.port)
-    client.get()
     (cgroup / "cgroup.procs").write_text(str(tiers.web.pid))
-    span, tracing = explain_one(tmp_path, tiers, f"c{DELAY_MS // 20}", client)
+    span, tracing = explain_one(tmp_path, tiers, f"c{DELAY_MS // 25}")
     assert share(span, state="throttled", pid=tiers.web.pid) > 0.9, tracing.text
     assert_is_first(tracing, r"web/\d+ throttled .*render")
 

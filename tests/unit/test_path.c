@@ -312,6 +312,13 @@ static void records_that_contradict_each_other_still_tile_the_span(void **state)
 			struct record record = make_up_record();
 
 			excerpt__add(&excerpt, &record);
+			if (record.kind != RECORD_WAIT)
+				continue;
+			record.kind = RECORD_DETAIL;
+			record.detail.throttled_ns = below(20);
+			record.detail.cpu = 0;
+			record.detail.object = below(2);
+			excerpt__add(&excerpt, &record);
 		}
 		excerpt__index(&excerpt);
 		path__find(&path, &excerpt, &span);

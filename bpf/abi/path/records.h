@@ -84,6 +84,7 @@ struct record {
 		struct {
 			__u64 throttled_ns;
 			__u32 cpu;
+			__u32 object; /* the same for sleeps on one futex or descriptor, or 0 */
 		} detail;
 		struct {
 			__u64 kernel, user;

@@ -21,5 +21,5 @@ struct trigger {
 
 struct trigger_control {
 	__u64 dropped, dropped_ns;
-	bool is_quiet; /* the reader is busy, and is not to be woken */
+	bool is_quiet; /* the reader is busy, and is to be woken only by a backlog */
 };

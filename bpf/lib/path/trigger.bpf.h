@@ -4,7 +4,9 @@
 #include "bpf/abi/path/trigger.h"
 #include "bpf/lib/kern/task.bpf.h"
 
-DEFINE_RING(triggers, 1 << 20);
+#define TRIGGER_RING_BYTES (512 << 10)
+
+DEFINE_RING(triggers, TRIGGER_RING_BYTES);
 DEFINE_MAP(spans_seen, BPF_MAP_TYPE_PERCPU_ARRAY, u32, u64, 1, 0);
 
 const volatile __u64 slower_ns;
@@ -42,5 +44,12 @@ static __always_inline struct trigger *trigger_begin(u64 began_ns, u64 end_ns)
 
 static __always_inline void trigger_send(struct trigger *trigger)
 {
-	bpf_ringbuf_submit(trigger, trigger_control.is_quiet ? BPF_RB_NO_WAKEUP : 0);
+	u64 backlog = bpf_ringbuf_query(&triggers, BPF_RB_AVAIL_DATA), flags = 0;
+
+	if (trigger_control.is_quiet)
+		flags = backlog >= TRIGGER_RING_BYTES / 8 &&
+					backlog % (TRIGGER_RING_BYTES / 8) < 2 * sizeof(*trigger)
+				? BPF_RB_FORCE_WAKEUP
+				: BPF_RB_NO_WAKEUP;
+	bpf_ringbuf_submit(trigger, flags);
 }

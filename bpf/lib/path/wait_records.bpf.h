@@ -124,6 +124,18 @@ static __always_inline bool wait_describe(struct record *record, struct thread_s
 	return is_long;
 }
 
+/* From the first argument of the call. A condition variable has two futexes, side by side. */
+static __always_inline u32 wait_object(const struct thread_state *thread)
+{
+	u64 argument;
+
+	if (!thread->regs_address || thread->wait.preempted)
+		return 0;
+	argument = read_kernel_word(thread->regs_address + KERNEL_ENTRY_OFFSET +
+				    __builtin_offsetof(struct kernel_entry, argument));
+	return hash_word(1, argument >> 16 ? argument >> 3 : argument) | 1;
+}
+
 /* Turns a long wait's record into that of its details. */
 static __always_inline void wait_detail(struct record *record, const struct thread_state *thread,
 					struct task_struct *task, u32 cpu)
@@ -141,6 +153,7 @@ static __always_inline void wait_detail(struct record *record, const struct thre
 	__builtin_memcpy(record->comm, thread->waker_comm, COMM_SIZE);
 	record->detail.throttled_ns = throttled_ns > 0 ? throttled_ns : 0;
 	record->detail.cpu = cpu;
+	record->detail.object = wait_object(thread);
 }
 
 /* The thread has the CPU. Returns whether it had waited for long. */
