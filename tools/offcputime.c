@@ -6,6 +6,7 @@
 #include "libtrace/base/parse.h"
 #include "libtrace/sched/slow_waits.h"
 #include "libtrace/stacks/sampler.h"
+#include "libtrace/tasks/go_hint.h"
 
 #include "offcputime.skel.h"
 
@@ -78,6 +79,7 @@ static int trace(struct session *session)
 		return -errno;
 	skel->rodata->sample_period_ns = sampler_options__period_ns(&wall_sampling);
 	bpf_program__set_autoload(skel->progs.on_sample, wall);
+	go_hint__new(session);
 
 	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
 	struct waits *waits = waits__new(capture, BLOCKED_WAITS_BPF(skel), &opt.waits);

@@ -10,6 +10,7 @@
 #include "libtrace/sched/state_advice.h"
 #include "libtrace/sched/thread_states.h"
 #include "libtrace/sys/host.h"
+#include "libtrace/tasks/go_hint.h"
 
 #include "tstates.skel.h"
 
@@ -208,7 +209,10 @@ static int run(void)
 	if (grouping == GROUPING_DEFAULT)
 		grouping =
 			session_options.labels.per_service ? STATES_BY_SERVICE : STATES_BY_PROCESS;
-	if (!skel || !thread_states__new(session, THREAD_STATES_BPF(skel), grouping))
+	if (!skel)
+		return -errno;
+	go_hint__new(session);
+	if (!thread_states__new(session, THREAD_STATES_BPF(skel), grouping))
 		return -errno;
 
 	OWNED_MEM char *targets = targets__describe(&session_options.targets, IDS_PLAIN);

@@ -39,7 +39,7 @@ struct gopclntab {
 	uint8_t field_size; /* of an entry address, and of a record's offset */
 	uint8_t instruction_size;
 	uint8_t flags_index; /* in record.rest; 0 if there are no flags */
-	uint64_t index_at, records_at, names_at, values_at; /* in the file */
+	uint64_t header_at, index_at, records_at, names_at, values_at; /* in the file */
 };
 
 static bool is_header(const struct header *header)
@@ -85,6 +85,7 @@ bool gopclntab__function(const struct gopclntab *table, size_t index,
 		.flags = table->flags_index ? record.rest[table->flags_index] : 0,
 		.name_offset = record.name_offset,
 		.sp_offset = record.sp_offset,
+		.record_offset = record_at,
 	};
 	return true;
 }
@@ -119,6 +120,7 @@ static bool read_header(struct gopclntab *table, uint64_t at)
 		.text = relative ? find_text(table->elf, at) : 0,
 		.field_size = relative ? 4 : 8,
 		.instruction_size = header.instruction_size,
+		.header_at = at,
 	};
 	if (header.magic == MAGIC_GO_1_2) {
 		table->index_at = at + offsetof(struct header, words[1]);
@@ -184,6 +186,11 @@ void gopclntab__free(struct gopclntab *table)
 	free(table);
 }
 
+uint64_t gopclntab__offset(const struct gopclntab *table)
+{
+	return table->header_at;
+}
+
 size_t gopclntab__search(const struct gopclntab *table, uint64_t address)
 {
 	size_t low = 0, high = table->count;
@@ -244,15 +251,15 @@ static bool read_varint(struct byte_reader *reader, uint32_t *ret_value)
 }
 
 /* Pairs of varints: the change in value, zig-zag coded and from -1, then the range's length. */
-bool gopclntab__walk_sp(const struct gopclntab *table, const struct go_function *function,
-			go_sp_visitor *visit, void *context)
+static bool walk_values(const struct gopclntab *table, const struct go_function *function,
+			uint32_t values_offset, go_sp_visitor *visit, void *context)
 {
 	struct byte_reader reader = { .elf = table->elf,
-				      .offset = table->values_at + function->sp_offset };
+				      .offset = table->values_at + values_offset };
 	uint32_t value = UINT32_MAX, change, length;
 	uint64_t address = function->start;
 
-	if (!function->sp_offset)
+	if (!values_offset)
 		return false;
 	for (int i = 0; i < MAX_SP_RANGES && read_varint(&reader, &change); i++) {
 		if (!change && i)
@@ -269,4 +276,32 @@ bool gopclntab__walk_sp(const struct gopclntab *table, const struct go_function 
 		address += size;
 	}
 	return false;
+}
+
+bool gopclntab__walk_sp(const struct gopclntab *table, const struct go_function *function,
+			go_sp_visitor *visit, void *context)
+{
+	return walk_values(table, function, function->sp_offset, visit, context);
+}
+
+struct value_search {
+	uint64_t address;
+	int32_t value;
+};
+
+static void take_if_there(void *context, uint64_t start, uint64_t end, int32_t value)
+{
+	struct value_search *search = context;
+
+	if (start <= search->address && search->address < end)
+		search->value = value;
+}
+
+int32_t gopclntab__value(const struct gopclntab *table, const struct go_function *function,
+			 uint32_t values_offset, uint64_t address)
+{
+	struct value_search search = { address, -1 };
+
+	walk_values(table, function, values_offset, take_if_there, &search);
+	return search.value;
 }

@@ -15,6 +15,7 @@ struct go_function {
 	uint64_t start, end; /* link-time addresses; the end includes padding */
 	uint8_t flags;
 	uint32_t name_offset, sp_offset; /* for the calls below */
+	uint64_t record_offset;		 /* in the file */
 };
 
 struct gopclntab;
@@ -23,6 +24,9 @@ struct gopclntab;
 struct gopclntab *gopclntab__open(const struct elf_file *elf);
 void gopclntab__free(struct gopclntab *table);
 DEFINE_OWNED(gopclntab, gopclntab__free)
+
+/* Of its header, in the file. */
+uint64_t gopclntab__offset(const struct gopclntab *table);
 
 /* Functions are numbered in order of address. False past the last, or for a damaged one. */
 bool gopclntab__function(const struct gopclntab *table, size_t index,
@@ -42,3 +46,6 @@ typedef void go_sp_visitor(void *context, uint64_t start, uint64_t end, int32_t 
 /* Visits the function's ranges in order. False if it has none, or they are damaged. */
 bool gopclntab__walk_sp(const struct gopclntab *table, const struct go_function *function,
 			go_sp_visitor *visit, void *context);
+/* What a table of the function's, such as that at sp_offset, has for an address; or -1. */
+int32_t gopclntab__value(const struct gopclntab *table, const struct go_function *function,
+			 uint32_t values_offset, uint64_t address);

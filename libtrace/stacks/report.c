@@ -64,9 +64,9 @@ static const char *own_command_line(void)
 	return line;
 }
 
-static void fill_heading(const struct stack_capture *capture, struct stack_profile *profile)
+void stack_report__fill_heading(const struct session *session, struct stack_profile *profile)
 {
-	struct session_window window = session__window(capture->session);
+	struct session_window window = session__window(session);
 
 	profile->tool = program_invocation_short_name;
 	profile->host = host__name();
@@ -178,7 +178,7 @@ static void fill_profile(struct stack_report *report, struct stack_profile *prof
 							     .weight = profile->lost,
 							     .hops = 1,
 							     .tasks = &lost };
-	fill_heading(report->capture, profile);
+	stack_report__fill_heading(report->capture->session, profile);
 	if (report->top)
 		top_table__update(report->top, profile);
 }

@@ -40,3 +40,6 @@ struct stack_report *stack_report__new(struct stack_capture *capture, struct sta
 int stack_report__write(struct stack_report *report);
 /* Brings the top table up to date, between reports. Reports its failure. */
 int stack_report__update_top(struct stack_report *report);
+
+/* Says whose report it is, and of which window: for a tool that makes its own profile. */
+void stack_report__fill_heading(const struct session *session, struct stack_profile *profile);

@@ -1,0 +1,228 @@
+#include "libtrace/tasks/asyncio/asyncio.h"
+
+#include "libtrace/base/mem.h"
+#include "libtrace/guard/guard.h"
+#include "libtrace/runtime/job_memory.h"
+#include "libtrace/runtime/runtime.h"
+#include "libtrace/tasks/asyncio/awaits.h"
+
+#define WORD sizeof(uint64_t)
+#define MAX_LISTS 32768
+#define MAX_TASKS (4 << 20)
+/* Past so many, the list is damaged rather than changing. */
+#define MAX_SETBACKS(tasks) (1024 + 4 * (tasks))
+/* A job must end well before the guard gives up on it. */
+#define READS_PER_JOB 4096
+
+struct links {
+	uint64_t next, previous;
+};
+
+struct function {
+	struct runtime_name name;
+	bool is_named;
+	const struct frame *frame; /* once the main thread has made it */
+};
+
+struct waiting_task {
+	char awaited[TYPE_NAME_BYTES];
+	bool is_truncated;
+	size_t first_call, call_count;
+};
+
+/* One sample. A job that hangs keeps it. */
+struct walk {
+	struct await_reader reader;
+	VEC(uint64_t) heads; /* of the lists that remain */
+	VEC(uint64_t) path;  /* of nodes, from the head of the list in hand */
+	struct table seen;   /* nodes */
+	size_t setbacks;
+	struct table functions; /* by struct await_point */
+
+	/* What the last job found. */
+	VEC(struct waiting_task) tasks;
+	VEC(struct await_point) calls;
+};
+
+struct job {
+	struct asyncio_process process;
+	uint32_t tid;
+	struct walk *walk;
+	int err;
+};
+
+/* Each thread has a list, and each interpreter one for the tasks of threads that have ended. */
+static int find_lists(struct walk *walk, uint64_t runtime)
+{
+	const struct asyncio_layout *layout = &walk->reader.layout;
+	struct peek *peek = &walk->reader.peek;
+	uint64_t interpreter;
+
+	if (!peek__read(peek, runtime + layout->python.runtime_interpreters, &interpreter, WORD))
+		return peek->err ?: -EBADMSG;
+	while (interpreter && walk->heads.count < MAX_LISTS) {
+		uint64_t thread =
+			peek__number(peek, interpreter + layout->python.interpreter_threads, WORD);
+
+		VEC_PUSH(&walk->heads, interpreter + layout->interpreter_tasks);
+		while (thread && walk->heads.count < MAX_LISTS) {
+			VEC_PUSH(&walk->heads, thread + layout->thread_tasks);
+			thread = peek__number(peek, thread + layout->python.thread_next, WORD);
+		}
+		interpreter =
+			peek__number(peek, interpreter + layout->python.interpreter_next, WORD);
+	}
+	return walk->heads.count < MAX_LISTS ? 0 : -EBADMSG;
+}
+
+/* Names are read again in each sample, since code can be freed and its address reused. */
+static void note_call(struct walk *walk, struct await_point point)
+{
+	const struct cpython_layout *layout = &walk->reader.layout.python;
+	struct job_memory memory = { .peek = walk->reader.peek };
+	bool is_new;
+	struct function *function = table__insert(&walk->functions, &point, &is_new);
+
+	VEC_PUSH(&walk->calls, point);
+	if (is_new)
+		function->is_named =
+			cpython__read_function(layout, point.code, &function->name, &memory) &&
+			cpython__read_source(layout, point.code, &function->name, &memory);
+}
+
+static void visit(struct walk *walk, struct python_object *task)
+{
+	struct awaits awaits;
+
+	if (!awaits__read(&walk->reader, task, &awaits))
+		return;
+
+	struct waiting_task found = { .is_truncated = awaits.is_truncated,
+				      .first_call = walk->calls.count,
+				      .call_count = awaits.count };
+
+	memcpy(found.awaited, awaits.awaited, sizeof(found.awaited));
+	VEC_PUSH(&walk->tasks, found);
+	for (uint32_t i = 0; i < awaits.count; i++)
+		note_call(walk, awaits.points[i]);
+}
+
+/*
+ * A task may end, and its memory go to a new one at the end of the list, while we stand on it. So a
+ * node counts only if it links back to the one before. If it does not, we go back and try again.
+ */
+static void step(struct walk *walk)
+{
+	uint32_t node = walk->reader.layout.task_node;
+	const uint64_t *last = &walk->path.items[walk->path.count - 1];
+	bool is_head = walk->path.count == 1, is_new;
+	struct python_object task;
+	struct links links;
+	bool is_linked = peek__read(&walk->reader.peek, *last, &links, sizeof(links)) &&
+			 links.next && (is_head || links.previous == last[-1]);
+
+	if (is_linked && links.next == walk->path.items[0]) {
+		walk->path.count = 0;
+	} else if (is_linked && python_object__read(&task, &walk->reader.peek, links.next - node) &&
+		   python_object__word(&task, node + WORD) == *last) {
+		VEC_PUSH(&walk->path, links.next);
+		table__insert(&walk->seen, &links.next, &is_new);
+		if (is_new)
+			visit(walk, &task);
+		else
+			walk->setbacks++;
+	} else {
+		walk->path.count -= !is_head || !is_linked;
+		walk->setbacks++;
+	}
+}
+
+static bool is_over(const struct walk *walk)
+{
+	return !walk->path.count && !walk->heads.count;
+}
+
+static void walk_on(void *data)
+{
+	struct job *job = data;
+	struct walk *walk = job->walk;
+
+	if (!walk) {
+		walk = job->walk = MEM_NEW(struct walk);
+		walk->reader = (struct await_reader){ .peek = { .tgid = job->tid, .tid = job->tid },
+						      .layout = job->process.layout,
+						      .types = AWAIT_READER_TYPES };
+		walk->seen = TABLE_OF(uint64_t, bool);
+		walk->functions = TABLE_OF(struct await_point, struct function);
+		job->err = find_lists(walk, job->process.runtime);
+	}
+	walk->tasks.count = walk->calls.count = 0;
+	for (size_t i = 0; i + walk->calls.count < READS_PER_JOB && !job->err && !is_over(walk);
+	     i++) {
+		if (!walk->path.count)
+			VEC_PUSH(&walk->path, walk->heads.items[--walk->heads.count]);
+		step(walk);
+		job->err = walk->setbacks > MAX_SETBACKS(walk->seen.count) ||
+					   walk->seen.count > MAX_TASKS
+				   ? -EBADMSG
+				   : walk->reader.peek.err;
+	}
+}
+
+static const struct frame *frame_of(struct function *function, struct task_tally *tally)
+{
+	char text[RUNTIME_TEXT_BYTES] = "[unknown]";
+
+	if (function->frame)
+		return function->frame;
+	if (function->is_named)
+		cpython_runtime.format_name(&function->name, text);
+	function->frame = task_tally__frame(
+		tally, &(struct frame){ .name = text, .kind = FRAME_INTERPRETED });
+	return function->frame;
+}
+
+static void add_task(struct walk *walk, const struct waiting_task *task, struct task_tally *tally)
+{
+	char reason[sizeof("await ") + TYPE_NAME_BYTES] = REASON_RUNNABLE;
+	struct stack_draft stack;
+
+	if (task->awaited[0])
+		snprintf(reason, sizeof(reason), "await %s", task->awaited);
+	stack_draft__begin(&stack, task_tally__reason(tally, reason));
+	for (size_t i = task->call_count; i--;) {
+		const struct await_point *point = &walk->calls.items[task->first_call + i];
+
+		stack_draft__push(&stack, frame_of(table__find(&walk->functions, point), tally));
+	}
+	stack.is_truncated |= task->is_truncated;
+	task_tally__add(tally, task_tally__stack(tally, &stack));
+}
+
+static void free_walk(struct walk *walk)
+{
+	table__done(&walk->reader.types);
+	table__done(&walk->seen);
+	table__done(&walk->functions);
+	VEC_DONE(&walk->heads);
+	VEC_DONE(&walk->path);
+	VEC_DONE(&walk->tasks);
+	VEC_DONE(&walk->calls);
+	free(walk);
+}
+
+int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct task_tally *tally)
+{
+	struct job job = { .process = *process, .tid = tid };
+
+	do {
+		int err = guard__call(tid, walk_on, &job, sizeof(job));
+
+		if (err)
+			return err;
+		VEC_FOR_EACH(&job.walk->tasks, task)
+			add_task(job.walk, task, tally);
+	} while (!job.err && !is_over(job.walk));
+	free_walk(job.walk);
+	return job.err;
+}

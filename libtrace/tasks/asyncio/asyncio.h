@@ -1,0 +1,13 @@
+/* Samples the asyncio tasks of one process, which runs on meanwhile. */
+#pragma once
+
+#include "libtrace/tasks/asyncio/layout.h"
+#include "libtrace/tasks/task_tally.h"
+
+struct asyncio_process {
+	struct asyncio_layout layout;
+	uint64_t runtime; /* the address of _PyRuntime */
+};
+
+/* Adds each task that waits to the tally. Returns 0, -ESRCH, -EPERM, -ETIMEDOUT or -EBADMSG. */
+int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct task_tally *tally);
