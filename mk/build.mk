@@ -58,9 +58,10 @@ $(addsuffix /libtrace/target/cgroup_watch.o,$(BUILD)/obj $(BUILD)/sanitized): \
 	$(BUILD)/gen/cgroup_watch.skel.h
 
 # `tracewell` lists these in this order, and then the rest.
-TOOL_ORDER := reqlat whyslow usecheck tstates profile offcputime wakeuptime offwaketime runqlat \
-	biolatency tcpretrans exitsnoop funccount stackcount funclatency probesnoop flamegraph heatmap \
-	histmerge
+TOOL_ORDER := reqlat whyslow usecheck tstates profile runqlat runqslower offcputime \
+	wakeuptime offwaketime memleak biolatency biosnoop tcplife tcpretrans execsnoop exitsnoop \
+	opensnoop syscount funccount stackcount funclatency probesnoop flamegraph heatmap \
+	histmerge lookback
 
 $(BUILD)/gen/each_tool.h: mk/build.mk tools | $(BUILD)/deps.ok
 	$(call say,GEN)

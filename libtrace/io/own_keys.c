@@ -12,13 +12,15 @@ static const char snapshot_keys[] =
 	" untimed val_type variant watched ";
 
 static const char other_keys[] =
-	" args argv began_before cgroup command core_dumped counts cpu disk error event events"
-	" exit_code failed fd filter flags function ip kind kinds label labels laddr limit_of"
-	" lport messages name netns next op open overflow path pattern peer peer_pid pid pidns"
-	" port ppid probe protocol quantile raddr remark resource rport saturation segments seq"
-	" service signal socket stack stands_for state status still_waiting syscall thread"
-	" threads tid time top top_services trend unit unknown until utilization value waits waker"
-	" waker_pid waker_tid where ";
+	" access args argv began_before bytes cgroup command core_dumped counts cpu disk ending"
+	" errnos error event events exit_code failed fd filter flags function ip kind kinds"
+	" label labels laddr limit_of lport messages mode name netns next op open overflow path"
+	" pattern pcomm peer peer_pid pid pidns port ppid prev_comm prev_stack prev_tid probe"
+	" protocol quantile raddr remark resource retransmits role rport rx_bytes saturation"
+	" sector segments seq service signal skipped socket stack stands_for state status"
+	" still_waiting syscall thread threads tid time top top_services trend truncated"
+	" tx_bytes uid unit unknown until utilization value waits waker waker_pid waker_tid"
+	" where ";
 
 static bool is_among(const char *keys, const char *name)
 {

@@ -32,7 +32,7 @@ def bash_completes(tool, *words):
     script = run(tool, "--emit-completion", "bash").stdout + f"""
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
         {function} "$1" "${{@: -1}}" "${{@: -2:1}}"
-        echo "${{COMPREPLY[@]}}" """
+        printf "%s " "${{COMPREPLY[@]}}" """
     return set(sh("bash", "-c", script, "bash", tool, *words).stdout.split())
 
 

@@ -42,6 +42,8 @@ ENDINGS = {"pprof": "pb.gz"}
 # name: the options, the formats, the command
 RUNS = {
     "biolatency": ("-e --percentiles", HISTOGRAMS, WRITE),
+    "biosnoop": ("-P", "json", WRITE),
+    "execsnoop": ("", "json", SLEEP),
     "funccount": (f"-T {ENTER}", "text json", SLEEP),
     "funclatency": (f"{ENTER} --until {EXIT}", HISTOGRAMS, SLEEP),
     "funclatency-slower": (f"{ENTER} --until {EXIT} --slower 1", "text json", SLEEP),
@@ -49,6 +51,7 @@ RUNS = {
     "offcputime": ("--state S -m 10000", STACKS, SLEEP),
     "offcputime-slower": ("--state S --slower 10", "text json", SLEEP),
     "offwaketime": ("--state S -m 10000", STACKS, SLEEP),
+    "opensnoop": ("-xe -f O_CREAT", "text json", ["sh", "-c", "true >/no/such || true"]),
     "probesnoop": (f"{ENTER} which_clock", "text json", SLEEP),
     "profile": ("-F 999 -U", STACKS, SPIN),
     "reqlat": ("--per-op", HISTOGRAMS, SERVE),
@@ -56,8 +59,10 @@ RUNS = {
     "runqlat": ("-T -e --percentiles", HISTOGRAMS, SLEEP),
     "runqlat-threads": ("-mL", "json", SLEEP),
     "stackcount": (ENTER, STACKS, SLEEP),
+    "syscount": ("-L --syscall clock_nanosleep", "text json", SLEEP),
     "tcpretrans": ("-es", "text json", RETRANSMIT),
     "tcpretrans-flows": ("-ce", HISTOGRAMS, RETRANSMIT),
+    "tcpretrans-ports": ("--per-port -e", HISTOGRAMS, RETRANSMIT),
     "tstates": ("-L", "text json", SLEEP),
     "wakeuptime": ("--state S -m 10000", STACKS, SLEEP),
 }
