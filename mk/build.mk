@@ -58,7 +58,7 @@ $(addsuffix /libtrace/target/cgroup_watch.o,$(BUILD)/obj $(BUILD)/sanitized): \
 	$(BUILD)/gen/cgroup_watch.skel.h
 
 # `tracewell` lists these in this order, and then the rest.
-TOOL_ORDER := reqlat whyslow usecheck tstates profile runqlat runqslower offcputime \
+TOOL_ORDER := reqlat whyslow usecheck tstates profile runqlat runqslower offcputime taskwait \
 	wakeuptime offwaketime memleak biolatency biosnoop tcplife tcpretrans execsnoop exitsnoop \
 	opensnoop syscount funccount stackcount funclatency probesnoop flamegraph heatmap \
 	histmerge lookback

@@ -4,7 +4,7 @@ set -eu
 
 # "libbpf" stands for <bpf/...> and skeletons, which the folders before it do without.
 LAYERS='base cli sys guard io profile libbpf kern target session hist events elf unwind sym runtime
-	stacks sched block net probe path leak use'
+	stacks sched block net probe path leak tasks use'
 PROBE_LAYERS='code kernel values points plan attach follow'
 
 status=0

@@ -4,13 +4,13 @@ import sys
 from harness import cleanup
 
 from . import (devices, leaks, long_run, measure, paths, probes, redis, requests, runtime_loading,
-               runtimes, scale, snoops, switches)
+               runtimes, scale, snoops, switches, tasks)
 
 PARTS = [switches.traced, switches.filtered, devices.disk, redis.throughput, redis.profiling,
          devices.network, redis.footprint, scale.growth, runtimes.runtimes, probes.probes,
          long_run.long_run, long_run.long_run_in_cgroup, switches.blame, requests.requests,
          runtime_loading.runtime_loading, paths.whyslow, leaks.leaks, snoops.snoops,
-         snoops.snoops_in_guest]
+         snoops.snoops_in_guest, tasks.tasks]
 
 parts = {part.__name__: part for part in PARTS}
 if set(sys.argv[1:]) - set(parts):

@@ -60,6 +60,7 @@ RUNS = {
     "runqlat-threads": ("-mL", "json", SLEEP),
     "stackcount": (ENTER, STACKS, SLEEP),
     "syscount": ("-L --syscall clock_nanosleep", "text json", SLEEP),
+    "taskwait": ("", STACKS, ["sh", "-c", "sleep 0.5 | workloads/goroutines idle 0"]),
     "tcpretrans": ("-es", "text json", RETRANSMIT),
     "tcpretrans-flows": ("-ce", HISTOGRAMS, RETRANSMIT),
     "tcpretrans-ports": ("--per-port -e", HISTOGRAMS, RETRANSMIT),

@@ -186,6 +186,7 @@ def bpf_objects_in_the_kernel():
 @pytest.mark.slow
 @pytest.mark.parametrize("tool", kept_from_host(TRACERS))
 def test_nothing_remains_after_sigkill(tool, server):
+    server = ready("goroutines", "idle", 1) if tool == "taskwait" else server
     target = ("-p", server.pid) * ("--pid" in run(tool, "--help").stdout)
     process = start(tool, *target, *ARGUMENTS.get(tool, ()))
     process.signal(signal.SIGSTOP)

@@ -25,6 +25,7 @@ ARGUMENTS = {
     "funccount": ["-j", FORK],
     "probesnoop": ["-j", FORK, "child_pid"],
     "stackcount": ["-f", FORK],
+    "taskwait": ["-f"],
     "funclatency": ["-j", "wake_up_new_task"],
     "memleak": ["-f"],
     "profile": ["-f", "-I", "-F", 19],
