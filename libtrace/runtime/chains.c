@@ -1,10 +1,10 @@
 /* An interpreter's frames: read from a sleeping thread, named, and spliced among native ones. */
 #include <string.h>
 
+#include "libtrace/runtime/endless_function.h"
 #include "libtrace/runtime/job_memory.h"
 #include "libtrace/runtime/runtimes_internal.h"
 #include "libtrace/guard/guard.h"
-#include "libtrace/unwind/unwind_table.h"
 
 #define NAMES_PER_JOB 32
 /* How many frames a call of the loop can have under it before and after its own frames exist. */
@@ -231,23 +231,23 @@ static void interleave(struct splice *splice, const struct stack_words *native)
 		place_call(splice);
 }
 
-/* Whether the frame is in a call that ends its function, which thus never returns. */
-static bool is_in_last_call(const struct known_runtime *runtime, uint64_t word)
+static bool is_coroutine_entry(struct known_runtime *runtime, uint64_t word)
 {
-	struct unwind_table *table = module__unwind_table(runtime->module);
-	uint64_t offset = word & WORD_OFFSET_MASK, start, next;
-
-	return table && is_in_file(runtime, word) && word & WORD_AFTER_CALL &&
-	       !unwind_table__function_start(table, offset, &start) &&
-	       (unwind_table__function_start(table, offset + 1, &next) || next != start);
+	if (!runtime->ops->has_coroutines || !is_in_file(runtime, word))
+		return false;
+	if (word != runtime->coroutine_entry &&
+	    endless_function__holds(runtime->module, word & WORD_OFFSET_MASK))
+		runtime->coroutine_entry = word;
+	return word == runtime->coroutine_entry;
 }
 
 /* Only the innermost call can be without its loop. */
-static bool ends_at_coroutine(const struct splice *splice, const struct stack_words *native)
+static bool ends_at_coroutine(struct known_runtime *runtime, const struct splice *splice,
+			      const struct stack_words *native)
 {
-	return splice->runtime->ops->has_coroutines && native->truncated && native->count &&
-	       !splice->is_cut && splice->loops + 1 >= splice->calls &&
-	       is_in_last_call(splice->runtime, native->words[native->count - 1]);
+	return native->truncated && native->count && !splice->is_cut &&
+	       splice->loops + 1 >= splice->calls &&
+	       is_coroutine_entry(runtime, native->words[native->count - 1]);
 }
 
 void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack)
@@ -279,7 +279,7 @@ void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack
 		return;
 	}
 	runtime->has_worked = true;
-	stack->truncated &= !ends_at_coroutine(&splice, stack);
+	stack->truncated &= !ends_at_coroutine(runtime, &splice, stack);
 	interleave(&splice, stack);
 	memcpy(stack->words, words, splice.out.count * sizeof(*words));
 	stack->count = splice.out.count;

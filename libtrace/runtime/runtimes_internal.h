@@ -17,6 +17,7 @@ struct known_runtime {
 	bool has_worked;
 	const char *failure; /* what went wrong with a process, or NULL */
 	bool was_reported;
+	uint64_t coroutine_entry; /* the frame that last proved to be one */
 };
 
 struct jit_frame_key {

@@ -26,6 +26,7 @@ CHAINS = {
     "long": (*THREAD, "in_long_method", "leaf"),
     "fiber": ("produce", "leaf"),
 }
+SPINNING = [("spin",), ("spin", "add")]
 WITH_AND_WITHOUT_YJIT = pytest.mark.parametrize(
     "jit", [(), pytest.param(YJIT, marks=pytest.mark.slow)], ids=["interpreted", "yjit"])
 
@@ -57,7 +58,18 @@ def test_running_threads_have_their_known_chains(ruby, jit):
     process = tour(ruby, "spin", jit)
     tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
     let_run(stretched(0.8), process.pid)
-    assert_known_chains(stop_quietly(tool), [("spin",), ("spin", "add")])
+    assert_known_chains(stop_quietly(tool), SPINNING)
+
+
+@pytest.mark.slow
+def test_threads_that_share_native_ones_have_their_known_chains(ruby):
+    shared = ("env", "RUBY_MN_THREADS=1")
+    if "+MN" not in sh(*shared, ruby, "-v").stdout:
+        pytest.skip("that release has no M:N threads")
+    process = tour(ruby, "spin", prefix=shared)
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    let_run(stretched(0.8), process.pid)
+    whole_stacks_by_chain(stop_quietly(tool), TOUR.name, CHAINS, SPINNING)
 
 
 @WITH_AND_WITHOUT_YJIT

@@ -14,9 +14,8 @@
 #define MIN_BUILT_IN_IDS 230
 #define MAX_BUILT_IN_IDS 255
 
-static struct offset_range function_at(struct module *module, uint64_t offset)
+static struct offset_range function_at(struct unwind_table *table, uint64_t offset)
 {
-	struct unwind_table *table = module__unwind_table(module);
 	uint64_t start;
 
 	if (unwind_table__function_start(table, offset, &start) || start != offset)
@@ -25,13 +24,12 @@ static struct offset_range function_at(struct module *module, uint64_t offset)
 }
 
 /* Returns how many other functions it calls or jumps to directly. */
-static size_t find_callees(struct module *module, uint64_t offset,
+static size_t find_callees(const struct elf_file *elf, struct unwind_table *table, uint64_t offset,
 			   struct offset_range callees[MAX_CALLEES])
 {
-	struct offset_range caller = function_at(module, offset);
+	struct offset_range caller = function_at(table, offset);
 	size_t size = caller.end - caller.start, count = 0;
-	OWNED_MEM uint8_t *code =
-		elf_file__load(module__elf(module), offset, size, MAX_CALLER_BYTES);
+	OWNED_MEM uint8_t *code = elf_file__load(elf, offset, size, MAX_CALLER_BYTES);
 
 	for (size_t at = 0; code && at < size && count < MAX_CALLEES;) {
 		struct insn insn = insn__decode((struct cursor){
@@ -40,30 +38,32 @@ static size_t find_callees(struct module *module, uint64_t offset,
 		at += insn.size;
 		if (!insn.target || insn.target - offset < size)
 			continue;
-		callees[count] = function_at(module, insn.target);
+		callees[count] = function_at(table, insn.target);
 		count += callees[count].end != 0;
 	}
 	return count;
 }
 
-struct offset_range ruby_landmarks__core(struct module *module, uint64_t offset)
+struct offset_range ruby_landmarks__core(const struct elf_file *elf, struct unwind_table *table,
+					 uint64_t offset)
 {
 	struct offset_range callees[MAX_CALLEES], core = {};
 
-	for (size_t i = find_callees(module, offset, callees); i--;) {
+	for (size_t i = find_callees(elf, table, offset, callees); i--;) {
 		if (callees[i].end - callees[i].start > core.end - core.start)
 			core = callees[i];
 	}
 	return core.end - core.start >= MIN_CORE_BYTES ? core : (struct offset_range){};
 }
 
-struct offset_range ruby_landmarks__loop(struct module *module, uint64_t offset)
+struct offset_range ruby_landmarks__loop(const struct elf_file *elf, struct unwind_table *table,
+					 uint64_t offset)
 {
 	struct offset_range callees[MAX_CALLEES], loop = {};
 
-	for (size_t i = find_callees(module, offset, callees); i--;) {
+	for (size_t i = find_callees(elf, table, offset, callees); i--;) {
 		if (callees[i].start == loop.start ||
-		    !ruby_landmarks__core(module, callees[i].start).end)
+		    !ruby_landmarks__core(elf, table, callees[i].start).end)
 			continue;
 		if (loop.end)
 			return (struct offset_range){};

@@ -60,18 +60,19 @@ static bool find_layout(const struct elf_file *elf, const struct export *export,
 static bool find_loop(struct module *module, const struct export *exports,
 		      struct runtime_build *build)
 {
+	const struct elf_file *elf = module__elf(module);
+	struct unwind_table *table = module__unwind_table(module);
 	const struct export *loop = &exports[EXPORT_LOOP];
 	uint64_t offset;
 
-	if (!elf_file__code_offset(module__elf(module),
-				   loop->size ? loop->address : exports[EXPORT_EVAL].address,
+	if (!elf_file__code_offset(elf, loop->size ? loop->address : exports[EXPORT_EVAL].address,
 				   &offset))
 		return false;
 	build->loop[0] = loop->size ? (struct offset_range){ offset, offset + loop->size }
-				    : ruby_landmarks__loop(module, offset);
+				    : ruby_landmarks__loop(elf, table, offset);
 	if (!build->loop[0].end)
 		return false;
-	build->hidden = ruby_landmarks__core(module, build->loop[0].start);
+	build->hidden = ruby_landmarks__core(elf, table, build->loop[0].start);
 	function_parts__find(module, build->loop, MAX_LOOP_PARTS);
 	return true;
 }
