@@ -21,7 +21,7 @@
 /* By then, a page that a fault has allocated is mapped. */
 #define FAULT_NS NSEC_PER_SEC
 /* How much of the budget a burst may take at once. Starting a program takes a large one. */
-#define OVERDRAFT_NS (2 * NSEC_PER_SEC)
+#define OVERDRAFT_NS NSEC_PER_SEC
 #define COMMAND_OVERDRAFT_NS (12 * NSEC_PER_SEC)
 
 uint64_t blocks__now_ns(const struct blocks *blocks)

@@ -5,10 +5,15 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/probe/kernel/support.h"
 #include "libtrace/stacks/sampler.h"
+#include "libtrace/sys/signals.h"
+
+#define LOOK_NS (20 * NSEC_PER_MSEC)
+#define MAX_LOOKS 50
 
 /* It outlives the probes' parts. */
 struct heap_plan {
@@ -22,6 +27,7 @@ struct heap_plan {
 /* A thread, since the main one may be naming stacks or waiting for its reader. */
 struct watchdog {
 	struct attacher *attacher;
+	const struct blocks *blocks;
 	struct heap_bpf bpf;
 	pthread_t thread;
 	int stop_fd; /* negative while there is no thread */
@@ -91,6 +97,21 @@ static void *await_alarm(void *self)
 	return NULL;
 }
 
+/* Waits while the calls run ahead of the budget, so that a busy target's trace has one view. */
+static void measure_rate(const struct blocks *blocks)
+{
+	const volatile struct block_state *state = blocks->bpf.state;
+
+	if (!blocks->bpf.config->has_budget || session__command_tgid(blocks->session))
+		return;
+	for (int look = 0; look < MAX_LOOKS && !state->over_budget_ns && !signals__received();
+	     look++) {
+		usleep(LOOK_NS / NSEC_PER_USEC);
+		if (state->spent_until_ns < blocks__now_ns(blocks) + LOOK_NS / 2)
+			return;
+	}
+}
+
 static int on_attached(void *self)
 {
 	struct watchdog *watchdog = self;
@@ -112,7 +133,10 @@ static int on_attached(void *self)
 	err = -pthread_create(&watchdog->thread, NULL, await_alarm, watchdog);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	watchdog->stop_fd = err ? -1 : TAKE_FD(stop_fd);
-	return err ? log_errno(err, "cannot watch the budget") : 0;
+	if (err)
+		return log_errno(err, "cannot watch the budget");
+	measure_rate(watchdog->blocks);
+	return 0;
 }
 
 static void free_watchdog(void *self)
@@ -139,7 +163,7 @@ static int probe_calls(struct blocks *blocks, struct heap_bpf bpf, struct probe_
 	blocks->on_mapping = bpf.on_mapping;
 	heirs__watch(attacher, bpf.heirs);
 	session__own(blocks->session, &part,
-		     mem__copy(&(struct watchdog){ attacher, bpf, .stop_fd = -1 },
+		     mem__copy(&(struct watchdog){ attacher, blocks, bpf, .stop_fd = -1 },
 			       sizeof(struct watchdog)));
 	return 0;
 }
@@ -164,7 +188,7 @@ static void do_without_probes(struct blocks *blocks, struct heap_bpf bpf)
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		bpf_program__set_autoload(programs[i], false);
-	blocks->bpf.state->over_budget_ns = 1;
+	blocks->bpf.state->over_budget_ns = NEVER_PROBED;
 }
 
 static void follow_faults(struct session *session, struct heap_bpf bpf, bool is_needed)

@@ -33,7 +33,7 @@ static enum leak_view follow_budget(struct leak_report *report)
 	over_ns = MIN(MAX(over_ns, start_ns), now_ns);
 	if (!report->logs[VIEW_RESIDENT].period_ns) {
 		start_log(report, VIEW_RESIDENT, over_ns);
-		if (over_ns > start_ns)
+		if (blocks->bpf.state->over_budget_ns != NEVER_PROBED)
 			log_warn("after %.1f s the allocator's calls passed the budget of %d a "
 				 "second, so the probes are out, and stacks now show who grows the "
 				 "resident set; --exact tracks every block at any cost",

@@ -168,6 +168,15 @@ def test_past_the_budget_the_probes_go_and_resident_growth_is_shown():
 
 
 @pytest.mark.host_only
+def test_a_target_that_is_busy_already_has_its_probes_taken_out_at_once():
+    target = ready("leaky")
+    target.send("pace 600000 10000000")
+    tool = start("memleak", "-j", "-p", target.pid)
+    wait_until(lambda: not has_breakpoints(target.pid, "libc"))
+    assert "the probes are out" in tool.stop().stderr
+
+
+@pytest.mark.host_only
 def test_exact_lifts_the_budget():
     target = ready("leaky")
     tool = start("memleak", "-f", "--exact", "--older", 0, "-p", target.pid)

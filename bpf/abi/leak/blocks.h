@@ -7,6 +7,8 @@
 #define BLOCK_STACK_LOST 1
 /* Allocations and frees that cost about a tenth of a CPU. */
 #define BUDGET_CALLS_PER_S 18000
+/* The over_budget_ns of a run that places no probe. */
+#define NEVER_PROBED 1
 
 enum block_kind {
 	BLOCK_HEAP,
@@ -69,6 +71,7 @@ struct block_config {
 
 struct block_state {
 	__u64 over_budget_ns; /* since when resident pages are followed in place of calls */
+	__u64 spent_until_ns; /* when the calls so far will be within the budget */
 	__u64 untracked;      /* allocations that found no room */
 	__u64 lost_events;
 	__u64 ended_owners;

@@ -46,7 +46,6 @@ static __noinline bool call_begin(struct pt_regs *regs, u32 site, u32 function)
 	OPAQUE(first);
 	OPAQUE(second);
 	OPAQUE(third);
-	budget_charge_call();
 
 	struct thread_state *thread = thread_state_get(thread_current());
 
@@ -108,11 +107,14 @@ static __noinline bool allocator_handle(struct pt_regs *regs)
 	OPAQUE(result);
 	if (!site)
 		return false;
+	if (site->tag <= CALL_FREE)
+		budget_charge_call();
+	if (!tracks_calls())
+		return false;
 	if (site->tag < CALL_FREE)
 		return call_begin(regs, index, site->tag);
 	if (site->tag == CALL_FREE) {
 		/* Any thread may free a block, whichever ones the target is narrowed to. */
-		budget_charge_call();
 		block_remove(current_address_space(), first, NULL);
 	} else {
 		call_end(PT_REGS_SP(regs), site->tag == EXIT_JUMP ? first : result);
@@ -123,7 +125,7 @@ static __noinline bool allocator_handle(struct pt_regs *regs)
 /* The walk needs nearly all of a program's stack, so it runs under none of the above. */
 static __always_inline int allocator_fire(struct pt_regs *regs)
 {
-	if (!tracks_calls() || !allocator_handle(regs))
+	if (!allocator_handle(regs))
 		return 0;
 
 	u64 stack = block_take_stack(regs, false);
