@@ -200,7 +200,7 @@ def test_a_stripped_static_program_shows_its_resident_growth_less_what_it_gave_b
 
 def test_sampled_bytes_are_scaled_and_said_to_be_estimates():
     target = ready("leaky")
-    tool = start("memleak", "-f", "-s", 2, "--older", 0, "-p", target.pid)
+    tool = start("memleak", "-f", "--exact", "-s", 2, "--older", 0, "-p", target.pid)
     for _ in range(20):
         ask(target, "each")
     result = tool.stop()
