@@ -93,7 +93,7 @@ static void step_compiled_code(void)
 	struct jit_frame frame;
 
 	if (jit__step(&process, &state, &frame, NULL) == UNWIND_MORE)
-		assert(state.pc && !frame.role);
+		assert(state.after_call && !frame.role);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
