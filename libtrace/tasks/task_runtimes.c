@@ -196,6 +196,7 @@ static void join_python_parts(const struct examination *look)
 						    &sources->asyncio.layout);
 
 	sources->has_asyncio = !problem;
+	sources->asyncio.layout.python.wants_lines = look->runtimes->options.wants_lines;
 	if (problem)
 		set_problem(sources,
 			    mem__printf("runs a Python that cannot be read: it %s", problem),

@@ -7,8 +7,8 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/guard/file_proxy.h"
-#include "libtrace/stacks/report.h"
 #include "libtrace/sys/memory_budget.h"
+#include "libtrace/tasks/task_report.h"
 
 #define DEFAULT_HZ 99
 /* Each may take one part in so many of a CPU. */
@@ -126,48 +126,6 @@ static int on_started(void *context)
 	return 0;
 }
 
-static int write_profile(struct task_sampler *sampler, uint64_t *ret_total_ns)
-{
-	static const struct task_stacks lost = { .comm = "[lost]" };
-	const struct task_tally *tally = &sampler->tally;
-	size_t count = tally->records.count;
-	OWNED_MEM struct sample *samples = mem__alloc(count + 1, sizeof(*samples));
-	OWNED_MEM struct task_stacks *tasks = mem__alloc(count + 1, sizeof(*tasks));
-	OWNED_MEM struct labels *labels = mem__alloc(count + 1, sizeof(*labels));
-	struct stack_profile profile = { .layout = STACK_LAYOUT_WAITS,
-					 .unit = STACK_UNIT_NS,
-					 .samples = samples,
-					 .count = count + (tally->lost_ns > 0),
-					 .lost = tally->lost_ns };
-	struct stack_style style = sampler->options->style;
-
-	for (size_t i = 0; i < profile.count; i++) {
-		const struct task_record *record =
-			i < count ? table__key(&tally->records, i) : NULL;
-		uint64_t ns =
-			record ? *(uint64_t *)table__value(&tally->records, i) : tally->lost_ns;
-
-		tasks[i] = record ? (struct task_stacks){ .comm = record->owner.comm,
-							  .tgid = record->owner.tgid,
-							  .tid = record->owner.tgid,
-							  .user = record->stack }
-				  : lost;
-		labels[i] = session__labels(sampler->session, record ? record->owner.service : 0);
-		samples[i] = (struct sample){ .labels = labels[i].count ? &labels[i] : NULL,
-					      .weight = ns,
-					      .hops = 1,
-					      .tasks = &tasks[i] };
-		profile.sampled += ns;
-		profile.truncated += task_stacks__is_truncated(&tasks[i]) ? ns : 0;
-	}
-	*ret_total_ns = profile.sampled;
-	stack_report__fill_heading(sampler->session, &profile);
-	style.per_service = session__options(sampler->session)->labels.per_service;
-	return outputs__write(session__outputs(sampler->session),
-			      &(struct stack_output){ .profile = &profile, .style = &style })
-		       ?: outputs__flush(session__outputs(sampler->session));
-}
-
 static void tell_of_sampling(const struct task_sampler *sampler, uint64_t span_ns,
 			     uint64_t total_ns)
 {
@@ -201,7 +159,9 @@ static int on_report(void *context)
 
 	if (!err && session__is_last_report(sampler->session))
 		err = task_processes__check_end(sampler->processes);
-	err = err ?: write_profile(sampler, &total_ns);
+	err = err
+		      ?: task_report__write(sampler->session, &sampler->tally,
+					    sampler->options->style, &total_ns);
 	if (err)
 		return err;
 	task_processes__warn(sampler->processes);

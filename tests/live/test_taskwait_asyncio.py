@@ -54,6 +54,13 @@ def test_each_task_has_its_chain_of_awaits_and_what_it_waits_for():
     assert records[-1]["stack"][1] == {"name": "sleeps (asyncio_tour.py)", "kind": "interpreted"}
 
 
+def test_lines_are_those_of_the_awaits():
+    lines = TOUR.read_text().splitlines()
+    [_, frame, *_] = at_rest("parked", "--lines")[-1]["stack"]
+    assert (frame["name"], frame["file"]) == ("sleeps", TOUR.name)
+    assert lines[frame["line"] - 1].endswith("# the line of the sleep")
+
+
 def test_a_task_that_blocks_the_loop_leaves_the_others_runnable():
     assert tasks_by_stack(at_rest("blocks_the_loop")) == {"is_held_up Event.wait [runnable]": 1}
 
@@ -75,10 +82,12 @@ def test_no_lasting_task_is_missed_or_doubled_while_others_come_and_go(tmp_path)
 
 
 @pytest.mark.any_kernel
-@pytest.mark.parametrize("python", PYTHONS, ids=release_of)
+@pytest.mark.parametrize("python", [each for each in PYTHONS if "3.14" not in each], ids=release_of)
 def test_another_release_is_an_error(python):
     if lists_tasks(python):
-        pytest.skip("this is Python 3.14")
+        pytest.skip("the system's Python is 3.14")
     target = spawn(python, "-c", "print(flush=True); input()")
     target.readline()
-    assert "only the tasks of Python 3.14" in fails("taskwait", "-p", target.pid, 1)
+    # Python 3.9 has no section to be known by.
+    words = "nor Python 3.14" if "3.9" in python else "only the tasks of Python 3.14"
+    assert words in fails("taskwait", "-p", target.pid, 1)

@@ -2,7 +2,9 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/guard/guard.h"
+#include "libtrace/runtime/cpython/lines.h"
 #include "libtrace/runtime/job_memory.h"
+#include "libtrace/runtime/name_text.h"
 #include "libtrace/runtime/runtime.h"
 #include "libtrace/tasks/asyncio/awaits.h"
 
@@ -75,19 +77,34 @@ static int find_lists(struct walk *walk, uint64_t runtime)
 	return walk->heads.count < MAX_LISTS ? 0 : -EBADMSG;
 }
 
+static bool read_name(struct await_reader *reader, struct await_point point,
+		      struct runtime_name *name)
+{
+	const struct runtime_file file = { .cpython = reader->layout.python };
+	const struct cpython_layout *layout = &file.cpython;
+	struct job_memory memory = { .peek = reader->peek };
+
+	if (!cpython__read_function(layout, point.code, name, &memory) ||
+	    !cpython__read_source(layout, point.code, name, &memory))
+		return false;
+	if (layout->wants_lines) {
+		name->code = point.code;
+		name->position = point.instruction - (point.code + layout->code_bytecode);
+		name->check = cpython__check_lines(layout, point.code, &memory);
+		cpython__find_line(&reader->peek, &file, name);
+	}
+	return true;
+}
+
 /* Names are read again in each sample, since code can be freed and its address reused. */
 static void note_call(struct walk *walk, struct await_point point)
 {
-	const struct cpython_layout *layout = &walk->reader.layout.python;
-	struct job_memory memory = { .peek = walk->reader.peek };
 	bool is_new;
 	struct function *function = table__insert(&walk->functions, &point, &is_new);
 
 	VEC_PUSH(&walk->calls, point);
 	if (is_new)
-		function->is_named =
-			cpython__read_function(layout, point.code, &function->name, &memory) &&
-			cpython__read_source(layout, point.code, &function->name, &memory);
+		function->is_named = read_name(&walk->reader, point, &function->name);
 }
 
 static void visit(struct walk *walk, struct python_object *task)
@@ -172,13 +189,15 @@ static void walk_on(void *data)
 static const struct frame *frame_of(struct function *function, struct task_tally *tally)
 {
 	char text[RUNTIME_TEXT_BYTES] = "[unknown]";
+	struct frame frame = { .name = text, .kind = FRAME_INTERPRETED };
 
 	if (function->frame)
 		return function->frame;
 	if (function->is_named)
 		cpython_runtime.format_name(&function->name, text);
-	function->frame = task_tally__frame(
-		tally, &(struct frame){ .name = text, .kind = FRAME_INTERPRETED });
+	frame.file = function->name.line ? name_text__split(text) : NULL;
+	frame.line = frame.file ? function->name.line : 0;
+	function->frame = task_tally__frame(tally, &frame);
 	return function->frame;
 }
 

@@ -4,12 +4,10 @@
  */
 #include "libtrace/tasks/go/goroutines.h"
 
-#include <string.h>
-
-#include "bpf/abi/stacks/stacks.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/guard/gather.h"
 #include "libtrace/sys/memory_budget.h"
+#include "libtrace/tasks/go/goroutine.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_GOROUTINES (16 << 20)
@@ -19,22 +17,6 @@
 #define STACK_SLACK_BYTES 512
 #define MAX_ATTEMPTS 3
 #define RANGES_PER_STACK 3
-
-enum {
-	STATUS_RUNNABLE = 1,
-	STATUS_SYSCALL = 3,
-	STATUS_WAITING = 4,
-	STATUS_DEAD = 6,
-	STATUS_PREEMPTED = 9,
-	STATUS_LEAKED = 10,
-	STATUS_BEING_SCANNED = 0x1000, /* added to another */
-};
-
-struct goroutine {
-	uint64_t stack_low, stack_high, sp, pc, lr, id;
-	uint32_t status;
-	uint8_t reason, switches;
-};
 
 /* What the last sample saw at a place in the list. */
 struct slot {
@@ -81,40 +63,12 @@ void goroutines__free(struct goroutines *all)
 	free(all);
 }
 
-static uint64_t word_at(const char *bytes, size_t offset)
-{
-	uint64_t word;
-
-	memcpy(&word, bytes + offset, sizeof(word));
-	return word;
-}
-
-/* False unless it is a goroutine, which points to itself. */
 static bool parse(const struct pass *pass, size_t range, struct goroutine *g)
 {
-	const struct go_offsets *at = pass->offsets;
 	const char *bytes = gather__bytes(&pass->gather, range);
 
-	if (!bytes || word_at(bytes, at->self) != pass->gather.ranges[range].address)
-		return false;
-	memcpy(&g->status, bytes + at->status, sizeof(g->status));
-	g->status &= ~STATUS_BEING_SCANNED;
-	g->stack_low = word_at(bytes, at->stack);
-	g->stack_high = word_at(bytes, at->stack + WORD);
-	g->sp = word_at(bytes, g->status == STATUS_SYSCALL ? at->syscall_sp : at->sp);
-	g->pc = word_at(bytes, g->status == STATUS_SYSCALL ? at->syscall_pc : at->pc);
-	g->lr = word_at(bytes, at->lr);
-	g->id = word_at(bytes, at->id);
-	g->reason = bytes[at->reason];
-	g->switches = bytes[at->switches];
-	return true;
-}
-
-static uint64_t mark_of(const struct goroutine *g)
-{
-	uint64_t state = (uint64_t)g->status << 16 | g->reason << 8 | g->switches;
-
-	return hash_word(hash_word(hash_word(hash_word(0, g->id), state), g->sp), g->pc) | 1;
+	return bytes &&
+	       goroutine__parse(g, pass->offsets, pass->gather.ranges[range].address, bytes);
 }
 
 static struct due_stack plan_read(struct slot *slot, const struct goroutine *g)
@@ -126,34 +80,24 @@ static struct due_stack plan_read(struct slot *slot, const struct goroutine *g)
 	return (struct due_stack){ slot, g->stack_high - depth, MIN(depth, MAX_STACK_BYTES) };
 }
 
-static bool is_waiting(const struct goroutine *g)
-{
-	return g->status == STATUS_WAITING || g->status == STATUS_LEAKED;
-}
-
-static bool is_runnable(const struct goroutine *g)
-{
-	return g->status == STATUS_RUNNABLE || g->status == STATUS_PREEMPTED;
-}
-
 /* With no bytes, the stack has only its reason and its leaf. */
 static void take_stack(struct goroutines *all, const struct due_stack *due,
 		       const struct goroutine *g, const char *bytes)
 {
 	struct go_program *program = all->program;
 	const struct go_reason *reason =
-		is_waiting(g) ? go_program__reason(program, g->reason) : NULL;
+		goroutine__is_waiting(g) ? go_program__reason(program, g->reason) : NULL;
 	struct go_context context = { .bias = all->bias, .pc = g->pc, .lr = g->lr };
 	struct stack_draft stack;
 
 	if (bytes) {
 		context.stack = bytes + (g->sp - due->start);
 		context.size = due->size - (g->sp - due->start);
-		due->slot->mark = reason && reason->is_counted ? mark_of(g) : 0;
+		due->slot->mark = reason && reason->is_counted ? goroutine__mark(g) : 0;
 	}
-	stack_draft__begin(&stack, reason	    ? reason->frame
-				   : is_runnable(g) ? program->runnable
-						    : program->in_syscall);
+	stack_draft__begin(&stack, reason		       ? reason->frame
+				   : goroutine__is_runnable(g) ? program->runnable
+							       : program->in_syscall);
 	if (go_program__walk(program, &context, &stack) && !all->shows_runtime)
 		return;
 	due->slot->stack = task_tally__stack(program->tally, &stack);
@@ -169,11 +113,11 @@ static bool settle(struct pass *pass, struct due_stack *due, size_t range, bool 
 	if (!parse(pass, range, &g))
 		return true;
 	if (g.status == STATUS_DEAD)
-		due->slot->mark = mark_of(&g);
-	if (!is_waiting(&g) && !is_runnable(&g) && g.status != STATUS_SYSCALL)
+		due->slot->mark = goroutine__mark(&g);
+	if (!goroutine__is_waiting(&g) && !goroutine__is_runnable(&g) && g.status != STATUS_SYSCALL)
 		return true;
 	if (g.sp - due->start >= due->size || !parse(pass, range + 2, &after) ||
-	    mark_of(&after) != mark_of(&g) ||
+	    goroutine__mark(&after) != goroutine__mark(&g) ||
 	    (due->size < MAX_STACK_BYTES && due->start + due->size != g.stack_high))
 		bytes = NULL;
 	if (!bytes && !is_last_attempt) {
@@ -235,7 +179,7 @@ static int sample_some(struct pass *pass, size_t *next)
 			continue;
 		pass->recognized++;
 		/* Even one that runs is due: the sample is what it does in the second pass. */
-		if (mark_of(&g) != slot->mark) {
+		if (goroutine__mark(&g) != slot->mark) {
 			*slot = (struct slot){ .address = slot->address };
 			pass->due[pass->due_count++] = plan_read(slot, &g);
 		} else if (slot->stack) {
