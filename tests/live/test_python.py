@@ -219,7 +219,8 @@ def patched_python(folder, symbol, skip, data):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("minor, reason", [
-    pytest.param(99, "is not a release from 3.9 to 3.14", marks=pytest.mark.any_kernel),
+    pytest.param(99, "is release 3.99, and only 3.9 to 3.14 are known",
+                 marks=pytest.mark.any_kernel),
     pytest.param(13, "lacks its table of offsets", marks=pytest.mark.any_kernel),
     (12, "has memory that makes no sense")])
 def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path, minor, reason):

@@ -1,7 +1,8 @@
 """Code that has left its file, has none, or runs on a stack of its own."""
 import pytest
 
-from harness import HERTZ, parse_folded, sh, spawn, stretched, weight
+from harness import HERTZ, parse_folded, sh, spawn, start, stretched, weight
+from harness.procfs import let_catch_up, let_run
 from harness.stacks import ready, sample, share, whole_share
 
 FIBER = r"""
@@ -15,8 +16,8 @@ int main() { fiber(spin).resume(); }
 """
 
 
-def profile(process, *options):
-    output = sample(process.pid, stretched(0.15), "-F", HERTZ, "-fU", "-p", process.pid, *options)
+def profile(process):
+    output = sample(process.pid, stretched(0.15), "-F", HERTZ, "-fU", "-p", process.pid)
     process.stop(9, status=-9)
     return parse_folded(output)
 
@@ -25,6 +26,15 @@ def profile(process, *options):
 def test_text_that_was_moved_keeps_its_names_and_rules(mode):
     stacks = profile(ready("moved_text", mode))
     assert whole_share(stacks) == 1 and share(stacks, "main", "outer", "inner") > 0.9
+
+
+def test_bpf_walks_moved_text_by_itself():
+    process = ready("moved_text", "part")
+    tool = start("profile", "-v", "-F", HERTZ, "-fU", "-p", process.pid)
+    let_run(stretched(0.1), process.pid)
+    let_catch_up(tool)
+    let_run(stretched(0.1), process.pid)
+    assert "walks ended in BPF: root" in tool.stop().stderr
 
 
 def test_other_code_in_the_place_of_a_files_does_not_take_its_names():

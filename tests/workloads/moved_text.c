@@ -62,9 +62,10 @@ int main(int argc, char **argv)
 	const char *mode = argc > 1 ? argv[1] : "all";
 	size_t page = getpagesize();
 	char *text = start_of_text();
+	size_t size = (etext - text + page - 1) / page * page;
 
 	if (strcmp(mode, "all") == 0)
-		move(text, etext - text, -1, etext - text);
+		move(text, size, -1, size);
 	else
 		move((char *)inner, page,
 		     strcmp(mode, "shared") == 0 ? memfd_create("text", 0) : -1,

@@ -10,6 +10,7 @@
 #include "libtrace/runtime/runtime.h"
 
 #define OLDEST_MINOR 9
+#define KNOWN_RELEASES "3.9 to 3.14"
 
 enum {
 	EXPORT_ANY_RELEASE,
@@ -95,22 +96,25 @@ static const char *read_own_layout(const struct elf_file *elf, uint64_t runtime,
 	return cpython_offsets__parse(words, minor, layout);
 }
 
-/* Returns NULL, or what is wrong with the build. */
-static const char *find_layout(const struct elf_file *elf, const struct export *exports,
-			       struct cpython_layout *layout)
+/* 0 for a release before the oldest that is known, since those do not say which they are. */
+static uint32_t find_minor(const struct elf_file *elf, const struct export *exports)
 {
-	uint32_t minor = exports[EXPORT_SINCE_3_10].address  ? 10
-			 : exports[EXPORT_SINCE_3_9].address ? 9
-							     : 0;
 	uint32_t version = 0;
 
-	if (exports[EXPORT_VERSION].address) {
-		elf_file__read_at(elf, exports[EXPORT_VERSION].address, &version, sizeof(version));
-		minor = version >> 24 == 3 ? (uint8_t)(version >> 16) : 0;
-	}
-	if (minor < OLDEST_MINOR || minor > CPYTHON_NEWEST_MINOR ||
-	    !exports[EXPORT_RUNTIME].address)
-		return "is not a release from 3.9 to 3.14";
+	if (!exports[EXPORT_VERSION].address)
+		return exports[EXPORT_SINCE_3_10].address  ? 10
+		       : exports[EXPORT_SINCE_3_9].address ? 9
+							   : 0;
+	elf_file__read_at(elf, exports[EXPORT_VERSION].address, &version, sizeof(version));
+	return version >> 24 == 3 ? (uint8_t)(version >> 16) : 0;
+}
+
+/* Returns NULL, or what is wrong with the build. */
+static const char *find_layout(const struct elf_file *elf, const struct export *exports,
+			       uint32_t minor, struct cpython_layout *layout)
+{
+	if (minor < OLDEST_MINOR || !exports[EXPORT_RUNTIME].address)
+		return "is not a release from " KNOWN_RELEASES;
 	if (minor >= CPYTHON_OFFSETS_MINOR)
 		return read_own_layout(elf, exports[EXPORT_RUNTIME].address, minor, layout);
 	if (exports[EXPORT_TRACED_REFERENCES].address)
@@ -155,7 +159,16 @@ static bool open_file(struct module *module, struct runtime_build *build)
 	if (!exports[EXPORT_ANY_RELEASE].size)
 		return false;
 
-	const char *problem = find_layout(elf, exports, &file->cpython);
+	uint32_t minor = find_minor(elf, exports);
+	char release[16];
+
+	if (minor > CPYTHON_NEWEST_MINOR) {
+		snprintf(release, sizeof(release), "3.%u", minor);
+		runtime_build__refuse_release(build, release, KNOWN_RELEASES);
+		return true;
+	}
+
+	const char *problem = find_layout(elf, exports, minor, &file->cpython);
 
 	if (problem || !loop->size || !elf_file__address_to_offset(elf, loop->address, &offset)) {
 		snprintf(build->problem, sizeof(build->problem), "%s",
