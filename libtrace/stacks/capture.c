@@ -284,7 +284,7 @@ static void warn_of_events(const struct stack_capture *capture)
 			 "stacks, so run the tool where there is more",
 			 capture->events_without_stack, memory_budget__tightest());
 	else
-		log_warn("%" PRIu64 " stacks found no room; narrow the events with --where",
+		log_warn("%" PRIu64 " stacks found no room; narrow the target or the events",
 			 capture->events_without_stack);
 }
 
