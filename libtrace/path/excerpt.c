@@ -10,6 +10,8 @@ static uint64_t key_of(enum excerpt_list list, uint64_t id)
 
 void excerpt__add(struct excerpt *excerpt, const struct record *record)
 {
+	if (!record->tid) /* all threads outside the tool's PID namespace have that id */
+		return;
 	VEC_PUSH(&excerpt->records, *record);
 	if (record->kind != RECORD_CALL)
 		excerpt->records.items[excerpt->records.count - 1].comm[COMM_SIZE - 1] = '\0';

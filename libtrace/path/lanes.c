@@ -82,7 +82,8 @@ uint64_t lanes__copy(const struct lanes *lanes, uint64_t from_ns, uint64_t *read
 	for (size_t i = 0; i < lanes->cpu_count * LANE_COUNT; i++) {
 		enum lane lane = i / lanes->cpu_count; /* the quickest to wrap comes first */
 		uint64_t none = 0;
-		uint64_t ns = copy_lane(lanes, i % lanes->cpu_count, lane, from_ns,
+		uint64_t ns = copy_lane(lanes, i % lanes->cpu_count, lane,
+					lane == LANE_NOTES && lanes->has_early_stacks ? 0 : from_ns,
 					read ? &read[i] : &none, excerpt);
 
 		if (lane == LANE_CALLS)

@@ -7,6 +7,7 @@
 struct lanes {
 	struct recorder_config config;
 	size_t cpu_count;
+	bool has_early_stacks; /* taken as a wait begins, which may be long before a span */
 	const volatile union slot *slots;
 	const volatile struct recorder_cpu *cpus;
 };

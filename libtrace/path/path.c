@@ -24,8 +24,7 @@ static void move_to(struct place *place, const struct record *call)
 	place->has_run = call->ns >= place->ns;
 }
 
-/* Notes a wait that others explain, and moves the place past it. Returns where those are to start.
- */
+/* Notes a wait that others explain, and moves the place past it. Returns where they start. */
 static struct place descend(struct trail *trail, struct place *place, struct piece wait,
 			    uint64_t began_ns)
 {
@@ -240,8 +239,9 @@ static void follow_thread(struct trail *trail, struct place place)
 
 	place.is_event_loop = exchange__serves_several(excerpt, place.like.tid, place.socket,
 						       place.from_ns, place.ns);
-	/* It is no doubt that a queued request waits for the others. */
-	if (place.is_event_loop && (place.socket || !place.like.is_queued))
+	/* A queued request does wait for the others, and a span of the loop's own holds them all.
+	 */
+	if (place.is_event_loop && (place.socket || (place.depth && !place.like.is_queued)))
 		place.like.doubts |= DOUBT_EVENT_LOOP;
 	while (place.ns > place.from_ns) {
 		struct exchange exchange;

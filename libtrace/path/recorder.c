@@ -44,6 +44,39 @@ struct recorder {
 	struct sweep_gaps gaps;
 };
 
+static size_t bytes_of(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static const volatile void *map_array(const struct bpf_map *map, const volatile void *mapped)
+{
+	void *memory =
+		mapped ? NULL
+		       : mmap(NULL, bytes_of(map), PROT_READ, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return mapped ?: memory == MAP_FAILED ? NULL : memory;
+}
+
+/* Until the next tick only, or the lanes would count a second time, as the tool's own memory. */
+static int map_lanes(struct recorder *recorder)
+{
+	struct lanes *lanes = &recorder->lanes;
+
+	lanes->slots = map_array(recorder->bpf.slots, lanes->slots);
+	lanes->cpus = map_array(recorder->bpf.cpus, lanes->cpus);
+	return lanes->slots && lanes->cpus ? 0
+					   : log_errno(-errno, "cannot map the recorder's memory");
+}
+
+static void unmap_lanes(struct recorder *recorder)
+{
+	if (recorder->lanes.slots)
+		munmap((void *)TAKE_PTR(recorder->lanes.slots), bytes_of(recorder->bpf.slots));
+	if (recorder->lanes.cpus)
+		munmap((void *)TAKE_PTR(recorder->lanes.cpus), bytes_of(recorder->bpf.cpus));
+}
+
 static int add_snapshot(struct recorder *recorder)
 {
 	OWNED_FILE FILE *file = iterator__open(recorder->bpf.snapshot);
@@ -55,11 +88,15 @@ static int add_snapshot(struct recorder *recorder)
 	return result ? log_errno(result, "cannot list the target's threads") : 0;
 }
 
-static void copy_lanes(struct recorder *recorder, uint64_t from_ns)
+static int copy_lanes(struct recorder *recorder, uint64_t from_ns)
 {
-	uint64_t ns = lanes__copy(&recorder->lanes, from_ns, recorder->read, &recorder->excerpt);
+	int err = map_lanes(recorder);
+	uint64_t ns =
+		err ? 0
+		    : lanes__copy(&recorder->lanes, from_ns, recorder->read, &recorder->excerpt);
 
 	recorder->whole_since_ns = MAX(recorder->whole_since_ns, ns);
+	return err;
 }
 
 static int update_excerpt(struct recorder *recorder, const struct trigger *trigger)
@@ -80,7 +117,7 @@ static int update_excerpt(struct recorder *recorder, const struct trigger *trigg
 
 	int err = needs_snapshot ? add_snapshot(recorder) : 0;
 
-	copy_lanes(recorder, recorder->from_ns - MIN(recorder->from_ns, MARGIN_NS));
+	err = err ?: copy_lanes(recorder, recorder->from_ns - MIN(recorder->from_ns, MARGIN_NS));
 	excerpt__index(&recorder->excerpt);
 	return err;
 }
@@ -145,16 +182,14 @@ static int hold_stacks(void *context)
 {
 	struct recorder *recorder = context;
 	struct stack_store *store = &recorder->capture->tally.store;
+	int err = map_lanes(recorder);
 
+	if (err)
+		return err;
 	lanes__visit(&recorder->lanes, LANE_NOTES, hold_stack, store);
 	VEC_FOR_EACH(&recorder->excerpt.records, record)
 		hold_stack(store, record);
 	return 0;
-}
-
-static size_t bytes_of(const struct bpf_map *map)
-{
-	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
 }
 
 static int on_tick(void *context)
@@ -162,42 +197,31 @@ static int on_tick(void *context)
 	struct recorder *recorder = context;
 	size_t count = recorder->excerpt.records.count;
 
-	if (!recorder->read && count) {
-		excerpt__done(&recorder->excerpt);
+	if (recorder->read)
+		return count < MAX_KEPT_RECORDS && memory_budget__allows(count * BYTES_PER_KEPT)
+			       ? copy_lanes(recorder, 0)
+			       : 0;
+	unmap_lanes(recorder);
+	excerpt__done(&recorder->excerpt);
+	if (count)
 		malloc_trim(0);
-		/* Or what was read would count again, as resident. */
-		madvise((void *)recorder->lanes.slots, bytes_of(recorder->bpf.slots),
-			MADV_DONTNEED);
-	} else if (recorder->read && count < MAX_KEPT_RECORDS &&
-		   memory_budget__allows(count * BYTES_PER_KEPT)) {
-		copy_lanes(recorder, 0);
-	}
 	return 0;
-}
-
-static void *map_array(const struct bpf_map *map)
-{
-	void *memory = mmap(NULL, bytes_of(map), PROT_READ, MAP_SHARED, bpf_map__fd(map), 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
 }
 
 static int on_loaded(void *self)
 {
 	struct recorder *recorder = self;
 
-	recorder->lanes.slots = map_array(recorder->bpf.slots);
-	recorder->lanes.cpus = map_array(recorder->bpf.cpus);
-	if (!recorder->lanes.slots || !recorder->lanes.cpus)
-		return log_errno(-errno, "cannot map the recorder's memory");
 	session__every(recorder->capture->session, TICK_NS, on_tick, recorder);
-	return 0;
+	return map_lanes(recorder);
 }
 
 static int on_report(void *self)
 {
 	struct recorder *recorder = self;
-	uint64_t reach_ns = lanes__reach_ns(&recorder->lanes, LANE_SHORT_WAITS);
+	uint64_t reach_ns = log_verbose && !map_lanes(recorder)
+				    ? lanes__reach_ns(&recorder->lanes, LANE_SHORT_WAITS)
+				    : 0;
 
 	if (reach_ns)
 		log_debug("short waits were kept for %" PRIu64 " ms",
@@ -219,10 +243,7 @@ static void on_free(void *self)
 {
 	struct recorder *recorder = self;
 
-	if (recorder->lanes.slots)
-		munmap((void *)recorder->lanes.slots, bytes_of(recorder->bpf.slots));
-	if (recorder->lanes.cpus)
-		munmap((void *)recorder->lanes.cpus, bytes_of(recorder->bpf.cpus));
+	unmap_lanes(recorder);
 	excerpt__done(&recorder->excerpt);
 	free(recorder->read);
 	free(recorder);
@@ -267,7 +288,10 @@ static void size_maps(struct recorder *recorder)
 	bpf_map__set_max_entries(recorder->bpf.stacks.counts, 1);
 	if (cpus <= 2)
 		bpf_map__set_max_entries(recorder->bpf.stacks.ring, SMALL_STACK_RING_BYTES);
-	recorder->lanes = (struct lanes){ *config, .cpu_count = cpus };
+	recorder->lanes =
+		(struct lanes){ *config, .cpu_count = cpus,
+				.has_early_stacks =
+					recorder->bpf.waits.config->stacks_at_switch_out };
 	if (options->keeps_all)
 		recorder->read = mem__alloc(cpus * LANE_COUNT, sizeof(uint64_t));
 }

@@ -23,7 +23,7 @@ struct span_report {
 
 extern const struct writer span_writers[];
 
-int span_text__write(struct output *output, const void *report);
+int span_text__write(struct output *output, const void *data);
 int span_json__write(struct output *output, const void *report);
 /* Its keys, in the object that is open. */
 void span_json__write_piece(struct json *json, const struct span *span, const struct piece *piece);

@@ -1,4 +1,5 @@
 """Each planted cause must be named first, with over 90% of the slow time."""
+import gzip
 import os
 import re
 import tempfile
@@ -8,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import IN_GUEST, defer, need, parse_folded, spawn, wait_until, weight
+from harness import IN_GUEST, ROOT, defer, need, parse_folded, spawn, wait_until, weight
 from harness.disks import loop_disk, mapped_disk
 from harness.network import connected_hosts
 from harness.paths import (DELAY_MS, MS, SLOWER_MS, Client, Explaining, Tiers, check_timeline,
-                           held_up, longest, share)
+                           held_up, longest, share, whole_spans)
 from harness.servers import start_redis
 from harness.services import RunningPostgres
 from harness.states import cgroup_with_cpu_quota
@@ -47,7 +48,8 @@ def assert_is_first(tracing, pattern):
     ("unix", ("--trace-syscalls", "--stacks-at-switch-out"))], ids=["tcp", "unix"])
 def test_a_mutex_held_two_processes_away(tmp_path, link, options):
     tiers = Tiers(link)
-    files = {ending: tmp_path / f"out.{ending}" for ending in ("folded", "trace.json", "svg")}
+    files = {ending: tmp_path / f"out.{ending}"
+             for ending in ("folded", "trace.json", "svg", "pb.gz")}
     tracing = Explaining(tmp_path, "--port", tiers.port, "-p", tiers.pids, *options,
                          *(f"-o{path}" for path in files.values()))
     client = Client(tiers.port)
@@ -78,6 +80,10 @@ def test_a_mutex_held_two_processes_away(tmp_path, link, options):
         "compactor", "[timer]")]
     assert weight(timed, "compact", "rewrite_index") > 0.9 * total_us
     assert "rewrite_index" in files["svg"].read_text()
+    assert all(word in gzip.decompress(files["pb.gz"].read_bytes())
+               for word in (b"critical", b"rewrite_index", b"[timer]"))
+    [stored] = whole_spans((ROOT / "tests/samples/paths-1/whyslow.jsonl").read_text())
+    assert set(stored) <= set(planted[0]) and set(longest(stored)) <= set(longest(planted[0]))
     slices, flows = check_timeline(files["trace.json"])
     assert sum(bool(re.match("timer: .*rewrite_index", each["name"])) for each in slices) == 2
     assert len(flows) >= 2 * 4
@@ -174,7 +180,7 @@ def test_a_cpu_quota(tmp_path):
     (cgroup / "cgroup.procs").write_text(str(tiers.web.pid))
     span, tracing = explain_one(tmp_path, tiers, f"c{DELAY_MS // 25}")
     assert share(span, state="throttled", pid=tiers.web.pid) > 0.9, tracing.text
-    assert_is_first(tracing, r"web/\d+ throttled .*render")
+    assert_is_first(tracing, r"web/\d+ throttled .*serve_web")
 
 
 def test_a_noisy_neighbour(tmp_path):
@@ -196,7 +202,7 @@ def test_a_noisy_neighbour(tmp_path):
     [span] = tracing.stop()
     holder = {"pid": noisy.pid, "comm": "noisy"}
     assert share(span, state="runnable", cpu_holder=holder) > 0.9, tracing.text
-    assert_is_first(tracing, rf"web/\d+ runnable .*render.* noisy/{noisy.pid} had the CPU")
+    assert_is_first(tracing, rf"web/\d+ runnable .*serve_web noisy/{noisy.pid} had the CPU")
 
 
 def test_a_remote_peer_in_another_network_namespace(tmp_path):
@@ -207,15 +213,17 @@ def test_a_remote_peer_in_another_network_namespace(tmp_path):
     listener.listen()
 
     def answer_late():
-        with listener.accept()[0] as connection:
-            connection.recv(100)
-            time.sleep(DELAY_MS / 1000)
-            connection.send(b"late")
+        for delay_ms in 0, 2 * DELAY_MS if IN_GUEST else DELAY_MS:
+            with listener.accept()[0] as connection:
+                connection.recv(100)
+                time.sleep(delay_ms / 1000)
+                connection.send(b"late")
 
     threading.Thread(target=answer_late, daemon=True).start()
     with near.entered():
         tiers = Tiers(env={"REMOTE": far.ipv4})
         client = Client(tiers.port)
+    client.get("r")  # an emulator is slow the first time
     span, tracing = explain_one(tmp_path, tiers, "r", client)
     assert share(span, "ask_remote", state="network", peer=f"{far.ipv4}:80") > 0.9, tracing.text
     assert {piece["pid"] for piece in span["path"]} == {tiers.web.pid}
