@@ -12,7 +12,7 @@ from .process import start, workload
 
 MS = 1_000_000
 # A planted delay, beside which all else is small even on a busy host or an emulator.
-DELAY_MS = 900 if IN_GUEST else 300
+DELAY_MS = 3000 if IN_GUEST else 300
 SLOWER_MS = DELAY_MS * 2 // 3
 
 

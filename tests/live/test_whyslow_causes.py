@@ -213,7 +213,7 @@ def test_a_remote_peer_in_another_network_namespace(tmp_path):
     listener.listen()
 
     def answer_late():
-        for delay_ms in 0, 2 * DELAY_MS if IN_GUEST else DELAY_MS:
+        for delay_ms in 0, DELAY_MS:
             with listener.accept()[0] as connection:
                 connection.recv(100)
                 time.sleep(delay_ms / 1000)
