@@ -3,9 +3,10 @@ RUNTIMES_DIR ?= $(BUILD)/runtimes
 RUNTIME_RELEASES := python-3.9 python-3.10 python-3.12 python-3.13 python-3.14
 RUNTIME_RELEASES += openjdk-8 openjdk-11 openjdk-21 openjdk-25
 RUNTIME_RELEASES += php-7.4 php-8.0 php-8.1 php-8.5
+RUNTIME_RELEASES += nodejs-18 nodejs-20 nodejs-22 nodejs-24 nodejs-25 nodejs-26
 RUNTIME_RELEASES += go-1.22 go-1.26
 RUNTIME_TESTS := tests/live/test_python.py tests/live/test_java.py
-RUNTIME_TESTS += tests/live/test_php.py
+RUNTIME_TESTS += tests/live/test_php.py tests/live/test_node.py
 RUNTIME_TESTS += tests/live/test_taskwait.py tests/live/test_taskwait_asyncio.py
 
 $(RUNTIMES_DIR)/%/conda-meta:

@@ -58,8 +58,15 @@ static void remember_names(struct runtimes *runtimes, struct known_process *proc
 			VEC_PUSH(&process->words, runtimes__intern(runtimes, identity));
 		}
 
+		uint64_t own = runtimes__copied_frame(runtimes, &job->keys[i]);
 		bool is_new = false;
 
+		/* Code that was read later counts only if it is still this function's. */
+		if (own && (!span.count || process->words.items[process->words.count - 1] != own)) {
+			process->words.count = span.first;
+			VEC_PUSH(&process->words, own);
+			span.count = 1;
+		}
 		if (span.count)
 			*(struct word_span *)table__insert(&process->names, &job->keys[i],
 							   &is_new) = span;
@@ -94,7 +101,9 @@ static uint32_t read_new_names(struct runtimes *runtimes, const struct runtime_t
 	for (; index < stack->count && job.count < FRAMES_PER_JOB; index++) {
 		struct jit_frame_key *key = &job.keys[job.count];
 
-		if (key_at(stack, index, key) && !table__find(&process->names, key))
+		if (key_at(stack, index, key) && !table__find(&process->names, key) &&
+		    (word__role(key->word) == ROLE_COMPILED ||
+		     !runtimes__copied_frame(runtimes, key)))
 			indexes[job.count++] = index;
 	}
 	if (!job.count)
@@ -117,7 +126,8 @@ static void add_frames(struct runtimes *runtimes, const struct known_process *pr
 					     .unnamed = true };
 
 	if (!span)
-		stack_words__push(out, runtimes__intern(runtimes, lost));
+		stack_words__push(out, runtimes__copied_frame(runtimes, key)
+					       ?: runtimes__intern(runtimes, lost));
 	for (uint32_t i = 0; span && i < span->count; i++)
 		stack_words__push(out, process->words.items[span->first + i]);
 }

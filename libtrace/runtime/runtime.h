@@ -83,6 +83,12 @@ struct runtime {
 	/* Adds to the names, or leaves them as they are if the frame's code has been freed. */
 	void (*name_frame)(struct peek *peek, const struct runtime_process *process,
 			   const struct jit_frame *frame, struct jit_names *names);
+	/*
+	 * For one that names stepped frames: its steps, under guard__call(), for a stack that is
+	 * older than the heap. Never NAMING_MORE. Its name_frame() only adds what was inlined.
+	 */
+	enum naming_step (*copy_name)(struct peek *peek, const struct runtime_process *process,
+				      const struct stepped_frame *frame, struct runtime_name *name);
 };
 
 #define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;

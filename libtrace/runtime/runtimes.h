@@ -73,6 +73,17 @@ struct jit_walk {
 enum walk_end runtimes__walk_jit(struct runtimes *runtimes, const struct jit_walk *walk,
 				 struct stack_words *stack);
 
+/* A frame in such code that the unwinder has stepped, and the words that it was given. */
+struct stepped_words {
+	struct stepped_frame frame;
+	uint32_t first, end;
+};
+
+/* Once a walk has ended, lets a runtime put its own frames in place of those. Leaf first. */
+void runtimes__name_stepped(struct runtimes *runtimes, const struct runtime_thread *thread,
+			    const struct stepped_words *frames, size_t count,
+			    struct stack_words *stack);
+
 /*
  * Puts a WORD_RESOLVED for each of the runtimes' frames in its place among the native ones, and
  * leaves no other word of theirs. Call it as soon as the stack arrives.

@@ -101,6 +101,9 @@ uint64_t runtimes__keep_name(struct runtimes *runtimes, const struct peek *sourc
 			     enum runtime_role role, uint32_t file,
 			     const struct runtime_name *name);
 
+/* The WORD_RESOLVED of a stepped frame's own function, or 0 for any other frame. */
+uint64_t runtimes__copied_frame(const struct runtimes *runtimes, const struct jit_frame_key *key);
+
 void named_frames__done(struct named_frames *frames);
 /* The WORD_RESOLVED of a frame. The name is copied. */
 uint64_t runtimes__intern(struct runtimes *runtimes, struct frame_identity identity);

@@ -1,5 +1,12 @@
 #include "libtrace/stacks/walk.h"
 
+#include "libtrace/base/vec.h"
+
+struct stepped_list {
+	struct stepped_words *items;
+	size_t count, capacity;
+};
+
 static bool unwind_read(void *memory, __u64 address, __u64 *word)
 {
 	struct walk_source *source = memory;
@@ -12,6 +19,7 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 #include "bpf/abi/unwind/unwind_step.h"
 
 #include "bpf/abi/unwind/unwind_edge.h"
+#include "bpf/abi/runtime/naming_steps.h"
 
 static bool read_stack(void *context, uint64_t address, void *out, size_t size)
 {
@@ -57,7 +65,7 @@ static uint32_t count_frames(const struct raw_stack *stack)
 /* Adds the frame that the walk stands in, or a run of a JIT's, and steps to the caller. */
 static enum walk_end walk_frame(struct code_maps *maps, const struct stack_config *config,
 				struct walk_source *source, struct unwind_state *state,
-				struct raw_stack *stack)
+				struct raw_stack *stack, struct stepped_list *stepped)
 {
 	uint64_t address = unwind_state__code_address(state);
 	struct code_mapping *mapping = source->find(source, address);
@@ -68,8 +76,10 @@ static enum walk_end walk_frame(struct code_maps *maps, const struct stack_confi
 		code_maps__restore(maps, &source->thread, mapping);
 
 	uint64_t word = word__of_frame(mapping, address, state->after_call);
+	bool may_be_jit = !config->frame_pointers_only &&
+			  runtimes__may_be_jit(code_maps__runtimes(maps), word);
 
-	if (!config->frame_pointers_only && runtimes__may_be_jit(code_maps__runtimes(maps), word)) {
+	if (may_be_jit) {
 		enum walk_end end = walk_jit(maps, source, state, stack);
 
 		if (end != WALK_NOT_JIT) {
@@ -81,7 +91,11 @@ static enum walk_end walk_frame(struct code_maps *maps, const struct stack_confi
 	}
 
 	struct unwind_rule rule = code_maps__rule(maps, word);
+	struct stepped_words step = { .first = stack->count };
 
+	if (may_be_jit)
+		stepped_frame__enter(&step.frame, state, mapping->module == MODULE_ANONYMOUS,
+				     source);
 	if (config->addresses)
 		raw_stack__push(stack, word__of_address(state->pc));
 	raw_stack__push(stack, word);
@@ -91,17 +105,29 @@ static enum walk_end walk_frame(struct code_maps *maps, const struct stack_confi
 
 	enum unwind_result result = unwind_step(state, &rule, source);
 
+	if (may_be_jit && result == UNWIND_MORE) {
+		stepped_frame__leave(&step.frame, state, source);
+		step.end = stack->count;
+		VEC_PUSH(stepped, step);
+	}
 	return unwind__end(result, &rule, source->read_failed);
 }
 
 void walk__finish(struct code_maps *maps, const struct stack_config *config,
 		  struct walk_source *source, struct unwind_state *state, struct raw_stack *stack)
 {
+	OWNED_VEC struct stepped_list stepped = {};
 	enum walk_end end = WALK_MORE;
 
 	for (uint32_t depth = count_frames(stack); depth < config->max_depth && end == WALK_MORE;
 	     depth++)
-		end = walk_frame(maps, config, source, state, stack);
+		end = walk_frame(maps, config, source, state, stack, &stepped);
+
+	struct stack_words words = raw_stack__lend(stack);
+
+	runtimes__name_stepped(code_maps__runtimes(maps), &source->thread, stepped.items,
+			       stepped.count, &words);
+	raw_stack__take_back(stack, &words);
 	if (end == WALK_ROOT && stack->count >= MAX_STACK_WORDS)
 		end = WALK_FULL;
 	code_maps__count_walk(maps, end);

@@ -264,3 +264,31 @@ bool cfi_index__find(const struct cfi_index *index, uint64_t address, struct cfi
 	ret_fde->instructions = (struct cursor){};
 	return found;
 }
+
+struct code_range cfi_index__widest_gap(const struct cfi_index *index, struct code_range limits)
+{
+	OWNED_READER reader = reader__start(index, MAX_PAINTED_BYTES);
+	size_t first = find_row(&reader, limits.start);
+	struct index_row row = read_row(&reader, first);
+	struct code_range widest = { 0 };
+
+	for (size_t i = first + 1; i <= MIN(index->count, MAX_SCANNED_FDES) && reader.budget &&
+				   row.code_address < limits.end;
+	     i++) {
+		struct index_row next = i < index->count ? read_row(&reader, i)
+							 : (struct index_row){ UINT64_MAX, 0 };
+		struct code_range gap = { row.code_address, next.code_address };
+		struct cfi_fde fde;
+
+		/* Only an FDE has its function's end, so few are read. */
+		if (gap.end - gap.start > widest.end - widest.start &&
+		    read_fde(&reader, row.fde_address, &fde)) {
+			gap.start = fde.range.end;
+			gap = code_range__intersect(gap, limits);
+			if (gap.start < gap.end && gap.end - gap.start > widest.end - widest.start)
+				widest = gap;
+		}
+		row = next;
+	}
+	return widest;
+}

@@ -16,3 +16,5 @@ void cfi_index__free(struct cfi_index *index);
 void cfi_index__paint(const struct cfi_index *index, struct canvas *canvas);
 /* The FDE that covers an address, less its instructions. */
 bool cfi_index__find(const struct cfi_index *index, uint64_t address, struct cfi_fde *ret_fde);
+/* The longest stretch within the limits that follows an FDE and has none. It may be empty. */
+struct code_range cfi_index__widest_gap(const struct cfi_index *index, struct code_range limits);

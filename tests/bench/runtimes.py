@@ -1,4 +1,4 @@
-"""What profiling a JVM or CPython at 99 Hz costs."""
+"""What profiling a JVM, CPython or Node at 99 Hz costs."""
 import os
 import signal
 import time
@@ -14,6 +14,11 @@ def fibonacci(n):
     return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 print(flush=True)
 while fibonacci(25): pass
+"""
+JAVASCRIPT = """
+function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+console.log();
+while (fibonacci(25));
 """
 
 
@@ -38,6 +43,7 @@ def cost(pid):
 def runtimes():
     start_empty("--statistics")
     for name, argv in [("CPython", ("/usr/bin/python3", "-c", PYTHON)),
+                       ("Node", ("node", "-e", JAVASCRIPT)),
                        ("HotSpot", ("java", Path(__file__).with_name("Busy.java")))]:
         target = spawn(*argv)
         target.readline()

@@ -5,7 +5,19 @@
 
 #include "bpf/abi/unwind/arch.h"
 #include "libtrace/elf/elf_file.h"
+#include "libtrace/unwind/cfi_index.h"
 #include "libtrace/unwind/unwind_table.h"
+
+static void find_gap(const struct elf_file *file)
+{
+	const struct code_range limits = { 0x1000, 0x1000000 };
+	struct cfi_index *index = cfi_index__new(file, CFI_EH_FRAME);
+	struct code_range gap = index ? cfi_index__widest_gap(index, limits) : limits;
+
+	assert(!gap.end ||
+	       (limits.start <= gap.start && gap.start < gap.end && gap.end <= limits.end));
+	cfi_index__free(index);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -25,5 +37,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(rows.items[i].rule.cfa_register < ARCH_REG_COUNT);
 	}
 	unwind_table__function_start(table, rows.items[rows.count / 2].offset, &start);
+	find_gap(file);
 	return 0;
 }

@@ -82,6 +82,12 @@ static bool find_code(uint64_t address, struct unwind_rule *ret_rule, char ret_n
 	OWNED_VEC struct unwind_rows rows = {};
 	struct frame frame;
 
+	if (map && !map->inode) {
+		*ret_rule = (struct unwind_rule){ .kind = UNWIND_KIND_FRAME_POINTER };
+		snprintf(ret_name, FRAME_BYTES, NO_NAME);
+		print_line("rule", address, ret_rule, sizeof(*ret_rule), ret_name);
+		return true;
+	}
 	if (!module || !module__unwind_table(module))
 		return false;
 

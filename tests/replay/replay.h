@@ -34,7 +34,7 @@ static enum {
 static const struct line *find_line(const char *kind, uint64_t address, size_t size)
 {
 	VEC_FOR_EACH(&lines, line) {
-		if (strcmp(line->kind, kind) == 0 && line->address == address && line->size == size)
+		if (line->address == address && line->size == size && strcmp(line->kind, kind) == 0)
 			return line;
 	}
 	return NULL;
@@ -149,6 +149,8 @@ static bool expect_start_of(const struct frames *whole, const struct frames *fra
 {
 	assert_true(frames->count <= whole->count);
 	for (size_t i = 0; i < frames->count; i++) {
+		if (whole->is_renamed[i] && !frames->is_renamed[i])
+			continue;
 		if (strcmp(frames->names[i], whole->names[i]) != 0 &&
 		    !is_vaguer(frames->names[i], whole->names[i]))
 			fail_msg("without read %zu, %s became %s", failing_read, whole->names[i],
@@ -158,6 +160,8 @@ static bool expect_start_of(const struct frames *whole, const struct frames *fra
 		assert_int_equal(frames->count, whole->count);
 		return false;
 	}
+	if (cause == WALK_UNREADABLE && frames->has_no_rule && frames->end == WALK_NO_RULE)
+		return true;
 	if (frames->end != cause)
 		fail_msg("without read %zu, the end was %d, not %d", failing_read, frames->end,
 			 cause);

@@ -13,6 +13,7 @@
 
 #define MAX_FRAMES 64
 #define FRAME_BYTES 256
+#define NO_NAME "[unknown]"
 
 /* Returns how many bytes it could read. */
 static size_t read_memory(uint64_t address, void *out, size_t size, bool is_for_name);
@@ -36,6 +37,7 @@ static bool unwind_read(void *memory, __u64 address, __u64 *word)
 
 #include "bpf/abi/runtime/chain_steps.h"
 #include "bpf/abi/runtime/jit_steps.h"
+#include "bpf/abi/runtime/naming_steps.h"
 
 /* It takes the C library's place, so that the runtimes read their names from the same memory. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
@@ -58,6 +60,8 @@ struct start {
 struct frames {
 	size_t count;
 	char names[MAX_FRAMES][FRAME_BYTES];
+	bool is_renamed[MAX_FRAMES]; /* by a runtime, after the unwinder's step */
+	bool has_no_rule;	     /* the last one */
 	enum walk_end end;
 };
 
@@ -76,7 +80,26 @@ static void name_jit_frame(const struct runtime_process *process, const struct j
 	runtimes_by_kind[process->kind]->name_frame(&(struct peek){}, process, frame, &names);
 	for (uint32_t i = 0; i + 1 < names.size; i++)
 		names.text[i] = (char)(names.text[i] ?: ',');
-	snprintf(out, FRAME_BYTES, "%.*s", FRAME_BYTES - 1, names.count ? names.text : "[unknown]");
+	snprintf(out, FRAME_BYTES, "%.*s", FRAME_BYTES - 1, names.count ? names.text : NO_NAME);
+}
+
+/* Returns whether the runtime has put its own name in place of the code's. */
+static bool rename_frame(const struct runtime_process *process, const struct stepped_frame *frame,
+			 char out[FRAME_BYTES])
+{
+	const struct runtime *runtime = runtimes_by_kind[process->kind];
+	char text[RUNTIME_TEXT_BYTES];
+	struct runtime_name name;
+
+	if (runtime->copy_name(&(struct peek){}, process, frame, &name) != NAMING_DONE)
+		return false;
+	runtime->format_name(&name, text);
+	if (frame->is_anonymous)
+		name_jit_frame(process, &(struct jit_frame){ ROLE_COMPILED, frame->address, 0 },
+			       out);
+	if (!frame->is_anonymous || strcmp(out, NO_NAME) == 0)
+		snprintf(out, FRAME_BYTES, "%.*s", FRAME_BYTES - 1, text);
+	return true;
 }
 
 static enum walk_end walk_frame(const struct start *start, struct unwind_state *state,
@@ -96,8 +119,21 @@ static enum walk_end walk_frame(const struct start *start, struct unwind_state *
 	}
 	if (!find_code(address, &rule, frames->names[frames->count]))
 		return WALK_NO_MAPPING;
-	frames->count++;
+
+	bool names_frames = NAMING_RUNTIMES >> start->process.kind & 1, ignored = false;
+	size_t index = frames->count++;
+	struct stepped_frame stepped;
+
+	if (names_frames)
+		stepped_frame__enter(&stepped, state, strcmp(frames->names[index], NO_NAME) == 0,
+				     &ignored);
+	frames->has_no_rule = rule.kind == UNWIND_KIND_FRAME_POINTER;
 	result = unwind_step(state, &rule, &read_failed);
+	if (names_frames && result == UNWIND_MORE) {
+		stepped_frame__leave(&stepped, state, &ignored);
+		frames->is_renamed[index] =
+			rename_frame(&start->process, &stepped, frames->names[index]);
+	}
 	return unwind__end(result, &rule, read_failed);
 }
 

@@ -54,3 +54,5 @@ enum runtime_kind {
 #define EACH_CHAIN_RUNTIME(X) X(cpython) WITH_PHP(X) WITH_RUBY(X) WITH_PERL(X)
 /* These keep frames on the native stack, which are stepped by a `struct NAME_process`. */
 #define EACH_JIT_RUNTIME(X) X(hotspot) WITH_PHP(X) WITH_YJIT(X)
+/* These leave such frames to the unwinder, and name them by one: see stepped_frame.h. */
+#define EACH_NAMING_RUNTIME(X) WITH_V8(X)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/abi/runtime/list.h"
+#include "bpf/abi/runtime/stepped_frame.h"
 #include "bpf/abi/stacks/stacks.h"
 #include "bpf/abi/unwind/walk_end.h"
 
@@ -17,6 +18,7 @@
 /* Sets of kinds, such as stack_config.runtimes. */
 #define ALL_RUNTIMES (0 EACH_RUNTIME(RUNTIME_BIT))
 #define CHAIN_RUNTIMES (0 EACH_CHAIN_RUNTIME(RUNTIME_BIT))
+#define NAMING_RUNTIMES (0 EACH_NAMING_RUNTIME(RUNTIME_BIT))
 
 /* A WORD_RUNTIME holds a role, the number of the runtime's file, and a value. */
 enum runtime_role {
@@ -106,7 +108,7 @@ struct runtime_process {
 	__u32 file;
 	union {
 		EACH_JIT_RUNTIME(RUNTIME_PROCESS)
-		WITH_V8(RUNTIME_PROCESS)
+		EACH_NAMING_RUNTIME(RUNTIME_PROCESS)
 	};
 	/* If it has a chain too: for a walk that ends in the JIT's code, short of the file's. */
 	__u64 chain_globals, chain_module;

@@ -40,3 +40,13 @@ struct jit_walk {
 	u32 has_frames;
 	u32 needs_perf_map;
 };
+
+#define RUNTIME_CURSOR(runtime) struct runtime##_cursor runtime;
+
+struct naming_walk {
+	struct stepped_frame frame;
+	u32 first_word; /* of the frame, in the stack */
+	union {
+		EACH_NAMING_RUNTIME(RUNTIME_CURSOR)
+	};
+};

@@ -45,6 +45,7 @@ struct walker {
 
 	struct chain_walk chain;
 	struct jit_walk jit;
+	struct naming_walk naming;
 	struct state_message progress;
 	struct mapping_message mapping;
 	struct memory_message memory;

@@ -3,6 +3,7 @@
 
 #include "bpf/lib/runtime/runtime_chain.bpf.h"
 #include "bpf/lib/runtime/runtime_jit.bpf.h"
+#include "bpf/lib/runtime/runtime_naming.bpf.h"
 #include "bpf/lib/unwind/user_regs.bpf.h"
 
 #include "bpf/abi/unwind/moved_text.h"
@@ -300,10 +301,19 @@ __noinline int walk_frame(u32 slot)
 			return result;
 	}
 	walker->jit.needs_perf_map |= mapping->module == MODULE_ANONYMOUS;
+
+	bool may_be_named = NAMING_IS_LOADED && may_be_jit && !stack_config.frame_pointers_only &&
+			    naming_enter(slot, mapping->module == MODULE_ANONYMOUS);
+
 	if (stack_config.addresses)
 		walker_push(walker, word__of_address(state->pc));
 	walker_push(walker, word);
-	return walk_by_rule(slot, rule);
+
+	int end = walk_by_rule(slot, rule);
+
+	if (may_be_named && end == WALK_MORE)
+		naming_leave(slot);
+	return end;
 }
 
 /* Counts the end. Returns WALK_MORE at the depth limit, WALK_ROOT, WALK_MISS, or WALK_STUCK. */

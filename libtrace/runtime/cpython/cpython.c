@@ -3,6 +3,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/text.h"
+#include "libtrace/base/utf8.h"
 #include "libtrace/runtime/cpython/lines.h"
 #include "libtrace/runtime/cpython/offsets.h"
 #include "libtrace/runtime/exports.h"
@@ -184,19 +185,6 @@ static bool open_file(struct module *module, struct runtime_build *build)
 	return true;
 }
 
-static char *put_character(char *out, uint32_t character)
-{
-	if (!character || character > 0x10ffff || (character >= 0xd800 && character < 0xe000))
-		character = '?';
-
-	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-
-	*out++ = (char)((more ? 0xff80 >> more : 0) | character >> 6 * more);
-	while (more--)
-		*out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
-	return out;
-}
-
 /* Python stores Latin-1, UCS-2 or UCS-4. UTF-8 takes at most twice the bytes. */
 static void to_utf8(const void *bytes, size_t size, size_t unit, char *out)
 {
@@ -206,7 +194,7 @@ static void to_utf8(const void *bytes, size_t size, size_t unit, char *out)
 		uint32_t character = 0;
 
 		memcpy(&character, (const char *)bytes + at, unit);
-		out = put_character(out, character);
+		out = utf8__put(out, character);
 	}
 	*out = '\0';
 }
