@@ -25,7 +25,7 @@ def test_a_hung_request_is_shown_while_it_is_open_and_the_path_stops_at_the_targ
         stranger.send(words)
         stranger.receive()
     client.send("GET /h HTTP/1.1\r\n\r\n")
-    wait_until(lambda: re.search(r"still open\n.*read_row", whole.tool.output()))
+    wait_until(lambda: re.search(r"GET .*still open\n.*read_row", whole.tool.output()))
 
     ended, hung = whole.stop()
     assert whole.previews[-1]["open"] and hung["open"] and not ended["open"]
