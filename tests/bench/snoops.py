@@ -10,7 +10,8 @@ from harness.network import Host
 from harness.procfs import let_catch_up
 from harness.stacks import ready
 
-from .measure import PINNED, REPEATS, bpf_objects, in_turn, peer, process_cpu_ns, row
+from .measure import (PINNED, REPEATS, bpf_objects, bpf_time_ns, in_turn, peer, process_cpu_ns, row,
+                      start_empty)
 
 NOTE = " (guest, emulated)" if IN_GUEST else ""
 # Most of the peers need tracefs.
@@ -19,7 +20,9 @@ WITH_TRACEFS = ("unshare", "-m", "sh", "-c",
 
 
 def programs(tool):
-    return {"ours": tool_path(tool), "peer": peer("libbpf-tools", tool)}
+    """Debian 12's biosnoop loads on neither 5.10 nor 6.1, so it has no figure."""
+    theirs = {} if tool == "biosnoop" else {"peer": peer("libbpf-tools", tool)}
+    return {"ours": tool_path(tool), **theirs}
 
 
 def start_either(program, *args):
@@ -42,17 +45,24 @@ def play(load):
 
 
 def cost_us(make_load, events, word, program=None, options=None):
-    """CPU time for each event: the workload's, in which BPF runs, and the tracer's."""
-    load = make_load()
+    """CPU time for each event: the workload's, in which BPF runs, and the tracer's.
+
+    An emulated workload varies by more than a tool costs, so there BPF's own time takes its place.
+    """
     if not program:
-        return play(load) / events / 1000
+        return 0 if IN_GUEST else play(make_load()) / events / 1000
+    load = make_load()
     tracer = start_either(program, *options(load.pid))
-    spent_ns = -process_cpu_ns(tracer.pid) + play(load)
+    spent_ns, in_bpf_ns = -process_cpu_ns(tracer.pid), bpf_time_ns(tracer.pid)
+    played_ns = play(load)
+    spent_ns += bpf_time_ns(tracer.pid) - in_bpf_ns if IN_GUEST else played_ns
     time.sleep(0.12)
     let_catch_up(tracer)
     spent_ns += process_cpu_ns(tracer.pid)
     if word:  # a tool that drops its events would look cheap
-        assert tracer.stop(status=None).stdout.count(word) >= 0.9 * events
+        result = tracer.stop(status=None)
+        assert result.stdout.count(word) >= 0.9 * events, \
+            (program, result.stdout.count(word), result.stdout[:400], result.stderr)
     return spent_ns / events / 1000
 
 
@@ -69,13 +79,13 @@ def compare(tool, what, make_load, events, word, options, flags=""):
     for name, program in programs(tool).items():
         cases[name] = lambda program=program: cost_us(make_load, events, word, program, options)
     got = in_turn(cases, min(REPEATS, 3))
-    ours, theirs = ([us - plain for us, plain in zip(got[name], got["plain"])]
+    ours, theirs = ([us - plain for us, plain in zip(got.get(name, []), got["plain"])]
                     for name in ("ours", "peer"))
     row(f"`{tool}{flags}`, added per {what}{NOTE}", ours, "µs", "libbpf-tools", theirs, 1)
     if not flags:
         got = in_turn({name: lambda program=program: ready_ms(program, *options(make_load().pid))
                        for name, program in programs(tool).items()})
-        row(f"`{tool}`, start-up{NOTE}", got["ours"], "ms", "libbpf-tools", got["peer"], 1)
+        row(f"`{tool}`, start-up{NOTE}", got["ours"], "ms", "libbpf-tools", got.get("peer"), 1)
 
 
 def callers(*work, **options):
@@ -87,7 +97,7 @@ def by_pid(*more):
 
 
 def snoops():
-    """The tools whose peers can be aimed at one process."""
+    """The tools that can be aimed at one process, as can their peers."""
     host = Host(1)
     host.sh("ip", "link", "set", "lo", "up")
 
@@ -102,16 +112,17 @@ def snoops():
     compare("tcplife", "connection's end", connector, 4000, "127.0.0.1 ", by_pid())
     compare("runqslower", "switch", lambda: ready("pingpong", 25000, prefix=PINNED), 50000, None,
             by_pid())
+    disk = loop_disk()
+    compare("biosnoop", "I/O", callers("read", 5000, env={**os.environ, "DISK": disk.path}), 5000,
+            disk.name, by_pid())
 
 
 def snoops_in_guest():
-    """The peers of these two trace the whole system."""
+    """execsnoop's peer traces the whole system."""
     if not IN_GUEST:
-        sh("tests/vm/vmrun", "-t", 600, "6.1", "--", "env", f"REPEATS={min(REPEATS, 3)}",
-           f"PYTHONPATH={os.environ['PYTHONPATH']}", sys.executable, "-Bc",
-           "from bench.snoops import *; snoops_in_guest()", stdout=None)
+        table = sh("tests/vm/vmrun", "-t", 600, "6.1", "--", "env", f"REPEATS={min(REPEATS, 3)}",
+                   "PYTHONPATH=tests", sys.executable, "-Bm", "bench", "snoops_in_guest").stdout
+        print(*table.splitlines()[2:], sep="\n", flush=True)  # less its heading
         return
-    disk = loop_disk()
-    compare("execsnoop", "exec", callers("exec", 60), 60, "plain", lambda pid: ())
-    compare("biosnoop", "I/O", callers("read", 2000, env={"DISK": disk.path, **os.environ}), 2000,
-            "callers", lambda pid: ("-d", disk.name))
+    start_empty("--statistics")
+    compare("execsnoop", "exec", callers("execve", 30), 30, "\ntrue ", lambda pid: ())

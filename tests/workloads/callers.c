@@ -35,8 +35,8 @@ FRAME static void open_in_each_way(long unused)
 	open_with(sub, "new", (struct open_how){ .flags = O_RDWR | O_CREAT, .mode = 0640 });
 	open_with(sub, "/file", (struct open_how){ .resolve = RESOLVE_IN_ROOT });
 	close(creat("made\n", 0600));
-	open("/no/such/file", O_RDONLY);
-	openat(999, "nowhere", O_RDONLY);
+	close(open("/no/such/file", O_RDONLY));
+	close(openat(999, "nowhere", O_RDONLY));
 	syscall(SYS_openat, AT_FDCWD, 1, O_RDONLY);
 	if (chdir("/proc/sys") == 0) /* below a mount */
 		close(open(".", O_RDONLY));
@@ -103,6 +103,12 @@ FRAME static void exec_once(long index)
 	wait_for(child);
 }
 
+/* Some tracers miss execveat. */
+static void exec_plainly(long index)
+{
+	exec_once(0);
+}
+
 static void on_signal(int number)
 {
 }
@@ -167,7 +173,8 @@ int main(int argc, char **argv)
 	} modes[] = { { "ways", open_in_each_way }, { "open32", open_as_32_bit },
 		      { "open", open_once },	    { "fail", fail_to_exec },
 		      { "exec", exec_once },	    { "calls", make_calls },
-		      { "connect", connect_once },  { "read", read_once } };
+		      { "connect", connect_once },  { "read", read_once },
+		      { "execve", exec_plainly } };
 	long count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	long per_second = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
 	size_t mode = 0;
