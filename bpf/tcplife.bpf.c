@@ -22,6 +22,8 @@ struct connection {
 DEFINE_MAP(connections, BPF_MAP_TYPE_LRU_HASH, u64, struct connection, 32768, 0);
 /* Those that ended, as by a reset, before anyone closed them. */
 DEFINE_MAP(unowned, BPF_MAP_TYPE_HASH, u64, struct tcp_life, 4096, 0);
+/* Those that a target has closed. Its exit can end the run before the peer has answered. */
+DEFINE_MAP(closing, BPF_MAP_TYPE_HASH, u64, struct tcp_life, 4096, 0);
 
 /* Returns whether the task is a target. */
 static __always_inline bool name_owner(struct event_head *head, struct task_struct *task)
@@ -112,6 +114,40 @@ static __always_inline enum tcp_ending ending_of(int old_state, int result)
 	return old_state == TCP_LAST_ACK ? ENDING_PEER_CLOSED : ENDING_ABORTED;
 }
 
+/* The head is the connection's own at first. Returns whether the user wants it. */
+static __always_inline bool describe(const struct sock *sk, struct tcp_life *life)
+{
+	if (!read_wanted_flow(sk, &life->flow))
+		return false;
+
+	u64 now_ns = bpf_ktime_get_ns();
+
+	life->duration_ns = life->head.time_ns ? now_ns - life->head.time_ns : 0;
+	life->head.time_ns = now_ns;
+	life->result = -READ_TYPED((struct sock___error *)sk, sk_err);
+	/* An accepted socket inherits its listener's backlog, where a client's is 0. */
+	life->is_accepted = READ_TYPED(sk, sk_max_ack_backlog);
+	read_totals(sk, life);
+	return true;
+}
+
+static __noinline int note_closing(const struct sock *sk)
+{
+	u64 address = (u64)sk;
+	const struct connection *known = bpf_map_lookup_elem(&connections, &address);
+	struct tcp_life life = {};
+
+	if (!known || !known->is_target || !is_recording())
+		return 0;
+	life.head = known->owner;
+	life.connect_ns = known->connect_ns;
+	life.stack = event_stack_kept(address);
+	life.ending = ENDING_UNDER_WAY;
+	if (describe(sk, &life))
+		bpf_map_update_elem(&closing, &address, &life, BPF_ANY);
+	return 0;
+}
+
 static __noinline int note_end(const struct sock *sk, int old_state)
 {
 	u64 address = (u64)sk;
@@ -125,18 +161,15 @@ static __noinline int note_end(const struct sock *sk, int old_state)
 		life.connect_ns = known->connect_ns;
 		bpf_map_delete_elem(&connections, &address);
 	}
-	if (is_stranger || !is_recording() || !read_wanted_flow(sk, &life.flow))
+	if (is_stranger)
 		return 0;
 
-	u64 now_ns = bpf_ktime_get_ns();
+	/* After the run, whoever deletes it prints it: this, or user space. */
+	bool was_closing = config.only_targets && !bpf_map_delete_elem(&closing, &address);
 
-	life.duration_ns = life.head.time_ns ? now_ns - life.head.time_ns : 0;
-	life.head.time_ns = now_ns;
-	life.result = -READ_TYPED((struct sock___error *)sk, sk_err);
+	if (!(was_closing || is_recording()) || !describe(sk, &life))
+		return 0;
 	life.ending = ending_of(old_state, life.result);
-	/* An accepted socket inherits its listener's backlog, where a client's is 0. */
-	life.is_accepted = READ_TYPED(sk, sk_max_ack_backlog);
-	read_totals(sk, &life);
 
 	bool awaits_close = !has_owner && !(READ_TYPED(sk, __sk_common.skc_flags) & 1 << SOCK_DEAD);
 
@@ -160,6 +193,8 @@ int BPF_PROG(on_state, const struct sock *sk, int old_state, int new_state)
 	if (new_state == TCP_SYN_SENT || new_state == TCP_FIN_WAIT1 || new_state == TCP_LAST_ACK) {
 		if (note_caller(address, new_state == TCP_SYN_SENT))
 			event_stack_keep(ctx, address);
+		if (config.only_targets && new_state != TCP_SYN_SENT)
+			note_closing(sk);
 	} else if (new_state == TCP_ESTABLISHED) {
 		note_established(address, old_state);
 	} else if (new_state == TCP_CLOSE && old_state != TCP_LISTEN && old_state != TCP_SYN_RECV) {

@@ -18,11 +18,13 @@
 static struct session_options session_options = { .output.writers = event_writers };
 static int64_t min_us = 10000;
 static bool shows_previous;
+static const char *name_prefix = "";
 static struct event_stacks stacks = { .options.walks_others = true };
 
 static const struct cli_option options[] = {
 	CLI_POSITIONAL("min_us", cli__set_range, &min_us,
 		       "show waits longer than so many microseconds (10000)", .max = INT32_MAX),
+	CLI_STRING('c', "comm-prefix", "TEXT", &name_prefix, "only threads whose name starts so"),
 	CLI_HEADING("Output"),
 	CLI_DURATION('d', "duration", &session_options.schedule.duration_ns,
 		     "how long to trace, such as 0.5, 30 or 5m (until Ctrl-C)"),
@@ -95,6 +97,15 @@ static const struct column columns[] = {
 	{},
 };
 
+static int on_event(void *context, const void *record, size_t size)
+{
+	const struct slow_wait *wait = record;
+
+	if (!text__starts_with(wait->head.comm, name_prefix))
+		return 0;
+	return events__print(*(struct events **)context, wait);
+}
+
 struct slow_waits_bpf {
 	__u64 *min_ns;
 	struct bpf_map *histories, *carried;
@@ -103,12 +114,13 @@ struct slow_waits_bpf {
 	((struct slow_waits_bpf){ &(skel)->rodata->min_ns, (skel)->maps.cpu_histories,             \
 				  (skel)->maps.blame_carried })
 
-static int trace(struct session *session, struct events_bpf events, struct run_queue_bpf queue,
+static int trace(struct session *session, struct events_bpf stream, struct run_queue_bpf queue,
 		 struct slow_waits_bpf bpf)
 {
 	OWNED_MEM char *banner =
 		mem__printf("Tracing run queue latency higher than %ld us", (long)min_us);
 	uint32_t cpus = MAX(libbpf_num_possible_cpus(), 1);
+	struct events *events;
 
 	shows_previous |= stacks.are_wanted;
 	run_queue__new(session, queue, false);
@@ -116,12 +128,15 @@ static int trace(struct session *session, struct events_bpf events, struct run_q
 	bpf_program__set_autoload(queue.on_move, true);
 	bpf_map__set_max_entries(bpf.histories, cpus);
 	bpf_map__set_max_entries(bpf.carried, MAX(cpus * MOVED_PER_CPU, (uint32_t)LEAST_MOVED));
-	events__new(session, events,
-		    &(struct events_plan){ .columns = columns,
-					   .banner = banner,
-					   .remedy = "raise min_us, or narrow them with -p",
-					   .counts_unpaired = true,
-					   .leaves_summary = stacks.are_wanted });
+	events =
+		events__new(session, stream,
+			    &(struct events_plan){ .columns = columns,
+						   .banner = banner,
+						   .remedy = "raise min_us, or narrow them with -p",
+						   .handler = on_event,
+						   .context = &events,
+						   .counts_unpaired = true,
+						   .leaves_summary = stacks.are_wanted });
 	return session__run(session, NULL);
 }
 

@@ -47,7 +47,7 @@ static const struct cli_option options[] = {
 	OPTS_OUTPUT(&session_options.output),
 	OPTS_LABELS(&session_options.labels),
 	CLI_RANGE(0, "hash-storage-size", "N", &shared_rows, 1, 1 << 22,
-		  "room for rows in the kernel (thousands)"),
+		  "rows that the kernel can hold in an interval"),
 	OPTS_TARGET(&session_options.targets, 't', 0),
 	OPTS_SESSION(&session_options),
 	{},

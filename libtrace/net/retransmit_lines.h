@@ -10,4 +10,4 @@ struct retransmit_style {
 };
 
 /* A process has one such table, so a second call changes the first's result. */
-const struct column *retransmit_lines__columns(struct retransmit_style style);
+const struct column *retransmit_lines__columns(struct retransmit_style wanted);

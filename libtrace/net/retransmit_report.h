@@ -23,4 +23,4 @@ static inline const char *flow__role(const struct flow *flow)
 }
 
 /* The Prometheus writer's. */
-int retransmit_report__write_metrics(struct output *output, const void *report);
+int retransmit_report__write_metrics(struct output *output, const void *data);

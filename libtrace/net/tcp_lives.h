@@ -8,12 +8,12 @@
 struct tcp_lives_bpf {
 	struct tcplife_config *config;
 	struct events_bpf events;
-	struct bpf_map *unowned;
+	struct bpf_map *unowned, *closing;
 	struct iterator_bpf find_holders;
 };
 #define TCP_LIVES_BPF(skel)                                                                        \
 	((struct tcp_lives_bpf){ &(skel)->rodata->config, EVENTS_BPF(skel), (skel)->maps.unowned,  \
-				 ITERATOR_BPF(skel, find_holders) })
+				 (skel)->maps.closing, ITERATOR_BPF(skel, find_holders) })
 
 /* A part, which prints each struct tcp_life. It sets the configuration's only_targets. */
 void tcp_lives__new(struct session *session, struct tcp_lives_bpf bpf,

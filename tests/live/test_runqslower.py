@@ -28,7 +28,8 @@ def test_the_holder_is_who_had_most_of_the_wait(tmp_path):
     stage = Stage(tmp_path)
     victim = stage.add("victim", nice=10)
     hog, minor = stage.add("hog"), stage.add("minor", nice=10)
-    text = start("runqslower", "-P", "-p", victim.pid, 5000)
+    text = start("runqslower", "-P", "-c", "vic", "-p", victim.pid, 5000)
+    others = start("runqslower", "-j", "-c", "ictim", "-p", victim.pid, 0)
     waits = waits_of(victim, 30 * MS, [hog, minor], 5000)
     assert len(waits) >= 2 and share(waits, comm="hog", pid=hog.pid) > 0.5
     for wait in waits:
@@ -36,12 +37,14 @@ def test_the_holder_is_who_had_most_of_the_wait(tmp_path):
         assert wait["duration_ns"] > 5 * MS and \
             (wait["holder"] or {"ns": 0})["ns"] <= wait["duration_ns"]
     assert_keeps_stored_keys("runqslower-1.jsonl", next(wait for wait in waits if wait["holder"]))
+    assert events_and_lost(others.stop())[0] == []
     banner, heading, *lines = text.stop().stdout.splitlines()
     assert banner == "Tracing run queue latency higher than 5000 us"
     assert heading == "TIME     COMM             TID            LAT(us) PREV COMM        " \
                       "PREV TID HOLDER"
-    assert any(re.fullmatch(rf"\S{{8}} victim +{victim.pid} +\d+ (hog +{hog.pid}|minor +{minor.pid})"
-                            rf" +hog \({hog.pid}\) \d+%", line) for line in lines)
+    expected = rf"\S{{8}} victim +{victim.pid} +\d+ (hog +{hog.pid}|minor +{minor.pid})" \
+               rf" +hog \({hog.pid}\) \d+%"
+    assert any(re.fullmatch(expected, line) for line in lines)
 
 
 def test_a_quota_is_the_holder_of_a_throttled_thread(tmp_path):

@@ -72,7 +72,7 @@ def by_end(events):
 
 @pytest.mark.smoke
 def test_both_ends_have_their_own_figures(loopback):
-    tool = loopback.trace("-j")
+    tool = loopback.trace("-j", "-p", os.getpid())
     began_ns = time.monotonic_ns()
     client, server, port = loopback.connect()
     connected_ns = time.monotonic_ns()
@@ -131,6 +131,18 @@ def test_each_ending_is_named_and_a_reset_waits_for_the_owner(loopback):
         ("client", silent): (me, "timeout", "ETIMEDOUT")}
     assert ends["server", old]["duration_ns"] is None  # it began before the trace
     assert events_of(keepers.stop()) == [{**ends["server", kept], "time": ANY}]
+
+
+def test_a_target_that_exits_before_its_peer_answers_has_its_line(loopback):
+    client, server, port = loopback.connect()
+    sender = spawn("cat", stdout=client)
+    client.close()
+    deafen(server)
+    tool = loopback.trace("-j", "-p", sender.pid)
+    sender.send("four")
+    sender.wait()
+    assert [(event["pid"], event["lport"], event["tx_bytes"], event["ending"])
+            for event in events_of(tool.wait())] == [(sender.pid, port, 5, "closing")]
 
 
 def test_text_has_bcc_columns_and_the_filters_choose(loopback):

@@ -15,6 +15,7 @@ enum tcp_ending {
 	ENDING_PEER_CLOSED,
 	ENDING_ABORTED,
 	ENDING_ERROR,
+	ENDING_UNDER_WAY, /* a target had closed it when the run ended */
 };
 
 /* The head's time is that of the end, and its task is the owner: zeroes if there is none. */

@@ -32,19 +32,25 @@ static __always_inline void event_stack_keep(void *ctx, u64 key)
 }
 
 /* Gives none if none was kept. */
-static __always_inline struct event_stack_ids event_stack_claim(u64 key)
+static __always_inline struct event_stack_ids event_stack_kept(u64 key)
 {
 	const struct event_stack_ids *kept = bpf_map_lookup_elem(&kept_stacks, &key);
-	struct event_stack_ids stack = {};
 
-	if (kept) {
-		stack = *kept;
+	return kept ? *kept : (struct event_stack_ids){};
+}
+
+/* The same, for the last time. */
+static __always_inline struct event_stack_ids event_stack_claim(u64 key)
+{
+	struct event_stack_ids stack = event_stack_kept(key);
+
+	if (stack.kernel | stack.user | stack.was_lost)
 		bpf_map_delete_elem(&kept_stacks, &key);
-	}
 	return stack;
 }
 #else
 #define event_stack_take(ctx, stack) ((void)(stack))
 #define event_stack_keep(ctx, key) ((void)(key))
+#define event_stack_kept(key) ((struct event_stack_ids){})
 #define event_stack_claim(key) ((struct event_stack_ids){})
 #endif
