@@ -7,7 +7,7 @@ import pytest
 
 from harness import ARCH, IN_GUEST, fails, json_lines, parse_folded, run, start, weight
 from harness.browser import Browser
-from harness.faulter import work
+from harness.faulter import work, work_watched
 from harness.pictures import folded_top, pprof, pprof_top, svg_boxes
 
 
@@ -25,7 +25,7 @@ def listed_events():
     pytest.param("page-faults:k", 0, 200, marks=pytest.mark.slow)])
 def test_page_faults_are_counted_exactly(faulter, event, touches, fills):
     tool = trace(faulter, "-e", event, "-c", 1, "-f")
-    work(faulter, 500, 200)
+    work_watched(faulter, [tool], 500, 200)
     stacks = parse_folded(tool.stop().stdout)
     assert weight(stacks, "main", "work", "touch_pages") == touches
     assert weight(stacks, "main", "work", "fill_pages") == fills
@@ -78,7 +78,7 @@ def test_cycles(faulter):
 def test_ratio_of_software_events(faulter, tmp_path):
     tools = [trace(faulter, "--ratio", "page-faults/page-faults:k", "-o", tmp_path / name)
              for name in ("out.svg", "out.pb.gz")]
-    work(faulter, 600, 200)
+    work_watched(faulter, tools, 600, 200)
     for tool in tools:
         tool.stop()
 
@@ -95,7 +95,7 @@ def test_ratio_of_software_events(faulter, tmp_path):
 def test_pprof_equals_the_folded_output_of_the_same_events(faulter, tmp_path):
     tools = [trace(faulter, "-e", "page-faults", "-o", tmp_path / name)
              for name in ("out.folded", "out.pb.gz")]
-    work(faulter, 600, 200)
+    work_watched(faulter, tools, 600, 200)
     for tool in tools:
         tool.stop()
 
@@ -110,9 +110,9 @@ def test_pprof_equals_the_folded_output_of_the_same_events(faulter, tmp_path):
 def test_choosing_a_time_range_redraws_the_graph(faulter, tmp_path):
     page = tmp_path / "out.html"
     tool = trace(faulter, "-e", "page-faults", "--heatmap", "-o", page)
-    work(faulter, touches=600)
+    work_watched(faulter, [tool], touches=600)
     time.sleep(1.1)  # puts the two in different columns
-    work(faulter, fills=200)
+    work_watched(faulter, [tool], fills=200)
     time.sleep(0.1)
     tool.stop()
 

@@ -8,7 +8,7 @@ import pytest
 from harness import (defer, json_lines, parse_folded, run, start, wait_until, weight,
                      workload_path)
 from harness.pictures import pprof_top, svg_boxes
-from harness.procfs import wait_until_asleep
+from harness.procfs import let_catch_up, wait_until_asleep
 from harness.stacks import ready, window_ns
 
 # So low a limit makes every report evict.
@@ -117,7 +117,10 @@ def test_intervals_that_were_printed_leave_room_for_later_ones():
 def test_events_have_whole_stacks_after_an_eviction():
     service = ready("sprawl")
     tracer = start("probesnoop", "-vU", "-p", service.pid, "c:clock_nanosleep")
-    wait_until(lambda: ask(service, "wander 500") or stacks_kept(tracer.errors()))
+    for _ in range(10):  # an eviction is due at 4,096 stacks
+        ask(service, "wander 500")
+        let_catch_up(tracer)
+    wait_until(lambda: stacks_kept(tracer.errors()))
     ask(service, "wander 1")
     last = tracer.stop().stdout.rpartition("sprawl ")[2]
     assert len(re.findall(r"left|right", last)) >= 200 and "main" in last
