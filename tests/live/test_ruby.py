@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from harness import IN_GUEST, ROOT, need, parse_folded, run, sh, spawn, start, stretched, weight
+from harness.paths import Explaining, share
 from harness.procfs import child_of, cpu_seconds, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
 from harness.scripts import (is_in_order, patched_copy, script_frames, script_functions,
@@ -179,3 +180,16 @@ def test_a_web_servers_top_functions_agree_with_stackprof():
     for name, _ in ours.most_common(4) + theirs.most_common(4):
         assert ours[name] / ours.total() == pytest.approx(theirs[name] / theirs.total(), abs=0.1), (
             name, ours, theirs)
+
+
+@pytest.mark.host_only
+def test_whyslow_names_the_method_that_a_request_waited_in(tmp_path):
+    server, port = web_server()
+    fetch(port)
+    explaining = Explaining(tmp_path, "--port", port, "-p", server.pid, slower_ms=150)
+    fetch(port, "/slow")
+    spans = explaining.stop()
+
+    waited_ns = [share(span, f"query_slowly ({SERVER.name})", "sleep (cfunc)") * span["duration_ns"]
+                 for span in spans]
+    assert max(waited_ns) >= 0.95 * 200e6, explaining.text
