@@ -100,7 +100,7 @@ ABI_INLINE enum chain_search perl__search(const struct perl_layout *layout,
 		return CHAIN_SEARCHING;
 	PERL_WALK(cursor)->is_resting = !op;
 	PERL_WALK(cursor)->statement = runtime__pointer(memory, base + layout->statement);
-	cursor->fallback = cursor->frame - PERL_CONTEXT_BYTES;
+	cursor->fallback = 0;
 	return CHAIN_FOUND;
 }
 
@@ -204,7 +204,7 @@ ABI_INLINE enum runtime_role perl__step(const struct perl_layout *layout,
 	if (cursor->frame < stack->contexts) {
 		__u64 outer = stack->outer;
 
-		cursor->frame = cursor->fallback = 0;
+		cursor->frame = 0;
 		return !outer || perl__enter_stack(outer, cursor, memory) ? ROLE_CHAIN_SKIP
 									  : ROLE_CHAIN_CUT;
 	}
@@ -213,14 +213,13 @@ ABI_INLINE enum runtime_role perl__step(const struct perl_layout *layout,
 
 	enum runtime_role role = perl__classify(cursor, type, &code);
 
+	/* A sub that shows no frame still holds its caller's statement. */
 	if (role == ROLE_CHAIN_FRAME)
 		role = perl__read_frame(layout, cursor, code, name, memory);
 	else if ((type & PERL_KIND_MASK) == PERL_KIND_SUB &&
 		 cursor->frame <= perl__context(stack, stack->last_call))
 		PERL_WALK(cursor)->statement =
 			runtime__pointer(memory, cursor->frame + PERL_CONTEXT_STATEMENT);
-	if (role != ROLE_CHAIN_CUT)
-		cursor->fallback = 0;
 	cursor->frame -= PERL_CONTEXT_BYTES;
 	return role;
 }

@@ -1,40 +1,39 @@
 /*
  * Steps over YJIT's code, which adds no frame: the chain has its methods. However many it runs, it
  * takes one native frame. On x86-64 that has no frame pointer, and holds only pushed registers.
+ * Define runtime_read() and include unwind_step.h first.
  */
 #pragma once
 
-#include "bpf/abi/runtime/pointer.h"
+#include "bpf/abi/runtime/runtime.h"
 
 /* Three registers as a rule, and up to a dozen more around a call of the compiler. */
 #define RUBY_JIT_FRAME_WORDS 20
+#define RUBY_JIT_UNREADABLE 1 /* no place on a stack is odd */
 
 ABI_INLINE bool ruby__owns(const struct ruby_process *process, __u64 address)
 {
 	return address - process->code_start >= process->code_size;
 }
 
-/* The interpreter enters compiled code by call *%reg. */
-ABI_INLINE bool ruby__is_return_address(const struct ruby_process *process, __u64 address,
-					void *memory)
-{
-	__u16 call;
-
-	return !ruby__owns(process, address) &&
-	       runtime_read(memory, address - sizeof(call), &call, sizeof(call)) &&
-	       (call & 0xf8ff) == 0xd0ff;
-}
-
-/* Gives the place of the return address, which the stack's alignment allows in every other word. */
+/*
+ * Gives the place of the return address, or 0. The stack's alignment allows it in every other word,
+ * and the interpreter enters compiled code by call *%reg.
+ */
 ABI_INLINE __u64 ruby__find_code(const struct ruby_process *process,
 				 const struct unwind_state *state, void *memory)
 {
 	__u64 slot = state->sp | 8, word;
+	__u16 call;
 
 	for (int i = 0; ARCH_X86_64 && i < RUBY_JIT_FRAME_WORDS / 2; i++, slot += 16) {
 		if (!unwind_read(memory, slot, &word))
-			break;
-		if (ruby__is_return_address(process, word, memory))
+			return RUBY_JIT_UNREADABLE;
+		if (ruby__owns(process, word))
+			continue;
+		if (!runtime_read(memory, word - sizeof(call), &call, sizeof(call)))
+			return RUBY_JIT_UNREADABLE;
+		if ((call & 0xf8ff) == 0xd0ff)
 			return slot;
 	}
 	return 0;
@@ -53,6 +52,8 @@ ABI_INLINE enum unwind_result ruby__unwind(const struct ruby_process *process,
 {
 	__u64 slot = site->start, fp, pc;
 
+	if (slot == RUBY_JIT_UNREADABLE)
+		return UNWIND_STUCK;
 	if (!slot || (unwind__load(&state->fp, memory, &fp) && fp >= state->sp && fp < slot))
 		return unwind__by_frame_pointer(state, memory);
 	if (!unwind_read(memory, slot, &pc))

@@ -11,6 +11,7 @@
 /* In cursor->own. */
 enum {
 	RUBY_FRAMES_END,
+	RUBY_FRAME_COPY, /* a struct ruby_frame, since BPF's own stack is nearly full */
 };
 
 struct ruby_context {
@@ -149,29 +150,30 @@ ABI_INLINE bool ruby__read_source(const struct ruby_layout *layout, __u64 path,
 }
 
 ABI_INLINE enum runtime_role ruby__read_frame(const struct ruby_layout *layout,
-					      const struct chain_cursor *cursor,
+					      struct chain_cursor *cursor,
 					      struct runtime_name *name, void *memory)
 {
-	struct ruby_frame frame;
+	struct ruby_frame *frame = (struct ruby_frame *)&cursor->own[RUBY_FRAME_COPY];
 
-	if (!runtime_read(memory, cursor->frame, &frame, sizeof(frame)))
+	if (!runtime_read(memory, cursor->frame, frame, sizeof(*frame)))
 		return ROLE_CHAIN_CUT;
 
-	__u64 flags = runtime__pointer(memory, frame.environment), kind = flags & RUBY_KIND_MASK;
-	__u64 pc = frame.pc, body = 0, label;
+	__u64 flags = runtime__pointer(memory, frame->environment), kind = flags & RUBY_KIND_MASK;
+	__u64 body = 0, label;
 
 	/* A top frame with no pc stands for a C extension that is being loaded. */
 	if (kind == RUBY_KIND_DUMMY || kind == RUBY_KIND_C_BLOCK ||
-	    (kind == RUBY_KIND_TOP && !pc) || (kind == RUBY_KIND_C_METHOD && !layout->id_names))
+	    (kind == RUBY_KIND_TOP && !frame->pc) ||
+	    (kind == RUBY_KIND_C_METHOD && !layout->id_names))
 		return ROLE_CHAIN_SKIP;
 	if (kind < RUBY_KIND_METHOD || !(kind & 1))
 		return ROLE_CHAIN_CUT;
 	if (kind == RUBY_KIND_C_METHOD) {
-		label = ruby__method_name(layout, cursor->globals, frame.environment, memory);
+		label = ruby__method_name(layout, cursor->globals, frame->environment, memory);
 		if (label && label <= RUBY_LARGEST_NIL)
 			return ROLE_CHAIN_SKIP;
 	} else {
-		body = runtime__pointer(memory, frame.iseq + RUBY_ISEQ_BODY);
+		body = runtime__pointer(memory, frame->iseq + RUBY_ISEQ_BODY);
 		label = runtime__pointer(memory, body + RUBY_BODY_LABEL);
 	}
 	__builtin_memset(name, 0, sizeof(*name));
@@ -185,7 +187,7 @@ ABI_INLINE enum runtime_role ruby__read_frame(const struct ruby_layout *layout,
 		return ROLE_CHAIN_CUT;
 	/* Compiled code stores its pc only when it calls out. */
 	if (layout->body_lines && !(cursor->has_met_jit && cursor->steps == 1))
-		name->line = ruby__line(layout, body, pc, memory);
+		name->line = ruby__line(layout, body, frame->pc, memory);
 	return flags & RUBY_FLAG_FINISH ? ROLE_CHAIN_OUTERMOST : ROLE_CHAIN_FRAME;
 }
 
