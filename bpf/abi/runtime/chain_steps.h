@@ -5,15 +5,9 @@
 #pragma once
 
 #include "bpf/abi/runtime/cpython_step.h"
-#if __has_include("bpf/abi/runtime/php_step.h")
 #include "bpf/abi/runtime/php_step.h"
-#endif
-#if __has_include("bpf/abi/runtime/ruby_step.h")
 #include "bpf/abi/runtime/ruby_step.h"
-#endif
-#if __has_include("bpf/abi/runtime/perl_step.h")
 #include "bpf/abi/runtime/perl_step.h"
-#endif
 
 ABI_INLINE void chain__start(const struct runtime_file *file, __u64 globals,
 			     struct chain_cursor *cursor, void *memory)

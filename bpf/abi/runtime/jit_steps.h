@@ -12,12 +12,8 @@
 #pragma once
 
 #include "bpf/abi/runtime/hotspot_step.h"
-#if __has_include("bpf/abi/runtime/php_jit_step.h")
 #include "bpf/abi/runtime/php_jit_step.h"
-#endif
-#if __has_include("bpf/abi/runtime/ruby_jit_step.h")
 #include "bpf/abi/runtime/ruby_jit_step.h"
-#endif
 
 ABI_INLINE bool jit__owns(const struct runtime_process *process, __u64 address)
 {
