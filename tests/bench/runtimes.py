@@ -1,4 +1,4 @@
-"""What profiling a JVM, CPython or Node at 99 Hz costs."""
+"""What profiling each language's runtime at 99 Hz costs."""
 import os
 import signal
 import time
@@ -19,6 +19,16 @@ JAVASCRIPT = """
 function fibonacci(n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 console.log();
 while (fibonacci(25));
+"""
+RUBY = """
+def fibonacci(n) = n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2)
+$stdout.syswrite("\\n")
+loop { fibonacci(25) }
+"""
+PERL = """
+sub fibonacci { my $n = shift; $n < 2 ? $n : fibonacci($n - 1) + fibonacci($n - 2) }
+syswrite STDOUT, "\\n";
+1 while fibonacci(25);
 """
 
 
@@ -44,6 +54,8 @@ def runtimes():
     start_empty("--statistics")
     for name, argv in [("CPython", ("/usr/bin/python3", "-c", PYTHON)),
                        ("Node", ("node", "-e", JAVASCRIPT)),
+                       ("Ruby", ("/usr/bin/ruby", "--yjit", "-e", RUBY)),
+                       ("Perl", ("/usr/bin/perl", "-e", PERL)),
                        ("HotSpot", ("java", Path(__file__).with_name("Busy.java")))]:
         target = spawn(*argv)
         target.readline()

@@ -75,6 +75,13 @@ static struct module *open_module(const struct procmap *map)
 							     .path = map->path });
 }
 
+static bool is_in_elf_file(uint64_t address)
+{
+	const struct procmap *map = procmaps__find(&maps, address);
+
+	return map && map->inode && module__elf(open_module(map));
+}
+
 static bool find_code(uint64_t address, struct unwind_rule *ret_rule, char ret_name[FRAME_BYTES])
 {
 	const struct procmap *map = procmaps__find(&maps, address);

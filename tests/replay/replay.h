@@ -71,6 +71,11 @@ static bool find_code(uint64_t address, struct unwind_rule *ret_rule, char ret_n
 	return true;
 }
 
+static bool is_in_elf_file(uint64_t address)
+{
+	return find_line("rule", address, sizeof(struct unwind_rule));
+}
+
 static void parse_line(char *text, struct line *line)
 {
 	snprintf(line->kind, sizeof(line->kind), "%s", strsep(&text, " "));

@@ -19,6 +19,7 @@
 static size_t read_memory(uint64_t address, void *out, size_t size, bool is_for_name);
 /* False if no mapping holds the address. */
 static bool find_code(uint64_t address, struct unwind_rule *ret_rule, char ret_name[FRAME_BYTES]);
+static bool is_in_elf_file(uint64_t address);
 
 static bool runtime_read(void *memory, __u64 address, void *out, __u32 size)
 {
@@ -111,7 +112,8 @@ static enum walk_end walk_frame(const struct start *start, struct unwind_state *
 	struct unwind_rule rule;
 	struct jit_frame frame;
 
-	if (jit__owns(&start->process, address)) {
+	/* An interpreter's JIT is asked only about code that has no file. */
+	if (jit__owns(&start->process, address) && !(start->globals && is_in_elf_file(address))) {
 		result = jit__step(&start->process, state, &frame, &read_failed);
 		if (frame.role)
 			name_jit_frame(&start->process, &frame, frames->names[frames->count++]);
