@@ -2,6 +2,7 @@
 import json
 import os
 import pty
+import re
 import time
 from pathlib import Path
 
@@ -54,7 +55,9 @@ def test_count_under_fio_equals_the_stat_file():
     count, lost = (sum(line[key] for line in lines) for key in ("count", "lost"))
     # Some kernels run no program for the odd batch of completions, which the tool must own up to.
     assert count + lost == done > 100 and lost <= 0.01 * done
-    assert f"lost {lost} events" in result.stderr if lost else result.stderr == ""
+    warnings = result.stderr.splitlines()  # one for each interval with a loss
+    assert sum(int(re.match(r"biolatency: lost (\d+) events", line)[1])
+               for line in warnings) == lost
 
 
 @slow
