@@ -69,8 +69,9 @@ def test_the_times_are_those_of_the_programs_own_clock():
     assert_times_agree(tour("timed"), lambda name: f"{name} (asyncio_tour.py)")
 
 
-def test_no_lasting_task_is_missed_or_doubled_while_others_come_and_go(tmp_path):
-    target = tour("churn")
+@pytest.mark.parametrize("scene", ["churn", "thread_churn"])
+def test_no_lasting_task_is_missed_or_doubled_while_others_come_and_go(scene, tmp_path):
+    target = tour(scene)
     tracer = start("taskwait", "-f", "-o", "-", "-o", tmp_path / "a.jsonl", "-F", 200,
                    "-p", target.pid)
     let_run(0.5, target.pid)
@@ -78,7 +79,8 @@ def test_no_lasting_task_is_missed_or_doubled_while_others_come_and_go(tmp_path)
     stacks = parse_folded(result.stdout)
     window_us = window_ns(json_lines((tmp_path / "a.jsonl").read_text())[0]) / 1000
     assert weight(stacks, "sleeps (asyncio_tour.py)") == pytest.approx(100 * window_us, rel=1e-4)
-    assert weight(stacks, "[runnable]") > 0 and result.stderr == ""
+    assert result.stderr == ""
+    assert weight(stacks, "[runnable]") > 0 or scene != "churn"
 
 
 @pytest.mark.any_kernel

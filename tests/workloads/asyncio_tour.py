@@ -140,4 +140,23 @@ async def churn():
     await meet_test("ready")
 
 
+async def thread_churn():
+    """Threads come and go, some with a loop of their own, and their memory is used again."""
+    def starts_threads():
+        while True:
+            threads = [threading.Thread(target=time.sleep, args=[0.001]) for _ in range(3)]
+            threads.append(threading.Thread(target=asyncio.run, args=[asyncio.sleep(0.001)]))
+            for act in threading.Thread.start, threading.Thread.join:
+                for thread in threads:
+                    act(thread)
+            litter[:] = [b"x" * size for size in range(600, 1200, 16) for _ in range(4)]
+            time.sleep(0.001)
+
+    litter = []
+    tasks = [asyncio.create_task(calls_sleeps()) for _ in range(100)]
+    threading.Thread(target=starts_threads, daemon=True).start()
+    await meet_test("ready")
+    return tasks
+
+
 asyncio.run(globals()[sys.argv[1]]())

@@ -7,12 +7,14 @@
 #include "libtrace/runtime/name_text.h"
 #include "libtrace/runtime/runtime.h"
 #include "libtrace/tasks/asyncio/awaits.h"
+#include "libtrace/tasks/asyncio/task_lists.h"
 
 #define WORD sizeof(uint64_t)
-#define MAX_LISTS 32768
 #define MAX_TASKS (4 << 20)
 /* Past so many, the list is damaged rather than changing. */
 #define MAX_SETBACKS(tasks) (1024 + 4 * (tasks))
+/* So many at a list's head suggest that its thread has ended. */
+#define FALSE_STARTS 8
 /* A job must end well before the guard gives up on it. */
 #define READS_PER_JOB 4096
 
@@ -35,10 +37,11 @@ struct waiting_task {
 /* One sample. A job that hangs keeps it. */
 struct walk {
 	struct await_reader reader;
-	VEC(uint64_t) heads; /* of the lists that remain */
-	VEC(uint64_t) path;  /* of nodes, from the head of the list in hand */
-	struct table seen;   /* nodes */
-	size_t setbacks;
+	uint64_t runtime;
+	struct task_lists heads; /* of those that remain */
+	VEC(uint64_t) path;	 /* of nodes, from the head of the list in hand */
+	struct table seen;	 /* nodes */
+	size_t setbacks, false_starts;
 	struct table functions; /* by struct await_point */
 
 	/* What the last job found. */
@@ -52,30 +55,6 @@ struct job {
 	struct walk *walk;
 	int err;
 };
-
-/* Each thread has a list, and each interpreter one for the tasks of threads that have ended. */
-static int find_lists(struct walk *walk, uint64_t runtime)
-{
-	const struct asyncio_layout *layout = &walk->reader.layout;
-	struct peek *peek = &walk->reader.peek;
-	uint64_t interpreter;
-
-	if (!peek__read(peek, runtime + layout->python.runtime_interpreters, &interpreter, WORD))
-		return peek->err ?: -EBADMSG;
-	while (interpreter && walk->heads.count < MAX_LISTS) {
-		uint64_t thread =
-			peek__number(peek, interpreter + layout->python.interpreter_threads, WORD);
-
-		VEC_PUSH(&walk->heads, interpreter + layout->interpreter_tasks);
-		while (thread && walk->heads.count < MAX_LISTS) {
-			VEC_PUSH(&walk->heads, thread + layout->thread_tasks);
-			thread = peek__number(peek, thread + layout->python.thread_next, WORD);
-		}
-		interpreter =
-			peek__number(peek, interpreter + layout->python.interpreter_next, WORD);
-	}
-	return walk->heads.count < MAX_LISTS ? 0 : -EBADMSG;
-}
 
 static bool read_name(struct await_reader *reader, struct await_point point,
 		      struct runtime_name *name)
@@ -124,6 +103,21 @@ static void visit(struct walk *walk, struct python_object *task)
 		note_call(walk, awaits.points[i]);
 }
 
+/* A list's head is freed with its thread. */
+static bool has_ended(struct walk *walk, uint64_t head)
+{
+	OWNED_VEC struct task_lists lists = {};
+
+	if (++walk->false_starts % FALSE_STARTS ||
+	    task_lists__find(&lists, &walk->reader.peek, &walk->reader.layout, walk->runtime))
+		return false;
+	VEC_FOR_EACH(&lists, each) {
+		if (*each == head)
+			return false;
+	}
+	return true;
+}
+
 /*
  * A task may end, and its memory go to a new one at the end of the list, while we stand on it. So a
  * node counts only if it links back to the one before. If it does not, we go back and try again.
@@ -143,13 +137,14 @@ static void step(struct walk *walk)
 	} else if (is_linked && python_object__read(&task, &walk->reader.peek, links.next - node) &&
 		   python_object__word(&task, node + WORD) == *last) {
 		VEC_PUSH(&walk->path, links.next);
+		walk->false_starts = 0;
 		table__insert(&walk->seen, &links.next, &is_new);
 		if (is_new)
 			visit(walk, &task);
 		else
 			walk->setbacks++;
 	} else {
-		walk->path.count -= !is_head || !is_linked;
+		walk->path.count -= !is_head || !is_linked || has_ended(walk, *last);
 		walk->setbacks++;
 	}
 }
@@ -171,7 +166,9 @@ static void walk_on(void *data)
 						      .types = AWAIT_READER_TYPES };
 		walk->seen = TABLE_OF(uint64_t, bool);
 		walk->functions = TABLE_OF(struct await_point, struct function);
-		job->err = find_lists(walk, job->process.runtime);
+		walk->runtime = job->process.runtime;
+		job->err = task_lists__find(&walk->heads, &walk->reader.peek, &walk->reader.layout,
+					    walk->runtime);
 	}
 	walk->tasks.count = walk->calls.count = 0;
 	for (size_t i = 0; i + walk->calls.count < READS_PER_JOB && !job->err && !is_over(walk);
