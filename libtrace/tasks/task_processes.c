@@ -127,6 +127,7 @@ static void count_failure(struct task_processes *processes, struct process *proc
 	processes->unread_cause =
 		describe(process, err == -ETIMEDOUT ? "hung a read of its memory"
 				  : err == -EPERM   ? "may be read only with CAP_SYS_PTRACE"
+				  : err == -E2BIG   ? "has more tasks than can be read in time"
 				  : err == -ENOMEM  ? shortage
 						    : "had no list of tasks where its file says");
 }

@@ -2,10 +2,14 @@
 
 #include <string.h>
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/guard/remote.h"
 #include "libtrace/sym/target_files.h"
+
+/* Millions of deep stacks would otherwise hold up the tool for hours. */
+#define MAX_SAMPLE_NS (5 * NSEC_PER_SEC)
 
 struct go_file {
 	struct file_identity identity;
@@ -249,10 +253,12 @@ void task_runtimes__release(struct task_runtimes *runtimes, struct task_sources 
 int task_runtimes__sample(struct task_runtimes *runtimes, struct task_sources *sources,
 			  uint32_t tid)
 {
-	int err =
-		sources->has_asyncio ? asyncio__sample(&sources->asyncio, tid, runtimes->tally) : 0;
+	uint64_t deadline_ns = clock__monotonic_ns() + MAX_SAMPLE_NS;
+	int err = 0;
 
+	if (sources->has_asyncio)
+		err = asyncio__sample(&sources->asyncio, tid, runtimes->tally, deadline_ns);
 	VEC_FOR_EACH(&sources->go, instance)
-		err = err ?: goroutines__sample(instance->goroutines, tid);
+		err = err ?: goroutines__sample(instance->goroutines, tid, deadline_ns);
 	return err;
 }

@@ -28,7 +28,7 @@ struct task_sampler {
 	uint64_t next_listing_ns;
 	uint64_t listing_cost_ns, sample_cost_ns;
 	uint64_t samples; /* since the last report */
-	bool was_slowed;
+	bool was_slowed;  /* to under ROUGH_HZ */
 };
 
 static uint64_t own_cpu_ns(void)
@@ -62,7 +62,7 @@ static void set_timer(struct task_sampler *sampler, uint64_t last_ns)
 
 	if (!sampler->options->frequency_hz && affordable_ns > period_ns) {
 		period_ns = affordable_ns;
-		sampler->was_slowed = true;
+		sampler->was_slowed |= period_ns > NSEC_PER_SEC / ROUGH_HZ;
 	}
 
 	uint64_t gap_ns = (uint64_t)((0.5 + drand48()) * (double)period_ns);

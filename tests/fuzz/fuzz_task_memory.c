@@ -58,7 +58,7 @@ static void read_go(void)
 	arena[2] = (uintptr_t)&arena[6];
 	arena[6 + program->layout.g.self / sizeof(*arena)] = arena[2];
 	for (int i = 0; i < 2; i++)
-		goroutines__sample(goroutines, getpid());
+		goroutines__sample(goroutines, getpid(), UINT64_MAX);
 }
 
 static void read_python(void)
@@ -90,7 +90,7 @@ static void read_python(void)
 	arena[2] = 0;
 	arena[4] = (uintptr_t)&arena[9];
 	arena[10] = (uintptr_t)&arena[4];
-	asyncio__sample(&process, getpid(), &tally);
+	asyncio__sample(&process, getpid(), &tally, UINT64_MAX);
 }
 
 static void parse_tables(const uint8_t *data, size_t size)

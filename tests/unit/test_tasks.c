@@ -5,7 +5,9 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/guard/gather.h"
+#include "libtrace/tasks/go/goroutines.h"
 #include "libtrace/tasks/go/references.h"
+#include "tests/unit/go_workload.h"
 #include "tests/unit/unit.h"
 
 static void a_gather_reads_past_a_range_that_fails(void **state)
@@ -64,12 +66,35 @@ static void references_on_x86(void **state)
 	assert_int_equal(found.addresses[1], 1000 + 24 - 16);
 }
 
+static void a_sample_of_goroutines_ends_at_its_deadline(void **state)
+{
+	size_t size;
+	OWNED_MEM char *image = go_workload__load(&size);
+	OWNED(elf_file) *elf = elf_file__from_memory(image, size);
+	char release[GO_RELEASE_BYTES];
+	const char *problem;
+	struct task_tally tally;
+	uint64_t first = 0, list[] = { (uintptr_t)&first, 1 };
+
+	task_tally__init(&tally);
+	go_layout__read_release(elf, release);
+
+	OWNED(go_program) *program = go_program__new(elf, "a", release, &tally, false, &problem);
+	OWNED(goroutines) *all =
+		goroutines__new(program, (uintptr_t)list - program->layout.goroutines, true);
+
+	assert_int_equal(goroutines__sample(all, getpid(), UINT64_MAX), 0);
+	assert_int_equal(goroutines__sample(all, getpid(), 0), -E2BIG);
+	task_tally__done(&tally);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_gather_reads_past_a_range_that_fails),
 		cmocka_unit_test(references_on_arm64),
 		cmocka_unit_test(references_on_x86),
+		cmocka_unit_test(a_sample_of_goroutines_ends_at_its_deadline),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "libtrace/tasks/asyncio/asyncio.h"
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/guard/guard.h"
 #include "libtrace/runtime/cpython/lines.h"
@@ -227,7 +228,8 @@ static void free_walk(struct walk *walk)
 	free(walk);
 }
 
-int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct task_tally *tally)
+int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct task_tally *tally,
+		    uint64_t deadline_ns)
 {
 	struct job job = { .process = *process, .tid = tid };
 
@@ -238,6 +240,8 @@ int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct 
 			return err;
 		VEC_FOR_EACH(&job.walk->tasks, task)
 			add_task(job.walk, task, tally);
+		if (!job.err && clock__monotonic_ns() >= deadline_ns)
+			job.err = -E2BIG;
 	} while (!job.err && !is_over(job.walk));
 	free_walk(job.walk);
 	return job.err;

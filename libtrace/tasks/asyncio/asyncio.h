@@ -9,5 +9,6 @@ struct asyncio_process {
 	uint64_t runtime; /* the address of _PyRuntime */
 };
 
-/* Adds each task that waits to the tally. Returns 0, -ESRCH, -EPERM, -ETIMEDOUT or -EBADMSG. */
-int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct task_tally *tally);
+/* Adds each task that waits to the tally. Returns 0, or an error as goroutines__sample() does. */
+int asyncio__sample(const struct asyncio_process *process, uint32_t tid, struct task_tally *tally,
+		    uint64_t deadline_ns);

@@ -12,8 +12,8 @@ struct task_lists {
 };
 
 /*
- * Each thread has one, and each interpreter one for the tasks of threads that have ended. Adds those
- * that are not empty. Returns 0, the peek's error, or -EBADMSG.
+ * Each thread has one, and each interpreter one for the tasks of threads that have ended. Adds
+ * those that are not empty. Returns 0, the peek's error, or -EBADMSG.
  */
 int task_lists__find(struct task_lists *lists, struct peek *peek,
 		     const struct asyncio_layout *layout, uint64_t runtime);

@@ -4,6 +4,7 @@
  */
 #include "libtrace/tasks/go/goroutines.h"
 
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/guard/gather.h"
 #include "libtrace/sys/memory_budget.h"
@@ -235,7 +236,7 @@ static int read_list(struct pass *pass)
 	return 0;
 }
 
-int goroutines__sample(struct goroutines *all, uint32_t tid)
+int goroutines__sample(struct goroutines *all, uint32_t tid, uint64_t deadline_ns)
 {
 	OWNED_MEM struct pass *pass = MEM_NEW(struct pass);
 
@@ -250,7 +251,7 @@ int goroutines__sample(struct goroutines *all, uint32_t tid)
 	int err = read_list(pass);
 
 	for (size_t next = 0; !err && next < all->slots.count;)
-		err = sample_some(pass, &next);
+		err = clock__monotonic_ns() < deadline_ns ? sample_some(pass, &next) : -E2BIG;
 	/* The first is listed before it is filled in. */
 	return err ?: pass->recognized || all->slots.count <= 1 ? 0 : -EBADMSG;
 }

@@ -11,7 +11,8 @@ void goroutines__free(struct goroutines *all);
 DEFINE_OWNED(goroutines, goroutines__free)
 
 /*
- * Adds each that waits to the program's tally. Returns 0, an error of gather__read(), -ENOMEM, or
- * -EBADMSG if the process has no goroutines where its file says.
+ * Adds each that waits to the program's tally. Returns 0, an error of gather__read(), -ENOMEM,
+ * -EBADMSG if the process has no goroutines where its file says, or -E2BIG once the monotonic clock
+ * has passed the deadline.
  */
-int goroutines__sample(struct goroutines *all, uint32_t tid);
+int goroutines__sample(struct goroutines *all, uint32_t tid, uint64_t deadline_ns);
