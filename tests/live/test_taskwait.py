@@ -3,6 +3,7 @@ import functools
 import os
 import pty
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from harness import (BUILD, IN_GUEST, ROOT, Cgroup, fails, json_lines, need, parse_folded, run,
                      scaled, sh, spawn, start, stretched, wait_until, weight, workload_path)
+from harness.hosts import MadeUpHost, new_id
 from harness.pictures import svg_boxes
 from harness.prefixes import with_bpf_and_perfmon
 from harness.procfs import threads_of, wait_until_asleep
@@ -157,6 +159,34 @@ def test_a_cgroups_processes_are_followed_as_they_come_exec_and_go():
         member.wait()
     assert tracer.stop().stderr == "" or IN_GUEST
     assert not seen(stranger)
+
+
+@pytest.mark.parametrize("option", ["--comm", "--unit", "--container"])
+def test_a_name_is_followed_across_a_restart_and_to_no_stranger(option, tmp_path):
+    host, name, id = MadeUpHost(tmp_path), f"shop-{new_id()[:8]}", new_id()
+    host.docker(name, id)
+    within = host.within(f"docker/{id}" if option == "--container" else f"{name}.service")
+    program = shutil.copy(workload_path("goroutines"), tmp_path / name)
+    stranger = ready("goroutines", "idle", 1)
+    member = launch(*within, program, "idle", 1)
+    tracer = start("taskwait", "-j", option, name, "-i", 0.1, prefix=host.prefix)
+    wait_until(lambda: f'"pid":{member.pid},' in tracer.output())
+    member.wait()
+    member = launch(*within, program, "idle", 1)
+    wait_until(lambda: f'"pid":{member.pid},' in tracer.output())
+    result = tracer.stop()
+    assert f'"pid":{stranger.pid},' not in result.stdout
+    assert result.stderr == "" or IN_GUEST
+
+
+def test_with_no_target_it_reads_every_process_of_its_pid_namespace():
+    ready("goroutines", "idle", 1)
+    script = 'for n in 1 2; do { sleep 600 | "$0" idle $n & } | head -1 >/dev/null; done; exec "$@"'
+    prefix = (need("unshare"), "-pf", "--mount-proc", "sh", "-c", script,
+              workload_path("goroutines"))
+    records = json_lines(run("taskwait", "-j", 0.1, prefix=prefix).stdout)
+    assert [round(record["value"] / window_ns(record)) for record in records
+            if record["stack"][-1]["name"] == "[chan receive]"] == [1, 2]
 
 
 @pytest.mark.any_kernel
