@@ -3,8 +3,12 @@ import re
 import shutil
 from pathlib import Path
 
+from .machine import IN_GUEST
 from .parse import parse_folded, weight
 from .process import sh
+
+# An emulated tool takes seconds over an interpreter's rules, while copies of stacks fill its ring.
+NAPPING = ("env", "NAP_SECONDS=0.1") if IN_GUEST else ()
 
 
 def script_frames(stack, file):

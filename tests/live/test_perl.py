@@ -4,7 +4,7 @@ import pytest
 from harness import IN_GUEST, ROOT, need, parse_folded, run, sh, spawn, start, stretched, weight
 from harness.procfs import child_of, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
-from harness.scripts import (is_in_order, patched_copy, script_frames, script_functions,
+from harness.scripts import (NAPPING, is_in_order, patched_copy, script_frames, script_functions,
                              stop_quietly, whole_stacks_by_chain)
 
 TOUR = ROOT / "tests/workloads/perl_tour.pl"
@@ -59,7 +59,7 @@ def test_running_threads_have_their_known_chains(perl):
 
 def test_waiting_threads_have_their_known_chains(perl):
     chains = chains_of(perl)
-    process, _ = tour(perl, "nap", chains)
+    process, _ = tour(perl, "nap", chains, prefix=NAPPING)
     tool = start("offcputime", "-fU", "--exact", "--state", "1", "-p", process.pid)
     let_switch(200, process.pid)
     assert_known_chains(stop_quietly(tool), chains, [("main::nap",)])

@@ -10,7 +10,7 @@ from harness import IN_GUEST, ROOT, need, parse_folded, run, sh, spawn, start, s
 from harness.paths import Explaining, share
 from harness.procfs import child_of, cpu_seconds, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
-from harness.scripts import (is_in_order, patched_copy, script_frames, script_functions,
+from harness.scripts import (NAPPING, is_in_order, patched_copy, script_frames, script_functions,
                              stop_quietly, whole_stacks_by_chain)
 
 TOUR = ROOT / "tests/workloads/ruby_tour.rb"
@@ -75,7 +75,7 @@ def test_threads_that_share_native_ones_have_their_known_chains(ruby):
 
 @WITH_AND_WITHOUT_YJIT
 def test_waiting_threads_have_their_known_chains(ruby, jit):
-    process = tour(ruby, "nap", jit)
+    process = tour(ruby, "nap", jit, prefix=NAPPING)
     tool = start("offcputime", "-fU", "--exact", "--state", "1", "-p", process.pid)
     let_switch(200, process.pid)
     stacks = [stack for stack in stop_quietly(tool) if stack.frames[0] == "tour"]

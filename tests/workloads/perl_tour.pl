@@ -16,7 +16,7 @@ sub spin {
 }
 
 sub nap {
-    select undef, undef, undef, 0.005 while 1;
+    select undef, undef, undef, $ENV{NAP_SECONDS} // 0.005 while 1;
 }
 
 # Each sub from the caller outwards, with the line that it has reached.

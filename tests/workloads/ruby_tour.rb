@@ -2,6 +2,7 @@
 # Once they are blocked, it prints Ruby's own backtrace of each: [[label, line], ...].
 $stdout.sync = true
 MODE = ARGV.fetch(0)
+NAP_SECONDS = Float(ENV.fetch("NAP_SECONDS", 0.005))
 ARRIVALS = Queue.new
 GATE = Queue.new
 
@@ -13,7 +14,7 @@ def spin
 end
 
 def nap
-  sleep 0.005 while true
+  sleep NAP_SECONDS while true
 end
 
 def leaf
