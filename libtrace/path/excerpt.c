@@ -31,6 +31,8 @@ static void enter_call(struct excerpt *excerpt, const struct record *record)
 	enter(excerpt, call->is_inbound ? LIST_READS : LIST_WRITES, call->socket, record);
 	enter(excerpt, call->is_inbound ? LIST_READS_BY_TOKEN : LIST_WRITES_BY_TOKEN,
 	      excerpt__token(call->is_tcp, call->token), record);
+	if (call->is_tcp && call->is_inbound && call->is_accepted)
+		enter(excerpt, LIST_READS_BY_PORT, call->peer_port, record);
 }
 
 static int by_list_and_time(const void *first, const void *second)

@@ -19,6 +19,7 @@ enum excerpt_list {
 	LIST_WRITES,
 	LIST_READS_BY_TOKEN, /* see excerpt__token() */
 	LIST_WRITES_BY_TOKEN,
+	LIST_READS_BY_PORT, /* a TCP server's, by its client's port */
 };
 
 struct excerpt_entry {

@@ -2,6 +2,9 @@
 
 #include "libtrace/base/macros.h"
 
+/* A server may leave a message's end unread while it works, as PHP-FPM does. */
+#define MAX_UNREAD_BYTES (64 << 10)
+
 const struct record *exchange__call_after(const struct excerpt *excerpt, const struct record *wait)
 {
 	const struct record *call = excerpt__first_from(excerpt, LIST_CALLS, wait->tid, wait->ns);
@@ -34,23 +37,56 @@ bool exchange__serves_several(const struct excerpt *excerpt, uint32_t tid, uint6
 	return false;
 }
 
+static bool is_called_between(const struct excerpt *excerpt, enum excerpt_list list,
+			      const struct record *call, uint64_t to_ns)
+{
+	const struct record *next =
+		excerpt__first_from(excerpt, list, call->call.socket, call->ns + 1);
+
+	return next && next->ns <= to_ns;
+}
+
+const struct record *exchange__first_unanswered(const struct excerpt *excerpt, uint32_t tid,
+						uint64_t from_ns, uint64_t to_ns)
+{
+	const struct record *ask;
+
+	while ((ask = excerpt__first_from(excerpt, LIST_CALLS, tid, from_ns)) && ask->ns < to_ns) {
+		if (!ask->call.is_inbound && !ask->call.is_accepted && ask->call.token &&
+		    !is_called_between(excerpt, LIST_READS, ask, to_ns) &&
+		    !is_called_between(excerpt, LIST_WRITES, ask, to_ns))
+			return ask;
+		from_ns = ask->ns + 1;
+	}
+	return NULL;
+}
+
 const struct record *exchange__reader_of(const struct excerpt *excerpt, const struct record *write)
 {
 	const struct call_record *call = &write->call;
 
-	/* On another CPU, the read can be recorded first. Only TCP's tokens tell it even so. */
 	if (!call->token)
 		return NULL;
-	return excerpt__first_from(excerpt, LIST_READS_BY_TOKEN,
-				   excerpt__token(call->is_tcp, call->token),
-				   call->is_tcp ? 0 : write->ns);
+
+	/* On another CPU, the read can be recorded first. Only TCP's tokens tell it even so. */
+	const struct record *read = excerpt__first_from(excerpt, LIST_READS_BY_TOKEN,
+							excerpt__token(call->is_tcp, call->token),
+							call->is_tcp ? 0 : write->ns);
+
+	if (read || !call->is_tcp)
+		return read;
+	read = excerpt__last_before(excerpt, LIST_READS_BY_PORT, call->own_port, UINT64_MAX);
+	if (!read || call->token - read->call.token > MAX_UNREAD_BYTES)
+		return NULL;
+	/* If that was answered, it was of the message before. */
+	return is_called_between(excerpt, LIST_WRITES, read, UINT64_MAX) ? NULL : read;
 }
 
 static const struct record *find_answer(const struct excerpt *excerpt,
 					const struct exchange *exchange)
 {
 	const struct call_record *read = &exchange->read->call;
-	uint64_t token = excerpt__token(read->is_tcp, read->token), asked_ns = exchange->ask->ns;
+	uint64_t token = excerpt__token(read->is_tcp, read->token), asked_ns = exchange->asked_ns;
 
 	if (!read->token) /* UDP */
 		return NULL;
@@ -86,6 +122,21 @@ static bool time_remote_reply(const struct excerpt *excerpt, struct exchange *ex
 	return is_event_loop;
 }
 
+/*
+ * A server that slept through the oldest call that is kept had read the message before that sleep,
+ * unless it read it later.
+ */
+static uint64_t latest_lost_ask_ns(const struct excerpt *excerpt, const struct record *answer)
+{
+	uint64_t ns = excerpt->calls_since_ns;
+	const struct record *wait = excerpt__first_from(excerpt, LIST_WAITS, answer->tid, ns);
+
+	if (!wait || wait->wait.left_ns <= LEFT_BEFORE_BIRTH ||
+	    excerpt__last_before(excerpt, LIST_READS, answer->call.socket, answer->ns))
+		return ns;
+	return MIN(ns, wait->wait.left_ns);
+}
+
 static bool complete(const struct excerpt *excerpt, struct exchange *exchange, uint64_t from_ns,
 		     bool is_event_loop)
 {
@@ -94,17 +145,27 @@ static bool complete(const struct excerpt *excerpt, struct exchange *exchange, u
 	if (!read->call.is_inbound || read->call.is_accepted)
 		return false;
 	exchange->ask = excerpt__last_before(excerpt, LIST_WRITES, read->call.socket, read->ns);
+
+	const struct record *ask = exchange->ask;
+
+	/* Any other thread's wakeups lead to the server by themselves. */
+	if (!ask && !is_event_loop)
+		return false;
 	/* The address may have been another socket's. */
-	if (!exchange->ask || exchange->ask->ns < from_ns || exchange->ask->tgid != read->tgid ||
-	    exchange->ask->call.is_accepted ||
-	    exchange->ask->call.peer_port != read->call.peer_port)
+	if (ask && (ask->tgid != read->tgid || ask->call.is_accepted ||
+		    ask->call.peer_port != read->call.peer_port))
+		return false;
+	exchange->asked_ns = ask ? ask->ns : excerpt->calls_since_ns;
+	if (exchange->asked_ns < from_ns + !ask)
 		return false;
 	exchange->answer = find_answer(excerpt, exchange);
 	if (exchange->answer)
 		exchange->arrived_ns = MIN(exchange->answer->ns, read->ns);
 	else if (!time_remote_reply(excerpt, exchange, is_event_loop))
 		return false;
-	return exchange->arrived_ns > exchange->ask->ns && exchange->arrived_ns <= read->ns;
+	if (!ask && exchange->answer)
+		exchange->asked_ns = MAX(latest_lost_ask_ns(excerpt, exchange->answer), from_ns);
+	return exchange->arrived_ns > exchange->asked_ns && exchange->arrived_ns <= read->ns;
 }
 
 static const struct record *last_sleep(const struct excerpt *excerpt, uint32_t tid,
@@ -143,7 +204,8 @@ bool exchange__find(const struct excerpt *excerpt, uint32_t tid, uint64_t from_n
 		if (!complete(excerpt, &exchange, from_ns, is_event_loop))
 			continue;
 
-		uint64_t score = exchange.arrived_ns - (is_event_loop ? exchange.ask->ns : from_ns);
+		uint64_t score =
+			exchange.arrived_ns - (is_event_loop ? exchange.asked_ns : from_ns);
 
 		if (score > best) {
 			best = score;

@@ -5,10 +5,11 @@
 
 /* A message to a server, and its reply. */
 struct exchange {
-	const struct record *ask;    /* the write */
+	const struct record *ask;    /* the write, or NULL if it has been overwritten */
 	const struct record *read;   /* of the reply */
 	const struct record *answer; /* the server's write, or NULL if that is outside the target */
 	const struct record *sleep;  /* the reader's last before the read, or NULL */
+	uint64_t asked_ns;	     /* without `ask`, a time by which it had been made */
 	uint64_t arrived_ns;
 };
 
@@ -19,7 +20,10 @@ struct exchange {
 bool exchange__find(const struct excerpt *excerpt, uint32_t tid, uint64_t from_ns, uint64_t to_ns,
 		    bool is_event_loop, struct exchange *ret_exchange);
 
-/* The read that took a write's last byte, or NULL. */
+/* The thread's first message to a server in that time which was still its socket's last call. */
+const struct record *exchange__first_unanswered(const struct excerpt *excerpt, uint32_t tid,
+						uint64_t from_ns, uint64_t to_ns);
+/* The read that took a write's last byte, or else the last that came near it; or NULL. */
 const struct record *exchange__reader_of(const struct excerpt *excerpt, const struct record *write);
 /* The thread's first call after a wait, unless it slept again before that. */
 const struct record *exchange__call_after(const struct excerpt *excerpt, const struct record *wait);

@@ -54,43 +54,87 @@ static void follow_request(struct trail *trail, struct place place, const struct
 	place.has_run &= place.ns == serving.from_ns;
 	place.ns = serving.from_ns;
 	place.socket = 0;
+	place.is_pending = false;
 	place.like.is_queued = true;
 	if (read)
 		move_to(&place, read);
 	follow_thread(trail, place);
 }
 
-/* A thread that still sleeps after it has asked a server may be waiting for the reply. */
-static bool follow_question(struct trail *trail, struct place *place, const struct record *wait)
+/* Puts the time since began_ns down to a message that has had no reply, if it can. */
+static bool follow_question(struct trail *trail, struct place *place, const struct record *ask,
+			    struct piece piece, uint64_t began_ns)
 {
-	const struct excerpt *excerpt = trail->excerpt;
-	const struct record *ask = excerpt__last_before(excerpt, LIST_CALLS, wait->tid, wait->ns);
-	struct piece piece = trail__waiting(trail, place, wait);
+	const struct record *read = exchange__reader_of(trail->excerpt, ask);
 
-	if (!ask || ask->call.is_inbound || ask->call.is_accepted ||
-	    (wait->reason != STATE_IO && wait->reason != STATE_SLEEP))
-		return false;
-
-	const struct record *read = exchange__reader_of(excerpt, ask);
-
-	if (!read && wait->reason == STATE_IO && ask->call.peer_port) {
+	if (!read && ask->call.peer_port) {
 		piece.state = PIECE_NETWORK;
 		piece.peer = ask;
-		trail__add(trail, place, piece, wait->wait.left_ns);
+		trail__add(trail, place, piece, began_ns);
 		return true;
 	}
-	if (!read || read->tid == wait->tid || place->depth >= MAX_DEPTH ||
-	    excerpt__first_from(excerpt, LIST_WRITES, read->call.socket, read->ns))
+	if (!read || read->tid == ask->tid || place->depth >= MAX_DEPTH ||
+	    excerpt__first_from(trail->excerpt, LIST_WRITES, read->call.socket, read->ns))
 		return false;
-	if (wait->reason == STATE_SLEEP) /* a poll, of sockets that are not known */
-		piece.doubts |= DOUBT_EVENT_LOOP;
 
-	struct place server = descend(trail, place, piece, wait->wait.left_ns);
+	struct place server = descend(trail, place, piece, began_ns);
 
 	move_to(&server, read);
 	server.socket = read->call.socket;
+	server.is_pending = true;
 	follow_request(trail, server, read, read->ns);
 	return true;
+}
+
+/* A thread that still sleeps after it has asked a server may be waiting for the reply. */
+static bool follow_open_sleep(struct trail *trail, struct place *place, const struct record *wait)
+{
+	const struct record *ask =
+		excerpt__last_before(trail->excerpt, LIST_CALLS, wait->tid, wait->ns);
+	struct piece piece = trail__waiting(trail, place, wait);
+
+	if (!ask || ask->call.is_inbound || ask->call.is_accepted)
+		return false;
+	if (wait->reason == STATE_SLEEP && ask->call.token) /* a poll, of unknown sockets */
+		piece.doubts |= DOUBT_EVENT_LOOP;
+	else if (wait->reason != STATE_IO)
+		return false;
+	return follow_question(trail, place, ask, piece, wait->wait.left_ns);
+}
+
+/* A loop that goes on turning is not what its open request waits for. */
+static void follow_open_loop(struct trail *trail, struct place *place)
+{
+	const struct excerpt *excerpt = trail->excerpt;
+	uint32_t tid = place->like.tid;
+	const struct record *call = excerpt__last_before(excerpt, LIST_CALLS, tid, place->ns);
+	const struct record *wait = excerpt__first_from(excerpt, LIST_WAITS, tid, place->ns);
+
+	if (!call || !wait)
+		return;
+
+	bool is_turning = 10 * (place->ns - call->ns) < place->ns - place->from_ns;
+	const struct record *ask =
+		exchange__first_unanswered(excerpt, tid, place->from_ns, place->ns);
+
+	place->like.comm = wait->comm;
+	if (place->from_ns < excerpt->calls_since_ns) {
+		if (is_turning)
+			trail__add_unknown(trail, place, 0);
+	} else if (ask && (is_turning || wait->reason == STATE_SLEEP)) {
+		follow_question(trail, place, ask, trail__waiting(trail, place, wait), ask->ns);
+	}
+}
+
+/* Without the calls, nothing tells for which of its requests a poll was ended. A short wait may be
+ * one. */
+static bool has_lost_its_calls(const struct trail *trail, const struct place *place,
+			       const struct record *wait)
+{
+	return place->socket && wait->ns < trail->excerpt->calls_since_ns &&
+	       wait->waker != WAKER_TIMER &&
+	       (wait->reason == STATE_SLEEP ||
+		!excerpt__at(trail->excerpt, LIST_DETAILS, wait->tid, wait->ns));
 }
 
 /* Another client's request woke the loop, which says nothing of the one in hand. */
@@ -152,8 +196,12 @@ static void follow_waker(struct trail *trail, struct place *place, const struct 
 
 static void follow_sleep(struct trail *trail, struct place *place, const struct record *wait)
 {
-	if (wait->waker == WAKER_NONE_YET && follow_question(trail, place, wait))
+	if (wait->waker == WAKER_NONE_YET && follow_open_sleep(trail, place, wait))
 		return;
+	if (has_lost_its_calls(trail, place, wait)) {
+		trail__add_unknown(trail, place, wait->wait.left_ns);
+		return;
+	}
 	if (is_woken_for_others(trail, place, wait)) {
 		trail__add(trail, place, trail__waiting(trail, place, wait), wait->wait.left_ns);
 		return;
@@ -179,6 +227,12 @@ static bool step(struct trail *trail, struct place *place)
 {
 	const struct record *wait =
 		excerpt__first_from(trail->excerpt, LIST_WAITS, place->like.tid, place->ns);
+
+	/* One that was running is not yet to be born: that is a later thread with its id. */
+	if (wait && place->has_run && wait->wait.left_ns == LEFT_BEFORE_BIRTH &&
+	    wait->wait.woken_ns > place->ns)
+		wait = NULL;
+
 	bool is_waiting = wait && (wait->wait.left_ns ?: wait->wait.woken_ns) < place->ns;
 
 	if (is_waiting) {
@@ -198,7 +252,7 @@ static void follow_exchange(struct trail *trail, struct place *place,
 			    const struct exchange *exchange)
 {
 	const struct record *sleep = exchange->sleep, *answer = exchange->answer;
-	uint64_t from_ns = place->from_ns, asked_ns = exchange->ask->ns;
+	uint64_t from_ns = place->from_ns, asked_ns = exchange->asked_ns;
 
 	place->from_ns = exchange->arrived_ns;
 	while (place->ns > place->from_ns)
@@ -227,6 +281,10 @@ static void follow_exchange(struct trail *trail, struct place *place,
 		piece.peer = exchange->read;
 		trail__add(trail, place, piece, asked_ns);
 	}
+	if (!exchange->ask) {
+		trail__add_unknown(trail, place, 0);
+		return;
+	}
 	if (exchange->ask->tid != place->like.tid)
 		place->like.doubts |= DOUBT_POOL;
 	move_to(place, exchange->ask);
@@ -243,6 +301,8 @@ static void follow_thread(struct trail *trail, struct place place)
 	 */
 	if (place.is_event_loop && (place.socket || (place.depth && !place.like.is_queued)))
 		place.like.doubts |= DOUBT_EVENT_LOOP;
+	if (place.is_event_loop && place.is_pending)
+		follow_open_loop(trail, &place);
 	while (place.ns > place.from_ns) {
 		struct exchange exchange;
 
@@ -262,6 +322,7 @@ void path__find(struct path *path, const struct excerpt *excerpt, const struct t
 			       .like = { .tgid = span->tgid, .tid = span->tid },
 			       .run = span->run,
 			       .has_run = span->has_run,
+			       .is_pending = span->is_open && span->socket,
 			       .socket = span->socket };
 	const struct record *read =
 		excerpt__last_before(excerpt, LIST_READS, span->socket, span->read_ns + 1);

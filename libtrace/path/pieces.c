@@ -35,6 +35,14 @@ void trail__add(struct trail *trail, struct place *place, struct piece piece, ui
 		VEC_PUSH(&path->pieces, piece);
 }
 
+void trail__add_unknown(struct trail *trail, struct place *place, uint64_t began_ns)
+{
+	struct piece unknown = place->like;
+
+	unknown.state = PIECE_UNKNOWN;
+	trail__add(trail, place, unknown, began_ns);
+}
+
 /* Each sample stands for the time that is nearer to it than to another. */
 static void add_running(struct trail *trail, struct place *place, uint64_t since_ns)
 {
@@ -94,11 +102,7 @@ void trail__add_run(struct trail *trail, struct place *place, const struct recor
 		place->like.comm = (start ?: next_wait)->comm;
 		place->like.tgid = (start ?: next_wait)->tgid;
 	}
-
-	struct piece unknown = place->like;
-
-	unknown.state = PIECE_UNKNOWN;
-	trail__add(trail, place, unknown, start ? start->ns : 0);
+	trail__add_unknown(trail, place, start ? start->ns : 0);
 }
 
 struct piece trail__waiting(const struct trail *trail, const struct place *place,

@@ -15,6 +15,7 @@ struct place {
 	uint32_t run;	      /* which the thread was in at `ns`, or a moment later */
 	bool has_run;
 	bool is_event_loop;
+	bool is_pending; /* the thread has not answered by `ns` */
 	uint64_t socket; /* of the request that the thread is serving, or 0 */
 	unsigned int depth;
 };
@@ -22,6 +23,7 @@ struct place {
 /* Adds the time from began_ns to the place's, within its bounds, and moves the place back. */
 void trail__add(struct trail *trail, struct place *place, struct piece piece, uint64_t began_ns);
 
+void trail__add_unknown(struct trail *trail, struct place *place, uint64_t began_ns);
 /* Adds the run that goes on at the place, and `unknown` where its start is missing. */
 void trail__add_run(struct trail *trail, struct place *place, const struct record *next_wait);
 /* Adds the part of a wait after its wakeup. */

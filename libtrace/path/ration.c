@@ -9,7 +9,8 @@
 #define MIN_PRICE_NS (100 * NSEC_PER_MSEC)
 #define CPU_PRICE 20
 #define SAVINGS_NS (200 * MIN_PRICE_NS)
-/* What takes longer is done once, as is reading a file's symbols. */
+/* What takes longer is done once, as is reading a file's symbols. A search of the records is not.
+ */
 #define MAX_PRICE_NS (4 * NSEC_PER_SEC)
 
 bool ration__allows(const struct ration *ration, uint64_t now_ns)
@@ -17,10 +18,12 @@ bool ration__allows(const struct ration *ration, uint64_t now_ns)
 	return ration->paid_until_ns < now_ns + SAVINGS_NS;
 }
 
-void ration__charge(struct ration *ration, uint64_t cpu_ns, uint64_t now_ns)
+void ration__charge(struct ration *ration, uint64_t cpu_ns, uint64_t search_ns, uint64_t now_ns)
 {
-	ration->paid_until_ns = MAX(ration->paid_until_ns, now_ns) +
-				MIN(MAX(cpu_ns * CPU_PRICE, MIN_PRICE_NS), MAX_PRICE_NS);
+	uint64_t price_ns = MIN(MAX(cpu_ns * CPU_PRICE, MIN_PRICE_NS), MAX_PRICE_NS);
+
+	ration->paid_until_ns =
+		MAX(ration->paid_until_ns, now_ns) + MAX(price_ns, search_ns * CPU_PRICE);
 }
 
 void ration__put_by(struct ration *ration, const struct trigger *trigger)

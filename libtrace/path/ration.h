@@ -21,7 +21,8 @@ struct ration {
 
 bool ration__allows(const struct ration *ration, uint64_t now_ns);
 /* For a span that took so much CPU time to explain. */
-void ration__charge(struct ration *ration, uint64_t cpu_ns, uint64_t now_ns);
+/* search_ns is the part of cpu_ns that went to finding the path. */
+void ration__charge(struct ration *ration, uint64_t cpu_ns, uint64_t search_ns, uint64_t now_ns);
 
 /* A span's chance to be the sample goes with its length, so the sum by cause has no bias. */
 void ration__put_by(struct ration *ration, const struct trigger *trigger);

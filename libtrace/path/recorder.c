@@ -13,6 +13,7 @@
 #include "libtrace/sched/calls.h"
 #include "libtrace/sched/sweep.h"
 #include "libtrace/stacks/sampler.h"
+#include "libtrace/sys/cpus.h"
 #include "libtrace/sys/memory_budget.h"
 #include "libtrace/sys/timens.h"
 
@@ -43,6 +44,12 @@ struct recorder {
 	uint64_t outreached; /* spans */
 	struct sweep_gaps gaps;
 };
+
+/* A virtual machine may have room for a hundred more, which would take most of the memory. */
+static size_t present_cpus(void)
+{
+	return cpus__limit("/sys/devices/system/cpu/present");
+}
 
 static size_t bytes_of(const struct bpf_map *map)
 {
@@ -157,10 +164,12 @@ static int name_stack(struct recorder *recorder, struct span *span, const struct
 
 int recorder__explain(struct recorder *recorder, struct span *span)
 {
+	uint64_t cpu_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID);
 	int sweeps = 0, err = update_excerpt(recorder, &span->trigger);
 
 	span->stacks = TABLE_OF(const struct record *, struct task_stacks);
 	path__find(&span->path, &recorder->excerpt, &span->trigger);
+	span->search_ns = clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	recorder->outreached += span->trigger.began_ns < recorder->whole_since_ns;
 	VEC_FOR_EACH(&span->path.pieces, piece)
 		err = err ?: name_stack(recorder, span, piece->stack, &sweeps);
@@ -235,6 +244,8 @@ static int on_report(void *self)
 			"the recorder had overwritten the start of %" PRIu64
 			" spans, so part of their paths may be unknown; raise --buffer, or narrow the target",
 			recorder->outreached);
+	if (present_cpus() > recorder->lanes.cpu_count)
+		log_warn("what ran on the CPUs that were added meanwhile is unknown; trace again");
 	sweep_gaps__warn(&recorder->gaps);
 	return 0;
 }
@@ -272,7 +283,7 @@ static void size_maps(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
 	struct recorder_config *config = recorder->bpf.config;
-	size_t cpus = MAX(libbpf_num_possible_cpus(), 1);
+	size_t cpus = present_cpus();
 	size_t bytes = options->megabytes ? (size_t)options->megabytes << 20
 					  : MAX(MIN(HOST_BYTES / cpus, CPU_BYTES), MIN_CPU_BYTES);
 

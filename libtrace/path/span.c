@@ -134,7 +134,9 @@ char *stack__in_brief(const struct stack *stack, uint32_t skipped)
 	while (call + 1 < index && index < stack->count && is_system(stack->frames[call]) &&
 	       is_system(stack->frames[call + 1]))
 		call++;
-	if (call < index && (is_system(stack->frames[call]) || index == stack->count))
+	if (call < index && (index == stack->count ||
+			     (is_system(stack->frames[call]) &&
+			      strcmp(stack->frames[call]->name, stack->frames[index]->name) != 0)))
 		append_frame(&text, "", stack->frames[call]);
 	append_own_frames(&text, " < ", stack, index, BRIEF_FRAMES);
 	return text;

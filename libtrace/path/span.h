@@ -15,6 +15,7 @@ struct span {
 	/* 1; in a storm, how many it was drawn from; 0 if it is open and will be shown again. */
 	uint64_t stands_for;
 	struct path path;
+	uint64_t search_ns;  /* the CPU time that finding it took */
 	struct table stacks; /* from a piece's `stack` to its struct task_stacks */
 };
 

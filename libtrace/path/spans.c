@@ -58,7 +58,7 @@ static int explain(struct spans *spans, const struct pick *pick)
 	table__done(&span.stacks);
 	pool__done(&strings);
 	ration__charge(&spans->ration, clock__read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns,
-		       clock__monotonic_ns());
+		       span.search_ns, clock__monotonic_ns());
 	return err;
 }
 

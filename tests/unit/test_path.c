@@ -269,6 +269,30 @@ static void overwritten_events_give_unknown_and_no_wrong_link(void **state)
 	assert_true(check_histories(overwrite_some) > 0);
 }
 
+static void a_later_thread_with_the_wakers_id_is_not_followed(void **state)
+{
+	struct trigger span = { .began_ns = 100, .read_ns = 100, .end_ns = 200, .tid = 1 };
+	struct record wait = { .kind = RECORD_WAIT, .waker = WAKER_THREAD };
+	struct excerpt excerpt = {};
+	struct path path;
+
+	wait.tid = 1;
+	wait.ns = 200;
+	wait.wait = (struct wait_record){ 100, 200, .waker_tid = 2, .waker_run = 7 };
+	excerpt__add(&excerpt, &wait);
+	wait.tid = 2;
+	wait.ns = 300;
+	wait.wait = (struct wait_record){ LEFT_BEFORE_BIRTH, 300, .waker_tid = 3 };
+	excerpt__add(&excerpt, &wait);
+	excerpt__index(&excerpt);
+	path__find(&path, &excerpt, &span);
+	assert_int_equal(path.pieces.count, 1);
+	assert_int_equal(path.pieces.items[0].tid, 2);
+	assert_int_equal(path.pieces.items[0].state, PIECE_UNKNOWN);
+	path__done(&path);
+	excerpt__done(&excerpt);
+}
+
 static struct record make_up_record(void)
 {
 	struct record record = { .ns = below(1000),
@@ -281,8 +305,8 @@ static struct record make_up_record(void)
 				 .waker = below(WAKER_KERNEL_THREAD + 1) };
 
 	if (record.kind == RECORD_CALL) {
-		record.call = (struct call_record){ 1 + below(3), below(4),  below(2),
-						    below(2),	  !below(3), below(2) };
+		record.call = (struct call_record){ 1 + below(3), below(4), below(2), below(2),
+						    !below(3),	  below(2), below(2) };
 	} else if (record.kind == RECORD_WAIT) {
 		record.wait.woken_ns = record.ns - below(MIN(record.ns, 20) + 1);
 		record.wait.left_ns =
@@ -305,9 +329,11 @@ static void records_that_contradict_each_other_still_tile_the_span(void **state)
 					.read_ns = below(1000),
 					.tid = below(4),
 					.run = below(8),
-					.has_run = below(2) };
+					.has_run = below(2),
+					.is_open = below(2) };
 		struct path path;
 
+		excerpt.calls_since_ns = below(2) * below(1000);
 		for (uint32_t count = below(200); count--;) {
 			struct record record = make_up_record();
 
@@ -334,6 +360,7 @@ int main(void)
 		cmocka_unit_test(a_whole_history_gives_the_true_path),
 		cmocka_unit_test(lost_events_give_unknown_and_no_wrong_link),
 		cmocka_unit_test(overwritten_events_give_unknown_and_no_wrong_link),
+		cmocka_unit_test(a_later_thread_with_the_wakers_id_is_not_followed),
 		cmocka_unit_test(records_that_contradict_each_other_still_tile_the_span),
 	};
 

@@ -37,7 +37,7 @@ static int explained_in_a_minute(uint64_t cpu_ns)
 
 	for (uint64_t ns = 0; ns < 60 * NSEC_PER_SEC; ns += NSEC_PER_MSEC) {
 		if (ration__allows(&ration, ns)) {
-			ration__charge(&ration, cpu_ns, ns);
+			ration__charge(&ration, cpu_ns, cpu_ns, ns);
 			count++;
 		}
 	}
@@ -48,6 +48,7 @@ static void both_the_rate_and_the_cpu_time_are_bounded(void **state)
 {
 	assert_int_equal(explained_in_a_minute(1000), 200 + 600);
 	assert_int_equal(explained_in_a_minute(50 * NSEC_PER_MSEC), 20 + 60);
+	assert_int_equal(explained_in_a_minute(NSEC_PER_SEC), 1 + 3);
 }
 
 int main(void)

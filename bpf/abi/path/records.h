@@ -62,6 +62,7 @@ struct call_record {
 	__u32 token;
 	__u16 peer_port; /* 0 where there is no address */
 	bool is_inbound, is_accepted, is_tcp;
+	__u16 own_port; /* of a TCP client's write */
 };
 
 struct record {

@@ -29,6 +29,8 @@ static __always_inline void call_describe_inet(struct record *record, u64 sk, u1
 	call->is_tcp = true;
 	call->is_accepted = SOCKET_FIELD(sk, sk_max_ack_backlog);
 	call->token = call->is_inbound ? TCP_FIELD(sk, copied_seq) : TCP_FIELD(sk, write_seq);
+	if (!call->is_inbound && !call->is_accepted)
+		call->own_port = BPF_CORE_READ(ends, skc_num);
 }
 
 __noinline int call_note(u64 sk, u32 is_inbound)
