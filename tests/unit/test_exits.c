@@ -6,6 +6,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/sorted.h"
+#include "libtrace/elf/elf_symbols.h"
 #include "libtrace/probe/code/exits.h"
 #include "tests/unit/unit.h"
 
@@ -128,6 +129,90 @@ static void test_file(void **state)
 	globfree(&paths);
 }
 
+static uint64_t as_written(void *context, const struct instruction *jump)
+{
+	return jump->target;
+}
+
+struct guided_check {
+	struct code_reader *reader;
+	struct listing listing;
+	size_t returns, unguided_returns;
+};
+
+static void check_export(void *context, const struct elf_symbol *symbol, const char *name)
+{
+	struct guided_check *check = context;
+
+	if (symbol->type != STT_FUNC)
+		return;
+
+	OWNED_EXITS exits = exits__find_guided(check->reader, symbol->address, as_written, NULL);
+	OWNED_EXITS unguided = exits__find(check->reader, symbol->address);
+
+	VEC_FOR_EACH(&exits.returns, address) {
+		if (!LISTS(&check->listing.returns, *address))
+			fail_msg("%" PRIx64 " of %s is no return", *address, name);
+	}
+	check->returns += exits.returns.count;
+	check->unguided_returns += unguided.returns.count;
+}
+
+/* It has no CFI, so only its exports have sizes. */
+static void test_guided_exits_of_musl(void **state)
+{
+	glob_t paths;
+
+	if (glob("/lib/ld-musl-*.so.1", 0, NULL, &paths)) {
+		skip_because("musl is not installed");
+	}
+
+	OWNED(elf_file) *elf =
+		elf_file__new(guarded_file__adopt(open(paths.gl_pathv[0], O_RDONLY | O_CLOEXEC)));
+	OWNED(code_reader) *reader = code_reader__new(elf);
+	struct guided_check check = { .reader = reader };
+
+	read_listing(paths.gl_pathv[0], &check.listing);
+	elf_symbols__walk_named(elf, SHT_DYNSYM, 1 << 20, check_export, &check);
+	print_message("%zu returns; %zu unguided\n", check.returns, check.unguided_returns);
+	assert_true(check.returns > 1000 && check.returns >= check.unguided_returns);
+	VEC_DONE(&check.listing.returns);
+	VEC_DONE(&check.listing.after_calls);
+	globfree(&paths);
+}
+
+#if ARCH_X86_64
+#define CALL "call"
+#define JUMP "jmp"
+#else
+#define CALL "bl"
+#define JUMP "b"
+#endif
+
+/* Neither has a size or CFI. The last "ret" stands for a table's bytes. */
+__asm__(".pushsection .text\n.p2align 2\n"
+	"1: " JUMP " 1b\n"
+	"2: ret\n"
+	"3: " CALL " 2b\nret\n"
+	"unsized_returns: " CALL " 3b\nret\n"
+	"unsized_aborts: " CALL " 1b\nret\n.popsection");
+extern const char unsized_returns[], unsized_aborts[], __ehdr_start[]; /* NOLINT */
+
+static void test_unsized_code_ends_at_a_call_that_does_not_return(void **state)
+{
+	OWNED(elf_file) *elf =
+		elf_file__new(guarded_file__adopt(open("/proc/self/exe", O_RDONLY | O_CLOEXEC)));
+	OWNED(code_reader) *reader = code_reader__new(elf);
+	uint64_t bias = (uintptr_t)__ehdr_start - elf_file__segment_of_type(elf, PT_LOAD)->address;
+	OWNED_EXITS returning =
+		exits__find_guided(reader, (uintptr_t)unsized_returns - bias, as_written, NULL);
+	OWNED_EXITS aborting =
+		exits__find_guided(reader, (uintptr_t)unsized_aborts - bias, as_written, NULL);
+
+	assert_int_equal(returning.returns.count, 1);
+	assert_int_equal(aborting.returns.count, 0);
+}
+
 #define FILE_TEST(title, pattern)                                                                  \
 	{                                                                                          \
 		.name = "exits_of_" title, .test_func = test_file, .initial_state = (pattern)      \
@@ -142,6 +227,8 @@ int main(void)
 		FILE_TEST("redis", "/usr/bin/redis-server"),
 		FILE_TEST("nginx", "/usr/sbin/nginx"),
 		FILE_TEST("postgres", "/usr/lib/postgresql/*/bin/postgres"),
+		cmocka_unit_test(test_guided_exits_of_musl),
+		cmocka_unit_test(test_unsized_code_ends_at_a_call_that_does_not_return),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

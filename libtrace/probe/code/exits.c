@@ -1,11 +1,13 @@
 #include "libtrace/probe/code/exits.h"
 
 #include "libtrace/base/mem.h"
+#include "libtrace/base/table.h"
 
 /* The function, its cold part, and what it reaches by tail calls. */
 #define MAX_PARTS 12
 /* How far code of unknown size is followed. */
 #define UNSIZED_BYTES 4096
+#define MAX_CALLEES 128
 
 enum mark {
 	MARK_START = 1, /* of an instruction that can run */
@@ -27,6 +29,8 @@ struct walk {
 	uint64_t entry;
 	jump_guide *guide; /* may be NULL */
 	void *context;
+	struct table *callees; /* from an entry to whether it returns; NULL to study none */
+	bool wants_one_return;
 	struct part parts[MAX_PARTS];
 	size_t part_count;
 	VEC(uint64_t) pending;
@@ -82,14 +86,35 @@ static void note_indirect_jump(struct walk *walk, struct part *part, const struc
 		walk->exits.is_incomplete = true;
 }
 
-/* A call may not return, and may skip data of its own. Only a known end bounds the harm. */
+static struct exits explore(struct walk *walk);
+
+static bool is_seen_to_return(const struct walk *walk, const struct instruction *call)
+{
+	uint64_t entry = call->target ? walk->guide(walk->context, call) : 0;
+	const bool *known = table__find(walk->callees, &entry);
+
+	if (known || !entry || walk->callees->count == MAX_CALLEES)
+		return known && *known;
+	/* Until it is known, so that recursion ends. */
+	table__insert(walk->callees, &entry, NULL);
+
+	OWNED_EXITS exits = explore(&(struct walk){ walk->reader, entry, walk->guide, walk->context,
+						    walk->callees, .wants_one_return = true });
+
+	return *(bool *)table__find(walk->callees, &entry) = exits.returns.count;
+}
+
+/*
+ * A call may not return, and may skip data of its own. A known end bounds the harm. Without one,
+ * anything may follow a call that does not return: another function, or a table.
+ */
 static bool goes_on_after_call(const struct walk *walk, const struct part *part,
 			       const struct instruction *call)
 {
 	struct code_range range = part->function.range;
 
 	if (!part->is_sized)
-		return walk->guide;
+		return walk->callees && is_seen_to_return(walk, call);
 	return call->target == range.start || !code_range__contains(range, call->target);
 }
 
@@ -192,40 +217,49 @@ static bool is_inside_instruction(const struct walk *walk, uint64_t address)
 	return false;
 }
 
+static struct exits explore(struct walk *walk)
+{
+	size_t kept = 0;
+
+	VEC_PUSH(&walk->pending, walk->entry);
+	while (walk->pending.count && !(walk->wants_one_return && walk->exits.returns.count)) {
+		follow(walk, walk->pending.items[--walk->pending.count]);
+		for (size_t i = 0; i < walk->part_count && !walk->pending.count; i++)
+			sweep(walk, &walk->parts[i]);
+	}
+	VEC_FOR_EACH(&walk->exits.returns, address) {
+		if (!is_inside_instruction(walk, *address))
+			walk->exits.returns.items[kept++] = *address;
+	}
+	walk->exits.is_incomplete |= kept < walk->exits.returns.count;
+	walk->exits.returns.count = kept;
+	kept = 0;
+	VEC_FOR_EACH(&walk->exits.restarts, jump) {
+		if (!is_inside_instruction(walk, jump->address) &&
+		    !is_inside_instruction(walk, jump->next))
+			walk->exits.restarts.items[kept++] = *jump;
+	}
+	walk->exits.restarts.count = kept;
+	for (size_t i = 0; i < walk->part_count; i++)
+		free(walk->parts[i].marks);
+	VEC_DONE(&walk->pending);
+	return walk->exits;
+}
+
 struct exits exits__find(struct code_reader *reader, uint64_t entry)
 {
-	return exits__find_guided(reader, entry, NULL, NULL);
+	return explore(&(struct walk){ reader, .entry = entry });
 }
 
 struct exits exits__find_guided(struct code_reader *reader, uint64_t entry, jump_guide *guide,
 				void *context)
 {
-	struct walk walk = { reader, entry, guide, .context = context };
-	size_t kept = 0;
+	struct table callees = TABLE_OF(uint64_t, bool);
+	struct exits exits =
+		explore(&(struct walk){ reader, entry, guide, context, .callees = &callees });
 
-	VEC_PUSH(&walk.pending, entry);
-	while (walk.pending.count) {
-		follow(&walk, walk.pending.items[--walk.pending.count]);
-		for (size_t i = 0; i < walk.part_count && !walk.pending.count; i++)
-			sweep(&walk, &walk.parts[i]);
-	}
-	VEC_FOR_EACH(&walk.exits.returns, address) {
-		if (!is_inside_instruction(&walk, *address))
-			walk.exits.returns.items[kept++] = *address;
-	}
-	walk.exits.is_incomplete |= kept < walk.exits.returns.count;
-	walk.exits.returns.count = kept;
-	kept = 0;
-	VEC_FOR_EACH(&walk.exits.restarts, jump) {
-		if (!is_inside_instruction(&walk, jump->address) &&
-		    !is_inside_instruction(&walk, jump->next))
-			walk.exits.restarts.items[kept++] = *jump;
-	}
-	walk.exits.restarts.count = kept;
-	for (size_t i = 0; i < walk.part_count; i++)
-		free(walk.parts[i].marks);
-	VEC_DONE(&walk.pending);
-	return walk.exits;
+	table__done(&callees);
+	return exits;
 }
 
 void exits__done(struct exits *exits)

@@ -15,11 +15,11 @@ void exits__done(struct exits *exits);
 
 struct exits exits__find(struct code_reader *reader, uint64_t entry);
 
-/* Where a direct jump or branch really leads, as through the PLT; 0 lists it among the returns. */
+/* Where a direct jump or call really leads, as through the PLT; 0 lists a jump as a return. */
 typedef uint64_t jump_guide(void *context, const struct instruction *jump);
 
 /*
- * Only for what is known to be a compiler's code, which has nothing but code after a call. So
+ * Only for a compiler's code, where a callee that returns comes back to the next instruction. Such
  * calls are passed even in functions of unknown size, as a stripped musl's are.
  */
 struct exits exits__find_guided(struct code_reader *reader, uint64_t entry, jump_guide *guide,
