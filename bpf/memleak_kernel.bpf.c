@@ -4,6 +4,10 @@
 
 #include "bpf/lib/leak/blocks.bpf.h"
 
+/* Only RCU frees more at once, and its objects are gone by then. */
+#define MAX_BULK_OBJECTS 128
+#define MAX_RCU_HEAD_OFFSET 4096
+
 static __always_inline int allocated(void *ctx, u64 address, u64 size, enum block_kind kind)
 {
 	/* A request for no bytes gives a small constant. */
@@ -63,6 +67,22 @@ SEC("raw_tp/kmem_cache_free")
 int BPF_PROG(on_kmem_cache_free, u64 caller, u64 object)
 {
 	return freed(object);
+}
+
+/* These two pass no tracepoint. */
+SEC("kprobe/kmem_cache_free_bulk")
+int BPF_KPROBE(on_bulk_free, void *cache, u64 count, u64 objects)
+{
+	for (u64 i = 0; i < MAX_BULK_OBJECTS && i < count; i++)
+		freed(read_kernel_word(objects + i * sizeof(u64)));
+	return 0;
+}
+
+/* Before Linux 6.3, an object with a head is given as the head's offset in it. */
+SEC("kprobe/kvfree_call_rcu")
+int BPF_KPROBE(on_rcu_free, u64 head, u64 object)
+{
+	return freed(object < MAX_RCU_HEAD_OFFSET ? head - object : object);
 }
 
 /* Movable pages are processes' memory and the page cache. */

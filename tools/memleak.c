@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
 #include "libtrace/leak/heap_probes.h"
@@ -94,8 +95,10 @@ static const struct cli_option options[] = {
 	CLI_HEADING("Output"),
 	OPT_FOLDED(&opt.session.output),
 	OPT_JSON(&opt.session.output),
-	CLI_OPTION('o', "output", "FILE", set_output_or_age, &opt.session.output.paths,
-		   "write to FILE, in the format its ending names; a number is --older"),
+	CLI_OPTION(0, "output", "FILE", word_list__add, &opt.session.output.paths,
+		   "write to FILE, in the format its ending names; may be repeated"),
+	CLI_OPTION('o', NULL, "FILE", set_output_or_age, &opt.session.output.paths,
+		   "the same, but a whole number is --older"),
 	OPTS_OUTPUT(&opt.session.output),
 	OPTS_LABELS(&opt.session.labels),
 	OPTS_TARGET(&opt.session.targets, 0, 0),
@@ -142,6 +145,19 @@ static int trace(struct stack_capture *capture, struct blocks *blocks, const cha
 		       : -errno;
 }
 
+static void follow_untraced_frees(struct memleak_kernel_bpf *skel)
+{
+	bool can_probe = !opt.per_cpu && features__has_kprobes();
+
+	bpf_program__set_autoload(skel->progs.on_bulk_free,
+				  can_probe && features__has_function("kmem_cache_free_bulk"));
+	bpf_program__set_autoload(skel->progs.on_rcu_free,
+				  can_probe && features__has_function("kvfree_call_rcu"));
+	if (!opt.per_cpu && !can_probe)
+		log_warn("this kernel has no kprobes, so objects that it frees in bulk or by RCU "
+			 "look held; trust only what keeps growing");
+}
+
 static int trace_kernel(struct session *session)
 {
 	struct memleak_kernel_bpf *skel = SESSION_OPEN(session, memleak_kernel_bpf);
@@ -159,6 +175,7 @@ static int trace_kernel(struct session *session)
 						 (!strstr(hook, "_node") ||
 						  features__tracepoint_arguments(hook) >= 0));
 	}
+	follow_untraced_frees(skel);
 	opt.stacks.halves = STACKS_KERNEL;
 
 	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);

@@ -34,10 +34,12 @@ static enum leak_view follow_budget(struct leak_report *report)
 	if (!report->logs[VIEW_RESIDENT].period_ns) {
 		start_log(report, VIEW_RESIDENT, over_ns);
 		if (blocks->bpf.state->over_budget_ns != NEVER_PROBED)
-			log_warn("after %.1f s the allocator's calls passed the budget of %d a "
-				 "second, so the probes are out, and stacks now show who grows the "
-				 "resident set; --exact tracks every block at any cost",
-				 (double)(over_ns - start_ns) / NSEC_PER_SEC, BUDGET_CALLS_PER_S);
+			log_warn(
+				"after %.1f s the allocator's calls passed the budget of %d a "
+				"second (fewer if CPU is short), so the probes are out, and stacks "
+				"now show who grows the resident set; --exact tracks every block "
+				"at any cost",
+				(double)(over_ns - start_ns) / NSEC_PER_SEC, BUDGET_CALLS_PER_S);
 	}
 	if (session__options(blocks->session)->schedule.interval_ns ||
 	    (now_ns - over_ns) * LATE_BURST_PARTS >= now_ns - start_ns) {
@@ -184,6 +186,19 @@ static void warn_of_gaps(struct leak_report *report)
 			 "cannot be read without CAP_SYS_PTRACE; run as root");
 }
 
+/* As when -o was given a number that was meant as a file's name. */
+static void warn_of_impossible_age(const struct leak_report *report)
+{
+	const struct timeline *timeline = &report->logs[report->view].timeline;
+	int64_t length_ms = (timeline->now_ns - timeline->start_ns) / NSEC_PER_MSEC;
+
+	if (report->bytes_in_flight && report->options->older_ms > length_ms &&
+	    session__is_last_report(report->blocks->session))
+		log_warn("no block is shown, since --older (or -o with a number) asks for an age "
+			 "of %" PRId64 " ms and the trace lasted %" PRId64 " ms",
+			 report->options->older_ms, length_ms);
+}
+
 static void choose_view(struct leak_report *report)
 {
 	struct blocks *blocks = report->blocks;
@@ -222,6 +237,7 @@ static int on_report(void *self)
 	if (!report->options->shows_blocks)
 		VEC_DONE(&report->list);
 	warn_of_gaps(report);
+	warn_of_impossible_age(report);
 	leak_output__prepare(report, session__outputs(capture->session));
 	return 0;
 }

@@ -3,6 +3,7 @@ import ctypes.util
 import os
 import re
 import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from harness import (IN_GUEST, Cgroup, fails, json_lines, need, parse_folded, ru
                      wait_until, weight, workload_path)
 from harness.procfs import let_catch_up
 from harness.stacks import ready, share, whole_share
+from harness.states import cgroup_with_cpu_quota
 
 PAGE = os.sysconf("SC_PAGESIZE")
 # Of the ten blocks that each function keeps.
@@ -144,7 +146,8 @@ def test_a_leak_leads_a_full_cache_and_requests_in_flight_are_not_blamed(tmp_pat
 
 @pytest.mark.host_only
 def test_15000_calls_a_second_are_within_the_budget():
-    target = ready("leaky")
+    # Starved by other tests, it would have a smaller budget.
+    target = ready("leaky", prefix=("nice", "-n", "-20"))
     tool = start("memleak", "-f", "-p", target.pid)
     leaked = ask(target, "pace 1500 15000")
     result = tool.stop()
@@ -174,6 +177,25 @@ def test_a_target_that_is_busy_already_has_its_probes_taken_out_at_once():
     tool = start("memleak", "-j", "-p", target.pid)
     wait_until(lambda: not has_breakpoints(target.pid, "libc"))
     assert "the probes are out" in tool.stop().stderr
+
+
+@pytest.mark.host_only
+def test_a_target_that_is_too_short_of_cpu_to_reach_the_rate_is_still_spared():
+    quota = cgroup_with_cpu_quota(4000)
+    target = ready("leaky")
+    (quota / "cgroup.procs").write_text(str(target.pid))
+    tool = start("memleak", "-j", "-p", target.pid)
+    target.send("pace 600000 10000000")
+    wait_until(lambda: not has_breakpoints(target.pid, "libc"))
+    assert "the probes are out" in tool.stop().stderr
+
+
+def test_a_number_is_an_age_only_after_the_short_option(tmp_path):
+    target = ready("leaky")
+    tool = start("memleak", "-o", 20260102, "--output", 7, "-p", target.pid, cwd=tmp_path)
+    ask(target, "each")
+    assert "asks for an age of 20260102 ms" in tool.stop().stderr
+    assert [file.name for file in tmp_path.iterdir()] == ["7"]
 
 
 @pytest.mark.host_only
@@ -244,10 +266,15 @@ def test_the_kernels_own_allocations():
     for end in sum(pipes[100:], ()):
         os.close(end)
     Cgroup()
+    with socket.socket() as sock:
+        # Each replaces the last, which goes by kfree_rcu().
+        for _ in range(200):
+            sock.setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, b"\1" * 4)
     stacks, per_cpu_stacks = (parse_folded(tool.stop().stdout) for tool in (slabs, per_cpu))
     for end in sum(pipes[:100], ()):
         os.close(end)
     assert share(stacks, "[kernel]") == 1
+    assert weight(stacks, "ip_options_get") == 0
     assert weight(stacks, "pipe_write") == 100 * PAGE
     # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself some 200 more.
     assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 100 * 1280

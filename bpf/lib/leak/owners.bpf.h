@@ -14,8 +14,15 @@ struct allocator_call {
 	struct block block, old_block;
 };
 
+/* A stretch of a thread's calls, with its clocks at the start. */
+struct call_window {
+	u64 start_ns, ran_ns, queued_ns;
+	u64 charged_ns;
+};
+
 struct thread_state {
 	struct allocator_call call;
+	struct call_window window;
 	u64 fault_address, fault_number;
 };
 
