@@ -34,12 +34,11 @@ static enum leak_view follow_budget(struct leak_report *report)
 	if (!report->logs[VIEW_RESIDENT].period_ns) {
 		start_log(report, VIEW_RESIDENT, over_ns);
 		if (blocks->bpf.state->over_budget_ns != NEVER_PROBED)
-			log_warn(
-				"after %.1f s the allocator's calls passed the budget of %d a "
-				"second (fewer if CPU is short), so the probes are out, and stacks "
-				"now show who grows the resident set; --exact tracks every block "
-				"at any cost",
-				(double)(over_ns - start_ns) / NSEC_PER_SEC, BUDGET_CALLS_PER_S);
+			log_warn("after %.1f s the allocator's calls passed the budget of %d a "
+				 "second (fewer if stacks are deep or CPU is short), so the probes "
+				 "are out, and stacks now show who grows the resident set; --exact "
+				 "tracks every block at any cost",
+				 (double)(over_ns - start_ns) / NSEC_PER_SEC, BUDGET_CALLS_PER_S);
 	}
 	if (session__options(blocks->session)->schedule.interval_ns ||
 	    (now_ns - over_ns) * LATE_BURST_PARTS >= now_ns - start_ns) {

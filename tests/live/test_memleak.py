@@ -190,6 +190,22 @@ def test_a_target_that_is_too_short_of_cpu_to_reach_the_rate_is_still_spared():
     assert "the probes are out" in tool.stop().stderr
 
 
+@pytest.mark.host_only
+def test_long_walks_are_charged_to_the_budget():
+    target = spawn(sys.executable, "-uc", """if True:
+        import time
+        def descend(depth):
+            if depth: return next(map(descend, [depth - 1]))
+            print()
+            while True:
+                for _ in range(40): bytes(1000)
+                time.sleep(0.01)
+        descend(150)""")
+    target.readline()
+    tool = start("memleak", "-j", "-p", target.pid)
+    wait_until(lambda: "the probes are out" in tool.errors())
+
+
 def test_a_number_is_an_age_only_after_the_short_option(tmp_path):
     target = ready("leaky")
     tool = start("memleak", "-o", 20260102, "--output", 7, "-p", target.pid, cwd=tmp_path)
@@ -249,6 +265,32 @@ def test_a_python_leak_has_its_script_frames():
     assert leaked == 20 * sys.getsizeof(bytes(100000)) and leaked > 0.9 * weight(stacks)
 
 
+@pytest.mark.slow
+def test_a_node_leak_has_its_script_frames():
+    target = spawn(need("node"), "--expose-gc", "--no-concurrent-array-buffer-sweeping", "-e", """
+        const kept = [];
+        function remember() { kept.push(Buffer.alloc(100000)); }
+        function forget() { Buffer.alloc(5000000); }
+        process.stdin.on("data", function serve() {
+            remember();
+            forget();
+            gc();
+            console.log(0);
+        });
+        console.log();""")
+    target.readline()
+    tool = start("memleak", "-f", "--exact", "--older", 0, "-z", 100000, "-p", target.pid)
+    for _ in range(5):
+        ask(target, "")
+        # Stacks through new code queue for the tool, and the ring has room for few of Node's.
+        let_catch_up(tool)
+    stacks = parse_folded(tool.stop().stdout)
+    held = {name: sum(stack.weight for stack in stacks
+                      if re.search(rf";serve \(.*;{name} \(", ";".join(stack.frames)))
+            for name in ("remember", "forget")}
+    assert held == {"remember": 5 * 100000, "forget": 0}
+
+
 def test_an_allocator_that_is_not_there_is_an_error():
     target = ready("leaky")
     assert "no function my_malloc" in fails("memleak", "-S", "my_", "-p", target.pid)
@@ -270,11 +312,11 @@ def test_the_kernels_own_allocations():
         # Each replaces the last, which goes by kfree_rcu().
         for _ in range(200):
             sock.setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, b"\1" * 4)
-    stacks, per_cpu_stacks = (parse_folded(tool.stop().stdout) for tool in (slabs, per_cpu))
+        stacks, per_cpu_stacks = (parse_folded(tool.stop().stdout) for tool in (slabs, per_cpu))
     for end in sum(pipes[:100], ()):
         os.close(end)
     assert share(stacks, "[kernel]") == 1
-    assert weight(stacks, "ip_options_get") == 0
+    assert 0 < weight(stacks, "ip_options_get") <= 64
     assert weight(stacks, "pipe_write") == 100 * PAGE
     # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself some 200 more.
     assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 100 * 1280

@@ -131,8 +131,10 @@ static __always_inline int allocator_fire(struct pt_regs *regs)
 	u64 stack = block_take_stack(regs, false);
 	struct thread_state *thread = thread_state_find(thread_current());
 
-	if (thread)
+	if (thread) {
 		thread->call.block.stack = stack;
+		budget_charge_walk(thread);
+	}
 	return 0;
 }
 

@@ -7,6 +7,10 @@
 /* A long trace has more to lose to a burst, so its overdraft grows by this part of its age. */
 #define AGE_PARTS 32
 #define MAX_EARNED_NS 8000000000
+/* A call's charge covers an ordinary walk. One through deep stacks can take ten times the traps. */
+#define COVERED_WALK_NS 20000
+#define MAX_CHARGED_WALK_NS 100000 /* what takes longer may have been preempted */
+#define BUDGET_CPU_PARTS 10
 #define CALL_WINDOW_NS 100000000
 /* The kernel may book a sleep as a wait, so no single one is to end the trace. */
 #define MAX_STARVED_NS 500000000
@@ -53,6 +57,19 @@ static __noinline u64 budget_starved_ns(u64 now_ns)
 		queued_ns = now_ns - last_starved_ns;
 	last_starved_ns = now_ns;
 	return queued_ns < MAX_STARVED_NS ? queued_ns : MAX_STARVED_NS;
+}
+
+/* The next call finds out whether that was too much. */
+static __always_inline void budget_charge_walk(struct thread_state *thread)
+{
+	s64 extra_ns = bpf_ktime_get_ns() - thread->call.start_ns - COVERED_WALK_NS;
+
+	if (extra_ns <= 0)
+		return;
+	if (extra_ns > MAX_CHARGED_WALK_NS)
+		extra_ns = MAX_CHARGED_WALK_NS;
+	thread->window.charged_ns += extra_ns * BUDGET_CPU_PARTS;
+	__sync_fetch_and_add(&block_state.spent_until_ns, extra_ns * BUDGET_CPU_PARTS);
 }
 
 /* Calls are charged before the trace begins too, which measures their rate. */
