@@ -1,22 +1,23 @@
 #include "libtrace/kern/btf_index.h"
 
+#include <stdint.h>
 #include <string.h>
 #include <wchar.h>
 
-#include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/vec.h"
 
 /* The kernel's KSYM_NAME_LEN. */
 #define MAX_NAME_SIZE 512
-#define NAMES_PER_READ_BYTES (256 << 10)
+#define SWEEP_BYTES (256 << 10)
+#define TYPES_PER_PLACE 16
 /* No name's offset has this bit. */
 #define IS_HASH 0x80000000U
 
 struct btf_index {
-	FILE *file;
-	long types_start, strings_start;
-	VEC(uint32_t) places; /* by id, from types_start */
+	struct byte_source *source;
+	struct btf_header header;
+	VEC(uint32_t) places; /* within the types, of ids 1, 1 + TYPES_PER_PLACE and so on */
 	VEC(wchar_t) keys;    /* by id: the name's offset, and later its hash; wide for wmemchr() */
 	struct btf *names;
 };
@@ -45,84 +46,99 @@ static long tail_size(const struct btf_type *type)
 		       : -1;
 }
 
-/* Reading is cheaper than seeking, which always takes a system call. */
-static bool skip(FILE *file, long size)
+static const char *types_at(struct btf_index *index, size_t place, size_t size)
 {
-	char unused[256];
-
-	for (long part; size > 0; size -= part) {
-		part = MIN(size, (long)sizeof(unused));
-		if (!fread_unlocked(unused, part, 1, file))
-			return false;
-	}
-	return size == 0;
+	return byte_source__at(index->source,
+			       place + index->header.hdr_len + index->header.type_off, size);
 }
 
-static bool list_types(struct btf_index *index, size_t size)
+/* Cuts *size to what is left of the strings. */
+static const char *strings_at(struct btf_index *index, size_t offset, size_t *size)
 {
+	if (offset >= index->header.str_len)
+		return NULL;
+	*size = MIN(*size, index->header.str_len - offset);
+	return byte_source__at(index->source,
+			       offset + index->header.hdr_len + index->header.str_off, *size);
+}
+
+static bool list_types(struct btf_index *index)
+{
+	size_t size = index->header.type_len, place = 0;
 	struct btf_type type;
 
-	VEC_PUSH(&index->places, 0); /* void */
-	VEC_PUSH(&index->keys, 0);
-	if (fseek(index->file, index->types_start, SEEK_SET))
+	if (size > byte_source__size(index->source))
 		return false;
-	for (size_t place = 0; place < size; place += sizeof(type) + tail_size(&type)) {
-		if (!fread_unlocked(&type, sizeof(type), 1, index->file) ||
-		    !skip(index->file, tail_size(&type)) || type.name_off & IS_HASH)
-			return false;
-		VEC_PUSH(&index->places, place);
-		VEC_PUSH(&index->keys, (wchar_t)type.name_off);
+	VEC_RESERVE(&index->keys, 1 + size / sizeof(type));
+	VEC_PUSH(&index->keys, 0); /* void */
+	while (place + sizeof(type) <= size) {
+		size_t start = place, end = MIN(start + SWEEP_BYTES, size);
+		const char *bytes = types_at(index, start, end - start);
+
+		for (; place + sizeof(type) <= end; place += sizeof(type) + tail_size(&type)) {
+			if (!bytes)
+				return false;
+			memcpy(&type, bytes + (place - start), sizeof(type));
+			if (tail_size(&type) < 0 || type.name_off & IS_HASH)
+				return false;
+			if (index->keys.count % TYPES_PER_PLACE == 1)
+				VEC_PUSH(&index->places, place);
+			index->keys.items[index->keys.count++] = (wchar_t)type.name_off;
+		}
 	}
-	return true;
+	return place == size;
 }
 
-static wchar_t key_of(const char *name)
+/* Of the length and both ends, which is quicker than of all. Few names share those. */
+static wchar_t key_of(const char *name, size_t length)
 {
-	return (wchar_t)((uint32_t)hash__bytes(name, strlen(name)) | IS_HASH);
+	const uint64_t odd = 0x9e3779b97f4a7c15ULL;
+	uint64_t first = 0, last = 0;
+
+	if (length >= sizeof(first)) {
+		memcpy(&first, name, sizeof(first));
+		memcpy(&last, name + length - sizeof(last), sizeof(last));
+	} else {
+		memcpy(&first, name, length);
+	}
+	first = (first + length) * odd;
+	return (wchar_t)((first ^ first >> 32 ^ last) * odd >> 32 | IS_HASH);
 }
 
-/* Reads strings, ends them with a zero, and returns how many bytes there were. */
-static size_t read_strings(struct btf_index *index, uint32_t offset, char *out, size_t size)
+static bool hash_names(struct btf_index *index)
 {
-	size_t got = fseek(index->file, index->strings_start + offset, SEEK_SET)
-			     ? 0
-			     : fread(out, 1, size - 1, index->file);
+	size_t part =
+		byte_source__is_in_memory(index->source) ? index->header.str_len : SWEEP_BYTES;
 
-	out[got] = '\0';
-	return got;
-}
+	for (size_t start = 0; start < index->header.str_len; start += part) {
+		size_t size = part + MAX_NAME_SIZE;
+		const char *text = strings_at(index, start, &size);
 
-static bool hash_names(struct btf_index *index, size_t size)
-{
-	const size_t text_size = NAMES_PER_READ_BYTES + MAX_NAME_SIZE;
-	OWNED_MEM char *text = mem__resize(NULL, text_size, 1);
-
-	for (size_t start = 0; start < size; start += NAMES_PER_READ_BYTES) {
-		size_t part = MIN(size - start, NAMES_PER_READ_BYTES);
-
-		if (read_strings(index, start, text, text_size) < part)
+		if (!text)
 			return false;
-		VEC_FOR_EACH(&index->keys, key) {
-			if (*key && (uint32_t)*key - start < part)
-				*key = key_of(text + ((uint32_t)*key - start));
+		for (wchar_t *key = index->keys.items, *end = key + index->keys.count; key < end;
+		     key++) {
+			size_t at = (uint32_t)*key - start;
+
+			if (at < MIN(part, size) && *key)
+				*key = key_of(text + at, strnlen(text + at, size - at));
 		}
 	}
 	return true;
 }
 
-struct btf_index *btf_index__new(FILE *file)
+struct btf_index *btf_index__new(struct byte_source *source)
 {
 	OWNED(btf_index) *index = MEM_NEW(struct btf_index);
-	struct btf_header header;
+	const void *header = source ? byte_source__at(source, 0, sizeof(index->header)) : NULL;
 
-	index->file = file;
+	index->source = source;
 	index->names = btf__new_empty();
-	if (!file || !index->names || !fread(&header, sizeof(header), 1, file) ||
-	    header.magic != BTF_MAGIC || header.str_len & IS_HASH)
+	if (!header || !index->names)
 		return NULL;
-	index->types_start = (long)header.hdr_len + header.type_off;
-	index->strings_start = (long)header.hdr_len + header.str_off;
-	if (!list_types(index, header.type_len) || !hash_names(index, header.str_len))
+	memcpy(&index->header, header, sizeof(index->header));
+	if (index->header.magic != BTF_MAGIC || index->header.str_len & IS_HASH ||
+	    !list_types(index) || !hash_names(index))
 		return NULL;
 	return TAKE_PTR(index);
 }
@@ -131,33 +147,55 @@ void btf_index__free(struct btf_index *index)
 {
 	if (!index)
 		return;
-	owned__fclose(&index->file);
+	byte_source__free(index->source);
 	VEC_DONE(&index->places);
 	VEC_DONE(&index->keys);
 	btf__free(index->names);
 	free(index);
 }
 
-static bool read_head(struct btf_index *index, __u32 id, struct btf_type *ret_head)
+/* Returns the place of what follows the head, or 0. */
+static size_t read_head(struct btf_index *index, __u32 id, struct btf_type *ret_head)
 {
-	return id && id < index->places.count &&
-	       !fseek(index->file, index->types_start + index->places.items[id], SEEK_SET) &&
-	       fread(ret_head, sizeof(*ret_head), 1, index->file);
+	if (!id || id >= index->keys.count)
+		return 0;
+
+	size_t place = index->places.items[(id - 1) / TYPES_PER_PLACE];
+
+	for (__u32 before = (id - 1) % TYPES_PER_PLACE;; before--) {
+		const char *bytes = types_at(index, place, sizeof(*ret_head));
+
+		if (!bytes)
+			return 0;
+		memcpy(ret_head, bytes, sizeof(*ret_head));
+		place += sizeof(*ret_head);
+		if (!before)
+			return place;
+		place += tail_size(ret_head);
+	}
+}
+
+/* Good until the next read. */
+static const char *read_name(struct btf_index *index, __u32 offset)
+{
+	size_t size = MAX_NAME_SIZE;
+	const char *name = strings_at(index, offset, &size);
+
+	return name && memchr(name, '\0', size) ? name : NULL;
 }
 
 __u32 btf_index__next(struct btf_index *index, const char *name, __u32 after_id)
 {
 	const wchar_t *keys = index->keys.items, *end = keys + index->keys.count,
-		      key = key_of(name);
+		      key = key_of(name, strlen(name));
 
 	for (const wchar_t *at = keys + after_id + 1; at < end && (at = wmemchr(at, key, end - at));
 	     at++) {
-		char found[MAX_NAME_SIZE];
 		struct btf_type head;
+		const char *found =
+			read_head(index, at - keys, &head) ? read_name(index, head.name_off) : NULL;
 
-		if (read_head(index, at - keys, &head) &&
-		    read_strings(index, head.name_off, found, sizeof(found)) &&
-		    strcmp(found, name) == 0)
+		if (found && strcmp(found, name) == 0)
 			return at - keys;
 	}
 	return 0;
@@ -176,14 +214,11 @@ __u32 btf_index__find(struct btf_index *index, const char *name, __u32 kind)
 
 static bool bring_name(struct btf_index *index, __u32 *offset)
 {
-	char name[MAX_NAME_SIZE];
-
 	if (!*offset)
 		return true;
 
-	int brought = read_strings(index, *offset, name, sizeof(name))
-			      ? btf__add_str(index->names, name)
-			      : -1;
+	const char *name = read_name(index, *offset);
+	int brought = name ? btf__add_str(index->names, name) : -1;
 
 	*offset = brought;
 	return brought >= 0;
@@ -192,16 +227,19 @@ static bool bring_name(struct btf_index *index, __u32 *offset)
 struct btf_type *btf_index__read(struct btf_index *index, __u32 id)
 {
 	struct btf_type head;
-	long size = read_head(index, id, &head) ? tail_size(&head) : -1;
+	size_t place = read_head(index, id, &head);
+	long size = place ? tail_size(&head) : -1;
+	const char *tail = size >= 0 ? types_at(index, place, size) : NULL;
 
-	if (size < 0)
+	if (!tail)
 		return NULL;
 
 	OWNED_MEM struct btf_type *type = mem__alloc(1, sizeof(head) + size);
 	int named_parts = btf_is_composite(&head) || btf_is_any_enum(&head) ? btf_vlen(&head) : 0;
 
 	*type = head;
-	if ((size && !fread(type + 1, size, 1, index->file)) || !bring_name(index, &type->name_off))
+	memcpy(type + 1, tail, size);
+	if (!bring_name(index, &type->name_off))
 		return NULL;
 	/* Each such part begins with its name. */
 	for (int i = 0; i < named_parts; i++) {

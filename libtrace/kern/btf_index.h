@@ -1,18 +1,18 @@
 /*
  * Finds types in raw BTF without loading it. libbpf holds two copies while it loads a kernel's,
- * which is several times all the rest of a small tool's memory. This keeps 8 bytes for each type.
+ * which is several times all the rest of a small tool's memory. This keeps 4 bytes for each type.
  */
 #pragma once
 
 #include <bpf/btf.h>
-#include <stdio.h>
 
 #include "libtrace/base/owned.h"
+#include "libtrace/kern/byte_source.h"
 
 struct btf_index;
 
-/* Takes over the stream, which may be NULL. NULL if it is not BTF that we can read. */
-struct btf_index *btf_index__new(FILE *file);
+/* Takes over the source, which may be NULL. NULL if it is not BTF that we can read. */
+struct btf_index *btf_index__new(struct byte_source *source);
 void btf_index__free(struct btf_index *index);
 DEFINE_OWNED(btf_index, btf_index__free)
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,23 +17,25 @@
 static struct btf *kernel_btf;
 static struct btf_index *kernel_types;
 
-/* Where the kernel lets its BTF be mapped, that spares a read for each page and a second copy. */
+/* From Linux 6.16 it can be mapped, which spares a read for each page and takes no memory. */
+static struct byte_source *open_own_btf(void)
+{
+	struct byte_source *source =
+		byte_source__of_file(open(KERNEL_BTF_PATH, O_RDONLY | O_CLOEXEC));
+
+	if (source)
+		byte_source__try_mapping(source);
+	return source;
+}
+
 static struct btf *load_own_btf(void)
 {
-	OWNED_FD int fd = open(KERNEL_BTF_PATH, O_RDONLY | O_CLOEXEC);
-	struct stat file;
+	struct byte_source *source = open_own_btf();
+	size_t size = source && byte_source__is_in_memory(source) ? byte_source__size(source) : 0;
+	struct btf *btf =
+		size ? btf__new(byte_source__at(source, 0, size), size) : btf__load_vmlinux_btf();
 
-	if (fd < 0 || fstat(fd, &file))
-		return btf__load_vmlinux_btf();
-
-	void *data = mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	if (data == MAP_FAILED)
-		return btf__load_vmlinux_btf();
-
-	struct btf *btf = btf__new(data, file.st_size);
-
-	munmap(data, file.st_size);
+	byte_source__free(source);
 	return btf;
 }
 
@@ -53,15 +54,15 @@ const struct btf *features__btf(void)
 }
 
 /* --btf may name an ELF file, which is libbpf's to take apart. */
-static FILE *open_raw_btf(void)
+static struct byte_source *open_raw_btf(void)
 {
 	if (!btf_file__path())
-		return fopen(KERNEL_BTF_PATH, "re");
+		return open_own_btf();
 
 	__u32 size;
 	const void *data = features__btf() ? btf__raw_data(kernel_btf, &size) : NULL;
 
-	return data ? fmemopen((void *)data, size, "r") : NULL;
+	return data ? byte_source__of_memory(data, size) : NULL;
 }
 
 struct btf_index *features__types(void)

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memcpy(mempcpy(file, &header, sizeof(header)), data + 1, size - 1);
 
-	OWNED(btf_index) *index = btf_index__new(fmemopen(file, file_size, "r"));
+	OWNED(btf_index) *index = btf_index__new(byte_source__of_memory(file, file_size));
 
 	for (__u32 id = 1; index && id <= data[0] / sizeof(struct btf_type); id++) {
 		OWNED_MEM struct btf_type *type = btf_index__read(index, id);

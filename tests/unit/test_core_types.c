@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "libtrace/kern/core_types.h"
 #include "tests/unit/unit.h"
 
@@ -8,13 +11,15 @@ static const struct btf_type *struct_named(const struct btf *btf, const char *na
 	return id > 0 ? btf__type_by_id(btf, id) : NULL;
 }
 
-/* Of all but the last `missing` bytes. */
+/* Of all but the last `missing` bytes, from a file that is not mapped, as an older kernel's. */
 static struct btf_index *index_of(const struct btf *btf, size_t missing)
 {
 	__u32 size;
 	const void *data = btf__raw_data(btf, &size);
+	int fd = memfd_create("btf", MFD_CLOEXEC);
 
-	return btf_index__new(fmemopen((void *)data, size - missing, "r"));
+	assert_int_equal(write(fd, data, size - missing), size - missing);
+	return btf_index__new(byte_source__of_file(fd));
 }
 
 /* Enough names that some straddle the parts in which they are read. */
