@@ -117,11 +117,11 @@ __noinline int failure_add_argument(u64 slot, u32 is_32_bit)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_failure, const struct pt_regs *regs, long result)
 {
-	if (!call_errno(result) || !may_be_exec(call_number(regs)))
+	if (!call_errno(result) || !may_be_exec(syscall_number(regs)))
 		return 0;
 
 	bool is_32_bit = call_is_32_bit(current_task_untyped(), false);
-	int first = path_argument(call_number(regs), is_32_bit);
+	int first = path_argument(syscall_number(regs), is_32_bit);
 	struct exec_event *event = array_at(&exec_scratch, FAILED);
 
 	if (first < 0 || !event || !exec_begin(event, result))

@@ -83,7 +83,7 @@ __noinline int open_add_directory(void)
 	enum path_step step = path_walk_step(&scratch->walk, &name);
 	u64 used = event->text_size;
 
-	if (!name)
+	if (!name || step != PATH_GOES_ON)
 		return step;
 	OPAQUE(used);
 	if (used > OPEN_TEXT_BYTES - NAME_BYTES)
@@ -154,7 +154,7 @@ static __noinline bool open_describe(struct open_event *event, const struct pt_r
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, const struct pt_regs *regs, long result)
 {
-	int number = call_number(regs);
+	int number = syscall_number(regs);
 
 	if ((!open_call_of(number, false) && !open_call_of(number, true)) ||
 	    (config.only_failed && result >= 0))

@@ -78,7 +78,7 @@ int BPF_PROG(on_return, const struct pt_regs *regs, long result)
 		return 0;
 	}
 
-	int number = call_number(regs);
+	int number = syscall_number(regs);
 	bool is_32_bit = call_is_32_bit(task, typed);
 	u32 error = call_errno(result);
 

@@ -1,5 +1,4 @@
-/* Walks from a file towards the running task's root. No lock is held, so a rename can mislead it.
- */
+/* Walks from a file to the running task's root. No lock is held, so a rename can mislead it. */
 #pragma once
 
 #include "vmlinux/fs.h"
@@ -15,7 +14,7 @@ struct path_walk {
 enum path_step {
 	PATH_GOES_ON,
 	PATH_IS_WHOLE,
-	PATH_IS_BROKEN, /* it leads to no root, as for a pipe */
+	PATH_IS_BROKEN, /* it leads to no root, as for a pipe or a memfd */
 };
 
 static __always_inline void path_walk_start(struct path_walk *walk, const struct path *from)
@@ -44,9 +43,7 @@ static __always_inline enum path_step path_walk_step(struct path_walk *walk, con
 		walk->mount = (u64)parent + bpf_core_field_offset(outer->mnt);
 		return parent && parent != outer ? PATH_GOES_ON : PATH_IS_BROKEN;
 	}
-	walk->dentry = (u64)BPF_CORE_READ(here, d_parent);
-	if (walk->dentry == (u64)here)
-		return PATH_IS_BROKEN;
 	*name = BPF_CORE_READ(here, d_name.name);
-	return PATH_GOES_ON;
+	walk->dentry = (u64)BPF_CORE_READ(here, d_parent);
+	return walk->dentry == (u64)here ? PATH_IS_BROKEN : PATH_GOES_ON;
 }

@@ -1,9 +1,9 @@
 /* The running task and its system call, for programs at sys_enter and sys_exit. */
 #pragma once
 
-#include "vmlinux/regs.h"
 #include "vmlinux/syscall.h"
 
+#include "bpf/lib/kern/syscall_registers.bpf.h"
 #include "bpf/lib/kern/task.bpf.h"
 
 #define MAX_ERRNO 4095
@@ -40,7 +40,7 @@ static __always_inline bool call_is_32_bit(struct task_struct *task, bool typed)
 /* Opaque, or the compiler makes one load at a varying offset, which the verifier refuses. */
 #define CALL_REGISTER(regs, name)                                                                  \
 	({                                                                                         \
-		u64 word_ = no_kernel_btf ? read_kernel_word((u64) & (regs)->name) : (regs)->name; \
+		u64 word_ = no_kernel_btf ? SAVED_REGISTER(regs, name) : (regs)->name;             \
 		OPAQUE(word_);                                                                     \
 		word_;                                                                             \
 	})
@@ -49,14 +49,6 @@ static __always_inline bool call_is_32_bit(struct task_struct *task, bool typed)
 struct call_arguments {
 	u64 at[4];
 };
-
-#ifdef __TARGET_ARCH_x86
-#define BY_ARCH(x86, arm64) (x86)
-#define call_number(regs) ((int)CALL_REGISTER(regs, orig_ax))
-#else
-#define BY_ARCH(x86, arm64) (arm64)
-#define call_number(regs) ((int)CALL_REGISTER(regs, syscallno))
-#endif
 
 static __always_inline struct call_arguments call_arguments(const struct pt_regs *regs,
 							    bool is_32_bit)
@@ -69,14 +61,11 @@ static __always_inline struct call_arguments call_arguments(const struct pt_regs
 			{ CALL_REGISTER(regs, bx) & mask, CALL_REGISTER(regs, cx) & mask,
 			  CALL_REGISTER(regs, dx) & mask, CALL_REGISTER(regs, si) & mask }
 		};
-	return (struct call_arguments){ { CALL_REGISTER(regs, di), CALL_REGISTER(regs, si),
-					  CALL_REGISTER(regs, dx), CALL_REGISTER(regs, r10) } };
-#else
-	return (struct call_arguments){ { CALL_REGISTER(regs, orig_x0) & mask,
-					  CALL_REGISTER(regs, user_regs.regs[1]) & mask,
-					  CALL_REGISTER(regs, user_regs.regs[2]) & mask,
-					  CALL_REGISTER(regs, user_regs.regs[3]) & mask } };
 #endif
+	return (struct call_arguments){ { CALL_REGISTER(regs, SYSCALL_FIRST) & mask,
+					  CALL_REGISTER(regs, SYSCALL_SECOND) & mask,
+					  CALL_REGISTER(regs, SYSCALL_THIRD) & mask,
+					  CALL_REGISTER(regs, SYSCALL_FOURTH) & mask } };
 }
 
 /* 0 for a call that worked. */

@@ -28,8 +28,26 @@ static __always_inline struct message_head snapshot_head(struct walker *walker, 
 __noinline int snapshot_add_path_part(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
+	const void *name = NULL;
 
-	return walker && path_ascend(&walker->dentry, &walker->mount, &walker->mapping);
+	if (!walker)
+		return false;
+
+	struct mapping_message *message = &walker->mapping;
+	bool goes_on = path_walk_step(&walker->path, &name) == PATH_GOES_ON;
+	u64 used = message->path_size;
+
+	if (!name)
+		return goes_on;
+	if (used >= MAX_PATH_BYTES)
+		return false;
+
+	long size = bpf_probe_read_kernel_str(message->path + used, MAX_NAME_BYTES, name);
+
+	if (size <= 0)
+		return false;
+	message->path_size += size;
+	return goes_on;
 }
 
 __noinline int snapshot_send_mapping(u32 slot, u32 index)
@@ -46,7 +64,7 @@ __noinline int snapshot_send_mapping(u32 slot, u32 index)
 	message->path_size = 0;
 	if (message->mapping.module == MODULE_UNKNOWN) {
 		message->mount_ns = BPF_CORE_READ(current_task_untyped(), nsproxy, mnt_ns, ns.inum);
-		path_begin(walker->file, &walker->dentry, &walker->mount);
+		path_walk_start(&walker->path, path_of_mapped_file(walker->file));
 		for (int i = 0; i < MAX_PATH_PARTS && snapshot_add_path_part(slot); i++)
 			continue;
 	}

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/lib/kern/path.bpf.h"
 #include "bpf/lib/kern/loss.bpf.h"
 #include "bpf/lib/runtime/runtime_walk.bpf.h"
 #include "bpf/lib/unwind/vma.bpf.h"
@@ -35,8 +36,7 @@ struct walker {
 	struct mapped_runtime runtimes[CACHED_MAPPINGS];
 	u64 read_failed;   /* during this step */
 	struct file *file; /* of the last mapping found */
-	struct dentry *dentry;
-	struct vfsmount *mount;
+	struct path_walk path;
 
 	struct {
 		u64 word;

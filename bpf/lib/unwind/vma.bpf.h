@@ -116,57 +116,17 @@ static __always_inline void file_identify(struct file *file, struct file_key *ke
  * From 6.7 overlayfs maps a layer's own file, and keeps the path that the process knows behind it.
  * The flag that says so moves between releases, so the pair there is tested for being a path.
  */
-static __always_inline void path_begin(struct file *file, struct dentry **dentry,
-				       struct vfsmount **mount)
+static __always_inline const struct path *path_of_mapped_file(struct file *file)
 {
 	struct backing_file *backing = (void *)file;
 
 	if (bpf_core_field_exists(backing->user_path)) {
-		*dentry = BPF_CORE_READ(backing, user_path.dentry);
-		*mount = BPF_CORE_READ(backing, user_path.mnt);
-
-		struct dentry *name = *dentry;
-		struct vfsmount *within = *mount;
+		struct dentry *name = BPF_CORE_READ(backing, user_path.dentry);
+		struct vfsmount *within = BPF_CORE_READ(backing, user_path.mnt);
 		struct super_block *file_system = BPF_CORE_READ(name, d_sb);
 
 		if (file_system && file_system == BPF_CORE_READ(within, mnt_sb))
-			return;
+			return &backing->user_path;
 	}
-	*dentry = BPF_CORE_READ(file, f_path.dentry);
-	*mount = BPF_CORE_READ(file, f_path.mnt);
-}
-
-/* Steps towards the current task's root, adding a name to the message. False at the end. */
-static __always_inline bool path_ascend(struct dentry **dentry, struct vfsmount **mount,
-					struct mapping_message *message)
-{
-	struct fs_struct *fs = BPF_CORE_READ(current_task_untyped(), fs);
-	struct dentry *here = *dentry;
-	struct vfsmount *within = *mount;
-
-	if (here == BPF_CORE_READ(fs, root.dentry) && within == BPF_CORE_READ(fs, root.mnt))
-		return false;
-	if (here == BPF_CORE_READ(within, mnt_root)) {
-		struct mount *outer = NULL, *parent;
-
-		outer = (void *)within - bpf_core_field_offset(outer->mnt);
-		parent = BPF_CORE_READ(outer, mnt_parent);
-		*dentry = BPF_CORE_READ(outer, mnt_mountpoint);
-		*mount = (void *)parent + bpf_core_field_offset(outer->mnt);
-		return parent && parent != outer;
-	}
-
-	u64 used = message->path_size;
-
-	if (used >= MAX_PATH_BYTES)
-		return false;
-
-	long size = bpf_probe_read_kernel_str(message->path + used, MAX_NAME_BYTES,
-					      BPF_CORE_READ(here, d_name.name));
-
-	if (size <= 0)
-		return false;
-	message->path_size += size;
-	*dentry = BPF_CORE_READ(here, d_parent);
-	return *dentry != here;
+	return &file->f_path;
 }
