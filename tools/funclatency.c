@@ -1,8 +1,6 @@
 /* funclatency: how long a function takes, or the span from one probe to another. */
-#include <string.h>
-
 #include "libtrace/base/mem.h"
-#include "libtrace/base/parse.h"
+#include "libtrace/cli/threshold.h"
 #include "libtrace/hist/histograms.h"
 #include "tools/probesnoop.h"
 
@@ -13,22 +11,13 @@ static struct {
 	struct probe_options probes;
 	struct hist_options hist;
 	struct stack_options stacks;
-	bool by_function, lists_calls;
+	struct threshold slower;
+	bool by_function;
 } opt = {
 	.session.output.writers = hist_writers,
 	.probes.is_timed = true,
 	.hist = { .unit = HIST_NSECS, .style.summary = true },
 };
-
-static const char *set_slower(const struct cli_option *row, const char *value)
-{
-	OWNED_MEM char *time = mem__printf("%s%s", value, strpbrk(value, "smhd") ? "" : "ms");
-
-	opt.lists_calls = true;
-	return parse__duration_ns(time, &opt.probes.min_duration_ns)
-		       ? "milliseconds, such as 10 or 0.5"
-		       : NULL;
-}
 
 static const struct cli_option options[] = {
 	ARG_PROBE(&opt.probes, &opt.session),
@@ -51,8 +40,7 @@ static const struct cli_option options[] = {
 	OPTS_HIST(&opt.hist, &opt.session),
 	OPTS_LABELS(&opt.session.labels),
 	CLI_HEADING("Slow calls"),
-	CLI_OPTION(0, "slower", "MS", set_slower, NULL,
-		   "a line for each call that takes this long, and no histogram"),
+	OPT_SLOWER(&opt.slower, "a line for each call that takes this long, and no histogram"),
 	CLI_OPTION(0, "show", "VALUE", word_list__add, &opt.probes.columns,
 		   "add an argument or retval to the line; may be repeated",
 		   .max = PROBE_MAX_COLUMNS),
@@ -64,9 +52,9 @@ static const struct cli_option options[] = {
 
 static int check_options(void)
 {
-	if (!opt.lists_calls && (opt.probes.takes_stacks || opt.probes.columns.words.count))
+	if (!opt.slower.is_given && (opt.probes.takes_stacks || opt.probes.columns.words.count))
 		return cli__usage_error("stacks and --show are for single calls; add --slower MS");
-	if (opt.lists_calls && opt.session.schedule.interval_ns)
+	if (opt.slower.is_given && opt.session.schedule.interval_ns)
 		return cli__usage_error("--slower prints calls as they end; leave out -i");
 	if (opt.probes.same_cpu && !opt.probes.until)
 		return cli__usage_error("--same-cpu pairs two probes; add --until PROBE");
@@ -151,8 +139,9 @@ static int run(void)
 	OWNED(probe_plan) *plan = NULL;
 
 	probe_options__choose_stacks(&opt.probes, &opt.stacks);
-	opt.probes.skips_tracer = opt.lists_calls;
-	if (opt.lists_calls)
+	opt.probes.min_duration_ns = opt.slower.ns;
+	opt.probes.skips_tracer = opt.slower.is_given;
+	if (opt.slower.is_given)
 		opt.session.output.writers = event_writers;
 
 	int err = check_options() ?: probe_plan__new(&opt.probes, &opt.session.targets, &plan) ?: probe_plan__check_services(plan, opt.session.labels.per_service);
@@ -164,8 +153,8 @@ static int run(void)
 
 	if (!session)
 		return -errno;
-	return opt.lists_calls ? probesnoop__trace(session, plan, &opt.stacks)
-			       : run_histograms(session, plan);
+	return opt.slower.is_given ? probesnoop__trace(session, plan, &opt.stacks)
+				   : run_histograms(session, plan);
 }
 
 const struct cli funclatency_tool = {
