@@ -1,9 +1,7 @@
 /* offcputime: time spent off the CPU, summed by the stack that waited. */
-#include <string.h>
-
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/base/parse.h"
+#include "libtrace/cli/threshold.h"
 #include "libtrace/sched/slow_waits.h"
 #include "libtrace/stacks/sampler.h"
 #include "libtrace/tasks/go_hint.h"
@@ -11,24 +9,15 @@
 #include "offcputime.skel.h"
 
 static struct wait_tool_options opt = { WAIT_TOOL_DEFAULTS };
-static bool wall, lists_waits;
-static uint64_t slower_ns;
+static bool wall;
+static struct threshold slower;
 static const struct sampler_options wall_sampling = { .frequency_hz = 499,
 						      .cpu = SAMPLER_ALL_CPUS };
-
-static const char *set_slower(const struct cli_option *row, const char *value)
-{
-	OWNED_MEM char *time = mem__printf("%s%s", value, strpbrk(value, "smhd") ? "" : "ms");
-
-	lists_waits = true;
-	return parse__duration_ns(time, &slower_ns) ? "milliseconds, such as 10 or 0.5" : NULL;
-}
 
 static const struct cli_option options[] = {
 	OPTS_WAIT_TOOL(
 		&opt,
-		CLI_OPTION(0, "slower", "MS", set_slower, NULL,
-			   "a line and a stack for each wait this long, and no sums",
+		OPT_SLOWER(&slower, "a line and a stack for each wait this long, and no sums",
 			   .exclusive = &wall),
 		CLI_FLAG(0, "wall", &wall,
 			 "add sampled on-CPU time, which makes it wall-clock time",
@@ -47,12 +36,12 @@ static int check_options(void)
 		return cli__usage_error("--heatmap shows when threads ran; add --wall");
 	if (opt.waits.tags_time && has_interval)
 		return cli__usage_error("--heatmap keeps its own time; leave out -i");
-	if (lists_waits && has_interval)
+	if (slower.is_given && has_interval)
 		return cli__usage_error("--slower prints waits as they end; leave out -i");
-	if (lists_waits && format && format != FORMAT_TEXT && format != FORMAT_JSON)
+	if (slower.is_given && format && format != FORMAT_TEXT && format != FORMAT_JSON)
 		return cli__usage_error(
 			"--slower writes text or JSON; for sums of long waits, use -m");
-	if (lists_waits && slower_ns / NSEC_PER_USEC > (uint64_t)opt.waits.max_us)
+	if (slower.is_given && slower.ns / NSEC_PER_USEC > (uint64_t)opt.waits.max_us)
 		return cli__usage_error("--slower exceeds -M, so no wait could pass; lower it");
 	return 0;
 }
@@ -63,9 +52,9 @@ static char *make_banner(void)
 	char text[48];
 	const char *end = schedule__describe(&opt.session.schedule, text);
 
-	if (lists_waits)
+	if (slower.is_given)
 		return mem__printf("Tracing waits of %g ms or more in %s%s",
-				   (double)slower_ns / NSEC_PER_MSEC, who, end);
+				   (double)slower.ns / NSEC_PER_MSEC, who, end);
 	return mem__printf("Tracing %s time (us) of %s by %s stack%s",
 			   wall ? "wall-clock" : "off-CPU", who,
 			   stack_options__describe(&opt.stacks), end);
@@ -91,7 +80,7 @@ static int trace(struct session *session)
 	};
 	OWNED_MEM char *banner = make_banner();
 
-	if (lists_waits) {
+	if (slower.is_given) {
 		slow_waits__new(capture, waits, SLOW_WAITS_BPF(skel), banner);
 		return session__run(session, NULL);
 	}
@@ -107,9 +96,9 @@ static int run(void)
 
 	if (err)
 		return err;
-	if (lists_waits) {
+	if (slower.is_given) {
 		opt.session.output.writers = event_writers;
-		opt.waits.min_us = MAX(opt.waits.min_us, (int64_t)(slower_ns / NSEC_PER_USEC));
+		opt.waits.min_us = MAX(opt.waits.min_us, (int64_t)(slower.ns / NSEC_PER_USEC));
 	}
 
 	OWNED(session) *session = waits__new_session(&opt);

@@ -1,10 +1,9 @@
 /* reqlat: the rate, errors and duration of a service's requests, from its sockets. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/base/parse.h"
+#include "libtrace/cli/threshold.h"
 #include "libtrace/events/events.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/net/request_lines.h"
@@ -18,19 +17,9 @@ static struct session_options opt = { .output.writers = hist_writers };
 static struct request_options request_options;
 static struct hist_options hist_options;
 static struct reqlat_config config;
+static struct threshold slower;
 static bool per_path, shows_rows;
 static struct requests *requests;
-
-static const char *set_slower(const struct cli_option *row, const char *value)
-{
-	OWNED_MEM char *time = mem__printf("%s%s", value, strpbrk(value, "smhd") ? "" : "ms");
-	uint64_t ns = 0;
-	int err = parse__duration_ns(time, &ns);
-
-	config.sends_events = true;
-	config.slower_ns = ns;
-	return err && strcmp(value, "0") != 0 ? "milliseconds, such as 10 or 0.5" : NULL;
-}
 
 static const struct cli_option options[] = {
 	ARGS_INTERVAL_COUNT(&opt.schedule),
@@ -40,7 +29,7 @@ static const struct cli_option options[] = {
 	CLI_FLAG(0, "per-path", &per_path, "path of HTTP/1 and FastCGI, cut at '?'"),
 	CLI_RANGE(0, "max-paths", "N", &request_options.max_paths, 1, 10000,
 		  "the same, for the first N paths (100); the rest are [other]"),
-	CLI_OPTION(0, "slower", "MS", set_slower, NULL, "request that takes this long, as it ends"),
+	OPT_SLOWER(&slower, "request that takes this long, as it ends"),
 	CLI_HEADING("Output"),
 	CLI_FLAG(0, "histogram", &shows_rows, "histograms in place of the table"),
 	OPT_MILLISECONDS(&hist_options),
@@ -217,6 +206,8 @@ static const struct writer *table_writers(void)
 
 static int run(void)
 {
+	config.sends_events = slower.is_given;
+	config.slower_ns = slower.ns;
 	shows_rows |= hist_options.unit == HIST_MSECS || hist_options.style.summary;
 	if (config.sends_events && shows_rows)
 		return cli__usage_error("--slower prints requests as they end, and no histogram");

@@ -1,9 +1,7 @@
 /* whyslow: the critical path of each slow request, call or command. */
-#include <string.h>
-
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/base/parse.h"
+#include "libtrace/cli/threshold.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/path/request_spans.h"
 #include "libtrace/probe/probes.h"
@@ -17,29 +15,18 @@ static struct {
 	struct recorder_options recorder;
 	struct request_options requests;
 	struct probe_options probes;
-	bool has_threshold;
+	struct threshold slower;
 } opt = {
 	.session.output.writers = span_writers,
-	.recorder.slower_ns = 100 * NSEC_PER_MSEC,
+	.slower.ns = 100 * NSEC_PER_MSEC,
 	.requests.wants_threads = true,
 	.probes = { .is_timed = true, .skips_tracer = true },
 };
 
-static const char *set_slower(const struct cli_option *row, const char *value)
-{
-	OWNED_MEM char *time = mem__printf("%s%s", value, strpbrk(value, "smhd") ? "" : "ms");
-
-	opt.has_threshold = true;
-	opt.recorder.slower_ns = 0;
-	return strcmp(value, "0") != 0 && parse__duration_ns(time, &opt.recorder.slower_ns)
-		       ? "milliseconds, such as 10 or 0.5"
-		       : NULL;
-}
-
 static const struct cli_option options[] = {
 	ARG_DURATION(&opt.session.schedule),
 	CLI_HEADING("Spans (all requests that the target serves, or a command alone as a whole)"),
-	CLI_OPTION(0, "slower", "MS", set_slower, NULL, "explain those that take this long (100)"),
+	OPT_SLOWER(&opt.slower, "explain those that take this long (100)"),
 	CLI_OPTION(0, "port", "PORT,...", flow__set_ports, &opt.requests.flows,
 		   "only requests to these TCP ports; may be repeated"),
 	CLI_RANGE(0, "max-connections", "N", &opt.requests.max_connections, 1, 1 << 22,
@@ -163,7 +150,8 @@ static int run(void)
 		err = probe_plan__new(&opt.probes, &opt.session.targets, &plan);
 	if (err)
 		return err;
-	opt.recorder.keeps_all = opt.session.targets.command && !opt.has_threshold && !plan &&
+	opt.recorder.slower_ns = opt.slower.ns;
+	opt.recorder.keeps_all = opt.session.targets.command && !opt.slower.is_given && !plan &&
 				 !opt.requests.flows.port_count;
 
 	OWNED(session) *session = session__new(&opt.session);
