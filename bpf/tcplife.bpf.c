@@ -16,6 +16,7 @@ struct connection {
 	struct event_head owner; /* its time is the start, or 0 if that was not seen */
 	u64 connect_ns;
 	bool has_owner, is_target;
+	bool was_accepted; /* and that was seen */
 };
 
 /* By the socket's address. One that is pushed out is like one from before the trace. */
@@ -26,7 +27,7 @@ DEFINE_MAP(unowned, BPF_MAP_TYPE_HASH, u64, struct tcp_life, 4096, 0);
 DEFINE_MAP(closing, BPF_MAP_TYPE_HASH, u64, struct tcp_life, 4096, 0);
 
 /* Returns whether the task is a target. */
-static __always_inline bool name_owner(struct event_head *head, struct task_struct *task)
+static __noinline bool name_owner(struct event_head *head, struct task_struct *task)
 {
 	if (!filter_accepts_task(task, false))
 		return false;
@@ -61,7 +62,7 @@ static __noinline bool note_caller(u64 address, bool connects)
 
 static __noinline int note_established(u64 address, int old_state)
 {
-	struct connection fresh = {}, *known;
+	struct connection fresh = { .was_accepted = true }, *known;
 
 	fresh.owner.time_ns = bpf_ktime_get_ns();
 	if (old_state == TCP_SYN_RECV)
@@ -115,7 +116,7 @@ static __always_inline enum tcp_ending ending_of(int old_state, int result)
 }
 
 /* The head is the connection's own at first. Returns whether the user wants it. */
-static __always_inline bool describe(const struct sock *sk, struct tcp_life *life)
+static __noinline bool describe(const struct sock *sk, struct tcp_life *life)
 {
 	if (!read_wanted_flow(sk, &life->flow))
 		return false;
@@ -125,8 +126,9 @@ static __always_inline bool describe(const struct sock *sk, struct tcp_life *lif
 	life->duration_ns = life->head.time_ns ? now_ns - life->head.time_ns : 0;
 	life->head.time_ns = now_ns;
 	life->result = -READ_TYPED((struct sock___error *)sk, sk_err);
-	/* An accepted socket inherits its listener's backlog, where a client's is 0. */
-	life->is_accepted = READ_TYPED(sk, sk_max_ack_backlog);
+	/* An accepted socket inherits its listener's backlog, which is seldom 0 as a client's is.
+	 */
+	life->is_accepted |= READ_TYPED(sk, sk_max_ack_backlog) != 0;
 	read_totals(sk, life);
 	return true;
 }
@@ -141,6 +143,7 @@ static __noinline int note_closing(const struct sock *sk)
 		return 0;
 	life.head = known->owner;
 	life.connect_ns = known->connect_ns;
+	life.is_accepted = known->was_accepted;
 	life.stack = event_stack_kept(address);
 	life.ending = ENDING_UNDER_WAY;
 	if (describe(sk, &life))
@@ -159,6 +162,7 @@ static __noinline int note_end(const struct sock *sk, int old_state)
 	if (known) {
 		life.head = known->owner;
 		life.connect_ns = known->connect_ns;
+		life.is_accepted = known->was_accepted;
 		bpf_map_delete_elem(&connections, &address);
 	}
 	if (is_stranger)

@@ -57,7 +57,7 @@ static const struct column columns[] = {
 	COLUMN_OF_ROW("FLAGS", -8, NULL, cell__open_flags, .when = &opt.extended),
 	COLUMN_OF_ROW("MODE", -4, NULL, cell__open_mode, .when = &opt.extended),
 	EVENT(flags, NULL, 0, "flags", cell__unsigned),
-	COLUMN_OF_ROW(NULL, 0, "mode", cell__open_mode),
+	COLUMN_OF_ROW(NULL, 0, "file_mode", cell__open_mode),
 	COLUMN_OF_ROW("PATH", 0, "path", cell__open_path),
 	COLUMN_STACK(struct open_event, "stack", &stacks),
 	{},

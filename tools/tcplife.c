@@ -57,7 +57,7 @@ static int trace(struct session *session, struct tcp_lives_bpf bpf)
 		LIFE(flow.local_port, "LPORT", -5, NULL, cell__unsigned),
 		LIFE(flow.remote, "RADDR", address, NULL, cell__ip_address),
 		LIFE(flow.remote_port, "RPORT", -5, NULL, cell__unsigned),
-		LIFE(is_accepted, NULL, 0, "role", cell__word, .words = roles),
+		LIFE(is_accepted, NULL, 0, "tcp_role", cell__word, .words = roles),
 		LIFE(sent_bytes, "TX_KB", total, NULL, cell__kilobytes),
 		LIFE(received_bytes, "RX_KB", total, NULL, cell__kilobytes),
 		LIFE(sent_bytes, NULL, 0, "tx_bytes", cell__unsigned),

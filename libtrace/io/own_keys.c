@@ -13,12 +13,12 @@ static const char snapshot_keys[] =
 
 static const char other_keys[] =
 	" access args argv began_before bytes cgroup command core_dumped counts cpu disk ending"
-	" errnos error event events exit_code failed fd filter flags function ip kind kinds"
-	" label labels laddr limit_of lport messages mode name netns next op open overflow path"
+	" errnos error event events exit_code failed fd file_mode filter flags function ip kind kinds"
+	" label labels laddr limit_of lport messages name netns next op open overflow path"
 	" pattern pcomm peer peer_pid pid pidns port ppid prev_comm prev_stack prev_tid probe"
-	" protocol quantile raddr remark resource retransmits role rport rx_bytes saturation"
+	" protocol quantile raddr remark resource retransmits rport rx_bytes saturation"
 	" sector segments seq service signal skipped socket stack stands_for state status"
-	" still_waiting syscall thread threads tid time top top_services trend truncated"
+	" still_waiting syscall tcp_role thread threads tid time top top_services trend truncated"
 	" tx_bytes uid unit unknown until utilization value waits waker waker_pid waker_tid"
 	" where ";
 

@@ -53,7 +53,7 @@ static void add_row(struct series series, const struct retransmit_report *report
 			snprintf(port, sizeof(port), "%u",
 				 row->flow.local_port ?: row->flow.remote_port);
 		add_label(&series, "port", port);
-		add_label(&series, "role", row ? flow__role(&row->flow) : "[lost]");
+		add_label(&series, "tcp_role", row ? flow__role(&row->flow) : "[lost]");
 	}
 	add_totals(series, row ? &row->seen.totals : &report->summary.lost);
 }

@@ -106,7 +106,7 @@ static void write_line(const struct retransmit_report *report, const struct flow
 		json__time(&json, "time", report->window.end_ns);
 	if (row && report->by_port) {
 		json__u64(&json, "port", row->flow.local_port ?: row->flow.remote_port);
-		json__string(&json, "role", flow__role(&row->flow));
+		json__string(&json, "tcp_role", flow__role(&row->flow));
 	} else if (row) {
 		columns__write(flow_columns, row, 0, &json);
 	}

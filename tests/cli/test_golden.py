@@ -52,3 +52,8 @@ def test_no_fixed_label_can_take_a_key_of_the_pinned_json():
     assert len(keys) > 50
     for key in keys:
         assert "do not use themselves" in fails("runqlat", "--label", f"{key}=1", status=2)
+
+
+def test_the_usual_keys_of_a_fleet_are_free_for_labels():
+    for key in "app cluster env mode region role team tier version zone".split():
+        assert "no other --label" in fails("runqlat", *["--label", f"{key}=1"] * 2, status=2)

@@ -26,7 +26,7 @@ def test_each_way_to_open_gives_the_whole_path(folder):
         (f"{folder}/sub/new", "new", 4), (f"{folder}/sub/file", "/file", 4),
         (f"{folder}/made\n", "made\n", 4), ("/no/such/file", None, "ENOENT"),
         (".../nowhere", "nowhere", "EBADF"), (None, None, "EFAULT"), ("/proc/sys", ".", 4)]
-    assert [(event["flags"], event.get("mode")) for event in events[1:3]] == \
+    assert [(event["flags"], event.get("file_mode")) for event in events[1:3]] == \
         [(os.O_WRONLY | os.O_APPEND, None), (os.O_RDWR | os.O_CREAT, 0o640)]
     assert {(event["pid"], event["comm"], event["uid"]) for event in events} == \
         {(load.pid, "callers", 0)}

@@ -64,8 +64,8 @@ def reset(connection):
 
 
 def by_end(events):
-    ends = {(event["role"], event["lport" if event["role"] == "client" else "rport"]): event
-            for event in events}
+    client_port = {"client": "lport", "server": "rport"}
+    ends = {(event["tcp_role"], event[client_port[event["tcp_role"]]]): event for event in events}
     assert len(ends) == len(events)
     return ends
 
@@ -145,6 +145,14 @@ def test_a_target_that_exits_before_its_peer_answers_has_its_line(loopback):
             for event in events_of(tool.wait())] == [(sender.pid, port, 5, "closing")]
 
 
+def test_a_listener_with_no_backlog_is_still_a_server(loopback):
+    loopback.listener.listen(0)
+    tool = loopback.trace("-j", "-p", os.getpid())
+    client, server, port = loopback.connect()
+    close_in_turn(client, server)
+    assert set(by_end(events_of(tool.stop()))) == {("client", port), ("server", port)}
+
+
 def test_text_has_bcc_columns_and_the_filters_choose(loopback):
     tools = [loopback.trace(*options.split()) for options in ("-4 -D 80", "-se6 -L 80,81")]
     ports = []
@@ -166,7 +174,7 @@ def test_text_has_bcc_columns_and_the_filters_choose(loopback):
 
 def test_the_stack_is_of_the_connect_or_the_close():
     result, _ = watch_calls("tcplife", ["-j", "--stacks"], "connect")
-    stacks = {event["role"]: event["stack"] for event in events_of(result)}
+    stacks = {event["tcp_role"]: event["stack"] for event in events_of(result)}
     assert {"tcp_v4_connect", "connect_once", "main"} <= set(stacks["client"])
     assert {"tcp_close", "main"} <= set(stacks["server"])
 

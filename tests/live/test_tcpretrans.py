@@ -134,9 +134,9 @@ def test_flows_add_up_by_the_servers_port_on_either_side(wire, tmp_path):
     assert (heading, result.stderr) == ("PORT   ROLE   RETRANSMITS", "")
     assert sorted(row.split() for row in rows) == \
         [[str(PORT), "client", str(sum(first))], [str(PORT + 1), "client", str(second)]]
-    assert re.search(rf'events_total{{port="{PORT}",role="client"}} {sum(first)}\n',
+    assert re.search(rf'events_total{{port="{PORT}",tcp_role="client"}} {sum(first)}\n',
                      metrics.read_text())
-    assert [(line["port"], line["role"], line["segments"])
+    assert [(line["port"], line["tcp_role"], line["segments"])
             for line in json_lines(servers.stop().stdout)] == [(PORT, "server", replies)]
 
 
