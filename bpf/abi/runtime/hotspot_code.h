@@ -147,7 +147,13 @@ ABI_INLINE bool hotspot__calls(__u64 pc, __u64 start, __u64 size, void *memory)
 #define A64_RET 0xd65f03c0
 #define A64_PUSH_RECORD 0xa9bf7bfd /* stp x29, x30, [sp, #-16]! */
 #define A64_POP_RECORD 0xa8c17bfd
-#define A64_STACK_BANG 0xf900013f /* str xzr, [x9] */
+#define A64_STACK_BANG 0xf900013f   /* str xzr, [x9] */
+#define A64_STACK_BANG_8 0xf8296bff /* release 8's: str xzr, [sp, x9] */
+#define A64_NOP 0xd503201f
+#define A64_MOV_NEGATIVE_X9 0x92800009
+#define A64_MOV_NEGATIVE_X9_MASK 0xff80001f
+#define A64_MOV_UPPER_X9 0xf2a00009 /* movk x9, #N, lsl #16 */
+#define A64_MOV_UPPER_X9_MASK 0xffe0001f
 #define A64_CMP_SP_POLL 0xeb2863ff
 #define A64_READ_PAGE 0xb940011f /* ldr wzr, [x8] */
 #define A64_ADD_SP 0x910003ff
@@ -182,6 +188,11 @@ ABI_INLINE enum hotspot_shape hotspot__shape_at(__u64 pc, void *memory)
 	if (next == A64_RET || next == A64_PUSH_RECORD || next == A64_STACK_BANG ||
 	    after == A64_STACK_BANG || before == A64_CMP_SP_POLL || next == A64_CMP_SP_POLL ||
 	    after == A64_CMP_SP_POLL)
+		return HOTSPOT_FRAMELESS;
+	/* Its distance takes one instruction or two, after the method's opening nop. */
+	if (next == A64_STACK_BANG_8 || after == A64_STACK_BANG_8 ||
+	    (before == A64_NOP && A64_IS(next, A64_MOV_NEGATIVE_X9) &&
+	     A64_IS(after, A64_MOV_UPPER_X9)))
 		return HOTSPOT_FRAMELESS;
 	/* Before release 16, a method reads a page between taking its frame down and returning. */
 	if ((next == A64_READ_PAGE && after == A64_RET) ||
