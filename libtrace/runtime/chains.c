@@ -162,7 +162,8 @@ static bool starts_coroutine(const struct splice *splice, uint64_t word)
 
 /*
  * A greenlet borrows the thread's stack below the point where it was started. What lies above is
- * whatever was there last, and no caller of its, so the native frames are cut off there.
+ * whatever was there last, and no caller of its, so the native frames are cut off there. One
+ * that runs only native code looks like a chain that could not be read, so is not called whole.
  */
 static void count_calls(struct splice *splice, struct stack_words *native)
 {
@@ -175,9 +176,10 @@ static void count_calls(struct splice *splice, struct stack_words *native)
 		if (is_loop(splice->runtime, native->words[i]) && !splice->loops++)
 			splice->first_loop = depth;
 		depth += word__kind(native->words[i]) != WORD_ADDRESS;
-		if (splice->calls && !splice->is_cut && splice->loops >= splice->calls &&
+		if ((splice->calls ? !splice->is_cut && splice->loops >= splice->calls
+				   : !splice->loops) &&
 		    starts_coroutine(splice, native->words[i]))
-			*native = (struct stack_words){ native->words, i + 1, false };
+			*native = (struct stack_words){ native->words, i + 1, !splice->calls };
 	}
 }
 

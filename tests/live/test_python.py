@@ -171,6 +171,25 @@ def test_a_greenlets_stack_starts_where_it_does(python):
     assert weight(right) >= 0.95 * weight(stacks) > 0, stacks
 
 
+NATIVE_GREENLET = """
+import greenlet, itertools, time
+print("ready", flush=True)
+greenlet.greenlet(list).switch(map(time.sleep, itertools.repeat(1000)))
+"""
+
+
+def test_a_greenlet_that_runs_no_python_has_no_callers_either(python):
+    if not can_run(python, "import greenlet"):
+        pytest.skip("this Python has no greenlet")
+    process = spawn(python, "-c", NATIVE_GREENLET)
+    assert process.readline() == "ready"
+    wait_until_asleep(process.pid)
+    (stack,) = finish(start("offcputime", "-U", "-f", "-p", process.pid))
+
+    assert stack.frames[1] == "[truncated]" and "greenlet" in stack.frames[2].lower(), stack
+    assert "_PyEval_EvalFrameDefault" not in stack.frames
+
+
 @pytest.mark.slow
 def test_code_that_is_freed_and_reused_keeps_its_own_name(python):
     stacks, output = trace_mode(python, "churn")
