@@ -4,6 +4,7 @@
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 
+#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 
@@ -27,4 +28,20 @@ void maps__wait_for_programs(void)
 	/* Programs run under RCU, and this waits for a grace period. nohz_full kernels refuse. */
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
 		usleep(GRACE_PERIOD_GUESS_US);
+}
+
+void maps__set(const struct bpf_map *map, const void *key, const void *value)
+{
+	if (value)
+		bpf_map_update_elem(bpf_map__fd(map), key, value, 0);
+	else
+		bpf_map_delete_elem(bpf_map__fd(map), key);
+}
+
+void maps__start_afresh(const struct bpf_map *map, struct table *table)
+{
+	log_debug("%s is full, and starts afresh", bpf_map__name(map));
+	TABLE_FOR_EACH(table, index)
+		maps__set(map, table__key(table, index), NULL);
+	table__done(table);
 }

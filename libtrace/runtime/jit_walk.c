@@ -68,8 +68,7 @@ static int find_jit(struct runtimes *runtimes, const struct runtime_thread *thre
 		return remote.err ?: -EAGAIN;
 	}
 	VEC_FOR_EACH(&maps.mappings, map) {
-		struct known_runtime *runtime =
-			runtimes__in_mapping(runtimes, thread->tgid, thread->tid, map);
+		struct known_runtime *runtime = runtimes__in_mapping(runtimes, thread, map);
 		uint64_t globals = runtime && runtime->ops->open_process
 					   ? runtime_file__globals(&runtime->build.file, map->start,
 								   map->end, map->offset)

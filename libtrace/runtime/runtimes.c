@@ -187,12 +187,19 @@ static struct known_runtime *look_into(struct runtimes *runtimes, uint32_t tgid,
 				   runtimes->publisher.open(runtimes->publisher.context, &file));
 }
 
-struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
-					   const struct procmap *map)
+struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes,
+					   const struct runtime_thread *thread, struct procmap *map)
 {
 	if (map->end - map->start < MIN_RUNTIME_BYTES && !is_runtime_path(map->path))
 		return NULL;
-	return look_into(runtimes, tgid, tid, map);
+
+	const struct runtime_publisher *publisher = &runtimes->publisher;
+	struct known_runtime *runtime = look_into(runtimes, thread->tgid, thread->tid, map);
+
+	if (runtime || (map->inode && !procmaps__is_shared_memory(map->path)))
+		return runtime;
+	return runtimes__in_module(runtimes,
+				   publisher->open_moved(publisher->context, thread, map));
 }
 
 bool runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
@@ -205,7 +212,8 @@ bool runtimes__meet_process(struct runtimes *runtimes, uint32_t tid)
 	if (maps.mappings.count)
 		look_into(runtimes, tid, tid, maps.mappings.items);
 	VEC_FOR_EACH(&maps.mappings, map)
-		runtimes__in_mapping(runtimes, tid, tid, map);
+		runtimes__in_mapping(runtimes, &(struct runtime_thread){ .tgid = tid, .tid = tid },
+				     map);
 	return maps.mappings.count;
 }
 

@@ -3,8 +3,15 @@
 
 #include "bpf/abi/runtime/runtime.h"
 #include "libtrace/sym/module.h"
+#include "libtrace/sys/procmaps.h"
 
 struct runtimes;
+
+struct runtime_thread {
+	uint32_t tgid, tid;
+	uint64_t address_space;
+	uint64_t thread_pointer; /* for runtimes__walk_chain() only */
+};
 
 /* How BPF is told. A process with no JIT is published too, as RUNTIME_NONE. NULL withdraws. */
 struct runtime_publisher {
@@ -14,13 +21,10 @@ struct runtime_publisher {
 			const struct runtime_process *process);
 	/* Opens a file, and passes it to runtimes__meet_file() if it is new. Returns its number. */
 	uint32_t (*open)(void *context, const struct mapped_file *file);
+	/* The same for the file whose code an anonymous mapping holds. Sets the offset in it. */
+	uint32_t (*open_moved)(void *context, const struct runtime_thread *thread,
+			       struct procmap *map);
 	void *context;
-};
-
-struct runtime_thread {
-	uint32_t tgid, tid;
-	uint64_t address_space;
-	uint64_t thread_pointer; /* for runtimes__walk_chain() only */
 };
 
 /* A user stack, leaf first, with room for MAX_STACK_WORDS. */

@@ -82,9 +82,13 @@ struct frame_identity {
 /* Both may give NULL. A runtime whose build has a problem is in no module. */
 struct known_runtime *runtimes__by_number(const struct runtimes *runtimes, uint32_t file);
 struct known_runtime *runtimes__in_module(const struct runtimes *runtimes, uint32_t module);
-/* Opens a mapping's file if its path or size suggests a runtime. Returns that, or NULL. */
-struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes, uint32_t tgid, uint32_t tid,
-					   const struct procmap *map);
+/*
+ * Opens a mapping's file if its path or size suggests a runtime. Returns that, or NULL. Text that
+ * was moved to huge pages gets its offset back.
+ */
+struct known_runtime *runtimes__in_mapping(struct runtimes *runtimes,
+					   const struct runtime_thread *thread,
+					   struct procmap *map);
 /* Notes what a failed guard__call() or peek means. */
 void known_runtime__note_error(struct known_runtime *runtime, int err);
 

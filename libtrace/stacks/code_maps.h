@@ -36,9 +36,8 @@ void code_maps__free(struct code_maps *maps);
 /* Opens the file and returns its number. With a key, BPF will know the file from now on. */
 uint32_t code_maps__number(struct code_maps *maps, const struct mapped_file *file,
 			   const struct file_key *key);
-/* If an anonymous mapping holds a file's code, makes it that file's, here and from now on in BPF.
- */
-void code_maps__restore(struct code_maps *maps, const struct runtime_thread *thread,
+/* As moved_texts__restore(). */
+bool code_maps__restore(struct code_maps *maps, const struct runtime_thread *thread,
 			struct code_mapping *mapping);
 /* NULL for a number that stands for no file. */
 struct module *code_maps__module(const struct code_maps *maps, uint32_t number);

@@ -1,13 +1,17 @@
 #include "libtrace/stacks/moved_texts.h"
 
+#include <bpf/bpf.h>
 #include <string.h>
 
 #include "libtrace/base/macros.h"
 #include "libtrace/elf/elf_file.h"
 #include "libtrace/guard/remote.h"
+#include "libtrace/kern/maps.h"
 
 /* Text is moved as a program starts, while a JIT may make new mappings for ever. */
 #define MAX_LOOKS 4
+/* Node maps empty memory over its text, and is sampled while it fills that. */
+#define MAX_SECOND_LOOKS 256
 #define MAX_VERDICTS 8192
 #define SAMPLE_BYTES 256
 #define MAX_PAGE_BYTES 65536
@@ -20,7 +24,8 @@ struct verdict_key {
 struct verdict {
 	uint64_t end, offset;
 	uint32_t module; /* MODULE_UNKNOWN if it is no file's */
-	uint32_t looks;	 /* in a process's own */
+	bool is_early;	 /* it lies in the place of a file's code, and can still be written */
+	uint32_t looks, second_looks; /* in a process's own */
 };
 
 struct look {
@@ -28,6 +33,7 @@ struct look {
 	const struct runtime_thread *thread;
 	struct remote remote;
 	struct procmaps maps;
+	bool is_in_place; /* the last copy lies where a file has code */
 };
 
 /* Huge pages and shared memory show as files, but as ones that are gone. */
@@ -59,6 +65,7 @@ static bool holds_code(struct look *look, const struct procmap *copy, const stru
 	if (code->type != PT_LOAD || !(code->flags & PF_X) || start >= end ||
 	    start - copy->start > code->offset)
 		return false;
+	look->is_in_place = true;
 	start += (end - start) / 2;
 
 	size_t size = MIN(end - start, SAMPLE_BYTES);
@@ -89,6 +96,25 @@ static bool find_offset(struct look *look, const struct procmap *copy, const str
 	return false;
 }
 
+/* The oldest makes room. A walker may have the mapping in its cache, as anonymous. */
+static void publish(struct moved_texts *texts, const struct moved_text_key *key,
+		    const struct moved_text *text)
+{
+	struct moved_text_key *slot = &texts->published[texts->published_count % MAX_MOVED_TEXTS];
+	struct moved_text old;
+	bool is_new = bpf_map_lookup_elem(bpf_map__fd(texts->map), key, &old);
+
+	if (!is_new && memcmp(&old, text, sizeof(old)) == 0)
+		return;
+	if (is_new) {
+		maps__set(texts->map, slot, NULL);
+		*slot = *key;
+		texts->published_count++;
+	}
+	maps__set(texts->map, key, text);
+	++*texts->generation;
+}
+
 static struct verdict judge(struct look *look, const struct procmap *copy)
 {
 	const struct procmap *anchor = find_anchor(&look->maps, copy);
@@ -107,29 +133,33 @@ static struct verdict judge(struct look *look, const struct procmap *copy)
 					  .path = anchor->path };
 	uint32_t number = look->texts->open(look->texts->context, &file, &module);
 
+	look->is_in_place = false;
 	if (!module || !module__elf(module) ||
-	    !find_offset(look, copy, anchor, module__elf(module), &verdict.offset))
+	    !find_offset(look, copy, anchor, module__elf(module), &verdict.offset)) {
+		verdict.is_early = look->is_in_place && copy->writable;
 		return verdict;
+	}
 
 	struct file_identity identity = module__identity(module);
 
 	verdict.module = number;
-	look->texts->publish(look->texts->context,
-			     &(struct moved_text_key){ copy->start, copy->end },
-			     &(struct moved_text){ verdict.offset, anchor->start, anchor->offset,
-						   identity.size, identity.mtime_ns });
+	publish(look->texts, &(struct moved_text_key){ copy->start, copy->end },
+		&(struct moved_text){ verdict.offset, anchor->start, anchor->offset, identity.size,
+				      identity.mtime_ns });
 	return verdict;
 }
 
-static void look_into(struct moved_texts *texts, const struct runtime_thread *thread)
+/* Returns false if the process has had all its looks. */
+static bool look_into(struct moved_texts *texts, const struct runtime_thread *thread, bool again)
 {
 	struct look look = { texts, thread, .remote.tid = thread->tid };
 	struct verdict_key key = { thread->tgid, thread->address_space, 0 };
 	struct verdict *process = table__insert(&texts->verdicts, &key, NULL);
+	uint32_t *looks = again ? &process->second_looks : &process->looks;
 
-	if (process->looks == MAX_LOOKS)
-		return;
-	process->looks++;
+	if (*looks == (again ? MAX_SECOND_LOOKS : MAX_LOOKS))
+		return false;
+	++*looks;
 	remote__read_all_maps(&look.remote, &look.maps);
 	VEC_FOR_EACH(&look.maps.mappings, map) {
 		key.start = map->start;
@@ -141,9 +171,10 @@ static void look_into(struct moved_texts *texts, const struct runtime_thread *th
 		*(struct verdict *)table__insert(&texts->verdicts, &key, NULL) = verdict;
 	}
 	procmaps__done(&look.maps);
+	return true;
 }
 
-void moved_texts__restore(struct moved_texts *texts, const struct runtime_thread *thread,
+bool moved_texts__restore(struct moved_texts *texts, const struct runtime_thread *thread,
 			  struct code_mapping *mapping)
 {
 	struct verdict_key key = { thread->tgid, thread->address_space, mapping->start };
@@ -152,15 +183,17 @@ void moved_texts__restore(struct moved_texts *texts, const struct runtime_thread
 		moved_texts__forget(texts);
 		texts->verdicts = TABLE_OF(struct verdict_key, struct verdict);
 	}
-	if (thread->tid && !table__find(&texts->verdicts, &key))
-		look_into(texts, thread);
 
 	const struct verdict *verdict = table__find(&texts->verdicts, &key);
+	bool has_looked =
+		thread->tid && (!verdict || verdict->is_early) && look_into(texts, thread, verdict);
 
+	verdict = table__find(&texts->verdicts, &key);
 	if (verdict && verdict->module != MODULE_UNKNOWN && verdict->end == mapping->end) {
 		mapping->module = verdict->module;
 		mapping->offset = verdict->offset;
 	}
+	return !(has_looked && verdict && verdict->is_early);
 }
 
 void moved_texts__forget(struct moved_texts *texts)

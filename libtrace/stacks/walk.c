@@ -72,8 +72,13 @@ static enum walk_end walk_frame(struct code_maps *maps, const struct stack_confi
 
 	if (!mapping)
 		return WALK_NO_MAPPING;
-	if (mapping->module == MODULE_ANONYMOUS)
-		code_maps__restore(maps, &source->thread, mapping);
+	/* To go on would describe the process to BPF, which would then not ask again. */
+	if (mapping->module == MODULE_ANONYMOUS &&
+	    !code_maps__restore(maps, &source->thread, mapping))
+		return WALK_NO_RULE;
+	/* BPF may have taken moved text for a JIT's, and a C function there for a shim. */
+	if (mapping->module != MODULE_ANONYMOUS)
+		state->edge = UNWIND_EDGE_NONE;
 
 	uint64_t word = word__of_frame(mapping, address, state->after_call);
 	bool may_be_jit = !config->frame_pointers_only &&

@@ -11,7 +11,7 @@ import pytest
 from harness import (IN_GUEST, ROOT, defer, need, parse_folded, scaled, sh, spawn, start, stretched,
                      weight, workload_path)
 from harness.paths import DELAY_MS, Client, Explaining, share
-from harness.procfs import child_of, let_run, let_switch, wait_until_asleep
+from harness.procfs import child_of, let_catch_up, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, patch_export, release_of
 from harness.stacks import ready
 
@@ -105,13 +105,16 @@ def test_waits_have_their_known_chains(node):
     assert_known_chains(finish(tool), ("nap",))
 
 
-def test_waits_keep_their_chains_as_the_code_is_optimized(node):
+def test_waits_keep_their_chains_as_the_code_is_optimized(node, tmp_path):
     """Every compiler has its turn, and inlines in its own way."""
-    process = tour(node, "doze")
+    process = tour(node, "doze", cwd=tmp_path)
     tool = start("offcputime", "-f", "-U", "--exact", "--state", 1, "-t", process.pid)
+    # Thousands of waits a second would fill the ring while the first rules are built.
+    let_switch(40, process.pid)
+    let_catch_up(tool)
+    (tmp_path / "hurry").touch()
     let_switch(scaled(12000), process.pid)
-    # So many waits fill the ring while the first rules are built.
-    assert_known_chains([each for each in finish(tool) if not each.has("[truncated]")], ("nap",))
+    assert_known_chains(finish(tool), ("nap",))
 
 
 def test_a_worker_shows_the_functions_that_were_inlined(node):
@@ -122,6 +125,20 @@ def test_a_worker_shows_the_functions_that_were_inlined(node):
 
     assert weight(inlined) > 0.1 * weight(stacks), stacks
     assert {functions(stack) for stack in inlined} <= {chain + ("spin", "mix") for chain in CHAINS}
+
+
+def test_a_node_that_moves_its_text_to_large_pages_under_the_trace(node):
+    """A build that cannot move it says so, and goes on."""
+    process = spawn("sh", "-c", 'read go; exec "$@"', "sh", node, "--use-largepages=on", TOUR,
+                    "spin")
+    tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
+    process.send()
+    assert process.readline() == "ready"
+    let_run(stretched(0.5), process.pid)
+    stacks = finish(tool)
+    spinning = [stack for stack in stacks if "spin" in functions(stack)]
+
+    assert weight(spinning, "node::Start") > 0.2 * weight(on_thread_of_tour(stacks)), stacks
 
 
 def test_a_thread_that_hung_before_the_trace_in_a_container(node, tmp_path):

@@ -1,4 +1,6 @@
 """Code that has left its file, has none, or runs on a stack of its own."""
+import signal
+
 import pytest
 
 from harness import HERTZ, parse_folded, sh, spawn, start, stretched, weight
@@ -35,6 +37,17 @@ def test_bpf_walks_moved_text_by_itself():
     let_catch_up(tool)
     let_run(stretched(0.1), process.pid)
     assert "walks ended in BPF: root" in tool.stop().stderr
+
+
+def test_text_that_is_sampled_before_it_has_been_filled_in_gets_its_names():
+    process = ready("moved_text", "late")
+    tool = start("profile", "-F", HERTZ, "-fU", "-p", process.pid)
+    process.signal(signal.SIGUSR1)
+    assert process.readline() == "ready"
+    let_run(stretched(0.15), process.pid)
+    stacks = [stack for stack in parse_folded(tool.stop().stdout) if stack.has("inner")]
+
+    assert whole_share(stacks) == 1 and share(stacks, "main", "outer", "inner") == 1
 
 
 def test_other_code_in_the_place_of_a_files_does_not_take_its_names():

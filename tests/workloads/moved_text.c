@@ -1,15 +1,19 @@
 /*
  * Copies its code to other memory at the same address, as servers do to get huge pages, and spins
- * in main, outer and inner. usage: moved_text all|part|shared|foreign
+ * in main, outer and inner. usage: moved_text all|part|shared|foreign|late
  *
  * "part" moves only the page of inner(). "shared" uses a memfd, which shows as a file, as huge
- * pages do. "foreign" puts other code in that page.
+ * pages do. "foreign" puts other code in that page. "late" waits for SIGUSR1, and then does as
+ * Node does: it maps empty memory over the code that has called it, and takes a while to fill that.
  */
 #include <err.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LARGEST_PAGE 65536
@@ -23,8 +27,33 @@ __attribute__((noinline, aligned(LARGEST_PAGE))) static void inner(void)
 		sink++;
 }
 
-__attribute__((noinline, aligned(LARGEST_PAGE))) static void outer(void)
+__attribute__((noinline, aligned(LARGEST_PAGE))) static void refill(void *text)
 {
+	static char saved[LARGEST_PAGE];
+	size_t page = getpagesize();
+	sigset_t go;
+
+	sigemptyset(&go);
+	sigaddset(&go, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &go, NULL);
+	dprintf(STDOUT_FILENO, "ready\n");
+	while (sigwaitinfo(&go, NULL) < 0)
+		;
+	memcpy(saved, text, page);
+	if (mmap(text, page, PROT_READ | PROT_WRITE | PROT_EXEC,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != text)
+		err(1, "cannot map over the text");
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+		;
+	memcpy(text, saved, page);
+	__builtin___clear_cache(text, (char *)text + page);
+	mprotect(text, page, PROT_READ | PROT_EXEC);
+}
+
+__attribute__((noinline, aligned(LARGEST_PAGE))) static void outer(bool refills)
+{
+	if (refills)
+		refill(outer);
 	inner();
 	sink++;
 }
@@ -64,7 +93,9 @@ int main(int argc, char **argv)
 	char *text = start_of_text();
 	size_t size = (etext - text + page - 1) / page * page;
 
-	if (strcmp(mode, "all") == 0)
+	if (strcmp(mode, "late") == 0)
+		outer(true);
+	else if (strcmp(mode, "all") == 0)
 		move(text, size, -1, size);
 	else
 		move((char *)inner, page,
@@ -73,5 +104,5 @@ int main(int argc, char **argv)
 	puts("ready");
 	fflush(stdout);
 	for (;;)
-		outer();
+		outer(false);
 }

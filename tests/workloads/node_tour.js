@@ -18,7 +18,13 @@ function spin() {
     return sum;
 }
 
-const milliseconds = { nap: 5, doze: 0.01, block: Infinity }[mode];
+let milliseconds = { nap: 5, doze: 5, block: Infinity }[mode];
+
+// "doze" naps until a file named hurry exists, and then so briefly that its code gets hot.
+function hurry() {
+    if (require("node:fs").existsSync("hurry"))
+        milliseconds = 0.01;
+}
 
 function nap() {
     return Atomics.wait(never, 0, 0, milliseconds);
@@ -89,6 +95,8 @@ async function tour() {
         for (const chain of chains)
             chain();
         await afterAwait();
+        if (mode === "doze" && milliseconds === 5)
+            hurry();
     }
 }
 
