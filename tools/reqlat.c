@@ -1,5 +1,6 @@
 /* reqlat: the rate, errors and duration of a service's requests, from its sockets. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
