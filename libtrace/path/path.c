@@ -7,14 +7,11 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/path/exchanges.h"
-#include "libtrace/path/pieces.h"
-
-/* Threads that wait for one another, as in a lock's convoy. */
-#define MAX_DEPTH 512
+#include "libtrace/path/walk.h"
 
 static void follow_thread(struct trail *trail, struct place place);
 
-static void move_to(struct place *place, const struct record *call)
+void place__move_to(struct place *place, const struct record *call)
 {
 	if (call->tid != place->like.tid)
 		place->like.comm = NULL;
@@ -24,8 +21,7 @@ static void move_to(struct place *place, const struct record *call)
 	place->has_run = call->ns >= place->ns;
 }
 
-/* Notes a wait that others explain, and moves the place past it. Returns where they start. */
-static struct place descend(struct trail *trail, struct place *place, struct piece wait,
+struct place trail__descend(struct trail *trail, struct place *place, struct piece wait,
 			    uint64_t began_ns)
 {
 	wait.began_ns = MAX(began_ns, place->from_ns);
@@ -40,8 +36,7 @@ static struct place descend(struct trail *trail, struct place *place, struct pie
 			       .depth = place->depth + 1 };
 }
 
-/* Until its read, a request waits for whatever the reader is doing. `read` may be NULL. */
-static void follow_request(struct trail *trail, struct place place, const struct record *read,
+void trail__follow_request(struct trail *trail, struct place place, const struct record *read,
 			   uint64_t read_ns)
 {
 	struct place serving = place;
@@ -57,73 +52,8 @@ static void follow_request(struct trail *trail, struct place place, const struct
 	place.is_pending = false;
 	place.like.is_queued = true;
 	if (read)
-		move_to(&place, read);
+		place__move_to(&place, read);
 	follow_thread(trail, place);
-}
-
-/* Puts the time since began_ns down to a message that has had no reply, if it can. */
-static bool follow_question(struct trail *trail, struct place *place, const struct record *ask,
-			    struct piece piece, uint64_t began_ns)
-{
-	const struct record *read = exchange__reader_of(trail->excerpt, ask);
-
-	if (!read && ask->call.peer_port) {
-		piece.state = PIECE_NETWORK;
-		piece.peer = ask;
-		trail__add(trail, place, piece, began_ns);
-		return true;
-	}
-	if (!read || read->tid == ask->tid || place->depth >= MAX_DEPTH ||
-	    excerpt__first_from(trail->excerpt, LIST_WRITES, read->call.socket, read->ns))
-		return false;
-
-	struct place server = descend(trail, place, piece, began_ns);
-
-	move_to(&server, read);
-	server.socket = read->call.socket;
-	server.is_pending = true;
-	follow_request(trail, server, read, read->ns);
-	return true;
-}
-
-/* A thread that still sleeps after it has asked a server may be waiting for the reply. */
-static bool follow_open_sleep(struct trail *trail, struct place *place, const struct record *wait)
-{
-	const struct record *ask =
-		excerpt__last_before(trail->excerpt, LIST_CALLS, wait->tid, wait->ns);
-	struct piece piece = trail__waiting(trail, place, wait);
-
-	if (!ask || ask->call.is_inbound || ask->call.is_accepted)
-		return false;
-	if (wait->reason == STATE_SLEEP && ask->call.token) /* a poll, of unknown sockets */
-		piece.doubts |= DOUBT_EVENT_LOOP;
-	else if (wait->reason != STATE_IO)
-		return false;
-	return follow_question(trail, place, ask, piece, wait->wait.left_ns);
-}
-
-/* A loop that goes on turning is not what its open request waits for. */
-static void follow_open_loop(struct trail *trail, struct place *place)
-{
-	const struct excerpt *excerpt = trail->excerpt;
-	uint32_t tid = place->like.tid;
-	const struct record *call = excerpt__last_before(excerpt, LIST_CALLS, tid, place->ns);
-	const struct record *wait = excerpt__first_from(excerpt, LIST_WAITS, tid, place->ns);
-
-	if (!call || !wait)
-		return;
-
-	bool is_turning = 10 * (place->ns - call->ns) < place->ns - place->from_ns;
-	const struct record *ask =
-		exchange__first_unanswered(excerpt, tid, place->from_ns, place->ns);
-
-	place->like.comm = wait->comm;
-	if (place->from_ns < excerpt->calls_since_ns) {
-		if (is_turning)
-			trail__add_unknown(trail, place, 0);
-	} else if (ask && (is_turning || wait->reason == STATE_SLEEP)) {
-		follow_question(trail, place, ask, trail__waiting(trail, place, wait), ask->ns);
-	}
 }
 
 /* Without the calls, nothing tells for which of its requests a poll was ended. A short wait may be
@@ -184,7 +114,7 @@ static void follow_waker(struct trail *trail, struct place *place, const struct 
 {
 	const struct record *detail =
 		excerpt__at(trail->excerpt, LIST_DETAILS, wait->tid, wait->ns);
-	struct place waker = descend(trail, place, piece, began_ns);
+	struct place waker = trail__descend(trail, place, piece, began_ns);
 
 	waker.like.tid = wait->wait.waker_tid;
 	waker.like.tgid = detail ? detail->tgid : 0;
@@ -196,7 +126,7 @@ static void follow_waker(struct trail *trail, struct place *place, const struct 
 
 static void follow_sleep(struct trail *trail, struct place *place, const struct record *wait)
 {
-	if (wait->waker == WAKER_NONE_YET && follow_open_sleep(trail, place, wait))
+	if (wait->waker == WAKER_NONE_YET && trail__follow_open_sleep(trail, place, wait))
 		return;
 	if (has_lost_its_calls(trail, place, wait)) {
 		trail__add_unknown(trail, place, wait->wait.left_ns);
@@ -265,13 +195,13 @@ static void follow_exchange(struct trail *trail, struct place *place,
 	if (answer) {
 		const struct record *read = excerpt__first_from(trail->excerpt, LIST_READS,
 								answer->call.socket, asked_ns);
-		struct place server = descend(trail, place, piece, asked_ns);
+		struct place server = trail__descend(trail, place, piece, asked_ns);
 
 		if (read && read->ns > server.ns)
 			read = NULL;
-		move_to(&server, answer);
+		place__move_to(&server, answer);
 		server.socket = answer->call.socket;
-		follow_request(trail, server, read, read ? read->ns : 0);
+		trail__follow_request(trail, server, read, read ? read->ns : 0);
 	} else {
 		struct piece last = trail__last_wait(trail, place, sleep);
 
@@ -287,7 +217,7 @@ static void follow_exchange(struct trail *trail, struct place *place,
 	}
 	if (exchange->ask->tid != place->like.tid)
 		place->like.doubts |= DOUBT_POOL;
-	move_to(place, exchange->ask);
+	place__move_to(place, exchange->ask);
 }
 
 static void follow_thread(struct trail *trail, struct place place)
@@ -302,7 +232,7 @@ static void follow_thread(struct trail *trail, struct place place)
 	if (place.is_event_loop && (place.socket || (place.depth && !place.like.is_queued)))
 		place.like.doubts |= DOUBT_EVENT_LOOP;
 	if (place.is_event_loop && place.is_pending)
-		follow_open_loop(trail, &place);
+		trail__follow_open_loop(trail, &place);
 	while (place.ns > place.from_ns) {
 		struct exchange exchange;
 
@@ -333,7 +263,7 @@ void path__find(struct path *path, const struct excerpt *excerpt, const struct t
 	/* Nobody has read it. The thread that read the one before may not be the next to. */
 	if (span->tid && !read && span->read_ns >= span->end_ns)
 		place.like.doubts = DOUBT_POOL;
-	follow_request(&trail, place, read, read ? read->ns : span->read_ns);
+	trail__follow_request(&trail, place, read, read ? read->ns : span->read_ns);
 	trail__finish(&trail);
 }
 

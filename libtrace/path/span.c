@@ -8,6 +8,9 @@
 #include "libtrace/profile/stack_fields.h"
 
 #define BRIEF_FRAMES 5
+/* A script's frames have long names, so there are fewer once they pass this. */
+#define BRIEF_COLUMNS 70
+#define MIN_BRIEF_FRAMES 3
 #define BRIEF_CHAIN 4
 
 const struct doubt_words doubt_words[] = {
@@ -113,7 +116,11 @@ static void append_frame(char **text, const char *joint, const struct frame *fra
 static void append_own_frames(char **text, const char *joint, const struct stack *stack,
 			      uint32_t index, int count)
 {
+	size_t limit = strlen(*text) + BRIEF_COLUMNS;
+
 	for (int shown = 0; index < stack->count && shown < count; shown++) {
+		if (shown >= MIN_BRIEF_FRAMES && strlen(*text) > limit)
+			break;
 		append_frame(text, shown ? " < " : joint, stack->frames[index]);
 		index = next_own_frame(stack, index + 1);
 	}

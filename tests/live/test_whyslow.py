@@ -8,6 +8,7 @@ import pytest
 from harness import fails, need, run, spawn, wait_until, workload_path
 from harness.paths import (DELAY_MS, MS, Client, Explaining, Tiers, check_timeline, held_up,
                            longest, share, whole_spans)
+from harness.procfs import let_catch_up
 from harness.servers import free_port
 from harness.services import shared_folder, wait_for_port
 from harness.stacks import ready
@@ -20,6 +21,9 @@ def test_a_hung_request_is_shown_while_it_is_open_and_the_path_stops_at_the_targ
     (tmp_path / "web").mkdir()
     whole = Explaining(tmp_path, "--port", tiers.port, "-p", tiers.pids)
     web_only = Explaining(tmp_path / "web", "-p", tiers.web.pid)
+    client.get("l1")  # an emulator is slow to name the first stacks
+    for tracing in whole, web_only:
+        let_catch_up(tracing.tool)
     # No parser knows this, so it is timed as a turn, which is over only when the next begins.
     for words in f"\1\2\3\4\5l{DELAY_MS}", "\1\2\3\4\5c0":
         stranger.send(words)

@@ -54,6 +54,8 @@ def test_a_mutex_held_two_processes_away(tmp_path, link, options):
                          *(f"-o{path}" for path in files.values()))
     client = Client(tiers.port)
     for number in range(1, 21):
+        if number % 10 == 0 and options:  # at switch-out, even a long wait needs budget for a stack
+            time.sleep(DELAY_MS / 3000)
         client.get("" if number % 10 else f"l{DELAY_MS}")
     client.get()
     spans = tracing.stop()
