@@ -6,6 +6,8 @@
 #include "libtrace/unwind/unwind_table.h"
 
 #define MAX_FUNCTION_BYTES 4096
+/* A walk that has gone astray soon ends. */
+#define MAX_FALSE_WORDS 8
 
 bool endless_function__holds(struct module *module, uint64_t offset)
 {
@@ -28,4 +30,34 @@ bool endless_function__holds(struct module *module, uint64_t offset)
 		at += insn.size;
 	}
 	return code;
+}
+
+static bool returns_to_own_start(struct module *module, uint64_t offset, uint64_t return_offset)
+{
+	struct unwind_table *table = module__unwind_table(module);
+	uint64_t start;
+
+	return offset - return_offset < MAX_FUNCTION_BYTES && table &&
+	       !unwind_table__function_start(table, offset, &start) && start == return_offset &&
+	       endless_function__holds(module, offset);
+}
+
+void endless_function__drop_callers(struct module *module, uint32_t module_number,
+				    struct stack_words *stack)
+{
+	uint64_t return_offset = 0;
+
+	for (uint32_t i = stack->count; i-- && stack->count - i <= MAX_FALSE_WORDS;) {
+		uint64_t word = stack->words[i], offset = word & WORD_OFFSET_MASK;
+		bool is_in_file =
+			word__kind(word) == WORD_MODULE && word__module(word) == module_number;
+
+		if (is_in_file && return_offset &&
+		    returns_to_own_start(module, offset, return_offset)) {
+			*stack = (struct stack_words){ stack->words, i + 1, true };
+			return;
+		}
+		if (word__kind(word) != WORD_ADDRESS)
+			return_offset = is_in_file ? offset + 1 : 0;
+	}
 }
