@@ -116,6 +116,17 @@ char *stack_field__describe(const struct stack_field *field)
 				    : mem__strdup(name);
 }
 
+/* Only its file tells a script's function from others of that name. */
+char *stack_field__function(const struct stack_field *field)
+{
+	const struct frame *frame = field->frame;
+	const char *name = stack_field__name(field);
+
+	return frame && frame->file && frame->kind == FRAME_INTERPRETED && !frame->java
+		       ? mem__printf("%s (%s)", name, frame->file)
+		       : mem__strdup(name);
+}
+
 bool stack_field__is_hidden(const struct stack_field *field, enum stack_layout layout,
 			    const struct stack_style *style)
 {

@@ -37,6 +37,8 @@ void stack_fields__done(struct stack_fields *fields);
 const char *stack_field__name(const struct stack_field *field);
 /* The same, with a frame's file and line if it has them. The caller frees it. */
 char *stack_field__describe(const struct stack_field *field);
+/* What its function is called whether or not lines are wanted. The caller frees it. */
+char *stack_field__function(const struct stack_field *field);
 /* stackcount adds up all tasks unless it is told to keep them apart. */
 bool stack_field__is_hidden(const struct stack_field *field, enum stack_layout layout,
 			    const struct stack_style *style);

@@ -134,7 +134,9 @@ static uint64_t mapping_id(struct encoder *encoder, const struct frame_module *m
 /* With no system_name, pprof shows a C++ name as it is instead of shortening it. */
 static uint64_t function_id(struct encoder *encoder, const struct frame *frame)
 {
-	struct string_pair key = string_pair(encoder, frame->name, frame->file);
+	OWNED_MEM char *name = stack_field__function(
+		&(struct stack_field){ .role = STACK_FIELD_FRAME, .frame = frame });
+	struct string_pair key = string_pair(encoder, name, frame->file);
 	struct protobuf function = {};
 	uint64_t id;
 

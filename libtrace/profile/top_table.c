@@ -67,7 +67,8 @@ static void add_stack(struct top_table *top, const struct sample *sample, uint64
 	for (size_t i = count > 1; i < count; i++) {
 		const struct stack_field *field = &top->fields.list.items[i];
 		const struct frame_module *module = field->frame ? field->frame->module : NULL;
-		struct function_key key = { pool__string(&top->names, stack_field__name(field)),
+		OWNED_MEM char *name = stack_field__function(field);
+		struct function_key key = { pool__string(&top->names, name),
 					    pool__string(&top->names, module ? module->name : "") };
 		struct function *function = table__insert(&top->functions, &key, NULL);
 

@@ -11,6 +11,7 @@ import pytest
 from harness import (IN_GUEST, ROOT, json_lines, need, parse_folded, sh, spawn, start, stretched,
                      weight)
 from harness.paths import DELAY_MS, Client, Explaining, share
+from harness.pictures import pprof, pprof_top, svg_boxes
 from harness.procfs import let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
 from harness.services import Nginx, PhpFpm
@@ -140,6 +141,40 @@ def test_the_running_line_is_known_unless_the_code_is_compiled(php):
 
     stacks = sample(tour(php, "spin", "method", jit="function"), 0.3, "--lines")
     assert weight(stacks, f"Tour\\spin ({TOUR.name})") > 0.9 * weight(stacks), stacks
+
+
+@pytest.mark.host_only
+def test_lines_reach_pictures_and_pprof_and_keep_namesakes_apart(tmp_path):
+    (tmp_path / "outer.php").write_text('<?php\nrequire "inner.php";')
+    (tmp_path / "inner.php").write_text('<?php\necho "ready\\n";\nwhile (true) $count = 1;')
+    process = spawn(need("/usr/bin/php"), "-n", tmp_path / "outer.php")
+    process.readline()
+    svg, profile = tmp_path / "out.svg", tmp_path / "out.pb.gz"
+    tools = [start("profile", "-F", HERTZ, "-U", "--lines", "-p", process.pid, *options)
+             for options in (["--top"], ["-o", svg, "-o", profile])]
+    let_run(0.2, process.pid)
+    table, _ = [tool.stop().stdout for tool in tools]
+
+    total, weights = pprof_top(profile, "-sample_index=samples")
+    assert weights["{main} (outer.php)"] == (0, total)
+    assert weights["{main} (inner.php)"][1] == total
+    assert re.search(r" outer\.php:2\b", pprof(profile, "-raw"))
+    assert "{main} (inner.php)\n" in table and "{main} (outer.php)\n" in table
+    for frame in "{main} (outer.php:2)", "{main} (inner.php:3)":
+        assert any(frame in title for title in svg_boxes(svg.read_text()))
+
+
+@pytest.mark.slow
+def test_an_anonymous_class_is_not_named_after_its_path(tmp_path):
+    script = tmp_path / ("folder" * 20) / "job.php"
+    script.parent.mkdir()
+    script.write_text('<?php (new class { function run() { echo "\\n"; fgets(STDIN); } })->run();')
+    process = spawn(need("/usr/bin/php"), "-n", script)
+    process.readline()
+    wait_until_asleep(process.pid)
+
+    assert weight(finish(start("offcputime", "-fU", "-p", process.pid)),
+                  "...@anonymous::run (job.php)")
 
 
 @pytest.mark.slow

@@ -124,11 +124,15 @@ static bool open_file(struct module *module, struct runtime_build *build)
 	return true;
 }
 
-/* The code of a file has no name, and PHP's own traces call it this. */
 static bool format_name(const struct runtime_name *name, char text[RUNTIME_TEXT_BYTES])
 {
 	struct runtime_name shown = *name;
+	char *scope = (char *)shown.scope;
 
+	/* An anonymous class's name goes on after a NUL with PATH:LINE, which may fill the room. */
+	if (memchr(scope, ':', strnlen(scope, sizeof(shown.scope))))
+		snprintf(scope, sizeof(shown.scope), "@anonymous");
+	/* The code of a file has no name, and PHP's own traces call it this. */
 	if (!shown.function_size)
 		shown.function_size =
 			snprintf((char *)shown.function, sizeof(shown.function), "{main}");
