@@ -271,6 +271,8 @@ void runtimes__splice_chain(struct runtimes *runtimes, struct stack_words *stack
 	if (!runtime || runtime->is_late)
 		return;
 	splice.runtime = runtime;
+	if (ARCH_ARM64 && runtime->ops->has_coroutines)
+		endless_function__drop_callers(runtime->module, runtime->module_number, stack);
 	count_calls(&splice, stack);
 	if (!splice.loops && !stack->truncated)
 		return;

@@ -44,7 +44,8 @@ void runtimes__want_lines(struct runtimes *runtimes)
 
 uint32_t runtimes__close_list(struct runtimes *runtimes)
 {
-	runtimes->loaded = 0;
+	/* Native servers load Python when it is first needed, as PostgreSQL does. */
+	runtimes->loaded = 1U << RUNTIME_KIND(cpython);
 	VEC_FOR_EACH(&runtimes->known, runtime) {
 		if (runtime->ops && !runtime->build.problem[0])
 			runtimes->loaded |= 1U << runtime->ops->kind;

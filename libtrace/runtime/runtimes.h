@@ -40,7 +40,7 @@ DEFINE_OWNED(runtimes, runtimes__free)
 
 /* Before any file is met. */
 void runtimes__want_lines(struct runtimes *runtimes);
-/* Returns the kinds met so far, as bits. BPF is taken to have the steps of those alone. */
+/* Returns Python's kind and those met so far, as bits. BPF is taken to have their steps alone. */
 uint32_t runtimes__close_list(struct runtimes *runtimes);
 /* Tells BPF of the files that were met before its maps existed. */
 void runtimes__publish_files(struct runtimes *runtimes);

@@ -16,7 +16,7 @@ struct runtime_scout {
 
 /*
  * Before loading: the kinds of runtime, as bits, whose steps BPF should have. Each costs time to
- * verify, so processes that are named and have settled get only their own.
+ * verify, so processes that are named and have settled get only their own, and Python's.
  */
 uint32_t runtime_scout__choose(const struct session *session, struct runtimes *runtimes);
 /* Comes once the maps exist. Reports its failure. */

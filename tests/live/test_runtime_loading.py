@@ -22,16 +22,16 @@ def loaded(*target):
                          run("profile", "-v", "--check", *target).stderr)[1])
 
 
-def test_settled_processes_get_only_their_own_runtimes():
+def test_settled_processes_get_only_python_and_their_own_runtimes():
     native, shell = spawn("cat"), spawn("sh", "-c", "read line")
-    python = spawn(sys.executable, "-Sc", "print(flush=True); input()")
-    python.readline()
+    php = spawn(need("/usr/bin/php"), "-n", "-r", 'echo "\\n"; fgets(STDIN);')
+    php.readline()
     time.sleep(SETTLED_S)
     every = loaded("--", "true")
 
     assert every > 2
-    assert loaded("-p", native.pid) == 0
-    assert loaded("-p", f"{native.pid},{python.pid}") == 1
+    assert loaded("-p", native.pid) == 1
+    assert loaded("-p", f"{native.pid},{php.pid}") == 2
     assert loaded("--children", "-p", native.pid) == loaded("-p", shell.pid) == every
 
 
@@ -52,7 +52,19 @@ def test_a_script_that_ends_in_an_interpreter_gets_its_frames():
     assert weight(stacks, "Tour\\spin (php_tour.php)") > 0.7 * weight(stacks), stacks
 
 
-def test_an_interpreter_that_comes_unforeseen_gives_native_stacks_and_one_line():
+def test_a_python_that_comes_unforeseen_gets_its_frames():
+    script = "def spin():\n while True: pass\nprint('ready', flush=True); spin()"
+    process = spawn(need("/usr/bin/perl"), "-e", '$| = 1; print "\\n"; <STDIN>; exec @ARGV',
+                    need("/usr/bin/python3"), "-Sc", script)
+    process.readline()
+    time.sleep(SETTLED_S)
+    stacks, errors = trace_across_exec(process)
+
+    assert errors == ""
+    assert weight(stacks, "spin (<string>)") > 0.7 * weight(stacks), stacks
+
+
+def test_another_interpreter_that_comes_unforeseen_gives_native_stacks_and_one_line():
     """Its JIT's code is stepped in user space."""
     process = spawn(sys.executable, "-Sc", EXEC_ON_A_LINE, need("/usr/bin/php"), "-n", *PHP_JIT,
                     PHP_TOUR, "spin")
