@@ -209,8 +209,7 @@ def test_prometheus_gives_p99_by_service_and_label(units, tmp_path):
         return {(name, env): (depth / 1000, seconds)
                 for name, depth, seconds in zip((WEB, DB), milliseconds, took)}
 
-    for env in "prod", "test":
-        record(env, 1, 1)
+    earlier = record("prod", 1, 1) | record("test", 1, 1)
     ask = start_fleet(tmp_path, [file.parent])
     stem = "tracewell_funclatency_"
     wait_until(lambda: ask(f"sum({stem}seconds_count)") == 4)
@@ -219,6 +218,8 @@ def test_prometheus_gives_p99_by_service_and_label(units, tmp_path):
     p99 = f"histogram_quantile(0.99, sum by (service, env, le) (rate({stem}seconds_bucket[1h])))"
     for (name, env), (least, most) in bounds.items():
         own = f'{stem}seconds_count{{service="{name}",env="{env}"}}'
+        # rate() extrapolates the buckets that did not start at 0, so the earlier call still weighs.
+        most = max(most, earlier[name, env][1])
         assert least * 0.99 <= ask(f"{p99} and on (service, env) {own}") <= 2 * most
     assert ask(f"count(rate({stem}seconds_count[1h]) / on (instance, env) group_left "
                f"rate({stem}observed_seconds_total[1h]))") == 4
