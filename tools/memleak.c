@@ -145,8 +145,16 @@ static int trace(struct stack_capture *capture, struct blocks *blocks, const cha
 		       : -errno;
 }
 
-static void follow_untraced_frees(struct memleak_kernel_bpf *skel)
+static int warn_of_unseen_frees(void *unused)
 {
+	log_warn("this kernel has no kprobes, so objects that it frees in bulk or by RCU "
+		 "look held; trust only what keeps growing");
+	return 0;
+}
+
+static void follow_untraced_frees(struct session *session, struct memleak_kernel_bpf *skel)
+{
+	static const struct part warning = { .started = warn_of_unseen_frees };
 	bool can_probe = !opt.per_cpu && features__has_kprobes();
 
 	bpf_program__set_autoload(skel->progs.on_bulk_free,
@@ -154,8 +162,7 @@ static void follow_untraced_frees(struct memleak_kernel_bpf *skel)
 	bpf_program__set_autoload(skel->progs.on_rcu_free,
 				  can_probe && features__has_function("kvfree_call_rcu"));
 	if (!opt.per_cpu && !can_probe)
-		log_warn("this kernel has no kprobes, so objects that it frees in bulk or by RCU "
-			 "look held; trust only what keeps growing");
+		session__own(session, &warning, NULL);
 }
 
 static int trace_kernel(struct session *session)
@@ -175,7 +182,7 @@ static int trace_kernel(struct session *session)
 						 (!strstr(hook, "_node") ||
 						  features__tracepoint_arguments(hook) >= 0));
 	}
-	follow_untraced_frees(skel);
+	follow_untraced_frees(session, skel);
 	opt.stacks.halves = STACKS_KERNEL;
 
 	struct stack_capture *capture = stack_capture__new(session, STACKS_BPF(skel), &opt.stacks);
