@@ -12,6 +12,7 @@
 #define SYSCALL_SECOND si
 #define SYSCALL_THIRD dx
 #define SYSCALL_FOURTH r10
+#define SYSCALL_STACK sp
 #define SYSCALL_MODE cs
 #define MODE_IS_NATIVE(cs) ((u16)(cs) == 0x33 || (u16)(cs) == 0xe033)
 #else
@@ -21,6 +22,7 @@
 #define SYSCALL_SECOND user_regs.regs[1]
 #define SYSCALL_THIRD user_regs.regs[2]
 #define SYSCALL_FOURTH user_regs.regs[3]
+#define SYSCALL_STACK user_regs.sp
 #define SYSCALL_MODE user_regs.pstate
 #define MODE_IS_NATIVE(pstate) (!((pstate)&0x10))
 #endif

@@ -1,11 +1,12 @@
 /* Reports anonymous mappings as system calls make them, so from any library or none. */
 #pragma once
 
+#include "bpf/lib/kern/syscall_registers.bpf.h"
 #include "bpf/lib/leak/allocator_calls.bpf.h"
 
-#define SYS_MMAP (ARCH_X86_64 ? 9 : 222)
-#define SYS_MUNMAP (ARCH_X86_64 ? 11 : 215)
-#define SYS_MREMAP (ARCH_X86_64 ? 25 : 216)
+#define SYS_MMAP BY_ARCH(9, 222)
+#define SYS_MUNMAP BY_ARCH(11, 215)
+#define SYS_MREMAP BY_ARCH(25, 216)
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20
 #define MAX_ERRNO 4095
@@ -16,31 +17,15 @@ struct mapping_call {
 	u64 flags, stack_pointer;
 };
 
-static __always_inline u32 call_number(const struct pt_regs *regs)
-{
-#if ARCH_X86_64
-	return read_kernel_word((u64)&regs->orig_ax);
-#else
-	return read_kernel_word((u64)&regs->syscallno);
-#endif
-}
-
 /* False for a 32-bit program, whose calls have other numbers. */
 static __always_inline bool read_call(const struct pt_regs *regs, struct mapping_call *call)
 {
-#if ARCH_X86_64
-	*call = (struct mapping_call){ read_kernel_word((u64)&regs->di),
-				       read_kernel_word((u64)&regs->si),
-				       read_kernel_word((u64)&regs->dx),
-				       read_kernel_word((u64)&regs->r10),
-				       read_kernel_word((u64)&regs->sp) };
-	return (u16)read_kernel_word((u64)&regs->cs) != 0x23;
-#else
-	bpf_probe_read_kernel(call, sizeof(*call), regs);
-	call->address = read_kernel_word((u64)&regs->orig_x0);
-	call->stack_pointer = read_kernel_word((u64)&regs->user_regs.sp);
-	return !(read_kernel_word((u64)&regs->user_regs.pstate) & 0x10);
-#endif
+	*call = (struct mapping_call){ SAVED_REGISTER(regs, SYSCALL_FIRST),
+				       SAVED_REGISTER(regs, SYSCALL_SECOND),
+				       SAVED_REGISTER(regs, SYSCALL_THIRD),
+				       SAVED_REGISTER(regs, SYSCALL_FOURTH),
+				       SAVED_REGISTER(regs, SYSCALL_STACK) };
+	return syscall_is_native((u64)regs);
 }
 
 static __always_inline u64 in_whole_pages(u64 size)
@@ -74,7 +59,7 @@ static __noinline int mapping_weigh(const struct pt_regs *regs, u32 number)
 
 static __noinline void mapping_send(const struct pt_regs *regs, u64 result, u32 weight, u64 stack)
 {
-	u32 number = call_number(regs);
+	u32 number = SAVED_REGISTER(regs, SYSCALL_NUMBER);
 	struct mapping_call call;
 
 	read_call(regs, &call);
@@ -91,7 +76,7 @@ static __noinline void mapping_send(const struct pt_regs *regs, u64 result, u32 
 SEC("raw_tp")
 int BPF_PROG(mapping_on_exit, const struct pt_regs *regs, u64 result)
 {
-	u32 number = call_number(regs);
+	u32 number = SAVED_REGISTER(regs, SYSCALL_NUMBER);
 
 	if ((number != SYS_MMAP && number != SYS_MUNMAP && number != SYS_MREMAP) ||
 	    result >= (u64)-MAX_ERRNO || !tracks_calls())
