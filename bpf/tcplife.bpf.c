@@ -7,8 +7,9 @@
 #include "bpf/abi/net/tcplife.h"
 #include "bpf/lib/events/event_stack.bpf.h"
 #include "bpf/lib/events/events.bpf.h"
-#include "bpf/lib/kern/iterator.bpf.h"
+#include "bpf/lib/net/accepted.bpf.h"
 #include "bpf/lib/net/flow.bpf.h"
+#include "bpf/lib/net/open_sockets.bpf.h"
 
 const volatile struct tcplife_config config;
 
@@ -16,7 +17,6 @@ struct connection {
 	struct event_head owner; /* its time is the start, or 0 if that was not seen */
 	u64 connect_ns;
 	bool has_owner, is_target;
-	bool was_accepted; /* and that was seen */
 };
 
 /* By the socket's address. One that is pushed out is like one from before the trace. */
@@ -62,7 +62,7 @@ static __noinline bool note_caller(u64 address, bool connects)
 
 static __noinline int note_established(u64 address, int old_state)
 {
-	struct connection fresh = { .was_accepted = true }, *known;
+	struct connection fresh = {}, *known;
 
 	fresh.owner.time_ns = bpf_ktime_get_ns();
 	if (old_state == TCP_SYN_RECV)
@@ -126,9 +126,7 @@ static __noinline bool describe(const struct sock *sk, struct tcp_life *life)
 	life->duration_ns = life->head.time_ns ? now_ns - life->head.time_ns : 0;
 	life->head.time_ns = now_ns;
 	life->result = -READ_TYPED((struct sock___error *)sk, sk_err);
-	/* An accepted socket inherits its listener's backlog, which is seldom 0 as a client's is.
-	 */
-	life->is_accepted |= READ_TYPED(sk, sk_max_ack_backlog) != 0;
+	life->is_accepted = tcp_was_accepted(sk);
 	read_totals(sk, life);
 	return true;
 }
@@ -143,7 +141,6 @@ static __noinline int note_closing(const struct sock *sk)
 		return 0;
 	life.head = known->owner;
 	life.connect_ns = known->connect_ns;
-	life.is_accepted = known->was_accepted;
 	life.stack = event_stack_kept(address);
 	life.ending = ENDING_UNDER_WAY;
 	if (describe(sk, &life))
@@ -162,7 +159,6 @@ static __noinline int note_end(const struct sock *sk, int old_state)
 	if (known) {
 		life.head = known->owner;
 		life.connect_ns = known->connect_ns;
-		life.is_accepted = known->was_accepted;
 		bpf_map_delete_elem(&connections, &address);
 	}
 	if (is_stranger)
@@ -229,13 +225,11 @@ SEC("iter/task_file")
 int find_holders(struct bpf_iter__task_file *ctx)
 {
 	struct task_struct *task;
-	struct file *file = iterator_file(ctx, &task);
+	u64 address = iterator_socket(ctx, &task);
 
-	if (!task || !file || (READ_TYPED(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
+	if (!address)
 		return 0;
 
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-	u64 address = (u64)BPF_CORE_READ(socket, sk);
 	const struct tcp_life *found = bpf_map_lookup_elem(&unowned, &address);
 
 	if (!found)

@@ -6,6 +6,7 @@
 
 #include "bpf/abi/net/retransmit.h"
 #include "bpf/lib/events/events.bpf.h"
+#include "bpf/lib/net/accepted.bpf.h"
 #include "bpf/lib/net/flow.bpf.h"
 #include "bpf/lib/net/socket_owner.bpf.h"
 
@@ -84,11 +85,10 @@ static __always_inline bool send_event(void *ctx, struct retransmit_event *event
 	return true;
 }
 
-/* An accepted socket inherits its listener's backlog, where a client's is 0. */
 static __always_inline void keep_only_server_port(const struct sock *sk,
 						  struct retransmit_event *event)
 {
-	if (event->kind == RETRANSMIT_SYNACK || BPF_CORE_READ(sk, sk_max_ack_backlog))
+	if (event->kind == RETRANSMIT_SYNACK || tcp_was_accepted(sk))
 		event->flow = (struct flow){ .local_port = event->flow.local_port };
 	else
 		event->flow = (struct flow){ .remote_port = event->flow.remote_port };

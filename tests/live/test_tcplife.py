@@ -147,10 +147,13 @@ def test_a_target_that_exits_before_its_peer_answers_has_its_line(loopback):
 
 def test_a_listener_with_no_backlog_is_still_a_server(loopback):
     loopback.listener.listen(0)
+    earlier = [loopback.connect(address) for address in ("127.0.0.1", "::1")]
     tool = loopback.trace("-j", "-p", os.getpid())
-    client, server, port = loopback.connect()
-    close_in_turn(client, server)
-    assert set(by_end(events_of(tool.stop()))) == {("client", port), ("server", port)}
+    connections = [*earlier, loopback.connect()]
+    for client, server, _ in connections:
+        close_in_turn(client, server)
+    assert set(by_end(events_of(tool.stop()))) == \
+        {(role, port) for *_, port in connections for role in ("client", "server")}
 
 
 def test_text_has_bcc_columns_and_the_filters_choose(loopback):

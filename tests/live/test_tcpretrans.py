@@ -120,6 +120,7 @@ def test_segments_match_the_kernel_and_name_the_owner(wire):
 
 def test_flows_add_up_by_the_servers_port_on_either_side(wire, tmp_path):
     listener, metrics = wire.listen(), tmp_path / "ports.prom"
+    listener.listen(0)  # the backlog that a client has
     pairs = [wire.connect(listener) for _ in range(3)] + [wire.connect(wire.listen(PORT + 1))]
     servers = wire.trace("--per-port", "-ej", "-p", os.getpid(), host=wire.far)
     # Room for two flows is room for two ports.

@@ -9,7 +9,7 @@
 
 #include "bpf/abi/net/socket_owner.h"
 #include "bpf/lib/target/filter.bpf.h"
-#include "bpf/lib/kern/iterator.bpf.h"
+#include "bpf/lib/net/open_sockets.bpf.h"
 
 struct socket_entry {
 	u64 since_ns;
@@ -155,13 +155,11 @@ SEC("iter/task_file")
 int owner_sweep(struct bpf_iter__task_file *ctx)
 {
 	struct task_struct *task;
-	struct file *file = iterator_file(ctx, &task);
+	u64 address = iterator_socket(ctx, &task);
 
-	if (!task || !file || (READ_TYPED(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
+	if (!address)
 		return 0;
 
-	struct socket *socket = BPF_CORE_READ(file, private_data);
-	u64 address = (u64)BPF_CORE_READ(socket, sk);
 	struct socket_entry *entry = bpf_map_lookup_elem(&socket_entries, &address);
 
 	if (entry && entry->asked_ns && !socket_entry_is_settled(entry) &&

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/lib/net/accepted.bpf.h"
 #include "bpf/lib/net/payload.bpf.h"
 #include "bpf/lib/net/sockets.bpf.h"
 #include "bpf/lib/path/lanes.bpf.h"
@@ -27,7 +28,7 @@ static __always_inline void call_describe_inet(struct record *record, u64 sk, u1
 	    SOCKET_FIELD(sk, sk_type) != SOCK_STREAM)
 		return;
 	call->is_tcp = true;
-	call->is_accepted = SOCKET_FIELD(sk, sk_max_ack_backlog);
+	call->is_accepted = tcp_was_accepted((void *)sk);
 	call->token = call->is_inbound ? TCP_FIELD(sk, copied_seq) : TCP_FIELD(sk, write_seq);
 	if (!call->is_inbound && !call->is_accepted)
 		call->own_port = BPF_CORE_READ(ends, skc_num);
