@@ -17,6 +17,8 @@
 #define LISTING_PERIOD_NS (250 * NSEC_PER_MSEC)
 #define COST_SMOOTHING 4
 #define ROUGH_HZ 10
+/* Any brief run may be this late on a busy host. */
+#define USUAL_DELAY_NS (500 * NSEC_PER_MSEC)
 
 struct task_sampler {
 	struct session *session;
@@ -25,9 +27,10 @@ struct task_sampler {
 	struct task_processes *processes;
 	int timer_fd;
 	uint64_t start_ns, window_start_ns; /* monotonic */
-	uint64_t next_listing_ns;
+	uint64_t next_listing_ns, next_sample_ns;
 	uint64_t listing_cost_ns, sample_cost_ns;
 	uint64_t samples; /* since the last report */
+	uint64_t late_ns; /* in all, since then */
 	bool was_slowed;  /* to under ROUGH_HZ */
 };
 
@@ -68,7 +71,16 @@ static void set_timer(struct task_sampler *sampler, uint64_t last_ns)
 	uint64_t gap_ns = (uint64_t)((0.5 + drand48()) * (double)period_ns);
 	struct itimerspec timer = { .it_value = clock__from_ns(last_ns + gap_ns) };
 
+	sampler->next_sample_ns = last_ns + gap_ns;
 	timerfd_settime(sampler->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+static void count_delay(struct task_sampler *sampler, uint64_t now_ns)
+{
+	if (now_ns <= sampler->next_sample_ns)
+		return;
+	sampler->late_ns += now_ns - sampler->next_sample_ns;
+	sampler->next_sample_ns = now_ns;
 }
 
 static int on_timer(void *context)
@@ -92,6 +104,7 @@ static int on_timer(void *context)
 		sampler->sample_cost_ns =
 			(usual_ns * (COST_SMOOTHING - 1) + cost_ns) / COST_SMOOTHING;
 	sampler->samples++;
+	count_delay(sampler, now_ns);
 	set_timer(sampler, now_ns);
 	if (!allowance__review(&sampler->tally.allowance)) {
 		session__end(sampler->session);
@@ -135,7 +148,12 @@ static void tell_of_sampling(const struct task_sampler *sampler, uint64_t span_n
 		log_warn("%.3g%% of the total found no room and is shown as [lost]; narrow the "
 			 "target, or run the tool where there is more memory",
 			 100.0 * (double)sampler->tally.lost_ns / (double)total_ns);
-	if (sampler->was_slowed && hz < ROUGH_HZ)
+	if (hz < ROUGH_HZ && sampler->late_ns > MAX(span_ns / 2, USUAL_DELAY_NS))
+		log_warn(
+			"tasks were sampled only %.2g times a second because the tool fell behind, "
+			"so the times of brief or rare waits are rough; give it more CPU",
+			hz);
+	else if (sampler->was_slowed && hz < ROUGH_HZ)
 		log_warn("tasks were sampled only %.2g times a second to keep the cost low, so the "
 			 "times of brief or rare waits are rough; -F sets the rate",
 			 hz);
@@ -152,6 +170,7 @@ static int on_report(void *context)
 	uint64_t span_ns = window.end_ns - window.start_ns, total_ns = 0;
 
 	sampler->window_start_ns += span_ns;
+	count_delay(sampler, sampler->window_start_ns);
 	task_processes__sample(sampler->processes, sampler->window_start_ns);
 	sampler->samples++;
 
@@ -167,7 +186,7 @@ static int on_report(void *context)
 	task_processes__warn(sampler->processes);
 	tell_of_sampling(sampler, span_ns, total_ns);
 	task_tally__reset(&sampler->tally);
-	sampler->samples = 0;
+	sampler->samples = sampler->late_ns = 0;
 	sampler->was_slowed = false;
 	return 0;
 }

@@ -141,6 +141,16 @@ def test_every_one_of_a_crowd_counts_and_the_runtimes_own_are_hidden(tmp_path):
     assert weight(stacks, "[force gc (idle)]") > 0
 
 
+def test_a_tool_that_gets_no_cpu_warns_of_its_low_rate():
+    target = launch(built("go"), "parked")
+    began = time.monotonic()
+    tracer = start("taskwait", "-F", 5, "-p", target.pid)
+    tracer.signal(signal.SIGSTOP)
+    time.sleep(time.monotonic() - began + 1)  # most of its run
+    tracer.signal(signal.SIGINT)
+    assert "because the tool fell behind" in tracer.stop(signal.SIGCONT).stderr
+
+
 def test_a_cgroups_processes_are_followed_as_they_come_exec_and_go():
     cgroup = Cgroup()
     tracer = start("taskwait", "-j", "--cgroup", cgroup.path, "--per-service", "-i", 0.1)
