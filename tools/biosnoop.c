@@ -67,15 +67,13 @@ static int trace(struct session *session, struct events_bpf bpf, struct block_bp
 		COLUMN_STACK(struct io_event, "stack", &stacks),
 		{},
 	};
+	struct events_plan plan = { .columns = columns,
+				    .remedy = "narrow them with -m, -d or -p",
+				    .counts_unpaired = true };
 
 	if (!layer)
 		return -errno;
-	events__new(session, bpf,
-		    &(struct events_plan){ .columns = columns,
-					   .remedy = "narrow them with -m, -d or -p",
-					   .counts_unpaired = true,
-					   .leaves_summary = stacks.are_wanted });
-	return session__run(session, NULL);
+	return event_stacks__run(&stacks, session, bpf, plan);
 }
 
 static int run(void)

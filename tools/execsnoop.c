@@ -103,17 +103,13 @@ static int on_event(void *context, const void *record, size_t size)
 static int trace(struct session *session, struct events_bpf bpf, struct execsnoop_config *config,
 		 struct bpf_program *on_failure)
 {
-	struct events *events;
+	struct events_plan plan = { .columns = columns,
+				    .handler = on_event,
+				    .tells_of_skips = true };
 
 	*config = (struct execsnoop_config){ opt.uid_plus_one, (uint32_t)opt.parent_tgid };
 	bpf_program__set_autoload(on_failure, opt.failures);
-	events = events__new(session, bpf,
-			     &(struct events_plan){ .columns = columns,
-						    .handler = on_event,
-						    .context = &events,
-						    .tells_of_skips = true,
-						    .leaves_summary = stacks.are_wanted });
-	return session__run(session, NULL);
+	return event_stacks__run(&stacks, session, bpf, plan);
 }
 
 static int run(void)

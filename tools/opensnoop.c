@@ -74,22 +74,17 @@ static int on_event(void *context, const void *record, size_t size)
 
 static int trace(struct session *session, struct events_bpf bpf, struct opensnoop_config *in_bpf)
 {
-	struct events *events;
+	struct events_plan plan = { .columns = columns,
+				    .remedy = "narrow them with -p or -x, or raise -b",
+				    .handler = on_event,
+				    .tells_of_skips = true };
 
 	*in_bpf = config;
 	opt.by_thread = opt.session.targets.tids.ids.count;
 	opt.by_process = !opt.by_thread;
 	while (bpf_map__max_entries(bpf.ring) < opt.ring_pages * getpagesize())
 		bpf_map__set_max_entries(bpf.ring, 2 * bpf_map__max_entries(bpf.ring));
-	events = events__new(
-		session, bpf,
-		&(struct events_plan){ .columns = columns,
-				       .remedy = "narrow them with -p or -x, or raise -b",
-				       .handler = on_event,
-				       .context = &events,
-				       .tells_of_skips = true,
-				       .leaves_summary = stacks.are_wanted });
-	return session__run(session, NULL);
+	return event_stacks__run(&stacks, session, bpf, plan);
 }
 
 static int run(void)

@@ -120,7 +120,11 @@ static int trace(struct session *session, struct events_bpf stream, struct run_q
 	OWNED_MEM char *banner =
 		mem__printf("Tracing run queue latency higher than %ld us", (long)min_us);
 	uint32_t cpus = MAX(libbpf_num_possible_cpus(), 1);
-	struct events *events;
+	struct events_plan plan = { .columns = columns,
+				    .banner = banner,
+				    .remedy = "raise min_us, or narrow them with -p",
+				    .handler = on_event,
+				    .counts_unpaired = true };
 
 	shows_previous |= stacks.are_wanted;
 	run_queue__new(session, queue, false);
@@ -128,16 +132,7 @@ static int trace(struct session *session, struct events_bpf stream, struct run_q
 	bpf_program__set_autoload(queue.on_move, true);
 	bpf_map__set_max_entries(bpf.histories, cpus);
 	bpf_map__set_max_entries(bpf.carried, MAX(cpus * MOVED_PER_CPU, (uint32_t)LEAST_MOVED));
-	events =
-		events__new(session, stream,
-			    &(struct events_plan){ .columns = columns,
-						   .banner = banner,
-						   .remedy = "raise min_us, or narrow them with -p",
-						   .handler = on_event,
-						   .context = &events,
-						   .counts_unpaired = true,
-						   .leaves_summary = stacks.are_wanted });
-	return session__run(session, NULL);
+	return event_stacks__run(&stacks, session, stream, plan);
 }
 
 static int run(void)

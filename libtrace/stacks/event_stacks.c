@@ -66,3 +66,14 @@ static void write_stack(const struct cell *cell, struct json *json)
 const struct cell_type cell__stack_ids = { .prepare = find_stack,
 					   .print_below = print_stack,
 					   .write = write_stack };
+
+int event_stacks__run(const struct event_stacks *stacks, struct session *session,
+		      struct events_bpf bpf, struct events_plan plan)
+{
+	struct events *events;
+
+	plan.context = &events;
+	plan.leaves_summary = stacks->are_wanted;
+	events = events__new(session, bpf, &plan);
+	return session__run(session, NULL);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/abi/events/event_stack.h"
+#include "libtrace/events/events.h"
 #include "libtrace/stacks/stack_cell.h"
 
 /* All zeroes is a run without stacks. */
@@ -50,3 +51,6 @@ bool event_stacks__choose(struct event_stacks *stacks);
 /* Call before events__new(), whose plan then leaves the summary to this. */
 void event_stacks__start(struct event_stacks *stacks, struct session *session,
 			 struct stacks_bpf bpf, struct bpf_map *kept);
+/* Runs the session with that stream of events. The handler's context is its struct events **. */
+int event_stacks__run(const struct event_stacks *stacks, struct session *session,
+		      struct events_bpf bpf, struct events_plan plan);
