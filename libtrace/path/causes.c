@@ -70,79 +70,123 @@ static struct share_key bare_key(struct causes *causes, const char *comm, enum p
 	return (struct share_key){ pool__string(&causes->pool, comm), none, none, .state = state };
 }
 
+static const struct labels *keep_labels(struct pool *pool, const struct labels *labels)
+{
+	struct labels copy = {};
+
+	if (labels)
+		labels__extend(&copy, pool, labels);
+	return copy.count ? pool__intern(pool, &copy, sizeof(copy)) : NULL;
+}
+
+/* The same key, in the pool of `causes`. `kept` has the stacks that are there already. */
+static struct share_key keep_key(struct causes *causes, struct share_key key, struct table *kept)
+{
+	struct pool *pool = &causes->pool;
+
+	key.comm = pool__string(pool, key.comm);
+	key.other_comm = pool__string(pool, key.other_comm);
+	key.peer = pool__string(pool, key.peer);
+	key.labels = keep_labels(pool, key.labels);
+	key.kernel = keep_once(pool, kept, key.kernel);
+	key.user = keep_once(pool, kept, key.user);
+	return key;
+}
+
+static struct share_key without_ids(struct share_key key)
+{
+	key.tid = key.tgid = key.other_tgid = 0;
+	return key;
+}
+
 static struct share_key key_of(struct causes *causes, const struct span *span,
 			       const struct piece *piece, struct table *kept)
 {
 	struct task_stacks task = span__task(span, piece);
-	struct pool *pool = &causes->pool;
 	char peer[ENDPOINT_SIZE];
+	struct share_key key = { .comm = task.comm,
+				 .other_comm = piece->other_tgid && piece->other_comm
+						       ? piece->other_comm
+						       : "",
+				 .peer = piece__peer(piece, peer) ?: "",
+				 .labels = &span->labels,
+				 .kernel = task.kernel,
+				 .user = task.user,
+				 .tgid = task.tgid,
+				 .tid = task.tid,
+				 .other_tgid = piece->other_tgid,
+				 .state = piece->state };
+	char *port = piece->peer ? strrchr(peer, ':') : NULL;
 
-	return (struct share_key){ .comm = pool__string(pool, task.comm),
-				   .other_comm = pool__string(pool, piece->other_comm ?: ""),
-				   .peer = pool__string(pool, piece__peer(piece, peer) ?: ""),
-				   .kernel = keep_once(pool, kept, task.kernel),
-				   .user = keep_once(pool, kept, task.user),
-				   .tgid = task.tgid,
-				   .tid = task.tid,
-				   .other_tgid = piece->other_tgid,
-				   .state = piece->state };
+	if (port && causes->omits_client_ports && piece->peer->call.is_accepted)
+		*port = '\0';
+	return keep_key(causes, causes->omits_ids ? without_ids(key) : key, kept);
 }
 
-/* A long run meets more threads and stacks than are worth keeping apart. */
-static void shed_threads(struct causes *causes)
+/* Whether it has reached one part in `parts` of its limits. */
+static bool has_filled(const struct causes *causes, size_t parts)
+{
+	return causes->shares.count >= MAX_SHARES / parts ||
+	       causes->pool.bytes >= MAX_POOL_BYTES / parts;
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct share *)b)->ns, ((const struct share *)a)->ns);
+}
+
+/* A long run meets more threads and stacks than are worth keeping apart. This frees half. */
+static void make_room(struct causes *causes)
 {
 	struct table merged = TABLE_OF(struct share_key, struct share);
+	struct table kept = TABLE_OF(const struct stack *, const struct stack *);
+	struct causes old = *causes;
 
-	TABLE_FOR_EACH(&causes->shares, i) {
-		struct share_key key = *(const struct share_key *)table__key(&causes->shares, i);
+	TABLE_FOR_EACH(&old.shares, i) {
+		const struct share_key *whole = table__key(&old.shares, i);
+		struct share_key key = without_ids(*whole);
 
-		key.tid = key.tgid = 0;
-		share__add(table__insert(&merged, &key, NULL), table__value(&causes->shares, i));
+		share__add(table__insert(&merged, &key, NULL), table__value(&old.shares, i));
 	}
-	table__done(&causes->shares);
-	causes->shares = merged;
+	table__sort(&merged, heaviest_first);
+	*causes = CAUSES_EMPTY;
+	causes->omits_client_ports = old.omits_client_ports;
 	causes->omits_ids = true;
-}
+	TABLE_FOR_EACH(&merged, i) {
+		struct share_key key = *(const struct share_key *)table__key(&merged, i);
+		struct share *share = table__value(&merged, i);
+		bool is_lost = has_filled(causes, 2);
 
-static struct share *share_of(struct causes *causes, const struct span *span,
-			      const struct piece *piece, const struct labels *labels,
-			      struct table *kept)
-{
-	if (causes->shares.count >= MAX_SHARES && !causes->omits_ids)
-		shed_threads(causes);
-
-	bool has_room = causes->pool.bytes < MAX_POOL_BYTES;
-	struct share_key key = has_room ? key_of(causes, span, piece, kept) : (struct share_key){};
-
-	key.labels = labels;
-	if (causes->omits_ids)
-		key.tid = key.tgid = 0;
-	if (!has_room ||
-	    (causes->shares.count >= MAX_SHARES && !table__find(&causes->shares, &key)))
-		key = bare_key(causes, "[lost]", piece->state);
-	return table__insert(&causes->shares, &key, NULL);
+		key = is_lost ? bare_key(causes, "[lost]", key.state)
+			      : keep_key(causes, key, &kept);
+		share->chain = is_lost ? NULL : keep_text(&causes->pool, share->chain);
+		share__add(table__insert(&causes->shares, &key, NULL), share);
+	}
+	table__done(&kept);
+	table__done(&merged);
+	causes__done(&old);
 }
 
 void causes__add(struct causes *causes, const struct span *span, uint64_t weight_ns)
 {
 	struct table kept = TABLE_OF(const struct stack *, const struct stack *);
 	double scale = (double)weight_ns / (double)MAX(trigger__ns(&span->trigger), 1);
-	struct labels copy = {};
-
-	labels__extend(&copy, &causes->pool, &span->labels);
-
-	const struct labels *labels =
-		copy.count ? pool__intern(&causes->pool, &copy, sizeof(copy)) : NULL;
 
 	VEC_FOR_EACH(&span->path.pieces, piece) {
-		struct share *share = share_of(causes, span, piece, labels, &kept);
+		if (has_filled(causes, 1)) {
+			make_room(causes);
+			table__done(&kept);
+		}
+
+		struct share_key key = key_of(causes, span, piece, &kept);
+		struct share *share = table__insert(&causes->shares, &key, NULL);
 		uint64_t ns = (uint64_t)((double)piece__ns(piece) * scale);
 		struct share more = { .ns = ns,
 				      .queued_ns = piece->is_queued ? ns : 0,
 				      .doubted_ns = piece->doubts ? ns : 0,
 				      .doubts = piece->doubts };
 
-		if (ns >= share->longest_ns && causes->pool.bytes < MAX_POOL_BYTES) {
+		if (ns >= share->longest_ns) {
 			OWNED_MEM char *chain = span__describe_chain(span, piece);
 
 			more.longest_ns = ns;

@@ -34,12 +34,13 @@ static inline void share__add(struct share *share, const struct share *more)
 struct causes {
 	struct pool pool;
 	struct table shares;
-	bool omits_ids; /* since there were too many */
+	bool omits_client_ports; /* which differ from span to span */
+	bool omits_ids;		 /* since there were too many */
 };
 
 #define CAUSES_EMPTY ((struct causes){ .shares = TABLE_OF(struct share_key, struct share) })
 
-/* Its pieces are scaled to add up to `weight_ns`. Past a limit, new kinds keep only their state. */
+/* Its pieces are scaled to add up to `weight_ns`. Past a limit, the lightest become [lost]. */
 void causes__add(struct causes *causes, const struct span *span, uint64_t weight_ns);
 /* Time of which nothing is known. */
 void causes__add_lost(struct causes *causes, uint64_t ns);

@@ -50,6 +50,11 @@ static bool read_record(const struct lanes *lanes, size_t cpu, enum lane lane, u
 	       position >= oldest(lanes, cpu, lane);
 }
 
+static uint64_t wanted_since_ns(const struct lanes *lanes, enum lane lane, uint64_t from_ns)
+{
+	return lane == LANE_NOTES && lanes->has_early_stacks ? 0 : from_ns;
+}
+
 /* Newest first, so that the writer overtakes only the oldest. Returns as lanes__copy() does. */
 static uint64_t copy_lane(const struct lanes *lanes, size_t cpu, enum lane lane, uint64_t from_ns,
 			  uint64_t *read, struct excerpt *excerpt)
@@ -61,6 +66,8 @@ static uint64_t copy_lane(const struct lanes *lanes, size_t cpu, enum lane lane,
 		position--; /* it may be whole the next time */
 	*read = position;
 	while (position-- > first) {
+		if (lanes->copy_limit && *read - position > lanes->copy_limit)
+			return reached_ns;
 		if (!read_record(lanes, cpu, lane, position, &record)) {
 			if (position < oldest(lanes, cpu, lane))
 				return reached_ns;
@@ -83,7 +90,7 @@ uint64_t lanes__copy(const struct lanes *lanes, uint64_t from_ns, uint64_t *read
 		enum lane lane = i / lanes->cpu_count; /* the quickest to wrap comes first */
 		uint64_t none = 0;
 		uint64_t ns = copy_lane(lanes, i % lanes->cpu_count, lane,
-					lane == LANE_NOTES && lanes->has_early_stacks ? 0 : from_ns,
+					wanted_since_ns(lanes, lane, from_ns),
 					read ? &read[i] : &none, excerpt);
 
 		if (lane == LANE_CALLS)
@@ -91,6 +98,48 @@ uint64_t lanes__copy(const struct lanes *lanes, uint64_t from_ns, uint64_t *read
 		whole_since_ns = MAX(whole_since_ns, ns);
 	}
 	return whole_since_ns;
+}
+
+/* It takes in the record before from_ns, as a copy does. */
+static uint64_t count_lane(const struct lanes *lanes, size_t cpu, enum lane lane, uint64_t from_ns,
+			   uint64_t first)
+{
+	uint64_t low = MAX(first, oldest(lanes, cpu, lane)), end = written(lanes, cpu, lane);
+	struct record record;
+
+	for (uint64_t high = end; low + 1 < high;) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (read_record(lanes, cpu, lane, middle, &record) && record.ns < from_ns)
+			low = middle;
+		else
+			high = middle;
+	}
+	return end - low;
+}
+
+static size_t count_copy(const struct lanes *lanes, uint64_t from_ns, const uint64_t *read)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < lanes->cpu_count * LANE_COUNT; i++) {
+		enum lane lane = i / lanes->cpu_count;
+		uint64_t more =
+			count_lane(lanes, i % lanes->cpu_count, lane,
+				   wanted_since_ns(lanes, lane, from_ns), read ? read[i] : 0);
+
+		count += MIN(more, lanes->copy_limit ?: more);
+	}
+	return count;
+}
+
+bool lanes__limit_copy(struct lanes *lanes, uint64_t from_ns, const uint64_t *read,
+		       bool (*fits)(size_t records))
+{
+	lanes->copy_limit = 0;
+	while (lanes->copy_limit != 1 && !fits(count_copy(lanes, from_ns, read)))
+		lanes->copy_limit = (lanes->copy_limit ?: lanes->config.cpu_slots) / 2;
+	return lanes->copy_limit;
 }
 
 void lanes__visit(const struct lanes *lanes, enum lane lane,

@@ -8,6 +8,7 @@ struct lanes {
 	struct recorder_config config;
 	size_t cpu_count;
 	bool has_early_stacks; /* taken as a wait begins, which may be long before a span */
+	uint64_t copy_limit;   /* so many of each lane's newest records are copied; 0 for all */
 	const volatile union slot *slots;
 	const volatile struct recorder_cpu *cpus;
 };
@@ -22,6 +23,13 @@ void lanes__lay_out(struct recorder_config *config, size_t cpu_bytes);
  */
 uint64_t lanes__copy(const struct lanes *lanes, uint64_t from_ns, uint64_t *read,
 		     struct excerpt *excerpt);
+
+/*
+ * Sets copy_limit so that `fits` accepts about as many records as lanes__copy() would add. Returns
+ * whether that leaves any out.
+ */
+bool lanes__limit_copy(struct lanes *lanes, uint64_t from_ns, const uint64_t *read,
+		       bool (*fits)(size_t records));
 
 /* Shows each record of one lane, on every CPU. */
 void lanes__visit(const struct lanes *lanes, enum lane lane,

@@ -146,6 +146,8 @@ static void follow_sleep(struct trail *trail, struct place *place, const struct 
 	if (!fork && MAX(began_ns, place->from_ns) < wait->wait.left_ns &&
 	    wait->reason == STATE_SLEEP)
 		piece.doubts |= DOUBT_TIMEOUT;
+	if (wait->is_interrupted)
+		piece.doubts |= DOUBT_SIGNAL;
 	if (is_last)
 		trail__add(trail, place, piece, began_ns);
 	else

@@ -22,6 +22,7 @@ enum doubt {
 	DOUBT_POOL = 2,
 	DOUBT_GO = 4,
 	DOUBT_TIMEOUT = 8,
+	DOUBT_SIGNAL = 16,
 };
 
 /* It points into the excerpt. */

@@ -130,7 +130,7 @@ struct ranking causes__rank(const struct causes *causes, size_t limit, bool by_p
 		struct group *group = table__insert(&groups, &shared, NULL);
 
 		join(group, key, share);
-		if (key->other_tgid)
+		if (key->other_tgid || *key->other_comm)
 			weigh_other(&group->cause, key,
 				    *(uint64_t *)table__insert(&others, &with_holder, NULL) +=
 				    share->ns);

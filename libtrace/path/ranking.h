@@ -7,7 +7,7 @@
 struct cause {
 	struct share total;
 	struct share_key heaviest;
-	/* Who most had the CPU, or ended the sleep; a tgid of 0 is nobody. */
+	/* Who most had the CPU, or ended the sleep; NULL is nobody, and the tgid may be 0. */
 	const char *other_comm;
 	uint32_t other_tgid;
 	uint64_t other_ns;

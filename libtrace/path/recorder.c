@@ -25,9 +25,12 @@
 /* A span's first runs began before it did. This far back lies their start, or a sample of them. */
 #define MARGIN_NS (100 * NSEC_PER_MSEC)
 #define TICK_NS (100 * NSEC_PER_MSEC)
-/* For a whole run. Each may take this much, with its index and its pieces. */
+/* For a whole run. */
 #define MAX_KEPT_RECORDS 1000000
+/* A copied record may take this much, with its index and its pieces. */
 #define BYTES_PER_KEPT 320
+/* So many fit in the budget's margin, and take less time to copy than it does to read. */
+#define FEW_RECORDS 2048
 /* Each costs a pass over all threads. */
 #define MAX_SWEEPS_PER_SPAN 8
 
@@ -40,7 +43,7 @@ struct recorder {
 	/* It serves the spans between these times, until the next tick. */
 	struct excerpt excerpt;
 	uint64_t from_ns, to_ns, whole_since_ns;
-	bool has_snapshot;
+	bool has_snapshot, has_lacked_memory;
 	uint64_t outreached; /* spans */
 	struct sweep_gaps gaps;
 };
@@ -95,15 +98,25 @@ static int add_snapshot(struct recorder *recorder)
 	return result ? log_errno(result, "cannot list the target's threads") : 0;
 }
 
+static bool has_memory_for(size_t records)
+{
+	return records <= FEW_RECORDS || memory_budget__allows(records * BYTES_PER_KEPT);
+}
+
 static int copy_lanes(struct recorder *recorder, uint64_t from_ns)
 {
+	struct lanes *lanes = &recorder->lanes;
 	int err = map_lanes(recorder);
-	uint64_t ns =
-		err ? 0
-		    : lanes__copy(&recorder->lanes, from_ns, recorder->read, &recorder->excerpt);
+
+	if (err)
+		return err;
+	recorder->has_lacked_memory |=
+		lanes__limit_copy(lanes, from_ns, recorder->read, has_memory_for);
+
+	uint64_t ns = lanes__copy(lanes, from_ns, recorder->read, &recorder->excerpt);
 
 	recorder->whole_since_ns = MAX(recorder->whole_since_ns, ns);
-	return err;
+	return 0;
 }
 
 static int update_excerpt(struct recorder *recorder, const struct trigger *trigger)
@@ -207,9 +220,8 @@ static int on_tick(void *context)
 	size_t count = recorder->excerpt.records.count;
 
 	if (recorder->read)
-		return count < MAX_KEPT_RECORDS && memory_budget__allows(count * BYTES_PER_KEPT)
-			       ? copy_lanes(recorder, 0)
-			       : 0;
+		return count < MAX_KEPT_RECORDS && has_memory_for(count) ? copy_lanes(recorder, 0)
+									 : 0;
 	unmap_lanes(recorder);
 	excerpt__done(&recorder->excerpt);
 	if (count)
@@ -235,7 +247,12 @@ static int on_report(void *self)
 	if (reach_ns)
 		log_debug("short waits were kept for %" PRIu64 " ms",
 			  (uint64_t)(reach_ns / NSEC_PER_MSEC));
-	if (recorder->outreached && recorder->read)
+	if (recorder->outreached && recorder->has_lacked_memory)
+		log_warn(
+			"%s had too little memory for a copy of the recorder, so part of some paths "
+			"may be unknown; run the tool where there is more, or narrow the target",
+			memory_budget__tightest());
+	else if (recorder->outreached && recorder->read)
 		log_warn(
 			"the command made more records than could be kept, so part of its path may be "
 			"unknown; trace a part of it");

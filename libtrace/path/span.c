@@ -18,6 +18,7 @@ const struct doubt_words doubt_words[] = {
 	{ DOUBT_POOL, "pool", "the request passed between threads" },
 	{ DOUBT_GO, "go", "Go's scheduler hides which goroutine waited" },
 	{ DOUBT_TIMEOUT, "timeout", "a wait timed out, which hides what it was for" },
+	{ DOUBT_SIGNAL, "signal", "a signal cut a wait short, which hides what it was for" },
 	{},
 };
 

@@ -36,7 +36,7 @@ static void print_other_party(FILE *out, const struct cause *cause)
 {
 	const char *peer = cause->heaviest.peer;
 	OWNED_MEM char *other =
-		cause->other_tgid ? name_process(cause->other_comm, cause->other_tgid) : NULL;
+		cause->other_comm ? name_process(cause->other_comm, cause->other_tgid) : NULL;
 
 	if (cause->heaviest.state == PIECE_RUNNABLE && 10 * cause->other_ns < cause->total.ns)
 		return;

@@ -201,6 +201,7 @@ struct spans *spans__new(struct session *session, struct recorder *recorder,
 	*spans = (struct spans){ session, recorder, options, source,
 				 .summary = { source.noun, options->slower_ns,
 					      .causes = CAUSES_EMPTY } };
+	spans->summary.causes.omits_client_ports = true;
 	if (source.bpf.ring) {
 		*source.bpf.slower_ns = options->slower_ns;
 		spans->ring = ring__open(session, source.bpf.ring, on_trigger, spans);

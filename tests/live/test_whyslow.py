@@ -146,6 +146,36 @@ def test_a_pool_and_a_timeout_are_doubted(tmp_path):
     assert share(span, state="timer", doubts=["pool", "timeout"]) > 0.9, tracing.text
 
 
+SIGNALS = """if True:
+    import ctypes, os, signal, socket, sys, time
+    libc, listener = ctypes.CDLL(None), socket.create_server(("127.0.0.1", 0))
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    print(listener.getsockname()[1], flush=True)
+    connection = listener.accept()[0]
+    for wait in (lambda: libc.sleep(100), os.wait,
+                 lambda: libc.pselect(0, None, None, None, None, bytes(128))):
+        connection.recv(100)
+        if not os.fork():
+            time.sleep(float(sys.argv[1]))
+            os._exit(0)
+        if wait is not os.wait:
+            wait()
+        os.wait()
+        connection.send(b"HTTP/1.1 204 No Content\\r\\n\\r\\n")
+    connection.recv(100)"""
+
+
+def test_a_signal_is_doubted_unless_the_wait_was_for_it(tmp_path):
+    server = spawn(sys.executable, "-c", SIGNALS, DELAY_MS / 1000)
+    client = Client(int(server.readline()))
+    tracing = Explaining(tmp_path, "-p", server.pid, "--children")
+    for _ in range(3):
+        client.get()
+    pieces = [longest(span) for span in tracing.stop()]
+    assert [(piece["state"], piece["pid"] == server.pid, piece.get("doubts")) for piece in pieces] \
+        == [("timer", False, ["signal"]), *[("timer", False, None)] * 2], tracing.text
+
+
 @pytest.mark.host_only
 def test_a_wait_in_gos_scheduler_is_doubted(tmp_path):
     server, program = ready("requests_go"), workload_path("requests_go")

@@ -67,14 +67,15 @@ struct call_record {
 
 struct record {
 	__u64 ns;
-	__u32 tid;
+	__u32 tid : 24; /* the kernel's ids take 22 bits */
+	__u32 kind : 7;
+	__u32 is_interrupted : 1; /* a long wait, by a task's signal that it was not for */
+	__u32 tgid : 24;
+	__u32 reason : 4; /* of a wait: enum time_state */
+	__u32 waker : 4;
 	/* How often the thread had left a CPU, so a gap in these shows a lost wait. */
 	__u32 run;
-	__u16 seal;
-	__u8 kind;
-	__u8 reason : 4; /* of a wait: enum time_state */
-	__u8 waker : 4;
-	__u32 tgid;
+	__u32 seal;
 	union {
 		char comm[COMM_SIZE];
 		struct ip_address peer; /* of a call */
@@ -105,14 +106,14 @@ union slot {
 _Static_assert(sizeof(union slot) == 64, "a record fills a cache line");
 
 /* Nothing stops the writers for a reader, so this tells a whole record at its place in the lane. */
-static inline __attribute__((always_inline)) __u16 slot__seal(const union slot *unsealed,
+static inline __attribute__((always_inline)) __u32 slot__seal(const union slot *unsealed,
 							      __u64 position)
 {
 	__u64 sum = position;
 
 	for (int i = 0; i < 8; i++)
 		sum = (sum << 7 | sum >> 57) + unsealed->words[i];
-	return (sum ^ sum >> 32) * 0x9e3779b97f4a7c15ULL >> 48;
+	return (sum ^ sum >> 32) * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
 struct recorder_cpu {

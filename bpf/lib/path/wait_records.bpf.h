@@ -13,7 +13,7 @@ struct thread_state {
 	u64 woken_ns; /* 0 until then */
 	u32 waker_tid, waker_run, waker_tgid;
 	u8 waker;
-	bool is_new;
+	bool is_new, is_signalled;
 	struct throttling throttling; /* when it became runnable */
 	u64 resumed_ns, waited_ns;    /* of its last wait */
 	u64 regs_address;
@@ -21,6 +21,7 @@ struct thread_state {
 };
 
 #include "bpf/lib/path/interrupts.bpf.h"
+#include "bpf/lib/path/signals.bpf.h"
 #include "bpf/lib/sched/sleep_reason.bpf.h"
 
 /* A thread can be woken on its way to sleep, this long before it leaves the CPU. */
@@ -66,9 +67,14 @@ static __always_inline void thread_wakes(struct thread_state *thread, struct tas
 	if (thread->wait.preempted && wait_is_open(&thread->wait, task))
 		return;
 	thread->waker_comm[0] = 0;
-	if (waker >= WAKER_THREAD)
-		waker = waker_identify(thread, waker == WAKER_THREADS_PACKET,
-				       now_ns - thread->wait.since_ns >= recorder_config.long_ns);
+	thread->is_signalled = false;
+	if (waker >= WAKER_THREAD) {
+		bool is_long = now_ns - thread->wait.since_ns >= recorder_config.long_ns;
+
+		if (is_long && waker == WAKER_THREAD && !(task_state(task) & TASK_UNINTERRUPTIBLE))
+			thread->is_signalled = has_signal(task);
+		waker = waker_identify(thread, waker == WAKER_THREADS_PACKET, is_long);
+	}
 	thread->waker = waker;
 	thread->woken_ns = now_ns;
 	thread_becomes_runnable(thread, task);
@@ -116,11 +122,14 @@ static __always_inline bool wait_describe(struct record *record, struct thread_s
 
 	bool is_long = record->ns - left_ns >= recorder_config.long_ns;
 
-	if (is_long && !thread->wait.preempted && !thread->is_new)
+	if (is_long && !thread->wait.preempted && !thread->is_new) {
 		record->reason =
 			sleep_reason(task, thread->wait.state, false, &thread->regs_address);
-	else
+		if (woken_ns && thread->is_signalled)
+			record->is_interrupted = !waits_for_signal(task, thread->regs_address);
+	} else {
 		record->reason = TASK_BIT(task, in_iowait) ? STATE_DISK : STATE_OTHER;
+	}
 	return is_long;
 }
 
