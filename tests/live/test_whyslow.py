@@ -55,7 +55,7 @@ def test_with_no_target_it_finds_a_server_that_starts_later(tmp_path):
     for path in "", f"l{DELAY_MS}", "":
         client.get(path)
     ports = [span["port"] for span in tracing.stop() if share(span, "rewrite_index") > 0.9]
-    assert len(ports) == 2 and ports[1] == tiers.port, tracing.text
+    assert len(set(ports)) == len(ports) == 2 and tiers.port in ports, tracing.text
 
 
 def test_a_command_is_followed_through_forks_pipes_and_exits(tmp_path):
