@@ -1,13 +1,17 @@
-/* flamegraph: draws folded stacks. */
+/* flamegraph: draws saved stacks. */
 #include <string.h>
 
 #include "libtrace/io/outputs.h"
 #include "libtrace/base/clock.h"
+#include "libtrace/base/log.h"
+#include "libtrace/base/mem.h"
 #include "libtrace/cli/word_list.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/profile/flame_picture.h"
 #include "libtrace/profile/flame_source.h"
-#include "libtrace/profile/folded_files.h"
+#include "libtrace/profile/read/stack_files.h"
+
+#define MAX_FACTOR 1e20
 
 static int write_svg(struct output *output, const void *graph)
 {
@@ -31,22 +35,65 @@ static struct word_list paths;
 static struct flame_caption wanted;
 static bool diff, normalize;
 static struct output_options output_options = { .writers = writers };
+static const char *subtitle, *notes, *palette;
+static double factor = 1;
+static struct word_list without_effect;
+
+static const char *set_factor(const struct cli_option *row, const char *value)
+{
+	char *end;
+
+	factor = strtod(value, &end);
+	return !*end && factor > 0 && factor < MAX_FACTOR ? NULL : "a number above 0";
+}
+
+static const char *set_without_effect(const struct cli_option *row, const char *value)
+{
+	VEC_PUSH(&without_effect.words, row->name);
+	return NULL;
+}
+
+/* An option of flamegraph.pl that is taken so that scripts go on working, with a note. */
+#define WITHOUT_EFFECT(name, value) CLI_OPTION(0, name, value, set_without_effect, NULL, NULL)
+/* One that asks for what is always so: a name has the same colour in every graph. */
+#define ALWAYS_SO(name) CLI_FLAG(0, name, &(bool){ false }, NULL)
 
 static const struct cli_option options[] = {
 	CLI_POSITIONAL("file", word_list__add, &paths,
-		       "folded stacks; several files are added up (standard input)",
+		       "saved stacks; several files are added up (standard input)",
 		       .repeated = true),
 	CLI_HEADING("Comparing"),
 	CLI_FLAG(0, "diff", &diff, "take two files, BEFORE and AFTER, and colour the change"),
-	CLI_FLAG('n', "normalize", &normalize, "with --diff, scale BEFORE to AFTER's total"),
+	CLI_FLAG('n', "normalize", &normalize, "in a comparison, scale BEFORE to AFTER's total"),
 	CLI_HEADING("Picture"),
 	CLI_STRING(0, "title", "TEXT", &wanted.title, "the heading"),
+	CLI_STRING(0, "subtitle", "TEXT", &subtitle, "a line below the heading"),
+	CLI_STRING(0, "notes", "TEXT", &notes, "another such line"),
+	CLI_OPTION(0, "factor", "NUMBER", set_factor, NULL, "multiply every count"),
+	CLI_STRING(0, "colors", "NAME", &palette, "io, wakeup, chain and blue give off-CPU colours",
+		   .alias = "color"),
 	CLI_STRING(0, "unit", "NAME", &wanted.unit,
 		   "what is counted; ns, us, ms and s show as times (samples)",
 		   .alias = "countname"),
 	CLI_FLAG(0, "off-cpu", &wanted.off_cpu, "off-CPU colours, and counts in us"),
 	CLI_FLAG(0, "inverted", &wanted.inverted, "roots at the top"),
 	CLI_FLAG(0, "reverse", &wanted.reversed, "merge from the leaves, to show their callers"),
+	ALWAYS_SO("hash"),
+	ALWAYS_SO("cp"),
+	WITHOUT_EFFECT("width", "VALUE"),
+	WITHOUT_EFFECT("height", "VALUE"),
+	WITHOUT_EFFECT("minwidth", "VALUE"),
+	WITHOUT_EFFECT("fonttype", "VALUE"),
+	WITHOUT_EFFECT("fontsize", "VALUE"),
+	WITHOUT_EFFECT("fontwidth", "VALUE"),
+	WITHOUT_EFFECT("nametype", "VALUE"),
+	WITHOUT_EFFECT("nameattr", "VALUE"),
+	WITHOUT_EFFECT("bgcolors", "VALUE"),
+	WITHOUT_EFFECT("encoding", "VALUE"),
+	WITHOUT_EFFECT("total", "VALUE"),
+	WITHOUT_EFFECT("random", NULL),
+	WITHOUT_EFFECT("negate", NULL),
+	WITHOUT_EFFECT("flamechart", NULL),
 	OPTS_OUTPUT(&output_options, "svg (the default) or html"),
 	{},
 };
@@ -68,23 +115,41 @@ static double time_unit_ns(const char *unit)
 	return 0;
 }
 
+static bool is_cool(const char *colors)
+{
+	return !strcmp(colors, "io") || !strcmp(colors, "wakeup") || !strcmp(colors, "chain") ||
+	       !strcmp(colors, "blue");
+}
+
+static void note_options_without_effect(void)
+{
+	OWNED_MEM char *list = NULL;
+
+	VEC_FOR_EACH(&without_effect.words, name) {
+		OWNED_MEM char *earlier = list;
+
+		list = mem__printf("%s --%s", earlier ?: "", *name);
+	}
+	if (list)
+		log_warn("these options of flamegraph.pl have no effect:%s", list);
+}
+
 static void describe(struct flame_graph *graph)
 {
 	struct flame_caption *caption = &graph->caption;
-	const char **names = paths.words.items;
 
-	caption->off_cpu |= wanted.off_cpu;
 	caption->inverted = wanted.inverted;
 	caption->reversed = wanted.reversed;
-	caption->unit = wanted.unit ?: caption->off_cpu ? "us" : "samples";
+	caption->unit = caption->unit ?: caption->off_cpu ? "us" : "samples";
 	caption->unit_ns = time_unit_ns(caption->unit);
 	caption->title = caption->off_cpu ? "Off-CPU flame graph" : "Flame graph";
-	if (diff) {
+	if (caption->comparison == FLAME_DIFF)
 		caption->title = "Differential flame graph";
-		caption->comparison = FLAME_DIFF;
-		caption->series[FLAME_OTHER] = basename(names[0]);
-		caption->series[FLAME_MAIN] = basename(names[1]);
-	}
+	caption->off_cpu |= palette && is_cool(palette);
+	if (subtitle)
+		flame_graph__add_fact(graph, "about", flame_graph__printf(graph, "%s", subtitle));
+	if (notes)
+		flame_graph__add_fact(graph, "notes", flame_graph__printf(graph, "%s", notes));
 	caption->title = wanted.title ?: caption->title;
 	flame_source__add_totals(graph);
 	if (normalize)
@@ -102,23 +167,26 @@ static int run(void)
 
 	if (diff && paths.words.count != 2)
 		return cli__usage_error("--diff takes two files, BEFORE and AFTER");
-	if (normalize && !diff)
-		return cli__usage_error("--normalize needs --diff");
 	if (!paths.words.count && isatty(STDIN_FILENO))
-		return cli__usage_error("name a file of folded stacks, or pipe one in");
+		return cli__usage_error("name a file of stacks, or pipe one in");
 	if (!output_options.paths.words.count && isatty(STDOUT_FILENO))
 		return cli__usage_error("a terminal cannot show the picture; give -o FILE.html");
 	if (!paths.words.count)
 		VEC_PUSH(&paths.words, "-");
 
-	err = outputs__open(&output_options, &outputs);
-	for (size_t i = 0; !err && i < paths.words.count; i++)
-		err = folded_file__read(paths.words.items[i], graph,
-					diff && i == 0 ? FLAME_OTHER : FLAME_MAIN,
-					!diff && paths.words.count > 1);
+	graph->caption.unit = wanted.unit;
+	graph->caption.off_cpu = wanted.off_cpu;
+	err = outputs__open(&output_options, &outputs)
+		      ?: stack_files__read(paths.words.items, paths.words.count, diff, graph);
 	if (err)
 		return err;
+	if (normalize && graph->caption.comparison != FLAME_DIFF)
+		return cli__usage_error("--normalize needs --diff, or lines with two counts");
+	note_options_without_effect();
 
+	VEC_FOR_EACH(&graph->nodes, node)
+		for (int series = 0; series < FLAME_SERIES; series++)
+			node->self[series] *= factor;
 	flame_graph__finish(graph);
 	describe(graph);
 	return outputs__write(outputs, graph) ?: outputs__commit(outputs);
@@ -126,8 +194,9 @@ static int run(void)
 
 const struct cli flamegraph_tool = {
 	.question = "What do saved stacks look like, and what changed between two runs?",
-	.summary = "Draw a flame graph from folded stacks.",
+	.summary = "Draw a flame graph from saved stacks: ours, perf's, bpftrace's and others.",
 	.examples = "flamegraph -o cpu.html cpu.folded\n"
+		    "perf script | flamegraph -o cpu.html\n"
 		    "flamegraph --off-cpu -o fleet.svg host*.folded\n"
 		    "flamegraph --diff before.folded after.folded -o change.html\n",
 	.options = options,

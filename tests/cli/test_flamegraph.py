@@ -60,6 +60,10 @@ def test_untidy_files_give_the_clean_result_in_silence(data):
     (b"Sampling at 49 Hertz of all threads... Hit Ctrl-C to end.\n" + CLEAN, 1),
     (b"Profile of process 4242\n" + CLEAN, 1),
     (CLEAN + b"# samples 100\n", 4),
+    (CLEAN + b"Total 100\n", 4),
+    (CLEAN + b"]: 30\n", 4),
+    (CLEAN + b"Samples: 100\n", 4),
+    (CLEAN + b"Lost on the way to the disk 7\n", 4),
     (CLEAN + b"app;main;wri", 4),
     (CLEAN + b"app;main -5\n", 4),
     (CLEAN + b"app;main nan\n", 4),
@@ -74,7 +78,7 @@ def test_other_lines_are_skipped_with_a_warning(data, line):
 
 def test_a_name_may_end_in_a_number():
     assert "worker 1 (5 samples, 50.00%)" in boxes(b"worker 1 5\nother 5\n")
-    assert b"--diff" in draw(b"a;b 1 5\na;c 2 5\n").stderr
+    assert b"line 2 has a number before its count" in draw(b"a;b 5\na;c 2 500\n").stderr
 
 
 def test_files_add_up(tmp_path):
@@ -129,9 +133,9 @@ def test_stored_files_still_open(name, box):
 
 @pytest.mark.parametrize("data, expected", [
     (b"", ":1: empty"),
-    (b"\n    main\n        17\n", ":2: no count"),
+    (b"\n    main\n        17\n", ":2: a number below lines that are not surely frames"),
     (CLEAN.decode().encode("utf-16"), ":1: compressed or UTF-16"),
-    (gzip.compress(CLEAN, mtime=0), ":1: compressed or UTF-16"),
+    (gzip.compress(CLEAN, mtime=0)[:-9], " is damaged or cut short"),
     (CLEAN + b"x" * (4 << 20) + b" 1\n", ":4: the line is over 4194304 bytes"),
     (CLEAN + b"f;" * 8193 + b" 1\n", ":4: the stack has over 8192 frames"),
     (CLEAN + b"f 1e999\n", ":4: the count is over"),
@@ -149,6 +153,6 @@ def test_mistakes(tmp_path):
     assert "No such file" in fails("flamegraph", tmp_path / "absent")
     assert "Is a directory" in fails("flamegraph", tmp_path)
     assert "two files" in fails("flamegraph", "--diff", "a", status=2)
-    assert "needs --diff" in fails("flamegraph", "-n", status=2)
+    assert "needs --diff" in fails("flamegraph", "-n", input="a 1\n", status=2)
     assert "does not apply" in fails("flamegraph", "-o", tmp_path / "x.pb.gz", status=2)
     assert "No space" in fails("flamegraph", "-o", "/dev/full", input="a 1\n")

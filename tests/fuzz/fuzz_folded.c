@@ -1,21 +1,24 @@
-/* Folded stacks, read as a comparison and drawn: no weight goes missing and no markup gets out. */
-// seeds: tests/samples/stacks/cpu.folded tests/samples/stacks/chain.folded
+/* Saved stacks, read as a comparison and drawn: no weight goes missing and no markup gets out. */
+// seeds: tests/samples/stacks/cpu.folded tests/samples/stacks/chain.folded tests/samples/stacks/cpu.pb.gz tests/samples/stacks/services.jsonl
 #include <assert.h>
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-#include "libtrace/profile/folded.h"
+#include "libtrace/profile/read/formats.h"
 #include "libtrace/profile/flame_picture.h"
 #include "libtrace/profile/flame_source.h"
 
 static void read_part(struct flame_graph *graph, enum flame_series series, const uint8_t *data,
 		      size_t size)
 {
-	struct folded_reader reader = { .graph = graph, .series = series };
-	OWNED_FILE FILE *in = size ? fmemopen((void *)data, size, "r") : NULL;
+	struct stack_reader reader = { .graph = graph, .series = series };
+	int fd = memfd_create("stacks", 0);
+	ssize_t written = pwrite(fd, data, size, 0);
 
-	if (in)
-		folded_reader__read(&reader, in);
+	assert(written == (ssize_t)size);
+	any_format__read(&reader, fd);
 }
 
 static void draw(const struct flame_graph *graph, void (*write)(const struct flame_graph *, FILE *))

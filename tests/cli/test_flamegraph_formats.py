@@ -1,0 +1,125 @@
+"""flamegraph reads what other tools, and our other formats, save."""
+import gzip
+
+import pytest
+
+from harness import ROOT, fails, run
+from harness.pictures import svg_boxes, svg_texts
+
+STORED = ROOT / "tests/samples/runs-1"
+
+
+def sample(leaf, event="250000 cpu-clock"):
+    return (f"my shop  41/42 [001]  90.010000:  {event}: \n\t  401136 {leaf}+0x12 (/srv/shop)\n"
+            "\t  4011a0 main+0x34 (/srv/shop (deleted))\n\n")
+
+
+PERF = sample("parse") * 3 + sample("write")
+BPFTRACE = ("Attaching 1 probe...\n\n@[, \n    parse+18\n    main+52\n, shop]: 3\n"
+            "@[\n    vfs_write+7\n    entry_SYSCALL_64+1\n, \n    main+90\n, shop]: 1\n")
+BPFTRACE_FOLDED = "shop;main;parse 3\nshop;main;entry_SYSCALL_64;vfs_write 1\n"
+FORMATS = {
+    "perf": (PERF, "my shop;main;parse 3\nmy shop;main;write 1\n"),
+    "perf, no call chains": (
+        "# header\n      dd 7 1.000001: 9 cpu-clock:  7f4b [unknown] (/lib/libc.so.6)\n"
+        "      dd 7 1.000002: 9 cpu-clock:  7f4c f(int)+0x1 (/bin/dd)\n",
+        "dd;[libc.so.6] 1\ndd;f(int) 1\n"),
+    "bpftrace": (BPFTRACE, BPFTRACE_FOLDED),
+    "bpftrace, user stack first": (
+        "@x[shop, \n    main+9\n, \n    vfs_write+7\n    entry_SYSCALL_64+1\n]: 2\n@x[a, , ]: 1\n",
+        "shop;main;entry_SYSCALL_64;vfs_write 2\na 1\n"),
+    "dtrace": ("\n  sh\n      unix`read+0x1\n\n      sh`main+0x34\n        3\n",
+               "sh;sh`main;unix`read 3\n"),
+    "profile": ("Sampling at 49 Hertz... Hit Ctrl-C to end.\n\n    vfs_read+0x1 [kernel]\n    --\n"
+                "    a.so+0x10+0x2 [a.so]\n    -                my app (42)\n        5\n\n",
+                "my app;a.so+0x10;-;vfs_read 5\n"),
+    "offwaketime": ("\n    waker:           feeder 43\n    main\n    wake\n"
+                    "    --               --\n    sleep\n    read\n"
+                    "    target:          app 42\n        5\n",
+                    "app;read;sleep;--;wake;main;feeder 5\n"),
+    "wakeuptime": ("\n    target:          pool 1\n    ffffffff81000000 wake+0x1\n"
+                   "    waker:           pool 2\n        5\n", "pool 2;wake;pool 1; 5\n"),
+    "stackcount": ("\n  read\n  main\n    b'app' [42]\n    5\n\n  idle\n    2\n",
+                   "app;main;read 5\nidle 2\n"),
+}
+
+
+def draw(data, *args):
+    return run("flamegraph", *args, input=data if isinstance(data, bytes) else data.encode(),
+               binary=True)
+
+
+def shape(result):
+    return [(title, box["x"], box["width"]) for title, box in svg_boxes(result.stdout).items()]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_text_gives_the_boxes_of_its_folded_form(name):
+    text, folded = FORMATS[name]
+    expected = shape(draw(folded, "--unit", "x"))
+    for data in (text, "\ufeff" + text.replace("\n", "\r\n"), gzip.compress(text.encode())):
+        result = draw(data, "--unit", "x")
+        assert (shape(result), result.stderr) == (expected, b"")
+
+
+@pytest.mark.parametrize("data, total, warning", [
+    (PERF + sample("parse", "7 page-faults"), "4 samples", ":17: a second event"),
+    (PERF + "shop 1 90.020000: PERF_RECORD_LOST lost 5\n", "4 samples", ":17: a record that"),
+    (PERF.rstrip(), "4 samples", "may be cut off"),
+    (BPFTRACE + "@other[\n    main+1\n]: 9\n@n: 4\n", "4 samples", ":13: a bpftrace map other"),
+    (BPFTRACE + "@[\n    main+1\n", "4 samples", ":14: an entry"),
+    (BPFTRACE + "@[\n    f+1\n]: count 2, average 3, total 6\n", "4 samples", "no plain count"),
+    (BPFTRACE * 2, "8 samples", "without clear()"),
+    (FORMATS["profile"][0] + "    main\n", "5 samples", ":9: frames with no count"),
+    (FORMATS["profile"][0] + "        12\n", "5 samples", ":9: a number below no frames"),
+], ids=range(9))
+def test_nothing_doubtful_passes_in_silence(data, total, warning):
+    result = draw(data)
+    assert shape(result)[0][0] == f"all ({total}, 100.00%)"
+    assert warning in result.stderr.decode()
+
+
+def test_a_counter_is_weighed_by_its_periods():
+    result = draw(sample("parse", "900 cycles:u") + sample("write", "100 cycles:u"))
+    assert "parse (900 cycles:u, 90.00%)" in svg_boxes(result.stdout)
+
+
+def test_two_counts_are_before_and_after():
+    result = draw("main;parse 10 30\nmain;write 40 20\n")
+    assert "parse (30 samples, 60.00%; +200.0% from 10 samples)" in svg_boxes(result.stdout)
+    assert b"before and after" in result.stderr
+
+
+@pytest.mark.parametrize("name, total", [
+    ("profile.jsonl", "22 samples"), ("stackcount.jsonl", "190 bytes"),
+    ("offwaketime.jsonl", "282 ms"), ("offcputime.folded", "60.5 ms"),
+    ("offcputime-wall.jsonl", "64.4 ms"), ("offcputime-wall.pb.gz", "69.8 ms"),
+    ("profile.pb.gz", "44.1 ms"),
+])
+def test_stored_runs_open_with_their_unit(name, total):
+    result = run("flamegraph", STORED / name)
+    assert (shape(result)[0][0], result.stderr) == (f"all ({total}, 100.00%)", "")
+
+
+def test_pprof_gives_the_boxes_of_the_same_stacks_folded():
+    pprof, folded = (shape(run("flamegraph", ROOT / f"tests/samples/stacks/chain.{ending}"))
+                     for ending in ("pb.gz", "folded"))
+    assert {box[0] for box in pprof} == {box[0] for box in folded if box[0][:2] != "- "}
+
+
+def test_what_cannot_be_read_is_refused(tmp_path):
+    whole = gzip.decompress((STORED / "profile.pb.gz").read_bytes())
+    for data, message in [(whole[:-3], "damaged"), (b"PERFILE2h\0", "perf script"),
+                          (b"sh 4100\n\t401136 main\n\n", "no line is a stack")]:
+        (tmp_path / "in").write_bytes(data)
+        assert message in fails("flamegraph", tmp_path / "in")
+    assert "draw them apart" in fails("flamegraph", STORED / "profile.jsonl",
+                                      STORED / "offwaketime.jsonl")
+
+
+def test_options_of_flamegraph_pl():
+    result = draw("a;b 2\n", "--subtitle=S", "--factor=1.5", "--color=java", "--hash", "--cp",
+                  "--fonttype=Arial", "--flamechart")
+    assert "b (3 samples, 100.00%)" in svg_boxes(result.stdout)
+    assert "about: S" in svg_texts(result.stdout)
+    assert result.stderr.endswith(b"no effect: --fonttype --flamechart\n")
