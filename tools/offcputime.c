@@ -16,7 +16,7 @@ static const struct sampler_options wall_sampling = { .frequency_hz = 499,
 
 static const struct cli_option options[] = {
 	OPTS_WAIT_TOOL(
-		&opt,
+		&opt, OPT_IGNORE_IDLE(&opt.stacks.style.filter),
 		OPT_SLOWER(&slower, "a line and a stack for each wait this long, and no sums",
 			   .exclusive = &wall),
 		CLI_FLAG(0, "wall", &wall,
@@ -38,6 +38,9 @@ static int check_options(void)
 		return cli__usage_error("--heatmap keeps its own time; leave out -i");
 	if (slower.is_given && has_interval)
 		return cli__usage_error("--slower prints waits as they end; leave out -i");
+	if (slower.is_given && stack_style__has_view(&opt.stacks.style))
+		return cli__usage_error(
+			"--slower prints every long wait; to choose among their sums, use -m");
 	if (slower.is_given && format && format != FORMAT_TEXT && format != FORMAT_JSON)
 		return cli__usage_error(
 			"--slower writes text or JSON; for sums of long waits, use -m");

@@ -7,7 +7,7 @@
 static struct wait_tool_options opt = { WAIT_TOOL_DEFAULTS, .stacks.walks_others = true };
 
 static const struct cli_option options[] = {
-	OPTS_WAIT_TOOL(&opt),
+	OPTS_WAIT_TOOL(&opt, OPT_IGNORE_IDLE(&opt.stacks.style.filter), ),
 	{},
 };
 

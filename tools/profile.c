@@ -51,6 +51,7 @@ static const struct cli_option options[] = {
 	CLI_CHOICE(0, "list-events", &opt.view, VIEW_EVENTS, "list the events that this host has"),
 	OPTS_STACK(&opt.stacks),
 	CLI_FLAG('A', "address", &opt.stacks.style.addresses, "show addresses in text output"),
+	OPTS_STACK_VIEW(&opt.stacks.style),
 	OPTS_STACK_OUTPUT(&opt.session),
 	OPT_STACK_INTERVAL(&opt.session.schedule),
 	CLI_CHOICE(0, "top", &opt.view, VIEW_TOP, "show the hottest functions, live"),
@@ -76,6 +77,9 @@ static int check_view(const struct outputs *outputs)
 	}
 	if (opt.view == VIEW_HEATMAP && !outputs__find(outputs, FORMAT_HTML))
 		return cli__usage_error("--heatmap needs -o FILE.html");
+	if (opt.view == VIEW_TOP && stack_style__has_view(&opt.stacks.style))
+		return cli__usage_error(
+			"--top adds up all stacks; to choose among them, use --brief in its place");
 	if (opt.view == VIEW_TOP && opt.session.labels.per_service &&
 	    !opt.session.output.paths.words.count)
 		return cli__usage_error("--top adds up all services; name one, as with --unit");

@@ -24,6 +24,7 @@ static const struct cli_option options[] = {
 	OPT_OFFSETS(&opt.stacks),
 	CLI_FLAG('v', "verbose", &opt.stacks.style.addresses, "show addresses in text output"),
 	CLI_FLAG('P', "perpid", &opt.stacks.style.per_process, "keep processes apart, as -p does"),
+	OPTS_STACK_VIEW(&opt.stacks.style),
 	OPTS_STACK_OUTPUT(&opt.session),
 	OPT_INTERVAL(&opt.session.schedule),
 	OPT_DURATION('D', &opt.session.schedule),
@@ -68,7 +69,8 @@ static int run(void)
 	err = probes ? check_plan(plan) : -errno;
 	if (!probes || err)
 		return err;
-	opt.stacks.style.per_process |= opt.session.targets.tgids.ids.count > 0;
+	opt.stacks.style.per_process |=
+		opt.stacks.style.pids || opt.session.targets.tgids.ids.count > 0;
 	skel->rodata->by_process = opt.stacks.style.per_process;
 	probes->reported_losses = 1U << LOSS_SKIPPED;
 

@@ -22,6 +22,8 @@ static const struct cli_option options[] = {
 	CLI_HEADING("Stacks"),
 	CLI_FLAG('a', "annotations", &opt.style.annotations, "mark folded frames: _[i] inlined"),
 	CLI_FLAG(0, "lines", &opt.tasks.wants_lines, "show source files and lines"),
+	OPTS_STACK_VIEW(&opt.style),
+	OPT_IGNORE_IDLE(&opt.style.filter),
 	OPTS_STACK_OUTPUT(&session_options),
 	OPT_STACK_INTERVAL(&session_options.schedule),
 	OPTS_SESSION(&session_options),
@@ -31,7 +33,8 @@ static const struct cli_option options[] = {
 static int run(void)
 {
 	OWNED(session) *session = session__new(&session_options);
-	int err = session ? 0 : -errno;
+	int err =
+		session ? stack_output__check_style(session__outputs(session), &opt.style) : -errno;
 
 	if (!err && session_options.schedule.interval_ns)
 		err = stack_output__check_intervals(session__outputs(session), false);

@@ -9,8 +9,6 @@
 
 #include "tcpretrans.skel.h"
 
-#define BANNER "Tracing retransmits ... Hit Ctrl-C to end"
-
 static struct {
 	struct retransmit_options collect;
 	struct retransmit_style style;
@@ -100,6 +98,18 @@ static const struct cli_option options[] = {
 	{},
 };
 
+static const char *banner(void)
+{
+	static char line[80];
+	char end[48];
+
+	if (!session_options.schedule.duration_ns)
+		return "Tracing retransmits ... Hit Ctrl-C to end";
+	snprintf(line, sizeof(line), "Tracing retransmits%s",
+		 schedule__describe(&session_options.schedule, end));
+	return line;
+}
+
 static int run(void)
 {
 	int err = flow_options__check(&opt.collect.flows);
@@ -125,7 +135,7 @@ static int run(void)
 	opt.style.symbols = names;
 	opt.style.marks_probes = opt.collect.new_data_probes;
 	opt.collect.columns = opt.count ? NULL : retransmit_lines__columns(opt.style);
-	opt.collect.banner = BANNER;
+	opt.collect.banner = banner();
 
 	static const struct part part = { .report = on_report };
 	struct reporter reporter = {
@@ -139,7 +149,7 @@ static int run(void)
 	if (!reporter.retransmits)
 		return -errno;
 	session__own(session, &part, &reporter);
-	return session__run(session, opt.count ? BANNER : NULL);
+	return session__run(session, opt.count ? opt.collect.banner : NULL);
 }
 
 const struct cli tcpretrans_tool = {

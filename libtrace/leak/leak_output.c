@@ -165,6 +165,13 @@ static int write_plainly(struct output *output, const void *data)
 	return writer->write(output, data);
 }
 
+static int write_text_or_brief(struct output *output, const void *data)
+{
+	const struct stack_output *report = data;
+
+	return report->style->brief ? write_plainly(output, data) : write_text(output, data);
+}
+
 static int write_with_trends(struct output *output, const void *data)
 {
 	struct stack_output labelled = *(const struct stack_output *)data;
@@ -199,7 +206,7 @@ static int write_with_trends(struct output *output, const void *data)
 	}
 
 const struct writer leak_writers[] = {
-	WRITER(FORMAT_TEXT, write_text),
+	WRITER(FORMAT_TEXT, write_text_or_brief),
 	WRITER(FORMAT_FOLDED, write_plainly),
 	WRITER(FORMAT_JSON, write_with_trends),
 	WRITER(FORMAT_PPROF, write_with_trends),

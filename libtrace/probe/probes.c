@@ -9,10 +9,11 @@
 static int on_attached(void *self)
 {
 	struct probes *probes = self;
+	char end[48];
 
-	snprintf(probes->banner, sizeof(probes->banner),
-		 "Tracing %zu functions for \"%.400s\"... Hit Ctrl-C to end.",
-		 probes->attacher->attached, probes->attacher->plan->options->pattern);
+	snprintf(probes->banner, sizeof(probes->banner), "Tracing %zu functions for \"%.400s\"%s",
+		 probes->attacher->attached, probes->attacher->plan->options->pattern,
+		 schedule__describe(&session__options(probes->attacher->session)->schedule, end));
 	return 0;
 }
 

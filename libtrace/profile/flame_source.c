@@ -8,6 +8,7 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/io/timestamp.h"
+#include "libtrace/profile/flame_brief.h"
 #include "libtrace/profile/stack_fields.h"
 
 struct builder {
@@ -206,7 +207,7 @@ static void add_facts(struct flame_graph *graph, const struct stack_profile *pro
 		      uint64_t duration_ns)
 {
 	const double *totals = graph->nodes.items[FLAME_ROOT].total;
-	double total = totals[FLAME_MAIN] + totals[FLAME_OTHER];
+	double total = totals[FLAME_MAIN] + totals[FLAME_OTHER] + (double)profile->dropped;
 	char start[TIMESTAMP_SIZE];
 
 	add_text_fact(graph, "host", profile->host);
@@ -217,6 +218,7 @@ static void add_facts(struct flame_graph *graph, const struct stack_profile *pro
 						  start + 11,
 						  quantity__duration((double)duration_ns).text));
 	flame_source__add_totals(graph);
+	add_text_fact(graph, FLAME_FACT_DROPPED, profile->dropped_shares);
 	add_text_fact(graph, "lost", quantity__share((double)profile->lost, total).text);
 	if (profile->sampled || profile->unit == STACK_UNIT_NS)
 		add_text_fact(graph, "sampled",

@@ -19,6 +19,13 @@ static void add_field(struct stack_fields *fields, struct stack_field field,
 	VEC_PUSH(&fields->list, field);
 }
 
+static void add_name(struct stack_fields *fields, struct stack_field owner,
+		     const struct stack_style *style)
+{
+	owner.shows_pid = style->pids && !task_stacks__is_marker(owner.task);
+	add_field(fields, owner, STACK_FIELD_TASK, NULL);
+}
+
 static void add_half(struct stack_fields *fields, struct stack_field owner,
 		     const struct stack *stack)
 {
@@ -40,7 +47,7 @@ static void add_task(struct stack_fields *fields, struct stack_field owner,
 	if (layout == STACK_LAYOUT_EVENTS)
 		divided = !task_stacks__is_marker(task);
 
-	add_field(fields, owner, STACK_FIELD_TASK, NULL);
+	add_name(fields, owner, style);
 	add_half(fields, owner, task->user);
 	if (style->delimited && divided)
 		add_field(fields, owner, STACK_FIELD_DELIMITER, NULL);
@@ -85,7 +92,7 @@ void stack_fields__collect(struct stack_fields *fields, const struct sample *sam
 		reverse_from(fields, start);
 	}
 	if (layout == STACK_LAYOUT_WAKER)
-		add_field(fields, task, STACK_FIELD_TASK, NULL);
+		add_name(fields, task, style);
 }
 
 void stack_fields__done(struct stack_fields *fields)
@@ -112,6 +119,8 @@ char *stack_field__describe(const struct stack_field *field)
 	const struct frame *frame = field->frame;
 	const char *name = stack_field__name(field);
 
+	if (field->shows_pid)
+		return mem__printf("%s-%u", name, field->task->tgid);
 	return frame && frame->file ? mem__printf("%s (%s:%u)", name, frame->file, frame->line)
 				    : mem__strdup(name);
 }

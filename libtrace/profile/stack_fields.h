@@ -19,6 +19,7 @@ enum stack_field_role {
 struct stack_field {
 	enum stack_field_role role;
 	bool of_waker;
+	bool shows_pid;
 	const struct task_stacks *task;
 	const struct labels *labels; /* the sample's, in its first task's fields; may be NULL */
 	const struct frame *frame;   /* STACK_FIELD_FRAME only */
@@ -35,7 +36,7 @@ void stack_fields__done(struct stack_fields *fields);
 
 /* Unescaped, and never empty. */
 const char *stack_field__name(const struct stack_field *field);
-/* The same, with a frame's file and line if it has them. The caller frees it. */
+/* The same, with a frame's file and line or a task's PID, if wanted. The caller frees it. */
 char *stack_field__describe(const struct stack_field *field);
 /* What its function is called whether or not lines are wanted. The caller frees it. */
 char *stack_field__function(const struct stack_field *field);

@@ -4,6 +4,7 @@
 
 #include "libtrace/base/log.h"
 #include "libtrace/io/timestamp.h"
+#include "libtrace/profile/flame_brief.h"
 #include "libtrace/profile/flame_picture.h"
 #include "libtrace/profile/flame_source.h"
 #include "libtrace/profile/stack_folded.h"
@@ -29,7 +30,15 @@ static int write_text(struct output *output, const void *data)
 	}
 	if (report->timestamp)
 		fprintf(out, "\n%s", timestamp__time_of_day(report->profile->end_ns, time));
-	stack_text__write(report->profile, report->style, out);
+	if (report->style->brief) {
+		OWNED(flame_graph) *graph =
+			flame_source__from_profile(report->profile, report->style);
+
+		fputc('\n', out);
+		flame_brief__write(graph, output);
+	} else {
+		stack_text__write(report->profile, report->style, out);
+	}
 	return 0;
 }
 
@@ -113,6 +122,50 @@ static const struct stack_format formats[] = {
 const struct stack_format *stack_format__of(const struct output *output)
 {
 	return &formats[output__format(output)];
+}
+
+bool stack_style__has_view(const struct stack_style *style)
+{
+	return style->brief || style->pids || stack_filter__is_set(&style->filter);
+}
+
+int stack_output__check_style(const struct outputs *outputs, const struct stack_style *style)
+{
+	if (style->brief && !outputs__find(outputs, FORMAT_TEXT))
+		return cli__usage_error("--brief is a form of text, and no output is text; "
+					"give -o - beside -o FILE");
+	return 0;
+}
+
+static bool all_have_headings(const struct outputs *outputs, const struct stack_style *style)
+{
+	VEC_FOR_EACH(&outputs->all, output) {
+		enum format format = output__format(*output);
+
+		if (format != FORMAT_SVG && format != FORMAT_HTML &&
+		    !(format == FORMAT_TEXT && style->brief))
+			return false;
+	}
+	return true;
+}
+
+int stack_output__write(struct outputs *outputs, struct stack_output report)
+{
+	struct stack_profile profile = *report.profile;
+	OWNED_MEM char *shares = stack_filter__is_set(&report.style->filter)
+					 ? stack_filter__apply(&profile, report.style)
+					 : NULL;
+
+	profile.dropped_shares = shares;
+	report.profile = &profile;
+
+	int err = outputs__write(outputs, &report) ?: outputs__flush(outputs);
+
+	if (shares)
+		free((void *)profile.samples);
+	if (!err && shares && !all_have_headings(outputs, report.style))
+		log_warn("dropped %s", shares);
+	return err;
 }
 
 int stack_output__check_intervals(const struct outputs *outputs, bool may_gather_in_file)

@@ -16,6 +16,21 @@ struct stack_output {
 
 extern const struct writer stack_writers[];
 
+#define OPTS_STACK_VIEW(style)                                                                     \
+	CLI_HEADING("Reading"),                                                                    \
+		CLI_FLAG(0, "brief", &(style)->brief,                                              \
+			 "as text, one screen of the heaviest functions and stacks"),              \
+		CLI_FLAG(0, "pids", &(style)->pids,                                                \
+			 "keep processes apart in folded stacks and graphs, as NAME-PID"),         \
+		OPTS_STACK_FILTER(&(style)->filter)
+
+/* Whether any of those, or --ignore-idle, was given. */
+bool stack_style__has_view(const struct stack_style *style);
+/* A usage error if --brief has no text to shorten. */
+int stack_output__check_style(const struct outputs *outputs, const struct stack_style *style);
+/* Applies the style's filter, writes to every output, flushes, and says what was dropped. */
+int stack_output__write(struct outputs *outputs, struct stack_output report);
+
 /* What a writer can hold, and the memory that it needs to do so, in bytes. */
 struct stack_format {
 	bool is_document; /* holds one report; such a format can also show a ratio */

@@ -5,6 +5,7 @@
 
 #include "libtrace/io/labels.h"
 #include "libtrace/profile/frame.h"
+#include "libtrace/profile/stack_filter.h"
 
 struct task_stacks {
 	/* Or a marker that stands for no task, such as "[lost]" or "[irq]"; the ids are then 0. */
@@ -72,8 +73,9 @@ struct stack_profile {
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
 	const char *event;	   /* what was sampled or counted, or NULL */
 	uint64_t period_ns;	   /* CPU time that one sample stands for, or 0 */
-	/* Parts of the samples' total weight. */
-	uint64_t lost, sampled, truncated;
+	/* Parts of the total weight, which is the samples' and what a filter dropped. */
+	uint64_t lost, sampled, truncated, dropped;
+	const char *dropped_shares; /* in words; NULL without a filter */
 
 	enum stack_tag_use tag_use;
 	const char *divisor_event; /* STACK_TAG_EVENT only */
@@ -92,4 +94,7 @@ struct stack_style {
 	bool offsets;	  /* -s */
 	bool per_process; /* stackcount -P */
 	bool per_service; /* the label of that name is the root */
+	bool pids;
+	bool brief;
+	struct stack_filter filter;
 };

@@ -59,7 +59,7 @@ struct wait_tool_options {
 		OPTS_TARGET(&(options)->session.targets, 't', 0),                                  \
 		OPTS_TASK_KIND(&(options)->session.targets), OPTS_WAITS(&(options)->waits),        \
 		__VA_ARGS__ OPTS_STACK(&(options)->stacks), OPT_OFFSETS(&(options)->stacks),       \
-		OPTS_STACK_OUTPUT(&(options)->session),                                            \
+		OPTS_STACK_VIEW(&(options)->stacks.style), OPTS_STACK_OUTPUT(&(options)->session), \
 		OPT_STACK_INTERVAL(&(options)->session.schedule),                                  \
 		OPTS_SESSION(&(options)->session)
 

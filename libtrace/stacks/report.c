@@ -7,6 +7,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/loss.h"
+#include "libtrace/profile/flame_graph.h"
 #include "libtrace/sys/host.h"
 #include "libtrace/sys/memory_budget.h"
 
@@ -290,7 +291,7 @@ static int write_profile(struct stack_report *report, const struct stack_profile
 
 	style.delimited &= capture->options->halves == STACKS_BOTH;
 	style.per_service = session__options(capture->session)->labels.per_service;
-	return outputs__write(outputs, &output) ?: outputs__flush(outputs);
+	return stack_output__write(outputs, output);
 }
 
 int stack_report__write(struct stack_report *report)
@@ -328,6 +329,7 @@ struct stack_report *stack_report__new(struct stack_capture *capture, struct sta
 	errno = session__options(capture->session)->schedule.interval_ns
 			? -stack_output__check_intervals(outputs, true)
 			: 0;
+	errno = errno ?: -stack_output__check_style(outputs, &capture->options->style);
 	if (errno)
 		return NULL;
 
@@ -336,5 +338,8 @@ struct stack_report *stack_report__new(struct stack_capture *capture, struct sta
 	*report = (struct stack_report){ .capture = capture, .kind = kind };
 	capture->has_report = true;
 	capture->tally.cost = report_cost__of(outputs);
+	/* The graph, and its copy without the constant frames. */
+	if (capture->options->style.brief)
+		capture->tally.cost.per_box += 2 * sizeof(struct flame_node);
 	return session__own(capture->session, &part, report);
 }

@@ -78,7 +78,10 @@ int command__wait(struct command *command, int signal_fd)
 	int status;
 
 	if (poll(fds, 1, 0) == 0 && !signals__received()) {
-		log_note("waiting for %s to exit", command->name);
+		/* With no terminal too, since the wait would look like a hang. */
+		if (poll(fds, 2, log_is_terminal() ? 0 : GRACE_MS) == 0)
+			log_warn("tracing has ended; waiting for %s (PID %d) to exit",
+				 command->name, command->tgid);
 		while (poll(fds, 2, -1) < 0 && errno == EINTR)
 			continue;
 	}

@@ -39,7 +39,6 @@ int task_report__write(struct session *session, const struct task_tally *tally,
 	*ret_total_ns = profile.sampled;
 	stack_report__fill_heading(session, &profile);
 	style.per_service = session__options(session)->labels.per_service;
-	return outputs__write(session__outputs(session),
-			      &(struct stack_output){ .profile = &profile, .style = &style })
-		       ?: outputs__flush(session__outputs(session));
+	return stack_output__write(session__outputs(session),
+				   (struct stack_output){ .profile = &profile, .style = &style });
 }

@@ -1,0 +1,77 @@
+#include "libtrace/profile/frame_roles.h"
+
+#include "libtrace/cli/word_list.h"
+
+// clang-format off
+static const char *const scheduler[] = {
+	"__schedule", "schedule", "finish_task_switch*", "context_switch", "__switch_to*",
+	"schedule_timeout", "schedule_hrtimeout_range*", "schedule_preempt_disabled", NULL,
+};
+
+static const char *const kernel_entry[] = {
+	"entry_SYSCALL_64*", "do_syscall_64", "x64_sys_call", "ret_from_fork*",
+	"el0t_64_sync*", "el0_sync*", "el0_svc*", "do_el0_svc", "invoke_syscall*", NULL,
+};
+
+static const char *const waking[] = {
+	"try_to_wake_up", "default_wake_function", "autoremove_wake_function", "wake_up_process",
+	"wake_up_state", "wake_up_q", "__wake_up*", NULL,
+};
+
+static const char *const primitive[] = {
+	"futex_*", "__futex_*", "do_futex", "__*_sys_futex", "*pthread_cond_*wait*",
+	"*syscall_cancel*", "libc.so.6+0x*", "libpthread*+0x*", NULL,
+};
+
+/* poll, select and read are absent: a client waits in them for its reply. */
+static const char *const awaits_work[] = {
+	"ep_poll", "do_epoll_wait", "epoll_wait", "epoll_pwait", "epoll_pwait2",
+	"inet_csk_accept", "unix_accept", "__*_sys_accept", "__*_sys_accept4", "accept", "accept4",
+	"*ThreadPoolExecutor?getTask*", "*ForkJoinPool?awaitWork*", "*QueuedThreadPool*idleJobPoll*",
+	"*Reference?waitForReferencePendingList*", "*ReferenceQueue?remove*", "CompileQueue::get*",
+	"runtime.stopm", "runtime.netpoll", "runtime.sysmon", "runtime.templateThread",
+	"net.(?TCPListener).Accept", "net.(?UnixListener).Accept",
+	"node::*TaskQueue<*>::*BlockingPop*", "tokio::*::worker::Context::park*", NULL,
+};
+
+static const char *const work_loop[] = {
+	"worker_thread", "rescuer_thread", "kthread_worker_fn", "smpboot_thread_fn", "kthreadd",
+	"irq_thread", "kswapd", "kswapd_try_to_sleep", "kcompactd", "khugepaged", "kjournald2",
+	"rcu_gp_kthread", "rcu_gp_fqs_loop", "oom_reaper", "kauditd_thread",
+	"bioProcessBackgroundJobs", "background_thread_entry", "ngx_thread_pool_cycle",
+	"ap_queue_pop_something", NULL,
+};
+
+static const char *const held_up[] = {
+	"*page_fault", "do_mem_abort", "io_schedule*", "preempt_schedule*", "__cond_resched",
+	"irqentry_exit*", "*exit_to_user_mode*", "do_notify_resume", "__mutex_lock*", "rwsem_down_*",
+	/* PostgreSQL waits for locks, replicas and slow clients in epoll too. */
+	"PortalRun", "ProcSleep", "ProcWaitForSignal", "LockAcquire*", "ConditionVariable*Sleep",
+	"SyncRepWaitForLSN", "secure_write", "CheckpointWriteDelay", "vacuum_delay_point", NULL,
+};
+// clang-format on
+
+static bool is_among(const char *const *patterns, const char *name)
+{
+	while (*patterns && !word__matches(*patterns, name))
+		patterns++;
+	return *patterns;
+}
+
+unsigned int frame_roles__of(const char *name)
+{
+	if (is_among(scheduler, name))
+		return ROLE_PRIMITIVE | ROLE_ASLEEP;
+	if (is_among(kernel_entry, name))
+		return ROLE_PRIMITIVE | ROLE_IN_KERNEL;
+	return is_among(held_up, name)	     ? ROLE_HELD_UP
+	       : is_among(awaits_work, name) ? ROLE_AWAITS_WORK
+	       : is_among(work_loop, name)   ? ROLE_WORK_LOOP
+	       : is_among(primitive, name)   ? ROLE_PRIMITIVE
+					     : 0;
+}
+
+bool frame_roles__is_constant(const char *name)
+{
+	return is_among(scheduler, name) || is_among(waking, name) || is_among(kernel_entry, name);
+}

@@ -1,0 +1,18 @@
+/* What well-known functions say about a wait. Names are all that a saved file has. */
+#pragma once
+
+#include <stdbool.h>
+
+enum frame_role {
+	ROLE_PRIMITIVE = 1 << 0,   /* sleeps for its caller, whatever that wants */
+	ROLE_AWAITS_WORK = 1 << 1, /* any wait beneath it is for work */
+	ROLE_WORK_LOOP = 1 << 2,   /* does work too, so only a wait of its own is for more */
+	ROLE_HELD_UP = 1 << 3,	   /* no wait beneath it is for work */
+	ROLE_IN_KERNEL = 1 << 4,   /* the stack has its kernel half */
+	ROLE_ASLEEP = 1 << 5,
+	ROLES_END = 1 << 6,
+};
+
+unsigned int frame_roles__of(const char *name);
+/* Whether it is the scheduler's, or lies on the way into every system call. */
+bool frame_roles__is_constant(const char *name);
