@@ -119,12 +119,16 @@ static int list_names(void)
 static char *make_banner(void)
 {
 	const char *failed = config.only_failed || config.error ? "failed " : "";
+	const struct schedule *schedule = &session_options.schedule;
+	char text[48];
+	const char *end =
+		schedule->duration_ns ? schedule__describe(schedule, text) : "... Ctrl+C to quit.";
 
 	if (config.number_plus_one)
-		return mem__printf("Tracing %ssyscall '%s'... Ctrl+C to quit.", failed,
-				   syscall__name(config.number_plus_one - 1));
-	return mem__printf("Tracing %ssyscalls, printing top %" PRId64 "... Ctrl+C to quit.",
-			   failed, style.top ?: 10);
+		return mem__printf("Tracing %ssyscall '%s'%s", failed,
+				   syscall__name(config.number_plus_one - 1), end);
+	return mem__printf("Tracing %ssyscalls, printing top %" PRId64 "%s", failed,
+			   style.top ?: 10, end);
 }
 
 static int run(void)

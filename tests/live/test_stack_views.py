@@ -36,7 +36,7 @@ def test_an_option_that_would_do_nothing_is_refused(command):
 
 
 @pytest.mark.parametrize("command", [
-    "funccount -d 0.1 t:sched:sched_process_exit", "tcpretrans 0.1"])
+    "funccount -d 0.1 t:sched:sched_process_exit", "syscount -d 0.1", "tcpretrans 0.1"])
 def test_a_duration_is_in_the_banner_and_the_wait_for_the_command_is_told(command):
     tool, *args = command.split()
     with subprocess.Popen([BUILD / "bin" / tool, *args, "--", "timeout", "60", "cat"], text=True,
