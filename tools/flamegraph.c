@@ -7,6 +7,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/cli/word_list.h"
 #include "libtrace/io/quantity.h"
+#include "libtrace/profile/flame_brief.h"
 #include "libtrace/profile/flame_picture.h"
 #include "libtrace/profile/flame_source.h"
 #include "libtrace/profile/read/stack_files.h"
@@ -25,15 +26,23 @@ static int write_html(struct output *output, const void *graph)
 	return 0;
 }
 
+static int write_text(struct output *output, const void *graph)
+{
+	flame_brief__write(graph, output);
+	return 0;
+}
+
 static const struct writer writers[] = {
 	{ .format = FORMAT_SVG, .write = write_svg },
 	{ .format = FORMAT_HTML, .write = write_html },
+	{ .format = FORMAT_TEXT, .write = write_text },
 	{},
 };
 
 static struct word_list paths;
 static struct flame_caption wanted;
 static bool diff, normalize;
+static struct stack_filter filter;
 static struct output_options output_options = { .writers = writers };
 static const char *subtitle, *notes, *palette;
 static double factor = 1;
@@ -62,6 +71,11 @@ static const struct cli_option options[] = {
 	CLI_POSITIONAL("file", word_list__add, &paths,
 		       "saved stacks; several files are added up (standard input)",
 		       .repeated = true),
+	CLI_HEADING("Reading"),
+	CLI_CHOICE(0, "brief", &output_options.format, FORMAT_TEXT,
+		   "as text, one screen of the heaviest functions and stacks"),
+	OPTS_STACK_FILTER(&filter),
+	OPT_IGNORE_IDLE(&filter),
 	CLI_HEADING("Comparing"),
 	CLI_FLAG(0, "diff", &diff, "take two files, BEFORE and AFTER, and colour the change"),
 	CLI_FLAG('n', "normalize", &normalize, "in a comparison, scale BEFORE to AFTER's total"),
@@ -94,7 +108,7 @@ static const struct cli_option options[] = {
 	WITHOUT_EFFECT("random", NULL),
 	WITHOUT_EFFECT("negate", NULL),
 	WITHOUT_EFFECT("flamechart", NULL),
-	OPTS_OUTPUT(&output_options, "svg (the default) or html"),
+	OPTS_OUTPUT(&output_options, "svg (the default), html, or text as with --brief"),
 	{},
 };
 
@@ -169,8 +183,10 @@ static int run(void)
 		return cli__usage_error("--diff takes two files, BEFORE and AFTER");
 	if (!paths.words.count && isatty(STDIN_FILENO))
 		return cli__usage_error("name a file of stacks, or pipe one in");
-	if (!output_options.paths.words.count && isatty(STDOUT_FILENO))
-		return cli__usage_error("a terminal cannot show the picture; give -o FILE.html");
+	if (!output_options.paths.words.count && isatty(STDOUT_FILENO) &&
+	    output_options.format != FORMAT_TEXT)
+		return cli__usage_error(
+			"a terminal cannot show the picture; give -o FILE.html, or --brief");
 	if (!paths.words.count)
 		VEC_PUSH(&paths.words, "-");
 
@@ -187,8 +203,13 @@ static int run(void)
 	VEC_FOR_EACH(&graph->nodes, node)
 		for (int series = 0; series < FLAME_SERIES; series++)
 			node->self[series] *= factor;
+	if (stack_filter__is_set(&filter))
+		flame_graph__add_fact(graph, FLAME_FACT_DROPPED,
+				      stack_filter__prune(&filter, graph));
 	flame_graph__finish(graph);
 	describe(graph);
+	if (graph->caption.comparison == FLAME_DIFF && outputs__find(outputs, FORMAT_TEXT))
+		return cli__usage_error("--brief cannot show a comparison; give -o FILE.html");
 	return outputs__write(outputs, graph) ?: outputs__commit(outputs);
 }
 
@@ -197,6 +218,7 @@ const struct cli flamegraph_tool = {
 	.summary = "Draw a flame graph from saved stacks: ours, perf's, bpftrace's and others.",
 	.examples = "flamegraph -o cpu.html cpu.folded\n"
 		    "perf script | flamegraph -o cpu.html\n"
+		    "flamegraph --brief --off-cpu --ignore-idle waits.folded\n"
 		    "flamegraph --off-cpu -o fleet.svg host*.folded\n"
 		    "flamegraph --diff before.folded after.folded -o change.html\n",
 	.options = options,

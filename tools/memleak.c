@@ -92,6 +92,7 @@ static const struct cli_option options[] = {
 	CLI_FLAG('a', "show-allocs", &opt.leaks.shows_blocks, "list each block's address and size"),
 	CLI_FLAG('t', "trace", &opt.leaks.traces, "print a line for each allocation and free"),
 	OPTS_STACK(&opt.stacks),
+	OPTS_STACK_VIEW(&opt.stacks.style),
 	CLI_HEADING("Output"),
 	OPT_FOLDED(&opt.session.output),
 	OPT_JSON(&opt.session.output),
