@@ -90,7 +90,7 @@ def test_a_wait_while_modules_load_names_each_file(perl, tmp_path):
     assert [frame for frame in nap.frames if frame.endswith(")")] == [
         "main::BEGIN (-e)", "<require> (Outer.pm)", "Outer::BEGIN (Outer.pm)",
         "<require> (Inner.pm)", "Inner::pause (Inner.pm)"]
-    assert is_in_order(nap, "perl_parse", "main::BEGIN", "Perl_yyparse", "Outer::BEGIN"), nap
+    assert is_in_order(nap, "perl_parse", "main::BEGIN", "Perl_call_sv", "Outer::BEGIN"), nap
 
 
 @pytest.mark.slow
