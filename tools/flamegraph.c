@@ -14,9 +14,11 @@
 
 #define MAX_FACTOR 1e20
 
+static struct flame_sizes sizes = FLAME_DEFAULT_SIZES;
+
 static int write_svg(struct output *output, const void *graph)
 {
-	flame_svg__write(graph, output__stream(output));
+	flame_svg__write_sized(graph, &sizes, output__stream(output));
 	return 0;
 }
 
@@ -45,7 +47,7 @@ static bool diff, normalize;
 static struct stack_filter filter;
 static struct output_options output_options = { .writers = writers };
 static const char *subtitle, *notes, *palette;
-static double factor = 1;
+static double factor = 1, min_percent;
 static struct word_list without_effect;
 
 static const char *set_factor(const struct cli_option *row, const char *value)
@@ -54,6 +56,17 @@ static const char *set_factor(const struct cli_option *row, const char *value)
 
 	factor = strtod(value, &end);
 	return !*end && factor > 0 && factor < MAX_FACTOR ? NULL : "a number above 0";
+}
+
+static const char *set_min_width(const struct cli_option *row, const char *value)
+{
+	char *end;
+	double number = strtod(value, &end);
+	bool is_share = strcmp(end, "%") == 0;
+
+	min_percent = is_share ? number : 0;
+	sizes.min_box_width = number;
+	return end > value && number >= 0 && (is_share || !*end) ? NULL : "pixels, or a percentage";
 }
 
 static const char *set_without_effect(const struct cli_option *row, const char *value)
@@ -92,11 +105,12 @@ static const struct cli_option options[] = {
 	CLI_FLAG(0, "off-cpu", &wanted.off_cpu, "off-CPU colours, and counts in us"),
 	CLI_FLAG(0, "inverted", &wanted.inverted, "roots at the top"),
 	CLI_FLAG(0, "reverse", &wanted.reversed, "merge from the leaves, to show their callers"),
+	CLI_RANGE(0, "width", "PIXELS", &sizes.width, 100, 100000, "of an SVG picture (1200)"),
+	CLI_RANGE(0, "height", "PIXELS", &sizes.row_height, 2, 1000, "of each of its rows (17)"),
+	CLI_OPTION(0, "minwidth", "PIXELS", set_min_width, NULL,
+		   "leave out its narrower boxes; or a share, as in 1% (0.2)"),
 	ALWAYS_SO("hash"),
 	ALWAYS_SO("cp"),
-	WITHOUT_EFFECT("width", "VALUE"),
-	WITHOUT_EFFECT("height", "VALUE"),
-	WITHOUT_EFFECT("minwidth", "VALUE"),
 	WITHOUT_EFFECT("fonttype", "VALUE"),
 	WITHOUT_EFFECT("fontsize", "VALUE"),
 	WITHOUT_EFFECT("fontwidth", "VALUE"),
@@ -199,6 +213,8 @@ static int run(void)
 	if (normalize && graph->caption.comparison != FLAME_DIFF)
 		return cli__usage_error("--normalize needs --diff, or lines with two counts");
 	note_options_without_effect();
+	if (min_percent > 0)
+		sizes.min_box_width = min_percent / 100 * (double)(sizes.width - 2L * SVG_MARGIN);
 
 	VEC_FOR_EACH(&graph->nodes, node)
 		for (int series = 0; series < FLAME_SERIES; series++)

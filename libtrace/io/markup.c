@@ -73,11 +73,16 @@ void markup__fitted(FILE *out, const char *text, size_t columns)
 
 void svg__begin(FILE *out, int height, const char *title)
 {
+	svg__begin_sized(out, SVG_WIDTH, height, title);
+}
+
+void svg__begin_sized(FILE *out, int width, int height, const char *title)
+{
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
 		"viewBox=\"0 0 %d %d\">\n<title>",
-		SVG_WIDTH, height, SVG_WIDTH, height);
+		width, height, width, height);
 	markup__text(out, title);
 	fprintf(out, "</title>\n<style>%s</style>\n", svg_style);
 	fputs("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);

@@ -19,6 +19,7 @@ size_t markup__columns(const char *text);
 
 /* A file of its own, on white. The classes are "title", "heading", "note", "mono", "end", "mid". */
 void svg__begin(FILE *out, int height, const char *title);
+void svg__begin_sized(FILE *out, int width, int height, const char *title);
 void svg__end(FILE *out);
 void svg__text(FILE *out, double x, double y, const char *classes, const char *text);
 /* A key's colour sample and its name, on the baseline y. */

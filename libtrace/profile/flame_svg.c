@@ -7,9 +7,8 @@
 #include "libtrace/profile/flame_source.h"
 #include "libtrace/io/markup.h"
 
-#define ROW_HEIGHT 17
-#define GRAPH_WIDTH (SVG_WIDTH - 2 * SVG_MARGIN)
-#define MIN_BOX_WIDTH 0.2
+#define MIN_LABEL_HEIGHT 11
+#define LABEL_DROP 4 /* from the middle of a row to its baseline */
 #define MIN_LABEL_COLUMNS 3
 #define LABEL_INDENT 3
 #define TITLE_BASELINE 28
@@ -17,6 +16,7 @@
 struct box {
 	const struct flame_node *node;
 	double x, width;
+	int height;
 };
 
 static void write_weight(FILE *out, const struct flame_caption *caption, double weight,
@@ -59,11 +59,11 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
 	fputs("<g><title>", out);
 	write_details(out, graph, box->node);
 	fprintf(out, "</title><rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
-		box->x, y, box->width > 2 ? box->width - 0.7 : box->width, ROW_HEIGHT - 1,
+		box->x, y, box->width > 2 ? box->width - 0.7 : box->width, box->height - 1,
 		flame_color__of_node(graph, box->node).text);
-	if (columns >= MIN_LABEL_COLUMNS) {
+	if (columns >= MIN_LABEL_COLUMNS && box->height >= MIN_LABEL_HEIGHT) {
 		fprintf(out, "<text x=\"%.1f\" y=\"%d\" class=\"mono\">", box->x + LABEL_INDENT,
-			y + ROW_HEIGHT - 5);
+			y + box->height / 2 + LABEL_DROP);
 		markup__fitted(out, flame_graph__label(graph, box->node->label)->name,
 			       (size_t)columns);
 		fputs("</text>", out);
@@ -72,7 +72,8 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
 }
 
 /* Returns how many rows are filled. With no stream, it only measures. */
-static int write_boxes(FILE *out, const struct flame_graph *graph, int top, int rows)
+static int write_boxes(FILE *out, const struct flame_graph *graph, const struct flame_sizes *sizes,
+		       int top, int rows)
 {
 	double total = graph->nodes.items[FLAME_ROOT].total[FLAME_MAIN];
 	OWNED_VEC VEC(double) next_x = {}; /* by depth */
@@ -84,26 +85,28 @@ static int write_boxes(FILE *out, const struct flame_graph *graph, int top, int 
 		return 0;
 	VEC_PUSH(&next_x, SVG_MARGIN);
 	do {
-		struct box box = { &graph->nodes.items[node], next_x.items[depth], 0 };
+		struct box box = { &graph->nodes.items[node], next_x.items[depth], 0,
+				   (int)sizes->row_height };
 		int row = graph->caption.inverted ? (int)depth : rows - 1 - (int)depth;
 
-		box.width = box.node->total[FLAME_MAIN] / total * GRAPH_WIDTH;
+		box.width = box.node->total[FLAME_MAIN] / total *
+			    (double)(sizes->width - 2L * SVG_MARGIN);
 		next_x.items[depth] += box.width;
 		next_x.count = depth + 1;
 		VEC_PUSH(&next_x, box.x);
 
-		hidden = box.width < MIN_BOX_WIDTH;
+		hidden = box.width == 0 || box.width < sizes->min_box_width;
 		if (!hidden)
 			filled = MAX(filled, (int)depth + 1);
 		if (!hidden && out)
-			write_box(out, graph, &box, top + row * ROW_HEIGHT);
+			write_box(out, graph, &box, top + row * box.height);
 	} while ((node = flame_graph__next(graph, node, hidden, &depth)));
 	return filled;
 }
 
 /* Fills lines from the left. */
 struct flow {
-	double x;
+	double x, right;
 	int y;
 };
 
@@ -118,16 +121,16 @@ static double flow__place(struct flow *flow, size_t columns)
 {
 	double width = (double)columns * SVG_CHARACTER_WIDTH;
 
-	if (flow->x > SVG_MARGIN && flow->x + width > SVG_WIDTH - SVG_MARGIN)
+	if (flow->x > SVG_MARGIN && flow->x + width > flow->right)
 		flow__new_line(flow);
 	flow->x += width + SVG_MARGIN;
 	return flow->x - width - SVG_MARGIN;
 }
 
 /* Returns the top of the graph. With no stream, it only measures. */
-static int write_heading(FILE *out, const struct flame_graph *graph)
+static int write_heading(FILE *out, const struct flame_graph *graph, int width)
 {
-	struct flow flow = { .y = TITLE_BASELINE + 4 };
+	struct flow flow = { .right = width - SVG_MARGIN, .y = TITLE_BASELINE + 4 };
 	struct flame_key key;
 
 	if (out)
@@ -155,14 +158,22 @@ static int write_heading(FILE *out, const struct flame_graph *graph)
 
 void flame_svg__write(const struct flame_graph *graph, FILE *out)
 {
+	flame_svg__write_sized(graph, &(struct flame_sizes)FLAME_DEFAULT_SIZES, out);
+}
+
+void flame_svg__write_sized(const struct flame_graph *graph, const struct flame_sizes *sizes,
+			    FILE *out)
+{
 	OWNED(flame_graph) *reversed = graph->caption.reversed ? flame_graph__reverse(graph) : NULL;
 	const struct flame_graph *shown = reversed ?: graph;
-	int top = write_heading(NULL, shown), rows = write_boxes(NULL, shown, 0, 0);
+	int width = (int)sizes->width, top = write_heading(NULL, shown, width);
+	int rows = write_boxes(NULL, shown, sizes, 0, 0);
 
-	svg__begin(out, top + MAX(rows, 1) * ROW_HEIGHT + SVG_MARGIN, shown->caption.title);
-	write_heading(out, shown);
+	svg__begin_sized(out, width, top + MAX(rows, 1) * (int)sizes->row_height + SVG_MARGIN,
+			 shown->caption.title);
+	write_heading(out, shown, width);
 	if (!rows)
 		svg__text(out, SVG_MARGIN, top + SVG_MARGIN, "", "Nothing was recorded.");
-	write_boxes(out, shown, top, rows);
+	write_boxes(out, shown, sizes, top, rows);
 	svg__end(out);
 }

@@ -117,9 +117,23 @@ def test_what_cannot_be_read_is_refused(tmp_path):
                                       STORED / "offwaketime.jsonl")
 
 
+def test_time_on_and_off_the_cpu_is_not_added_up_in_silence():
+    result = run("flamegraph", STORED / "profile.pb.gz", STORED / "offwaketime.jsonl")
+    assert "may measure different things" in result.stderr
+
+
 def test_options_of_flamegraph_pl():
     result = draw("a;b 2\n", "--subtitle=S", "--factor=1.5", "--color=java", "--hash", "--cp",
                   "--fonttype=Arial", "--flamechart")
     assert "b (3 samples, 100.00%)" in svg_boxes(result.stdout)
     assert "about: S" in svg_texts(result.stdout)
     assert result.stderr.endswith(b"no effect: --fonttype --flamechart\n")
+
+
+@pytest.mark.parametrize("least", ["20", "3%"])
+def test_sizes_of_the_picture(least):
+    picture = draw("a 96\nb 4\nc 2\n", "--width=624", "--height=30", "--minwidth", least).stdout
+    found = svg_boxes(picture)
+    assert [title[0] for title in found] == ["a", "a", "b"] and b'width="624"' in picture
+    root = found["all (102 samples, 100.00%)"]
+    assert (root["width"], root["height"]) == ("599.3", "29")

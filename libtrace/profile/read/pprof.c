@@ -99,8 +99,9 @@ static void choose_type(struct decoder *decoder, uint64_t preferred)
 	reader->off_cpu = strcmp(type, "off_cpu") == 0;
 	reader->unit =
 		flame_graph__printf(reader->graph, "%s", strcmp(unit, "count") ? unit : type);
-	flame_graph__add_fact(reader->graph, "sample type",
-			      flame_graph__printf(reader->graph, "%s", type));
+	reader->measure = flame_graph__printf(reader->graph, "%s", type);
+	if (!reader->graph->caption.facts.count)
+		flame_graph__add_fact(reader->graph, "sample type", reader->measure);
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
 		if (strcmp(unit, times[i].name) == 0) {
 			reader->unit = "us";

@@ -12,6 +12,7 @@
 struct batch {
 	const char *stated_unit, *stated_by;
 	const char *unstated_by;
+	const char *measure;
 	size_t asleep, awake;
 };
 
@@ -77,6 +78,9 @@ static int read_file(struct batch *batch, const char *path, struct stack_reader 
 	if (batch->stated_unit && strcmp(batch->stated_unit, reader->unit) != 0)
 		return log_error(-EINVAL, "%s counts %s, but %s counts %s; draw them apart",
 				 batch->stated_by, batch->stated_unit, file.name, reader->unit);
+	if (batch->measure && reader->measure && strcmp(batch->measure, reader->measure) != 0)
+		log_warn("%s and %s may measure different things", batch->stated_by, file.name);
+	batch->measure = reader->measure;
 	batch->stated_unit = reader->unit;
 	batch->stated_by = file.name;
 	return 0;
