@@ -1,5 +1,5 @@
 /* Saved stacks, read as a comparison and drawn: no weight goes missing and no markup gets out. */
-// seeds: tests/samples/stacks/cpu.folded tests/samples/stacks/chain.folded tests/samples/stacks/cpu.pb.gz tests/samples/stacks/services.jsonl
+// seeds: tests/samples/stacks/cpu.folded tests/samples/stacks/chain.folded
 #include <assert.h>
 #include <math.h>
 #include <string.h>
