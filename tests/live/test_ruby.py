@@ -133,7 +133,7 @@ def test_a_chain_deeper_than_the_limit_is_marked_and_keeps_its_leaf(ruby):
 def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path):
     """The library also goes by a name that does not give it away."""
     library = re.search(r"libruby\S* => (\S+)", sh("ldd", need("/usr/bin/ruby")).stdout)[1]
-    copy = patched_copy(library, tmp_path / "engine.so", "ruby_version", b"4.1.0")
+    copy = patched_copy(library, tmp_path / "engine.so", "ruby_version", b"4.1.0\0")
     process = tour("/usr/bin/ruby", "nap", prefix=("env", f"LD_PRELOAD={copy}"))
     tool = start("offcputime", "-fU", "-p", process.pid)
     let_switch(20, process.pid)
