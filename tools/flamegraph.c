@@ -1,4 +1,5 @@
 /* flamegraph: draws saved stacks. */
+#include <float.h>
 #include <string.h>
 
 #include "libtrace/io/outputs.h"
@@ -43,19 +44,20 @@ static const struct writer writers[] = {
 
 static struct word_list paths;
 static struct flame_caption wanted;
-static bool diff, normalize;
+static bool diff, normalize, negate, flamechart;
 static struct stack_filter filter;
 static struct output_options output_options = { .writers = writers };
 static const char *subtitle, *notes, *palette;
-static double factor = 1, min_percent;
+static double factor = 1, total, min_percent;
 static struct word_list without_effect;
 
-static const char *set_factor(const struct cli_option *row, const char *value)
+static const char *set_positive(const struct cli_option *row, const char *value)
 {
+	double *number = strcmp(row->name, "total") == 0 ? &total : &factor;
 	char *end;
 
-	factor = strtod(value, &end);
-	return !*end && factor > 0 && factor < MAX_FACTOR ? NULL : "a number above 0";
+	*number = strtod(value, &end);
+	return !*end && *number > 0 && *number < MAX_FACTOR ? NULL : "a number above 0";
 }
 
 static const char *set_min_width(const struct cli_option *row, const char *value)
@@ -96,7 +98,7 @@ static const struct cli_option options[] = {
 	CLI_STRING(0, "title", "TEXT", &wanted.title, "the heading"),
 	CLI_STRING(0, "subtitle", "TEXT", &subtitle, "a line below the heading"),
 	CLI_STRING(0, "notes", "TEXT", &notes, "another such line"),
-	CLI_OPTION(0, "factor", "NUMBER", set_factor, NULL, "multiply every count"),
+	CLI_OPTION(0, "factor", "NUMBER", set_positive, NULL, "multiply every count"),
 	CLI_STRING(0, "colors", "NAME", &palette, "io, wakeup, chain and blue give off-CPU colours",
 		   .alias = "color"),
 	CLI_STRING(0, "unit", "NAME", &wanted.unit,
@@ -118,10 +120,10 @@ static const struct cli_option options[] = {
 	WITHOUT_EFFECT("nameattr", "VALUE"),
 	WITHOUT_EFFECT("bgcolors", "VALUE"),
 	WITHOUT_EFFECT("encoding", "VALUE"),
-	WITHOUT_EFFECT("total", "VALUE"),
 	WITHOUT_EFFECT("random", NULL),
-	WITHOUT_EFFECT("negate", NULL),
-	WITHOUT_EFFECT("flamechart", NULL),
+	CLI_OPTION(0, "total", "NUMBER", set_positive, NULL, NULL),
+	CLI_FLAG(0, "negate", &negate, NULL),
+	CLI_FLAG(0, "flamechart", &flamechart, NULL),
 	OPTS_OUTPUT(&output_options, "svg (the default), html, or text as with --brief"),
 	{},
 };
@@ -162,6 +164,18 @@ static void note_options_without_effect(void)
 		log_warn("these options of flamegraph.pl have no effect:%s", list);
 }
 
+/* The root takes what the stacks leave of --total, so that widths and shares are of that. */
+static void widen_root(struct flame_graph *graph)
+{
+	double rest = total * factor;
+
+	VEC_FOR_EACH(&graph->nodes, node)
+		rest -= node->self[FLAME_MAIN];
+	if (rest < -total * factor * FLT_EPSILON)
+		log_warn("--total is less than the stacks' sum, and has no effect");
+	graph->nodes.items[FLAME_ROOT].self[FLAME_MAIN] += MAX(rest, 0.0);
+}
+
 static void describe(struct flame_graph *graph)
 {
 	struct flame_caption *caption = &graph->caption;
@@ -178,6 +192,8 @@ static void describe(struct flame_graph *graph)
 		flame_graph__add_fact(graph, "about", flame_graph__printf(graph, "%s", subtitle));
 	if (notes)
 		flame_graph__add_fact(graph, "notes", flame_graph__printf(graph, "%s", notes));
+	if (flamechart)
+		flame_graph__add_fact(graph, "order", "by name, not by time");
 	caption->title = wanted.title ?: caption->title;
 	flame_source__add_totals(graph);
 	if (normalize)
@@ -212,6 +228,13 @@ static int run(void)
 		return err;
 	if (normalize && graph->caption.comparison != FLAME_DIFF)
 		return cli__usage_error("--normalize needs --diff, or lines with two counts");
+	if ((negate || total > 0) && graph->caption.comparison == FLAME_DIFF)
+		return cli__usage_error(
+			"a comparison cannot take %s",
+			negate ? "--negate; give BEFORE first, and the page can show what is gone"
+			       : "--total");
+	if (flamechart)
+		VEC_PUSH(&without_effect.words, "flamechart");
 	note_options_without_effect();
 	if (min_percent > 0)
 		sizes.min_box_width = min_percent / 100 * (double)(sizes.width - 2L * SVG_MARGIN);
@@ -222,6 +245,8 @@ static int run(void)
 	if (stack_filter__is_set(&filter))
 		flame_graph__add_fact(graph, FLAME_FACT_DROPPED,
 				      stack_filter__prune(&filter, graph));
+	if (total > 0)
+		widen_root(graph);
 	flame_graph__finish(graph);
 	describe(graph);
 	if (graph->caption.comparison == FLAME_DIFF && outputs__find(outputs, FORMAT_TEXT))

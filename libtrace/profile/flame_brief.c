@@ -281,6 +281,9 @@ static void add_heading(struct brief *brief)
 	if (dropped)
 		VEC_PUSH(&brief->lines, mem__printf("Dropped %s", dropped));
 	VEC_PUSH(&brief->lines, mem__printf("%s: %s", dropped ? "Left" : "Total", total));
+	VEC_FOR_EACH(&caption->facts, fact)
+		if (strcmp(fact->name, "unit") == 0)
+			VEC_PUSH(&brief->lines, mem__printf("Unit: %s", fact->value));
 }
 
 void flame_brief__write(const struct flame_graph *graph, struct output *output)

@@ -19,14 +19,17 @@ static const char *const waking[] = {
 };
 
 static const char *const primitive[] = {
-	"futex_*", "__futex_*", "do_futex", "__*_sys_futex", "*pthread_cond_*wait*",
-	"*syscall_cancel*", "libc.so.6+0x*", "libpthread*+0x*", NULL,
+	"futex_*", "__futex_*", "do_futex", "__*_sys_futex", "*pthread_cond_*wait*", NULL,
 };
+
+static const char *const stub[] = { "*syscall_cancel*", "libc.so.6+0x*", "libpthread*+0x*", NULL };
+
+static const char *const accepts[] = { "accept", "accept4", NULL };
 
 /* poll, select and read are absent: a client waits in them for its reply. */
 static const char *const awaits_work[] = {
 	"ep_poll", "do_epoll_wait", "epoll_wait", "epoll_pwait", "epoll_pwait2",
-	"inet_csk_accept", "unix_accept", "__*_sys_accept", "__*_sys_accept4", "accept", "accept4",
+	"inet_csk_accept", "unix_accept", "__*_sys_accept", "__*_sys_accept4",
 	"*ThreadPoolExecutor?getTask*", "*ForkJoinPool?awaitWork*", "*QueuedThreadPool*idleJobPoll*",
 	"*Reference?waitForReferencePendingList*", "*ReferenceQueue?remove*", "CompileQueue::get*",
 	"runtime.stopm", "runtime.netpoll", "runtime.sysmon", "runtime.templateThread",
@@ -64,6 +67,10 @@ unsigned int frame_roles__of(const char *name)
 		return ROLE_PRIMITIVE | ROLE_ASLEEP;
 	if (is_among(kernel_entry, name))
 		return ROLE_PRIMITIVE | ROLE_IN_KERNEL;
+	if (is_among(stub, name))
+		return ROLE_PRIMITIVE | ROLE_STUB;
+	if (is_among(accepts, name))
+		return ROLE_ACCEPTS;
 	return is_among(held_up, name)	     ? ROLE_HELD_UP
 	       : is_among(awaits_work, name) ? ROLE_AWAITS_WORK
 	       : is_among(work_loop, name)   ? ROLE_WORK_LOOP

@@ -10,7 +10,9 @@ enum frame_role {
 	ROLE_HELD_UP = 1 << 3,	   /* no wait beneath it is for work */
 	ROLE_IN_KERNEL = 1 << 4,   /* the stack has its kernel half */
 	ROLE_ASLEEP = 1 << 5,
-	ROLES_END = 1 << 6,
+	ROLE_ACCEPTS = 1 << 6, /* programs name their own functions so too, so only as a leaf */
+	ROLE_STUB = 1 << 7,    /* part of libc's way into a system call */
+	ROLES_END = 1 << 8,
 };
 
 unsigned int frame_roles__of(const char *name);

@@ -52,6 +52,8 @@ static unsigned int descend(unsigned int stack, unsigned int name, bool is_sleep
 {
 	if (!is_sleepers_code)
 		return stack | (name & MARKS_OF_ANY_NAME);
+	if (!(name & ROLE_STUB))
+		stack &= ~ROLE_ACCEPTS;
 	return (name & ROLE_PRIMITIVE ? stack : stack & ~ROLE_WORK_LOOP) | name;
 }
 
@@ -66,7 +68,7 @@ static enum verdict judge(const struct stack_filter *filter, unsigned int marks)
 	/* A wall-clock profile also has time on a CPU in these functions. */
 	if (marks & ROLE_HELD_UP || (marks & ROLE_IN_KERNEL && !(marks & ROLE_ASLEEP)))
 		return KEPT;
-	return marks & (ROLE_AWAITS_WORK | ROLE_WORK_LOOP) ? IDLE : KEPT;
+	return marks & (ROLE_AWAITS_WORK | ROLE_WORK_LOOP | ROLE_ACCEPTS) ? IDLE : KEPT;
 }
 
 static enum verdict count(struct shares *shares, const struct stack_filter *filter,

@@ -118,6 +118,11 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 		json__string(json, "event", profile->event);
 	if (stack_profile__has_cpu_time(profile))
 		json__u64(json, "period_ns", profile->period_ns);
+	if (profile->dropped_shares) {
+		OWNED_MEM char *filter = mem__printf("dropped %s", profile->dropped_shares);
+
+		json__string(json, "filter", filter);
+	}
 	json__string(json, "unit", unit_names[profile->unit]);
 	json__u64(json, "value", stack->weight);
 

@@ -327,6 +327,7 @@ int stack_pprof__write(const struct stack_profile *profile, FILE *out)
 			 profile->end_ns - MIN(profile->start_ns, profile->end_ns));
 	add_comment(&encoder, "host", profile->host);
 	add_comment(&encoder, "command", profile->command_line);
+	add_comment(&encoder, "filter dropped", profile->dropped_shares);
 	add_samples(&encoder);
 	err = write_out(&encoder, Z_FINISH) == Z_STREAM_END ? 0 : -ENOMEM;
 

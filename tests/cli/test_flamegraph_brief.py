@@ -63,10 +63,23 @@ def test_filters_say_what_they_dropped(args, dropped, left):
     (f"client;poll;do_syscall_64;do_sys_poll;{SLEEP}", False),
     (f"app;read;{SLEEP};--;try_to_wake_up;accept4;web", False),
     (f"accept;read;{SLEEP}", False),
+    (f"app;visit;accept;pthread_cond_wait;do_syscall_64;futex_wait;{SLEEP}", False),
+    ("app;visit;accept;fsync", False),
+    ("web;main;accept;__syscall_cancel", True),
+    (f"web;accept;do_syscall_64;__sys_accept4;inet_csk_accept;{SLEEP}", True),
     ("[lost]", False),
 ])
 def test_what_is_a_wait_for_work(stack, is_idle):
     assert brief(f"{stack} 1\n", "--ignore-idle").startswith("Dropped 100.00%") == is_idle
+
+
+def test_a_guessed_unit_is_told():
+    assert brief(WAITS).startswith("Total: 1 ms\nUnit: taken to be us")
+
+
+def test_names_cannot_drive_the_terminal():
+    text = brief("a\x1b[2J;b\x07\x9b 1\n")
+    assert "b?" in text and text.replace("\n", "").isprintable()
 
 
 def test_a_picture_is_filtered_too():

@@ -18,6 +18,8 @@ PERF = sample("parse") * 3 + sample("write")
 BPFTRACE = ("Attaching 1 probe...\n\n@[, \n    parse+18\n    main+52\n, shop]: 3\n"
             "@[\n    vfs_write+7\n    entry_SYSCALL_64+1\n, \n    main+90\n, shop]: 1\n")
 BPFTRACE_FOLDED = "shop;main;parse 3\nshop;main;entry_SYSCALL_64;vfs_write 1\n"
+LEAK = ('{"schema":1,"tool":"memleak","end":"2026-01-01T00:00:0%dZ","unit":"bytes","value":4,'
+        '"stack":[{"name":"main"}]}\n')
 FORMATS = {
     "perf": (PERF, "my shop;main;parse 3\nmy shop;main;write 1\n"),
     "perf, no call chains": (
@@ -72,7 +74,8 @@ def test_text_gives_the_boxes_of_its_folded_form(name):
     (BPFTRACE * 2, "8 samples", "without clear()"),
     (FORMATS["profile"][0] + "    main\n", "5 samples", ":9: frames with no count"),
     (FORMATS["profile"][0] + "        12\n", "5 samples", ":9: a number below no frames"),
-], ids=range(9))
+    (LEAK % 1 + LEAK % 2, "8 bytes", "several reports of memleak"),
+], ids=range(10))
 def test_nothing_doubtful_passes_in_silence(data, total, warning):
     result = draw(data)
     assert shape(result)[0][0] == f"all ({total}, 100.00%)"
@@ -110,6 +113,7 @@ def test_pprof_gives_the_boxes_of_the_same_stacks_folded():
 def test_what_cannot_be_read_is_refused(tmp_path):
     whole = gzip.decompress((STORED / "profile.pb.gz").read_bytes())
     for data, message in [(whole[:-3], "damaged"), (b"PERFILE2h\0", "perf script"),
+                          (gzip.compress(whole + b"\x12\0" * 10_000_000, 1), "too large"),
                           (b"sh 4100\n\t401136 main\n\n", "no line is a stack")]:
         (tmp_path / "in").write_bytes(data)
         assert message in fails("flamegraph", tmp_path / "in")
@@ -128,6 +132,17 @@ def test_options_of_flamegraph_pl():
     assert "b (3 samples, 100.00%)" in svg_boxes(result.stdout)
     assert "about: S" in svg_texts(result.stdout)
     assert result.stderr.endswith(b"no effect: --fonttype --flamechart\n")
+    assert b"by name, not by time" in result.stdout
+
+
+def test_shares_are_of_a_given_total():
+    assert "b (2 samples, 25.00%)" in svg_boxes(draw("a;b 2\n", "--total=8").stdout)
+    assert b"less than" in draw("a;b 2\n", "--total=1").stderr
+
+
+def test_a_comparison_is_not_drawn_in_colours_opposite_to_those_asked_for():
+    path = STORED / "offcputime.folded"
+    assert "--negate" in fails("flamegraph", "--negate", "--diff", path, path, status=2)
 
 
 @pytest.mark.parametrize("least", ["20", "3%"])

@@ -19,6 +19,10 @@ def test_every_format_gets_the_same_filtered_run(tmp_path):
     assert 0 < float(dropped[2]) < 100
     assert f"\nDropped {dropped[1]}\n" in result.stdout and dropped[1] in svg.read_text()
 
+    for saved in (records, pprof):
+        drawn = run("flamegraph", saved)
+        assert dropped[1] in drawn.stderr and "filtered when saved" in drawn.stdout
+
     records = json_lines(records.read_text())
     assert {record["comm"] for record in records} == {"sleep"}
     roots = {line.split(";")[0] for line in folded.read_text().splitlines()}

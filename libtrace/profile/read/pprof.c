@@ -4,11 +4,14 @@
 #include <string.h>
 
 #include "libtrace/base/mem.h"
+#include "libtrace/base/text.h"
 #include "libtrace/profile/pprof_fields.h"
 #include "libtrace/profile/read/formats.h"
 #include "libtrace/profile/read/wire.h"
 
 #define MAX_BYTES (1 << 30)
+/* Two bytes of a file can make a part, and indexing it takes many more. */
+#define MAX_PARTS 10000000
 #define BLOCK_BYTES 65536
 
 struct decoder {
@@ -110,6 +113,30 @@ static void choose_type(struct decoder *decoder, uint64_t preferred)
 	}
 }
 
+static void read_comments(struct decoder *decoder, struct wire profile)
+{
+	uint64_t index;
+
+	for (struct wire_field field; wire__next(&profile, &field);) {
+		while (field.number == PROFILE_COMMENT && wire__varint(&field.body, &index)) {
+			const char *comment = string(decoder, index);
+
+			if (text__starts_with(comment, "filter dropped: "))
+				stack_reader__note_filter(decoder->reader,
+							  comment + strlen("filter "));
+		}
+	}
+}
+
+static bool has_too_many_parts(struct wire profile)
+{
+	size_t parts = 0;
+
+	for (struct wire_field field; parts <= MAX_PARTS && wire__next(&profile, &field);)
+		parts++;
+	return parts > MAX_PARTS;
+}
+
 static void push_location(struct decoder *decoder, uint64_t id)
 {
 	struct wire location = find(decoder, &decoder->locations, id), rest = location;
@@ -177,7 +204,10 @@ static int decode(struct stack_reader *reader, struct wire profile)
 				   .scale = 1 };
 	int err;
 
+	if (has_too_many_parts(profile))
+		return -EFBIG;
 	index_parts(&decoder, profile);
+	read_comments(&decoder, profile);
 	choose_type(&decoder, wire__number(profile, PROFILE_DEFAULT_SAMPLE_TYPE));
 	err = decoder.damaged ? -EBADMSG : 0;
 	for (size_t i = 0; !err && i < decoder.samples.count; i++)

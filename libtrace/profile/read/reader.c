@@ -142,7 +142,13 @@ int stack_reader__count(struct stack_reader *reader, double count, double before
 	if (!reader->frames.count)
 		stack_reader__push(reader, UNKNOWN_NAME, FLAME_MARKER);
 	for (size_t i = 0; i < reader->frames.count; i++) {
+		size_t known = graph->labels.count;
+
 		node = flame_graph__child(graph, node, frame_label(reader, i, &position));
+		if (graph->labels.count > known)
+			reader->name_bytes += strlen(stack_reader__name(reader, i));
+		if (reader->name_bytes > READER_MAX_NAME_BYTES)
+			return -EFBIG;
 		if (graph->nodes.count > READER_MAX_NODES)
 			return -ENOSPC;
 	}
@@ -170,6 +176,16 @@ int stack_reader__skip(struct stack_reader *reader, const char *reason)
 {
 	line_tally__skip(&reader->lines, "%s", reason);
 	return 0;
+}
+
+void stack_reader__note_filter(struct stack_reader *reader, const char *remark)
+{
+	if (reader->is_filtered)
+		return;
+	reader->is_filtered = true;
+	remark = flame_graph__printf(reader->graph, "%s", remark);
+	flame_graph__add_fact(reader->graph, "filtered when saved", remark);
+	reader->doubt = flame_graph__printf(reader->graph, "filtered when saved: %s", remark);
 }
 
 bool stack_reader__takes(struct stack_reader *reader, const char *measure)

@@ -7,6 +7,7 @@
 #define READER_MAX_LINE_BYTES (4 << 20)
 #define READER_MAX_FRAMES 8192
 #define READER_MAX_NODES 20000000
+#define READER_MAX_NAME_BYTES (1 << 30) /* a small gzip file can hold far more */
 #define READER_MAX_COUNT 1e20
 
 #define BLANKS " \t"
@@ -36,6 +37,9 @@ struct stack_reader {
 	VEC(char) names;
 	size_t first_line; /* of the gathered frames */
 	bool too_deep;
+	size_t name_bytes; /* that the file added to the graph */
+	bool is_filtered;
+	const char *first_end; /* the time of memleak's first report */
 };
 
 void stack_reader__done(struct stack_reader *reader);
@@ -46,13 +50,16 @@ char *stack_reader__name(const struct stack_reader *reader, size_t frame);
 void stack_reader__reverse(struct stack_reader *reader, size_t first, size_t end);
 /*
  * Counts the gathered frames, root first, and forgets them. `before` is for a file that compares.
- * Past a limit above, returns -ELOOP (frames), -ENOSPC (nodes) or -ERANGE (count).
+ * Past a limit above, returns -ELOOP (frames), -ENOSPC (nodes), -EFBIG (names) or -ERANGE (count).
  */
 int stack_reader__count(struct stack_reader *reader, double count, double before);
 /* Forgets the gathered frames, if any, and tallies their lines as skipped. */
 void stack_reader__abandon(struct stack_reader *reader, const char *reason);
 /* Tallies the line being read as skipped. Returns 0. */
 int stack_reader__skip(struct stack_reader *reader, const char *reason);
+/* Tells the user, and the picture's heading, that a filter was applied before the file was saved.
+ */
+void stack_reader__note_filter(struct stack_reader *reader, const char *remark);
 /* Whether it is the first measure that the file named. Unlike things are never added up. */
 bool stack_reader__takes(struct stack_reader *reader, const char *measure);
 

@@ -66,6 +66,16 @@ static void push_tasks(struct stack_reader *reader, const json_t *object, const 
 	}
 }
 
+/* Each of memleak's reports holds what earlier ones did, if it is still allocated. */
+static void note_snapshot(struct stack_reader *reader, const char *end)
+{
+	if (!reader->first_end)
+		reader->first_end = pool__string(&reader->graph->strings, end);
+	if (strcmp(reader->first_end, end) != 0)
+		reader->doubt =
+			"several reports of memleak are added up, so a block may count in each";
+}
+
 static int use_object(void *context, const json_t *object)
 {
 	struct stack_reader *reader = context;
@@ -86,6 +96,11 @@ static int use_object(void *context, const json_t *object)
 	measure = mem__printf("%s %s %s", tool, unit, event ?: "");
 	if (!stack_reader__takes(reader, measure))
 		return stack_reader__skip(reader, "another tool, event or unit than the first");
+
+	if (strcmp(tool, "memleak") == 0)
+		note_snapshot(reader, text_of(object, "end") ?: "");
+	if (text_of(object, "filter"))
+		stack_reader__note_filter(reader, text_of(object, "filter"));
 
 	is_time = strcmp(unit, "ns") == 0;
 	if (!reader->unit)
