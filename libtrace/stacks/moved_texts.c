@@ -13,6 +13,7 @@
 /* Node maps empty memory over its text, and is sampled while it fills that. */
 #define MAX_SECOND_LOOKS 256
 #define MAX_VERDICTS 8192
+#define SAMPLES 16
 #define SAMPLE_BYTES 256
 #define MAX_PAGE_BYTES 65536
 
@@ -66,13 +67,21 @@ static bool holds_code(struct look *look, const struct procmap *copy, const stru
 	    start - copy->start > code->offset)
 		return false;
 	look->is_in_place = true;
-	start += (end - start) / 2;
 
 	size_t size = MIN(end - start, SAMPLE_BYTES);
+	bool has_code = false;
 
-	return !elf_file__read(elf, code->offset + start - address, in_file, size) &&
-	       remote__read(&look->remote, start, in_process, size) &&
-	       memcmp(in_file, in_process, size) == 0;
+	for (uint64_t i = 0; i < SAMPLES; i++) {
+		uint64_t at = start + (end - start - size) * i / (SAMPLES - 1);
+
+		if (elf_file__read(elf, code->offset + at - address, in_file, size) ||
+		    !remote__read(&look->remote, at, in_process, size) ||
+		    memcmp(in_file, in_process, size) != 0)
+			return false;
+		/* Padding, which is one word over and over, matches in the wrong place too. */
+		has_code |= size > 4 && memcmp(in_file, in_file + 4, size - 4) != 0;
+	}
+	return has_code;
 }
 
 /* Two segments can share a page of the file, so the anchor is tried as a part of each. */
