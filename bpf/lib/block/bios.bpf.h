@@ -68,6 +68,8 @@ __noinline int bio_end(u64 address, u32 error)
 
 	struct ended_io io = timed->io;
 
+	/* Where it is not needed, a newer clang would pass nothing, which the verifier refuses. */
+	OPAQUE(error);
 	io.has_failed |= is_fault(error);
 	/* Two CPUs can find that it has ended, and only one can delete it. */
 	if (!bpf_map_delete_elem(&bio_timers, &address) && is_recording())
