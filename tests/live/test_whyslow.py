@@ -191,6 +191,8 @@ def test_a_wait_in_gos_scheduler_is_doubted(tmp_path):
 HOG = """if True:
     import ctypes, socket, sys, threading
     listener = socket.create_server(("127.0.0.1", 0))
+    # Two waits time out, and the lock is let go in the middle of the third.
+    sys.setswitchinterval(int(sys.argv[1]) / 2500)
     def hog():
         ctypes.PyDLL(None).usleep(int(sys.argv[1]) * 1000)
     print(listener.getsockname()[1], flush=True)
