@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import time
 
 import pytest
 
@@ -47,8 +48,14 @@ def made(tmp_path_factory):
     sh(need("git"), "clone", "-q", f"file://{ROOT}", clone,
        env={**os.environ, "GIT_CONFIG_GLOBAL": str(folder / "gitconfig")})
 
+    # Compiling it all again would take minutes, so the clone starts with this tree's objects.
+    now = time.time()
+    for name in "gen", "obj":
+        for file in shutil.copytree(BUILD / name, clone / "build" / name).rglob("*"):
+            os.utime(file, (now, now))
+
     def make(*args):
-        sh("make", "CFLAGS=-O0", *args, cwd=clone, env={"PATH": os.environ["PATH"]})
+        sh("make", *args, cwd=clone, env={"PATH": os.environ["PATH"]})
 
     make("install", f"PREFIX={folder}/prefix")
     make("install", f"DESTDIR={folder}/with space")
