@@ -52,9 +52,11 @@ static uint64_t make_word(uint8_t kind, uint8_t value)
 static void fill_arena(const uint8_t *data, size_t size)
 {
 	/* Strings' types are the low ones. */
-	for (uint64_t i = 0; i < MAP_COUNT; i++)
+	for (uint64_t i = 0; i < MAP_COUNT; i++) {
+		arena[i * MAP_WORDS] = ARENA_START + 1;
 		arena[i * MAP_WORDS + 1] =
 			(i < 16 ? i : 0x100 + i) << 32 | (i == CALLABLE ? 2ULL << 48 : 0);
+	}
 	for (size_t i = 0; i < HEAP_WORDS; i++)
 		arena[(size_t)MAP_COUNT * MAP_WORDS + i] =
 			2 * i + 1 < size ? make_word(data[2 * i], data[2 * i + 1]) : 0;

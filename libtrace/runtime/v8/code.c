@@ -30,6 +30,14 @@ static bool may_be_map(uint64_t word)
 	return (word & 7) == V8_TAG && word >> 20 && !(word >> 48);
 }
 
+/* An array has its length where a map has its type. But only a map's map is its own map. */
+static bool is_map(void *memory, uint64_t object)
+{
+	uint64_t map = v8__field(memory, object, 0);
+
+	return may_be_map(map) && v8__field(memory, map, 0) == map;
+}
+
 /* Nothing leads from an address to its code but the header before it. Returns that, or 0. */
 static uint64_t find_header(uint32_t type, uint64_t address, void *memory)
 {
@@ -42,9 +50,11 @@ static uint64_t find_header(uint32_t type, uint64_t address, void *memory)
 		if (!end || !runtime_read(memory, start, words, end - start))
 			return 0;
 		for (; end > start; end -= 8) {
-			if (!may_be_map(words[(end - start) / 8 - 1]))
+			uint64_t word = words[(end - start) / 8 - 1];
+
+			if (!may_be_map(word))
 				continue;
-			if (v8__type(memory, end - 8 + V8_TAG) == type)
+			if (v8__type(memory, end - 8 + V8_TAG) == type && is_map(memory, word))
 				return end - 8;
 			if (++candidates == MAX_CANDIDATES)
 				return 0;
