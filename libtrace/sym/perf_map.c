@@ -36,9 +36,10 @@ enum verdict {
 static const char *const advice[VERDICT_COUNT] = {
 	[VERDICT_ABSENT] =
 		"have its runtime write /tmp/perf-PID.map (.NET: DOTNET_PerfMapEnabled=1, "
-		"Erlang: +JPperf true, Ruby: --yjit-perf)",
+		"Erlang: +JPperf true)",
 	[VERDICT_ABSENT_NODE] =
-		"start node with --perf-basic-prof --interpreted-frames-native-stack",
+		"Node needs --perf-basic-prof only for regular expressions and WebAssembly, "
+		"or in a build that is not supported",
 	[VERDICT_ABSENT_JAVA] = "run `jcmd PID Compiler.perfmap` during the trace",
 	[VERDICT_GONE] = "its process was gone before its perf map could be opened",
 	[VERDICT_DENIED] = "its perf map cannot be opened: CAP_SYS_PTRACE would reach other users' "
