@@ -127,6 +127,18 @@ def test_a_worker_shows_the_functions_that_were_inlined(node):
     assert {functions(stack) for stack in inlined} <= {chain + ("spin", "mix") for chain in CHAINS}
 
 
+def test_an_inlined_functions_time_does_not_pass_for_its_callers(node):
+    """Without the top compiler. Node 24's middle one does not say whose instructions are whose."""
+    process = tour(node, "spin", "--no-opt")
+    let_run(stretched(0.2), process.pid)
+    stacks = [stack for stack in profile(process.pid, 0.3) if "spin" in functions(stack)]
+    spin = f"spin ({TOUR.name})"
+    named = weight(stacks, spin, f"mix ({TOUR.name})")
+    doubted = weight(stacks, spin, f"[{spin} or inlined]")
+
+    assert named + doubted > 0.5 * weight(stacks), stacks
+
+
 def test_a_node_that_moves_its_text_to_large_pages_under_the_trace(node):
     """A build that cannot move it says so, and goes on."""
     process = spawn("sh", "-c", 'read go; exec "$@"', "sh", node, "--use-largepages=on", TOUR,
@@ -247,15 +259,18 @@ def test_a_perf_map_names_compiled_code_and_no_frame_is_doubled(node, flags, tmp
 
 
 def counts_by_node(path):
-    """The samples in each of the server's functions, with what it calls."""
+    """The ticks in each of the server's functions, with what it calls.
+
+    Node's list of samples will not do: it gains one at each deoptimization, at times hundreds.
+    """
     recorded = json.loads(path.read_text())
     nodes = {each["id"]: each for each in recorded["nodes"]}
     parents = {child: each["id"] for each in nodes.values() for child in each.get("children", ())}
     counts = Counter()
-    for at in recorded["samples"]:
+    for at, leaf in nodes.items():
         while at in parents:
             frame = nodes[at]["callFrame"]
-            counts[frame["functionName"]] += frame["url"].endswith(SERVER.name)
+            counts[frame["functionName"]] += leaf["hitCount"] * frame["url"].endswith(SERVER.name)
             at = parents[at]
     return counts
 

@@ -1,5 +1,6 @@
 #include "libtrace/runtime/v8/frames.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "libtrace/runtime/job_memory.h"
@@ -11,6 +12,7 @@
 #include "bpf/abi/runtime/v8_step.h"
 
 #define MAX_PLACES_BYTES (64 << 10)
+#define DOUBT_FORMAT "[%s or inlined]"
 
 /* A function's bytecode, or else its baseline code or trampoline, which lead to that. */
 #define SHARED_DATA 8
@@ -146,14 +148,33 @@ static bool add_calls(const struct v8_process *v8, const struct v8_code *code, u
 	return add_name(v8, code->owner, names, memory);
 }
 
+/* The function alone would pass for the one that ran, so a frame says that it may not be. */
+static bool add_doubt(const struct v8_process *v8, const struct v8_code *code,
+		      struct jit_names *names, void *memory)
+{
+	uint64_t calls = v8_array__item(memory, code->data, v8->code.inlinings_index);
+	struct runtime_name name;
+	char owner[RUNTIME_TEXT_BYTES];
+
+	if (!v8_array__length(memory, calls) ||
+	    sizeof(names->text) - names->size < sizeof(owner) + sizeof(DOUBT_FORMAT) ||
+	    read_name(v8, code->owner, &name, memory) != NAMING_DONE)
+		return false;
+	v8__format_name(&name, owner);
+	names->size += sprintf(names->text + names->size, DOUBT_FORMAT, owner) + 1;
+	names->count++;
+	return add_name(v8, code->owner, names, memory);
+}
+
 static bool add_maglev_calls(const struct v8_process *v8, const struct v8_code *code,
 			     uint64_t address, struct jit_names *names, void *memory)
 {
-	uint32_t indexes[V8_MAX_INLINED_DEPTH];
-	uint32_t count = v8_maglev__find_functions(code, address + 1, indexes, memory);
+	uint32_t indexes[V8_MAX_INLINED_DEPTH], count = 0;
 
+	if (v8->code.release == V8_MAGLEV_RELEASE)
+		count = v8_maglev__find_functions(code, address + 1, indexes, memory);
 	if (count < 2)
-		return false;
+		return !count && add_doubt(v8, code, names, memory);
 
 	uint64_t literals = v8_array__item(memory, code->data, v8->code.literals_index);
 
@@ -171,8 +192,7 @@ static bool add_inlined(const struct v8_process *v8, uint64_t address, struct ji
 
 	if (!v8_code__find(v8, address, &code, memory))
 		return false;
-	if (v8->code.release == V8_MAGLEV_RELEASE &&
-	    v8__field(memory, code.places, V8_ARRAY_LENGTH) == 0)
+	if (v8__field(memory, code.places, V8_ARRAY_LENGTH) == 0)
 		return add_maglev_calls(v8, &code, address, names, memory);
 
 	uint64_t place = find_place(v8, code.places, address - code.start, memory);
