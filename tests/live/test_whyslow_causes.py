@@ -119,7 +119,7 @@ def test_a_postgres_row_lock_leads_to_the_client_that_holds_it(tmp_path):
     assert cause["pid"] != span["pid"] and cause["peer"].startswith("127.0.0.1:")
     [wait] = held_up(span, cause)
     assert "XactLockTableWait" in wait["stack"]
-    assert_is_first(tracing, rf"waited for 127.0.0.1:\d+, which is psql/{holder.pid} held up")
+    assert_is_first(tracing, rf"waited for 127.0.0.1, which is psql/{holder.pid} held up")
 
 
 @pytest.mark.host_only
