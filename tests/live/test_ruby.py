@@ -142,7 +142,7 @@ def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path):
 
     assert result.stderr == (f"offcputime: stacks have no Ruby frames, because {copy} is release "
                              "4.1.0, and only 3.1 to 4.0 are known\n")
-    assert weight(stacks, "rb_vm_invoke_proc") and ".rb)" not in result.stdout
+    assert weight(stacks, "ruby_run_node") and ".rb)" not in result.stdout
 
 
 def web_server():
