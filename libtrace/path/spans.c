@@ -5,6 +5,7 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/kern/maps.h"
 #include "libtrace/path/ration.h"
 #include "libtrace/session/ring.h"
 #include "libtrace/sys/host.h"
@@ -139,13 +140,8 @@ static int on_stopped(void *self)
 static void add_kernels_counts(struct spans *spans)
 {
 	const struct triggers_bpf *bpf = &spans->source.bpf;
-	size_t cpus = MAX(libbpf_num_possible_cpus(), 1);
-	OWNED_MEM uint64_t *seen = mem__alloc(cpus, sizeof(*seen));
-	uint32_t key = 0;
 
-	bpf_map__lookup_elem(bpf->seen, &key, sizeof(key), seen, cpus * sizeof(*seen), 0);
-	for (size_t cpu = 0; cpu < cpus; cpu++)
-		spans->summary.seen += seen[cpu];
+	spans->summary.seen += maps__sum_counter(bpf->seen, 0);
 	spans->summary.slow += bpf->control->dropped;
 	causes__add_lost(&spans->summary.causes, bpf->control->dropped_ns);
 }
