@@ -75,11 +75,17 @@ def test_text_gives_the_boxes_of_its_folded_form(name):
     (FORMATS["profile"][0] + "    main\n", "5 samples", ":9: frames with no count"),
     (FORMATS["profile"][0] + "        12\n", "5 samples", ":9: a number below no frames"),
     (LEAK % 1 + LEAK % 2, "8 bytes", "several reports of memleak"),
-], ids=range(10))
+    ("Run 7\n\nshop;main 3\n", "10 samples", "line 1 is counted as a thread with no frames"),
+    ("shop;main 3\nsum 3\n", "6 samples", "line 2 is counted as a thread with no frames"),
+], ids=range(12))
 def test_nothing_doubtful_passes_in_silence(data, total, warning):
     result = draw(data)
     assert shape(result)[0][0] == f"all ({total}, 100.00%)"
     assert warning in result.stderr.decode()
+
+
+def test_a_thread_with_no_frames_is_no_title():
+    assert draw("shop 1\nshop;main 3\nkworker/0:1 2\n").stderr == b""
 
 
 def test_a_counter_is_weighed_by_its_periods():
@@ -112,7 +118,11 @@ def test_pprof_gives_the_boxes_of_the_same_stacks_folded():
 
 def test_what_cannot_be_read_is_refused(tmp_path):
     whole = gzip.decompress((STORED / "profile.pb.gz").read_bytes())
-    for data, message in [(whole[:-3], "damaged"), (b"PERFILE2h\0", "perf script"),
+    # One type, a location of a megabyte, and a sample that names it 8,000 times.
+    repeated = (b"\x0a\0\x32\0\x22\x86\x80\x40\x08\x01\x7a\x80\x80\x40" + bytes(1 << 20)
+                + b"\x12\xc5\x3e\x10\x01\x0a\xc0\x3e" + b"\x01" * 8000)
+    for data, message in [(b"\x4a\x01\b\x48\x01" + repeated, "too large"),
+                          (whole[:-3], "damaged"), (b"PERFILE2h\0", "perf script"),
                           (gzip.compress(whole + b"\x12\0" * 10_000_000, 1), "too large"),
                           (b"sh 4100\n\t401136 main\n\n", "no line is a stack")]:
         (tmp_path / "in").write_bytes(data)

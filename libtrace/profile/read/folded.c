@@ -6,6 +6,18 @@
 
 #define COMM_MAX_LENGTH 15
 
+/* A line of one name, at either end of the file. It is a thread with no frames, or a title. */
+struct lone_name {
+	size_t line;
+	uint32_t node;
+};
+
+struct folded_file {
+	struct stack_reader *reader;
+	struct lone_name first, last;
+	bool has_callers;
+};
+
 /* The word after the last blank, or NULL. */
 static char *last_word(char *text)
 {
@@ -52,9 +64,44 @@ int folded__counts(char *line)
 	return 1 + take_count(line, &count);
 }
 
+static int count_stack(struct folded_file *file, char *line, double count, double before)
+{
+	struct stack_reader *reader = file->reader;
+	/* Markers and most kernel threads are like no title. */
+	bool is_lone = !strpbrk(line, ";/[");
+	int err;
+
+	file->has_callers |= !!strchr(line, ';');
+	/* stackcount's lines have no thread, and count calls even if those are the scheduler's. */
+	reader->awake += line[0] == ';';
+	for (char *name; (name = strsep(&line, ";"));) {
+		name = stack_line__trim(name);
+		if (*name)
+			stack_reader__push(reader, name, KIND_FROM_NAME);
+	}
+	err = stack_reader__count(reader, count, before);
+	file->last = (struct lone_name){ is_lone ? reader->lines.last : 0, reader->last_node };
+	if (reader->lines.used == 1)
+		file->first = file->last;
+	return err;
+}
+
+static void doubt_lone_name(const struct folded_file *file, const struct lone_name *name)
+{
+	struct stack_reader *reader = file->reader;
+
+	if (!reader->doubt && name->line && file->has_callers &&
+	    reader->graph->nodes.items[name->node].first_child == FLAME_ROOT)
+		reader->doubt = flame_graph__printf(
+			reader->graph,
+			"line %zu is counted as a thread with no frames; remove it if it is a title",
+			name->line);
+}
+
 static int use_line(void *context, char *line)
 {
-	struct stack_reader *reader = context;
+	struct folded_file *file = context;
+	struct stack_reader *reader = file->reader;
 	double count, before = 0, number;
 	const char *reason;
 	char *word;
@@ -77,23 +124,19 @@ static int use_line(void *context, char *line)
 			reader->graph,
 			"line %zu has a number before its count, which is taken as part of a name",
 			reader->lines.last);
-	/* stackcount's lines have no thread, and count calls even if those are the scheduler's. */
-	reader->awake += line[0] == ';';
-	for (char *name; (name = strsep(&line, ";"));) {
-		name = stack_line__trim(name);
-		if (*name)
-			stack_reader__push(reader, name, KIND_FROM_NAME);
-	}
-	return stack_reader__count(reader, count, before);
+	return count_stack(file, line, count, before);
 }
 
 int folded__read(struct stack_reader *reader, FILE *in)
 {
+	struct folded_file file = { .reader = reader };
 	int err;
 
 	if (reader->compares)
 		reader->doubt = "the lines have two counts, which are taken as before and after";
-	err = line__read_all(in, READER_MAX_LINE_BYTES, &reader->lines, use_line, reader);
+	err = line__read_all(in, READER_MAX_LINE_BYTES, &reader->lines, use_line, &file);
+	doubt_lone_name(&file, &file.first);
+	doubt_lone_name(&file, &file.last);
 	/* With no caller anywhere, it is other text in which some lines end in a number. */
 	if (!reader->asleep && !reader->awake && reader->lines.skipped >= reader->lines.used)
 		reader->lines.used = 0;

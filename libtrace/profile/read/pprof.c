@@ -12,6 +12,8 @@
 #define MAX_BYTES (1 << 30)
 /* Two bytes of a file can make a part, and indexing it takes many more. */
 #define MAX_PARTS 10000000
+/* One byte of a sample can stand for a part of any size, which is read again each time. */
+#define MAX_EXPANDED_BYTES (4ULL << 30)
 #define BLOCK_BYTES 65536
 
 struct decoder {
@@ -21,6 +23,7 @@ struct decoder {
 	struct table locations, functions; /* id to struct wire */
 	struct pool pool;
 	size_t chosen_type;
+	uint64_t expanded_bytes;
 	double scale;
 	bool damaged;
 };
@@ -38,12 +41,20 @@ bool pprof__starts(const uint8_t *bytes, size_t size)
 	return fields == 4 && memchr(bytes, '\b', size - rest.size);
 }
 
+static bool can_go_on(const struct decoder *decoder)
+{
+	return !decoder->damaged && decoder->expanded_bytes <= MAX_EXPANDED_BYTES;
+}
+
 static const char *string(struct decoder *decoder, uint64_t index)
 {
-	if (index < decoder->strings.count)
-		return decoder->strings.items[index];
-	decoder->damaged = true;
-	return "";
+	const char *text = "";
+
+	decoder->damaged |= index >= decoder->strings.count;
+	if (can_go_on(decoder))
+		text = decoder->strings.items[index];
+	decoder->expanded_bytes += strlen(text);
+	return text;
 }
 
 static struct wire find(struct decoder *decoder, const struct table *table, uint64_t id)
@@ -51,7 +62,10 @@ static struct wire find(struct decoder *decoder, const struct table *table, uint
 	const struct wire *found = table__find(table, &id);
 
 	decoder->damaged |= !found;
-	return found ? *found : (struct wire){};
+	if (!can_go_on(decoder))
+		return (struct wire){};
+	decoder->expanded_bytes += found->size;
+	return *found;
 }
 
 static void index_parts(struct decoder *decoder, struct wire profile)
@@ -184,6 +198,8 @@ static int use_sample(struct decoder *decoder, struct wire sample)
 		}
 		decoder->damaged |= field.body.failed;
 	}
+	if (decoder->expanded_bytes > MAX_EXPANDED_BYTES)
+		return -EFBIG;
 	if (decoder->damaged || sample.failed || values != decoder->types.count)
 		return -EBADMSG;
 	if (value > INT64_MAX)

@@ -156,6 +156,7 @@ int stack_reader__count(struct stack_reader *reader, double count, double before
 		note_leaf(reader, stack_reader__name(reader, reader->frames.count - 1));
 	graph->nodes.items[node].self[reader->series] += count;
 	graph->nodes.items[node].self[FLAME_OTHER] += before;
+	reader->last_node = node;
 	reader->lines.used++;
 	forget(reader);
 	return 0;
