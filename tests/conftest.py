@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 from harness import cleanup, machine  # noqa: E402
+from harness.browser import browser  # noqa: E402, F401 (a fixture)
 from harness.faulter import faulter  # noqa: E402, F401 (a fixture)
 
 result_file = seconds_file = None
@@ -77,6 +78,12 @@ def pytest_runtest_setup(item):
         pytest.skip("runs only in a guest")
     if item.get_closest_marker("host_only") and machine.IN_GUEST:
         pytest.skip("needs root and BPF on the host; it cannot run under emulation")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _session_cleanup():
+    with cleanup.scope():
+        yield
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -2,7 +2,6 @@
 import pytest
 
 from harness import run
-from harness.browser import Browser
 
 pytestmark = pytest.mark.host_only
 
@@ -14,11 +13,6 @@ app;main;write;copy 40
 app;main;write;vfs_write_[k] 10
 job;idle 20
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    return Browser()
 
 
 @pytest.fixture

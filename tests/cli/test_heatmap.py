@@ -6,7 +6,6 @@ import os
 import pytest
 
 from harness import fails, run
-from harness.browser import Browser
 from harness.pictures import svg_boxes, svg_texts
 
 NOON = datetime.datetime(2026, 1, 31, 12, tzinfo=datetime.timezone.utc)
@@ -125,9 +124,9 @@ def test_mistakes():
 
 
 @pytest.mark.host_only
-def test_the_page_gives_every_panels_figures_at_one_time(tmp_path):
+def test_the_page_gives_every_panels_figures_at_one_time(browser, tmp_path):
     draw(DISK + QUEUE.replace("db1", HOSTILE), "--by", "host", "-o", tmp_path / "out.html")
-    with Browser().open(tmp_path / "out.html") as shown:
+    with browser.open(tmp_path / "out.html") as shown:
         assert shown.facts() == {"from": "2 hosts", "events lost": "3",
                                  "time": "2026-01-31 12:00:00 to 12:00:10 UTC"}
         time, disk, cell, queue = shown.hover("#map svg", 0.28, 0.087)

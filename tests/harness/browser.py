@@ -1,52 +1,127 @@
-"""Headless Chromium. Leaving a page checks that it logged no error and fetched nothing."""
+"""A page in a real browser. Leaving it checks that it logged no error and fetched nothing."""
 import contextlib
-import json
-import os
+import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
-from .cleanup import defer
-from .machine import need
+from . import cleanup
+from .chromium import Chromium
+from .firefox import Firefox
+from .process import wait_until
 
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update",
-         "--disable-dev-shm-usage", "--window-size=1300,1400"]
+ENGINES = {"chromium": Chromium, "firefox": Firefox}
+DESKTOP, PHONE = (1300, 1260), (360, 740)
+_running = {}
+
+# WCAG's contrast of each shown text with the nearest background behind it.
+FAINT_TEXTS = """
+    const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+    const luminance = (...layers) => {
+        for (pen.fillStyle of layers) pen.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(value => value / 255)
+            .map(value => value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const behind = e => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor]
+                          : ["white"];
+    return [...document.querySelectorAll("body *:not(:disabled)")].flatMap(e => {
+        const text = [...e.childNodes].map(node => node.nodeType == 3 ? node.data : "").join("");
+        if (!text.trim() || !e.getClientRects().length) return [];
+        const ink = getComputedStyle(e)[e instanceof SVGElement ? "fill" : "color"];
+        const ratio = luminance(...behind(e), ink) / luminance(...behind(e));
+        return ratio < 4.5 && 1 / ratio < 4.5 ? [text] : [];
+    });"""
+
+
+@pytest.fixture(params=ENGINES)
+def browser(request):
+    """Runs a test once in each browser."""
+    return Browser(request.param)
+
+
+def opened_in_each(path):
+    """For a test whose page takes too long to make twice."""
+    for name in ENGINES:
+        with Browser(name).open(path) as shown:
+            yield shown
 
 
 class Browser:
-    def __init__(self):
-        self._webdriver = pytest.importorskip("selenium.webdriver")
-        options = self._webdriver.ChromeOptions()
-        options.binary_location = need("chromium")
-        profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        defer(profile.cleanup)
-        for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-            options.add_argument(flag)
-        options.add_argument(f"--user-data-dir={profile.name}")
-        options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        service = self._webdriver.chrome.service.Service(need("chromedriver"))
-        self.driver = self._webdriver.Chrome(service=service, options=options)
-        defer(self.driver.quit)
+    """Each engine is started once, and serves the whole session."""
 
-    def _requests(self):
-        events = (json.loads(entry["message"])["message"]
-                  for entry in self.driver.get_log("performance"))
-        return [event["params"] for event in events
-                if event["method"] == "Network.requestWillBeSent"]
+    def __init__(self, name="chromium"):
+        self._webdriver = pytest.importorskip("selenium.webdriver")
+        if name not in _running:
+            with cleanup.outermost():
+                profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+                cleanup.defer(profile.cleanup)
+                _running[name] = ENGINES[name](self._webdriver, Path(profile.name))
+                cleanup.defer(_running.pop, name)
+        self.name = name
+        self._engine = _running[name]
+        self.driver = self._engine.driver
 
     @contextlib.contextmanager
-    def open(self, path):
+    def open(self, path, fragment=""):
+        """In a desktop's window, with the light scheme."""
         url = path.as_uri()
         self.driver.get("about:blank")
-        self.driver.get_log("browser")
-        self._requests()
-        self.driver.get(url)
+        self._actions().reset_actions()
+        self.resize(*DESKTOP)
+        self._engine.prefer("light")
+        self._engine.complaints(url)
+        self.driver.get(url + fragment)
+        print(f"{url} in {self.name}", file=sys.stderr)  # shown with a failure
         yield self
-        assert self.driver.get_log("browser") == []
-        fetched = {request["request"]["url"] for request in self._requests()
-                   if request["documentURL"] == url}
-        assert fetched - {"data:,"} == {url}
+        assert self._engine.complaints(url) == []
+
+    def settle(self):
+        """Waits until the page has been drawn, and so has had its events."""
+        self.driver.execute_async_script(
+            "requestAnimationFrame(() => requestAnimationFrame(() => arguments[0]()))")
+
+    def resize(self, width, height):
+        self._engine.resize(width, height)
+        wait_until(lambda: self.script("return [innerWidth, innerHeight]") == [width, height])
+        self.settle()
+
+    def prefer(self, scheme):
+        """Sets the system's colour scheme: "light" or "dark"."""
+        self._engine.prefer(scheme)
+        wait_until(lambda: self.script(
+            f"return matchMedia('(prefers-color-scheme: {scheme})').matches"))
+        self.settle()
+
+    def back(self):
+        self.driver.back()
+        self.settle()
+
+    def forward(self):
+        self.driver.forward()
+        self.settle()
+
+    def reload(self):
+        self.driver.refresh()
+
+    def fragment(self):
+        return self.script("return location.hash")
+
+    def focused(self):
+        return self.driver.switch_to.active_element
+
+    def faint_texts(self):
+        """Those with a contrast under 4.5:1. It cannot see into a canvas, nor an SVG's shapes."""
+        return self.script(FAINT_TEXTS)
+
+    def overflow(self):
+        """By how many pixels the page is wider than the window."""
+        return self.script("const root = document.documentElement;"
+                           "return root.scrollWidth - root.clientWidth")
+
+    def screenshot(self, path):
+        Path(path).write_bytes(self.driver.get_screenshot_as_png())
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
@@ -75,15 +150,31 @@ class Browser:
         return self._webdriver.ActionChains(self.driver, duration=0)
 
     def press(self, *keys):
-        """Each is text to type, or a name such as ENTER."""
+        """Each is text to type, a name such as ENTER, or a chord such as SHIFT+TAB."""
         names = self._webdriver.Keys
-        self._actions().send_keys(*(getattr(names, key, key) for key in keys)).perform()
+        actions = self._actions()
+        for key in keys:
+            modifier, _, rest = key.partition("+")
+            if modifier in ("SHIFT", "CONTROL", "ALT"):
+                held = getattr(names, modifier)
+                actions.key_down(held).send_keys(getattr(names, rest, rest)).key_up(held)
+            else:
+                actions.send_keys(getattr(names, key, key))
+        actions.perform()
 
     def _move(self, actions, selector, x, y):
-        element = self.find(selector)
-        size = element.rect
-        return actions.move_to_element_with_offset(
-            element, round((x - 0.5) * size["width"]), round((y - 0.5) * size["height"]))
+        # The drivers disagree on the middle of an element that is partly out of view.
+        actions.w3c_actions.pointer_action.move_to_location(*self.script("""
+            const [element, x, y] = arguments;
+            const find = () => {
+                const box = element.getBoundingClientRect();
+                return [box.left + x * box.width, box.top + y * box.height].map(Math.floor);
+            };
+            if (!element.contains(document.elementFromPoint(...find())))
+                element.scrollIntoView({block: "nearest", inline: "nearest"});
+            return find();""", self.find(selector), x, y))
+        actions.w3c_actions.key_action.pause()
+        return actions
 
     def hover(self, selector, x, y):
         """Points at fractions of an element's width and height. Returns the tooltip's lines."""

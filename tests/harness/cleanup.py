@@ -1,4 +1,4 @@
-"""Clean-up actions, run in reverse order when the current test or module ends."""
+"""Clean-up actions, run in reverse order when the current test, module or session ends."""
 import contextlib
 
 _scopes = []
@@ -10,6 +10,16 @@ def scope():
         _scopes.append(stack)
         stack.callback(_scopes.pop)
         yield
+
+
+@contextlib.contextmanager
+def outermost():
+    """What is deferred within this lasts for the whole session."""
+    _scopes.append(_scopes[0])
+    try:
+        yield
+    finally:
+        _scopes.pop()
 
 
 def defer(action, *args, **kwargs):

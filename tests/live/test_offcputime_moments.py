@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from harness import IN_GUEST, fails, json_lines, start
-from harness.browser import Browser
+from harness.browser import opened_in_each
 from harness.procfs import threads_of, wait_until_asleep
 from harness.stacks import play, ready
 
@@ -90,7 +90,7 @@ def test_a_range_of_the_map_has_the_part_of_each_wait_that_lies_in_it(tmp_path):
     assert sum(timeline["moments"][3::4] + timeline["waits"][3::4]) == sum(data["main"][1::2])
     if IN_GUEST:
         return
-    with Browser().open(page) as shown:
+    for shown in opened_in_each(page):
         def hung(first_slot, last_slot):
             for name, slot in ("from", 0), ("to", last_slot), ("from", first_slot):
                 shown.script("arguments[0].value = arguments[1];"

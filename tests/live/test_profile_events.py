@@ -6,7 +6,7 @@ import time
 import pytest
 
 from harness import ARCH, IN_GUEST, fails, json_lines, parse_folded, run, start, weight
-from harness.browser import Browser
+from harness.browser import opened_in_each
 from harness.faulter import work, work_watched
 from harness.pictures import folded_top, pprof, pprof_top, svg_boxes
 
@@ -116,7 +116,7 @@ def test_choosing_a_time_range_redraws_the_graph(faulter, tmp_path):
     time.sleep(0.1)
     tool.stop()
 
-    with Browser().open(page) as shown:
+    for shown in opened_in_each(page):
         def totals():
             return {name: row[2] for name, row in shown.table().items() if name.endswith("_pages")
                     and name.startswith(("touch", "fill"))}
