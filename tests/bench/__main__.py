@@ -4,9 +4,9 @@ import sys
 from harness import cleanup
 
 from . import (devices, leaks, long_run, measure, paths, probes, redis, requests, runtime_loading,
-               runtimes, scale, snoops, switches, tasks)
+               runtimes, scale, servers, snoops, switches, tasks)
 
-PARTS = [switches.traced, switches.filtered, devices.disk, redis.throughput, redis.profiling,
+PARTS = [switches.traced, switches.filtered, devices.disk, servers.servers, redis.profiling,
          devices.network, redis.footprint, scale.growth, runtimes.runtimes, probes.probes,
          long_run.long_run, long_run.long_run_in_cgroup, switches.blame, requests.requests,
          runtime_loading.runtime_loading, paths.whyslow, leaks.leaks, snoops.snoops,

@@ -4,11 +4,11 @@ import re
 import signal
 import time
 
-from harness import json_lines, spawn, start, wait_until, workload_path
+from harness import json_lines, start, workload_path
 from harness.procfs import child_of
 from harness.stacks import ready
 
-from .measure import Usage, in_turn, map_bytes, peer, row
+from .measure import Usage, in_turn, map_bytes, row, start_bpftrace
 
 CALLS = 50000
 PROBE = f"{workload_path('probed')}:item_add"
@@ -30,11 +30,7 @@ def bpftrace_timed(pid, prefix):
 
 
 def bpftrace(pid, prefix, script=f"uprobe:{PROBE} {{ @calls = count(); }} "):
-    """Its first interval says that the probes are attached."""
-    script += 'interval:ms:1 /!@said/ { @said = 1; printf("attached\\n"); }'
-    tracer = spawn(*prefix, peer("bpftrace", "bpftrace"), "-B", "none", "-e", script)
-    wait_until(lambda: "attached" in tracer.output())
-    return tracer, lambda text: int(re.search(r"@calls: (\d+)", text)[1])
+    return start_bpftrace(script, prefix), lambda text: int(re.search(r"@calls: (\d+)", text)[1])
 
 
 def cost(begin):

@@ -4,13 +4,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import parse_folded, run, sh, spawn, start, tool_path, weight
+from harness import parse_folded, sh, spawn, start, tool_path, weight
 from harness.procfs import child_of
 from harness.servers import start_redis
-from harness.stacks import share, whole_share
+from harness.stacks import share
 
-from .measure import (CPUS, REPEATS, Usage, bpf_time_ns, in_turn, map_bytes, peer, row,
-                      start_empty, start_peer)
+from .measure import (CPUS, REPEATS, CpuAccount, Usage, bpf_time_ns, in_turn, map_bytes, peer,
+                      row, start_empty)
 
 MB = 1e6
 
@@ -22,61 +22,36 @@ def serve():
                         "-t", "get", "--csv")
 
 
-def throughput():
-    """Requests per second lost to offcputime."""
-    pid, load = serve()
-
-    def rate():
-        return float(sh(*load, "-n", 30000).stdout.splitlines()[1].split(",")[1].strip('"'))
-
-    def lost_percent(begin, check):
-        before = rate()
-        tracer = begin()
-        during = rate()
-        assert check(tracer.stop().stdout)
-        return 100 * (1 - 2 * during / (before + rate()))
-
-    got = in_turn({
-        "ours": lambda: lost_percent(lambda: start("offcputime", "-f", "-p", pid),
-                                     lambda text: whole_share(parse_folded(text)) >= 0.99),
-        "peer": lambda: lost_percent(lambda: start_peer("offcputime", "-p", pid),
-                                     lambda text: "redis-server" in text)})
-    row("`offcputime -p`, Redis requests per second lost", got["ours"], "%", "libbpf-tools",
-        got["peer"], limit=5)
-
-
 def profiling():
-    """CPU time from start to stacks as text. Time in the sampling interrupt is the target's."""
+    """CPU time from start to stacks as text. What perf does in its interrupt is not counted."""
     pid, load = serve()
     spawn(*load, "-n", 20_000_000)
     perf, seconds = peer("linux-perf", "perf"), 10
 
     def with_profile():
-        usage = Usage()
-        stacks = parse_folded(run("profile", "-f", "-F", 999, "-p", pid, seconds,
-                                  prefix=usage.prefix).stdout)
-        assert weight(stacks) > 2000 and share(stacks, "main", "aeMain") >= 0.99
-        return usage.cpu_s()
+        start_empty("--statistics")
+        account = CpuAccount()
+        tracer = start("profile", "-f", "-F", 999, "-p", pid, prefix=account.prefix)
+        time.sleep(seconds)
+        in_bpf_ns = bpf_time_ns(tracer.pid)
+        stacks = parse_folded(tracer.stop().stdout)
+        assert weight(stacks) > 200 * seconds and share(stacks, "main", "aeMain") >= 0.99
+        return (account.cpu_ns() + in_bpf_ns) / 1e9, in_bpf_ns / 1e9
 
     def with_perf():
-        record, script = Usage(), Usage()
+        account = CpuAccount()
         with tempfile.TemporaryDirectory() as folder:
-            sh(*record.prefix, perf, "record", "-N", "-o", f"{folder}/data", "-F", 999,
+            sh(*account.prefix, perf, "record", "-N", "-o", f"{folder}/data", "-F", 999,
                "--call-graph", "dwarf", "-p", pid, "--", "sleep", seconds)
-            text = sh(*script.prefix, perf, "script", "--no-inline", "-i", f"{folder}/data").stdout
-        assert text.count("aeMain") > 2000
-        return record.cpu_s() + script.cpu_s()
+            text = sh(*account.prefix, perf, "script", "--no-inline", "-i", f"{folder}/data").stdout
+        assert text.count("aeMain") > 200 * seconds
+        return account.cpu_ns() / 1e9
 
-    def in_bpf():
-        start_empty("--statistics")
-        tracer = start("profile", "-f", "-F", 999, "-p", pid)
-        time.sleep(seconds / 5)
-        return 5 * bpf_time_ns(tracer.pid) / 1e9
-
-    got = in_turn({"ours": with_profile, "perf": with_perf, "bpf": in_bpf}, min(REPEATS, 2))
-    row("`profile -F 999`, CPU for 10 s of Redis, BPF included",
-        [sum(pair) for pair in zip(got["ours"], got["bpf"])], "s", "perf record and script",
-        got["perf"], 0.2)
+    got = in_turn({"ours": with_profile, "perf": with_perf}, min(REPEATS, 3))
+    in_all, in_bpf = zip(*got["ours"])
+    row(f"`profile -F 999`, CPU for {seconds} s of Redis, with its children and BPF", in_all, "s",
+        "perf record and script", got["perf"], 0.1)
+    row("Of that, in BPF", in_bpf, "s")
 
 
 def one_second(*argv):

@@ -10,13 +10,10 @@ from harness.network import Host
 from harness.procfs import let_catch_up
 from harness.stacks import ready
 
-from .measure import (PINNED, REPEATS, bpf_objects, bpf_time_ns, in_turn, peer, process_cpu_ns, row,
-                      start_empty)
+from .measure import (PINNED, REPEATS, WITH_TRACEFS, bpf_objects, bpf_time_ns, in_turn, peer,
+                      process_cpu_ns, row, start_empty)
 
 NOTE = " (guest, emulated)" if IN_GUEST else ""
-# Most of the peers need tracefs.
-WITH_TRACEFS = ("unshare", "-m", "sh", "-c",
-                'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "-")
 
 
 def programs(tool):

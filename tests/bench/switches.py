@@ -101,11 +101,11 @@ def traced():
     got = in_turn(cases)
     got["peer both"] = list(map(sum, zip(got["peer offcputime"], got.get("peer wakeuptime", []))))
     for title, case, other, other_name, target in [
-        ("`offcputime`", "offcputime", "peer offcputime", PEER, 0.2),
-        ("`offcputime --exact`", "exact", "peer offcputime", PEER, 1.0),
-        ("`wakeuptime`", "wakeuptime", "peer wakeuptime", PEER, 0.25),
+        ("`offcputime`", "offcputime", "peer offcputime", PEER, 0.2 if IN_GUEST else 0.1),
+        ("`offcputime --exact`", "exact", "peer offcputime", PEER, 0.4),
+        ("`wakeuptime`", "wakeuptime", "peer wakeuptime", PEER, 0.1),
         ("`offwaketime`", "offwaketime", "peer both", f"{PEER}' two tools", 0.2),
-        ("`runqlat`", "runqlat", "peer runqlat", PEER, 0.3),
+        ("`runqlat`", "runqlat", "peer runqlat", PEER, 0.25),
         ("`tstates`", "tstates", "peer offcputime", f"{PEER}' offcputime", 0.15),
     ]:
         if case in got:
