@@ -19,7 +19,11 @@ static const char *const waking[] = {
 };
 
 static const char *const primitive[] = {
-	"futex_*", "__futex_*", "do_futex", "__*_sys_futex", "*pthread_cond_*wait*", NULL,
+	"futex_*", "__futex_*", "do_futex", "__*_sys_futex", "*pthread_cond_*wait*", "uv_cond_wait",
+	"poll", "do_sys_poll", "__*_sys_poll", "__*_sys_ppoll",
+	"select", "core_sys_select", "do_select", "do_pselect*", "__*_sys_pselect6",
+	/* Between the postmaster and its select, where PostgreSQL is stripped. */
+	"postgres+0x*", NULL,
 };
 
 static const char *const stub[] = { "*syscall_cancel*", "libc.so.6+0x*", "libpthread*+0x*", NULL };
@@ -29,12 +33,13 @@ static const char *const accepts[] = { "accept", "accept4", NULL };
 /* poll, select and read are absent: a client waits in them for its reply. */
 static const char *const awaits_work[] = {
 	"ep_poll", "do_epoll_wait", "epoll_wait", "epoll_pwait", "epoll_pwait2",
-	"inet_csk_accept", "unix_accept", "__*_sys_accept", "__*_sys_accept4",
+	"inet_csk_accept", "unix_accept", "__*_sys_accept", "__*_sys_accept4", "do_sigtimedwait",
 	"*ThreadPoolExecutor?getTask*", "*ForkJoinPool?awaitWork*", "*QueuedThreadPool*idleJobPoll*",
 	"*Reference?waitForReferencePendingList*", "*ReferenceQueue?remove*", "CompileQueue::get*",
 	"runtime.stopm", "runtime.netpoll", "runtime.sysmon", "runtime.templateThread",
 	"net.(?TCPListener).Accept", "net.(?UnixListener).Accept",
-	"node::*TaskQueue<*>::*BlockingPop*", "tokio::*::worker::Context::park*", NULL,
+	"node::*TaskQueue<*>::*BlockingPop*", "node::inspector::*StartIoThreadMain*",
+	"tokio::*::worker::Context::park*", NULL,
 };
 
 static const char *const work_loop[] = {
@@ -42,7 +47,8 @@ static const char *const work_loop[] = {
 	"irq_thread", "kswapd", "kswapd_try_to_sleep", "kcompactd", "khugepaged", "kjournald2",
 	"rcu_gp_kthread", "rcu_gp_fqs_loop", "oom_reaper", "kauditd_thread",
 	"bioProcessBackgroundJobs", "background_thread_entry", "ngx_thread_pool_cycle",
-	"ap_queue_pop_something", NULL,
+	"ap_queue_pop_something", "PostmasterMain", "ServerLoop", "handle_connections_sockets",
+	"handle_manager", "node::*PlatformWorkerThread*", NULL,
 };
 
 static const char *const held_up[] = {

@@ -88,6 +88,12 @@ def test_a_thread_with_no_frames_is_no_title():
     assert draw("shop 1\nshop;main 3\nkworker/0:1 2\n").stderr == b""
 
 
+def test_wakeuptimes_lines_count_time():
+    lines = "feeder;main;write;try_to_wake_up;app 1500\n[not woken];app 500\n"
+    assert shape(draw(lines))[0][0] == "all (2 ms, 100.00%)"
+    assert shape(draw(lines + "app;main;spin 1\n"))[0][0] == "all (2,001 samples, 100.00%)"
+
+
 def test_a_counter_is_weighed_by_its_periods():
     result = draw(sample("parse", "900 cycles:u") + sample("write", "100 cycles:u"))
     assert "parse (900 cycles:u, 90.00%)" in svg_boxes(result.stdout)

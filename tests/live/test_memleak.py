@@ -321,3 +321,23 @@ def test_the_kernels_own_allocations():
     # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself some 200 more.
     assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 100 * 1280
     assert weight(per_cpu_stacks, "cgroup_mkdir") > 0 == weight(per_cpu_stacks, "alloc_pipe_info")
+
+
+@pytest.mark.guest_only
+@pytest.mark.slow
+def test_the_kernels_allocations_for_one_process_exactly_and_sampled():
+    target = spawn(sys.executable, "-uc", "import os\nprint()\ninput()\n"
+                   "for _ in range(400): os.write(os.pipe()[1], b'x')\nprint()\ninput()")
+    target.readline()
+    exact, sampled = (start("memleak", "-f", "-K", "--older", 0, "-p", target.pid, *flags)
+                      for flags in (("--exact",), ("--exact", "-s", 4)))
+    reader, writer = os.pipe()
+    os.write(writer, b"x")  # not the target's
+    target.send()
+    target.readline()
+    exact, sampled = (parse_folded(tool.stop().stdout) for tool in (exact, sampled))
+    os.close(reader)
+    os.close(writer)
+    assert weight(exact, "pipe_write") == 400 * PAGE
+    # One in four of 400 has a deviation of 35.
+    assert weight(sampled, "pipe_write") == pytest.approx(400 * PAGE, abs=175 * PAGE)

@@ -114,12 +114,17 @@ static uint32_t frame_label(struct stack_reader *reader, size_t frame, struct po
 				      position->of_waker || annotation == 'w');
 }
 
-static void note_leaf(struct stack_reader *reader, const char *leaf)
+/* In wakeuptime's lines, the leaf is the thread that was woken. */
+static void note_leaf(struct stack_reader *reader)
 {
+	const char *leaf = stack_reader__name(reader, reader->frames.count - 1);
+	const char *caller = stack_reader__name(reader, reader->frames.count - 2);
+
 	if (strcmp(leaf, "__schedule") == 0 || strcmp(leaf, "schedule") == 0 ||
-	    strcmp(leaf, "__switch_to") == 0 || text__starts_with(leaf, "finish_task_switch"))
+	    strcmp(leaf, "__switch_to") == 0 || text__starts_with(leaf, "finish_task_switch") ||
+	    strcmp(caller, "try_to_wake_up") == 0)
 		reader->asleep++;
-	else if (leaf[0] != '[')
+	else if (leaf[0] != '[' && (caller[0] != '[' || reader->frames.count > 2))
 		reader->awake++;
 }
 
@@ -153,7 +158,7 @@ int stack_reader__count(struct stack_reader *reader, double count, double before
 			return -ENOSPC;
 	}
 	if (reader->frames.count > 1)
-		note_leaf(reader, stack_reader__name(reader, reader->frames.count - 1));
+		note_leaf(reader);
 	graph->nodes.items[node].self[reader->series] += count;
 	graph->nodes.items[node].self[FLAME_OTHER] += before;
 	reader->last_node = node;

@@ -35,7 +35,7 @@ struct stack_reader {
 
 	VEC(struct gathered_frame) frames;
 	VEC(char) names;
-	size_t first_line; /* of the gathered frames */
+	size_t first_line;  /* of the gathered frames */
 	uint32_t last_node; /* where the latest stack ends */
 	bool too_deep;
 	size_t name_bytes; /* that the file added to the graph */
