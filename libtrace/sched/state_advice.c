@@ -88,8 +88,8 @@ static void print_command(const struct state_window *window, const struct target
 	else if (state == STATE_THROTTLED)
 		fprintf(out, "  usecheck --cgroup \"$(" FIND_CPU_CGROUP ")\"\n", row->tid);
 	else
-		fprintf(out, "  %s %s %" PRIu32 " %s\n", tool, window->by_thread ? "--tid" : "-p",
-			row->tid, span);
+		fprintf(out, "  %s %s %" PRIu32 " %s\n", tool,
+			window->grouping == STATES_BY_THREAD ? "--tid" : "-p", row->tid, span);
 }
 
 static void print_mostly_asleep(const struct state_window *window,
@@ -130,7 +130,8 @@ void states__print_next_step(const struct state_window *window,
 		return;
 	}
 	fprintf(out, "\nThe largest state that is not idle is '%s', in %s %" PRIu32 "%s. Next:\n",
-		state_names[lead.state].key, window->by_thread ? "thread" : "process",
-		lead.row->tid, lead.row->is_alive ? "" : ", which has exited");
+		state_names[lead.state].key,
+		window->grouping == STATES_BY_THREAD ? "thread" : "process", lead.row->tid,
+		lead.row->is_alive ? "" : ", which has exited");
 	print_command(window, targets, lead.row->is_alive ? lead.row : NULL, lead.state, out);
 }

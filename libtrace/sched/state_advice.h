@@ -15,9 +15,11 @@ extern const struct state_name state_names[STATE_COUNT];
 
 struct state_window {
 	uint64_t start_ns, end_ns; /* since the Unix epoch */
-	bool by_thread;
+	enum state_grouping grouping;
 	const struct state_rows *rows;
 	bool is_last;
+	int64_t top; /* rows of text, or 0 for all */
+	const struct session_options *session;
 };
 
 double state_window__percent(const struct state_window *window, uint64_t ns);

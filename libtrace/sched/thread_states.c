@@ -22,6 +22,7 @@ struct thread_states {
 	struct thread_states_bpf bpf;
 	struct ring *departures;
 	struct ledger ledger;
+	int64_t top;
 	uint64_t lost_threads;
 	uint64_t ticked_ns;
 	uint64_t next_freezer_check_ns;
@@ -134,9 +135,13 @@ static int report(void *context)
 	struct thread_states *states = context;
 	struct session_window span = session__window(states->session);
 	OWNED_VEC struct state_rows rows = {};
-	struct state_window window = { span.start_ns, span.end_ns,
-				       states->ledger.grouping == STATES_BY_THREAD, &rows,
-				       session__is_last_report(states->session) };
+	struct state_window window = { .start_ns = span.start_ns,
+				       .end_ns = span.end_ns,
+				       .grouping = states->ledger.grouping,
+				       .rows = &rows,
+				       .is_last = session__is_last_report(states->session),
+				       .top = states->top,
+				       .session = session__options(states->session) };
 	int err = read_threads(states);
 
 	if (err)
@@ -156,7 +161,7 @@ static void release(void *context)
 }
 
 struct thread_states *thread_states__new(struct session *session, struct thread_states_bpf bpf,
-					 enum state_grouping grouping)
+					 enum state_grouping grouping, int64_t top)
 {
 	static const struct part part = {
 		.attached = on_attached, .started = on_started, .report = report, .free = release
@@ -178,6 +183,7 @@ struct thread_states *thread_states__new(struct session *session, struct thread_
 
 	states->session = session;
 	states->bpf = bpf;
+	states->top = top;
 	states->ledger = (struct ledger){ .grouping = grouping,
 					  .name_service = name_service,
 					  .context = session };

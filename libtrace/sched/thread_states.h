@@ -23,4 +23,4 @@ struct thread_states;
 
 /* A part. It gives the session's writers a struct state_window. Reports its failure. */
 struct thread_states *thread_states__new(struct session *session, struct thread_states_bpf bpf,
-					 enum state_grouping grouping);
+					 enum state_grouping grouping, int64_t top);

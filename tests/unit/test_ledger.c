@@ -104,7 +104,9 @@ static void a_thread_that_is_retired_after_its_report_counts_once(void **state)
 static void assert_advises(struct ledger *ledger, const char *expected)
 {
 	OWNED_VEC struct state_rows rows = {};
-	struct state_window window = { .end_ns = WINDOW_NS, .by_thread = true, .rows = &rows };
+	struct state_window window = { .end_ns = WINDOW_NS,
+				       .grouping = STATES_BY_THREAD,
+				       .rows = &rows };
 	char text[256] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");
 
