@@ -21,7 +21,7 @@ enum {
 	KEY_CELL = 12,
 };
 
-/* From rare to common. The first must stand out on white and on black: outliers are drawn in it. */
+/* From rare to common. viewer/heat.css has those of the dark theme, by these values. */
 static const char *const shades[] = { "#f2c14e", "#f5a93f", "#f58f35", "#f07431", "#e65832",
 				      "#d63e39", "#c02a45", "#a51f52", "#8a1d5e" };
 
@@ -282,11 +282,11 @@ int heat_html__write(struct heat_map *map, FILE *out)
 	if (err)
 		return err;
 	page__begin(out, PAGE_HEAT_MAP, map->title);
-	fprintf(out, "<div id=\"map\"><svg viewBox=\"0 0 %d %d\">\n", SVG_WIDTH, height);
+	fprintf(out, "<div id=\"map\" tabindex=\"0\"><svg viewBox=\"0 0 %d %d\">\n", SVG_WIDTH, height);
 	write_panels(out, map, 0, false);
 	fprintf(out,
 		"<path id=\"cursor\" class=\"cursor\" d=\"M0 %d V%d\" transform=\"translate(-9)\"/>"
-		"</svg></div>\n",
+		"<rect id=\"ring\"/></svg></div>\n",
 		PANEL_HEADING, height);
 	json = page__begin_data(out);
 	write_data(&json, map);

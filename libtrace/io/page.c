@@ -18,11 +18,19 @@ EMBED(flame_graph_script,
       VIEWER_FILE("flame_canvas.js")
       VIEWER_FILE("timeline.js")
       VIEWER_FILE("flame.js"));
+EMBED(heat_map_style, VIEWER_FILE("heat.css"));
 EMBED(heat_map_body, VIEWER_FILE("heat.html"));
 EMBED(heat_map_script,
       VIEWER_FILE("page.js")
       VIEWER_FILE("heat.js"));
 /* clang-format on */
+
+static const struct {
+	const char *own_style, *body, *script;
+} viewers[] = {
+	[PAGE_FLAME_GRAPH] = { "", flame_graph_body, flame_graph_script },
+	[PAGE_HEAT_MAP] = { heat_map_style, heat_map_body, heat_map_script },
+};
 
 void page__begin(FILE *out, enum page_viewer viewer, const char *title)
 {
@@ -33,8 +41,8 @@ void page__begin(FILE *out, enum page_viewer viewer, const char *title)
 	      "<link rel=\"icon\" href=\"data:,\">\n<title>",
 	      out);
 	markup__text(out, title);
-	fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n%s", page_style,
-		viewer == PAGE_FLAME_GRAPH ? flame_graph_body : heat_map_body);
+	fprintf(out, "</title>\n<style>\n%s%s</style>\n</head>\n<body>\n%s", page_style,
+		viewers[viewer].own_style, viewers[viewer].body);
 }
 
 struct json page__begin_data(FILE *out)
@@ -58,5 +66,5 @@ void page__end(struct json *json, enum page_viewer viewer)
 {
 	json__end_object(json);
 	fprintf(json->out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n",
-		viewer == PAGE_FLAME_GRAPH ? flame_graph_script : heat_map_script);
+		viewers[viewer].script);
 }

@@ -119,26 +119,37 @@ void time_axis__draw(struct time_axis axis, int left, int width, int y, FILE *ou
 	}
 }
 
+static unsigned int ms_of(uint64_t wall_ns)
+{
+	return (unsigned int)(wall_ns % NSEC_PER_SEC / NSEC_PER_MSEC);
+}
+
 static void format_time(uint64_t wall_ns, bool with_ms, char text[static TIMESTAMP_SIZE])
 {
 	size_t length = strlen(timestamp__local(wall_ns, text));
 
 	if (with_ms)
-		snprintf(text + length, TIMESTAMP_SIZE - length, ".%03u",
-			 (unsigned int)(wall_ns % NSEC_PER_SEC / NSEC_PER_MSEC));
+		snprintf(text + length, TIMESTAMP_SIZE - length, ".%03u", ms_of(wall_ns));
+}
+
+static const char *zone_at(uint64_t wall_ns)
+{
+	time_t seconds = (time_t)(wall_ns / NSEC_PER_SEC);
+	struct tm time;
+
+	return localtime_r(&seconds, &time) ? time.tm_zone : "";
 }
 
 char *time_axis__describe_span(uint64_t start_ns, uint64_t end_ns)
 {
-	bool is_brief = end_ns - start_ns < NSEC_PER_SEC * 9 / 10;
+	bool with_ms = ms_of(start_ns) || ms_of(end_ns);
+	bool zone_changes = strcmp(zone_at(start_ns), zone_at(end_ns)) != 0;
 	char start[TIMESTAMP_SIZE], end[TIMESTAMP_SIZE];
-	time_t end_s = (time_t)(end_ns / NSEC_PER_SEC);
-	struct tm time;
 
-	format_time(start_ns, is_brief, start);
-	format_time(end_ns, is_brief, end);
-	localtime_r(&end_s, &time);
-	return mem__printf("%s to %s %s", start,
+	format_time(start_ns, with_ms, start);
+	format_time(end_ns, with_ms, end);
+	return mem__printf("%s%s%s to %s %s", start, zone_changes ? " " : "",
+			   zone_changes ? zone_at(start_ns) : "",
 			   end + (strncmp(start, end, DATE_LENGTH) == 0 ? DATE_LENGTH : 0),
-			   time.tm_zone);
+			   zone_at(end_ns));
 }

@@ -17,5 +17,5 @@ void time_axis__print(struct time_axis axis, unsigned int indent, unsigned int w
 /* The same in SVG, hanging from y. */
 void time_axis__draw(struct time_axis axis, int left, int width, int y, FILE *out);
 
-/* Such as "2026-01-31 12:00:00 to 12:00:10 CET". The caller frees it. */
+/* Such as "2026-01-31 12:00:00 to 12:00:10 CET", with any milliseconds. The caller frees it. */
 char *time_axis__describe_span(uint64_t start_ns, uint64_t end_ns);

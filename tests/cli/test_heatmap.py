@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import fails, run
+from harness.browser import PHONE
 from harness.pictures import svg_boxes, svg_texts
 
 NOON = datetime.datetime(2026, 1, 31, 12, tzinfo=datetime.timezone.utc)
@@ -117,6 +118,20 @@ def test_histmerge_draws_too():
         "401 events", "300 events"]
 
 
+LATE = "".join(snapshot(second + 0.95, fast=100, slow=int(second == 2)) for second in range(4))
+
+
+def test_times_keep_their_fraction_and_their_zone():
+    assert "12:00:02.950 to 12:00:03.950 UTC: 101 events" in columns(LATE)
+    assert "db1, 2026-01-31 12:00:00.950 to 12:00:04.950 UTC, " in draw(LATE).stdout
+    # The axis marks whole seconds, the first of them 0.05 s into 4 s of 1,080 pixels.
+    assert '<text x="84.0" y="331.0" class="note mid">12:00:01<' in draw(
+        LATE, "--format", "svg").stdout
+
+    summer = {**UTC, "TZ": "WIN0SUM,J31/12:00:02,J300"}
+    assert "12:00:00.950 WIN to 13:00:04.950 SUM" in run("heatmap", input=LATE, env=summer).stdout
+
+
 def test_mistakes():
     assert "standard input:1: " in fails("heatmap", input="app;main 1\n")
     assert "--by disk" in fails("heatmap", "--by", "disk", input=DISK)
@@ -138,3 +153,38 @@ def test_the_page_gives_every_panels_figures_at_one_time(browser, tmp_path):
         shown.press("RIGHT", "RIGHT", "RIGHT")
         assert shown.texts("#tooltip div")[1] == "biolatency on db1: no data"
         assert shown.texts("img") == []
+
+
+@pytest.mark.host_only
+def test_each_interval_has_its_true_time_by_pointer_and_by_keyboard(browser, tmp_path):
+    draw(LATE + snapshot(1.25, fast=7, length=3, tool="runqlat"), "-o", tmp_path / "out.html")
+    with browser.open(tmp_path / "out.html") as shown:
+        time, _, _, queue = shown.hover("#map svg", 0.6, 0.3)
+        assert time == "2026-01-31 12:00:02.950 to 12:00:03.950 UTC"
+        assert queue.endswith(" (2026-01-31 12:00:01.250 to 12:00:04.250 UTC)")
+
+        def after(*keys):
+            shown.press(*keys)
+            return shown.texts("#tooltip:not([hidden]) div")
+
+        assert after("HOME")[0] == "2026-01-31 12:00:00.950 to 12:00:01.950 UTC"
+        assert after("END")[0] == "2026-01-31 12:00:03.950 to 12:00:04.950 UTC"
+        assert after("LEFT", "UP")[2] == "↳ 1 from 8.39 ms to 10.5 ms"
+        assert after("DOWN")[2] == "↳ 100 from 98.3 µs to 115 µs"
+        assert after("DOWN")[0] == "2026-01-31 12:00:01.250 to 12:00:04.250 UTC"
+        assert after("ESCAPE") == []
+
+
+@pytest.mark.host_only
+def test_the_page_in_the_dark_and_on_a_phone(browser, tmp_path):
+    draw(DISK + QUEUE.replace("db1", "h" * 60), "--by", "host", "-o", tmp_path / "out.html")
+    with browser.open(tmp_path / "out.html") as shown:
+        shown.prefer("dark")
+        shown.resize(*PHONE)
+        shown.press("END")
+        assert (shown.overflow(), shown.faint_texts()) == (0, [])
+        assert shown.faint_fills("#map rect[fill^='#']") == []
+        assert shown.find("#map text").rect["height"] >= 11
+        for selector in "#ring", "#tooltip":
+            box = shown.find(selector).rect
+            assert 0 <= box["x"] and box["x"] + box["width"] <= PHONE[0]

@@ -15,8 +15,8 @@ ENGINES = {"chromium": Chromium, "firefox": Firefox}
 DESKTOP, PHONE = (1300, 1260), (360, 740)
 _running = {}
 
-# WCAG's contrast of each shown text with the nearest background behind it.
-FAINT_TEXTS = """
+# Defines isFaint(): whether WCAG's contrast of a colour with what lies behind it is under 4.5:1.
+CONTRAST = """
     const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
     const luminance = (...layers) => {
         for (pen.fillStyle of layers) pen.fillRect(0, 0, 1, 1);
@@ -26,13 +26,10 @@ FAINT_TEXTS = """
     };
     const behind = e => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor]
                           : ["white"];
-    return [...document.querySelectorAll("body *:not(:disabled)")].flatMap(e => {
-        const text = [...e.childNodes].map(node => node.nodeType == 3 ? node.data : "").join("");
-        if (!text.trim() || !e.getClientRects().length) return [];
-        const ink = getComputedStyle(e)[e instanceof SVGElement ? "fill" : "color"];
+    const isFaint = (ink, e) => {
         const ratio = luminance(...behind(e), ink) / luminance(...behind(e));
-        return ratio < 4.5 && 1 / ratio < 4.5 ? [text] : [];
-    });"""
+        return ratio < 4.5 && 1 / ratio < 4.5;
+    };"""
 
 
 @pytest.fixture(params=ENGINES)
@@ -113,7 +110,22 @@ class Browser:
 
     def faint_texts(self):
         """Those with a contrast under 4.5:1. It cannot see into a canvas, nor an SVG's shapes."""
-        return self.script(FAINT_TEXTS)
+        return self.script(CONTRAST + """
+            return [...document.querySelectorAll("body *:not(:disabled)")].flatMap(e => {
+                const text = [...e.childNodes].map(n => n.nodeType == 3 ? n.data : "").join("");
+                const ink = getComputedStyle(e)[e instanceof SVGElement ? "fill" : "color"];
+                return text.trim() && e.getClientRects().length && isFaint(ink, e) ? [text] : [];
+            });""")
+
+    def faint_fills(self, selector):
+        """The same for the colours of shapes, of which there must be some."""
+        assert self.texts(selector)
+        return self.script(CONTRAST + """
+            return [...document.querySelectorAll(arguments[0])].flatMap(e => {
+                const style = getComputedStyle(e);
+                const ink = e instanceof SVGElement ? style.fill : style.backgroundColor;
+                return isFaint(ink, e.parentElement) ? [ink] : [];
+            });""", selector)
 
     def overflow(self):
         """By how many pixels the page is wider than the window."""
