@@ -4,19 +4,20 @@
 
 #include "libtrace/base/hash.h"
 #include "libtrace/base/mem.h"
+#include "libtrace/base/owned.h"
 
 #define MIN_BLOCK_BYTES ((size_t)1024)
 #define MAX_BLOCK_BYTES ((size_t)64 * 1024)
+#define MIN_SLOTS 16
 
-struct item {
-	struct item *same_hash;
-	size_t size;
+struct pool_item {
+	uint32_t size, index;
 	char data[];
 };
 
 static size_t item_size(size_t data_size)
 {
-	return (sizeof(struct item) + data_size + 1 + 7) & ~(size_t)7;
+	return (sizeof(struct pool_item) + data_size + 1 + 7) & ~(size_t)7;
 }
 
 static void *allocate(struct pool *pool, size_t size)
@@ -34,43 +35,61 @@ static void *allocate(struct pool *pool, size_t size)
 	return pool->free_space - size;
 }
 
-static const void *find_among(const struct item *item, const void *data, size_t size)
+static bool holds(const struct pool_item *item, const void *data, size_t size)
 {
-	for (; item; item = item->same_hash) {
-		if (item->size == size && (!size || memcmp(item->data, data, size) == 0))
-			return item->data;
+	return item->size == size && (!size || memcmp(item->data, data, size) == 0);
+}
+
+/* The slot that holds the copy, or the empty one where it would go. */
+static const struct pool_item **slot_of(const struct pool *pool, const void *data, size_t size)
+{
+	size_t mask = pool->slot_count - 1, slot = hash__bytes(data, size) & mask;
+
+	while (pool->slots[slot] && !holds(pool->slots[slot], data, size))
+		slot = (slot + 1) & mask;
+	return &pool->slots[slot];
+}
+
+/* From the blocks, so that the old slots and the new are never both held. */
+static void grow_slots(struct pool *pool)
+{
+	free(pool->slots);
+	while (pool->count * 2 >= pool->slot_count)
+		pool->slot_count = MAX(pool->slot_count * 2, MIN_SLOTS);
+	pool->slots = mem__alloc(pool->slot_count, sizeof(const struct pool_item *));
+	VEC_FOR_EACH(&pool->blocks, block) {
+		for (size_t at = 0; at < block->used;) {
+			const struct pool_item *item = (const void *)(block->start + at);
+
+			*slot_of(pool, item->data, item->size) = item;
+			at += item_size(item->size);
+		}
 	}
-	return NULL;
 }
 
 const void *pool__find(const struct pool *pool, const void *data, size_t size)
 {
-	uint64_t hash = hash__bytes(data, size);
-	struct item **first = table__find(&pool->by_hash, &hash);
+	const struct pool_item *item = pool->slots ? *slot_of(pool, data, size) : NULL;
 
-	return first ? find_among(*first, data, size) : NULL;
+	return item ? item->data : NULL;
 }
 
 const void *pool__intern(struct pool *pool, const void *data, size_t size)
 {
-	uint64_t hash = hash__bytes(data, size);
+	if (pool->count * 2 >= pool->slot_count)
+		grow_slots(pool);
 
-	if (!pool->by_hash.key_size)
-		pool->by_hash = TABLE_OF(uint64_t, struct item *);
+	const struct pool_item **slot = slot_of(pool, data, size);
 
-	struct item **first = table__insert(&pool->by_hash, &hash, NULL);
-	const void *known = find_among(*first, data, size);
+	if (*slot)
+		return (*slot)->data;
 
-	if (known)
-		return known;
+	struct pool_item *item = allocate(pool, item_size(size));
 
-	struct item *item = allocate(pool, item_size(size));
-
-	item->same_hash = *first;
-	item->size = size;
+	*item = (struct pool_item){ (uint32_t)size, (uint32_t)pool->count++ };
 	if (size)
 		memcpy(item->data, data, size);
-	*first = item;
+	*slot = item;
 	return item->data;
 }
 
@@ -79,23 +98,22 @@ const char *pool__string(struct pool *pool, const char *text)
 	return pool__intern(pool, text, strlen(text));
 }
 
-void pool__drain(struct pool *pool, void (*visit)(void *context, const void *copy), void *context)
+size_t pool__index(const void *copy)
 {
-	table__done(&pool->by_hash);
-	VEC_FOR_EACH(&pool->blocks, block) {
-		for (size_t at = 0; visit && at < block->used;) {
-			const struct item *item = (const struct item *)(block->start + at);
+	return ((const struct pool_item *)copy)[-1].index;
+}
 
-			visit(context, item->data);
-			at += item_size(item->size);
-		}
-		free(block->start);
-	}
-	VEC_DONE(&pool->blocks);
-	*pool = (struct pool){};
+void pool__seal(struct pool *pool)
+{
+	free(TAKE_PTR(pool->slots));
+	pool->slot_count = 0;
 }
 
 void pool__done(struct pool *pool)
 {
-	pool__drain(pool, NULL, NULL);
+	VEC_FOR_EACH(&pool->blocks, block)
+		free(block->start);
+	VEC_DONE(&pool->blocks);
+	free(pool->slots);
+	*pool = (struct pool){};
 }

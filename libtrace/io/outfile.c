@@ -33,7 +33,7 @@ static int create_new(const struct place *place, const char *name)
 
 int replacement__open(struct replacement *replacement, const struct place *place)
 {
-	replacement->fd = openat(place->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+	replacement->fd = openat(place->folder_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
 	replacement->can_be_linked = replacement->fd >= 0;
 	if (replacement->can_be_linked)
 		return 0;
@@ -195,44 +195,4 @@ void outfile_lock__done(struct outfile_lock *lock)
 		unlinkat(lock->place.folder_fd, lock->place.name, 0);
 	owned__close(&lock->fd);
 	place__done(&lock->place);
-}
-
-static int write_all(int fd, const char *data, size_t size)
-{
-	while (size) {
-		ssize_t written = write(fd, data, size);
-
-		if (written < 0)
-			return -errno;
-		data += written;
-		size -= written;
-	}
-	return 0;
-}
-
-int outfile__append(const char *path, const char *lines, size_t size)
-{
-	OWNED_PLACE struct place place;
-	int err = place__find(&place, path);
-	OWNED_FD int fd =
-		err ?: place__open(&place, O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK, 0666);
-	struct stat status;
-	char last = '\n';
-
-	if (fd < 0)
-		return fd;
-
-	/* One write to a local file is atomic even unlocked; only taking it back is not. */
-	bool locked = outfile__lock_briefly(fd);
-
-	if (fstat(fd, &status))
-		return -errno;
-	/* A run that was killed in mid-write left a cut line, which must not swallow ours. */
-	if (size && status.st_size && pread(fd, &last, 1, status.st_size - 1) == 1 && last != '\n')
-		err = write_all(fd, "\n", 1);
-	if (!err)
-		err = write_all(fd, lines, size);
-	if (err && locked && ftruncate(fd, status.st_size))
-		return -errno;
-	return err;
 }

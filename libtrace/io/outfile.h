@@ -31,6 +31,3 @@ struct outfile_lock {
 /* 0, -ETIMEDOUT or another negative errno. It must be released even after a failure. */
 int outfile_lock__take(struct outfile_lock *lock, const struct place *place, unsigned int seconds);
 void outfile_lock__done(struct outfile_lock *lock);
-
-/* Appends whole lines, all or none, under a lock that other runs share. Creates the file. */
-int outfile__append(const char *path, const char *lines, size_t size);

@@ -9,6 +9,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/text.h"
+#include "libtrace/io/appendix.h"
 #include "libtrace/io/series.h"
 
 enum destination {
@@ -39,8 +40,7 @@ struct output {
 	FILE *stream;
 	struct outlet outlet;
 	struct replacement replacement;
-	char *pending; /* TO_APPENDED: the lines of the report under way */
-	size_t pending_size;
+	struct appendix appendix; /* TO_APPENDED: the lines of the report under way */
 	struct series_state series;
 };
 
@@ -72,6 +72,10 @@ static ssize_t write_through(void *context, const char *data, size_t size)
 
 	if (output__is_series(output)) {
 		write_in_series(output, data, size);
+		return (ssize_t)size;
+	}
+	if (output->destination == TO_APPENDED) {
+		appendix__add(&output->appendix, data, size);
 		return (ssize_t)size;
 	}
 	log_progress_clear();
@@ -195,6 +199,7 @@ int output__open(const char *path, const struct writer *writer, size_t keep,
 	output->outlet.fd = STDOUT_FILENO;
 	output->replacement.fd = -1;
 	output->place = PLACE_NONE;
+	output->appendix.place = &output->place;
 	output->series.keep = keep;
 
 	int err = named ? open_file(output) : 0;
@@ -203,11 +208,8 @@ int output__open(const char *path, const struct writer *writer, size_t keep,
 		return err;
 	if (output->format == FORMAT_PPROF && isatty(output->outlet.fd))
 		return cli__usage_error("pprof is a binary format; give -o FILE.pb.gz");
-	if (output->destination == TO_APPENDED)
-		output->stream = open_memstream(&output->pending, &output->pending_size);
-	else
-		output->stream =
-			fopencookie(output, "w", (cookie_io_functions_t){ .write = write_through });
+	output->stream =
+		fopencookie(output, "w", (cookie_io_functions_t){ .write = write_through });
 	if (!output->stream)
 		return log_errno(-errno, "cannot write to %s", output->name);
 	err = writer->check ? writer->check(output) : 0;
@@ -229,7 +231,7 @@ void output__free(struct output *output)
 		owned__close(&output->outlet.fd);
 	outlet__done(&output->outlet);
 	replacement__done(&output->replacement);
-	free(output->pending);
+	appendix__done(&output->appendix);
 	place__done(&output->place);
 	free(output->filter);
 	free(output);
@@ -268,6 +270,11 @@ bool output__is_stdout(const struct output *output)
 bool output__is_series(const struct output *output)
 {
 	return output->destination == TO_SERIES;
+}
+
+bool output__gathers_in_memory(const struct output *output)
+{
+	return output->destination == TO_APPENDED && !appendix__can_spool(&output->appendix);
 }
 
 bool output__has_same_destination(const struct output *a, const struct output *b)
@@ -333,10 +340,8 @@ int output__flush(struct output *output)
 		return 0;
 	/* Of an earlier failure, stdio keeps only a flag. */
 	err = outlet__write(&output->outlet, NULL, 0) ?: err;
-	if (!err && output->destination == TO_APPENDED && output->pending_size) {
-		err = outfile__append(output->name, output->pending, output->pending_size);
-		rewind(output->stream);
-	}
+	if (!err && !appendix__is_empty(&output->appendix))
+		err = appendix__commit(&output->appendix, output->name);
 	output->failure = err && err != -EPIPE ? output__explain(output, err) : err;
 	return output->failure;
 }
@@ -405,7 +410,7 @@ int output__commit(struct output *output)
 	if (output->destination == TO_REPLACEMENT && output->format != FORMAT_PROMETHEUS)
 		err = replacement__commit(&output->replacement, &output->place);
 	else if (output->destination == TO_APPENDED)
-		err = outfile__append(output->name, "", 0);
+		err = appendix__commit(&output->appendix, output->name);
 	output->failure = err ? output__explain(output, err) : 0;
 	return output->failure;
 }

@@ -40,6 +40,8 @@ struct outlet *output__outlet(struct output *output);
 bool output__is_stdout(const struct output *output);
 /* Each report then has a file of its own, so a writer must hold nothing back for the last one. */
 bool output__is_series(const struct output *output);
+/* Whether a whole report stays in memory until it is flushed. */
+bool output__gathers_in_memory(const struct output *output);
 bool output__has_same_destination(const struct output *a, const struct output *b);
 /* The regular file that output__commit() will replace, or NULL. */
 const char *output__replaced_path(const struct output *output);

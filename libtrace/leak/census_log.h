@@ -25,8 +25,8 @@ void census_log__hold_stacks(const struct census_log *log, struct stack_store *s
 /* A process's stack. One stack has many ids. */
 struct holder {
 	uint64_t address_space;
-	const struct raw_stack *stack; /* NULL if there is none */
-	uint64_t is_lost;	       /* it found no room */
+	const struct stored_stack *stack; /* NULL if there is none */
+	uint64_t is_lost;		  /* it found no room */
 };
 
 struct finding {

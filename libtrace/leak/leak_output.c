@@ -12,7 +12,8 @@ struct writer_state {
 };
 
 struct entry {
-	const struct sample *sample;
+	size_t sample;
+	uint64_t bytes;
 	const struct finding *finding;
 	double rank;
 };
@@ -44,7 +45,7 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
 
-	return COMPARE(a->rank, b->rank) ?: COMPARE(a->sample->weight, b->sample->weight);
+	return COMPARE(a->rank, b->rank) ?: COMPARE(a->bytes, b->bytes);
 }
 
 static void write_heading(const struct leak_report *report, const struct stack_profile *profile,
@@ -111,16 +112,19 @@ static void write_blocks(const struct leak_report *report, const struct finding 
 	}
 }
 
-static void write_entry(const struct leak_report *report, const struct entry *entry, FILE *out)
+static void write_entry(const struct leak_report *report, const struct stack_profile *profile,
+			const struct entry *entry, FILE *out)
 {
+	struct sample sample = stack_profile__sample(profile, entry->sample);
+
 	write_blocks(report, entry->finding, out);
-	fprintf(out, "\t%" PRIu64 " bytes in %" PRIu64 " %s from stack", entry->sample->weight,
+	fprintf(out, "\t%" PRIu64 " bytes in %" PRIu64 " %s from stack", entry->bytes,
 		count_blocks(entry->finding),
 		report->view == VIEW_CALLS ? "allocations" : "faults");
 	if (entry->finding->growth > 0)
 		fprintf(out, ", growing by %.0f bytes/s", entry->finding->growth);
 	fputc('\n', out);
-	write_stack(entry->sample, out);
+	write_stack(&sample, out);
 }
 
 static int write_text(struct output *output, const void *data)
@@ -131,13 +135,13 @@ static int write_text(struct output *output, const void *data)
 	OWNED_VEC VEC(struct entry) entries = {};
 	FILE *out = output__stream(output);
 
-	for (const struct sample *sample = profile->samples;
-	     sample < profile->samples + profile->count; sample++) {
-		const struct finding *finding = finding_of(report, sample);
+	for (size_t i = 0; i < profile->count; i++) {
+		struct sample sample = stack_profile__sample(profile, i);
+		const struct finding *finding = finding_of(report, &sample);
 
 		if (finding)
 			VEC_PUSH(&entries,
-				 (struct entry){ sample, finding,
+				 (struct entry){ i, sample.weight, finding,
 						 order == ORDER_BY_GROWTH ? finding->growth
 						 : order == ORDER_BY_COUNT
 							 ? (double)count_blocks(finding)
@@ -152,7 +156,7 @@ static int write_text(struct output *output, const void *data)
 		fprintf(out, "\t[lost]: %" PRIu64 " bytes\n", profile->lost);
 	for (size_t i = entries.count - MIN(entries.count, (size_t)report->options->top);
 	     i < entries.count; i++)
-		write_entry(report, &entries.items[i], out);
+		write_entry(report, profile, &entries.items[i], out);
 	return 0;
 }
 
@@ -172,31 +176,41 @@ static int write_text_or_brief(struct output *output, const void *data)
 	return report->style->brief ? write_plainly(output, data) : write_text(output, data);
 }
 
+struct trends {
+	const struct leak_report *report;
+	const struct stack_profile *profile;
+	struct pool labels;
+};
+
+static struct sample label_with_trend(void *context, size_t index)
+{
+	struct trends *trends = context;
+	struct sample sample = stack_profile__sample(trends->profile, index);
+	const struct finding *finding = finding_of(trends->report, &sample);
+	struct labels labels = {};
+
+	if (!finding)
+		return sample;
+	if (sample.labels)
+		labels = *sample.labels;
+	labels__add(&labels, &trends->labels, "trend", finding->growth > 0 ? "growing" : "held");
+	sample.labels = pool__intern(&trends->labels, &labels, sizeof(labels));
+	return sample;
+}
+
 static int write_with_trends(struct output *output, const void *data)
 {
 	struct stack_output labelled = *(const struct stack_output *)data;
 	struct stack_profile profile = *labelled.profile;
-	OWNED_MEM struct sample *samples = mem__alloc(profile.count + 1, sizeof(*samples));
-	struct pool pool = {};
+	struct trends trends = { .report = report_of(output), .profile = labelled.profile };
 
-	for (size_t i = 0; i < profile.count; i++) {
-		const struct finding *finding = finding_of(report_of(output), &profile.samples[i]);
-		struct labels labels = {};
-
-		samples[i] = profile.samples[i];
-		if (!finding)
-			continue;
-		if (samples[i].labels)
-			labels = *samples[i].labels;
-		labels__add(&labels, &pool, "trend", finding->growth > 0 ? "growing" : "held");
-		samples[i].labels = pool__intern(&pool, &labels, sizeof(labels));
-	}
-	profile.samples = samples;
+	profile.source = (struct sample_source){ label_with_trend, &trends };
+	profile.kept = NULL;
 	labelled.profile = &profile;
 
 	int err = write_plainly(output, &labelled);
 
-	pool__done(&pool);
+	pool__done(&trends.labels);
 	return err;
 }
 

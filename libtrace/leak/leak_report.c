@@ -237,6 +237,7 @@ static int on_report(void *self)
 		VEC_DONE(&report->list);
 	warn_of_gaps(report);
 	warn_of_impossible_age(report);
+	report->stacks->needs_ids = report->options->shows_blocks;
 	leak_output__prepare(report, session__outputs(capture->session));
 	return 0;
 }

@@ -242,9 +242,12 @@ struct flame_graph *flame_source__from_profile(const struct stack_profile *profi
 		graph->slot_ns = TIME_TAG_SLOT_NS;
 		graph->slot_count = MAX(duration_ns / TIME_TAG_SLOT_NS, 1);
 	}
-	for (size_t i = 0; i < profile->count; i++)
-		if (profile->samples[i].weight)
-			add_sample(&builder, &profile->samples[i]);
+	for (size_t i = 0; i < profile->count; i++) {
+		struct sample sample = stack_profile__sample(profile, i);
+
+		if (sample.weight)
+			add_sample(&builder, &sample);
+	}
 	stack_fields__done(&builder.fields);
 	table__done(&builder.label_by_frame[0]);
 	table__done(&builder.label_by_frame[1]);

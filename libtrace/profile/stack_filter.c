@@ -145,26 +145,26 @@ static unsigned int marks_of_stack(const struct stack_filter *filter,
 char *stack_filter__apply(struct stack_profile *profile, const struct stack_style *style)
 {
 	const struct stack_filter *filter = &style->filter;
-	struct sample *kept = mem__alloc(profile->count + 1, sizeof(*kept));
+	uint32_t *kept = mem__alloc(profile->count + 1, sizeof(*kept));
 	struct table by_frame = TABLE_OF(void *, unsigned int);
 	struct stack_fields fields = {};
 	struct shares shares = {};
 	size_t kept_count = 0;
 
 	for (size_t i = 0; i < profile->count; i++) {
-		const struct sample *sample = &profile->samples[i];
-		bool is_divisor = profile->tag_use == STACK_TAG_EVENT && sample->tag;
+		struct sample sample = stack_profile__sample(profile, i);
+		bool is_divisor = profile->tag_use == STACK_TAG_EVENT && sample.tag;
 
-		stack_fields__collect(&fields, sample, profile->layout, style);
+		stack_fields__collect(&fields, &sample, profile->layout, style);
 		if (count(&shares, filter, marks_of_stack(filter, &fields, &by_frame),
-			  is_divisor ? 0 : (double)sample->weight) == KEPT)
-			kept[kept_count++] = *sample;
+			  is_divisor ? 0 : (double)sample.weight) == KEPT)
+			kept[kept_count++] = i;
 		else
-			profile->dropped += sample->weight;
+			profile->dropped += sample.weight;
 	}
 	stack_fields__done(&fields);
 	table__done(&by_frame);
-	profile->samples = kept;
+	profile->kept = kept;
 	profile->count = kept_count;
 	return describe(&shares, filter);
 }

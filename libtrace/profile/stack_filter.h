@@ -27,7 +27,7 @@ struct stack_profile;
 struct stack_style;
 
 /*
- * Gives the profile new samples, which the caller frees, and sets `dropped`. What was lost stays.
+ * Sets the profile's `kept`, which the caller frees, and `dropped`. What was lost stays.
  * Returns a text such as "12.50% by --focus", which the caller frees too.
  */
 char *stack_filter__apply(struct stack_profile *profile, const struct stack_style *style);

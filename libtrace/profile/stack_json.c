@@ -106,14 +106,14 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 			const struct stack_style *style, const struct merged_stack *stack)
 {
 	enum stack_layout layout = profile->layout;
-	const struct sample *sample = stack->sample;
-	size_t hops = MIN(sample->hops, stack_layout__hops(layout));
-	struct task_stacks task = sample->tasks[0];
+	const struct sample sample = stack_profile__sample(profile, stack->sample);
+	size_t hops = MIN(sample.hops, stack_layout__hops(layout));
+	struct task_stacks task = sample.tasks[0];
 
 	json__begin_line(json, profile->tool ?: "", profile->host ?: "");
 	json__span(json, profile->start_ns, profile->end_ns);
-	if (sample->labels)
-		labels__write_json(sample->labels, json);
+	if (sample.labels)
+		labels__write_json(sample.labels, json);
 	if (profile->event)
 		json__string(json, "event", profile->event);
 	if (stack_profile__has_cpu_time(profile))
@@ -131,7 +131,7 @@ static void write_stack(struct json *json, const struct stack_profile *profile,
 	write_task(json, &task, layout, style);
 	for (size_t hop = 1; hop < hops; hop++) {
 		json__begin_object(json, "waker");
-		write_task(json, &sample->tasks[hop], layout, style);
+		write_task(json, &sample.tasks[hop], layout, style);
 	}
 	for (size_t hop = 1; hop < hops; hop++)
 		json__end_object(json);

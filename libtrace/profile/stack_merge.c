@@ -4,52 +4,36 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/base/varint.h"
 
-/*
- * A stack is kept as the numbers of its texts, from 1, and then a 0. Each is in groups of seven
- * bits, so that most take a byte or two where a pointer would take eight.
- */
-#define MORE 0x80
-
+/* A stack is kept as the numbers of its texts, from 1, and then a 0, all as varints. */
 struct merger {
 	struct stack_merge *merge;
 	enum stack_layout layout;
 	const struct stack_style *style;
 	stack_field_renderer *render;
 	struct table number_by_frame;
-	struct table index_by_fields;
 	struct stack_fields fields;
 	VEC(uint8_t) packed;
 };
 
-static void pack(struct merger *merger, size_t number)
-{
-	for (; number >= MORE; number /= MORE)
-		VEC_PUSH(&merger->packed, MORE | number % MORE);
-	VEC_PUSH(&merger->packed, number);
-}
-
 /* NULL at the end. */
 static const char *unpack(const struct stack_merge *merge, const uint8_t **cursor)
 {
-	size_t number = 0, scale = 1;
+	size_t number = varint__read(cursor);
 
-	do {
-		number += **cursor % MORE * scale;
-		scale *= MORE;
-	} while (*(*cursor)++ & MORE);
-	return number ? *(const char *const *)table__key(&merge->texts, number - 1) : NULL;
+	return number ? merge->texts.items[number - 1] : NULL;
 }
 
 static size_t render_field(struct merger *merger, const struct stack_field *field)
 {
+	struct stack_merge *merge = merger->merge;
 	OWNED_MEM char *text = merger->render(field, merger->layout, merger->style);
-	const char *kept = pool__string(&merger->merge->pool, text);
-	size_t *number = table__insert(&merger->merge->texts, &kept, NULL);
+	const char *kept = pool__string(&merge->pooled_texts, text);
 
-	if (!*number)
-		*number = merger->merge->texts.count;
-	return *number;
+	if (pool__index(kept) == merge->texts.count)
+		VEC_PUSH(&merge->texts, kept);
+	return pool__index(kept) + 1;
 }
 
 static size_t field_number(struct merger *merger, const struct stack_field *field)
@@ -64,26 +48,24 @@ static size_t field_number(struct merger *merger, const struct stack_field *fiel
 	return *known;
 }
 
-static void add_sample(struct merger *merger, const struct sample *sample)
+static void add_sample(struct merger *merger, const struct sample *sample, size_t index)
 {
-	struct merged_stack stack = { .sample = sample };
-	size_t *index;
-	bool added;
+	struct stack_merge *merge = merger->merge;
 
 	stack_fields__collect(&merger->fields, sample, merger->layout, merger->style);
-	merger->packed.count = 0;
+	VEC_RESERVE(&merger->packed, merger->fields.list.count * VARINT_MAX_BYTES);
+
+	uint8_t *start = merger->packed.items, *end = start;
+
 	VEC_FOR_EACH(&merger->fields.list, field)
-		pack(merger, field_number(merger, field));
+		end = varint__write(end, field_number(merger, field));
 
 	/* The pool adds the 0. */
-	stack.fields =
-		pool__intern(&merger->merge->pool, merger->packed.items, merger->packed.count);
-	index = table__insert(&merger->index_by_fields, &stack.fields, &added);
-	if (added) {
-		*index = merger->merge->stacks.count;
-		VEC_PUSH(&merger->merge->stacks, stack);
-	}
-	merger->merge->stacks.items[*index].weight += sample->weight;
+	const uint8_t *fields = pool__intern(&merge->packed, start, end - start);
+
+	if (pool__index(fields) == merge->stacks.count)
+		VEC_PUSH(&merge->stacks, (struct merged_stack){ fields, .sample = index });
+	merge->stacks.items[pool__index(fields)].weight += sample->weight;
 }
 
 /* Ties go by name, so that the output does not depend on the order of the samples. */
@@ -95,7 +77,7 @@ static int compare_stacks(const void *left, const void *right, void *merge)
 	if (a->weight != b->weight)
 		return COMPARE(a->weight, b->weight);
 	for (size_t i = 0; a->fields[i] && a->fields[i] == b->fields[i]; i++) {
-		if (!(a->fields[i] & MORE))
+		if (!(a->fields[i] & VARINT_MORE))
 			same = i + 1;
 	}
 
@@ -114,15 +96,17 @@ void stack_merge__init(struct stack_merge *merge, const struct stack_profile *pr
 		.style = style,
 		.render = render,
 		.number_by_frame = TABLE_OF(void *, size_t),
-		.index_by_fields = TABLE_OF(void *, size_t),
 	};
 
-	*merge = (struct stack_merge){ .texts = TABLE_OF(void *, size_t) };
-	for (size_t i = 0; i < profile->count; i++)
-		if (profile->samples[i].weight)
-			add_sample(&merger, &profile->samples[i]);
+	*merge = (struct stack_merge){};
+	for (size_t i = 0; i < profile->count; i++) {
+		struct sample sample = stack_profile__sample(profile, i);
+
+		if (sample.weight)
+			add_sample(&merger, &sample, i);
+	}
 	table__done(&merger.number_by_frame);
-	table__done(&merger.index_by_fields);
+	pool__seal(&merge->packed);
 	stack_fields__done(&merger.fields);
 	VEC_DONE(&merger.packed);
 
@@ -147,6 +131,7 @@ void stack_merge__done(struct stack_merge *merge)
 {
 	VEC_DONE(&merge->stacks);
 	VEC_DONE(&merge->unpacked);
-	table__done(&merge->texts);
-	pool__done(&merge->pool);
+	VEC_DONE(&merge->texts);
+	pool__done(&merge->pooled_texts);
+	pool__done(&merge->packed);
 }

@@ -12,15 +12,15 @@ typedef char *stack_field_renderer(const struct stack_field *field, enum stack_l
 				   const struct stack_style *style);
 
 struct merged_stack {
-	const uint8_t *fields;	     /* packed: see stack_merge__texts() */
-	uint64_t weight;	     /* in the profile's unit; never 0 */
-	const struct sample *sample; /* the first of those that were merged */
+	const uint8_t *fields; /* packed: see stack_merge__texts() */
+	uint64_t weight;       /* in the profile's unit; never 0 */
+	size_t sample;	       /* the index of the first of those that were merged */
 };
 
 struct stack_merge {
 	VEC(struct merged_stack) stacks;
-	struct pool pool;
-	struct table texts; /* const char * to its number, which is its index plus one */
+	struct pool packed, pooled_texts;
+	VEC(const char *) texts; /* by their index in that pool */
 	VEC(const char *) unpacked;
 };
 

@@ -104,12 +104,10 @@ static const struct stack_format formats[] = {
 			    .line_bytes = 64,
 			    .field_bytes = 1,
 			    .repeats_names = true },
-	/* Lines for a file are gathered, in a buffer that doubles, and appended at once. */
 	[FORMAT_JSON] = { .per_frame = 3,
 			  .line_bytes = 320,
 			  .field_bytes = 64,
-			  .repeats_names = true,
-			  .file_copies = 2 },
+			  .repeats_names = true },
 	[FORMAT_PPROF] = { .is_document = true, .per_frame = 3 },
 	/* Whether a box is wide enough to be drawn is known only at the end. */
 	[FORMAT_SVG] = { .is_document = true,
@@ -161,8 +159,7 @@ int stack_output__write(struct outputs *outputs, struct stack_output report)
 
 	int err = outputs__write(outputs, &report) ?: outputs__flush(outputs);
 
-	if (shares)
-		free((void *)profile.samples);
+	free((void *)profile.kept);
 	if (!err && shares && !all_have_headings(outputs, report.style))
 		log_warn("dropped %s", shares);
 	return err;

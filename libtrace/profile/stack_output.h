@@ -39,7 +39,6 @@ struct stack_format {
 	/* The size of what it writes. */
 	size_t line_bytes, field_bytes, box_bytes;
 	bool repeats_names;
-	size_t file_copies; /* of what it writes, that stay in memory on their way to a file */
 };
 
 const struct stack_format *stack_format__of(const struct output *output);

@@ -241,15 +241,15 @@ static void add_samples(struct encoder *encoder)
 	struct stack_fields fields = {};
 
 	for (size_t i = 0; i < profile->count; i++) {
-		const struct sample *sample = &profile->samples[i];
+		struct sample sample = stack_profile__sample(profile, i);
 		struct protobuf message = {};
 
-		if (!sample->weight)
+		if (!sample.weight)
 			continue;
-		stack_fields__collect(&fields, sample, profile->layout, &plain);
+		stack_fields__collect(&fields, &sample, profile->layout, &plain);
 		add_locations(encoder, &message, &fields);
-		add_values(profile, &message, sample);
-		add_labels(encoder, &message, sample);
+		add_values(profile, &message, &sample);
+		add_labels(encoder, &message, &sample);
 		protobuf__nest(&encoder->message, PROFILE_SAMPLE, &message);
 		if (encoder->message.bytes.count >= BLOCK_BYTES)
 			write_out(encoder, Z_NO_FLUSH);

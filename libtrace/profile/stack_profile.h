@@ -63,10 +63,19 @@ enum stack_tag_use {
 /* The same, but only what lay on a critical path. */
 #define STACK_EVENT_CRITICAL "critical"
 
+/* Makes a profile's samples one at a time. What one points to lasts until the next is made. */
+struct sample_source {
+	struct sample (*make)(void *context, size_t index);
+	void *context;
+};
+
 struct stack_profile {
 	enum stack_layout layout;
 	enum stack_unit unit;
-	const struct sample *samples;
+	/* Read these with stack_profile__sample(). */
+	const struct sample *samples; /* unless there is a source */
+	struct sample_source source;
+	const uint32_t *kept; /* the indexes of those that a filter left, or NULL for all */
 	size_t count;
 
 	const char *tool, *host, *command_line;
@@ -80,6 +89,14 @@ struct stack_profile {
 	enum stack_tag_use tag_use;
 	const char *divisor_event; /* STACK_TAG_EVENT only */
 };
+
+/* Its tasks and stacks last until the next call; its labels and frames, as long as the profile. */
+static inline struct sample stack_profile__sample(const struct stack_profile *profile, size_t index)
+{
+	index = profile->kept ? profile->kept[index] : index;
+	return profile->source.make ? profile->source.make(profile->source.context, index)
+				    : profile->samples[index];
+}
 
 static inline bool stack_profile__has_cpu_time(const struct stack_profile *profile)
 {

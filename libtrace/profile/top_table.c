@@ -101,14 +101,17 @@ void top_table__update(struct top_table *top, const struct stack_profile *profil
 	while (top->counted.count < count)
 		VEC_PUSH(&top->counted, 0);
 	for (size_t i = 0; i < count; i++) {
-		const struct sample *sample = &profile->samples[i];
+		struct sample sample = stack_profile__sample(profile, i);
 
-		if (sample->weight > top->counted.items[i])
-			add_stack(top, sample, sample->weight - top->counted.items[i]);
-		top->counted.items[i] = sample->weight;
+		if (sample.weight > top->counted.items[i])
+			add_stack(top, &sample, sample.weight - top->counted.items[i]);
+		top->counted.items[i] = sample.weight;
 	}
-	if (newly_lost)
-		add_stack(top, &profile->samples[count], newly_lost);
+	if (newly_lost) {
+		struct sample lost = stack_profile__sample(profile, count);
+
+		add_stack(top, &lost, newly_lost);
+	}
 	add_weight(top, &top->lost, newly_lost);
 	top->counted_loss = profile->lost;
 }

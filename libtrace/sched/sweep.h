@@ -7,7 +7,7 @@
 
 struct sleeper {
 	struct swept_thread thread;
-	const struct raw_stack *kernel, *user;
+	const struct stored_stack *kernel, *user;
 	bool found_no_room; /* for one of its stacks */
 };
 

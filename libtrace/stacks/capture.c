@@ -1,35 +1,28 @@
 #include "libtrace/stacks/capture.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <malloc.h>
-#include <string.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/maps.h"
 #include "libtrace/session/ring.h"
+#include "libtrace/stacks/eviction.h"
+#include "libtrace/stacks/intake.h"
 #include "libtrace/stacks/stack_snapshot.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/descriptors.h"
 #include "libtrace/guard/file_proxy.h"
 #include "libtrace/sys/memory_budget.h"
 
-#define TIDYING_NS (250 * NSEC_PER_MSEC)
-/* An event that names an old stack has this many turns of the loop, a second, to be read. */
-#define GRACE_TICKS 4
-/* Eviction makes BPF send the stacks in use again, and has them named again: few are not worth it.
- */
-#define FEW_STACKS 1024
-#define FEW_IDS 4096
 #define MEMORY_CHECK_NS (50 * NSEC_PER_MSEC)
 /* With less memory to spare, the kernel gets room for one program's unwind rows at a time. */
 #define AMPLE_BYTES (128 << 20)
 
-const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
-					    const struct runtime_thread *thread)
+const struct stored_stack *stack_capture__keep(struct stack_capture *capture,
+					       struct raw_stack *stack,
+					       const struct runtime_thread *thread)
 {
 	if (!(stack->flags & STACK_IS_KERNEL)) {
 		struct stack_words words = raw_stack__lend(stack);
@@ -44,165 +37,6 @@ const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struc
 	}
 	naming__arrive(capture->naming, stack, thread->tgid, thread->tid);
 	return tally__intern(&capture->tally, stack);
-}
-
-static void unpack_stack(const struct stack_message_head *message, struct raw_stack *stack)
-{
-	stack->flags = message->flags & ~STACK_IS_UNFINISHED;
-	stack->listing = message->listing;
-	stack->count = MIN(message->count, MAX_STACK_WORDS);
-	memcpy(stack->words, message + 1, stack->count * sizeof(uint64_t));
-}
-
-static void define_stack(struct stack_capture *capture, const struct stack_message_head *message,
-			 struct raw_stack *stack)
-{
-	struct runtime_thread thread = { message->tgid, message->tid, message->address_space, 0 };
-	const struct raw_stack *kept = stack_capture__keep(capture, stack, &thread);
-
-	if (kept)
-		stack_store__define(&capture->tally.store, message->head.id, kept);
-}
-
-/* With no state, the ring had no room for the snapshot's end, and its first frames must do. */
-static void finish_snapshot(struct stack_capture *capture, struct stack_snapshot **snapshot,
-			    const struct unwind_state *state)
-{
-	struct raw_stack_buffer buffer;
-
-	if (!*snapshot)
-		return;
-	unpack_stack(stack_snapshot__origin(*snapshot), &buffer.stack);
-	if (state)
-		stack_snapshot__walk(*snapshot, capture->code_maps, &capture->config, *state,
-				     &buffer.stack);
-	define_stack(capture, stack_snapshot__origin(*snapshot), &buffer.stack);
-	stack_snapshot__free(TAKE_PTR(*snapshot));
-}
-
-static bool translate_key(struct stack_capture *capture, const struct stack_key *key,
-			  struct tally_key *ret_key)
-{
-	ret_key->tag = key->tag;
-	ret_key->service = key->service;
-	return tally__translate(&capture->tally, &key->task, &ret_key->task) &&
-	       tally__translate(&capture->tally, &key->peer, &ret_key->peer);
-}
-
-static void finish_cut_snapshots(struct stack_capture *capture, const struct stack_key *key)
-{
-	VEC_FOR_EACH(&capture->snapshots, snapshot) {
-		uint64_t id = *snapshot ? stack_snapshot__origin(*snapshot)->head.id : 0;
-
-		if (id && (id == key->task.user || id == key->peer.user))
-			finish_snapshot(capture, snapshot, NULL);
-	}
-}
-
-static void add_weight(struct stack_capture *capture, struct stack_key key, uint64_t weight)
-{
-	struct tally_key translated;
-
-	if (capture->hooks.inspect)
-		capture->hooks.inspect(capture->hooks.context, &key);
-	if (!translate_key(capture, &key, &translated)) {
-		finish_cut_snapshots(capture, &key);
-		if (!translate_key(capture, &key, &translated)) {
-			capture->tally.overflow.stacks += weight;
-			return;
-		}
-	}
-	tally__add(&capture->tally, &translated, weight);
-}
-
-static void take_stack(struct stack_capture *capture, const struct stack_message_head *message)
-{
-	struct raw_stack_buffer buffer;
-
-	if (!(message->flags & STACK_IS_UNFINISHED)) {
-		unpack_stack(message, &buffer.stack);
-		define_stack(capture, message, &buffer.stack);
-		return;
-	}
-	while (capture->snapshots.count <= message->head.walker)
-		VEC_PUSH(&capture->snapshots, NULL);
-
-	struct stack_snapshot **snapshot = &capture->snapshots.items[message->head.walker];
-
-	finish_snapshot(capture, snapshot, NULL);
-	*snapshot = stack_snapshot__new(message, capture->bpf.holes);
-}
-
-static void continue_snapshot(struct stack_capture *capture, const struct message_head *head)
-{
-	if (head->walker >= capture->snapshots.count || !capture->snapshots.items[head->walker])
-		return;
-
-	struct stack_snapshot **snapshot = &capture->snapshots.items[head->walker];
-
-	if (head->type == MESSAGE_STACK)
-		stack_snapshot__add_chain(*snapshot, (const struct stack_message_head *)head);
-	else if (head->type == MESSAGE_MAPPING)
-		stack_snapshot__add_mapping(*snapshot, (const struct mapping_message *)head);
-	else if (head->type == MESSAGE_MEMORY)
-		stack_snapshot__add_memory(*snapshot, (const struct memory_message *)head);
-	else
-		finish_snapshot(capture, snapshot, &((const struct state_message *)head)->state);
-}
-
-static int on_message(void *context, const void *record, size_t size)
-{
-	const struct message_head *head = record;
-	const struct stack_message_head *stack = record;
-	const struct weight_message *weight = record;
-	struct stack_capture *capture = context;
-
-	if (head->type == MESSAGE_STACK && !(stack->flags & STACK_IS_CHAIN))
-		take_stack(context, record);
-	else if (head->type == MESSAGE_NAME)
-		runtimes__take_name(code_maps__runtimes(capture->code_maps), record);
-	else if (head->type == MESSAGE_WEIGHT)
-		add_weight(context, weight->key, weight->weight);
-	else
-		continue_snapshot(context, head);
-	return 0;
-}
-
-static int heaviest_first(const void *a, const void *b, void *context)
-{
-	const uint64_t *weights = context;
-
-	return COMPARE(weights[*(const uint32_t *)b], weights[*(const uint32_t *)a]);
-}
-
-/* If there is no room for all, it is the lightest that are lost. */
-static void add_weights(struct stack_capture *capture, const struct stack_key *keys,
-			uint64_t *weights, uint32_t count)
-{
-	OWNED_MEM uint32_t *order = mem__alloc(count, sizeof(*order));
-
-	for (uint32_t i = 0; i < count; i++)
-		order[i] = i;
-	qsort_r(order, count, sizeof(*order), heaviest_first, weights);
-	for (uint32_t i = 0; i < count; i++)
-		add_weight(capture, keys[order[i]], weights[order[i]]);
-}
-
-/* The ring is read after the map, so that it has brought every stack that the map's keys name. */
-static int empty_count_map(struct stack_capture *capture)
-{
-	const struct bpf_map *map = capture->bpf.counts;
-	__u32 count = bpf_map__max_entries(map), position;
-	OWNED_MEM struct stack_key *keys = mem__alloc(count, sizeof(*keys));
-	OWNED_MEM uint64_t *weights = mem__alloc(count, sizeof(*weights));
-	int err = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), NULL, &position, keys, weights,
-						  &count, NULL);
-
-	if (err && err != -ENOENT)
-		return log_errno(err, "cannot read the stack counts");
-	err = ring__drain(capture->ring);
-	add_weights(capture, keys, weights, count);
-	return err;
 }
 
 static void warn_of_unread_files(const struct stack_capture *capture)
@@ -226,7 +60,7 @@ int stack_capture__collect(struct stack_capture *capture)
 	capture->bpf.control->bypass = true;
 	maps__wait_for_programs();
 
-	int err = empty_count_map(capture);
+	int err = stack_intake__empty_counts(capture);
 
 	capture->bpf.control->bypass = false;
 	for (int kind = 0; kind < LOSS_KINDS; kind++)
@@ -251,15 +85,7 @@ int stack_capture__finish(struct stack_capture *capture)
 
 static const struct stack *find_stack(struct stack_capture *capture, uint64_t id)
 {
-	struct task_stack_ids ids = { .user = id };
-	struct tally_task task;
-
-	if (!tally__translate(&capture->tally, &ids, &task)) {
-		ring__drain(capture->ring);
-		finish_cut_snapshots(capture, &(struct stack_key){ .task = ids });
-		tally__translate(&capture->tally, &ids, &task);
-	}
-	return naming__stack(capture->naming, task.user);
+	return naming__stack(capture->naming, stack_intake__find(capture, id));
 }
 
 struct task_stacks stack_capture__find(struct stack_capture *capture, uint64_t kernel_id,
@@ -312,87 +138,6 @@ static int on_report(void *capture)
 	return stack_capture__warn(capture);
 }
 
-/* What is in the ring is read first, or it would pass for a stack of the new epoch. */
-static int turn_epoch(struct stack_capture *capture)
-{
-	int err = ring__drain(capture->ring);
-
-	if (code_maps__has_idle_runtime(capture->code_maps))
-		runtime_scout__look(capture->session, code_maps__runtimes(capture->code_maps));
-	code_maps__begin_round(capture->code_maps);
-	capture->bpf.control->epoch = ++capture->tally.store.epoch;
-	capture->ticks_to_eviction = GRACE_TICKS;
-	if (err || !capture->hooks.hold)
-		return err;
-	maps__wait_for_programs();
-	return capture->hooks.hold(capture->hooks.context);
-}
-
-static void on_forget(void *context, const struct module *module)
-{
-	struct stack_capture *capture = context;
-
-	stack_summary__forget(&capture->summary, capture->modules, module__describe(module));
-}
-
-void stack_capture__evict(struct stack_capture *capture)
-{
-	struct tally *tally = &capture->tally;
-
-	if (!capture->ticks_to_eviction || capture->finished)
-		return;
-	capture->ticks_to_eviction = 0;
-	stack_store__evict_ids(&tally->store);
-	if (!tally->records.count) {
-		capture->naming = naming__evict(capture->naming, tally);
-		code_maps__forget_idle(capture->code_maps, on_forget, capture);
-	}
-	capture->kept_ids = tally->store.by_id.count;
-	log_debug("eviction kept %zu stacks and %zu ids", tally->store.stacks.by_hash.count,
-		  capture->kept_ids);
-}
-
-int stack_capture__plan_eviction(struct stack_capture *capture, size_t stacks_in_use)
-{
-	const struct tally *tally = &capture->tally;
-	size_t enough = MIN(FEW_STACKS + 4 * stacks_in_use, tally->max_stacks / 64);
-	bool is_due = tally->store.stacks.by_hash.count >= enough || tally->allowance.is_spent ||
-		      code_maps__wants_round(capture->code_maps);
-
-	return is_due ? turn_epoch(capture) : 0;
-}
-
-/* Stacks that are totalled stay until their report, so only their surplus ids are worth a turn. */
-static bool is_crowded(const struct stack_capture *capture)
-{
-	const struct tally *tally = &capture->tally;
-	size_t ids = tally->store.by_id.count, stacks = tally->store.stacks.by_hash.count;
-
-	if (capture->has_report)
-		return ids >= FEW_IDS + 2 * MAX(stacks, capture->kept_ids);
-	return ids >= FEW_IDS + 2 * capture->kept_ids || stacks > tally->max_stacks / 2 ||
-	       tally->allowance.is_spent || code_maps__wants_round(capture->code_maps);
-}
-
-static int tidy_up(void *context)
-{
-	struct stack_capture *capture = context;
-	bool evicts = capture->ticks_to_eviction == 1;
-	int err = evicts || capture->bpf.control->bypass ? stack_capture__collect(capture) : 0;
-
-	if (err)
-		return err;
-	if (evicts) {
-		stack_capture__evict(capture);
-		malloc_trim(0);
-	} else if (capture->ticks_to_eviction) {
-		capture->ticks_to_eviction--;
-	} else if (is_crowded(capture)) {
-		return turn_epoch(capture);
-	}
-	return 0;
-}
-
 /* Waiting to be killed would lose the report, and under memory.oom.group the neighbours too. */
 static int give_way_if_short(void *context)
 {
@@ -414,13 +159,13 @@ static int on_loaded(void *context)
 
 	if (modules__problem(capture->modules))
 		return log_error(-EINVAL, "%s", modules__problem(capture->modules));
-	capture->naming =
-		naming__new(capture->code_maps, capture->kernel_symbols, capture->perf_maps);
+	capture->naming = naming__new(&capture->tally.store, capture->code_maps,
+				      capture->kernel_symbols, capture->perf_maps);
 	if (capture->config.user)
 		perf_map_watch__start(capture->session, &capture->bpf.perf_maps,
 				      capture->perf_maps);
 	session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
-	session__every(capture->session, TIDYING_NS, tidy_up, capture);
+	stack_eviction__start(capture);
 	return capture->config.user ? runtime_scout__start(&capture->scout, capture->session,
 							   code_maps__runtimes(capture->code_maps))
 				    : 0;
@@ -438,7 +183,7 @@ static void describe_progress(void *context, char *text, size_t size)
 {
 	const struct stack_capture *capture = context;
 
-	snprintf(text, size, "%zu distinct stacks", capture->tally.store.stacks.by_hash.count);
+	snprintf(text, size, "%zu distinct stacks", capture->tally.store.stacks.count);
 }
 
 void stack_capture__need_kernel_symbols(struct stack_capture *capture)
@@ -460,14 +205,11 @@ static uint32_t max_kernel_frames(void)
 
 static void start_tally(struct stack_capture *capture)
 {
-	const struct session_options *run = session__options(capture->session);
 	const struct stack_options *options = capture->options;
-	/* Only the last report can free each raw stack as it names it. */
-	size_t copies = (run->schedule.interval_ns ? 1 : 0) + (options->symbols.inlines ? 2 : 0);
 
 	tally__init(&capture->tally, options->max_stacks ?: DEFAULT_MAX_STACKS,
 		    options->max_records ?: DEFAULT_MAX_RECORDS);
-	capture->tally.named_word_bytes = copies * sizeof(struct frame *);
+	capture->tally.named_word_bytes = (options->symbols.inlines ? 3 : 1) * sizeof(void *);
 }
 
 static void free_capture(void *context)
@@ -541,6 +283,6 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 	capture->max_kernel_frames = max_kernel_frames();
 	if (capture->config.kernel)
 		stack_capture__need_kernel_symbols(capture);
-	capture->ring = ring__open(session, bpf.ring, on_message, capture);
+	capture->ring = ring__open(session, bpf.ring, stack_intake__take_message, capture);
 	return session__own(session, &part, capture);
 }

@@ -84,18 +84,13 @@ struct task_stacks stack_capture__find(struct stack_capture *capture, uint64_t k
 void stack_capture__need_kernel_symbols(struct stack_capture *capture);
 
 /* The lasting copy of a stack of that thread, or NULL if there is no room for it. */
-const struct raw_stack *stack_capture__keep(struct stack_capture *capture, struct raw_stack *stack,
-					    const struct runtime_thread *thread);
+const struct stored_stack *stack_capture__keep(struct stack_capture *capture,
+					       struct raw_stack *stack,
+					       const struct runtime_thread *thread);
 
 /* Moves all that the kernel has counted so far into the tally. Reports its failure. */
 int stack_capture__collect(struct stack_capture *capture);
 /* The same, for the last time: later calls of either do nothing. */
 int stack_capture__finish(struct stack_capture *capture);
-/*
- * A report frees the stacks that it has shown by these two: the first before it collects, and the
- * second once it has reset the tally. With no report, the capture evicts by itself.
- */
-int stack_capture__plan_eviction(struct stack_capture *capture, size_t stacks_in_use);
-void stack_capture__evict(struct stack_capture *capture);
 /* The part's `report` step, for a tool that has its own loop. */
 int stack_capture__warn(struct stack_capture *capture);

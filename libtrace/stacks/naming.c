@@ -37,30 +37,33 @@ struct frame_list {
 };
 
 struct naming {
+	const struct stack_store *store;
 	struct code_maps *maps;
 	struct kernel_symbols *kernel_symbols;
 	struct perf_maps *perf_maps;
 	struct table early;  /* struct early_key to struct early_frame */
 	struct table frames; /* struct frame_key to struct frame_list */
-	struct table stacks; /* const struct raw_stack * to const struct stack * */
+	struct table stacks; /* const struct stored_stack * to const struct stack * */
 	struct table bpf_extents;
 	struct table processes; /* those whose perf maps were used, by number */
 	struct pool early_names;
 	struct pool named;
 	VEC(const struct frame *) building;
+	struct stack_room room;
 };
 
-struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols,
-			   struct perf_maps *perf_maps)
+struct naming *naming__new(const struct stack_store *store, struct code_maps *maps,
+			   struct kernel_symbols *kernel_symbols, struct perf_maps *perf_maps)
 {
 	struct naming *naming = MEM_NEW(struct naming);
 
+	naming->store = store;
 	naming->maps = maps;
 	naming->kernel_symbols = kernel_symbols;
 	naming->perf_maps = perf_maps;
 	naming->early = TABLE_OF(struct early_key, struct early_frame);
 	naming->frames = TABLE_OF(struct frame_key, struct frame_list);
-	naming->stacks = TABLE_OF(const struct raw_stack *, const struct stack *);
+	naming->stacks = TABLE_OF(const struct stored_stack *, const struct stack *);
 	naming->bpf_extents = BPF_EXTENTS;
 	naming->processes = TABLE_OF(uint64_t, bool);
 	return naming;
@@ -78,6 +81,7 @@ void naming__free(struct naming *naming)
 	table__done(&naming->bpf_extents);
 	pool__done(&naming->named);
 	VEC_DONE(&naming->building);
+	free(naming->room.stack);
 	table__done(&naming->processes);
 	pool__done(&naming->early_names);
 	free(naming);
@@ -169,8 +173,8 @@ static bool is_listed(void *table, uint64_t process)
 /* A process that was seen lately may have stacks on their way, so it stays for one more round. */
 struct naming *naming__evict(struct naming *naming, struct tally *tally)
 {
-	struct heir heir = { naming,
-			     naming__new(naming->maps, naming->kernel_symbols, naming->perf_maps) };
+	struct heir heir = { naming, naming__new(naming->store, naming->maps,
+						 naming->kernel_symbols, naming->perf_maps) };
 
 	runtimes__begin_eviction(code_maps__runtimes(naming->maps));
 	tally__evict_stacks(tally, carry_stack, &heir);
@@ -301,28 +305,32 @@ static void add_user_frames(struct naming *naming, const struct raw_stack *raw)
 	}
 }
 
-static const struct stack *intern_stack(struct naming *naming, const struct frame *const *frames,
-					uint32_t count, bool truncated)
+static size_t stack_size(size_t count)
 {
-	size_t frames_size = count * sizeof(const struct frame *);
-	OWNED_MEM struct stack *stack = mem__alloc(1, sizeof(*stack) + frames_size);
-
-	stack->count = count;
-	stack->truncated = truncated;
-	if (count)
-		memcpy(stack->frames, frames, frames_size);
-	return pool__intern(&naming->named, stack, sizeof(*stack) + frames_size);
+	return sizeof(struct stack) + count * sizeof(const struct frame *);
 }
 
-const struct stack *naming__stack(struct naming *naming, const struct raw_stack *raw)
+static void fill_room(struct stack_room *room, const struct frame *const *frames, uint32_t count,
+		      bool truncated)
 {
-	if (!raw)
-		return NULL;
+	room->stack = vec__grow(room->stack, &room->capacity, stack_size(count), 1);
+	memset(room->stack, 0, sizeof(*room->stack)); /* a pool compares the padding too */
+	room->stack->count = count;
+	room->stack->truncated = truncated;
+	if (count)
+		memcpy(room->stack->frames, frames, count * sizeof(const struct frame *));
+	room->named_from = NULL;
+}
 
-	const struct stack **named = table__insert(&naming->stacks, &raw, NULL);
+const struct stack *naming__stack_in(struct naming *naming, const struct stored_stack *stored,
+				     struct stack_room *room)
+{
+	struct raw_stack_buffer buffer;
+	const struct raw_stack *raw = &buffer.stack;
 
-	if (*named)
-		return *named;
+	if (!stored || stored == room->named_from)
+		return stored ? room->stack : NULL;
+	stack_store__unpack(naming->store, stored, &buffer);
 	naming->building.count = 0;
 	if (raw->flags & STACK_IS_KERNEL) {
 		for (uint32_t i = count_tracer_frames(naming, raw); i < raw->count; i++)
@@ -330,11 +338,31 @@ const struct stack *naming__stack(struct naming *naming, const struct raw_stack 
 	} else {
 		add_user_frames(naming, raw);
 	}
-	return *named = intern_stack(naming, naming->building.items, naming->building.count,
-				     raw->flags & STACK_IS_TRUNCATED);
+	fill_room(room, naming->building.items, naming->building.count,
+		  raw->flags & STACK_IS_TRUNCATED);
+	room->named_from = stored;
+	return room->stack;
+}
+
+static const struct stack *keep_stack(struct naming *naming, const struct stack *stack)
+{
+	return pool__intern(&naming->named, stack, stack_size(stack->count));
+}
+
+const struct stack *naming__stack(struct naming *naming, const struct stored_stack *stored)
+{
+	if (!stored)
+		return NULL;
+
+	const struct stack **named = table__insert(&naming->stacks, &stored, NULL);
+
+	if (!*named)
+		*named = keep_stack(naming, naming__stack_in(naming, stored, &naming->room));
+	return *named;
 }
 
 const struct stack *naming__cut(struct naming *naming, const struct stack *stack, uint32_t count)
 {
-	return intern_stack(naming, stack->frames, MIN(count, stack->count), false);
+	fill_room(&naming->room, stack->frames, MIN(count, stack->count), false);
+	return keep_stack(naming, naming->room.stack);
 }

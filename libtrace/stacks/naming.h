@@ -1,4 +1,4 @@
-/* Turns raw stacks into named ones. Each distinct frame and stack is named once. */
+/* Turns raw stacks into named ones. Each distinct frame is named once. */
 #pragma once
 
 #include "libtrace/profile/frame.h"
@@ -10,8 +10,8 @@
 struct naming;
 
 /* kernel_symbols may be NULL if no kernel stack will come. */
-struct naming *naming__new(struct code_maps *maps, struct kernel_symbols *kernel_symbols,
-			   struct perf_maps *perf_maps);
+struct naming *naming__new(const struct stack_store *store, struct code_maps *maps,
+			   struct kernel_symbols *kernel_symbols, struct perf_maps *perf_maps);
 void naming__free(struct naming *naming);
 /*
  * Frees the naming, with every named stack and frame, and the stacks of a tally with no records
@@ -25,8 +25,18 @@ struct naming *naming__evict(struct naming *naming, struct tally *tally);
  */
 void naming__arrive(struct naming *naming, struct raw_stack *raw, uint32_t tgid, uint32_t tid);
 
-/* The raw stack is known by its address. The result lasts as long as the naming; NULL gives NULL.
- */
-const struct stack *naming__stack(struct naming *naming, const struct raw_stack *raw);
+/* The result lasts as long as the naming; NULL gives NULL. */
+const struct stack *naming__stack(struct naming *naming, const struct stored_stack *stored);
+
+/* Room for one named stack at a time, of one naming. All zeroes is a new one. */
+struct stack_room {
+	const struct stored_stack *named_from;
+	struct stack *stack; /* the owner frees it */
+	size_t capacity;
+};
+
+/* The same, but only the frames are kept: the stack lasts until the room is used again. */
+const struct stack *naming__stack_in(struct naming *naming, const struct stored_stack *stored,
+				     struct stack_room *room);
 /* The first `count` frames of a named stack, from its leaf. */
 const struct stack *naming__cut(struct naming *naming, const struct stack *stack, uint32_t count);

@@ -42,8 +42,3 @@ static inline void raw_stack__take_back(struct raw_stack *stack, const struct st
 	stack->flags &= ~STACK_IS_TRUNCATED;
 	stack->flags |= words->truncated ? STACK_IS_TRUNCATED : 0;
 }
-
-static inline size_t raw_stack__size(const struct raw_stack *stack)
-{
-	return sizeof(*stack) + stack->count * sizeof(uint64_t);
-}

@@ -8,6 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/loss.h"
 #include "libtrace/profile/flame_graph.h"
+#include "libtrace/stacks/eviction.h"
 #include "libtrace/sys/host.h"
 #include "libtrace/sys/memory_budget.h"
 
@@ -15,41 +16,58 @@
 #define SMALL_REPORT_BYTES (512 << 10)
 #define MAX_UNWATCHED_BYTES (16 << 20)
 
-static struct task_stacks name_task(struct stack_capture *capture, const struct tally_task *task)
+static struct task_stacks name_task(struct naming *naming, const struct tally_task *task,
+				    struct stack_room rooms[2])
 {
 	return (struct task_stacks){
 		.comm = task->comm,
 		.tgid = task->tgid,
 		.tid = task->tid,
-		.kernel = naming__stack(capture->naming, task->kernel),
-		.user = naming__stack(capture->naming, task->user),
+		.kernel = naming__stack_in(naming, task->kernel, &rooms[0]),
+		.user = naming__stack_in(naming, task->user, &rooms[1]),
 	};
 }
 
 static const struct labels *labels_of(struct stack_report *report, uint64_t service)
 {
+	const struct labels **known = table__find(&report->labels_by_service, &service);
+
+	if (known)
+		return *known;
+
 	struct labels labels = session__labels(report->capture->session, service);
 
-	return labels.count ? pool__intern(&report->labels, &labels, sizeof(labels)) : NULL;
+	known = table__insert(&report->labels_by_service, &service, NULL);
+	return *known =
+		       labels.count ? pool__intern(&report->labels, &labels, sizeof(labels)) : NULL;
 }
 
-static struct sample name_record(struct stack_report *report, size_t index,
-				 struct task_stacks *tasks, size_t hops)
+/* A record is named afresh whenever it is wanted, so that no report holds a second copy of all. */
+static struct sample name_record(void *context, size_t index)
 {
+	static const struct task_stacks lost = { .comm = "[lost]" };
+	struct stack_report *report = context;
 	struct stack_capture *capture = report->capture;
-	const struct tally_key *key = table__key(&capture->tally.records, index);
+	struct record_in_hand *hand = &report->in_hand;
 
-	tasks[0] = name_task(capture, &key->task);
+	if (index == capture->tally.records.count)
+		return (struct sample){ labels_of(report, 0), report->lost, .hops = 1,
+					.tasks = &lost };
+
+	uint64_t weight = tally__record(&capture->tally, index, &hand->key);
+	size_t hops = MIN(stack_layout__hops(report->kind.layout), 2);
+
+	hand->tasks[0] = name_task(capture->naming, &hand->key.task, hand->rooms[0]);
 	if (hops > 1) {
-		tasks[1] = name_task(capture, &key->peer);
+		hand->tasks[1] = name_task(capture->naming, &hand->key.peer, hand->rooms[1]);
 		if (capture->hooks.amend)
-			capture->hooks.amend(capture->hooks.context, &tasks[1]);
+			capture->hooks.amend(capture->hooks.context, &hand->tasks[1]);
 	}
-	return (struct sample){ .weight = *(uint64_t *)table__value(&capture->tally.records, index),
-				.labels = labels_of(report, key->service),
-				.tag = key->tag,
+	return (struct sample){ .weight = weight,
+				.labels = labels_of(report, hand->key.service),
+				.tag = hand->key.tag,
 				.hops = hops,
-				.tasks = tasks };
+				.tasks = hand->tasks };
 }
 
 static const char *own_command_line(void)
@@ -82,25 +100,6 @@ static uint64_t kernel_loss(const struct stack_report *report, enum loss_kind ki
 	return report->capture->loss[kind] - report->reported_loss[kind];
 }
 
-static void name_raw_stack(void *naming, const void *raw)
-{
-	naming__stack(naming, raw);
-}
-
-/* The named stacks take the memory of the raw ones, of which only the addresses are used after. */
-static void trade_raw_stacks(struct stack_capture *capture)
-{
-	struct tally *tally = &capture->tally;
-
-	if (tally->store.stacks.bytes < SMALL_REPORT_BYTES)
-		return;
-	/* An array that is mapped by itself grows without being copied. */
-	mallopt(M_MMAP_THRESHOLD, SMALL_REPORT_BYTES);
-	table__done(&tally->store.by_id);
-	pool__drain(&tally->store.stacks, name_raw_stack, capture->naming);
-	malloc_trim(0);
-}
-
 static size_t cost_of(struct report_cost *cost, const struct tally_key *key,
 		      const struct sample *sample)
 {
@@ -119,35 +118,6 @@ static size_t cost_of(struct report_cost *cost, const struct tally_key *key,
 	return report_cost__add(cost, key, frames, name_bytes);
 }
 
-/* What was set aside was an estimate, and others may have taken it. Returns how many fit. */
-static size_t name_records(struct stack_report *report, struct sample *samples,
-			   struct task_stacks *tasks, size_t hops)
-{
-	struct tally *tally = &report->capture->tally;
-	int64_t credit = SMALL_REPORT_BYTES;
-
-	report_cost__done(&tally->cost);
-	memory_budget__forget_promises();
-	memory_budget__promise(tally->words.count * FRAME_FORMAT_BYTES);
-	TABLE_FOR_EACH(&tally->records, index) {
-		if (credit <= 0 && index >= report->named_records) {
-			credit =
-				memory_budget__spare(MAX_UNWATCHED_BYTES) + MEMORY_MARGIN_BYTES / 2;
-			if (credit < SMALL_REPORT_BYTES / 4)
-				return index;
-			credit = MIN(credit, MAX_UNWATCHED_BYTES) / 4;
-		}
-		samples[index] = name_record(report, index, tasks + index * hops, hops);
-
-		size_t bytes =
-			cost_of(&tally->cost, table__key(&tally->records, index), &samples[index]);
-
-		memory_budget__promise(bytes);
-		credit -= (int64_t)bytes;
-	}
-	return tally->records.count;
-}
-
 static bool is_truncated(const struct sample *sample)
 {
 	for (size_t i = 0; i < sample->hops; i++) {
@@ -157,37 +127,79 @@ static bool is_truncated(const struct sample *sample)
 	return false;
 }
 
-/* The tasks lie behind the samples, and are freed with them. */
+/*
+ * Gives every frame its name, and finds the truncated weight. What was set aside was an estimate,
+ * and others may have taken it. Returns how many records fit.
+ */
+static size_t name_records(struct stack_report *report, struct stack_profile *profile)
+{
+	struct tally *tally = &report->capture->tally;
+	int64_t credit = SMALL_REPORT_BYTES;
+
+	report_cost__done(&tally->cost);
+	memory_budget__forget_promises();
+	memory_budget__promise(tally->store.words.count * FRAME_FORMAT_BYTES);
+	TABLE_FOR_EACH(&tally->records, index) {
+		if (credit <= 0 && index >= report->named_records) {
+			credit =
+				memory_budget__spare(MAX_UNWATCHED_BYTES) + MEMORY_MARGIN_BYTES / 2;
+			if (credit < SMALL_REPORT_BYTES / 4)
+				return index;
+			credit = MIN(credit, MAX_UNWATCHED_BYTES) / 4;
+		}
+
+		struct sample sample = name_record(report, index);
+		size_t bytes = cost_of(&tally->cost, &report->in_hand.key, &sample);
+
+		profile->truncated += is_truncated(&sample) ? sample.weight : 0;
+		memory_budget__promise(bytes);
+		credit -= (int64_t)bytes;
+	}
+	return tally->records.count;
+}
+
 static void fill_profile(struct stack_report *report, struct stack_profile *profile)
 {
-	static const struct task_stacks lost = { .comm = "[lost]" };
 	struct tally *tally = &report->capture->tally;
-	size_t hops = MIN(stack_layout__hops(profile->layout), 2), room = tally->records.count + 1;
-	struct sample *samples = mem__alloc(room, sizeof(*samples) + hops * sizeof(lost));
 
-	profile->samples = samples;
-	profile->count = name_records(report, samples, (void *)(samples + room), hops);
-	tally__cut(tally, profile->count);
-	report->named_records = profile->count;
-	for (size_t i = 0; i < profile->count; i++)
-		profile->truncated += is_truncated(&samples[i]) ? samples[i].weight : 0;
-	profile->sampled = kernel_loss(report, LOSS_SAMPLED);
-	profile->lost =
+	report->named_records = name_records(report, profile);
+	tally__cut(tally, report->named_records);
+	report->lost =
 		kernel_loss(report, LOSS_WEIGHT) + tally->overflow.stacks + tally->overflow.records;
-	if (profile->lost)
-		samples[profile->count++] = (struct sample){ .labels = labels_of(report, 0),
-							     .weight = profile->lost,
-							     .hops = 1,
-							     .tasks = &lost };
+	profile->source = (struct sample_source){ name_record, report };
+	profile->count = report->named_records + (report->lost > 0);
+	profile->sampled = kernel_loss(report, LOSS_SAMPLED);
+	profile->lost = report->lost;
 	stack_report__fill_heading(report->capture->session, profile);
 	if (report->top)
 		top_table__update(report->top, profile);
 }
 
-static void free_profile(struct stack_report *report, const struct stack_profile *profile)
+static void free_profile(struct stack_report *report)
 {
-	free((void *)profile->samples);
+	for (size_t i = 0; i < 4; i++)
+		free(report->in_hand.rooms[i / 2][i % 2].stack);
+	report->in_hand = (struct record_in_hand){};
+	table__done(&report->labels_by_service);
 	pool__done(&report->labels);
+}
+
+static void add_to_summary(struct stack_report *report, const struct stack_profile *profile)
+{
+	struct stack_capture *capture = report->capture;
+	struct stack_summary *summary = &capture->summary;
+
+	TABLE_FOR_EACH(&capture->tally.records, index) {
+		struct sample sample = { .weight = *(uint64_t *)table__value(
+						 &capture->tally.records, index) };
+
+		if (summary->is_wanted)
+			sample = name_record(report, index);
+		report->total += sample.weight;
+		stack_summary__add(summary, sample.tasks, sample.hops, sample.weight);
+	}
+	report->total += profile->lost;
+	stack_summary__add(summary, NULL, 0, profile->lost);
 }
 
 /* Notes what the warnings need of a profile that has been shown, frees it, and starts from zero. */
@@ -195,14 +207,7 @@ static void retire_profile(struct stack_report *report, const struct stack_profi
 {
 	struct stack_capture *capture = report->capture;
 
-	for (size_t i = 0; i < profile->count; i++) {
-		const struct sample *sample = &profile->samples[i];
-		bool is_lost = profile->lost && i + 1 == profile->count;
-
-		report->total += sample->weight;
-		stack_summary__add(&capture->summary, sample->tasks, is_lost ? 0 : sample->hops,
-				   sample->weight);
-	}
+	add_to_summary(report, profile);
 	report->lost_in_kernel += kernel_loss(report, LOSS_WEIGHT);
 	report->skipped += kernel_loss(report, LOSS_SKIPPED);
 	report->overflow.stacks += capture->tally.overflow.stacks;
@@ -213,9 +218,9 @@ static void retire_profile(struct stack_report *report, const struct stack_profi
 	if (report->top)
 		top_table__restart(report->top);
 
-	free_profile(report, profile);
+	free_profile(report);
 	tally__reset(&capture->tally);
-	stack_capture__evict(capture);
+	stack_eviction__run(capture);
 	/* A command may run on for long, and need the memory. */
 	if (capture->finished)
 		naming__free(TAKE_PTR(capture->naming));
@@ -229,7 +234,7 @@ static int end_interval(struct stack_report *report)
 	const struct stack_hooks *hooks = &capture->hooks;
 
 	return (hooks->end_interval ? hooks->end_interval(hooks->context) : 0)
-		       ?: stack_capture__plan_eviction(capture, report->last_count)
+		       ?: stack_eviction__plan(capture, report->last_count)
 		       ?: stack_capture__collect(capture);
 }
 
@@ -245,7 +250,7 @@ int stack_report__update_top(struct stack_report *report)
 	if (report->wants_only_top)
 		retire_profile(report, &profile);
 	else
-		free_profile(report, &profile);
+		free_profile(report);
 	return 0;
 }
 
@@ -303,12 +308,13 @@ int stack_report__write(struct stack_report *report)
 
 	if (err)
 		return err;
-	if (is_last)
-		trade_raw_stacks(capture);
+	if (is_last && !report->needs_ids)
+		stack_store__seal(&capture->tally.store);
 	/* Those at the end may have to go. The top table knows records by their places. */
 	if (!report->top && !memory_budget__allows(capture->tally.allowance.charged))
 		tally__sort(&capture->tally);
 	fill_profile(report, &profile);
+	report_cost__done(&capture->tally.cost);
 	err = write_profile(report, &profile);
 	retire_profile(report, &profile);
 	if (!err)
@@ -335,8 +341,11 @@ struct stack_report *stack_report__new(struct stack_capture *capture, struct sta
 
 	struct stack_report *report = MEM_NEW(struct stack_report);
 
-	*report = (struct stack_report){ .capture = capture, .kind = kind };
+	*report = (struct stack_report){ .capture = capture,
+					 .kind = kind,
+					 .labels_by_service = TABLE_OF(uint64_t, void *) };
 	capture->has_report = true;
+	capture->tally.named_word_bytes = 0;
 	capture->tally.cost = report_cost__of(outputs);
 	/* The graph, and its copy without the constant frames. */
 	if (capture->options->style.brief)

@@ -14,14 +14,27 @@
 	CLI_DURATION('i', "interval", &(schedule)->interval_ns,                                    \
 		     "time between reports (one, at the end)")
 
+/* What the latest sample points to. */
+struct record_in_hand {
+	struct tally_key key;
+	struct task_stacks tasks[2];
+	struct stack_room rooms[2][2]; /* for each task's halves */
+};
+
 struct stack_report {
 	struct stack_capture *capture;
 	struct stack_profile kind;
 	struct top_table *top; /* is brought up to date by each report; may be NULL */
 	struct top_choice top_choice;
 	bool wants_only_top; /* so no stack need outlast an update of it */
+	bool needs_ids;	     /* a writer looks stacks up by them */
 
-	struct pool labels; /* each struct labels of the profile under way */
+	/* Of the profile under way. */
+	struct record_in_hand in_hand;
+	struct pool labels;
+	struct table labels_by_service;
+	uint64_t lost;
+
 	uint64_t reported_loss[LOSS_KINDS];
 	/* Since the last warnings. */
 	uint64_t total, lost_in_kernel, skipped;

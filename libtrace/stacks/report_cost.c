@@ -36,8 +36,8 @@ struct report_cost report_cost__of(const struct outputs *outputs)
 
 	VEC_FOR_EACH(&outputs->all, output) {
 		const struct stack_format *format = stack_format__of(*output);
-		size_t copies = is_in_memory(*output) +
-				(output__is_stdout(*output) ? 0 : format->file_copies);
+		/* A buffer that grows may be copied. */
+		size_t copies = is_in_memory(*output) + 2 * output__gathers_in_memory(*output);
 
 		most_per_frame = MAX(most_per_frame, format->per_frame);
 		most_per_box = MAX(most_per_box, format->per_box);

@@ -16,8 +16,9 @@ struct event_stack event_stack__find(struct stack_capture *capture, uint64_t ker
 					     (user_id && !task.user) };
 }
 
-struct event_stack event_stack__name(struct stack_capture *capture, const struct raw_stack *kernel,
-				     const struct raw_stack *user, bool was_lost)
+struct event_stack event_stack__name(struct stack_capture *capture,
+				     const struct stored_stack *kernel,
+				     const struct stored_stack *user, bool was_lost)
 {
 	struct task_stacks task = { .kernel = naming__stack(capture->naming, kernel),
 				    .user = naming__stack(capture->naming, user) };

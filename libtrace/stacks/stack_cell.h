@@ -15,8 +15,9 @@ struct event_stack {
 struct event_stack event_stack__find(struct stack_capture *capture, uint64_t kernel_id,
 				     uint64_t user_id, bool was_lost);
 /* The same for stacks that user space took. */
-struct event_stack event_stack__name(struct stack_capture *capture, const struct raw_stack *kernel,
-				     const struct raw_stack *user, bool was_lost);
+struct event_stack event_stack__name(struct stack_capture *capture,
+				     const struct stored_stack *kernel,
+				     const struct stored_stack *user, bool was_lost);
 
 /* For a struct event_stack. The kernel's frames come first, and each half is leaf first. */
 extern const struct cell_type cell__event_stack;

@@ -1,26 +1,36 @@
 #include "libtrace/stacks/tally.h"
-#include "libtrace/profile/stack_profile.h"
 
 #include <string.h>
 
+#include "libtrace/base/macros.h"
+
 /* An entry of two words, with its share of a table's slots and slack. */
 #define ENTRY_BYTES 32
-/* The header that a pool gives an item, and its entry. */
-#define POOLED_BYTES (24 + ENTRY_BYTES)
-#define SAMPLE_BYTES (sizeof(struct sample) + 2 * sizeof(struct task_stacks))
 #define USUAL_NAME_BYTES 32
 /* In the other half of a stack. */
 #define USUAL_OTHER_WORDS 16
 /* Each walk that BPF leaves unfinished has an id of its own, as has each sleeping thread. */
 #define SPARE_IDS (1 << 20)
 
+/* What many records have in common: a thread without its stacks, or a peer with them. */
+struct party {
+	struct tally_task task;
+	uint64_t service;
+};
+
+struct record {
+	const struct stored_stack *kernel, *user;
+	uint64_t tag;
+	uint32_t thread, peer; /* among the parties */
+};
+
 void tally__init(struct tally *tally, size_t max_stacks, size_t max_records)
 {
 	*tally = (struct tally){
 		.max_stacks = max_stacks,
 		.max_records = max_records,
-		.records = TABLE_OF(struct tally_key, uint64_t),
-		.words = TABLE_OF(uint64_t, bool),
+		.records = TABLE_OF(struct record, uint64_t),
+		.parties = TABLE_OF(struct party, uint32_t),
 	};
 	stack_store__init(&tally->store, 2 * max_stacks + SPARE_IDS);
 }
@@ -29,44 +39,51 @@ void tally__done(struct tally *tally)
 {
 	stack_store__done(&tally->store);
 	table__done(&tally->records);
-	table__done(&tally->words);
+	table__done(&tally->parties);
 	report_cost__done(&tally->cost);
 }
 
 static size_t record_bytes(struct tally *tally, const struct tally_key *key, size_t words)
 {
-	return sizeof(*key) + ENTRY_BYTES + SAMPLE_BYTES +
+	return sizeof(struct record) + ENTRY_BYTES +
 	       report_cost__add(&tally->cost, key, words, words * USUAL_NAME_BYTES);
 }
 
-/* Its weight may not come until the end, so a record is paid for with it. */
-static void charge_stack(struct tally *tally, const struct raw_stack *stack)
+static size_t stored_bytes(const struct stack_store *store)
 {
-	size_t known = tally->words.count;
-
-	for (uint32_t i = 0; i < stack->count; i++)
-		table__insert(&tally->words, &stack->words[i], NULL);
-
-	size_t fresh = tally->words.count - known;
-	size_t record = record_bytes(tally, NULL, stack->count + USUAL_OTHER_WORDS);
-
-	tally->prepaid_bytes += record;
-	allowance__charge(&tally->allowance,
-			  raw_stack__size(stack) + POOLED_BYTES + (1 + fresh) * ENTRY_BYTES,
-			  record + stack->count * tally->named_word_bytes + ENTRY_BYTES +
-				  fresh * (FRAME_NAMING_BYTES + FRAME_FORMAT_BYTES));
+	return store->stacks.bytes + (store->stacks.count + store->words.count) * ENTRY_BYTES;
 }
 
-const struct raw_stack *tally__intern(struct tally *tally, const struct raw_stack *stack)
+/* Its weight may not come until the end, so a record is paid for with it. */
+static void charge_stack(struct tally *tally, size_t bytes, size_t words, size_t new_words)
 {
-	const struct raw_stack *known =
-		pool__find(&tally->store.stacks, stack, raw_stack__size(stack));
+	size_t record = record_bytes(tally, NULL, words + USUAL_OTHER_WORDS);
+	size_t named =
+		tally->named_word_bytes ? words * tally->named_word_bytes + 3UL * ENTRY_BYTES : 0;
 
-	if (known || tally->store.stacks.by_hash.count >= tally->max_stacks ||
-	    !allowance__admits_stack(&tally->allowance))
-		return known;
-	charge_stack(tally, stack);
-	return pool__intern(&tally->store.stacks, stack, raw_stack__size(stack));
+	tally->prepaid_bytes += record;
+	allowance__charge(&tally->allowance, bytes + ENTRY_BYTES,
+			  record + named + new_words * (FRAME_NAMING_BYTES + FRAME_FORMAT_BYTES));
+}
+
+static bool admits_stack(void *context)
+{
+	struct tally *tally = context;
+
+	return tally->store.stacks.count < tally->max_stacks &&
+	       allowance__admits_stack(&tally->allowance);
+}
+
+const struct stored_stack *tally__intern(struct tally *tally, const struct raw_stack *stack)
+{
+	struct stack_store *store = &tally->store;
+	size_t old_bytes = stored_bytes(store), old_words = store->words.count;
+	const struct stored_stack *stored = stack_store__intern(store, stack, admits_stack, tally);
+
+	if (stored_bytes(store) > old_bytes)
+		charge_stack(tally, stored_bytes(store) - old_bytes, stack->count,
+			     store->words.count - old_words);
+	return stored;
 }
 
 bool tally__translate(const struct tally *tally, const struct task_stack_ids *ids,
@@ -81,7 +98,7 @@ bool tally__translate(const struct tally *tally, const struct task_stack_ids *id
 
 static size_t count_words(const struct tally_task *task)
 {
-	return 1 + (task->kernel ? task->kernel->count : 0) + (task->user ? task->user->count : 0);
+	return 1 + stored_stack__count(task->kernel) + stored_stack__count(task->user);
 }
 
 static void charge_record(struct tally *tally, const struct tally_key *key)
@@ -93,16 +110,55 @@ static void charge_record(struct tally *tally, const struct tally_key *key)
 	allowance__charge(&tally->allowance, 0, bytes - prepaid);
 }
 
+/* UINT32_MAX, which no record has, for one that is new and may not be added. */
+static uint32_t number_party(struct tally *tally, const struct party *party, bool may_add)
+{
+	const uint32_t *known = table__find(&tally->parties, party);
+
+	if (known || !may_add)
+		return known ? *known : UINT32_MAX;
+
+	uint32_t number = tally->parties.count;
+
+	allowance__charge(&tally->allowance, sizeof(*party) + ENTRY_BYTES, 0);
+	return *(uint32_t *)table__insert(&tally->parties, party, NULL) = number;
+}
+
+static struct record pack_key(struct tally *tally, const struct tally_key *key, bool may_add)
+{
+	struct party thread = { key->task, key->service }, peer = { key->peer, 0 };
+	struct record record = { key->task.kernel, key->task.user, .tag = key->tag };
+
+	thread.task.kernel = thread.task.user = NULL;
+	record.thread = number_party(tally, &thread, may_add);
+	record.peer = number_party(tally, &peer, may_add);
+	return record;
+}
+
 void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight)
 {
-	uint64_t *total = table__find(&tally->records, key);
+	struct record record = pack_key(tally, key, false);
+	uint64_t *total = table__find(&tally->records, &record);
 
 	if (!total && tally->records.count < tally->max_records &&
 	    (tally->prepaid_bytes || allowance__admits_record(&tally->allowance))) {
 		charge_record(tally, key);
-		total = table__insert(&tally->records, key, NULL);
+		record = pack_key(tally, key, true);
+		total = table__insert(&tally->records, &record, NULL);
 	}
 	*(total ?: &tally->overflow.records) += weight;
+}
+
+uint64_t tally__record(const struct tally *tally, size_t index, struct tally_key *ret_key)
+{
+	const struct record *record = table__key(&tally->records, index);
+	const struct party *thread = table__key(&tally->parties, record->thread);
+	const struct party *peer = table__key(&tally->parties, record->peer);
+
+	*ret_key = (struct tally_key){ thread->task, peer->task, record->tag, thread->service };
+	ret_key->task.kernel = record->kernel;
+	ret_key->task.user = record->user;
+	return *(const uint64_t *)table__value(&tally->records, index);
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -129,10 +185,11 @@ void tally__cut(struct tally *tally, size_t count)
 void tally__reset(struct tally *tally)
 {
 	table__done(&tally->records);
+	table__done(&tally->parties);
 	report_cost__done(&tally->cost);
 	tally->overflow = (struct tally_overflow){};
 	tally->prepaid_bytes = 0;
-	allowance__settle(&tally->allowance, tally->store.stacks.bytes);
+	allowance__settle(&tally->allowance, stored_bytes(&tally->store));
 }
 
 void tally__evict_stacks(struct tally *tally, void (*carry)(void *context, struct raw_stack *stack),
@@ -141,7 +198,6 @@ void tally__evict_stacks(struct tally *tally, void (*carry)(void *context, struc
 	struct tally_overflow overflow = tally->overflow;
 
 	stack_store__evict_stacks(&tally->store, carry, context);
-	table__done(&tally->words);
 	tally__reset(tally);
 	tally->overflow = overflow;
 }

@@ -6,7 +6,7 @@
 #include "libtrace/stacks/store.h"
 
 struct tally_task {
-	const struct raw_stack *kernel, *user;
+	const struct stored_stack *kernel, *user;
 	uint32_t tgid, tid;
 	char comm[COMM_SIZE];
 };
@@ -24,26 +24,28 @@ struct tally_overflow {
 struct tally {
 	size_t max_stacks, max_records;
 	struct stack_store store;
-	struct table records; /* struct tally_key to the weight */
+	struct table records; /* each packed key to its weight */
+	struct table parties; /* the threads and peers that those share */
 	struct tally_overflow overflow;
 
 	struct allowance allowance;
 	struct report_cost cost;
 	size_t prepaid_bytes;	 /* for records that the kernel is still counting */
-	size_t named_word_bytes; /* that naming adds, for each word of a stack */
-	struct table words;	 /* the distinct ones, each of which will need a name */
+	size_t named_word_bytes; /* for each word of a stack, if it is kept once named */
 };
 
 void tally__init(struct tally *tally, size_t max_stacks, size_t max_records);
 void tally__done(struct tally *tally);
 
 /* The lasting copy of a stack, or NULL if it is new and there is no room. */
-const struct raw_stack *tally__intern(struct tally *tally, const struct raw_stack *stack);
+const struct stored_stack *tally__intern(struct tally *tally, const struct raw_stack *stack);
 
 /* Turns BPF's ids into stacks. False if one of them has no stack. */
 bool tally__translate(const struct tally *tally, const struct task_stack_ids *ids,
 		      struct tally_task *ret_task);
 void tally__add(struct tally *tally, const struct tally_key *key, uint64_t weight);
+/* Returns the weight of one of the records. */
+uint64_t tally__record(const struct tally *tally, size_t index, struct tally_key *ret_key);
 
 /* Puts the heaviest records first. */
 void tally__sort(struct tally *tally);

@@ -87,7 +87,7 @@ static void note_problem(struct task_processes *processes, const struct process 
 	const char *problem = process->sources.problem;
 	struct pool *told = &processes->problems_told;
 
-	if (!problem || told->by_hash.count >= MAX_PROBLEMS_TOLD ||
+	if (!problem || told->count >= MAX_PROBLEMS_TOLD ||
 	    pool__find(told, problem, strlen(problem)))
 		return;
 	pool__string(told, problem);

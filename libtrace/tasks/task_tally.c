@@ -30,7 +30,7 @@ static const void *keep(struct task_tally *tally, const void *data, size_t size)
 {
 	const void *copy = pool__find(&tally->kept, data, size);
 
-	if (copy || tally->kept.by_hash.count >= DEFAULT_MAX_STACKS ||
+	if (copy || tally->kept.count >= DEFAULT_MAX_STACKS ||
 	    !allowance__admits_stack(&tally->allowance))
 		return copy;
 	allowance__charge(&tally->allowance, size + 64, 0);
@@ -141,7 +141,7 @@ void task_tally__add(struct task_tally *tally, const struct stack *stack)
 void task_tally__reset(struct task_tally *tally)
 {
 	if (tally->lost_ns ||
-	    tally->kept.by_hash.count > FEW_COPIES + COPIES_PER_RECORD * tally->records.count) {
+	    tally->kept.count > FEW_COPIES + COPIES_PER_RECORD * tally->records.count) {
 		pool__done(&tally->kept);
 		tally->generation++;
 	}

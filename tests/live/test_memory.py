@@ -121,11 +121,11 @@ def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
     before = cpu_ns(service.pid)
     tracer = start("offcputime", "-j", "--exact", "-p", service.pid, prefix=host.prefix)
     host.leave(12)
-    ask(service, "wander 4000")
+    ask(service, "wander 6000")
     result = tracer.stop()
     records = json_lines(result.stdout)
     assert re.fullmatch(NO_ROOM.format("the host"), result.stderr)
-    assert 100 < len(records) < 3500
+    assert 3000 < len(records) < 5000
     assert any(frame["name"] == "read" for record in records for frame in record["stack"])
     window, total = window_ns(records[0]), sum(record["value"] for record in records)
     assert 0.97 * window - (cpu_ns(service.pid) - before) <= total <= 1.005 * window

@@ -87,23 +87,21 @@ static void a_v1_parent_may_not_count_its_children(void **state)
 	expect_room(1000, NULL);
 }
 
-static void check_next(void *context, const void *copy)
-{
-	size_t *next = context;
-
-	assert_int_equal(*(const size_t *)copy, (*next)++);
-}
-
-static void a_pool_drains_in_order(void **state)
+static void a_pool_numbers_its_copies(void **state)
 {
 	static size_t item[20000];
 	struct pool pool = {};
-	size_t next = 0;
 
-	for (item[0] = 0; item[0] < 500; item[0]++)
-		pool__intern(&pool, item, sizeof(*item) + item[0] * 7919 % 99999);
-	pool__drain(&pool, check_next, &next);
-	assert_int_equal(next, 500);
+	for (int round = 0; round < 2; round++) {
+		for (item[0] = 0; item[0] < 500; item[0]++) {
+			size_t size = sizeof(*item) + item[0] * 7919 % 99999;
+
+			assert_int_equal(pool__find(&pool, item, size) != NULL, round);
+			assert_int_equal(pool__index(pool__intern(&pool, item, size)), item[0]);
+		}
+	}
+	assert_int_equal(pool.count, 500);
+	pool__done(&pool);
 }
 
 #define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, scratch__enter, scratch__leave)
@@ -117,7 +115,7 @@ int main(void)
 		IN_SCRATCH(a_cgroup_full_of_dirty_pages_has_room),
 		IN_SCRATCH(a_v1_container_sees_its_own_branch),
 		IN_SCRATCH(a_v1_parent_may_not_count_its_children),
-		cmocka_unit_test(a_pool_drains_in_order),
+		cmocka_unit_test(a_pool_numbers_its_copies),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,8 +79,38 @@ static void a_full_tally_keeps_what_it_has(void **state)
 		for (key.task.tid = 1; key.task.tid <= 3; key.task.tid++)
 			tally__add(&tally, &key, 10);
 	}
-	assert_int_equal(*(uint64_t *)table__value(&tally.records, 0), 20);
+	assert_int_equal(tally__record(&tally, 0, &key), 20);
+	assert_int_equal(key.task.tid, 1);
+	/* What was turned away has left nothing behind. */
+	assert_int_equal(tally.store.words.count, 1);
+	assert_int_equal(tally.parties.count, 2);
 	assert_int_equal(tally.overflow.records, 40);
+	tally__done(&tally);
+}
+
+static void stacks_and_keys_come_back_as_they_were(void **state)
+{
+	struct raw_stack_buffer given = { .stack = { STACK_IS_TRUNCATED, 0, UINT64_MAX, 300 } },
+				back;
+	struct tally_key key = { { NULL, NULL, 1, 2, "task" }, { NULL, NULL, 3, 4, "peer" }, 5, 6 };
+	struct tally_key found;
+	struct tally tally;
+
+	tally__init(&tally, 100, 100);
+	/* Enough distinct words for numbers of three bytes. */
+	for (uint64_t round = 0; round < 20; round++) {
+		given.stack.count = 0;
+		for (uint64_t i = 0; i < MAX_STACK_WORDS; i++)
+			raw_stack__push(&given.stack, ~(round * 1000 + i));
+		key.peer.user = key.task.kernel;
+		key.task.kernel = key.peer.kernel = key.task.user;
+		key.task.user = tally__intern(&tally, &given.stack);
+		stack_store__unpack(&tally.store, key.task.user, &back);
+		assert_memory_equal(back.bytes, given.bytes, sizeof(given.bytes));
+		tally__add(&tally, &key, 7 + round);
+		assert_int_equal(tally__record(&tally, round, &found), 7 + round);
+		assert_memory_equal(&found, &key, sizeof(key));
+	}
 	tally__done(&tally);
 }
 
@@ -96,7 +126,7 @@ static void define(struct tally *tally, uint64_t id)
 
 	raw_stack__push(&buffer.stack, id);
 
-	const struct raw_stack *kept = tally__intern(tally, &buffer.stack);
+	const struct stored_stack *kept = tally__intern(tally, &buffer.stack);
 
 	assert_non_null(kept);
 	stack_store__define(&tally->store, id, kept);
@@ -106,7 +136,8 @@ static void eviction_keeps_what_is_held_or_new(void **state)
 {
 	struct tally tally;
 	struct stack_store *store = &tally.store;
-	const struct raw_stack *found;
+	const struct stored_stack *found;
+	struct raw_stack_buffer unpacked;
 	int carried = 0;
 
 	tally__init(&tally, 3, 1);
@@ -118,10 +149,12 @@ static void eviction_keeps_what_is_held_or_new(void **state)
 		stack_store__evict_ids(store);
 		tally__evict_stacks(&tally, add_ten, &carried);
 		assert_false(stack_store__find(store, id, &found));
-		assert_int_equal(store->stacks.by_hash.count, 1);
+		assert_int_equal(store->stacks.count, 1);
 	}
 	assert_true(stack_store__find(store, 1, &found));
-	assert_int_equal(found->words[0], 1 + 10 * 50);
+	stack_store__unpack(store, found, &unpacked);
+	assert_int_equal(store->words.count, 1);
+	assert_int_equal(unpacked.stack.words[0], 1 + 10 * 50);
 	assert_int_equal(carried, 50);
 
 	store->epoch++;
@@ -135,7 +168,7 @@ static void eviction_keeps_what_is_held_or_new(void **state)
 static void ids_have_a_bound(void **state)
 {
 	struct stack_store store;
-	const struct raw_stack *found;
+	const struct stored_stack *found;
 
 	stack_store__init(&store, 2);
 	for (uint64_t id = 1; id <= 3; id++)
@@ -161,6 +194,7 @@ int main(void)
 		cmocka_unit_test(a_stale_return_address_is_passed_over),
 		cmocka_unit_test(a_tail_call_may_break_the_chain_once),
 		cmocka_unit_test(a_full_tally_keeps_what_it_has),
+		cmocka_unit_test(stacks_and_keys_come_back_as_they_were),
 		cmocka_unit_test(eviction_keeps_what_is_held_or_new),
 		cmocka_unit_test(ids_have_a_bound),
 		cmocka_unit_test(cpu_lists_may_have_gaps),
