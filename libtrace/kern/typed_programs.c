@@ -7,6 +7,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/btf_file.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/kern/pruning.h"
 
 static const char *hook_of(const struct bpf_program *program)
 {
@@ -27,7 +28,20 @@ static int put_id_in_place(struct bpf_program *program, struct bpf_prog_load_opt
 {
 	options->attach_btf_id = options->attach_prog_fd;
 	options->attach_prog_fd = 0;
-	return 0;
+	return pruning__apply(program, options);
+}
+
+static int prune(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+	return pruning__apply(program, options);
+}
+
+/* These name no hook, so their owners attach them. */
+static bool take_over_plain(const char *section, enum bpf_prog_type type)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .prog_prepare_load_fn = prune);
+
+	return libbpf_register_prog_handler(section, type, 0, &handler) >= 0;
 }
 
 static bool take_over(const char *sections, enum bpf_attach_type attach_type,
@@ -47,7 +61,12 @@ int typed_programs__register(void)
 {
 	/* An iterator is attached for each pass, by iterator__open(). */
 	if (take_over("tp_btf+", BPF_TRACE_RAW_TP, attach_tracepoint) &&
-	    take_over("iter+", BPF_TRACE_ITER, NULL))
+	    take_over("iter+", BPF_TRACE_ITER, NULL) &&
+	    take_over_plain("perf_event", BPF_PROG_TYPE_PERF_EVENT) &&
+	    take_over_plain("kprobe", BPF_PROG_TYPE_KPROBE) &&
+	    take_over_plain("uprobe", BPF_PROG_TYPE_KPROBE) &&
+	    take_over_plain("tracepoint", BPF_PROG_TYPE_TRACEPOINT) &&
+	    take_over_plain("raw_tp", BPF_PROG_TYPE_RAW_TRACEPOINT))
 		return 0;
 	return log_errno(-errno, "cannot set up libbpf");
 }

@@ -1,6 +1,7 @@
 /*
  * How programs in "tp_btf" and "iter" sections are loaded, in place of libbpf's way, which reads
- * all of the kernel's BTF for one id each. Under --btf they become raw tracepoint programs.
+ * all of the kernel's BTF for one id each. Under --btf they become raw tracepoint programs. These,
+ * and the programs that libbpf does not attach, are pruned on their way to the kernel.
  */
 #pragma once
 
