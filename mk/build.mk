@@ -53,9 +53,11 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/obj/bpf/%.bpf.o mk/optional-maps.sh
 $(foreach tool,$(TOOLS),$(eval $(BUILD)/obj/tools/$(tool).o: \
 	$(addprefix $(BUILD)/gen/,$(shell grep -o '[a-z_]*\.skel\.h' tools/$(tool).c))))
 
-# The library has one object of its own.
+# The library has two objects of its own.
 $(addsuffix /libtrace/target/cgroup_watch.o,$(BUILD)/obj $(BUILD)/sanitized): \
 	$(BUILD)/gen/cgroup_watch.skel.h
+$(addsuffix /libtrace/kern/symbol_query.o,$(BUILD)/obj $(BUILD)/sanitized): \
+	$(BUILD)/gen/symbol_query.skel.h
 
 # `tracewell` lists these in this order, and then the rest.
 TOOL_ORDER := reqlat whyslow usecheck tstates profile runqlat runqslower offcputime taskwait \

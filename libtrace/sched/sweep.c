@@ -22,8 +22,8 @@ static size_t drop_stray_calls(struct sweep *sweep, struct swept_call *calls, si
 	size_t kept = 0;
 
 	if (count && !sweep->last.start &&
-	    !kernel_symbols__find(sweep->capture->kernel_symbols, "_raw_spin_lock", &sweep->last,
-				  1))
+	    !kernel_symbols__find_unique(sweep->capture->kernel_symbols, "_raw_spin_lock",
+					 &sweep->last, 1))
 		sweep->last.start = UINT64_MAX;
 	for (size_t i = 0; i < count; i++) {
 		if (calls[i].return_address <= sweep->last.start ||

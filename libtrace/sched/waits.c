@@ -80,8 +80,8 @@ static bool kprobes_give_stacks(struct stack_capture *capture)
 	struct kernel_function unused;
 
 	stack_capture__need_kernel_symbols(capture);
-	return !ARCH_X86_64 ||
-	       kernel_symbols__find(capture->kernel_symbols, "kprobe_ftrace_handler", &unused, 1);
+	return !ARCH_X86_64 || kernel_symbols__find_unique(capture->kernel_symbols,
+							   "kprobe_ftrace_handler", &unused, 1);
 }
 
 /* Returns false if the kernel has no hook in a thread that has just got its CPU back. */
@@ -93,8 +93,8 @@ static bool choose_resume_hook(struct waits *waits, bool wanted)
 	if (wanted && !has_tracepoint && features__has_kprobes() && !privileges__perf_is_closed() &&
 	    kprobes_give_stacks(capture)) {
 		waits->resume_count =
-			kernel_symbols__find(capture->kernel_symbols, "finish_task_switch",
-					     waits->resume_functions, MAX_RESUME_FUNCTIONS);
+			kernel_symbols__find_unique(capture->kernel_symbols, "finish_task_switch",
+						    waits->resume_functions, MAX_RESUME_FUNCTIONS);
 	}
 	bpf_program__set_autoload(waits->bpf.on_resume, has_tracepoint);
 	bpf_program__set_autoload(waits->bpf.on_resume_kprobe, waits->resume_count > 0);

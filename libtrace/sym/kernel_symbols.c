@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "libtrace/base/hash.h"
+#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/base/pool.h"
 #include "libtrace/base/text.h"
+#include "libtrace/kern/symbol_query.h"
 #include "libtrace/sys/kallsyms.h"
 #include "libtrace/sys/memory_budget.h"
 
@@ -18,6 +20,8 @@
 
 struct kernel_symbols {
 	char *path;
+	struct symbol_query *query; /* or NULL */
+	bool is_put_off;	    /* the table is unread, since the query has sufficed */
 	struct kallsyms table;
 	int error;
 	uint64_t modules_hash; /* of the modules loaded when the table was read */
@@ -78,6 +82,11 @@ struct kernel_symbols *kernel_symbols__new(const char *path)
 	sigset_t all, previous;
 
 	symbols->path = mem__strdup(path);
+	symbols->query = strcmp(path, KALLSYMS_PATH) == 0 ? symbol_query__new() : NULL;
+	symbols->is_put_off = symbols->query;
+	if (symbols->is_put_off)
+		return symbols;
+	log_debug("reading all of %s", path);
 	symbols->modules_hash = hash_modules(symbols);
 
 	sigfillset(&all);
@@ -91,8 +100,18 @@ struct kernel_symbols *kernel_symbols__new(const char *path)
 	return symbols;
 }
 
+static void renew_table(struct kernel_symbols *symbols)
+{
+	log_debug("reading all of %s", symbols->path);
+	symbols->is_put_off = symbols->expired = false;
+	symbols->modules_hash = hash_modules(symbols);
+	read_table(symbols);
+}
+
 static void wait_for_table(struct kernel_symbols *symbols)
 {
+	if (symbols->is_put_off)
+		renew_table(symbols);
 	if (symbols->reading)
 		pthread_join(symbols->reader, NULL);
 	symbols->reading = false;
@@ -103,7 +122,9 @@ void kernel_symbols__free(struct kernel_symbols *symbols)
 	if (!symbols)
 		return;
 	atomic_store(&symbols->cancelled, true);
-	wait_for_table(symbols);
+	if (symbols->reading)
+		pthread_join(symbols->reader, NULL);
+	symbol_query__free(symbols->query);
 	kallsyms__done(&symbols->table);
 	pool__done(&symbols->strings);
 	free(symbols->problem);
@@ -144,18 +165,24 @@ static const struct frame_module *module_named(struct kernel_symbols *symbols, c
 	return pool__intern(&symbols->strings, &module, sizeof(module));
 }
 
+static bool find_in_table(struct kernel_symbols *symbols, uint64_t address,
+			  struct kallsyms_match *ret_match)
+{
+	wait_for_table(symbols);
+
+	bool found = kallsyms__at(&symbols->table, address, ret_match);
+
+	if (!may_be_stale(symbols, found ? ret_match : NULL))
+		return found;
+	renew_table(symbols);
+	return kallsyms__at(&symbols->table, address, ret_match);
+}
+
 void kernel_symbols__resolve(struct kernel_symbols *symbols, uint64_t address, struct frame *out)
 {
 	struct kallsyms_match match;
-
-	wait_for_table(symbols);
-	bool found = kallsyms__at(&symbols->table, address, &match);
-	if (may_be_stale(symbols, found ? &match : NULL)) {
-		symbols->expired = false;
-		symbols->modules_hash = hash_modules(symbols);
-		read_table(symbols);
-		found = kallsyms__at(&symbols->table, address, &match);
-	}
+	bool found = (symbols->query && symbol_query__at(symbols->query, address, &match)) ||
+		     find_in_table(symbols, address, &match);
 
 	*out = (struct frame){
 		.name = found ? pool__string(&symbols->strings, match.name) : "[unknown]",
@@ -167,26 +194,59 @@ void kernel_symbols__resolve(struct kernel_symbols *symbols, uint64_t address, s
 	};
 }
 
+static struct kernel_function keep(struct kernel_symbols *symbols,
+				   const struct kallsyms_match *match)
+{
+	return (struct kernel_function){
+		.name = pool__string(&symbols->strings, match->name),
+		.module = match->module ? pool__string(&symbols->strings, match->module) : NULL,
+		.start = match->start,
+		.end = match->end,
+	};
+}
+
+static size_t find_versions(struct kernel_symbols *symbols, const struct kallsyms *table,
+			    const char *name, struct kernel_function *out, size_t max)
+{
+	size_t count = 0, position = 0;
+	struct kallsyms_match match;
+
+	while (count < max && kallsyms__next(table, name, &position, &match)) {
+		if (kallsyms__is_version_of(match.name, name))
+			out[count++] = keep(symbols, &match);
+	}
+	return count;
+}
+
 size_t kernel_symbols__find(struct kernel_symbols *symbols, const char *name,
 			    struct kernel_function *out, size_t max)
 {
-	size_t length = strlen(name), count = 0, position = 0;
+	wait_for_table(symbols);
+	return find_versions(symbols, &symbols->table, name, out, max);
+}
+
+size_t kernel_symbols__find_unique(struct kernel_symbols *symbols, const char *name,
+				   struct kernel_function *out, size_t max)
+{
+	if (!symbols->is_put_off)
+		return kernel_symbols__find(symbols, name, out, max);
+
+	uint64_t address = max == 1 ? symbol_query__locate(symbols->query, name) : 0;
 	struct kallsyms_match match;
 
-	wait_for_table(symbols);
-	while (count < max && kallsyms__next(&symbols->table, name, &position, &match)) {
-		const char *suffix = match.name + length;
-
-		if (*suffix && (*suffix != '.' || strstr(suffix, ".cold")))
-			continue;
-		out[count++] = (struct kernel_function){
-			.name = pool__string(&symbols->strings, match.name),
-			.module =
-				match.module ? pool__string(&symbols->strings, match.module) : NULL,
-			.start = match.start,
-			.end = match.end,
-		};
+	if (address && symbol_query__at(symbols->query, address, &match)) {
+		match.name = name;
+		*out = keep(symbols, &match);
+		return 1;
 	}
+
+	OWNED_FILE FILE *file = fopen(symbols->path, "re");
+	struct kallsyms part = {};
+	size_t count = file && !kallsyms__parse_past(&part, file, name)
+			       ? find_versions(symbols, &part, name, out, max)
+			       : 0;
+
+	kallsyms__done(&part);
 	return count;
 }
 
@@ -210,6 +270,8 @@ static char *describe_problem(const struct kernel_symbols *symbols)
 
 const char *kernel_symbols__problem(struct kernel_symbols *symbols)
 {
+	if (symbols->query)
+		return NULL;
 	wait_for_table(symbols);
 	if (!symbols->problem && (symbols->error || !symbols->table.has_addresses))
 		symbols->problem = describe_problem(symbols);

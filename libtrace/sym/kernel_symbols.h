@@ -12,7 +12,8 @@
 struct kernel_symbols;
 
 /*
- * Never NULL. Reading kallsyms takes the kernel a long time, so it goes on in a thread, with all
+ * Never NULL. Reading kallsyms takes the kernel a long time. Where it can be asked for single
+ * symbols, the file is read only if that leaves a doubt. Elsewhere it is read in a thread, with all
  * signals blocked, which the calls below wait for. Strings live until kernel_symbols__free().
  */
 struct kernel_symbols *kernel_symbols__new(const char *path);
@@ -43,6 +44,10 @@ struct kernel_function {
  */
 size_t kernel_symbols__find(struct kernel_symbols *symbols, const char *name,
 			    struct kernel_function *out, size_t max);
+
+/* The same, and quicker, for a name that only one of the kernel's source files defines. */
+size_t kernel_symbols__find_unique(struct kernel_symbols *symbols, const char *name,
+				   struct kernel_function *out, size_t max);
 
 /* Whether the function is part of how a tracepoint or trampoline runs a BPF program. */
 bool kernel_symbol__is_tracer(const char *name);

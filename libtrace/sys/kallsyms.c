@@ -12,6 +12,8 @@
 #define MAX_ENCLOSED_BYTES (512 << 10)
 #define MAX_LAST_BYTES (64 << 10)
 #define MAX_NAME_BYTES (256 << 20)
+/* More than any source file of the kernel has. */
+#define NEARBY_SYMBOLS 4096
 
 struct kallsyms_symbol {
 	uint64_t address;
@@ -77,12 +79,37 @@ static uint16_t add_module(struct kallsyms *table, const char *name)
 	return table->modules.count;
 }
 
-/* The linker script's labels are typed as text too. */
 static bool is_section_label(const char *name)
 {
 	return name[0] == '_' &&
 	       (text__ends_with(name, "_text_start") || text__ends_with(name, "_text_end") ||
 		!strcmp(name, "_etext") || !strcmp(name, "_einittext"));
+}
+
+bool kallsyms__is_pad(const char *name)
+{
+	return text__starts_with(name, "__pfx_") || text__starts_with(name, "__cfi_");
+}
+
+/* These lie within functions. */
+static bool is_assembler_label(const char *name)
+{
+	return name[0] == '$' || text__starts_with(name, ".L");
+}
+
+bool kallsyms__may_be_function(const char *name)
+{
+	return !kallsyms__is_pad(name) && !is_assembler_label(name) && !is_section_label(name);
+}
+
+bool kallsyms__is_version_of(const char *symbol, const char *name)
+{
+	if (!text__starts_with(symbol, name))
+		return false;
+
+	const char *suffix = symbol + strlen(name);
+
+	return !*suffix || (*suffix == '.' && !strstr(suffix, ".cold"));
 }
 
 static void add_line(struct parser *parser, const struct line *line)
@@ -91,13 +118,12 @@ static void add_line(struct parser *parser, const struct line *line)
 	size_t count = table->symbols.count;
 	const struct kallsyms_symbol *last = count ? &table->symbols.items[count - 1] : NULL;
 
-	/* Half of all lines on some kernels. "$x" and ".L" are the assembler's, within functions.
-	 */
-	if (text__starts_with(line->name, "__pfx_") || text__starts_with(line->name, "__cfi_")) {
+	/* Half of all lines on some kernels. */
+	if (kallsyms__is_pad(line->name)) {
 		parser->pad_address = line->address;
 		return;
 	}
-	if (line->name[0] == '$' || text__starts_with(line->name, ".L"))
+	if (is_assembler_label(line->name))
 		return;
 
 	bool is_function = strchr("tTwW", line->type) && !is_section_label(line->name);
@@ -109,7 +135,7 @@ static void add_line(struct parser *parser, const struct line *line)
 		.address = line->address,
 		.module = add_module(table, line->module),
 		.name = add_name(table, is_function ? line->name : ""),
-		.pad_size = is_function && pad_size <= UINT8_MAX ? pad_size : 0,
+		.pad_size = is_function && pad_size <= KALLSYMS_MAX_PAD_BYTES ? pad_size : 0,
 		.is_function = is_function,
 	};
 	parser->unsorted |= last && last->address > symbol.address;
@@ -124,24 +150,38 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->name, b->name);
 }
 
-int kallsyms__parse(struct kallsyms *table, FILE *file, const atomic_bool *cancelled)
+static int parse(struct kallsyms *table, FILE *file, const atomic_bool *cancelled, const char *goal)
 {
 	struct parser parser = { .table = table };
 	OWNED_MEM char *text = NULL;
-	size_t capacity = 0;
+	size_t capacity = 0, enough = SIZE_MAX;
 	struct line line;
 
 	kallsyms__done(table);
 	while (getline(&text, &capacity, file) > 0 && !(cancelled && atomic_load(cancelled)) &&
-	       table->names.count < MAX_NAME_BYTES && table->modules.count < UINT16_MAX) {
-		if (split_line(text, &line))
-			add_line(&parser, &line);
+	       table->names.count < MAX_NAME_BYTES && table->modules.count < UINT16_MAX &&
+	       table->symbols.count < enough) {
+		if (!split_line(text, &line))
+			continue;
+		add_line(&parser, &line);
+		if (goal && kallsyms__is_version_of(line.name, goal))
+			enough = table->symbols.count + NEARBY_SYMBOLS;
 	}
 
 	int err = ferror(file) ? -errno : 0;
 	if (parser.unsorted)
 		VEC_SORT(&table->symbols, compare_symbols);
 	return err;
+}
+
+int kallsyms__parse(struct kallsyms *table, FILE *file, const atomic_bool *cancelled)
+{
+	return parse(table, file, cancelled, NULL);
+}
+
+int kallsyms__parse_past(struct kallsyms *table, FILE *file, const char *name)
+{
+	return parse(table, file, NULL, name);
 }
 
 void kallsyms__done(struct kallsyms *table)
@@ -187,7 +227,8 @@ static const struct kallsyms_symbol *choose_alias(const struct kallsyms *table, 
 		const struct kallsyms_symbol *symbol = &table->symbols.items[i];
 
 		if (symbol->is_function &&
-		    !(chosen && text__starts_with(table->names.items + symbol->name, "__ia32_")))
+		    !(chosen &&
+		      text__starts_with(table->names.items + symbol->name, KALLSYMS_COMPAT_PREFIX)))
 			chosen = symbol;
 	}
 	return chosen;
@@ -200,8 +241,11 @@ bool kallsyms__at(const struct kallsyms *table, uint64_t address, struct kallsym
 
 	const struct kallsyms_symbol *symbols = table->symbols.items;
 	size_t next = VEC_COUNT_UP_TO(&table->symbols, address);
+	/* A cold function has no pad: the last one before it is then another's, past a symbol. */
 	bool in_pad = next < table->symbols.count &&
-		      symbols[next].address - address <= symbols[next].pad_size;
+		      symbols[next].address - address <= symbols[next].pad_size &&
+		      (!next ||
+		       symbols[next].address - symbols[next - 1].address >= symbols[next].pad_size);
 	if (!in_pad && !next)
 		return false;
 

@@ -8,6 +8,9 @@
 
 #include "libtrace/base/vec.h"
 
+#define KALLSYMS_COMPAT_PREFIX "__ia32_"
+#define KALLSYMS_MAX_PAD_BYTES UINT8_MAX
+
 struct kallsyms_symbol;
 
 /* All zeroes is an empty table. */
@@ -28,7 +31,16 @@ struct kallsyms_match {
 
 /* Replaces the table. Stops early once *cancelled, which may be NULL, is set. */
 int kallsyms__parse(struct kallsyms *table, FILE *file, const atomic_bool *cancelled);
+/* The same, up to a little past the first function of that name: far enough for its clones. */
+int kallsyms__parse_past(struct kallsyms *table, FILE *file, const char *name);
 void kallsyms__done(struct kallsyms *table);
+
+/* Whether the name is that of the landing pad before a function. */
+bool kallsyms__is_pad(const char *name);
+/* False for a pad, and for the assembler's and the linker's labels, which are typed as text too. */
+bool kallsyms__may_be_function(const char *name);
+/* Whether a symbol is the function of that name, or a compiler's clone of it that can be called. */
+bool kallsyms__is_version_of(const char *symbol, const char *name);
 
 /* The function that holds the address. Its landing pad, just before its start, counts too. */
 bool kallsyms__at(const struct kallsyms *table, uint64_t address, struct kallsyms_match *ret_match);

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "libtrace/sym/kernel_symbols.h"
+#include "libtrace/sys/kallsyms.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
 
@@ -41,6 +42,36 @@ static struct frame expect(struct kernel_symbols *symbols, uint64_t address, con
 	assert_int_equal(frame.unnamed, !name);
 	assert_int_equal(frame.kind, FRAME_KERNEL);
 	return frame;
+}
+
+static void a_function_with_no_pad_does_not_take_its_neighbours(void **state)
+{
+	OWNED(kernel_symbols) *symbols = load("ffffffff81000000 T _stext\n"
+					      "ffffffff81000010 T __pfx_die\n"
+					      "ffffffff81000020 T die\n"
+					      "ffffffff81000060 t die_header\n"
+					      "ffffffff81000100 T _etext\n");
+
+	expect(symbols, TEXT + 0x14, "die");
+	expect(symbols, TEXT + 0x30, "die");
+	expect(symbols, TEXT + 0x60, "die_header");
+}
+
+static void reading_stops_once_past_a_functions_clones(void **state)
+{
+	OWNED_FILE FILE *file = tmpfile();
+	struct kallsyms table = {};
+	struct kallsyms_match match;
+
+	for (unsigned long i = 0; i < 20000; i++)
+		fprintf(file, "%lx t %s.%lu\n", TEXT + i, i == 5000 || i == 8000 ? "goal" : "goals",
+			i);
+	rewind(file);
+	assert_int_equal(kallsyms__parse_past(&table, file, "goal"), 0);
+	assert_true(kallsyms__at(&table, TEXT + 8000, &match));
+	assert_string_equal(match.name, "goal.8000");
+	assert_in_range(table.symbols.count, 8000, 15000);
+	kallsyms__done(&table);
 }
 
 static void names_functions_and_modules(void **state)
@@ -156,6 +187,8 @@ int main(void)
 		cmocka_unit_test(modules_are_read_again_only_when_they_change),
 		cmocka_unit_test(finds_a_function_under_its_suffix),
 		cmocka_unit_test(hidden_addresses_name_their_cause),
+		cmocka_unit_test(a_function_with_no_pad_does_not_take_its_neighbours),
+		cmocka_unit_test(reading_stops_once_past_a_functions_clones),
 		cmocka_unit_test(a_missing_file_is_reported),
 	};
 
