@@ -110,6 +110,9 @@ void session__watch(struct session *session, int fd, int (*on_ready)(void *conte
 /* Calls back from session__wait() at a fixed period. */
 void session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
 		    void *context);
+/* The same, but not before the monotonic time that the caller keeps in *rest_end_ns. */
+void session__every_after(struct session *session, uint64_t period_ns, const uint64_t *rest_end_ns,
+			  int (*on_tick)(void *context), void *context);
 
 /*
  * Starts, has the parts report whenever that is due, and finishes. Returns what a tool's run()

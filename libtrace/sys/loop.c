@@ -5,10 +5,13 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 
+#define MAX_LATENESS_NS (30 * NSEC_PER_MSEC)
+
 void loop__watch(struct loop *loop, int fd, short events, loop_handler *handler, void *context)
 {
 	VEC_PUSH(&loop->fds, (struct pollfd){ .fd = fd, .events = events });
-	VEC_PUSH(&loop->sources, (struct loop_source){ handler, context, 0, LOOP_NO_DEADLINE });
+	VEC_PUSH(&loop->sources,
+		 (struct loop_source){ handler, context, .due_ns = LOOP_NO_DEADLINE });
 }
 
 void loop__forget(struct loop *loop, int fd)
@@ -19,11 +22,38 @@ void loop__forget(struct loop *loop, int fd)
 	}
 }
 
-void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context)
+void loop__every_after(struct loop *loop, uint64_t period_ns, const uint64_t *rest_end_ns,
+		       loop_handler *handler, void *context)
 {
 	VEC_PUSH(&loop->fds, (struct pollfd){ .fd = -1 });
-	VEC_PUSH(&loop->sources, (struct loop_source){ handler, context, period_ns,
-						       clock__monotonic_ns() + period_ns });
+	VEC_PUSH(&loop->sources,
+		 (struct loop_source){ handler, context, period_ns,
+				       clock__monotonic_ns() + period_ns, rest_end_ns });
+}
+
+void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context)
+{
+	loop__every_after(loop, period_ns, NULL, handler, context);
+}
+
+static uint64_t due_time(const struct loop_source *source)
+{
+	return source->rest_end_ns ? MAX(source->due_ns, *source->rest_end_ns) : source->due_ns;
+}
+
+/* The time of the last tick that the earlier ones can wait for. From then on they keep in step. */
+static uint64_t plan_wakeup(const struct loop *loop, uint64_t deadline_ns)
+{
+	uint64_t latest_ns = deadline_ns, wakeup_ns = 0;
+
+	VEC_FOR_EACH(&loop->sources, source)
+		latest_ns = MIN(latest_ns,
+				due_time(source) + MIN(source->period_ns / 8, MAX_LATENESS_NS));
+	VEC_FOR_EACH(&loop->sources, source) {
+		if (due_time(source) <= latest_ns)
+			wakeup_ns = MAX(wakeup_ns, due_time(source));
+	}
+	return latest_ns == deadline_ns ? deadline_ns : wakeup_ns;
 }
 
 static int sleep_until(struct loop *loop, uint64_t deadline_ns)
@@ -47,17 +77,15 @@ int loop__turn(struct loop *loop, uint64_t deadline_ns)
 
 	if (deadline_ns != LOOP_NO_DEADLINE && deadline_ns > now_ns + 100 * NSEC_PER_MSEC)
 		deadline_ns -= (deadline_ns - now_ns) / 64;
-	VEC_FOR_EACH(&loop->sources, source)
-		deadline_ns = MIN(deadline_ns, source->due_ns);
 
-	int err = sleep_until(loop, deadline_ns);
+	int err = sleep_until(loop, plan_wakeup(loop, deadline_ns));
 
 	now_ns = clock__monotonic_ns();
 	/* By index: a handler may add sources. */
 	for (size_t i = 0; i < loop->sources.count && err >= 0; i++) {
 		struct loop_source *source = &loop->sources.items[i];
 
-		if (source->due_ns <= now_ns)
+		if (due_time(source) <= now_ns)
 			source->due_ns = now_ns + source->period_ns;
 		else if (!loop->fds.items[i].revents)
 			continue;

@@ -14,7 +14,8 @@ typedef int loop_handler(void *context);
 struct loop_source {
 	loop_handler *handler;
 	void *context;
-	uint64_t period_ns, due_ns; /* ticks only */
+	uint64_t period_ns, due_ns;  /* ticks only */
+	const uint64_t *rest_end_ns; /* or NULL */
 };
 
 struct loop {
@@ -24,7 +25,11 @@ struct loop {
 
 void loop__watch(struct loop *loop, int fd, short events, loop_handler *handler, void *context);
 void loop__forget(struct loop *loop, int fd);
+/* A tick may come up to an eighth of its period late, to share a wake-up with another. */
 void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context);
+/* The same, but no tick comes before the monotonic time that the owner keeps in *rest_end_ns. */
+void loop__every_after(struct loop *loop, uint64_t period_ns, const uint64_t *rest_end_ns,
+		       loop_handler *handler, void *context);
 
 /* Sleeps until something is due or the monotonic deadline comes, and runs the handlers due. */
 int loop__turn(struct loop *loop, uint64_t deadline_ns);
