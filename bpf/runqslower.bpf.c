@@ -1,5 +1,6 @@
 /* An event for each long wait for a CPU, with who held that CPU for most of it. */
 #define KEEPS_HISTORY true
+#define ONLY_CARRIES_BLAME true
 
 #include "bpf/abi/sched/runqslower.h"
 #include "bpf/lib/events/event_stack.bpf.h"

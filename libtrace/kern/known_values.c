@@ -191,6 +191,17 @@ static bool follow_jump(struct flow *flow, size_t at, const struct registers *re
 	return verdict != TAKEN;
 }
 
+static bool is_small(struct value value)
+{
+	return value.kind == VALUE_NUMBER && value.bits <= INT32_MAX;
+}
+
+static struct bpf_insn with_constant(int operation, const struct bpf_insn *insn, struct value value)
+{
+	return (struct bpf_insn){ BPF_ALU64 | operation, insn->dst_reg,
+				  .imm = (int32_t)value.bits };
+}
+
 /* Returns whether the next instruction can follow. */
 static bool step(struct flow *flow, size_t at, struct registers *registers)
 {
@@ -204,12 +215,16 @@ static bool step(struct flow *flow, size_t at, struct registers *registers)
 	if (insn__is_jump(insn))
 		return follow_jump(flow, at, registers);
 	if (class == BPF_ALU || class == BPF_ALU64) {
-		*result = compute(insn, *result, operand_of(insn, registers));
+		struct value operand = operand_of(insn, registers);
+
+		/* So a field's offset, which libbpf has put in a register, needs none. */
+		if (insn->code == (BPF_ALU64 | BPF_ADD | BPF_X) && is_small(operand))
+			flow->out[at] = with_constant(BPF_ADD, insn, operand);
+		*result = compute(insn, *result, operand);
 	} else if (class == BPF_LDX) {
 		*result = load(flow->data, insn, registers->at[insn->src_reg]);
-		if (result->kind == VALUE_NUMBER && result->bits <= INT32_MAX)
-			flow->out[at] = (struct bpf_insn){ BPF_ALU64 | BPF_MOV, insn->dst_reg,
-							   .imm = (int32_t)result->bits };
+		if (is_small(*result))
+			flow->out[at] = with_constant(BPF_MOV, insn, *result);
 	} else if (insn->code == INSN_WIDE_LOAD) {
 		*result = load_wide(flow->data, insn);
 		flow->out[at + 1] = insn[1];

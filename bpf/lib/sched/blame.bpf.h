@@ -13,6 +13,11 @@
 #define FRACTION_BITS 20
 #define FIRST_FAIR_PRIO 100
 
+/* For a tool that reads a wait's shares itself, and has no totals. */
+#ifndef ONLY_CARRIES_BLAME
+#define ONLY_CARRIES_BLAME false
+#endif
+
 /* Part of a thread's state. */
 struct blame_wait {
 	u64 since_ns;		      /* when this leg began; 0 if it cannot be split */
@@ -130,7 +135,7 @@ __noinline int blame_book(u64 ns)
 
 	if (!leg || !ns || leg->key.holder.kind == BLAME_UNKNOWN)
 		return 0;
-	if (leg->goes_on)
+	if (ONLY_CARRIES_BLAME || leg->goes_on)
 		carry(leg, ns);
 	else
 		add_to_tally(bpf_get_smp_processor_id(), &leg->key, ns);
