@@ -296,10 +296,13 @@ __noinline int connection_open(u64 sk, u32 endpoint, u32 just_received, u32 just
 }
 
 /* NULL if it is not tracked. What an earlier socket left at its address is ended. */
-static __always_inline struct connection *connection_find(u64 sk)
+static __always_inline struct connection *connection_find(u64 sk, const struct tcp_sock *tcp)
 {
 	struct connection *connection = connection_at(sk);
 
+	if (connection && tcp && !connection->is_unix &&
+	    connection->identity == tcp_identity_of((const void *)tcp, true))
+		return connection;
 	/* With no endpoint, another CPU is still filling it in. */
 	if (!connection || !connection->endpoint || connection_is_current(connection, sk))
 		return connection;
@@ -396,16 +399,17 @@ static __always_inline u64 tcp_last_arrival(u64 sk, u64 now_ns)
 }
 
 /* Bytes have come, in TCP up to `end`. */
-__noinline int connection_arrival(u64 sk, u32 is_unix, u32 end, u64 ns)
+static __always_inline int connection_note_arrival(u64 sk, const struct tcp_sock *tcp, bool is_unix,
+						   u32 end, u64 ns)
 {
-	struct connection *connection = connection_find(sk);
+	struct connection *connection = connection_find(sk, tcp);
 
 	if (!connection && connection_expect(sk, is_unix))
 		connection = connection_at(sk);
 	if (!connection || connection->is_stream)
 		return 0;
 	if (!is_unix) {
-		u32 consumed = TCP_FIELD(sk, copied_seq);
+		u32 consumed = TCP_SEQUENCE(tcp, sk, copied_seq);
 
 		if (!connection->is_claimed && request_config.has_target &&
 		    arrival_beyond(*arrival_newest(connection), consumed) <= 0)
@@ -426,4 +430,9 @@ __noinline int connection_arrival(u64 sk, u32 is_unix, u32 end, u64 ns)
 	if (!unix_has_unread(sk) && connection->arrivals_in != before)
 		arrival_set_end(arrival_newest(connection), connection->received);
 	return 0;
+}
+
+__noinline int connection_arrival(u64 sk, u32 is_unix, u32 end, u64 ns)
+{
+	return connection_note_arrival(sk, NULL, is_unix, end, ns);
 }

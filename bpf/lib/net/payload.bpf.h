@@ -58,12 +58,14 @@ struct payload {
 	u64 iovecs, iovecs_left;
 };
 
-static __always_inline struct syscall syscall_of(const struct pt_regs *copy)
+static __always_inline struct syscall syscall_of(const struct pt_regs *regs)
 {
-	return (struct syscall){
-		MODE_IS_NATIVE(copy->SYSCALL_MODE) ? (int)copy->SYSCALL_NUMBER : -1,
-		{ copy->SYSCALL_FIRST, copy->SYSCALL_SECOND, copy->SYSCALL_THIRD }
-	};
+	/* In a typed pointer, a load must not be wider than the kernel's field. */
+	u16 mode = *(const volatile u16 *)&regs->SYSCALL_MODE;
+
+	return (struct syscall){ MODE_IS_NATIVE(mode) ? (int)regs->SYSCALL_NUMBER : -1,
+				 { regs->SYSCALL_FIRST, regs->SYSCALL_SECOND,
+				   regs->SYSCALL_THIRD } };
 }
 
 static __always_inline bool syscall_reads(s64 number)

@@ -14,7 +14,7 @@ enum call_trait {
 	CALL_INBOUND = 1,
 	CALL_BY_TARGET = 2,
 	CALL_ON_UNIX = 4,
-	CALL_DISCARDS = 8,
+	CALL_UNSEEN = 8, /* its bytes are not where the registers point */
 };
 
 static __always_inline bool ends_connection(long result)
@@ -61,8 +61,8 @@ static __always_inline u32 tcp_gap(u64 sk, u32 position, u32 *seen, u32 size)
 }
 
 /* How many bytes were received, before this call, with no hook. */
-static __always_inline u32 socket_input_gap(struct connection *connection, u64 sk, u32 size,
-					    bool is_inbound)
+static __always_inline u32 socket_input_gap(struct connection *connection, u64 sk,
+					    const struct tcp_sock *tcp, u32 size, bool is_inbound)
 {
 	bool is_asked = connection->turn_began_ns && !turn_is_answered(connection);
 
@@ -71,7 +71,7 @@ static __always_inline u32 socket_input_gap(struct connection *connection, u64 s
 			    (!connection->is_turn && connection->protocol != PROTOCOL_UNKNOWN)))
 		return 0;
 	if (!connection->is_unix)
-		return tcp_gap(sk, TCP_FIELD(sk, copied_seq), &connection->received,
+		return tcp_gap(sk, TCP_SEQUENCE(tcp, sk, copied_seq), &connection->received,
 			       is_inbound ? size : 0);
 	if (is_inbound || !arrivals_count(connection) || unix_has_unread(sk))
 		return 0;
@@ -81,9 +81,10 @@ static __always_inline u32 socket_input_gap(struct connection *connection, u64 s
 	return ahead > 0 ? ahead : 0;
 }
 
-static __always_inline void tcp_mind_output_gap(struct connection *connection, u64 sk, u32 size)
+static __always_inline void tcp_mind_output_gap(struct connection *connection, u64 sk,
+						const struct tcp_sock *tcp, u32 size)
 {
-	u32 gap = tcp_gap(sk, TCP_FIELD(sk, write_seq), &connection->sent, size);
+	u32 gap = tcp_gap(sk, TCP_SEQUENCE(tcp, sk, write_seq), &connection->sent, size);
 
 	if (gap) {
 		connection->sent += gap;
@@ -91,55 +92,46 @@ static __always_inline void tcp_mind_output_gap(struct connection *connection, u
 	}
 }
 
-/* Leaves the payload unseen unless the task's system call is a read or write of this socket. */
-static __always_inline void call_find_payload(struct socket_call *call, u64 regs)
+/* Leaves the payload unseen unless the task's system call is a read or write. */
+static __always_inline void call_find_payload(struct socket_call *call, const struct pt_regs *regs)
 {
-	struct task_struct *task = current_task_untyped();
+	struct syscall syscall = syscall_of(regs);
 
-	call->payload = (struct payload){};
-	if (!regs || bpf_probe_read_kernel(&call->regs, sizeof(call->regs), (void *)regs))
-		return;
-
-	struct syscall syscall = syscall_of(&call->regs);
-
-	if (!(call->is_inbound ? syscall_reads(syscall.number) : syscall_writes(syscall.number)))
-		return;
-	/* io_uring works on the way out of any call, and in threads with their maker's registers.
-	 */
-	if (!request_config.by_syscalls) {
-		task = bpf_get_current_task_btf();
-		if (READ_TYPED(task, flags) & PF_IO_WORKER ||
-		    task_file(task, syscall.arguments[0], true) !=
-			    SOCKET_FIELD(call->sk, sk_socket, file))
-			return;
-	}
-	payload_open(&call->payload, &syscall);
+	if (call->is_inbound ? syscall_reads(syscall.number) : syscall_writes(syscall.number))
+		payload_open(&call->payload, &syscall);
 }
 
-__noinline int call_open_payload(u64 regs)
+/* Only the system calls' hook gives `regs`. */
+__noinline int call_open_payload(u32 traits, u64 regs)
 {
 	struct socket_call *call = socket_call();
 
-	if (call)
-		call_find_payload(call, regs);
+	if (!call)
+		return 0;
+	call->payload = (struct payload){};
+	if (traits & CALL_UNSEEN)
+		return 0;
+	if (!request_config.by_syscalls)
+		call_find_payload(call, (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	else if (!bpf_probe_read_kernel(&call->regs, sizeof(call->regs), (void *)regs))
+		call_find_payload(call, &call->regs);
 	return 0;
 }
 
-__noinline int connection_note_thread(u64 sk)
+static __always_inline void connection_note_thread(struct connection *connection)
 {
-	struct connection *connection = connection_at(sk);
+	u64 ids = bpf_get_current_pid_tgid();
 
-	if (connection) {
-		connection->tgid = task_tgid_of(current_task_untyped(), false);
-		connection->tid = task_tid_of(current_task_untyped(), false);
-	}
-	return 0;
+	connection->tgid =
+		filter_config.pidns ? task_tgid_of(current_task_untyped(), false) : ids >> 32;
+	connection->tid = filter_config.pidns ? task_tid_of(current_task_untyped(), false) : ids;
 }
 
 /* Once the target has used a connection, anyone's calls on it are followed. */
-static __always_inline void socket_moved(u64 sk, u32 size, u32 traits, u64 regs)
+static __always_inline void socket_moved(u64 sk, const struct tcp_sock *tcp, u32 size, u32 traits,
+					 u64 regs)
 {
-	struct connection *connection = connection_find(sk);
+	struct connection *connection = connection_find(sk, tcp);
 	struct socket_call *call = socket_call();
 	bool is_inbound = traits & CALL_INBOUND;
 
@@ -174,18 +166,18 @@ static __always_inline void socket_moved(u64 sk, u32 size, u32 traits, u64 regs)
 	call->is_inbound = is_inbound;
 	call->is_target = traits & CALL_BY_TARGET;
 
-	u32 gap = socket_input_gap(connection, sk, size, call->is_inbound);
+	u32 gap = socket_input_gap(connection, sk, tcp, size, call->is_inbound);
 
 	if (gap)
 		conversation_catch_up(connection, call, gap);
 	if (!call->is_inbound && !connection->is_unix)
-		tcp_mind_output_gap(connection, sk, size);
-	call_open_payload(traits & CALL_DISCARDS ? 0 : regs);
+		tcp_mind_output_gap(connection, sk, tcp, size);
+	call_open_payload(traits, regs);
 	if (request_config.wants_threads && call->is_inbound == request_config.as_client)
-		connection_note_thread(sk);
+		connection_note_thread(connection);
 	conversation_feed(size);
 	if (request_config.wants_threads && call->is_inbound != request_config.as_client)
-		connection_note_thread(sk);
+		connection_note_thread(connection);
 
 	u8 arrivals = connection->arrivals_in;
 
@@ -237,8 +229,17 @@ static __always_inline bool socket_called(u64 sk, long result, u32 flags, u32 *t
 	if (ends_connection(result))
 		socket_ended(sk, *traits);
 	if (flags & MSG_TRUNC)
-		*traits |= CALL_DISCARDS;
+		*traits |= CALL_UNSEEN;
 	return result > 0 && (*traits & CALL_BY_TARGET || *hint_of(sk, *traits & CALL_ON_UNIX));
+}
+
+/* io_uring works on the way out of any call, and in threads with their maker's registers. */
+static __always_inline bool syscall_is_on(struct task_struct *task, const struct sock *sk)
+{
+	const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
+	return !(READ_TYPED(task, flags) & PF_IO_WORKER) &&
+	       task_file(task, regs->SYSCALL_FIRST, true) == READ_TYPED(sk, sk_socket, file);
 }
 
 static __always_inline int on_socket_call(const struct sock *sk, int result, int flags, u32 traits)
@@ -254,8 +255,11 @@ static __always_inline int on_socket_call(const struct sock *sk, int result, int
 
 	u64 address = address_of(sk);
 
-	if (socket_called(address, result, flags, &traits))
-		socket_moved(address, result, traits, address_of((void *)bpf_task_pt_regs(task)));
+	if (!socket_called(address, result, flags, &traits))
+		return 0;
+	if (!syscall_is_on(task, sk))
+		traits |= CALL_UNSEEN;
+	socket_moved(address, typed_tcp(sk), result, traits, 0);
 	return 0;
 }
 
@@ -287,9 +291,13 @@ int BPF_PROG(request_on_data, const struct sock *sk)
 		return 0;
 
 	u64 address = address_of(sk);
+	const struct tcp_sock *tcp = typed_tcp(sk);
 
 	if (traits & CALL_ON_UNIX)
 		unix_arrival(address);
+	else if (tcp)
+		connection_note_arrival(address, tcp, false, tcp_arrived_of(tcp, true),
+					bpf_ktime_get_ns());
 	else
 		connection_arrival(address, false, tcp_arrived(address), bpf_ktime_get_ns());
 	return 0;
@@ -351,7 +359,7 @@ int BPF_PROG(request_on_syscall, const struct pt_regs *typed_regs, long result)
 	if (traits & CALL_ON_UNIX && !(traits & CALL_INBOUND) && result > 0 && is_recording())
 		unix_arrival(unix_peer(sk));
 	if (socket_called(sk, result, syscall_receive_flags(number, regs), &traits))
-		socket_moved(sk, result, traits, regs);
+		socket_moved(sk, NULL, result, traits, regs);
 	return 0;
 }
 
@@ -374,7 +382,8 @@ __noinline int socket_connects(u64 sk)
 	connection->service = task_service(bpf_get_current_task());
 	connection->turn_began_ns = bpf_ktime_get_ns();
 	endpoint_name_user(id, bpf_get_current_task());
-	return connection_note_thread(sk);
+	connection_note_thread(connection);
+	return 0;
 }
 
 SEC("tp_btf/inet_sock_set_state")

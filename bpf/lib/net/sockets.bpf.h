@@ -18,6 +18,21 @@
 #define UNIX_FIELD(sk, field)                                                                      \
 	(bpf_core_type_exists(struct unix_sock) ? FIELD_AT(unix_sock, sk, field) : NULL)
 
+/* For the hot paths, where a helper call for each field adds up. NULL unless it is TCP's. */
+static __always_inline const struct tcp_sock *typed_tcp(const struct sock *typed_sk)
+{
+	return no_kernel_btf ? NULL : bpf_skc_to_tcp_sock((void *)typed_sk);
+}
+
+/* `tcp` is what that gave, or NULL. The verifier would refuse one load that served both ways. */
+#define TCP_SEQUENCE(tcp, sk, field)                                                               \
+	((tcp) ? ({                                                                                \
+		u32 value_ = (tcp)->field;                                                         \
+		OPAQUE(value_);                                                                    \
+		value_;                                                                            \
+	})                                                                                         \
+	       : TCP_FIELD(sk, field))
+
 /* A number, which global functions take, for a pointer that the verifier knows. */
 static __always_inline u64 address_of(const void *pointer)
 {
@@ -59,10 +74,12 @@ static __always_inline u16 tcp_port(u64 sk)
 }
 
 /* Never 0. */
-static __always_inline u32 tcp_identity(u64 sk)
+static __always_inline u32 tcp_identity_of(const struct sock *sk, bool typed)
 {
-	return SOCKET_COMMON(sk, skc_dport) | 1 << 16;
+	return READ_FIELD(typed, sk, __sk_common.skc_dport) | 1 << 16;
 }
+
+#define tcp_identity(sk) tcp_identity_of((void *)(sk), false)
 
 static __always_inline bool socket_has_flag(u64 sk, int bit)
 {
@@ -80,10 +97,15 @@ static __always_inline bool unix_has_unread(u64 sk)
 }
 
 /* The sequence number after the last byte that has come. A FIN takes one too. */
-static __always_inline u32 tcp_arrived(u64 sk)
+static __always_inline u32 tcp_arrived_of(const struct tcp_sock *tcp, bool typed)
 {
-	return TCP_FIELD(sk, rcv_nxt) - socket_has_flag(sk, SOCK_DONE);
+	const struct sock *sk = (const void *)tcp;
+
+	return READ_FIELD(typed, tcp, rcv_nxt) -
+	       (READ_FIELD(typed, sk, __sk_common.skc_flags) >> SOCK_DONE & 1);
 }
+
+#define tcp_arrived(sk) tcp_arrived_of((void *)(sk), false)
 
 static __always_inline bool tcp_has_unread(u64 sk)
 {

@@ -12,31 +12,38 @@
 #include "bpf/lib/path/lanes.bpf.h"
 #include "bpf/lib/sched/waits.bpf.h"
 
-static __always_inline void call_describe_inet(struct record *record, u64 sk, u16 family)
+static __always_inline void call_describe_inet(struct record *record, const struct sock *sk,
+					       bool typed, u16 family)
 {
-	const struct sock_common *ends = (void *)sk;
+	const struct sock_common *ends = (const void *)sk;
 	struct call_record *call = &record->call;
 
 	if (family == AF_INET) {
 		record->peer.words[2] = bpf_htonl(0xffff);
-		record->peer.words[3] = BPF_CORE_READ(ends, skc_daddr);
+		record->peer.words[3] = READ_FIELD(typed, ends, skc_daddr);
 	} else if (bpf_core_field_exists(ends->skc_v6_daddr)) {
 		bpf_core_read(&record->peer, sizeof(record->peer), &ends->skc_v6_daddr);
 	}
-	call->peer_port = bpf_ntohs(BPF_CORE_READ(ends, skc_dport));
-	if (SOCKET_FIELD(sk, sk_protocol) != IPPROTO_TCP ||
-	    SOCKET_FIELD(sk, sk_type) != SOCK_STREAM)
+	call->peer_port = bpf_ntohs(READ_FIELD(typed, ends, skc_dport));
+	if (READ_FIELD(typed, sk, sk_protocol) != IPPROTO_TCP ||
+	    READ_FIELD(typed, sk, sk_type) != SOCK_STREAM)
 		return;
+
+	const struct tcp_sock *tcp = typed ? typed_tcp(sk) : NULL;
+
 	call->is_tcp = true;
-	call->is_accepted = tcp_was_accepted((void *)sk);
-	call->token = call->is_inbound ? TCP_FIELD(sk, copied_seq) : TCP_FIELD(sk, write_seq);
+	call->is_accepted = (typed && READ_TYPED(sk, sk_max_ack_backlog)) ||
+			    tcp_was_accepted((void *)call->socket);
+	call->token = call->is_inbound ? TCP_SEQUENCE(tcp, call->socket, copied_seq)
+				       : TCP_SEQUENCE(tcp, call->socket, write_seq);
 	if (!call->is_inbound && !call->is_accepted)
-		call->own_port = BPF_CORE_READ(ends, skc_num);
+		call->own_port = READ_FIELD(typed, ends, skc_num);
 }
 
-__noinline int call_note(u64 sk, u32 is_inbound)
+static __always_inline int call_note(const struct sock *sk, bool typed, bool is_inbound)
 {
-	u16 family = SOCKET_COMMON(sk, skc_family);
+	u16 family = READ_FIELD(typed, sk, __sk_common.skc_family);
+	u64 address = typed ? address_of(sk) : (u64)sk;
 	struct task_struct *task = thread_current();
 	union slot slot = {};
 	struct record *record = &slot.record;
@@ -47,13 +54,13 @@ __noinline int call_note(u64 sk, u32 is_inbound)
 	record->tgid = task_tgid_of(task, has_task_storage);
 	record->run = READ_FIELD(has_task_storage, task, nvcsw) +
 		      READ_FIELD(has_task_storage, task, nivcsw);
-	record->call.socket = sk;
+	record->call.socket = address;
 	record->call.is_inbound = is_inbound;
 	if (family == AF_INET || family == AF_INET6) {
-		call_describe_inet(record, sk, family);
+		call_describe_inet(record, sk, typed, family);
 	} else if (family == AF_UNIX) {
-		record->call.is_accepted = unix_is_accepted(sk);
-		record->call.token = (is_inbound ? sk : unix_peer(sk)) >> 6;
+		record->call.is_accepted = unix_is_accepted(address);
+		record->call.token = (is_inbound ? address : unix_peer(address)) >> 6;
 	} else {
 		return 0;
 	}
@@ -67,7 +74,7 @@ static __always_inline int call_returned(const struct sock *sk, int result, int 
 	if (result <= 0 || flags & (MSG_PEEK | MSG_ERRQUEUE) ||
 	    !waits_follow(bpf_get_current_task_btf()))
 		return 0;
-	return call_note(address_of(sk), is_inbound);
+	return call_note(sk, true, is_inbound);
 }
 
 SEC("tp_btf/sock_recv_length")
@@ -99,6 +106,6 @@ int BPF_PROG(on_syscall, const struct pt_regs *typed_regs, long result)
 
 	if (sk && syscall_is_native(regs) &&
 	    !(syscall_receive_flags(number, regs) & (MSG_PEEK | MSG_ERRQUEUE)))
-		call_note(sk, is_inbound);
+		call_note((void *)sk, false, is_inbound);
 	return 0;
 }
