@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -212,6 +213,8 @@ int output__open(const char *path, const struct writer *writer, size_t keep,
 		fopencookie(output, "w", (cookie_io_functions_t){ .write = write_through });
 	if (!output->stream)
 		return log_errno(-errno, "cannot write to %s", output->name);
+	/* Only the main thread writes, and the lock would be taken for each character. */
+	__fsetlocking(output->stream, FSETLOCKING_BYCALLER);
 	err = writer->check ? writer->check(output) : 0;
 	if (!err)
 		*ret_output = TAKE_PTR(output);
