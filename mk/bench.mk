@@ -1,4 +1,4 @@
-# make bench [T='traced disk'] [REPEATS=7]. docs/performance.md explains the rows.
+# make bench [T='servers traced'] [REPEATS=7]. docs/performance.md explains the rows.
 BENCH := env PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m bench
 
 $(BUILD)/bench/empty_program: tests/bench/empty_program.c
