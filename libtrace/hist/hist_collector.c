@@ -9,6 +9,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/sys/cpus.h"
 #include "libtrace/sys/memory_budget.h"
 
 #define BATCH_ROWS 256
@@ -19,7 +20,7 @@ static const struct {
 	uint32_t rows_per_cpu;
 	uint32_t shared_rows_on_demand, shared_rows_preallocated;
 } sizes[] = {
-	/* Only a program that interrupts another needs the shared map here. */
+	/* Only a nested program, or a CPU that was plugged in late, needs the shared map here. */
 	[HIST_ONE_GROUP] = { 64, HIST_SIDES *HIST_ROWS, HIST_SIDES *HIST_ROWS },
 	[HIST_FEW_GROUPS] = { 128, 32768, 8192 },
 	[HIST_MANY_GROUPS] = { 128, 131072, 65536 },
@@ -27,7 +28,8 @@ static const struct {
 
 struct hist_collector {
 	struct hist_bpf bpf;
-	uint32_t cpu_count, rows_per_cpu, shared_rows;
+	uint32_t cpu_count, cpus_with_rows; /* the others have only the shared rows */
+	uint32_t rows_per_cpu, shared_rows;
 	volatile struct hist_cpu *cpus;
 	struct hist_row *cpu_rows;
 	uint64_t without_room, unpaired; /* as of the last interval */
@@ -40,7 +42,7 @@ static size_t cpus_size(const struct hist_collector *collector)
 
 static size_t cpu_row_count(const struct hist_collector *collector)
 {
-	return (size_t)collector->cpu_count * HIST_SIDES * collector->rows_per_cpu;
+	return (size_t)collector->cpus_with_rows * HIST_SIDES * collector->rows_per_cpu;
 }
 
 static void *map_array(const struct bpf_map *map, size_t size)
@@ -96,6 +98,7 @@ struct hist_collector *hist_collector__new(struct session *session, struct hist_
 
 	collector->bpf = bpf;
 	collector->cpu_count = MAX(cpu_count, 1);
+	collector->cpus_with_rows = cpus__expected();
 	collector->rows_per_cpu = sizes[scale].rows_per_cpu;
 	collector->shared_rows = size_shared_map(bpf.shared, scale, shared_rows);
 	*bpf.rows_per_cpu = collector->rows_per_cpu;
@@ -204,7 +207,7 @@ static void add_row(struct hist_interval *interval, const struct hist_key *key,
 static void take_cpu_rows(struct hist_collector *collector, uint32_t side,
 			  struct hist_interval *interval)
 {
-	for (size_t cpu = 0; cpu < collector->cpu_count; cpu++) {
+	for (size_t cpu = 0; cpu < collector->cpus_with_rows; cpu++) {
 		struct hist_row *row =
 			collector->cpu_rows + (cpu * HIST_SIDES + side) * collector->rows_per_cpu;
 

@@ -30,6 +30,13 @@ int cpus__limit(const char *list_path)
 	return (int)MIN(highest, MAX_CPUS - 1) + 1;
 }
 
+int cpus__expected(void)
+{
+	int present = cpus__limit(CPUS_PRESENT_PATH), possible = cpus__limit(CPUS_POSSIBLE_PATH);
+
+	return MIN(2 * present, possible);
+}
+
 uint64_t cpus__max_sample_rate_hz(void)
 {
 	uint64_t rate_hz = UINT64_MAX;
