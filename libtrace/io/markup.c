@@ -60,6 +60,16 @@ size_t markup__columns(const char *text)
 	return columns;
 }
 
+const char *markup__last_columns(const char *text, size_t columns)
+{
+	uint32_t character;
+
+	for (size_t left = markup__columns(text); left > columns;
+	     text += text__decode(text, &character) ?: 1)
+		left -= character_columns(text);
+	return text;
+}
+
 void markup__fitted(FILE *out, const char *text, size_t columns)
 {
 	if (markup__columns(text) <= columns) {

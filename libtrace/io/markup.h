@@ -16,6 +16,8 @@ void markup__text(FILE *out, const char *text);
 /* The same, cut to at most `columns` with an ellipsis. */
 void markup__fitted(FILE *out, const char *text, size_t columns);
 size_t markup__columns(const char *text);
+/* The longest end of the text that fits. */
+const char *markup__last_columns(const char *text, size_t columns);
 
 /* A file of its own, on white. The classes are "title", "heading", "note", "mono", "end", "mid". */
 void svg__begin(FILE *out, int height, const char *title);

@@ -3,6 +3,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/profile/flame_colors.h"
+#include "libtrace/profile/flame_name.h"
 #include "libtrace/profile/flame_picture.h"
 #include "libtrace/profile/flame_source.h"
 #include "libtrace/io/markup.h"
@@ -64,8 +65,8 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
 	if (columns >= MIN_LABEL_COLUMNS && box->height >= MIN_LABEL_HEIGHT) {
 		fprintf(out, "<text x=\"%.1f\" y=\"%d\" class=\"mono\">", box->x + LABEL_INDENT,
 			y + box->height / 2 + LABEL_DROP);
-		markup__fitted(out, flame_graph__label(graph, box->node->label)->name,
-			       (size_t)columns);
+		flame_name__write_fitted(out, flame_graph__label(graph, box->node->label),
+					 (size_t)columns);
 		fputs("</text>", out);
 	}
 	fputs("</g>\n", out);

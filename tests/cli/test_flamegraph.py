@@ -117,6 +117,23 @@ def test_diff(tmp_path):
         after, "--diff", "--normalize", tmp_path / "old", "-")
 
 
+@pytest.mark.parametrize("name, drawn", [
+    ("com.example.shop.checkout.CartService.addItem", "….CartService.addItem"),
+    ("com.example.shop.checkout.CartService.<init>", "…t.CartService.<init>"),
+    ("com.example.shop.Cart.addItem (Cart.java:12)", "…e.shop.Cart.addItem…"),
+    ("std::vector<a::Key, b::Pool<c::Key> >::push_back(a::Key const&)", "…::Key> >::push_back…"),
+    ("(anonymous namespace)::Writer::operator<<(a::Key)", "…:Writer::operator<<…"),
+    ("example.com/shop/cart.(*Service).AddItem", "…t.(*Service).AddItem"),
+    ("shop::Cart::add(shop::Item const&, int)", "shop::Cart::add(shop…"),
+    ("shop::Cart::add_every_item_of_the_order()", "add_every_item_of_th…"),
+    ("tcp_write_xmit_and_more.constprop.0", "tcp_write_xmit_and_m…"),
+    ("add_item_to_the_cart (shop/cart.py)", "add_item_to_the_cart…"),
+    ("商店商店商店商店商店商店::買う", "…店商店商店商店::買う"),
+])
+def test_a_long_name_keeps_its_method(name, drawn):
+    assert drawn in svg_texts(draw(f"app;{name} 1\n".encode(), "--width", 170).stdout)
+
+
 def test_hostile_names_stay_text():
     found = boxes(b"</script><img onerror=x>;]]>&\";\xff\x1b[2J\xef\xbf\xbf 1\n", "--title", "<a>")
     assert [title.removesuffix(" (1 samples, 100.00%)") for title in found] == [
