@@ -18,3 +18,9 @@ enum frame_role {
 unsigned int frame_roles__of(const char *name);
 /* Whether it is the scheduler's, or lies on the way into every system call. */
 bool frame_roles__is_constant(const char *name);
+/* Whether it is constant, or only waits for its caller, as libc's read() does. */
+bool frame_roles__is_way_to_sleep(const char *name);
+/* Whether a system call, a fault or an interrupt starts with it. */
+bool frame_roles__enters_kernel(const char *name);
+/* A name as the others want it, without the " (file:line)" of --lines. The caller frees it. */
+char *frame_roles__without_line(const char *name);

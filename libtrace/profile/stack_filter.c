@@ -170,7 +170,6 @@ char *stack_filter__apply(struct stack_profile *profile, const struct stack_styl
 }
 
 struct pruned_node {
-	unsigned int marks;
 	bool is_kept, is_needed;
 	uint32_t copy;
 };
@@ -199,26 +198,59 @@ static void keep_needed(struct flame_graph *graph, struct pruned_node *pruned)
 	tree->later_children = old.later_children;
 }
 
+/* By node. The caller frees them. */
+static unsigned int *marks_of_nodes(const struct stack_filter *filter,
+				    const struct flame_graph *graph)
+{
+	OWNED_MEM unsigned int *by_label = mem__alloc(graph->labels.count, sizeof(*by_label));
+	unsigned int *marks = mem__alloc(graph->nodes.count, sizeof(*marks));
+
+	TABLE_FOR_EACH(&graph->labels, i) {
+		const char *name = flame_graph__label(graph, i)->name;
+		OWNED_MEM char *bare = frame_roles__without_line(name);
+
+		by_label[i] =
+			marks_of(filter, name) | (strcmp(bare, name) ? marks_of(filter, bare) : 0);
+	}
+	for (size_t i = 1; i < graph->nodes.count; i++) {
+		const struct flame_node *node = &graph->nodes.items[i];
+		const struct flame_label *label = flame_graph__label(graph, node->label);
+
+		marks[i] = descend(marks[node->parent], by_label[node->label],
+				   node->parent != FLAME_ROOT && !label->of_waker &&
+					   label->kind != FLAME_TASK &&
+					   label->kind != FLAME_SEPARATOR);
+	}
+	return marks;
+}
+
+bool *stack_filter__find_idle(const struct flame_graph *graph)
+{
+	const struct stack_filter filter = { .ignores_idle = true };
+	OWNED_MEM unsigned int *marks = marks_of_nodes(&filter, graph);
+	bool *is_idle = mem__alloc(graph->nodes.count, sizeof(*is_idle));
+
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		const double *self = graph->nodes.items[i].self;
+
+		is_idle[i] = self[FLAME_MAIN] + self[FLAME_OTHER] > 0 &&
+			     judge(&filter, marks[i]) == IDLE;
+	}
+	return is_idle;
+}
+
 const char *stack_filter__prune(const struct stack_filter *filter, struct flame_graph *graph)
 {
 	OWNED_MEM struct pruned_node *pruned = mem__alloc(graph->nodes.count, sizeof(*pruned));
-	OWNED_MEM unsigned int *by_label = mem__alloc(graph->labels.count, sizeof(*by_label));
+	OWNED_MEM unsigned int *marks = marks_of_nodes(filter, graph);
 	struct shares shares = {};
 
-	TABLE_FOR_EACH(&graph->labels, i)
-		by_label[i] = marks_of(filter, flame_graph__label(graph, i)->name);
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		const struct flame_node *node = &graph->nodes.items[i];
-		const struct flame_label *label = flame_graph__label(graph, node->label);
 		double weight = node->self[FLAME_MAIN] + node->self[FLAME_OTHER];
 
-		if (i != FLAME_ROOT)
-			pruned[i].marks = descend(pruned[node->parent].marks, by_label[node->label],
-						  node->parent != FLAME_ROOT && !label->of_waker &&
-							  label->kind != FLAME_TASK &&
-							  label->kind != FLAME_SEPARATOR);
 		pruned[i].is_needed = pruned[i].is_kept =
-			weight > 0 && count(&shares, filter, pruned[i].marks, weight) == KEPT;
+			weight > 0 && count(&shares, filter, marks[i], weight) == KEPT;
 	}
 	keep_needed(graph, pruned);
 

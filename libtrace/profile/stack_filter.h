@@ -33,3 +33,5 @@ struct stack_style;
 char *stack_filter__apply(struct stack_profile *profile, const struct stack_style *style);
 /* The same, in place, for an unfinished graph with no moments. The graph owns the text. */
 const char *stack_filter__prune(const struct stack_filter *filter, struct flame_graph *graph);
+/* By node: whether its own weight is one that --ignore-idle drops. The caller frees them. */
+bool *stack_filter__find_idle(const struct flame_graph *graph);
