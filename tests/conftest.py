@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 from harness import cleanup, machine  # noqa: E402
 from harness.browser import browser  # noqa: E402, F401 (a fixture)
 from harness.faulter import faulter  # noqa: E402, F401 (a fixture)
+from harness.flame_page import flame_page  # noqa: E402, F401 (a fixture)
 
 result_file = seconds_file = None
 seconds = Counter()

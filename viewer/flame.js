@@ -1,74 +1,80 @@
-// The flame graph's page: its controls, its search and its table of functions.
-/* global byId, inputById, create, readData, formatCount, formatRounded, formatDuration,
-   formatShare, showHeading, isShortcut, setUpTheme, Stacks, FlameCanvas, Timeline */
+// The flame graph's page. Whatever it shows is worked out from the view, in render().
+/* global byId, create, readData, formatCount, formatRounded, formatDuration, formatShare,
+   showHeading, setUpTheme, createName, createSwatch, matchLabels, exactPattern, Stacks, Fold, Sums,
+   Graph, Search, ViewHistory, FunctionTable, FlameCanvas, FlameControls, Timeline */
 "use strict";
 
-const TABLE_ROWS = 50;
-
-/** @param {string} color */
-function createSwatch(color) {
-  const swatch = create("span");
-  swatch.className = "swatch";
-  swatch.style.background = color;
-  return swatch;
-}
-
-/**
- * Plain text matches anywhere in a name, in either case. Throws for a bad /regexp/.
- * @param {string} query @returns {(name: string) => boolean}
- */
-function compileSearch(query) {
-  const parts = /^\/(.+)\/(i?)$/.exec(query);
-  if (!parts) return (name) => query !== "" && name.toLowerCase().includes(query.toLowerCase());
-  const pattern = new RegExp(parts[1], parts[2]);
-  return (name) => pattern.test(name);
-}
+/** Going to a match zooms in until it has this share of the width. */
+const MATCH_SHARE = 0.1;
 
 class FlamePage {
   /** @param {FlameData} data */
   constructor(data) {
     this.data = data;
     this.stacks = new Stacks(data);
-    this.functions = this.stacks.functions();
-    this.reversed = data.reversed;
-    /** @type {"self"|"total"} */
-    this.order = "self";
-    /** @type {boolean[]} by label */
-    this.matches = [];
-    /** @type {FlameCanvas} */
-    this.canvas = new FlameCanvas({
-      name: (box) => data.labels[box.label][0],
-      color: (box) => this.colorOf(box.label, box),
-      matches: (box) => this.matches[box.label],
-      details: (box) => this.details(box),
-    }, this.stacks.forwardBox());
-    this.canvas.inverted = data.inverted;
+    this.fold = new Fold(this.stacks, false, false);
+    this.sums = new Sums(this.fold);
+    this.sums.weigh(this.fold, data.main, new Uint8Array(this.stacks.count));
+    this.whole = { main: this.sums.main.total[0], other: this.sums.other.total[0] };
+    this.owners = this.stacks.owners(this.sums.main.total);
+    /** @type {Graph} */
+    this.graph = Graph.forward(this.sums);
+    /** The forward graph's zoom. */
+    this.scope = this.graph.root;
+    /** @type {Label|undefined} the function whose callers and callees are drawn */
+    this.around = undefined;
+    /** @type {Owner?} */
+    this.owner = null;
+    this.search = new Search(this.sums, new Uint8Array(0), "main");
+    this.isValidSearch = true;
+    /** @type {Place[]} */
+    this.places = [];
+    this.placeIndex = -1;
+    /** @type {Map<string, string>} what each part was last worked out from */
+    this.inputs = new Map([["fold", "[false,false]"]]);
 
     showHeading(data.title, data.facts);
-    for (const [name, color] of data.key) {
-      byId("key").append(create("span", createSwatch(color), name));
-    }
-    byId("swap").hidden = data.comparison !== "diff";
-    byId("compared").hidden = data.comparison === "plain";
-    const timeline = data.timeline && new Timeline(data.timeline,
-      (weight) => this.formatWeight(weight), (pairs) => this.reweigh(pairs));
-    this.listen();
-    this.showGraph();
-    this.showTable();
+    byId("key").append(...data.key.map(([name, color]) => create("span", createSwatch(color), name)));
+    /** @type {ViewHistory} */
+    this.history = new ViewHistory(data, () => this.render());
+    /** @type {Timeline|undefined} */
+    this.timeline = data.timeline && new Timeline(data.timeline,
+      (weight) => this.formatWeight(weight), (range) => this.change(range));
+    /** @type {FlameCanvas} */
+    this.canvas = new FlameCanvas(this);
+    /** @type {FunctionTable} */
+    this.table = new FunctionTable(this);
+    /** @type {FlameControls} */
+    this.controls = new FlameControls(this);
+    this.render();
     setUpTheme(() => {
       this.canvas.paint();
-      if (timeline) timeline.paint();
+      this.timeline?.paint();
     });
     byId("scroller").focus({ preventScroll: true });
   }
 
+  get view() {
+    return this.history.view;
+  }
+
+  /** @returns {keyof Weights} */
+  get side() {
+    return this.view.before && this.data.comparison === "diff" ? "other" : "main";
+  }
+
   get total() {
-    return this.stacks[this.canvas.side].total[0];
+    return this.sums[this.side].total[0];
+  }
+
+  /** @returns {"zoom"|"reversedZoom"|"functionZoom"} */
+  get zoomKey() {
+    return this.around ? "functionZoom" : this.view.reversed ? "reversedZoom" : "zoom";
   }
 
   /** @param {number} weight */
   formatAmount(weight) {
-    return this.data.unitNs ? formatDuration(weight * this.data.unitNs) : formatCount(weight);
+    return this.data.unitNs && weight ? formatDuration(weight * this.data.unitNs) : formatCount(weight);
   }
 
   /** @param {number} weight */
@@ -86,19 +92,20 @@ class FlamePage {
 
   /** @param {number} label @param {Weights} weights */
   colorOf(label, { main, other }) {
-    const { comparison, labels, pivot, scale, scaleOctaves } = this.data;
-    if (comparison === "plain") return labels[label][2];
+    const { comparison, pivot, scale, scaleOctaves } = this.data;
+    if (comparison === "plain") return this.stacks.labels[label].color;
     const reach = main || other ? Math.log2(main / other / pivot) / scaleOctaves : 0;
     return scale[Math.round(((scale.length - 1) / 2) * (1 + Math.max(-1, Math.min(1, reach))))];
   }
 
-  /** @param {Box} box */
-  details(box) {
-    const [name, kind] = this.data.labels[box.label];
-    const { side, zoomed, root } = this.canvas;
-    const lines = [name, `${this.formatWeight(box[side])}, ${formatShare(box[side], this.total)}`];
-    if (zoomed !== root && box.depth > zoomed.depth) {
-      lines.push(`${formatShare(box[side], zoomed[side])} of the zoom`);
+  /** @param {Box} box @returns {string[]} */
+  figuresOf(box) {
+    const { kind } = this.stacks.labels[box.label];
+    const { side, canvas: { zoomed } } = this;
+    const lines = [`${this.formatWeight(box[side])}, ${formatShare(box[side], this.total)}`];
+    if (zoomed[side] !== this.total && Math.abs(box.depth) > Math.abs(zoomed.depth)) {
+      const whole = this.around && !zoomed.parent ? "function" : "zoom";
+      lines.push(`${formatShare(box[side], zoomed[side])} of the ${whole}`);
     }
     if (this.data.comparison === "diff") {
       lines.push(`before ${this.formatAmount(box.other)}, after ${this.formatAmount(box.main)}: ` +
@@ -110,127 +117,161 @@ class FlamePage {
     return kind ? [...lines, kind] : lines;
   }
 
-  showGraph() {
-    byId("invert").setAttribute("aria-pressed", String(this.canvas.inverted));
-    byId("reverse").setAttribute("aria-pressed", String(this.reversed));
-    byId("swap").setAttribute("aria-pressed", String(this.canvas.side === "other"));
-    this.canvas.show(this.reversed ? this.stacks.reversedBox() : this.stacks.forwardBox());
-    if (!this.total) byId("details").textContent = "Nothing was recorded.";
+  /** @param {Box} box */
+  showDetails(box) {
+    const label = this.stacks.labels[box.label];
+    const isEmpty = !this.graph.root[this.side];
+    if (!isEmpty) {
+      byId("details").replaceChildren(createName(label), create("span", " · "),
+        create("span", this.figuresOf(box).join(" · ")));
+    } else {
+      byId("details").textContent = this.whole.main || this.whole.other
+        ? "No stack is left in this view." : "Nothing was recorded.";
+    }
+    byId("copy").textContent = "Copy name";
+    for (const id of ["around", "copy", "hide-box"]) {
+      byId(id).toggleAttribute("disabled", isEmpty || !label.kind);
+    }
   }
 
-  /** @param {FunctionRow} row */
-  createRow(row) {
-    const [name, kind] = this.data.labels[row.label];
-    const figures = [row.self, row.total].flatMap((weights) => {
-      const weight = weights[this.canvas.side];
-      return [this.formatAmount(weight), formatShare(weight, this.total)];
+  /** @param {Partial<View>} changes @param {string} [kind] */
+  change(changes, kind) {
+    this.history.change(changes, kind);
+  }
+
+  /** @param {Box} box @param {string} [kind] */
+  zoomTo(box, kind) {
+    // A zoom among some stacks' leaves means little among others'.
+    this.change({ reversedZoom: this.around ? this.view.reversedZoom : "",
+      [this.zoomKey]: this.graph.addressOf(box) }, kind);
+  }
+
+  /** @param {"inverted"|"reversed"|"before"|"hideIdle"|"foldKernel"|"foldRecursion"} key */
+  toggle(key) {
+    const view = { ...this.view, [key]: !this.view[key] };
+    if (key === "reversed" && this.around) {
+      Object.assign(view, { reversed: true, function: "", functionZoom: "" });
+    }
+    if (key === "foldKernel" || key === "foldRecursion") {
+      // Folding changes addresses, so the zoom follows the first node that its box stands for.
+      const node = this.scope.nodes.reduce((a, b) => Math.min(a, b));
+      this.refold(view);
+      view.zoom = this.fold.pathTo(node).map((label) => this.stacks.labels[label].id).join(".");
+    }
+    this.change(view);
+  }
+
+  /** @param {Label} label */
+  searchFor(label) {
+    this.change({ search: exactPattern(label, this.stacks.isChain) });
+    byId("search").scrollIntoView({ block: "nearest" });
+    byId("scroller").focus({ preventScroll: true });
+  }
+
+  /** @param {Label} label */
+  showAround(label) {
+    this.change({ function: label.functionKey, functionZoom: "" });
+    byId("search").scrollIntoView({ block: "nearest" });
+    byId("scroller").focus({ preventScroll: true });
+  }
+
+  /** @param {1|-1} step the widest comes first */
+  goToMatch(step) {
+    const { places, side } = this;
+    if (this.placeIndex < 0) places.sort((a, b) => b.weight - a.weight);
+    this.placeIndex = (Math.max(this.placeIndex + step, -1) + places.length) % places.length;
+    const match = this.search.boxAt(this.graph, places[this.placeIndex]);
+    let zoom = match;
+    while (zoom.parent && match[side] >= MATCH_SHARE * zoom.parent[side]) zoom = zoom.parent;
+    this.zoomTo(zoom, "match");
+    this.canvas.reveal(match);
+  }
+
+  /**
+   * Whether a part must be worked out again.
+   * @param {string} part @param {unknown[]} inputs
+   */
+  isStale(part, ...inputs) {
+    const before = this.inputs.get(part);
+    return this.inputs.set(part, JSON.stringify(inputs)).get(part) !== before;
+  }
+
+  /** @param {View} view */
+  refold({ foldRecursion, foldKernel }) {
+    if (!this.isStale("fold", foldRecursion, foldKernel)) return;
+    this.fold = new Fold(this.stacks, foldRecursion, foldKernel);
+  }
+
+  reweigh() {
+    const { stacks, view, timeline, fold } = this;
+    const thread = JSON.stringify(view.thread);
+    this.owner = this.owners.find(({ names }) => JSON.stringify(names) === thread) || null;
+    const patterns = [...view.hide, ...view.only].flatMap((pattern, index) => {
+      const matches = matchLabels(stacks.labels, pattern);
+      return matches ? [{ matches, isWanted: index >= view.hide.length }] : [];
     });
-    if (this.data.comparison !== "plain") figures.push(this.formatComparison(row[this.order]));
-
-    const button = create("button", createSwatch(this.colorOf(row.label, row[this.order])), name);
-    button.title = `${name} (${kind})`;
-    button.addEventListener("click", () => {
-      inputById("search").value = `/^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$/`;
-      this.search();
-      byId("search").scrollIntoView({ block: "nearest" });
-    });
-    return create("tr", ...[...figures, button].map((content) => create("td", content)));
+    const dropped = stacks.dropped(this.owner, view.hideIdle, patterns, fold.labels);
+    const inRange = timeline?.show(view, dropped);
+    this.sums.weigh(fold, inRange || this.data.main, dropped);
+    this.table.functions = this.sums.functions();
   }
 
-  showTable() {
-    const { order, canvas: { side } } = this;
-    // A thread is not a function, but one with no frames has weight that no other row shows.
-    const rows = this.functions.filter((row) =>
-      row[this.data.labels[row.label][1] === "thread" ? "self" : "total"][side] > 0);
-    rows.sort((a, b) => b[order][side] - a[order][side] || b.total[side] - a.total[side]);
-    byId("rows").replaceChildren(...rows.slice(0, TABLE_ROWS).map((row) => this.createRow(row)));
+  regraph() {
+    const { sums, view, stacks: { labels } } = this;
+    const index = view.function
+      ? labels.findIndex((label) => label.kind && label.functionKey === view.function) : -1;
+    this.around = labels[index];
+    this.graph = Graph.forward(sums);
+    this.scope = this.graph.find(view.zoom, this.side);
+    if (this.around) this.graph = Graph.around(sums, index);
+    else if (view.reversed) this.graph = Graph.reversed(sums, this.scope);
+  }
 
-    const compared = this.data.comparison === "diff" ? "Change" : "Ratio";
-    byId("compared").textContent = `${compared} (${order})`;
-    for (const column of ["self", "total"]) {
-      const heading = /** @type {HTMLElement} */ (byId(`by-${column}`).parentElement);
-      if (column === order) heading.setAttribute("aria-sort", "descending");
-      else heading.removeAttribute("aria-sort");
+  showSummaries() {
+    const { view, search, places, placeIndex, total, side } = this;
+    byId("matched").textContent = !view.search ? "" : !this.isValidSearch
+      ? "Not a valid regular expression"
+      : `Matched ${formatShare(search.weight, total)} (${this.formatWeight(search.weight)})`;
+    byId("places").textContent = !view.search || !this.isValidSearch ? ""
+      : `${placeIndex < 0 ? "in" : `${formatCount(placeIndex + 1)} of`} ` +
+        `${formatCount(places.length)} place${places.length === 1 ? "" : "s"}`;
+
+    const isFiltered = this.owner || view.hideIdle || view.hide.length || view.only.length;
+    byId("left").textContent = !isFiltered ? ""
+      : `Showing ${this.formatWeight(total)}, ${formatShare(total, this.whole[side])} of the total`;
+    const hasRange = this.timeline && !this.timeline.isWholeRun;
+    byId("selected").textContent = hasRange ? `Selected ${this.formatWeight(total)}` : "";
+  }
+
+  render() {
+    const { view, side } = this;
+    const weights = [view.foldRecursion, view.foldKernel, view.thread, view.hideIdle, view.hide,
+      view.only, view.from, view.to, view.cpu];
+    const isForward = !view.reversed && !view.function;
+    const graph = [weights, side, view.reversed, view.function, isForward || view.zoom];
+
+    this.refold(view);
+    if (this.isStale("weights", weights)) this.reweigh();
+    if (this.isStale("table", weights, view.sort)) this.table.show(view.sort);
+    if (this.isStale("graph", graph)) this.regraph();
+    if (this.isStale("search", weights, side, view.search)) {
+      const matches = matchLabels(this.stacks.labels, view.search);
+      this.isValidSearch = matches !== null;
+      this.search = new Search(this.sums, matches || new Uint8Array(0), side);
     }
-  }
-
-  search() {
-    const query = inputById("search").value;
-    let summary = "";
-    try {
-      const isMatch = compileSearch(query);
-      this.matches = this.data.labels.map(([name], label) => label !== 0 && isMatch(name));
-      const weight = this.stacks.matchedWeight(this.matches, this.canvas.side);
-      summary = `Matched ${formatShare(weight, this.total)} (${this.formatWeight(weight)})`;
-    } catch (error) {
-      if (!(error instanceof SyntaxError)) throw error;
-      this.matches = [];
-      summary = "Not a valid regular expression";
+    if (this.isStale("places", graph, view.search)) {
+      this.places = this.search.places(this.graph);
+      this.placeIndex = -1;
     }
-    byId("matched").textContent = query ? summary : "";
-    this.canvas.paint();
-  }
-
-  showAll() {
-    this.showGraph();
-    this.showTable();
-    this.search();
-  }
-
-  /** @param {number[]?} pairs nodes and their weights, or null for the whole run's */
-  reweigh(pairs) {
-    this.stacks.reweigh(pairs || this.data.main);
-    this.functions = this.stacks.functions();
-    this.showAll();
-    byId("selected").textContent = pairs ? `Selected ${this.formatWeight(this.total)}` : "";
-  }
-
-  listen() {
-    /** @type {Record<string, () => void>} */
-    const actions = {
-      reset: () => this.canvas.zoom(this.canvas.root),
-      invert: () => {
-        this.canvas.inverted = !this.canvas.inverted;
-        byId("invert").setAttribute("aria-pressed", String(this.canvas.inverted));
-        this.canvas.zoom(this.canvas.zoomed);
-      },
-      reverse: () => {
-        this.reversed = !this.reversed;
-        this.showGraph();
-      },
-      swap: () => {
-        this.canvas.side = this.canvas.side === "main" ? "other" : "main";
-        this.showAll();
-      },
-      "by-self": () => this.sortBy("self"),
-      "by-total": () => this.sortBy("total"),
-    };
-    for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
-    byId("search").addEventListener("input", () => this.search());
-    document.addEventListener("keydown", (event) => this.press(event));
-  }
-
-  /** @param {"self"|"total"} order */
-  sortBy(order) {
-    this.order = order;
-    this.showTable();
-  }
-
-  /** @param {KeyboardEvent} event */
-  press(event) {
-    if (event.target === byId("search") && (event.key === "Enter" || event.key === "Escape")) {
-      if (event.key === "Escape") inputById("search").value = "";
-      this.search();
-      byId("scroller").focus();
+    this.showSummaries();
+    if (this.isStale("zoom", graph, view.inverted, view[this.zoomKey])) {
+      const zoomed = this.graph.find(view[this.zoomKey], side);
+      if (isForward) this.scope = zoomed;
+      this.canvas.zoom(zoomed);
+    } else {
+      this.canvas.paint();
     }
-    if (!isShortcut(event)) return;
-    if (event.key === "/") {
-      event.preventDefault();
-      byId("search").focus();
-    }
-    if (event.key === "Escape") byId("reset").click();
-    if (event.key === "i") byId("invert").click();
-    if (event.key === "r") byId("reverse").click();
+    this.controls.show();
   }
 }
 

@@ -1,4 +1,5 @@
-// The stacks of a flame graph, and the sums that the page shows. Nothing here touches the page.
+// The stacks as they were recorded, and which of them a filter drops.
+/* global readLabels */
 /* exported Stacks */
 "use strict";
 
@@ -10,6 +11,7 @@
  * @property {string[][]} facts name, value
  * @property {string} unit
  * @property {number} unitNs how long a unit is, or 0
+ * @property {boolean} offCpu
  * @property {boolean} inverted
  * @property {boolean} reversed
  * @property {"plain"|"diff"|"ratio"} comparison
@@ -18,181 +20,131 @@
  * @property {string[]} scale a comparison's colours, from low to high
  * @property {number} scaleOctaves how far it reaches on each side of the pivot
  * @property {number} pivot
- * @property {string[][]} labels name, kind, colour
+ * @property {LabelData[]} labels name, kind, colour, roles, and where its method starts and ends.
+ *   The last two are in no stack: they are for folded kernel frames, and for a waker's.
  * @property {number[]} depths by node
  * @property {number[]} nodeLabels by node
  * @property {number[]} main node, its own weight, node, its own weight...
  * @property {number[]} other the same, for what it is compared with
+ * @property {number[]} idle the nodes whose own weight is a wait for work
  * @property {TimelineData} [timeline]
  *
  * @typedef {object} TimelineData
+ * @property {number} startMs since the Unix epoch
  * @property {number} slotNs
  * @property {number} slots
  * @property {number[]} moments node, slot, CPU, weight, node, slot...
  * @property {number[]} waits node, from, to, weight, node...; the times are in slots
  *
  * @typedef {{main: number, other: number}} Weights
- * @typedef {{label: number, self: Weights, total: Weights}} FunctionRow
+ * @typedef {{names: string[], nodes: number[], weight: number}} Owner a service, a thread or a root
  */
-
-/** One rectangle of the graph. Its children are worked out only once it is wide enough to see. */
-class Box {
-  /** @param {number} label @param {Box?} parent @param {(box: Box) => Box[]} expand */
-  constructor(label, parent, expand) {
-    this.label = label;
-    this.parent = parent;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
-    this.main = 0;
-    this.other = 0;
-    this.expand = expand;
-    /** @type {Box[]?} */
-    this.expanded = null;
-  }
-
-  get children() {
-    if (!this.expanded) this.expanded = this.expand(this);
-    return this.expanded;
-  }
-}
-
-/** Each node's own weight, and that with its descendants'. */
-class Series {
-  /** @param {Int32Array} parents @param {number[]} pairs node, weight, node, weight... */
-  constructor(parents, pairs) {
-    this.self = new Float64Array(parents.length);
-    for (let i = 0; i < pairs.length; i += 2) this.self[pairs[i]] += pairs[i + 1];
-    this.total = this.self.slice();
-    if (!pairs.length) return;
-    for (let node = parents.length - 1; node > 0; node--) {
-      this.total[parents[node]] += this.total[node];
-    }
-  }
-}
 
 class Stacks {
   /** @param {FlameData} data */
   constructor(data) {
-    this.count = data.depths.length;
-    this.labels = data.labels;
-    this.nodeLabels = Int32Array.from(data.nodeLabels);
-    this.parents = new Int32Array(this.count);
+    const { depths } = data;
+    const count = this.count = depths.length;
+    this.data = data;
+    this.labels = readLabels(data.labels);
+    /** By label. */
+    this.functions = Int32Array.from(this.labels, (label) => label.function);
+    this.isChain = this.labels.some((label) => label.isHandover);
+    this.nodeLabels = new Int32Array(data.nodeLabels);
+    const parents = this.parents = new Int32Array(count);
     /** The node after each one's last descendant. */
-    this.ends = new Int32Array(this.count).fill(this.count);
+    const ends = this.ends = new Int32Array(count).fill(count);
+    /** @type {Uint8Array?} */
+    this.kernelNodes = null;
 
-    const path = [0];
-    for (let node = 1; node < this.count; node++) {
-      while (path.length > data.depths[node]) this.ends[Number(path.pop())] = node;
-      this.parents[node] = path[path.length - 1];
-      path.push(node);
+    for (let node = 1; node < count; node++) {
+      let parent = node - 1;
+      for (; depths[parent] >= depths[node]; parent = parents[parent]) ends[parent] = node;
+      parents[node] = parent;
     }
-    this.main = new Series(this.parents, data.main);
-    this.other = new Series(this.parents, data.other);
   }
 
-  /** @param {number[]} pairs node, weight, node, weight... */
-  reweigh(pairs) {
-    this.main = new Series(this.parents, pairs);
-  }
+  /** By node. Where a saved file does not mark them, the way into the kernel tells. */
+  get inKernel() {
+    if (this.kernelNodes) return this.kernelNodes;
+    const { labels, nodeLabels, parents, count } = this;
+    const inKernel = this.kernelNodes = new Uint8Array(count);
+    const isMarked = labels.slice(0, -2).some((label) => label.isKernel);
+    const isSure = Uint8Array.from(labels,
+      (label) => Number(isMarked ? label.isKernel : label.entersKernel));
+    const isCode = Uint8Array.from(labels, (label) => Number(label.isCode));
 
-  /** @param {number} node @param {Box?} parent @returns {Box} */
-  forwardBox(node = 0, parent = null) {
-    /** @type {Box} */
-    const box = new Box(this.nodeLabels[node], parent, () => {
-      const children = [];
-      for (let child = node + 1; child < this.ends[node]; child = this.ends[child]) {
-        if (this.main.total[child] || this.other.total[child]) {
-          children.push(this.forwardBox(child, box));
+    for (let node = 1; node < count; node++) {
+      const label = nodeLabels[node];
+      if (!isSure[label]) continue;
+      inKernel[node] = 1;
+      if (isMarked) continue;
+      if (this.isChain && labels[label].ofWaker) {
+        // A waker's frames lie leaf first.
+        for (let at = node; isCode[nodeLabels[at]]; at = parents[at]) inKernel[at] = 1;
+      } else if (!inKernel[parents[node]]) {
+        for (let at = node + 1; at < this.ends[node]; at++) {
+          inKernel[at] = inKernel[parents[at]] & isCode[nodeLabels[at]];
         }
       }
-      return children;
-    });
-    box.main = this.main.total[node];
-    box.other = this.other.total[node];
-    return box;
+    }
+    return inKernel;
   }
 
-  /** The root of the same stacks, merged from their leaves. */
-  reversedBox() {
-    /** @type {number[]} */
-    const walks = [];
-    for (let node = 1; node < this.count; node++) {
-      if (this.main.self[node] || this.other.self[node]) walks.push(node, node);
-    }
-    const root = this.forwardBox();
-    root.expand = () => this.callers(root, walks);
-    return root;
+  /** @param {number} parent */
+  childrenOf(parent) {
+    const children = [];
+    for (let node = parent + 1; node < this.ends[parent]; node = this.ends[node]) children.push(node);
+    return children;
   }
 
   /**
-   * @param {Box} parent
-   * @param {number[]} walks for each stack in the parent: its leaf, then its next node rootwards
-   * @returns {Box[]}
+   * The roots, heaviest first, each followed by its threads if it is a service.
+   * @param {Float64Array} totals by node @returns {Owner[]}
    */
-  callers(parent, walks) {
-    /** @type {Map<number, {box: Box, walks: number[]}>} */
-    const groups = new Map();
-    for (let i = 0; i < walks.length; i += 2) {
-      const leaf = walks[i];
-      const node = walks[i + 1];
-      const label = this.nodeLabels[node];
-      let group = groups.get(label);
-      if (!group) {
-        /** @type {number[]} */
-        const further = [];
-        const box = new Box(label, parent, (self) => this.callers(self, further));
-        group = { box, walks: further };
-        groups.set(label, group);
+  owners(totals) {
+    /** @param {number[]} nodes @param {string[]} above */
+    const group = (nodes, above) => {
+      /** @type {Map<string, Owner>} */
+      const owners = new Map();
+      for (const node of nodes) {
+        const { name } = this.labels[this.nodeLabels[node]];
+        const owner = owners.get(name) || { names: [...above, name], nodes: [], weight: 0 };
+        owners.set(name, owner);
+        owner.nodes.push(node);
+        owner.weight += totals[node];
       }
-      group.box.main += this.main.self[leaf];
-      group.box.other += this.other.self[leaf];
-      if (this.parents[node] !== 0) group.walks.push(leaf, this.parents[node]);
-    }
-    walks.length = 0;
-    return Array.from(groups.values(), (group) => group.box).sort((a, b) =>
-      this.labels[a.label][0] < this.labels[b.label][0] ? -1 : 1
-    );
+      return Array.from(owners.values()).sort((a, b) => b.weight - a.weight);
+    };
+    /** @param {number} node */
+    const isThread = (node) => this.labels[this.nodeLabels[node]].kind === "thread";
+    return group(this.childrenOf(0), []).flatMap((root) => [root, ...group(
+      root.nodes.filter(isThread).flatMap((node) => this.childrenOf(node)).filter(isThread),
+      root.names)]);
   }
 
   /**
-   * The weight of the stacks that hold a matching frame, each counted once.
-   * @param {boolean[]} matches by label @param {keyof Weights} side
+   * Marks, by node, the stacks that a view leaves out.
+   * @param {Owner?} owner @param {boolean} hidesIdle
+   * @param {{matches: Uint8Array, isWanted: boolean}[]} patterns the matches are by label
+   * @param {Int32Array} foldedLabels by node; a pattern may name these too
    */
-  matchedWeight(matches, side) {
-    let weight = 0;
-    for (let node = 1; node < this.count; ) {
-      if (matches[this.nodeLabels[node]]) {
-        weight += this[side].total[node];
-        node = this.ends[node];
-      } else {
-        node++;
+  dropped(owner, hidesIdle, patterns, foldedLabels) {
+    const { count, ends, nodeLabels } = this;
+    const dropped = new Uint8Array(count).fill(owner ? 1 : 0);
+    for (const node of owner ? owner.nodes : []) dropped.fill(0, node, ends[node]);
+    for (const node of hidesIdle ? this.data.idle : []) dropped[node] = 1;
+
+    for (const { matches, isWanted } of patterns) {
+      for (let node = 0; node < count; node++) {
+        if (matches[nodeLabels[node]] || matches[foldedLabels[node]]) {
+          if (!isWanted) dropped.fill(1, node, ends[node]);
+          node = ends[node] - 1;
+        } else if (isWanted) {
+          dropped[node] = 1;
+        }
       }
     }
-    return weight;
-  }
-
-  /** One row per name. A recursive function's total counts each stack once. */
-  functions() {
-    /** @type {Map<string, FunctionRow & {countedUntil: number}>} */
-    const rows = new Map();
-    const rowOfLabel = this.labels.map(([name, kind], label) => {
-      const key = `${kind.startsWith("waker")} ${name}`;
-      const row = rows.get(key) || {
-        label, self: { main: 0, other: 0 }, total: { main: 0, other: 0 }, countedUntil: 0,
-      };
-      if (kind) rows.set(key, row);
-      return row;
-    });
-
-    for (let node = 1; node < this.count; node++) {
-      const row = rowOfLabel[this.nodeLabels[node]];
-      row.self.main += this.main.self[node];
-      row.self.other += this.other.self[node];
-      if (node < row.countedUntil) continue;
-      row.total.main += this.main.total[node];
-      row.total.other += this.other.total[node];
-      row.countedUntil = this.ends[node];
-    }
-    return Array.from(rows.values());
+    return dropped;
   }
 }

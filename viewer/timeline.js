@@ -4,19 +4,32 @@
 "use strict";
 
 const AXIS_WIDTH = 64;
-const AXIS_HEIGHT = 18;
+const AXIS_HEIGHT = 30;
+const TICK_SPACING = 90;
 const MOMENT_FIELDS = 4;
 const WAIT_FIELDS = 4;
 
-/** @typedef {{column: number, row: number}} Cell */
+/**
+ * @typedef {{column: number, row: number}} Cell
+ * @typedef {Pick<View, "from"|"to"|"cpu">} TimeRange
+ */
+
+/**
+ * In UTC, as the heading is.
+ * @param {number} ms since the Unix epoch
+ */
+function formatClock(ms) {
+  return new Date(ms).toISOString().slice(11, 23);
+}
 
 /** A heat map with a column for each second, and its first row at the bottom. */
 class SecondsMap {
   /**
    * @param {string} id @param {number} seconds @param {number} rows @param {number} height
-   * @param {(row: number) => string} rowName
+   * @param {(row: number) => string} rowName @param {number} startMs
    */
-  constructor(id, seconds, rows, height, rowName) {
+  constructor(id, seconds, rows, height, rowName, startMs) {
+    this.startMs = startMs;
     this.canvas = /** @type {HTMLCanvasElement} */ (byId(id));
     this.seconds = seconds;
     this.rows = rows;
@@ -83,10 +96,13 @@ class SecondsMap {
     context.fillStyle = themeColor("note");
     context.font = "11px system-ui, sans-serif";
 
-    for (let second = 0; second < this.seconds; second += roundStep(60 / this.cellWidth)) {
+    for (let second = 0; second < this.seconds; second += roundStep(TICK_SPACING / this.cellWidth)) {
       const x = AXIS_WIDTH + second * this.cellWidth;
       context.fillRect(x, this.height, 1, 5);
-      context.fillText(`${second} s`, x + 3, this.height + AXIS_HEIGHT / 2 + 1);
+      context.fillText(`${second} s`, x + 3, this.height + 9);
+      const clock = formatClock(this.startMs + 1000 * second);
+      if (x + 3 + context.measureText(clock).width > this.canvas.clientWidth) break;
+      context.fillText(clock, x + 3, this.height + 23);
     }
     context.textAlign = "right";
     const rowStep = rowHeight >= 12 ? 1 : roundStep(24 / rowHeight);
@@ -100,7 +116,7 @@ class SecondsMap {
 class Timeline {
   /**
    * @param {TimelineData} data @param {(weight: number) => string} formatWeight
-   * @param {(pairs: number[]?) => void} onChoice takes nodes and weights, or null for the whole run
+   * @param {(range: TimeRange) => void} onChoice
    */
   constructor(data, formatWeight, onChoice) {
     this.data = data;
@@ -118,11 +134,10 @@ class Timeline {
     const seconds = Math.ceil(data.slots / this.perSecond);
     const cpuRows = Math.max(this.cpus.length, 1);
     this.byOffset = new SecondsMap("by-offset", seconds, this.perSecond, 3 * this.perSecond,
-      (row) => `${(row * data.slotNs) / 1e6} ms`);
+      (row) => `${(row * data.slotNs) / 1e6} ms`, data.startMs);
     this.byCpu = new SecondsMap("by-cpu", seconds, cpuRows, Math.min(14 * cpuRows, 192),
-      (row) => (row < this.cpus.length ? `CPU ${this.cpus[row]}` : ""));
+      (row) => (row < this.cpus.length ? `CPU ${this.cpus[row]}` : ""), data.startMs);
     this.byOffset.unreachedRows = seconds * this.perSecond - data.slots;
-    this.fillMaps();
 
     byId("timeline").hidden = false;
     this.listenToFields();
@@ -131,11 +146,15 @@ class Timeline {
     window.addEventListener("resize", () => this.paint());
   }
 
-  fillMaps() {
+  /** @param {Uint8Array} dropped by node */
+  fillMaps(dropped) {
+    this.byOffset.weights.fill(0);
+    this.byCpu.weights.fill(0);
     const rowOfCpu = new Map(this.cpus.map((cpu, row) => [cpu, row]));
     const { moments } = this.data;
     for (let i = 0; i < moments.length; i += MOMENT_FIELDS) {
-      const [slot, cpu, weight] = moments.slice(i + 1, i + MOMENT_FIELDS);
+      if (dropped[moments[i]]) continue;
+      const slot = moments[i + 1], cpu = moments[i + 2], weight = moments[i + 3];
       const cell = { column: Math.floor(slot / this.perSecond), row: Number(rowOfCpu.get(cpu)) };
       this.byOffset.weights[slot] += weight;
       this.byCpu.weights[this.byCpu.indexOf(cell)] += weight;
@@ -148,17 +167,10 @@ class Timeline {
       option.setAttribute("value", String(cpu));
       return option;
     }));
-    /** @param {string} id @param {number} fallback */
-    const slotIn = (id, fallback) => {
-      const slot = Math.round(inputById(id).valueAsNumber * this.perSecond);
-      return Number.isNaN(slot) ? fallback : Math.max(0, Math.min(slot, this.data.slots));
-    };
     for (const id of ["from", "to", "cpu"]) {
       byId(id).addEventListener("change", () => {
-        const cpu = inputById("cpu").value;
-        this.cpu = cpu ? Number(cpu) : null;
-        this.from = slotIn("from", 0);
-        this.to = slotIn("to", this.data.slots);
+        const [from, to, cpu] = ["from", "to", "cpu"].map((field) => inputById(field).value);
+        this.read({ from, to, cpu });
         if (this.to <= this.from && id === "from") this.to = this.data.slots;
         if (this.to <= this.from && id === "to") this.from = 0;
         this.choose();
@@ -178,7 +190,7 @@ class Timeline {
     const follow = (event) => {
       const cell = map.cellAt(event);
       const [first, count] = slotsOf(cell);
-      const place = `Second ${cell.column}, ${map.rowName(cell.row)}`;
+      const place = `${this.clockAt(first)} UTC: second ${cell.column}, ${map.rowName(cell.row)}`;
       showTooltip(event, [place, this.formatWeight(map.weights[map.indexOf(cell)])]);
       if (anchor === null) return;
       this.to = Math.min(Math.max(anchor, first) + count, this.data.slots);
@@ -203,7 +215,45 @@ class Timeline {
     return this.from === 0 && this.to === this.data.slots && this.cpu === null;
   }
 
+  /** @param {number} slot */
+  clockAt(slot) {
+    return formatClock(this.data.startMs + (slot * this.data.slotNs) / 1e6);
+  }
+
+  /** @param {TimeRange} range from the fields or a link, so perhaps nonsense */
+  read({ from, to, cpu }) {
+    /** @param {string} seconds @param {number} fallback */
+    const slotOf = (seconds, fallback) => {
+      const slot = Math.round(parseFloat(seconds) * this.perSecond);
+      return Number.isNaN(slot) ? fallback : Math.max(0, Math.min(slot, this.data.slots));
+    };
+    this.from = slotOf(from, 0);
+    this.to = slotOf(to, this.data.slots);
+    this.cpu = this.cpus.find((known) => String(known) === cpu) ?? null;
+  }
+
   choose() {
+    this.paint();
+    this.onChoice({
+      from: this.from ? String(this.from / this.perSecond) : "",
+      to: this.to < this.data.slots ? String(this.to / this.perSecond) : "",
+      cpu: String(this.cpu ?? ""),
+    });
+  }
+
+  /**
+   * Returns the range's nodes and weights, or null for the whole run.
+   * @param {TimeRange} range @param {Uint8Array} dropped by node
+   */
+  show(range, dropped) {
+    this.read(range);
+    this.to = Math.max(this.from, this.to);
+    this.fillMaps(dropped);
+    this.paint();
+    return this.isWholeRun ? null : this.pairsInRange();
+  }
+
+  pairsInRange() {
     const { moments, waits } = this.data;
     const pairs = [];
     for (let i = 0; i < moments.length; i += MOMENT_FIELDS) {
@@ -219,8 +269,7 @@ class Timeline {
       const overlap = Math.min(to, end) - Math.max(from, this.from);
       if (overlap > 0) pairs.push(node, (weight * overlap) / (to - from));
     }
-    this.paint();
-    this.onChoice(this.isWholeRun ? null : pairs);
+    return pairs;
   }
 
   paint() {
@@ -228,6 +277,7 @@ class Timeline {
     inputById("from").value = String(from / perSecond);
     inputById("to").value = String(to / perSecond);
     inputById("cpu").value = cpu === null ? "" : String(cpu);
+    byId("clock").textContent = `${this.clockAt(from)} to ${this.clockAt(to)} UTC`;
     byId("whole-run").toggleAttribute("disabled", this.isWholeRun);
 
     this.byOffset.paint(this.isWholeRun ? null : (cell) =>

@@ -11,11 +11,20 @@
 
 /* clang-format off */
 EMBED(page_style, VIEWER_FILE("page.css"));
+EMBED(flame_graph_style, VIEWER_FILE("flame.css"));
 EMBED(flame_graph_body, VIEWER_FILE("flame.html"));
 EMBED(flame_graph_script,
       VIEWER_FILE("page.js")
+      VIEWER_FILE("flame_names.js")
       VIEWER_FILE("stacks.js")
+      VIEWER_FILE("flame_fold.js")
+      VIEWER_FILE("flame_sums.js")
+      VIEWER_FILE("flame_boxes.js")
+      VIEWER_FILE("flame_search.js")
+      VIEWER_FILE("flame_view.js")
+      VIEWER_FILE("flame_table.js")
       VIEWER_FILE("flame_canvas.js")
+      VIEWER_FILE("flame_controls.js")
       VIEWER_FILE("timeline.js")
       VIEWER_FILE("flame.js"));
 EMBED(heat_map_style, VIEWER_FILE("heat.css"));
@@ -28,7 +37,7 @@ EMBED(heat_map_script,
 static const struct {
 	const char *own_style, *body, *script;
 } viewers[] = {
-	[PAGE_FLAME_GRAPH] = { "", flame_graph_body, flame_graph_script },
+	[PAGE_FLAME_GRAPH] = { flame_graph_style, flame_graph_body, flame_graph_script },
 	[PAGE_HEAT_MAP] = { heat_map_style, heat_map_body, heat_map_script },
 };
 

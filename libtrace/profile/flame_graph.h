@@ -85,6 +85,7 @@ struct flame_graph {
 
 	uint64_t slot_ns; /* 0 unless the graph has moments */
 	uint64_t slot_count;
+	uint64_t start_ns; /* of the first slot, since the Unix epoch */
 	VEC(struct flame_moment) moments;
 	VEC(struct flame_wait) waits;
 };

@@ -1,8 +1,23 @@
 /* viewer/stacks.js describes the data, as FlameData. */
+#include <string.h>
+
+#include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/profile/flame_colors.h"
+#include "libtrace/profile/flame_name.h"
 #include "libtrace/profile/flame_picture.h"
+#include "libtrace/profile/frame_roles.h"
+#include "libtrace/profile/stack_filter.h"
 #include "libtrace/io/page.h"
+
+#define FOLDED_KERNEL_NAME "[kernel]"
+
+/* viewer/flame_names.js has the same numbers. */
+enum flame_role {
+	FLAME_ROLE_CONSTANT = 1,
+	FLAME_ROLE_WAY_TO_SLEEP = 2,
+	FLAME_ROLE_ENTERS_KERNEL = 4,
+};
 
 static const char *const comparison_names[] = {
 	[FLAME_PLAIN] = "plain",
@@ -20,6 +35,7 @@ static void write_caption(struct json *json, const struct flame_caption *caption
 	json__string(json, "title", caption->title);
 	json__string(json, "unit", caption->unit);
 	json__double(json, "unitNs", caption->unit_ns);
+	json__bool(json, "offCpu", caption->off_cpu);
 	json__bool(json, "inverted", caption->inverted);
 	json__bool(json, "reversed", caption->reversed);
 	json__string(json, "comparison", comparison_names[caption->comparison]);
@@ -48,20 +64,72 @@ static void write_colors(struct json *json, const struct flame_graph *graph)
 	json__end_array(json);
 }
 
+static unsigned int roles_of(const struct flame_graph *graph, const struct flame_label *label)
+{
+	if (label->kind >= FLAME_MARKER)
+		return 0;
+
+	OWNED_MEM char *name = frame_roles__without_line(label->name);
+	unsigned int roles = frame_roles__enters_kernel(name) ? FLAME_ROLE_ENTERS_KERNEL : 0;
+
+	/* A script's own function may well be called "schedule" or "read". */
+	if (!graph->caption.off_cpu ||
+	    ((label->kind == FLAME_INTERPRETED || label->kind == FLAME_JIT) && !strchr(name, '.')))
+		return roles;
+	return roles | (frame_roles__is_constant(name) ? FLAME_ROLE_CONSTANT : 0) |
+	       (frame_roles__is_way_to_sleep(name) ? FLAME_ROLE_WAY_TO_SLEEP : 0);
+}
+
+/* As JavaScript counts. */
+static size_t utf16_length(const char *text, size_t bytes)
+{
+	size_t length = 0;
+
+	for (const unsigned char *at = (const unsigned char *)text; bytes--; at++)
+		length += ((*at & 0xc0) != 0x80) + (*at >= 0xf0);
+	return length;
+}
+
+static void write_label(struct json *json, const struct flame_graph *graph,
+			const struct flame_label *label)
+{
+	struct name_span method = flame_name__method(label);
+	unsigned int roles = roles_of(graph, label);
+	char kind[64];
+
+	flame_label__describe(label, kind);
+	json__begin_array(json, NULL);
+	json__string(json, NULL, label->name);
+	json__string(json, NULL, kind);
+	json__string(json, NULL, flame_color__of_label(graph, label).text);
+	if (roles || method.start)
+		json__u64(json, NULL, roles);
+	if (method.start) {
+		json__u64(json, NULL, utf16_length(label->name, method.start));
+		json__u64(json, NULL, utf16_length(label->name, method.end));
+	}
+	json__end_array(json);
+}
+
 static void write_labels(struct json *json, const struct flame_graph *graph)
 {
 	json__begin_array(json, "labels");
-	TABLE_FOR_EACH(&graph->labels, i) {
-		const struct flame_label *label = flame_graph__label(graph, (uint32_t)i);
-		char kind[64];
+	TABLE_FOR_EACH(&graph->labels, i)
+		write_label(json, graph, flame_graph__label(graph, (uint32_t)i));
+	write_label(json, graph, &(struct flame_label){ FOLDED_KERNEL_NAME, FLAME_KERNEL, false });
+	write_label(json, graph, &(struct flame_label){ FOLDED_KERNEL_NAME, FLAME_KERNEL, true });
+	json__end_array(json);
+}
 
-		flame_label__describe(label, kind);
-		json__begin_array(json, NULL);
-		json__string(json, NULL, label->name);
-		json__string(json, NULL, kind);
-		json__string(json, NULL, flame_color__of_label(graph, label).text);
-		json__end_array(json);
-	}
+static void write_idle(struct json *json, const struct flame_graph *graph,
+		       const struct place *places)
+{
+	OWNED_MEM bool *is_idle = graph->caption.off_cpu ? stack_filter__find_idle(graph) : NULL;
+
+	json__begin_array(json, "idle");
+	for (size_t i = 0; is_idle && i < graph->nodes.count; i++)
+		if (is_idle[places[i].node])
+			json__u64(json, NULL, i);
 	json__end_array(json);
 }
 
@@ -107,6 +175,7 @@ static void write_moments(struct json *json, const struct flame_graph *graph,
 		position[places[i].node] = i;
 
 	json__begin_object(json, "timeline");
+	json__u64(json, "startMs", graph->start_ns / NSEC_PER_MSEC);
 	json__u64(json, "slotNs", graph->slot_ns);
 	json__u64(json, "slots", graph->slot_count);
 	json__begin_array(json, "moments");
@@ -145,6 +214,7 @@ void flame_html__write(const struct flame_graph *graph, FILE *out)
 	write_colors(&json, graph);
 	write_labels(&json, graph);
 	write_nodes(&json, graph, places);
+	write_idle(&json, graph, places);
 	if (graph->slot_ns)
 		write_moments(&json, graph, places);
 	page__end(&json, PAGE_FLAME_GRAPH);

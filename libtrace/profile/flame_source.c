@@ -117,13 +117,13 @@ static const char *describe_weight(struct flame_graph *graph, double weight, con
 	return flame_graph__printf(graph, "%s", text);
 }
 
-/* A stack that has no width cannot be seen, so the heading must tell of it. */
-static double weight_without_width(const struct flame_graph *graph)
+/* Such a stack has no width, even where its last frame still calls others, so the heading tells. */
+static double weight_of_stacks_gone(const struct flame_graph *graph)
 {
 	double weight = 0;
 
 	VEC_FOR_EACH(&graph->nodes, node)
-		if (node->total[FLAME_MAIN] == 0)
+		if (node->self[FLAME_MAIN] == 0)
 			weight += node->self[FLAME_OTHER];
 	return weight;
 }
@@ -143,7 +143,7 @@ void flame_source__add_totals(struct flame_graph *graph)
 			graph, "divided by",
 			describe_weight(graph, total[FLAME_OTHER], caption->series[FLAME_OTHER]));
 	} else {
-		gone = weight_without_width(graph);
+		gone = weight_of_stacks_gone(graph);
 		flame_graph__add_fact(graph, "before",
 				      flame_graph__printf(graph, "%s, %s",
 							  caption->series[FLAME_OTHER],
@@ -239,6 +239,7 @@ struct flame_graph *flame_source__from_profile(const struct stack_profile *profi
 	};
 
 	if (profile->tag_use == STACK_TAG_TIME) {
+		graph->start_ns = profile->start_ns;
 		graph->slot_ns = TIME_TAG_SLOT_NS;
 		graph->slot_count = MAX(duration_ns / TIME_TAG_SLOT_NS, 1);
 	}

@@ -9,22 +9,42 @@ import time
 from pathlib import Path
 
 from harness import cleanup, sh, tool_path
-from harness.browser import Browser
+from harness.browser import ENGINES, Browser
 
 SIZES = (20_000, 200_000)
 RUNS = 3
 FUNCTIONS = [f"function_{i}" for i in range(3000)]
+# The page is of waits, since that has every control.
+WAITS = [[call, f"{inner}_[k]", "__schedule_[k]"]
+         for call, inner in (("read", "pipe_read"), ("epoll_wait", "ep_poll"))]
+# The last key is timed.
+ACTIONS = [
+    ("zoom", "UP", "UP", "UP", "ENTER"), ("reverse the zoom", "r"), ("forward", "r"),
+    ("reset", "ESCAPE"), ("reverse", "r"), ("search, reversed", "/", "7"),
+    ("next match, reversed", "TAB", "n"), ("forward, searching", "ESCAPE", "r"),
+    ("next match", "n"), ("previous match", "N"), ("only matches", "ESCAPE", "o"),
+    ("search", "/", "9", "9"), ("hide matches", "TAB", "h"), ("hide idle", "w"),
+    ("fold recursion", "f"), ("fold kernel", "k"), ("unfold kernel", "k"),
+    ("unfold recursion", "f"), ("callers and callees", "UP", "UP", "UP", "UP", "c"),
+    ("leave them", "ESCAPE"), ("choose a thread", "s", "DOWN")]
+STOPWATCH = """
+    for (const type of ["keydown", "popstate"]) {
+        addEventListener(type, (event) => requestAnimationFrame(() => setTimeout(() => {
+            document.body.dataset.took = (performance.now() - event.timeStamp) / 1000;
+        })), true);
+    }"""
 
 
-def write_stacks(path, count):
+def write_stacks(path, count, endings=([],)):
     """Stacks of 15 to 35 frames that share little but their roots, which is the hard case."""
     chance = random.Random(1)
     with open(path, "w") as file:
-        for _ in range(count):
-            at, frames = 0, ["app", "main"]
+        for i in range(count):
+            at, frames = 0, ["app" if i % 10 else "job", "main"]
             for _ in range(chance.randint(13, 33)):
                 at = (at * 31 + int(chance.expovariate(0.9)) + 1) % len(FUNCTIONS)
                 frames.append(FUNCTIONS[at])
+            frames += endings[at % len(endings)]
             print(";".join(frames), chance.randint(1, 50), file=file)
 
 
@@ -39,17 +59,28 @@ def measure(source, picture):
     return statistics.median(times), int(peak_kb) / 1000
 
 
-def measure_page(path):
-    browser = Browser()
+def print_delay(browser, action):
+    print(f"  {action:22}{float(browser.script('return document.body.dataset.took')):.2f} s")
+
+
+def measure_page(name, path):
+    """From a key's arrival until the page is drawn again, by the page's own clock."""
+    browser = Browser(name)
     begun = time.monotonic()
     with browser.open(path):
-        print(f"page: {path.stat().st_size / 1e6:.0f} MB, open {time.monotonic() - begun:.2f} s")
-        for name, keys in (("zoom", ["UP", "UP", "UP", "ENTER"]), ("reset", ["ESCAPE"]),
-                           ("reverse", ["r"]), ("search", ["/", "7"])):
-            begun = time.monotonic()
-            browser.press(*keys)
-            browser.text("#details")
-            print(f"page: {name} {time.monotonic() - begun:.2f} s")
+        browser.settle()
+        print(f"{name}, {path.stem}: {path.stat().st_size / 1e6:.0f} MB, open "
+              f"{browser.script('return performance.now()') / 1000:.2f} s "
+              f"({time.monotonic() - begun:.2f} s with the driver)")
+        browser.script(STOPWATCH)
+        for action, *keys in ACTIONS:
+            browser.press(*keys[:-1])
+            browser.settle()
+            browser.press(keys[-1])
+            browser.settle()
+            print_delay(browser, action)
+        browser.back()
+        print_delay(browser, "back")
 
 
 def main():
@@ -61,7 +92,10 @@ def main():
             few, many = (measure(folder / str(size), folder / f"out.{ending}") for size in SIZES)
             print(f"{ending}: {few[0]:.2f} s to {many[0]:.2f} s ({many[0] / few[0]:.1f}x), "
                   f"{few[1]:.0f} MB to {many[1]:.0f} MB ({many[1] / few[1]:.1f}x)")
-        measure_page(folder / "out.html")
+        write_stacks(folder / "waits", SIZES[-1], WAITS)
+        sh(tool_path("flamegraph"), folder / "waits", "-o", folder / "off-cpu.html")
+        for engine in ENGINES:
+            measure_page(engine, folder / "off-cpu.html")
 
 
 if __name__ == "__main__":

@@ -1,35 +1,15 @@
-"""The flame graph's page, in a browser."""
+"""The flame graph's page, in a browser: its boxes, its search and its table."""
 import pytest
 
-from harness import run
+from harness.flame_page import STACKS, chosen, colors_along, row
 
 pytestmark = pytest.mark.host_only
 
-# Five rows, with the root. "parse" calls itself, and two callers share "copy".
-STACKS = """\
-app;main;parse;parse 10
-app;main;parse;copy 20
-app;main;write;copy 40
-app;main;write;vfs_write_[k] 10
-job;idle 20
-"""
+MATCH = [0xf4, 0x55, 0xe8, 0xff]
 
 
-@pytest.fixture
-def page(browser, tmp_path):
-    def draw(stacks, *args):
-        run("flamegraph", "-o", tmp_path / "out.html", *args, input=stacks)
-        return browser.open(tmp_path / "out.html")
-    return draw
-
-
-def row(depth, rows=5):
-    """The middle of a row, as a fraction of the graph's height."""
-    return 1 - (depth + 0.5) / rows
-
-
-def test_hover_and_zoom(page):
-    with page(STACKS) as shown:
+def test_hover_and_zoom(flame_page):
+    with flame_page(STACKS) as shown:
         assert shown.facts() == {"total": "100 samples"}
         assert shown.hover("#graph", 0.75, row(4)) == ["vfs_write", "10 samples, 10.00%", "kernel"]
         assert shown.hover("#graph", 0.9, row(4)) == []
@@ -43,15 +23,12 @@ def test_hover_and_zoom(page):
 
 
 def color_at(shown, x, y):
-    return shown.script("""
-        const graph = document.getElementById("graph");
-        const pixel = new OffscreenCanvas(1, 1).getContext("2d");
-        pixel.drawImage(graph, -graph.width * arguments[0], -graph.height * arguments[1]);
-        return [...pixel.getImageData(0, 0, 1, 1).data];""", x, y)
+    line = colors_along(shown, y)
+    return line[int(x * len(line))]
 
 
-def test_search_counts_each_stack_once(page):
-    with page(STACKS) as shown:
+def test_search_counts_each_stack_once(flame_page):
+    with flame_page(STACKS) as shown:
         plain = color_at(shown, 0.25, row(3)), color_at(shown, 0.6, row(3))
         shown.press("/", "PARSE")
         assert shown.text("#matched") == "Matched 30.00% (30 samples)"
@@ -66,18 +43,53 @@ def test_search_counts_each_stack_once(page):
         assert shown.text("#matched") == "Matched 60.00% (60 samples)"
 
 
-def test_table_of_functions(page):
-    with page(STACKS, "--unit", "ms") as shown:
+def test_narrow_matches_are_marked_counted_and_visited(flame_page):
+    stacks = "app;a;wide 500000\napp;b;deep;rare 2\napp;c;wide 500000\napp;d;rare 1\n"
+    with flame_page(stacks) as shown:
+        assert MATCH not in colors_along(shown, row(2, 4))
+        shown.press("/", "rare")
+        assert shown.text("#places") == "in 2 places"
+        line = colors_along(shown, row(2, 4))
+        assert line[len(line) // 2 + 1] == line[-1] == MATCH and line.count(MATCH) == 6
+
+        shown.press("ENTER")
+        assert shown.text("#places") == "1 of 2 places"
+        assert chosen(shown) == ["rare", "2 samples, <0.01%"]
+        assert colors_along(shown, 0.05).count(MATCH) > 1000
+        for key, place, weight in ("n", 2, 1), ("n", 1, 2), ("N", 2, 1):
+            shown.press(key)
+            assert shown.text("#places") == f"{place} of 2 places"
+            assert chosen(shown) == ["rare", f"{weight} samples, <0.01%"]
+
+        shown.press("ESCAPE", "r", "n")
+        assert shown.text("#places") == "1 of 1 place"
+        assert chosen(shown) == ["rare", "3 samples, <0.01%"]
+
+
+def test_a_wakers_row_finds_its_own_stacks(flame_page):
+    stacks = "app;main;take;schedule;--;try_to_wake_up;give;main;feeder 30\n" \
+             "app;main;nap;schedule;--;[preempted] 70\n"
+    with flame_page(stacks) as shown:
+        assert {name: cells[0] for name, cells in shown.table().items()} == {
+            "nap": "70 µs", "waker: [preempted]": "70 µs", "take": "30 µs", "waker: give": "30 µs"}
+        shown.click("#by-total")
+        for name, share in ("waker: main", "30.00% (30 µs)"), ("main", "100.00% (100 µs)"):
+            shown.click(f"#rows tr:nth-child({list(shown.table()).index(name) + 1}) button")
+            assert shown.text("#matched") == f"Matched {share}"
+
+
+def test_table_of_functions(flame_page):
+    with flame_page(STACKS, "--unit", "ms") as shown:
         table = shown.table()
-        assert next(iter(table)) == "copy"
+        assert list(table) == ["copy", "idle", "parse", "vfs_write"]
         assert table["copy"] == ["60 ms", "60.00%", "60 ms", "60.00%"]
         assert table["parse"] == ["10 ms", "10.00%", "30 ms", "30.00%"]
         shown.click("#by-total")
         assert list(shown.table())[:3] == ["app", "main", "copy"]
 
 
-def test_keyboard_views_and_themes(page):
-    with page(STACKS) as shown:
+def test_keyboard_views_and_themes(flame_page):
+    with flame_page(STACKS) as shown:
         shown.press("UP", "UP", "UP", "LEFT")
         assert shown.text("#details") == "parse · 30 samples, 30.00% · native"
         shown.press("ENTER", "UP")
@@ -94,36 +106,65 @@ def test_keyboard_views_and_themes(page):
         assert shown.find("body").value_of_css_property("background-color") != background
 
 
-def test_diff_shows_what_is_gone(page, tmp_path):
+def test_diff_shows_what_is_gone(flame_page, tmp_path):
     (tmp_path / "old").write_text("a 10\ngone 30\n")
-    with page("a 15\n", "--diff", tmp_path / "old", "-") as shown:
+    with flame_page("a 15\n", "--diff", tmp_path / "old", "-") as shown:
         assert shown.hover("#graph", 0.9, row(1, 2))[2] == "before 10, after 15: +50.0%"
         shown.click("#swap")
         assert shown.hover("#graph", 0.9, row(1, 2))[:3] == [
             "gone", "30 samples, 75.00%", "before 30, after 0: gone"]
 
 
-def test_hostile_names_stay_text(page):
+def test_a_diffs_table_leads_with_the_change(flame_page, tmp_path):
+    (tmp_path / "old").write_text("app;main;work 100\napp;main;work;log 1\napp;same 500\n")
+    with flame_page("app;main;work;log 1\napp;same 500\napp;new 7\n", "--diff", tmp_path / "old",
+                    "-") as shown:
+        assert shown.facts()["in stacks that are gone"] == "16.64% of before"
+        assert list(shown.table().items())[:3] == [
+            ("work", ["100", "0", "-100", "-100.0%", "101", "1", "-100", "-99.0%"]),
+            ("new", ["0", "7", "+7", "", "0", "7", "+7", ""]),
+            ("log", ["1", "1", "0", "", "1", "1", "0", ""])]
+        shown.click("#by-self-after")
+        assert list(shown.table()) == ["same", "new", "log", "work"]
+        shown.click("#by-total")
+        assert list(shown.table())[:4] == ["main", "work", "app", "new"]
+
+
+def test_a_stack_is_gone_though_its_last_frame_still_calls(flame_page, tmp_path):
+    (tmp_path / "old").write_text("app;main;work 100\napp;main;work;log 1\n")
+    with flame_page("app;main;work;log 1\n", "--diff", tmp_path / "old", "-") as shown:
+        assert shown.facts()["in stacks that are gone"] == "99.01% of before"
+
+
+def test_hostile_names_stay_text(flame_page):
     name = "</script><img src=x onerror=console.error(1)>]]><!--"
-    with page(f";{name} 3\n\udcff\x1b[2J 1\n", "--title", name, "--unit", name) as shown:
+    with flame_page(f";{name} 3\n\udcff\x1b[2J 1\n", "--title", name, "--unit", name) as shown:
         assert list(shown.table()) == [name, "??[2J"]
         assert shown.hover("#graph", 0.1, row(1, 2))[:2] == [name, f"3 {name}, 75.00%"]
         assert shown.text("h1") == shown.driver.title == name
+        assert shown.texts("#thread option")[1] == f"{name} (75.00%)"
+        shown.press("c")
+        assert shown.text("#chips .name") == name
+        shown.press("ESCAPE", "UP", "x")
+        shown.reload()
+        assert list(shown.table()) == ["??[2J"] and "<img src=x" in shown.text("#chips")
         assert shown.texts("img") == []
 
 
-def test_the_deepest_stack_and_an_empty_graph(page):
-    with page("f;" * 8191 + "leaf 1\n") as shown:
+def test_the_deepest_stack_and_an_empty_graph(flame_page):
+    with flame_page("f;" * 8191 + "leaf 1\n") as shown:
         assert shown.hover("#scroller", 0.5, 0.995)[0] == "all"
         shown.press("r", "UP")
         assert shown.text("#details").startswith("leaf ")
-    with page("a 0\n") as shown:
+        shown.press("f", "UP", "UP")
+        assert chosen(shown)[0] == "f" and shown.find("#graph").rect["height"] == 3 * 18
+    with flame_page("a 0\n") as shown:
         assert shown.text("#details") == "Nothing was recorded."
 
 
-def test_200000_stacks(page):
+def test_200000_stacks(flame_page):
     stacks = "".join(f"app;a{i % 7};b{i % 101};c{i // 2};d{i % 2} 1\n" for i in range(200_000))
-    with page(stacks) as shown:
+    with flame_page(stacks) as shown:
         shown.press("r", "UP")
         assert shown.text("#details").startswith("d0 · 100,000 samples, 50.00%")
         shown.press("/", "c9999")

@@ -2,12 +2,14 @@
 import json
 import re
 import time
+from datetime import datetime, timezone
 
 import pytest
 
 from harness import ARCH, IN_GUEST, fails, json_lines, parse_folded, run, start, weight
 from harness.browser import opened_in_each
 from harness.faulter import work, work_watched
+from harness.flame_page import drawn_texts
 from harness.pictures import folded_top, pprof, pprof_top, svg_boxes
 
 
@@ -109,7 +111,9 @@ def test_pprof_equals_the_folded_output_of_the_same_events(faulter, tmp_path):
 @pytest.mark.host_only
 def test_choosing_a_time_range_redraws_the_graph(faulter, tmp_path):
     page = tmp_path / "out.html"
+    before = time.time()
     tool = trace(faulter, "-e", "page-faults", "--heatmap", "-o", page)
+    after = time.time()
     work_watched(faulter, [tool], touches=600)
     time.sleep(1.1)  # puts the two in different columns
     work_watched(faulter, [tool], fills=200)
@@ -130,10 +134,22 @@ def test_choosing_a_time_range_redraws_the_graph(faulter, tmp_path):
         middles = [(64 + (width - 64) * (s + 0.5) / seconds) / width for s in range(seconds)]
 
         assert "--heatmap" in shown.facts()["command"] and shown.facts()["lost"] == "0.00%"
+        shown.click("#by-total")
         assert totals() == {"touch_pages": "600", "fill_pages": "200"}
+        # The tool's start lies between these, and the map's clock must too.
+        assert before <= timeline["startMs"] / 1000 + 0.001 and timeline["startMs"] / 1000 <= after
+        second = datetime.fromtimestamp(timeline["startMs"] / 1000 + 1, timezone.utc)
+        clock = second.time().isoformat("milliseconds")
+        assert clock in drawn_texts(shown)
+        assert shown.hover("#by-cpu", middles[1], 0.2)[0].startswith(f"{clock} UTC: second 1")
         shown.drag("#by-cpu", (middles[pause[1] // 50], 0.2), (0.99, 0.2))
         assert totals() == {"fill_pages": "200"}
         assert re.fullmatch(r"Selected 2\d\d page-faults", shown.text("#selected"))
+        shown.reload()
+        assert totals() == {"fill_pages": "200"}
+        shown.back()
+        assert len(totals()) == 2
+        assert shown.script("return document.getElementById('from').value") == "0"
 
         shown.drag("#by-offset", (middles[0], 0.95), (middles[pause[0] // 50], 0.005))
         assert totals() == {"touch_pages": "600"}
