@@ -1,4 +1,7 @@
 /* Counts system calls as they return, in a histogram for each call and error. */
+/* Only one program records, and the kernel never nests it in itself. */
+#define HIST_NEVER_INTERRUPTED
+
 #include "bpf/abi/calls/syscount.h"
 #include "bpf/lib/hist/hist.bpf.h"
 #include "bpf/lib/kern/syscall.bpf.h"
@@ -40,7 +43,7 @@ static __always_inline bool makes_a_task(int number, bool is_32_bit)
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_call, const struct pt_regs *regs, long number)
 {
-	if (!is_wanted(number) || !is_target(caller(), caller_is_typed()))
+	if (!is_wanted(number) || !is_target(current_task(), current_is_typed()))
 		return 0;
 
 	struct thread_state *state = thread_state_create(thread_current(), NULL);
@@ -69,8 +72,8 @@ static __always_inline u64 take_duration(void)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, const struct pt_regs *regs, long result)
 {
-	struct task_struct *task = caller();
-	bool typed = caller_is_typed();
+	struct task_struct *task = current_task();
+	bool typed = current_is_typed();
 
 	if (!is_target(task, typed)) {
 		if (config.is_timed && filter_can_be_left())

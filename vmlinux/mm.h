@@ -46,7 +46,8 @@ struct mm_struct {
 	struct rb_root mm_rb; /* before 6.1 */
 	unsigned long start_stack;
 	mm_context_t context;
-	int mm_lock_seq;
+	int mm_lock_seq;     /* from 6.4 */
+	u64 vmacache_seqnum; /* before 6.1 */
 } RELOCATED;
 
 typedef struct seqcount {

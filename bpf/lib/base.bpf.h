@@ -29,6 +29,16 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 /* Keeps the compiler from folding away a bound that the verifier needs to see. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
+/* For a place that many CPUs read: even a store of the same value takes its line from them all. */
+#define STORE_IF_NEW(place, value)                                                                 \
+	({                                                                                         \
+		volatile typeof(place) *place_ = &(place);                                         \
+		typeof(place) value_ = (value);                                                    \
+                                                                                                   \
+		if (*place_ != value_)                                                             \
+			*place_ = value_;                                                          \
+	})
+
 /* Set under --btf. */
 const volatile bool no_kernel_btf;
 
@@ -47,6 +57,15 @@ static __always_inline bool is_recording(void)
 static __always_inline void *array_at(void *map, u32 index)
 {
 	return bpf_map_lookup_elem(map, &index);
+}
+
+/* An index of so many bits. To the verifier, half a pointer is a number, and may be multiplied. */
+static __always_inline u32 hash_of_pointer(const void *pointer, int bits)
+{
+	u32 low_half;
+
+	asm volatile("%0 = %1" : "=w"(low_half) : "w"((u32)(u64)pointer));
+	return low_half * 0x9e3779b97f4a7c15ULL >> (64 - bits);
 }
 
 static __always_inline u64 read_kernel_word(u64 address)

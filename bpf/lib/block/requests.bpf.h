@@ -28,11 +28,7 @@ DEFINE_MAP(spilled, BPF_MAP_TYPE_HASH, u64, struct timed_request, MAX_SPILLED_RE
 
 static __always_inline struct slot *slot_for(struct request *request)
 {
-	u32 low_half;
-
-	/* To the verifier, half a pointer is a plain number, and may be multiplied. */
-	asm volatile("%0 = %1" : "=w"(low_half) : "w"((u32)(u64)request));
-	return array_at(&slots, low_half * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS));
+	return array_at(&slots, hash_of_pointer(request, SLOT_BITS));
 }
 
 static __always_inline struct timed_request *find_timed(struct slot *slot, u64 request)

@@ -8,23 +8,6 @@
 
 #define MAX_ERRNO 4095
 
-enum bpf_func_id___current {
-	BPF_FUNC_get_current_task_btf___current = 1
-};
-
-/* From Linux 5.11. It spares a helper call for each field that is read. */
-static __always_inline bool caller_is_typed(void)
-{
-	return !no_kernel_btf &&
-	       bpf_core_enum_value_exists(enum bpf_func_id___current,
-					  BPF_FUNC_get_current_task_btf___current);
-}
-
-static __always_inline struct task_struct *caller(void)
-{
-	return caller_is_typed() ? bpf_get_current_task_btf() : current_task_untyped();
-}
-
 /* Such a call has other numbers and registers. On x86-64, any program can make one. */
 static __always_inline bool call_is_32_bit(struct task_struct *task, bool typed)
 {

@@ -21,6 +21,28 @@ static __always_inline struct task_struct *current_task_untyped(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+enum bpf_func_id___current {
+	BPF_FUNC_get_current_task_btf___current = 1
+};
+
+/* From Linux 5.11. */
+static __always_inline bool current_is_typed(void)
+{
+	return !no_kernel_btf &&
+	       bpf_core_enum_value_exists(enum bpf_func_id___current,
+					  BPF_FUNC_get_current_task_btf___current);
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return current_is_typed() ? bpf_get_current_task_btf() : current_task_untyped();
+}
+
+/* pointer->a->b, for current_task() and what has been read from it. */
+#define READ_CURRENT(pointer, ...)                                                                 \
+	(current_is_typed() ? ___arrow((pointer), __VA_ARGS__)                                     \
+			    : BPF_CORE_READ(pointer, __VA_ARGS__))
+
 static __always_inline struct upid *pid_at_level(struct pid *pid, u64 level)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -80,6 +102,32 @@ static __always_inline void task_comm(struct task_struct *task, char comm[COMM_S
 {
 	__builtin_memset(comm, 0, COMM_SIZE);
 	bpf_core_read_str(comm, COMM_SIZE, &task->comm);
+}
+
+/* Ones in the bytes before the first that is zero. */
+static __always_inline u64 mask_of_text(u64 word)
+{
+	u64 zeroes = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+
+	return ((zeroes & -zeroes) >> 7) - 1;
+}
+
+/* The same with no helper call, if the task is typed. `comm` must be aligned as a word. */
+static __always_inline void task_comm_of(struct task_struct *task, bool typed, char comm[COMM_SIZE])
+{
+	if (!typed || no_kernel_btf) {
+		task_comm(task, comm);
+		return;
+	}
+
+	const u32 *parts = (const u32 *)task->comm;
+	u64 first = parts[0] | (u64)parts[1] << 32, last = parts[2] | (u64)(parts[3] & 0xffffff)
+									      << 32;
+	u64 mask = mask_of_text(first), goes_on = (s64)mask >> 63;
+
+	OPAQUE(goes_on); /* a branch would double the verifier's paths */
+	((u64 *)comm)[0] = first & mask;
+	((u64 *)comm)[1] = last & mask_of_text(last) & goes_on;
 }
 
 /* A typed task's state bits; 0 is runnable. */

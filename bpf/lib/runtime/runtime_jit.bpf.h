@@ -21,7 +21,7 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 		struct runtime_process *process = jit_process(walker);                             \
                                                                                                    \
 		return process ? runtime##__find_code(&process->runtime, &walker->progress.state,  \
-						      walker)                                      \
+						      WALK_READER(walker))                         \
 			       : 0;                                                                \
 	}                                                                                          \
 	__noinline int runtime##_locate(u32 slot, u64 code)                                        \
@@ -33,7 +33,7 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 		OPAQUE(code);                                                                      \
 		if (process)                                                                       \
 			runtime##__locate(&process->runtime, &walker->progress.state, code,        \
-					  &walker->jit.site, walker);                              \
+					  &walker->jit.site, WALK_READER(walker));                 \
 		return 0;                                                                          \
 	}                                                                                          \
 	__noinline int runtime##_unwind(u32 slot)                                                  \
@@ -44,15 +44,15 @@ static __always_inline struct runtime_process *jit_process(struct walker *walker
 		if (!process)                                                                      \
 			return UNWIND_STUCK;                                                       \
 		return (int)runtime##__unwind(&process->runtime, &walker->progress.state,          \
-					      &walker->jit.site, walker);                          \
+					      &walker->jit.site, WALK_READER(walker));             \
 	}                                                                                          \
 	__noinline int runtime##_identify(u32 slot)                                                \
 	{                                                                                          \
 		struct walker *walker = WALKER_IF(RUNTIME_IS_LOADED(runtime), slot);               \
 		struct runtime_process *process = jit_process(walker);                             \
                                                                                                    \
-		return process &&                                                                  \
-		       runtime##__identify(&process->runtime, &walker->jit.site.frame, walker);    \
+		return process && runtime##__identify(&process->runtime, &walker->jit.site.frame,  \
+						      WALK_READER(walker));                        \
 	}
 EACH_JIT_RUNTIME(DEFINE_JIT)
 

@@ -116,7 +116,7 @@ static __always_inline void sweep_report(struct bpf_iter__task *ctx, struct task
 		SET_MARKER(&swept->waker, "[not woken]");
 #endif
 #ifdef WAITS_BLOCKED_STACK
-	swept->has_user_stack = stack_config.user && read_user_regs(task, &swept->regs);
+	swept->has_user_stack = stack_config.user && read_user_regs(task, true, &swept->regs);
 	swept->address_space = task_address_space(task);
 	swept->thread_pointer = task_thread_pointer(task);
 	if (stack_config.kernel)

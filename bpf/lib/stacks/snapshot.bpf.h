@@ -116,9 +116,9 @@ __noinline int snapshot_send_block(u32 slot, u64 address)
 }
 
 /* The main thread's stack is followed by its arguments and environment, which are not needed. */
-static __always_inline u64 snapshot_stack_end(struct mm_struct *mm, u64 sp)
+static __always_inline u64 snapshot_stack_end(u32 slot, struct mm_struct *mm, u64 sp)
 {
-	struct vm_area_struct *vma = (void *)vma_find((u64)mm, sp);
+	struct vm_area_struct *vma = (void *)vma_find(slot, sp);
 	u64 end = BPF_CORE_READ(vma, vm_end), arguments = BPF_CORE_READ(mm, start_stack);
 
 	return arguments >= sp && arguments < end ? arguments + sizeof(u64) : end;
@@ -181,7 +181,7 @@ static __always_inline u64 snapshot_send(u32 slot)
 	for (int i = 0; i < ARCH_REG_COUNT; i++)
 		snapshot_consider(slot, state->registers[i]);
 
-	u64 end = snapshot_stack_end(walker->mm, state->sp), fp = state->fp.word;
+	u64 end = snapshot_stack_end(slot, walker->mm, state->sp), fp = state->fp.word;
 
 	/* A goroutine's stack ends with the heap, so a few of those would fill the ring. */
 	if (ring_fill() && end > state->sp + SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES &&
@@ -196,7 +196,8 @@ static __always_inline u64 snapshot_send(u32 slot)
 	chain_send(slot);
 	/* Ruby 3.1 and 3.2 put a megabyte between a thread's first frames and the rest. */
 	end = walker->chain.cursor.data_end;
-	if (CHAINS_ARE_LOADED && end > state->sp && end < snapshot_stack_end(walker->mm, state->sp))
+	if (CHAINS_ARE_LOADED && end > state->sp &&
+	    end < snapshot_stack_end(slot, walker->mm, state->sp))
 		snapshot_send_memory(slot, end, end + ROOT_FRAMES_BYTES);
 
 	walker->progress.head = snapshot_head(walker, MESSAGE_STATE);

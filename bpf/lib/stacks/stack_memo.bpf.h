@@ -30,32 +30,36 @@ struct stack_memo {
 /* Only a CPU's first walker uses them, so no other walk can interrupt a change. */
 DEFINE_MAP(stack_memos, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct stack_memo, MEMO_ENTRIES, 0);
 
-/* The verifier allows no arithmetic on a typed pointer, and forgets the type of a copy. */
-static __always_inline u64 as_number(void *pointer)
+/*
+ * Chosen by where the thread entered the kernel. NULL on an interrupt's stack. Sets the walker's
+ * kernel_stack_top.
+ */
+static __always_inline struct stack_memo *memo_of(struct walker *walker)
 {
-	u64 number;
+	/* The verifier allows no arithmetic on a typed pointer, and forgets the type of a copy. */
+	volatile u64 *top = &walker->kernel_stack_top;
+	u64 key;
 
-	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-	return number;
-}
+	if (kernel_has_task_pt_regs()) {
+		struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 
-static __always_inline u64 kernel_stack_top(void)
-{
-	if (kernel_has_task_pt_regs())
-		return as_number((void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	return (u64)user_regs_place(current_task_untyped(), SMALLEST_KERNEL_STACK_BYTES);
-}
+		*top = (u64)regs;
+		key = regs->sp ^ regs->ip << 16;
+	} else {
+		struct pt_regs *regs =
+			user_regs_place(current_task_untyped(), SMALLEST_KERNEL_STACK_BYTES);
 
-/* Chosen by where the thread entered the kernel. NULL on an interrupt's stack. */
-static __always_inline struct stack_memo *memo_of(struct walker *walker, u64 top)
-{
-	if (walker->slot || top - walker->context > SMALLEST_KERNEL_STACK_BYTES)
+		*top = (u64)regs;
+		key = read_kernel_word((u64)&regs->sp) ^ read_kernel_word((u64)&regs->ip) << 16;
+	}
+	if (walker->slot || *top - walker->context > SMALLEST_KERNEL_STACK_BYTES)
 		return NULL;
-
-	struct user_regs *regs = (void *)top;
-	u64 key = read_kernel_word((u64)&regs->sp) ^ read_kernel_word((u64)&regs->ip) << 16;
-
 	return array_at(&stack_memos, hash_word(0, key) % MEMO_ENTRIES);
+}
+
+static __always_inline u64 memo_read_entry(struct walker *walker)
+{
+	return read_kernel_word(walker->kernel_stack_top - sizeof(u64));
 }
 
 /* The copy goes behind the frames, so that both can be compared. */
@@ -74,13 +78,12 @@ static __always_inline u64 *memo_copy_stack(struct walker *walker, u64 size)
 __noinline u64 memo_recall(u32 slot)
 {
 	struct walker *walker = walker_at(slot);
-	u64 top = kernel_stack_top();
-	struct stack_memo *memo = walker ? memo_of(walker, top) : NULL;
+	struct stack_memo *memo = walker ? memo_of(walker) : NULL;
 	u64 *copy = memo && memo->id && memo->epoch == walker->epoch
 			    ? memo_copy_stack(walker, memo->size)
 			    : NULL;
 
-	if (!copy || read_kernel_word(top - sizeof(u64)) != memo->entry)
+	if (!copy || memo_read_entry(walker) != memo->entry)
 		return 0;
 	for (u32 i = 0; i < MEMO_MAX_FRAMES && i < memo->count; i++) {
 		if (copy[memo->places[i]] != (u64)(s32)memo->addresses[i])
@@ -121,18 +124,16 @@ __noinline int memo_find_place(u32 slot, u32 frame, u32 word_count)
 __noinline int memo_remember(u32 slot, u64 id)
 {
 	struct walker *walker = walker_at(slot);
-	u64 top = kernel_stack_top();
-	struct stack_memo *memo = walker ? memo_of(walker, top) : NULL;
+	struct stack_memo *memo = walker ? memo_of(walker) : NULL;
 
 	if (!memo || bpf_get_prandom_u32() % MEMO_LEARNING_ODDS)
 		return 0;
 
-	u64 size = top - walker->context;
+	u64 size = walker->kernel_stack_top - walker->context;
 
 	if (walker->stack.count > MEMO_MAX_FRAMES || !memo_copy_stack(walker, size))
 		return 0;
-	*memo = (struct stack_memo){ .entry = read_kernel_word(top - sizeof(u64)),
-				     .epoch = walker->epoch };
+	*memo = (struct stack_memo){ .entry = memo_read_entry(walker), .epoch = walker->epoch };
 	for (u32 i = 0; i < MEMO_MAX_FRAMES && i + 1 < walker->stack.count; i++) {
 		int place = memo_find_place(slot, i, size / sizeof(u64));
 		u32 index = memo->count % MEMO_MAX_FRAMES;

@@ -98,15 +98,15 @@ static __always_inline bool may_have_lost_its_stack(struct task_struct *task)
 /* Returns the id of the running task's user stack, NO_USER_STACK, or 0 if there was no room. */
 __noinline u64 stack_take_user(u32 slot)
 {
-	struct task_struct *task =
-		kernel_has_task_pt_regs() ? bpf_get_current_task_btf() : current_task_untyped();
+	struct task_struct *task = current_task();
 	struct walker *walker = walker_at(slot);
 
-	if (!walker || !read_user_regs(task, &walker->regs))
+	if (!walker || !read_user_regs(task, current_is_typed(), &walker->regs))
 		return NO_USER_STACK;
 	unwind_state__start(&walker->progress.state, &walker->regs);
 	walker->progress.state.after_call |= is_in_sigreturn(task, &walker->regs);
 	mappings_revalidate(walker, task);
+	window_clear(&walker->window);
 	walker->hash = stack_config.seed;
 	walker->stack.count = 0;
 	walker->chain.met.globals = 0;
@@ -130,7 +130,8 @@ __noinline u64 stack_take_user(u32 slot)
 			return id;
 		walker->stack.flags = STACK_IS_TRUNCATED;
 	}
-	chain_add(slot);
+	if (walker->chain.met.globals)
+		chain_add(slot);
 	return stack_publish(slot);
 }
 
@@ -139,7 +140,7 @@ static __always_inline void stack_identify(struct task_struct *task, bool typed,
 {
 	ids->tgid = task_tgid_of(task, typed);
 	ids->tid = task_tid_of(task, typed);
-	task_comm(task, ids->comm);
+	task_comm_of(task, typed, ids->comm);
 }
 
 enum stack_origin {
@@ -229,7 +230,7 @@ static __always_inline bool stack_take_halves(void *ctx, struct task_stack_ids *
 	struct walker *walker = walker_at(slot);
 	bool stored = true;
 
-	stack_identify(current_task_untyped(), false, ids);
+	stack_identify(current_task(), current_is_typed(), ids);
 	ids->kernel = 0;
 	ids->user = 0;
 	if (!walker)

@@ -14,9 +14,23 @@
 /* A walk can be interrupted or preempted by another on the same CPU. */
 #define WALKERS_PER_CPU 3
 #define CACHED_MAPPINGS 8
-#define CACHED_RULES 256
+#define RULE_SETS 128
+/* Interrupted addresses seldom repeat, so they are kept from pushing return addresses out. */
+#define LEAF_RULE_SETS 8
+#define WINDOW_WORDS 32
 /* Never a stack's id: serial numbers start above it. */
 #define NO_USER_STACK 1
+
+struct cached_rule {
+	u64 word;
+	u32 rule, code_generation;
+};
+
+/* The piece of the user stack that was last read. It serves a few frames for one helper call. */
+struct stack_window {
+	u64 start;
+	u64 words[WINDOW_WORDS];
+};
 
 struct walker {
 	u32 users;
@@ -24,24 +38,25 @@ struct walker {
 	u64 snapshots;
 	u64 epoch;   /* as the walk began */
 	u64 context; /* the program's, which lies on the kernel stack */
+	u64 kernel_stack_top;
 
 	struct mm_struct *mm;
-	u64 mm_version;
+	u64 mm_version, process_start_ns;
 	u64 code_generation; /* as the walk began */
 	struct user_regs regs;
 	u64 hash;
 	u32 mapping_count; /* found so far; the last few are kept */
 	u32 searches;
+	u64 last_mapping; /* the index of the last frame's */
 	struct code_mapping mappings[CACHED_MAPPINGS];
 	struct mapped_runtime runtimes[CACHED_MAPPINGS];
 	u64 read_failed;   /* during this step */
 	struct file *file; /* of the last mapping found */
 	struct path_walk path;
+	struct object_copy copy;
 
-	struct {
-		u64 word;
-		u32 rule, code_generation;
-	} rules[CACHED_RULES];
+	struct stack_window window;
+	struct cached_rule rules[RULE_SETS][2];
 
 	struct chain_walk chain;
 	struct jit_walk jit;

@@ -41,7 +41,7 @@ __noinline int perf_map_note(u32 slot)
 	struct inode *inode = (void *)map->inode;
 
 	walker->stack.listing = map->listing | (BPF_CORE_READ(inode, i_size) & LISTING_SIZE_MASK);
-	walker->hash =
-		hash_word(hash_word(walker->hash, walker->stack.listing), inode_mtime_ns(inode));
+	walker->hash = hash_word(hash_word(walker->hash, walker->stack.listing),
+				 inode_mtime_ns(inode, &walker->copy));
 	return 0;
 }

@@ -123,7 +123,7 @@ static __always_inline bool filter_can_be_left(void)
 }
 
 #define filter_accepts(typed_task) filter_accepts_task(typed_task, true)
-#define filter_accepts_current() filter_accepts_task(current_task_untyped(), false)
+#define filter_accepts_current() filter_accepts_task(current_task(), current_is_typed())
 
 /* The programs below follow descendants, and are loaded only for a command or --children. */
 

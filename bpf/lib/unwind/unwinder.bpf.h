@@ -30,40 +30,59 @@ static __always_inline u32 module_of_file(struct walker *walker, struct code_map
 	return mapping->module;
 }
 
+/* The walker has a copy of the vma. */
 static __always_inline u32 module_of_mapping(struct walker *walker, struct vm_area_struct *vma,
 					     struct code_mapping *mapping,
 					     struct mapped_runtime *runtime)
 {
 	struct mm_struct *mm = walker->mm;
 
-	walker->file = BPF_CORE_READ(vma, vm_file);
+	walker->file = COPIED_FIELD(&walker->copy, vma, vm_file);
 	mapping->offset = 0;
 	if (!walker->file)
 		return mapping->start == (u64)BPF_CORE_READ(mm, context.vdso) ? MODULE_VDSO
 									      : MODULE_ANONYMOUS;
-	mapping->offset = BPF_CORE_READ(vma, vm_pgoff) << stack_config.page_shift;
-	file_identify(walker->file, &walker->mapping.file);
+	mapping->offset = COPIED_FIELD(&walker->copy, vma, vm_pgoff) << stack_config.page_shift;
+	file_identify(walker->file, &walker->mapping.file, &walker->copy);
 	return module_of_file(walker, mapping, runtime);
+}
+
+/* Sets `count` to the kernel's count of changes to the address space. Linux 6.1 to 6.3 have none.
+ */
+static __always_inline bool mm_count_changes(struct mm_struct *mm, u32 *count)
+{
+	struct mm_struct___seqcount *later = (void *)mm;
+
+	if (bpf_core_field_exists(mm->mm_lock_seq))
+		*count = READ_CURRENT(mm, mm_lock_seq);
+	else if (bpf_core_field_exists(later->mm_lock_seq))
+		*count = READ_CURRENT(later, mm_lock_seq.sequence);
+	else if (bpf_core_field_exists(mm->vmacache_seqnum))
+		*count = READ_CURRENT(mm, vmacache_seqnum);
+	else
+		return false;
+	return true;
+}
+
+/* The oldest count is of removals alone, so it misses memory that becomes executable. */
+static __always_inline void mappings_doubt(struct walker *walker)
+{
+	if (bpf_core_field_exists(struct mm_struct, vmacache_seqnum))
+		walker->mm_version = 0;
 }
 
 /* The last walk's mappings hold if the kernel counts changes to the address space and saw none. */
 static __always_inline void mappings_revalidate(struct walker *walker, struct task_struct *task)
 {
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	struct mm_struct *mm = READ_CURRENT(task, mm);
 	u64 version = 0, generation = stack_control.code_generation;
+	u32 changes;
 
-	if (bpf_core_field_exists(mm->mm_lock_seq) ||
-	    bpf_core_field_exists(((struct mm_struct___seqcount *)mm)->mm_lock_seq)) {
-		u32 changes = bpf_core_field_exists(mm->mm_lock_seq)
-				      ? BPF_CORE_READ(mm, mm_lock_seq)
-				      : BPF_CORE_READ((struct mm_struct___seqcount *)mm,
-						      mm_lock_seq.sequence);
-
-		/* An mm_struct's memory is reused, by another process or after two execs. */
-		version = BPF_CORE_READ(task, self_exec_id) << 32 | changes;
-		version = hash_word(hash_word(0, version),
-				    BPF_CORE_READ(task, group_leader, start_time));
-	}
+	walker->process_start_ns = READ_CURRENT(task, group_leader, start_time);
+	/* An mm_struct's memory is reused, by another process or after two execs. */
+	if (mm_count_changes(mm, &changes))
+		version = hash_word(hash_word(0, READ_CURRENT(task, self_exec_id) << 32 | changes),
+				    walker->process_start_ns);
 	if (!version || version != walker->mm_version || mm != walker->mm ||
 	    generation != walker->code_generation)
 		walker->mapping_count = 0;
@@ -116,13 +135,20 @@ __noinline int mapping_restore(u32 slot, u32 index, u64 anchor_vma)
 	    BPF_CORE_READ(vma, vm_pgoff) << stack_config.page_shift != moved->anchor_offset)
 		return 0;
 	walker->file = BPF_CORE_READ(vma, vm_file);
-	file_identify(walker->file, &walker->mapping.file);
+	file_identify(walker->file, &walker->mapping.file, &walker->copy);
 	if (walker->mapping.file.size != moved->file_size ||
 	    walker->mapping.file.mtime_ns != moved->file_mtime_ns)
 		return 0;
 	mapping->offset = moved->offset;
 	module_of_file(walker, mapping, &walker->runtimes[index % CACHED_MAPPINGS]);
 	return 0;
+}
+
+__noinline u64 vma_find(u32 slot, u64 address)
+{
+	struct walker *walker = walker_at(slot);
+
+	return walker ? vma_find_in(walker->mm, address, &walker->copy) : 0;
 }
 
 /* Searches the tree, and returns the mapping's index in the walker, or -1. */
@@ -134,8 +160,12 @@ __noinline int mapping_search(u32 slot, u64 address)
 		return -1;
 	walker->searches++;
 
-	struct vm_area_struct *vma = (void *)vma_find((u64)walker->mm, address);
-	u64 start = BPF_CORE_READ(vma, vm_start), end = BPF_CORE_READ(vma, vm_end);
+	struct vm_area_struct *vma = (void *)vma_find(slot, address);
+
+	COPY_HEAD(&walker->copy, vma);
+
+	u64 start = COPIED_FIELD(&walker->copy, vma, vm_start);
+	u64 end = COPIED_FIELD(&walker->copy, vma, vm_end);
 
 	if (address < start || address >= end)
 		return -1;
@@ -145,13 +175,13 @@ __noinline int mapping_search(u32 slot, u64 address)
 
 	mapping->start = start;
 	mapping->end = end;
-	mapping->executable = BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
+	mapping->executable = COPIED_FIELD(&walker->copy, vma, vm_flags) & VM_EXEC;
 	walker->runtimes[index].exists = false;
 
 	u64 anchor = mapping->executable ? mapping_identify(slot, index, (u64)vma) : 0;
 
 	if (anchor)
-		mapping_restore(slot, index, vma_find((u64)walker->mm, anchor));
+		mapping_restore(slot, index, vma_find(slot, anchor));
 	return (int)index;
 }
 
@@ -167,6 +197,22 @@ __noinline int mapping_recall(u32 slot, u64 address)
 	return -1;
 }
 
+/* Most frames lie in the mapping of the one before. */
+static __always_inline s64 mapping_find(u32 slot, struct walker *walker, u64 address)
+{
+	u64 last = walker->last_mapping % CACHED_MAPPINGS;
+
+	if (last >= walker->mapping_count || address < walker->mappings[last].start ||
+	    address >= walker->mappings[last].end) {
+		int index = mapping_recall(slot, address);
+
+		walker->last_mapping = index < 0 ? mapping_search(slot, address) : index;
+	} else {
+		walker->last_mapping = last;
+	}
+	return (s64) * (volatile u64 *)&walker->last_mapping;
+}
+
 static __always_inline u32 row_at(u32 index)
 {
 	struct row_page *page = array_at(&unwind_rows, index / ROWS_PER_PAGE);
@@ -175,7 +221,7 @@ static __always_inline u32 row_at(u32 index)
 }
 
 /* The index of the rule for a frame in a module, or -1 if its rows are not there. */
-__noinline int rule_search(u64 word)
+static __always_inline int rule_search(u64 word)
 {
 	u64 offset = word & WORD_OFFSET_MASK;
 	struct chunk_key key = { word__module(word), offset >> UNWIND_CHUNK_BITS };
@@ -199,24 +245,50 @@ __noinline int rule_search(u64 word)
 	return row_at(first) & ROW_RULE_MASK;
 }
 
-static __always_inline int rule_of_frame(struct walker *walker, u64 word)
+static __always_inline struct cached_rule *rule_set_of(struct walker *walker, u64 word)
 {
-	u32 line = (word ^ word >> 8) % CACHED_RULES;
+	u64 set = hash_word(0, word) >> 32 & (word & WORD_AFTER_CALL ? ~0 : LEAF_RULE_SETS - 1);
 
-	if (word__kind(word) != WORD_MODULE)
-		return FRAME_POINTER_RULE;
-	if (walker->rules[line].word == word &&
-	    walker->rules[line].code_generation == walker->code_generation)
-		return (int)walker->rules[line].rule;
+	OPAQUE(set);
+	return walker->rules[set % RULE_SETS];
+}
+
+static __always_inline bool rule_is_for(const struct cached_rule *cached,
+					const struct walker *walker, u64 word)
+{
+	return !((cached->word ^ word) | (cached->code_generation ^ walker->code_generation));
+}
+
+/* For a frame that is not the newest in its set. */
+__noinline int rule_fetch(u32 slot, u64 word)
+{
+	struct walker *walker = walker_at(slot);
+
+	if (!walker)
+		return -1;
+
+	struct cached_rule *set = rule_set_of(walker, word);
+
+	if (rule_is_for(&set[1], walker, word))
+		return (int)set[1].rule;
 
 	int rule = rule_search(word);
 
 	if (rule >= 0) {
-		walker->rules[line].word = word;
-		walker->rules[line].rule = rule;
-		walker->rules[line].code_generation = walker->code_generation;
+		set[1] = set[0];
+		set[0] = (struct cached_rule){ word, rule, walker->code_generation };
 	}
 	return rule;
+}
+
+static __always_inline int rule_of_frame(u32 slot, struct walker *walker, u64 word)
+{
+	if (word__kind(word) != WORD_MODULE)
+		return FRAME_POINTER_RULE;
+
+	const struct cached_rule *newest = rule_set_of(walker, word);
+
+	return rule_is_for(newest, walker, word) ? (int)newest->rule : rule_fetch(slot, word);
 }
 
 __noinline int walk_by_rule(u32 slot, u32 rule_index)
@@ -233,7 +305,8 @@ __noinline int walk_by_rule(u32 slot, u32 rule_index)
 			       : WALK_NO_RULE;
 	walker->read_failed = false;
 
-	enum unwind_result result = unwind_step(&walker->progress.state, rule, walker);
+	enum unwind_result result =
+		unwind_step(&walker->progress.state, rule, STACK_READER(walker));
 
 	return (int)unwind__end(result, rule, walker->read_failed);
 }
@@ -266,13 +339,15 @@ __noinline int walk_frame(u32 slot)
 
 	struct unwind_state *state = &walker->progress.state;
 	u64 address = unwind_state__code_address(state);
-	s64 index = mapping_recall(slot, address);
+	s64 index = mapping_find(slot, walker, address);
 
-	if (index < 0)
-		index = mapping_search(slot, address);
 	OPAQUE(index);
-	if (index < 0 || index >= CACHED_MAPPINGS || !walker->mappings[index].executable)
+	if (index < 0 || index >= CACHED_MAPPINGS)
 		return WALK_NO_MAPPING;
+	if (!walker->mappings[index].executable) {
+		mappings_doubt(walker);
+		return WALK_NO_MAPPING;
+	}
 
 	struct code_mapping *mapping = &walker->mappings[index];
 	bool may_be_jit = runtime_enter(walker, &walker->runtimes[index], address) ||
@@ -282,15 +357,13 @@ __noinline int walk_frame(u32 slot)
 		return WALK_MISS;
 
 	u64 word = word__of_frame(mapping, address, state->after_call);
-	int rule = rule_of_frame(walker, word);
+	int rule = rule_of_frame(slot, walker, word);
 
 	if (rule < 0)
 		return WALK_MISS;
 	/* Such an address means something else in every other program. */
 	if (may_be_jit)
-		walker->hash = hash_word(walker->hash,
-					 (u64)walker->mm + BPF_CORE_READ(current_task_untyped(),
-									 group_leader, start_time));
+		walker->hash = hash_word(walker->hash, (u64)walker->mm + walker->process_start_ns);
 	if (may_be_jit && !stack_config.frame_pointers_only) {
 		int result = walk_jit_frame(slot);
 

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "vmlinux/regs.h"
-#include "vmlinux/task.h"
 
 #include "bpf/abi/unwind/arch.h"
-#include "bpf/lib/base.bpf.h"
+#include "bpf/lib/kern/task.bpf.h"
 
 enum bpf_func_id___regs {
 	BPF_FUNC_task_pt_regs___regs = 1
@@ -56,9 +55,10 @@ static __always_inline void *find_user_regs(struct task_struct *task, struct use
 }
 
 /* False if the task has no user stack. */
-static __always_inline bool read_user_regs(struct task_struct *task, struct user_regs *regs)
+static __always_inline bool read_user_regs(struct task_struct *task, bool typed,
+					   struct user_regs *regs)
 {
-	if (BPF_CORE_READ(task, flags) & PF_KTHREAD || !BPF_CORE_READ(task, mm))
+	if (READ_FIELD(typed, task, flags) & PF_KTHREAD || !READ_FIELD(typed, task, mm))
 		return false;
 	find_user_regs(task, regs);
 	/* An io_uring worker shares the address space, but never runs in it. */

@@ -14,8 +14,30 @@
 #define MAX_MAPLE_DEPTH 8
 #define MAX_RBTREE_DEPTH 40
 #define MAX_PATH_PARTS 64
-/* A whole node would take a quarter of the stack that a BPF program may use. */
-#define PIVOTS_PER_READ 4
+/* What a walk needs of a mapping or an inode lies within these, unless the layout is randomized. */
+#define OBJECT_HEAD_BYTES 160
+
+/* An untyped kernel object's first bytes, which take one helper call in place of one a field. */
+struct object_copy {
+	u64 words[2 * MAPLE_RANGE_PIVOTS + 1];
+};
+
+#define COPY_HEAD(copy, object)                                                                    \
+	bpf_probe_read_kernel(copy,                                                                \
+			      bpf_core_type_size(typeof(*(object))) < OBJECT_HEAD_BYTES            \
+				      ? bpf_core_type_size(typeof(*(object)))                      \
+				      : OBJECT_HEAD_BYTES,                                         \
+			      object)
+
+/* The offset is known at load time, so only one of the two ways is kept. */
+#define COPIED_FIELD(copy, object, field)                                                          \
+	({                                                                                         \
+		u64 offset_ = bpf_core_field_offset((object)->field);                              \
+                                                                                                   \
+		offset_ <= OBJECT_HEAD_BYTES - sizeof(u64)                                         \
+			? *(typeof((object)->field) *)((u8 *)(copy) + offset_)                     \
+			: BPF_CORE_READ(object, field);                                            \
+	})
 
 /* A pointer to a node has the node's type in its low byte. */
 static __always_inline u32 maple_type_of(u64 entry)
@@ -23,34 +45,30 @@ static __always_inline u32 maple_type_of(u64 entry)
 	return (entry >> 3) & 0xf;
 }
 
-static __always_inline u64 maple_child(u64 entry, u64 address)
+static __always_inline u64 maple_child(struct object_copy *node, u64 entry, u64 address)
 {
 	struct maple_arange_64 *narrow = (void *)(entry & ~0xffULL);
 	struct maple_range_64 *wide = (void *)narrow;
 	bool is_narrow = maple_type_of(entry) == maple_arange_64;
-	u64 pivots = is_narrow ? (u64)&narrow->pivot : (u64)&wide->pivot;
-	u64 slots = is_narrow ? (u64)&narrow->slot : (u64)&wide->slot;
-	u64 batch[PIVOTS_PER_READ], offset = 0;
+	u64 pivots = is_narrow ? MAPLE_ARANGE_PIVOTS : MAPLE_RANGE_PIVOTS, i = 0;
 
 	/* The slots follow the pivots, and there is one more of them. */
-	for (int i = 0; i < MAPLE_RANGE_PIVOTS && pivots + offset < slots; i++) {
-		if (i % PIVOTS_PER_READ == 0)
-			bpf_probe_read_kernel(batch, sizeof(batch), (void *)(pivots + offset));
-		if (batch[i % PIVOTS_PER_READ] >= address)
-			break;
-		offset += sizeof(u64);
-	}
-	return read_kernel_word(slots + offset);
+	bpf_probe_read_kernel(node, (2 * pivots + 1) * sizeof(u64),
+			      is_narrow ? (void *)&narrow->pivot : (void *)&wide->pivot);
+	while (i < pivots && node->words[i] < address)
+		i++;
+	return node->words[pivots + i];
 }
 
-static __always_inline u64 find_in_maple_tree(struct mm_struct *mm, u64 address)
+static __always_inline u64 find_in_maple_tree(struct object_copy *node, struct mm_struct *mm,
+					      u64 address)
 {
 	u64 entry = (u64)BPF_CORE_READ(mm, mm_mt.ma_root);
 
 	for (int depth = 0; depth < MAX_MAPLE_DEPTH && entry; depth++) {
 		bool is_leaf = maple_type_of(entry) == maple_leaf_64;
 
-		entry = maple_child(entry, address);
+		entry = maple_child(node, entry, address);
 		if (is_leaf)
 			return entry;
 	}
@@ -76,38 +94,43 @@ static __always_inline u64 find_in_rbtree(struct mm_struct *mm, u64 address)
 }
 
 /* The address of a struct vm_area_struct, or 0. The caller checks its bounds. */
-__noinline u64 vma_find(u64 mm_address, u64 address)
+static __always_inline u64 vma_find_in(struct mm_struct *mm, u64 address,
+				       struct object_copy *scratch)
 {
-	struct mm_struct *mm = (struct mm_struct *)mm_address;
-
 	if (bpf_core_field_exists(mm->mm_mt))
-		return find_in_maple_tree(mm, address);
+		return find_in_maple_tree(scratch, mm, address);
 	return find_in_rbtree(mm, address);
 }
 
-static __always_inline u64 inode_mtime_ns(struct inode *inode)
+/* Leaves the inode's head in the copy. */
+static __always_inline u64 inode_mtime_ns(struct inode *inode, struct object_copy *copy)
 {
 	const u64 second = 1000000000;
 
+	COPY_HEAD(copy, inode);
 	if (bpf_core_field_exists(inode->i_mtime_sec))
-		return BPF_CORE_READ(inode, i_mtime_sec) * second +
-		       BPF_CORE_READ(inode, i_mtime_nsec);
+		return COPIED_FIELD(copy, inode, i_mtime_sec) * second +
+		       COPIED_FIELD(copy, inode, i_mtime_nsec);
 	if (bpf_core_field_exists(inode->__i_mtime))
-		return BPF_CORE_READ(inode, __i_mtime.tv_sec) * second +
-		       BPF_CORE_READ(inode, __i_mtime.tv_nsec);
-	return BPF_CORE_READ(inode, i_mtime.tv_sec) * second +
-	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
+		return COPIED_FIELD(copy, inode, __i_mtime.tv_sec) * second +
+		       COPIED_FIELD(copy, inode, __i_mtime.tv_nsec);
+	return COPIED_FIELD(copy, inode, i_mtime.tv_sec) * second +
+	       COPIED_FIELD(copy, inode, i_mtime.tv_nsec);
 }
 
 /* Size and time are part of it because inode numbers are reused, and files rewritten. */
-static __always_inline void file_identify(struct file *file, struct file_key *key)
+static __always_inline void file_identify(struct file *file, struct file_key *key,
+					  struct object_copy *scratch)
 {
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
-	u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
 
-	key->inode = BPF_CORE_READ(inode, i_ino);
-	key->size = BPF_CORE_READ(inode, i_size);
-	key->mtime_ns = inode_mtime_ns(inode);
+	key->mtime_ns = inode_mtime_ns(inode, scratch);
+	key->inode = COPIED_FIELD(scratch, inode, i_ino);
+	key->size = COPIED_FIELD(scratch, inode, i_size);
+
+	struct super_block *file_system = COPIED_FIELD(scratch, inode, i_sb);
+	u32 device = BPF_CORE_READ(file_system, s_dev);
+
 	key->major = device >> 20;
 	key->minor = device & 0xfffff;
 }
