@@ -1,5 +1,6 @@
 /* Sums the time that threads spend off the CPU, by the stack that waited. */
 #define WAITS_BLOCKED_STACK
+#define THREADS_HAVE_SLOTS
 #define WAITS_AS_EVENTS
 #include "bpf/lib/sched/wait_state.bpf.h"
 
@@ -32,6 +33,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 
 	if (!follows_prev && !follows_next)
 		return 0;
+	if (follows_prev)
+		thread_slot_claim(prev);
 
 	struct thread_state *out = follows_prev ? thread_state_get(prev) : NULL;
 	struct thread_state *in = follows_next ? thread_state_find(next) : NULL;

@@ -1,5 +1,6 @@
 /* Sums the time from a thread's blocking to its wakeup, by the stack that woke it. */
 #define WAITS_WAKER
+#define THREADS_HAVE_SLOTS
 #include "bpf/lib/sched/wait_state.bpf.h"
 
 struct thread_state {
@@ -74,8 +75,12 @@ static __always_inline void end_without_waker(struct task_struct *next, struct w
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	struct wait_state *out = waits_follow(prev) ? wait_state_get(prev) : NULL;
+	struct wait_state *out = NULL;
 
+	if (waits_follow(prev)) {
+		thread_slot_claim(prev);
+		out = wait_state_get(prev);
+	}
 	if (out)
 		wait_begin(out, prev, preempt, bpf_ktime_get_ns());
 

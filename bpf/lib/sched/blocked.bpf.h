@@ -91,6 +91,7 @@ static __always_inline int blocked_switch(void *ctx, bool preempt, struct task_s
 	if (out && wait_begin(out, prev, preempt, now_ns) && wait_config.stacks_at_switch_out)
 		out->has_blocked_stack = wait_state_matches(out->state) &&
 					 stack_take(ctx, &out->blocked, STACK_FROM_PROBE);
+	cpu->saw_switch = in;
 	if (in)
 		blocked_end(cpu, in, next, now_ns);
 	return 0;
@@ -118,7 +119,7 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 		return 0;
 
 	struct weight_message message = { .key.tag = cpu->pending_tag, .weight = cpu->pending_ns };
-	u64 began_ns = bpf_ktime_get_ns();
+	u64 began_ns = wait_config.exact ? 0 : bpf_ktime_get_ns();
 
 	cpu->pending_ns = 0;
 	message.key.service = service_key_current();
@@ -140,16 +141,17 @@ static __always_inline int blocked_resume(void *ctx, enum stack_origin origin)
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(on_resume)
 {
-	struct task_struct *task =
-		no_kernel_btf ? current_task_untyped() : bpf_get_current_task_btf();
+	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
+	struct task_struct *task = current_task();
 
-	if (!waits_follow(task))
+	if (!cpu || !waits_follow(task))
 		return 0;
 
-	struct cpu_waits *cpu = array_at(&cpu_waits, 0);
-	struct wait_state *thread = cpu && !cpu->pending_ns ? wait_state_find(task) : NULL;
-
 	/* Some kernels now and then run no sched_switch program for a switch. */
+	struct wait_state *thread =
+		cpu->saw_switch || cpu->pending_ns ? NULL : wait_state_find(task);
+
+	cpu->saw_switch = false;
 	if (thread && thread->since_ns > SINCE_UNKNOWN)
 		blocked_end(cpu, thread, task, bpf_ktime_get_ns());
 	return blocked_resume(ctx, STACK_FROM_PROBE);

@@ -21,6 +21,7 @@ struct thread_state {
 	struct blame_wait blame;
 };
 
+#define THREADS_HAVE_SLOTS
 #include "bpf/lib/kern/thread_state.bpf.h"
 
 const volatile bool has_accounts;
@@ -110,6 +111,8 @@ static __always_inline void catch_up(const struct thread_state *state, struct ta
 
 static __always_inline void leave_cpu(struct task_struct *task, bool preempt, u64 now_ns)
 {
+	thread_slot_claim(task);
+
 	struct thread_state *state = thread_state_create(task, NULL);
 	u64 turn = turn_of(task);
 

@@ -18,6 +18,7 @@ struct cpu_waits {
 	struct cpu_budget budget;
 	/* The wait that just ended, until its thread is running and can give its stack. */
 	u64 pending_ns, pending_tag;
+	bool saw_switch; /* to a followed thread, which has yet to resume */
 };
 
 const volatile struct wait_config wait_config;
@@ -138,6 +139,8 @@ static __always_inline u64 wait_sample(struct cpu_waits *cpu, struct wait_state 
 /* While user space is behind, more walks would only fill the ring and come out truncated. */
 static __always_inline void wait_charge(struct cpu_waits *cpu, u64 began_ns)
 {
+	if (wait_config.exact)
+		return;
 	budget_charge(&cpu->budget, began_ns);
 	if (ring_fill() >= BACKLOG_RING_FILL)
 		cpu->budget.paid_until_ns = began_ns + BUDGET_MAX_OVERDRAFT_NS;
