@@ -11,7 +11,7 @@ static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 {
 	*token = probe_config.column_count ? hit->values.numbers[0] : 1;
 	if (hit->values.unreadable)
-		__sync_fetch_and_add(&probe_unreadable, 1);
+		loss_add(LOSS_UNREADABLE, 1);
 	/* A negative result is an error's number, and no amount. */
 	return (s64)*token > 0;
 }

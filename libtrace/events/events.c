@@ -166,7 +166,7 @@ static int on_started(void *self)
 static int report_loss(struct events *events)
 {
 	const struct events_plan *plan = &events->plan;
-	uint64_t dropped = events->abandoned + *events->bpf.dropped;
+	uint64_t dropped = events->abandoned + loss__read(events->bpf.loss, LOSS_DROPPED);
 	uint64_t unpaired = plan->counts_unpaired ? loss__read(events->bpf.loss, LOSS_UNPAIRED) : 0;
 	struct line line = {
 		.lost = dropped + unpaired,

@@ -7,11 +7,9 @@
 
 struct events_bpf {
 	struct bpf_map *ring;
-	const volatile __u64 *dropped;
 	struct loss_bpf loss;
 };
-#define EVENTS_BPF(skel)                                                                           \
-	((struct events_bpf){ (skel)->maps.events, &(skel)->bss->events_dropped, LOSS_BPF(skel) })
+#define EVENTS_BPF(skel) ((struct events_bpf){ (skel)->maps.events, LOSS_BPF(skel) })
 
 /* Text and JSON. A tool that also has reports gives the session their table in its place. */
 extern const struct writer event_writers[];

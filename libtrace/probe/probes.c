@@ -29,7 +29,7 @@ static void warn_of_loss(const struct probes *probes, enum loss_kind kind, const
 static int on_stopped(void *context)
 {
 	struct probes *probes = context;
-	uint64_t unreadable = *probes->bpf.unreadable;
+	uint64_t unreadable = loss__read(probes->bpf.calls.loss, LOSS_UNREADABLE);
 
 	if (unreadable)
 		log_warn("%" PRIu64

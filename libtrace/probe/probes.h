@@ -11,12 +11,10 @@ struct probes_bpf {
 	struct heirs_bpf heirs;
 	struct return_sites_bpf return_sites;
 	struct open_calls_bpf calls;
-	const volatile __u64 *unreadable;
 };
 #define PROBES_BPF(skel)                                                                           \
 	((struct probes_bpf){ ATTACH_BPF(skel), FOLLOW_BPF(skel), HEIRS_BPF(skel),                 \
-			      RETURN_SITES_BPF(skel), OPEN_CALLS_BPF(skel),                        \
-			      &(skel)->bss->probe_unreadable })
+			      RETURN_SITES_BPF(skel), OPEN_CALLS_BPF(skel) })
 
 struct probes {
 	const struct attacher *attacher;

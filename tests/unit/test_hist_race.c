@@ -24,6 +24,7 @@ struct map {
 };
 
 static struct hist_cpu cpus[2];
+static struct hist_row *own_row; /* all that a CPU has, if any */
 static u32 cpu_now;
 static u64 other_cpus_ns;
 
@@ -32,8 +33,7 @@ static u64 other_cpus_ns;
 #define bpf_get_smp_processor_id() cpu_now
 #define bpf_probe_read_kernel_str(...) ((void)0)
 #define loss_add(...) fail()
-/* The CPUs have no rows of their own left. */
-#define array_at(map, index) ((map) == &hist_cpus ? (void *)&cpus[index] : NULL)
+#define array_at(map, index) ((map) == &hist_cpus ? (void *)&cpus[index] : own_row)
 #define __sync_fetch_and_add(counter, change) add_without_fault(counter, change)
 
 static void add_without_fault(__u64 *counter, u64 change);
@@ -119,10 +119,41 @@ static void a_maximum_survives_a_race(void **state)
 	assert_greatest_survives(1900, 1200);
 }
 
+static void a_busy_group_that_comes_late_stops_writing_to_a_shared_row(void **state)
+{
+	hist_raising = &(struct map){};
+	hist_shared = mmap(NULL, sizeof(*hist_shared), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	own_row = &(struct hist_row){};
+	hist_record(1, NULL, 1100);
+	hist_record(1, NULL, 1900);
+	for (int i = 0; i < 1000; i++)
+		hist_record(2, NULL, 5);
+
+	struct hist_key early = { .group = 1,
+				  .row_plus_one = hist_bucket(1100) / HIST_COLUMNS + 1 };
+	const struct hist_row *moved = bpf_map_lookup_elem(&hist_shared, &early);
+	const struct hist_row *late = bpf_map_lookup_elem(
+		&hist_shared, &(struct hist_key){ .group = 2, .row_plus_one = 1 });
+
+	assert_non_null(moved);
+	assert_int_equal(moved->counts[hist_bucket(1100) % HIST_COLUMNS], 1);
+	assert_int_equal(moved->counts[hist_bucket(1900) % HIST_COLUMNS], 1);
+	assert_int_equal(moved->sum_ns, 3000);
+	assert_int_equal(moved->max_ns, 1900);
+	assert_in_range(late->counts[5], 1, 100);
+	assert_int_equal(late->counts[5] + own_row->counts[5], 1000);
+	assert_int_equal(late->sum_ns + own_row->sum_ns, 5000);
+	munmap(hist_shared, sizeof(*hist_shared));
+	hist_raising = NULL;
+	own_row = NULL;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_maximum_survives_a_race),
+		cmocka_unit_test(a_busy_group_that_comes_late_stops_writing_to_a_shared_row),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

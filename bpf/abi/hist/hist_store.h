@@ -2,8 +2,9 @@
  * How histograms are kept in the kernel. The unit is a row: one group's counts for one power of
  * two.
  *
- * Each CPU has a few rows of its own, which go to the first comers of an interval. Any other row is
- * in one hash map that the CPUs share. So memory is a term for the CPUs plus one for the groups.
+ * Each CPU has a few rows of its own, which go to the first comers and then to the busiest. Any
+ * other row is in one hash map that the CPUs share. So memory is a term for the CPUs plus one for
+ * the groups.
  *
  * Everything has two sides. Programs write to one while user space empties the other.
  */
@@ -30,5 +31,6 @@ struct hist_row {
 /* A cache line for each CPU. */
 struct hist_cpu {
 	__u64 writers; /* programs that are recording; more than one when they nest */
-	__u64 padding[7];
+	__u64 shared_events;
+	__u64 padding[6];
 };

@@ -9,6 +9,8 @@ enum loss_kind {
 	LOSS_UNPAIRED,	   /* events whose start or end was missed */
 	LOSS_ABANDONED,	   /* more of those, which user space found and alone counts */
 	LOSS_SKIPPED,	   /* program runs that the kernel skipped; it counts these itself */
+	LOSS_DROPPED,	   /* events that found the event ring full */
+	LOSS_UNREADABLE,   /* hits of a probe whose values could not be read */
 	LOSS_SAMPLED,	   /* not lost: the weight that sampling estimated */
 	LOSS_KINDS,
 };

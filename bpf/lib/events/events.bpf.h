@@ -14,8 +14,6 @@
 
 DEFINE_RING(events, EVENT_RING_BYTES);
 
-__u64 events_dropped;
-
 static __always_inline void event_fill_head(struct event_head *head, struct task_struct *task,
 					    bool typed)
 {
@@ -50,7 +48,7 @@ static __always_inline u64 event_wakeup(u64 size)
 
 static __always_inline void event_drop(void)
 {
-	__sync_fetch_and_add(&events_dropped, 1);
+	loss_add(LOSS_DROPPED, 1);
 }
 
 /* Returns false, and counts a drop, if the ring has no room. */

@@ -8,6 +8,8 @@
 
 /* Far enough that a group's second choices miss its own first ones. */
 #define HIST_SECOND_CHOICE_STEP 37
+/* Of a CPU's events that go to the shared rows, one in this many takes over a row of its own. */
+#define HIST_TAKEOVER_ODDS 61
 
 const volatile __u32 hist_rows_per_cpu; /* on each side; a power of two */
 volatile __u32 hist_side;
@@ -21,7 +23,8 @@ DEFINE_MAP(hist_raising, BPF_MAP_TYPE_HASH, struct hist_key, u8, 64, 0);
 
 static const struct hist_row hist_empty_row;
 
-/* An includer that records only with interrupts off may define the macro, and spare the atomics. */
+/* An includer whose recordings never overlap on a CPU may define the macro, and spare the atomics.
+ */
 static __always_inline void hist_count_writer(struct hist_cpu *cpu, s64 change)
 {
 #ifdef HIST_NEVER_INTERRUPTED
@@ -37,17 +40,22 @@ static __always_inline void hist_name_row(struct hist_row *row, const void *name
 		bpf_probe_read_kernel_str(row->name, sizeof(row->name), name);
 }
 
-static __always_inline struct hist_row *hist_own_row(u32 cpu, const struct hist_key *key,
-						     const void *name)
+/* One of the two places that a key can have among a CPU's rows. */
+static __always_inline struct hist_row *hist_place(u32 cpu, const struct hist_key *key, u32 attempt)
 {
 	u32 first = (cpu * HIST_SIDES + key->side) * hist_rows_per_cpu;
 	u32 choice = ((key->group + (key->service << 16)) * 0x9e3779b97f4a7c15ULL >> 40) +
-		     key->row_plus_one;
+		     key->row_plus_one + attempt * HIST_SECOND_CHOICE_STEP;
 
+	return array_at(&hist_cpu_rows, first + (choice & (hist_rows_per_cpu - 1)));
+}
+
+static __always_inline struct hist_row *hist_own_row(u32 cpu, const struct hist_key *key,
+						     const void *name)
+{
 #pragma unroll
-	for (int attempt = 0; attempt < 2; attempt++, choice += HIST_SECOND_CHOICE_STEP) {
-		struct hist_row *row =
-			array_at(&hist_cpu_rows, first + (choice & (hist_rows_per_cpu - 1)));
+	for (int attempt = 0; attempt < 2; attempt++) {
+		struct hist_row *row = hist_place(cpu, key, attempt);
 
 		if (!row)
 			break;
@@ -100,6 +108,24 @@ static __always_inline void hist_raise_shared_max(struct hist_row *row, struct h
 }
 
 /*
+ * Moves a CPU's row to the shared ones, if they have room. Otherwise a busy group that came late
+ * would have every CPU write to one row for the rest of the interval.
+ */
+static __always_inline void hist_vacate(struct hist_row *own)
+{
+	struct hist_row *row = own ? hist_shared_row(&own->key, own->name) : NULL;
+
+	if (!row)
+		return;
+	for (int column = 0; column < HIST_COLUMNS; column++)
+		__sync_fetch_and_add(&row->counts[column], own->counts[column]);
+	__sync_fetch_and_add(&row->sum_ns, own->sum_ns);
+	if (own->max_ns > row->max_ns)
+		hist_raise_shared_max(row, &own->key, own->max_ns);
+	__builtin_memset(own, 0, sizeof(*own));
+}
+
+/*
  * `service` is the service_key() of the task that was measured. `group` is any number, and 0 when
  * the tool has no groups of its own. `name` is NULL, or a string in kernel memory that names the
  * group. Safe in any context, nested or preempted. Returns the side, or -1 if the event was lost.
@@ -133,6 +159,8 @@ static __always_inline int hist_record_for(u64 service, u64 group, const void *n
 	} else if ((row = hist_shared_row(&key, name))) {
 		__sync_fetch_and_add(&row->counts[column], 1);
 		__sync_fetch_and_add(&row->sum_ns, ns);
+		if (alone && ++cpu->shared_events % HIST_TAKEOVER_ODDS == 0)
+			hist_vacate(hist_place(cpu_number, &key, cpu->shared_events % 2));
 		if (ns > row->max_ns)
 			hist_raise_shared_max(row, &key, ns);
 	} else {

@@ -16,7 +16,8 @@ DEFINE_MAP(blocks, BPF_MAP_TYPE_HASH, struct block_key, struct block, 1, 0);
 DEFINE_RING(block_events, 1 << 20);
 
 static struct {
-	u64 start_ns, walks, shift;
+	u64 start_ns, shift;
+	u64 walks __attribute__((aligned(64))); /* only a block that is drawn touches this line */
 } sampling_window;
 
 /* How many blocks this one is to stand for, or 0 if it is not to be tracked. */
@@ -27,33 +28,42 @@ static __always_inline u32 block_draw(u64 size, u32 one_in)
 	return one_in > 1 && bpf_get_prandom_u32() % one_in ? 0 : one_in;
 }
 
+static __always_inline void sampling_window_restart(u64 now_ns, u64 shift)
+{
+	sampling_window.shift = shift;
+	sampling_window.start_ns = now_ns;
+	sampling_window.walks = 0;
+}
+
 /*
  * The same where the walk is most of the cost, so that sampling can keep to the budget. CPUs race
  * for the window, which only shifts the odds: each block carries those that it was drawn at.
  */
 static __noinline u32 block_draw_within_budget(u64 size)
 {
-	u64 now_ns = bpf_ktime_get_ns(), shift = sampling_window.shift;
-	s64 windows = (s64)(now_ns - sampling_window.start_ns) >= SAMPLING_WINDOW_NS
-			      ? (now_ns - sampling_window.start_ns) / SAMPLING_WINDOW_NS
-			      : 0;
+	if (!block_config.has_budget)
+		return block_draw(size, block_config.sample_every);
 
-	if (block_config.has_budget && (windows || sampling_window.walks > WALKS_PER_WINDOW)) {
-		if (!windows)
-			shift += shift < MAX_SAMPLING_SHIFT;
-		else if (windows > 1 || sampling_window.walks < WALKS_PER_WINDOW / 16)
-			shift = windows > 1 ? 0 : shift / 2;
+	u64 now_ns = bpf_ktime_get_ns(), shift = sampling_window.shift;
+	s64 age_ns = (s64)(now_ns - sampling_window.start_ns);
+
+	if (age_ns >= SAMPLING_WINDOW_NS) {
+		if (age_ns >= 2 * SAMPLING_WINDOW_NS)
+			shift = 0;
+		else if (sampling_window.walks < WALKS_PER_WINDOW / 16)
+			shift /= 2;
 		else
 			shift -= shift && sampling_window.walks < WALKS_PER_WINDOW / 3;
-		sampling_window.shift = shift;
-		sampling_window.start_ns = now_ns;
-		sampling_window.walks = 0;
+		sampling_window_restart(now_ns, shift);
 	}
 
 	u32 weight = block_draw(size, block_config.sample_every << shift);
 
-	if (weight)
-		__sync_fetch_and_add(&sampling_window.walks, 1);
+	if (!weight)
+		return 0;
+	__sync_fetch_and_add(&sampling_window.walks, 1);
+	if (sampling_window.walks > WALKS_PER_WINDOW)
+		sampling_window_restart(now_ns, shift + (shift < MAX_SAMPLING_SHIFT));
 	return weight;
 }
 

@@ -150,9 +150,16 @@ __noinline int endpoint_name_user(u32 id, u64 task_address)
 {
 	struct request_endpoint *endpoint = bpf_map_lookup_elem(&request_endpoints, &id);
 	struct task_struct *task = (void *)task_address;
+	u32 tgid = task_tgid_of(task, false), comm[COMM_SIZE / sizeof(u32)];
 
-	if (endpoint && (endpoint->tgid = task_tgid_of(task, false)))
-		task_comm(BPF_CORE_READ(task, group_leader), endpoint->comm);
+	if (!endpoint)
+		return 0;
+	STORE_IF_NEW(endpoint->tgid, tgid);
+	if (!tgid)
+		return 0;
+	task_comm(BPF_CORE_READ(task, group_leader), (char *)comm);
+	for (u32 i = 0; i < COMM_SIZE / sizeof(u32); i++)
+		STORE_IF_NEW(((u32 *)endpoint->comm)[i], comm[i]);
 	return 0;
 }
 
@@ -166,10 +173,10 @@ __noinline int listener_note(u64 sk, u64 task, u32 only_holds)
 	struct listener *known = bpf_map_lookup_elem(&request_listeners, &hash);
 	struct listener fresh = {};
 
-	*hint_of(sk, SOCKET_COMMON(sk, skc_family) == AF_UNIX) = 1;
+	STORE_IF_NEW(*hint_of(sk, SOCKET_COMMON(sk, skc_family) == AF_UNIX), 1);
 	if (known) {
 		if (!only_holds)
-			known->service = task_service(task);
+			STORE_IF_NEW(known->service, task_service(task));
 		return false;
 	}
 	fresh.backlog = SOCKET_FIELD(sk, sk_max_ack_backlog);

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "bpf/abi/unwind/arch.h"
+#include "bpf/lib/kern/loss.bpf.h"
 #include "bpf/lib/probe/probe_sites.bpf.h"
-
-/* Hits left out, since a value that a test or a sum needs could not be read. */
-__u64 probe_unreadable;
 
 /* The columns' numbers, or their strings' addresses. */
 struct probe_values {
@@ -183,7 +181,7 @@ static __noinline bool probe_passes(u64 context, const struct probe_site *site)
 		unreadable |= !order;
 	}
 	if (unreadable)
-		__sync_fetch_and_add(&probe_unreadable, 1);
+		loss_add(LOSS_UNREADABLE, 1);
 	return !unreadable;
 }
 
