@@ -14,8 +14,10 @@ from .measure import PINNED, REPEATS, CpuAccount, bpf_time_ns, in_turn, row, sta
 
 ROUNDS = int(os.environ.get("SERVER_ROUNDS", REPEATS))
 SLICE_S = float(os.environ.get("SLICE_SECONDS", 0.3))
-# Before each slice, for caches to fill, a tool's first stacks, and the last tool's clean-up.
+# Before each slice, for caches to fill and the last tool's clean-up to end.
 WARMING_S = 0.1
+# These build unwind rules for their first stacks, which is part of starting.
+WARMINGS_S = dict.fromkeys([tracers.profile, tracers.offcputime, tracers.whyslow], 0.6)
 TARGETS_PERCENT = {tracers.profile: 1, tracers.offcputime: 3, tracers.runqlat: 3, tracers.reqlat: 3,
                    tracers.whyslow: 5}
 
@@ -30,8 +32,8 @@ class Figures(NamedTuple):
     requests: int  # with those of the warming
 
 
-def measure(server, tool_ns=lambda: 0, bpf_ns=lambda: 0):
-    warming = server.load(WARMING_S)
+def measure(server, tool_ns=lambda: 0, bpf_ns=lambda: 0, warming_s=WARMING_S):
+    warming = server.load(warming_s)
     clocks = server.cpu_ns, tool_ns, bpf_ns
     before = [clock() for clock in clocks]
     done = server.load(SLICE_S)
@@ -46,7 +48,8 @@ def measure_traced(server, begin):
         account = CpuAccount()
         tracer, check = begin(server, (*PINNED, *account.prefix))
         cpu_ns, turns = server.cpu_ns(), server.turns()
-        figures = measure(server, account.cpu_ns, lambda: bpf_time_ns(tracer.pid))
+        figures = measure(server, account.cpu_ns, lambda: bpf_time_ns(tracer.pid),
+                          WARMINGS_S.get(begin, WARMING_S))
         work = tracers.Work(figures.requests, 2 * server.uncounted, server.cpu_ns() - cpu_ns,
                             server.turns() - turns)
         result = tracer.stop(status=None)
