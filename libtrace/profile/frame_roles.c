@@ -31,7 +31,7 @@ static const char *const primitive[] = {
 	"poll", "do_sys_poll", "__*_sys_poll", "__*_sys_ppoll",
 	"select", "core_sys_select", "do_select", "do_pselect*", "__*_sys_pselect6",
 	"__new_sem_wait*", "do_futex_wait*", "PosixSemaphore::wait", "*PlatformMonitor::wait",
-	"Monitor::wait_without_safepoint_check",
+	"Monitor::wait_without_safepoint_check", "__pthread_clockjoin_ex",
 	/* Between the postmaster and its select, where PostgreSQL is stripped. */
 	"postgres+0x*", NULL,
 };
@@ -48,6 +48,7 @@ static const char *const library_wait[] = {
 	"sem_*wait*", "lll_lock_*", "pthread_mutex_*lock*",
 	"pthread_rwlock_*lock*", "pthread_*join*", "pthread_cond_*", "IO_*", "fgets", "fread",
 	"open", "open64", "openat", "openat64", "close", "std::condition_variable::*", "*Unsafe?park",
+	"*Parker::park", "*PlatformEvent::park", "Unsafe_Park", "JavaThread::sleep*", "JVM_Sleep*",
 	"java?util?concurrent?locks?*", "java?lang?Thread?sleep*", "java?lang?Object?wait*",
 	"runtime.futex*", "runtime.note*sleep*", "runtime.gopark*", "*syscall.*Syscall*", NULL,
 };
@@ -76,7 +77,7 @@ static const char *const work_loop[] = {
 	"GangWorker::loop", "G1Concurrent*Thread::run_service", "G1ServiceThread::sleep_before_next_cycle",
 	"*Thread::monitor_deflation_thread_entry", "*Thread::notification_thread_entry",
 	"ServiceThread::service_thread_entry", "os::signal_wait", "NMethodSweeper::sweeper_loop",
-	"WatcherThread::sleep", "VMThread::wait_for_operation", NULL,
+	"WatcherThread::sleep", "VMThread::wait_for_operation", "CallJavaMainInNewThread", NULL,
 };
 
 static const char *const held_up[] = {
