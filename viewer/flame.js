@@ -12,9 +12,9 @@ class FlamePage {
   constructor(data) {
     this.data = data;
     this.stacks = new Stacks(data);
-    this.fold = new Fold(this.stacks, false, false);
+    this.fold = new Fold(this.stacks);
     this.sums = new Sums(this.fold);
-    this.sums.weigh(this.fold, data.main, new Uint8Array(this.stacks.count));
+    this.sums.weigh(data.main, new Uint8Array(this.stacks.count));
     this.whole = { main: this.sums.main.total[0], other: this.sums.other.total[0] };
     this.owners = this.stacks.owners(this.sums.main.total);
     /** @type {Graph} */
@@ -198,8 +198,7 @@ class FlamePage {
 
   /** @param {View} view */
   refold({ foldRecursion, foldKernel }) {
-    if (!this.isStale("fold", foldRecursion, foldKernel)) return;
-    this.fold = new Fold(this.stacks, foldRecursion, foldKernel);
+    if (this.isStale("fold", foldRecursion, foldKernel)) this.fold.choose(foldRecursion, foldKernel);
   }
 
   reweigh() {
@@ -212,7 +211,7 @@ class FlamePage {
     });
     const dropped = stacks.dropped(this.owner, view.hideIdle, patterns, fold.labels);
     const inRange = timeline?.show(view, dropped);
-    this.sums.weigh(fold, inRange || this.data.main, dropped);
+    this.sums.weigh(inRange || this.data.main, dropped);
     this.table.functions = this.sums.functions();
   }
 

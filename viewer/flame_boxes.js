@@ -23,10 +23,11 @@ class Box {
     this.depth = parent ? parent.depth + wing.step : 0;
     this.main = 0;
     this.other = 0;
-    /** @type {number[]} those that it merges */
+    /** @type {number[]} towards the leaves: those that it merges */
     this.nodes = [];
-    /** @type {number[]} towards the root: where the walk to each node began */
-    this.starts = [];
+    /** Towards the root: its part of the graph's `order`. */
+    this.from = 0;
+    this.to = 0;
     /** @type {Box[]?} */
     this.children = null;
   }
@@ -46,6 +47,17 @@ class Graph {
       this.root.main += sums.main[measure][start];
       this.root.other += sums.other[measure][start];
     }
+
+    // Walks towards the root: the node that each has reached, and its weights. A box's lie together
+    // in `order`, which expanding it sorts, so that no level needs lists of its own.
+    const walks = wings.find((wing) => wing.towardsRoot)?.starts || [];
+    this.root.to = walks.length;
+    this.reached = new Int32Array(walks);
+    this.order = this.reached.map((_, walk) => walk);
+    this.unsorted = this.order.slice();
+    this.walkLabels = this.order.slice();
+    this.walkMain = new Float64Array(walks.length).map((_, i) => sums.main[measure][walks[i]]);
+    this.walkOther = new Float64Array(walks.length).map((_, i) => sums.other[measure][walks[i]]);
   }
 
   /** @param {Sums} sums */
@@ -76,21 +88,17 @@ class Graph {
   }
 
   /**
-   * Where a walk towards the root has its first box. A function is the root of its own graph.
-   * @param {number} start
-   */
-  firstNode(start) {
-    return this.root.label ? this.sums.fold.parents[start] : start;
-  }
-
-  /**
    * In order of name. Only the root can have some on each side.
    * @param {Box} box
    */
   childrenOf(box) {
     const { labels } = this.sums.stacks;
     if (box.children) return box.children;
-    box.children = (box.parent ? [box.wing] : this.wings).flatMap((wing) => this.expand(box, wing));
+    box.children = (box.parent ? [box.wing] : this.wings).flatMap((wing) => {
+      const boxes = wing.towardsRoot ? this.callersOf(box, wing) : this.calleesOf(box, wing);
+      for (const { label } of boxes) this.boxByLabel[label] = null;
+      return boxes;
+    });
     return box.children.sort((a, b) => {
       const first = labels[a.label].name, second = labels[b.label].name;
       return first === second ? a.label - b.label : first < second ? -1 : 1;
@@ -98,35 +106,51 @@ class Graph {
   }
 
   /** @param {Box} parent @param {Wing} wing */
-  expand(parent, wing) {
+  calleesOf(parent, wing) {
     const { sums, boxByLabel } = this;
-    const { labels, parents } = sums.fold;
-    const main = sums.main[wing.measure], other = sums.other[wing.measure];
-    const compares = sums.other.leaves.length > 0;
     /** @type {Box[]} */
     const boxes = [];
-    const { nodes: from, starts: fromStarts } = parent;
-    let nodes, starts;
-    if (!wing.towardsRoot) {
-      starts = nodes = from.flatMap((node) => sums.fold.childrenOf(node))
-        .filter((node) => sums.hasWeight(node));
-    } else {
-      nodes = from.map(parent.parent ? (node) => parents[node] : (node) => this.firstNode(node));
-      starts = parent.parent ? fromStarts : from;
-    }
-
-    for (let i = 0; i < nodes.length; i++) {
-      const label = labels[nodes[i]];
-      if (!label) continue;
+    for (const node of parent.nodes.flatMap((own) => sums.fold.childrenOf(own))) {
+      if (!sums.hasWeight(node)) continue;
+      const label = sums.fold.labels[node];
       let box = boxByLabel[label];
       if (!box) boxes.push(box = boxByLabel[label] = new Box(label, parent, wing));
-      box.main += main[starts[i]];
-      if (compares) box.other += other[starts[i]];
-      box.nodes.push(nodes[i]);
-      if (wing.towardsRoot) box.starts.push(starts[i]);
+      box.main += sums.main.total[node];
+      box.other += sums.other.total[node];
+      box.nodes.push(node);
     }
-    for (const { label } of boxes) boxByLabel[label] = null;
     return boxes;
+  }
+
+  /** @param {Box} parent @param {Wing} wing */
+  callersOf(parent, wing) {
+    const { boxByLabel, reached, order, unsorted, walkLabels, walkMain, walkOther } = this;
+    const { labels, parents } = this.sums.fold;
+    const advances = parent.parent !== null || this.root.label !== 0;
+    /** @type {Box[]} */
+    const boxes = [];
+    for (let i = parent.from; i < parent.to; i++) {
+      const walk = unsorted[i] = order[i];
+      if (advances) reached[walk] = parents[reached[walk]];
+      const label = walkLabels[i] = labels[reached[walk]];
+      let box = boxByLabel[label];
+      if (!box) boxes.push(box = boxByLabel[label] = new Box(label, parent, wing));
+      box.main += walkMain[walk];
+      box.other += walkOther[walk];
+      box.to++;
+    }
+    let from = parent.from;
+    for (const box of boxes) {
+      const size = box.to;
+      box.from = box.to = from;
+      from += size;
+    }
+    for (let i = parent.from; i < parent.to; i++) {
+      order[/** @type {Box} */ (boxByLabel[walkLabels[i]]).to++] = unsorted[i];
+    }
+    // The walks that have come to the root make no box.
+    boxByLabel[0] = null;
+    return boxes.filter((box) => box.label);
   }
 
   /**

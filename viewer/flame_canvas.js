@@ -162,13 +162,13 @@ class FlameCanvas {
    * @param {CanvasRenderingContext2D} context @param {Row} row @param {number} y
    */
   paintNarrowMatches(context, { boxes, slivers }, y) {
-    const { search } = this.page;
+    const { search, graph } = this.page;
     if (!search.weight) return;
     const last = this.canvas.clientWidth - MIN_MATCH_WIDTH;
     context.fillStyle = MATCH_COLOR;
     for (const { x } of [
       ...boxes.filter(({ box, width }) => width < MIN_MATCH_WIDTH && search.matches[box.label]),
-      ...slivers.filter(({ box }) => search.leadsToMatch(box)),
+      ...slivers.filter(({ box }) => search.leadsToMatch(graph, box)),
     ]) context.fillRect(Math.min(Math.round(x), last), y, MIN_MATCH_WIDTH, ROW_HEIGHT - 1);
   }
 

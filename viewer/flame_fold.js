@@ -11,17 +11,28 @@ const MAX_ROUND = 32;
  * in a row, as in a;b;a;b. So a fold invents no call, and changes no function's total.
  */
 class Fold {
-  /** @param {Stacks} stacks @param {boolean} ofRecursion @param {boolean} ofKernel */
-  constructor(stacks, ofRecursion, ofKernel) {
+  /** @param {Stacks} stacks */
+  constructor(stacks) {
     this.stacks = stacks;
-    this.labels = ofKernel ? stacks.nodeLabels.slice() : stacks.nodeLabels;
-    this.parents = ofKernel || ofRecursion ? stacks.parents.slice() : stacks.parents;
-    /** The node that stands for a folded one. These three are mostly 0, which costs no memory. */
+    this.labels = stacks.nodeLabels.slice();
+    this.parents = stacks.parents.slice();
+    /** The node that stands for a folded one, or 0. */
     this.heirs = new Int32Array(stacks.count);
     /** Each node's list of the children that it took over. */
     this.firstAdopted = new Int32Array(stacks.count);
     this.nextAdopted = new Int32Array(stacks.count);
-    if (ofKernel || ofRecursion) this.foldAll(ofRecursion, ofKernel ? stacks.inKernel : null);
+  }
+
+  /**
+   * In place: fresh arrays of millions of nodes would cost more than the fold.
+   * @param {boolean} ofRecursion @param {boolean} ofKernel
+   */
+  choose(ofRecursion, ofKernel) {
+    this.labels.set(this.stacks.nodeLabels);
+    this.parents.set(this.stacks.parents);
+    this.heirs.fill(0);
+    this.firstAdopted.fill(0);
+    if (ofKernel || ofRecursion) this.foldAll(ofRecursion, ofKernel ? this.stacks.inKernel : null);
   }
 
   /** @param {boolean} ofRecursion @param {Uint8Array?} inKernel */

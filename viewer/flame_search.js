@@ -53,6 +53,38 @@ function mayBeSlow(pattern) {
  * @typedef {{weight: number, wing: Wing, node: number}} Place
  */
 
+/** Numbers by a 64-bit hash of a path. A Map of such keys is slow. */
+class PathTable {
+  /** @param {number} most */
+  constructor(most) {
+    this.mask = 2 ** Math.ceil(Math.log2(2 * most + 1)) - 1;
+    /** The hash's halves, and the number plus one. */
+    this.slots = new Int32Array(3 * (this.mask + 1));
+  }
+
+  /**
+   * Returns the number that the path has, or is now given.
+   * @param {number[]} path @param {number} length @param {number} number
+   */
+  insert(path, length, number) {
+    const { slots, mask } = this;
+    let low = 1, high = length;
+    for (let i = 0; i < length; i++) {
+      low = Math.imul(low ^ (low >>> 15) ^ path[i], 0x85ebca6b);
+      high = Math.imul(high ^ (high >>> 13) ^ path[i], 0xc2b2ae35);
+    }
+    for (let index = low ^ (low >>> 16); ; index++) {
+      const at = 3 * (index & mask);
+      if (!slots[at + 2]) {
+        slots[at] = low;
+        slots[at + 1] = high;
+        slots[at + 2] = number + 1;
+      }
+      if (slots[at] === low && slots[at + 1] === high) return slots[at + 2] - 1;
+    }
+  }
+}
+
 class Search {
   /** @param {Sums} sums @param {Uint8Array} matches by label @param {keyof Weights} side */
   constructor(sums, matches, side) {
@@ -63,6 +95,8 @@ class Search {
     this.side = side;
     /** Of the stacks that hold a match, each counted once. */
     this.weight = 0;
+    /** @type {number[]} the matches that no other one calls */
+    this.outermost = [];
     /** By node: whether it or a caller matches, and whether it or a callee does. */
     const atOrBefore = this.atOrBefore = new Uint8Array(count);
     const atOrBeyond = this.atOrBeyond = new Uint8Array(count);
@@ -72,17 +106,26 @@ class Search {
       for (let at = node; !atOrBeyond[at]; at = parents[at]) atOrBeyond[at] = 1;
       if (atOrBefore[node]) continue;
       this.weight += total[node];
+      this.outermost.push(node);
       atOrBefore.fill(1, node, ends[node]);
     }
   }
 
   /**
    * Whether it, or any box beyond it, matches.
-   * @param {Box} box
+   * @param {Graph} graph @param {Box} box @returns {boolean}
    */
-  leadsToMatch({ nodes, wing }) {
-    const marks = wing.towardsRoot ? this.atOrBefore : this.atOrBeyond;
-    return nodes.some((node) => marks[node]);
+  leadsToMatch(graph, box) {
+    if (!box.wing.towardsRoot) return box.nodes.some((node) => this.atOrBeyond[node]);
+    if (box.children) {
+      // Its walks have moved on.
+      return this.matches[box.label] > 0 ||
+        box.children.some((child) => this.leadsToMatch(graph, child));
+    }
+    for (let i = box.from; i < box.to; i++) {
+      if (this.atOrBefore[graph.reached[graph.order[i]]]) return true;
+    }
+    return false;
   }
 
   /**
@@ -93,28 +136,25 @@ class Search {
     const { sums, root } = graph;
     if (!this.weight) return [];
     if (this.matches[root.label]) return [{ weight: root[this.side], wing: root.wing, node: 0 }];
-    /** @type {Map<number, Place>} by a hash of the path */
-    const places = new Map();
+    /** @type {Place[]} */
+    const places = [];
     /** @type {number[]} */
     const path = [];
     for (const wing of graph.wings) {
       const read = this.pathReader(graph, wing);
-      const weights = sums[this.side][wing.towardsRoot ? wing.measure : "self"];
-      for (const node of wing.towardsRoot ? wing.starts : sums[this.side].leaves) {
-        const length = weights[node] && this.atOrBefore[node] ? read(node, path) : 0;
+      const { self, total, leaves } = sums[this.side];
+      const [nodes, weights] = wing.towardsRoot ? [wing.starts, sums[this.side][wing.measure]]
+        : root.label ? [leaves, self] : [this.outermost, total];
+      const known = new PathTable(nodes.length);
+      for (const node of nodes) {
+        const length = this.atOrBefore[node] && weights[node] ? read(node, path) : 0;
         if (!length) continue;
-        let low = Number(wing.step), high = length;
-        for (let i = 0; i < length; i++) {
-          low = Math.imul(low ^ (low >>> 15) ^ path[i], 0x85ebca6b);
-          high = Math.imul(high ^ (high >>> 13) ^ path[i], 0xc2b2ae35);
-        }
-        const hash = (high >>> 12) * 2 ** 32 + (low >>> 0);
-        const place = places.get(hash);
-        if (place) place.weight += weights[node];
-        else places.set(hash, { weight: weights[node], wing, node });
+        const index = known.insert(path, length, places.length);
+        if (index < places.length) places[index].weight += weights[node];
+        else places.push({ weight: weights[node], wing, node });
       }
     }
-    return Array.from(places.values());
+    return places;
   }
 
   /**
@@ -127,7 +167,9 @@ class Search {
     const { matches } = this;
     if (wing.towardsRoot) {
       return (start, path) => {
-        for (let length = 0, node = graph.firstNode(start); node; node = parents[node]) {
+        // A function is the root of its own graph, and not the first of its callers.
+        const first = graph.root.label ? parents[start] : start;
+        for (let length = 0, node = first; node; node = parents[node]) {
           if (matches[path[length++] = labels[node]]) return length;
         }
         return 0;

@@ -40,11 +40,10 @@ class Sums {
     this.other = new Series(this.stacks.count);
   }
 
-  /** @param {Fold} fold @param {number[]} pairs the main series @param {Uint8Array} dropped */
-  weigh(fold, pairs, dropped) {
-    this.fold = fold;
-    this.main.weigh(fold, pairs, dropped);
-    this.other.weigh(fold, this.stacks.data.other, dropped);
+  /** @param {number[]} pairs the main series @param {Uint8Array} dropped */
+  weigh(pairs, dropped) {
+    this.main.weigh(this.fold, pairs, dropped);
+    this.other.weigh(this.fold, this.stacks.data.other, dropped);
   }
 
   /** The nodes with a weight of their own in either series. */

@@ -22,8 +22,11 @@
  * @property {number} pivot
  * @property {LabelData[]} labels name, kind, colour, roles, and where its method starts and ends.
  *   The last two are in no stack: they are for folded kernel frames, and for a waker's.
- * @property {number[]} depths by node
- * @property {number[]} nodeLabels by node
+ * @property {number[]} branches a node that is no child of the one before, how many levels lower
+ *   its parent is, node, levels...
+ * @property {string} digits
+ * @property {number} labelDigits
+ * @property {string[]} nodeLabels by node, in that many of those digits; the string comes in pieces
  * @property {number[]} main node, its own weight, node, its own weight...
  * @property {number[]} other the same, for what it is compared with
  * @property {number[]} idle the nodes whose own weight is a wait for work
@@ -40,27 +43,44 @@
  * @typedef {{names: string[], nodes: number[], weight: number}} Owner a service, a thread or a root
  */
 
+/** @param {FlameData} data */
+function readNodeLabels({ digits, labelDigits, nodeLabels }) {
+  const values = new Uint8Array(128);
+  for (let i = 0; i < digits.length; i++) values[digits.charCodeAt(i)] = i;
+  const text = new TextEncoder().encode(nodeLabels.join(""));
+  const labels = new Int32Array(text.length / labelDigits);
+  for (let node = 0, at = 0; node < labels.length; node++) {
+    for (let i = 0; i < labelDigits; i++) {
+      labels[node] = labels[node] * digits.length + values[text[at++]];
+    }
+  }
+  return labels;
+}
+
 class Stacks {
   /** @param {FlameData} data */
   constructor(data) {
-    const { depths } = data;
-    const count = this.count = depths.length;
+    const { branches } = data;
+    this.nodeLabels = readNodeLabels(data);
+    const count = this.count = this.nodeLabels.length;
     this.data = data;
     this.labels = readLabels(data.labels);
     /** By label. */
     this.functions = Int32Array.from(this.labels, (label) => label.function);
     this.isChain = this.labels.some((label) => label.isHandover);
-    this.nodeLabels = new Int32Array(data.nodeLabels);
     const parents = this.parents = new Int32Array(count);
     /** The node after each one's last descendant. */
     const ends = this.ends = new Int32Array(count).fill(count);
     /** @type {Uint8Array?} */
     this.kernelNodes = null;
 
-    for (let node = 1; node < count; node++) {
-      let parent = node - 1;
-      for (; depths[parent] >= depths[node]; parent = parents[parent]) ends[parent] = node;
-      parents[node] = parent;
+    for (let node = 1; node < count; node++) parents[node] = node - 1;
+    for (let i = 0; i < branches.length; i += 2) {
+      const node = branches[i];
+      for (let levels = branches[i + 1]; levels > 0; levels--) {
+        ends[parents[node]] = node;
+        parents[node] = parents[parents[node]];
+      }
     }
   }
 

@@ -11,6 +11,7 @@
 #include "libtrace/io/page.h"
 
 #define FOLDED_KERNEL_NAME "[kernel]"
+#define DIGIT_BITS 6
 
 /* viewer/flame_names.js has the same numbers. */
 enum flame_role {
@@ -149,19 +150,48 @@ static void write_weights(struct json *json, const char *key, const struct flame
 	json__end_array(json);
 }
 
+/* Millions of numbers would take a browser seconds to parse, so these are strings of digits. */
+static void write_node_labels(struct json *json, const struct flame_graph *graph,
+			      const struct place *places)
+{
+	static const char digits[] =
+		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_";
+	char piece[4096];
+	size_t width = 1, used = 0;
+
+	while (graph->labels.count >> (DIGIT_BITS * width))
+		width++;
+	json__string(json, "digits", digits);
+	json__u64(json, "labelDigits", width);
+	json__begin_array(json, "nodeLabels");
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		uint32_t label = graph->nodes.items[places[i].node].label;
+
+		for (size_t digit = width; digit-- > 0;)
+			piece[used++] =
+				digits[(label >> (DIGIT_BITS * digit)) % (1U << DIGIT_BITS)];
+		if (used + width < sizeof(piece) && i + 1 < graph->nodes.count)
+			continue;
+		piece[used] = '\0';
+		json__string(json, NULL, piece);
+		used = 0;
+	}
+	json__end_array(json);
+}
+
 static void write_nodes(struct json *json, const struct flame_graph *graph,
 			const struct place *places)
 {
-	json__begin_array(json, "depths");
-	for (size_t i = 0; i < graph->nodes.count; i++)
-		json__u64(json, NULL, places[i].depth);
+	json__begin_array(json, "branches");
+	for (size_t i = 1; i < graph->nodes.count; i++) {
+		if (places[i].depth > places[i - 1].depth)
+			continue;
+		json__u64(json, NULL, i);
+		json__u64(json, NULL, places[i - 1].depth + 1 - places[i].depth);
+	}
 	json__end_array(json);
 
-	json__begin_array(json, "nodeLabels");
-	for (size_t i = 0; i < graph->nodes.count; i++)
-		json__u64(json, NULL, graph->nodes.items[places[i].node].label);
-	json__end_array(json);
-
+	write_node_labels(json, graph, places);
 	write_weights(json, "main", graph, places, FLAME_MAIN);
 	write_weights(json, "other", graph, places, FLAME_OTHER);
 }
