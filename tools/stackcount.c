@@ -51,6 +51,12 @@ static int check_plan(const struct probe_plan *plan)
 	return 0;
 }
 
+/* BPF tags a busy stack with its CPU. */
+static void join_cpus(void *context, struct stack_key *key)
+{
+	key->tag = 0;
+}
+
 static int run(void)
 {
 	OWNED(probe_plan) *plan = NULL;
@@ -81,6 +87,7 @@ static int run(void)
 		.event = opt.probes.pattern,
 	};
 
+	capture->hooks.inspect = join_cpus;
 	return stack_report__new(capture, kind) ? probes__run(probes) : -errno;
 }
 

@@ -253,6 +253,11 @@ def test_stackcount_sums_bytes_under_the_caller(shop):
     assert all(stack.frames[:2] == ("probed", "_start") for stack in stacks)
 
 
+def test_stackcount_gives_one_total_for_a_stack_that_each_cpu_counted(shop):
+    text = shop.trace("stackcount", "c:malloc", doing=("allocate", 1000))
+    assert re.findall(r"^ +(\d+)$", text, re.M) == ["1000", "1000"]
+
+
 @needs_kprobes
 @slow
 def test_stackcount_keeps_a_kernel_functions_caller(shop):
