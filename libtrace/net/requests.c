@@ -21,7 +21,6 @@ struct requests {
 	struct session *session;
 	struct requests_bpf bpf;
 	uint64_t next_sweep_ns, next_look_ns;
-	uint64_t calls_without_room; /* those already reported */
 };
 
 /* One pass over the connections. */
@@ -187,10 +186,8 @@ static int on_stopped(void *requests)
 static int on_report(void *self)
 {
 	struct requests *requests = self;
-	uint64_t before = requests->calls_without_room;
 
-	requests->calls_without_room = *requests->bpf.calls_without_room;
-	if (requests->calls_without_room != before)
+	if (__atomic_exchange_n(requests->bpf.lacked_room, false, __ATOMIC_RELAXED))
 		log_warn("there is room for %" PRIu32 " connections, to %" PRIu32
 			 " ports and peers; raise --max-connections, or narrow the target",
 			 bpf_map__max_entries(requests->bpf.connections),

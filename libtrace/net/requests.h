@@ -14,7 +14,8 @@ struct requests_bpf {
 	struct bpf_map *connections, *overflow, *endpoints, *paths;
 	struct bpf_program *by_sockets[3], *by_syscalls[2], *look;
 	struct iterator_bpf sweep;
-	const volatile __u64 *looked_since_ns, *calls_without_room;
+	const volatile __u64 *looked_since_ns;
+	bool *lacked_room;
 };
 #define REQUESTS_BPF(s)                                                                            \
 	((struct requests_bpf){ &(s)->rodata->request_config,                                      \
@@ -28,7 +29,7 @@ struct requests_bpf {
 				(s)->progs.request_look,                                           \
 				ITERATOR_BPF(s, request_sweep),                                    \
 				&(s)->bss->request_looked_since_ns,                                \
-				&(s)->bss->request_calls_without_room })
+				&(s)->bss->request_lacked_room })
 
 struct request_options {
 	struct flow_filter flows; /* only its ports */

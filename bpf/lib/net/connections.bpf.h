@@ -27,8 +27,8 @@ static __always_inline void request_ended(struct connection *connection, u64 sk,
 DEFINE_MAP(request_connections, BPF_MAP_TYPE_HASH, u64, struct connection, 1, 0);
 DEFINE_MAP(request_overflow, BPF_MAP_TYPE_HASH, struct request_key, struct request, 1, 0);
 
-/* Calls that were passed over because their connection or its endpoint found no room. */
-__u64 request_calls_without_room;
+/* Whether a call was passed over because its connection or endpoint found no room. */
+bool request_lacked_room;
 /* Before the socket tracepoints, whether the target has used io_uring. */
 bool request_saw_io_uring;
 
@@ -290,7 +290,7 @@ __noinline int connection_open(u64 sk, u32 endpoint, u32 just_received, u32 just
 		connection->sent = TCP_FIELD(sk, write_seq) - just_sent;
 	}
 	connection->generation = connection->generation ?: bpf_ktime_get_ns();
-	*hint_of(sk, is_unix) = 1;
+	STORE_IF_NEW(*hint_of(sk, is_unix), 1);
 	*(volatile u32 *)&connection->endpoint = endpoint;
 	return true;
 }
@@ -336,7 +336,7 @@ __noinline int connection_claim(u64 sk, u32 is_unix, u32 just_received, u32 just
 		connection = connection_at(sk);
 		if (!connection) {
 			if (id && (request_config.as_client ? just_sent : just_received)) {
-				__sync_fetch_and_add(&request_calls_without_room, 1);
+				STORE_IF_NEW(request_lacked_room, true);
 				loss_add(LOSS_UNPAIRED, 1);
 			}
 			return false;
@@ -380,7 +380,7 @@ __noinline int connection_share(u64 sk)
 	struct listener *listener = request_config.as_client ? NULL : listener_find(sk);
 
 	if (listener)
-		listener->is_shared = true;
+		STORE_IF_NEW(listener->is_shared, true);
 	return 0;
 }
 

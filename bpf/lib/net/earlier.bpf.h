@@ -81,7 +81,7 @@ __noinline int socket_find_earlier(u64 sk, u64 task)
 
 	connection = id > 0 && connection_open(sk, id, 0, 0) ? connection_at(sk) : NULL;
 	if (!connection) {
-		__sync_fetch_and_add(&request_calls_without_room, 1);
+		STORE_IF_NEW(request_lacked_room, true);
 		return 0;
 	}
 	connection->service = task_service(task);

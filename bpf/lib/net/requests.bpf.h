@@ -343,7 +343,7 @@ int BPF_PROG(request_on_syscall, const struct pt_regs *typed_regs, long result)
 		traits |= CALL_BY_TARGET;
 	if (number == SYS_IO_URING_ENTER) {
 		if (traits & CALL_BY_TARGET)
-			request_saw_io_uring = true;
+			STORE_IF_NEW(request_saw_io_uring, true);
 		return 0;
 	}
 
@@ -376,7 +376,7 @@ __noinline int socket_connects(u64 sk)
 		id > 0 && connection_open(sk, id, 0, 0) ? connection_at(sk) : NULL;
 
 	if (!connection) {
-		__sync_fetch_and_add(&request_calls_without_room, 1);
+		STORE_IF_NEW(request_lacked_room, true);
 		return 0;
 	}
 	connection->service = task_service(bpf_get_current_task());
