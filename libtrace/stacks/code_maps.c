@@ -195,8 +195,7 @@ struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word)
 
 	if (word__kind(word) != WORD_MODULE || !module)
 		return (struct unwind_rule){ .kind = UNWIND_KIND_FRAME_POINTER };
-	return rule_maps__find(&maps->rules, word, module__unwind_table(module),
-			       runtimes__has_file(maps->runtimes, word__module(word)));
+	return rule_maps__find(&maps->rules, word, module__unwind_table(module));
 }
 
 void code_maps__note_use(struct code_maps *maps, const uint64_t *words, uint32_t count)

@@ -8,17 +8,17 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/maps.h"
 
-/* Capacities for one program. */
+/* Capacities for one small program. */
 #define CHUNKS 2048
-#define ROW_PAGES 2048
+#define ROW_PAGES 1024
+#define RULES 4096
 
 /* Walks are finished here while rows are being moved, so that is not done for fewer. */
 #define FEW_DEAD_ROWS 65536
 
-/* One part in so many of the time, with some saved for a burst. A busy chunk does not wait long. */
+/* One part in so many of the time, with some saved for a burst. */
 #define CHUNK_SHARE 8
 #define CHUNK_SAVINGS_NS (48 * NSEC_PER_MSEC)
-#define MAX_PUT_OFF 32
 
 enum {
 	RULE_FRAME_POINTER,
@@ -31,7 +31,7 @@ static uint32_t intern_rule(struct rule_maps *maps, const struct unwind_rule *ru
 
 	if (index)
 		return *index;
-	if (maps->rules.count == MAX_RULES)
+	if (maps->rules.count == maps->max_rules)
 		return RULE_DEAD_END;
 	index = table__insert(&maps->rules, rule, NULL);
 	return *index = maps->rules.count - 1;
@@ -48,11 +48,14 @@ static void start_rules(struct rule_maps *maps)
 void rule_maps__init(struct rule_maps *maps, struct rule_maps_bpf bpf, size_t factor)
 {
 	*maps = (struct rule_maps){ .bpf = bpf,
-				    .factor = factor,
+				    .max_chunks = CHUNKS * factor,
+				    .max_rows = factor * ROW_PAGES * ROWS_PER_PAGE,
+				    .max_rules = MIN(RULES * factor, MAX_RULES),
 				    .chunks = TABLE_OF(struct chunk_key, struct chunk_rows) };
 	start_rules(maps);
-	bpf_map__set_max_entries(bpf.chunks, CHUNKS * factor);
-	bpf_map__set_max_entries(bpf.rows, ROW_PAGES * factor);
+	bpf_map__set_max_entries(bpf.chunks, maps->max_chunks);
+	bpf_map__set_max_entries(bpf.rows, maps->max_rows / ROWS_PER_PAGE);
+	bpf_map__set_max_entries(bpf.rules, maps->max_rules);
 }
 
 void rule_maps__done(struct rule_maps *maps)
@@ -86,72 +89,71 @@ static void publish_chunk(struct rule_maps *maps, const struct chunk_key *key,
 	bpf_map_update_elem(bpf_map__fd(maps->bpf.chunks), key, chunk, 0);
 }
 
-static struct chunk_rows build_chunk(struct rule_maps *maps, const struct chunk_key *key,
-				     struct unwind_table *table)
+static struct chunk_rows add_rows(struct rule_maps *maps, const struct chunk_key *key,
+				  const struct unwind_rows *rows)
 {
-	OWNED_VEC struct unwind_rows rows = {};
-	uint64_t began_ns = clock__monotonic_ns();
-
-	/* The frame pointer of code that we cannot read might skip frames and look whole. */
-	if (table)
-		unwind_table__rows(table, key->chunk, &rows);
-	else
-		VEC_PUSH(&rows, (struct unwind_row){ .rule.kind = UNWIND_KIND_DEAD_END });
-
-	if (maps->chunks.count == CHUNKS * maps->factor ||
-	    maps->rows.count + rows.count > maps->factor * ROW_PAGES * ROWS_PER_PAGE) {
+	if (maps->chunks.count == maps->max_chunks ||
+	    maps->rows.count + rows->count > maps->max_rows) {
 		maps__start_afresh(maps->bpf.chunks, &maps->chunks);
 		maps__wait_for_programs();
 		maps->rows.count = 0;
 	}
 
-	struct chunk_rows chunk = { maps->rows.count, rows.count };
+	struct chunk_rows chunk = { maps->rows.count, rows->count };
 
-	VEC_FOR_EACH(&rows, row)
+	VEC_FOR_EACH(rows, row)
 		VEC_PUSH(&maps->rows,
 			 (uint32_t)row->offset << ROW_OFFSET_SHIFT | intern_rule(maps, &row->rule));
 	*(struct chunk_rows *)table__insert(&maps->chunks, key, NULL) = chunk;
 	publish_chunk(maps, key, &chunk);
-	maps->next_chunk_ns = MAX(maps->next_chunk_ns + CHUNK_SAVINGS_NS, began_ns) -
-			      CHUNK_SAVINGS_NS + CHUNK_SHARE * (clock__monotonic_ns() - began_ns);
 	return chunk;
 }
 
 /*
- * A JIT's frames can only be read while its process lives, and walks wait for one another. So the
- * chunks of a runtime, which are many, get only a share of the time. Past it, a rule is found
- * alone.
+ * A whole chunk spares BPF the misses nearby. But walks wait for one another, a JIT's frames can
+ * only be read while its process lives, and most of a large program never runs. So chunks get only
+ * a share of the time and half of the room.
  */
-static bool put_off_chunk(struct rule_maps *maps, const struct chunk_key *key, uint64_t offset,
-			  struct unwind_table *table, struct unwind_rule *ret_rule)
+static bool can_afford_chunk(const struct rule_maps *maps, uint64_t now_ns)
 {
-	uint8_t *count =
-		&maps->put_off[hash_word(key->module, key->chunk) % ARRAY_SIZE(maps->put_off)];
+	return now_ns >= maps->next_chunk_ns && maps->rows.count < maps->max_rows / 2;
+}
 
-	if (table && clock__monotonic_ns() < maps->next_chunk_ns && ++*count < MAX_PUT_OFF &&
-	    unwind_table__rule(table, offset, ret_rule))
-		return true;
-	*count = 0;
-	return false;
+static struct chunk_rows build(struct rule_maps *maps, uint64_t word, struct unwind_table *table)
+{
+	struct chunk_key key = chunk_key__of_chunk(word), piece_key = chunk_key__of_piece(word);
+	OWNED_VEC struct unwind_rows rows = {};
+
+	/* The frame pointer of code that we cannot read might skip frames and look whole. */
+	if (!table) {
+		VEC_PUSH(&rows, (struct unwind_row){ .rule.kind = UNWIND_KIND_DEAD_END });
+		return add_rows(maps, &key, &rows);
+	}
+
+	enum rule_source source = unwind_table__piece(table, word & WORD_OFFSET_MASK, &rows);
+	uint64_t began_ns = clock__monotonic_ns();
+
+	if (source == RULES_FROM_CODE ||
+	    (source == RULES_FROM_TABLES && !can_afford_chunk(maps, began_ns)))
+		return add_rows(maps, &piece_key, &rows);
+	unwind_table__rows(table, key.chunk, &rows);
+	maps->next_chunk_ns = MAX(maps->next_chunk_ns + CHUNK_SAVINGS_NS, began_ns) -
+			      CHUNK_SAVINGS_NS + CHUNK_SHARE * (clock__monotonic_ns() - began_ns);
+	return add_rows(maps, &key, &rows);
 }
 
 struct unwind_rule rule_maps__find(struct rule_maps *maps, uint64_t word,
-				   struct unwind_table *table, bool is_runtime)
+				   struct unwind_table *table)
 {
-	uint64_t offset = word & WORD_OFFSET_MASK;
-	struct chunk_key key = { word__module(word), offset >> UNWIND_CHUNK_BITS };
-	const struct chunk_rows *known = table__find(&maps->chunks, &key);
-	struct unwind_rule rule;
-
-	if (!known && is_runtime && put_off_chunk(maps, &key, offset, table, &rule))
-		return rule;
-
-	struct chunk_rows chunk = known ? *known : build_chunk(maps, &key, table);
+	struct chunk_key key = chunk_key__of_chunk(word), piece_key = chunk_key__of_piece(word);
+	const struct chunk_rows *known =
+		table__find(&maps->chunks, &key) ?: table__find(&maps->chunks, &piece_key);
+	struct chunk_rows chunk = known ? *known : build(maps, word, table);
 
 	while (chunk.count > 1) {
 		uint32_t half = chunk.count / 2;
 
-		if (maps->rows.items[chunk.first + half] >> ROW_OFFSET_SHIFT <= (uint16_t)offset)
+		if (maps->rows.items[chunk.first + half] >> ROW_OFFSET_SHIFT <= (uint16_t)word)
 			chunk.first += half;
 		chunk.count -= half;
 	}
@@ -213,6 +215,6 @@ void rule_maps__forget_orphans(struct rule_maps *maps, const struct module_numbe
 	size_t dead_rows = maps->rows.count - live_rows;
 
 	if (dead_rows > MAX(live_rows, FEW_DEAD_ROWS) ||
-	    maps->rules.count > (maps->kept_rules + MAX_RULES) / 2)
+	    maps->rules.count > (maps->kept_rules + maps->max_rules) / 2)
 		pack_rows(maps);
 }

@@ -16,21 +16,20 @@ struct rule_maps_bpf {
 
 struct rule_maps {
 	struct rule_maps_bpf bpf;
-	size_t factor;
+	size_t max_chunks, max_rows, max_rules;
 	struct table chunks; /* struct chunk_key to struct chunk_rows */
 	struct table rules;  /* struct unwind_rule to its index */
 	size_t published_rules, kept_rules;
 	VEC(uint32_t) rows;
 	uint64_t next_chunk_ns;
-	uint8_t put_off[1024]; /* how often, by a hash of the chunk */
 };
 
-/* Sizes the maps for that many programs' code, so it comes before loading. */
+/* Sizes the maps for that many small programs, so it comes before loading. */
 void rule_maps__init(struct rule_maps *maps, struct rule_maps_bpf bpf, size_t factor);
 void rule_maps__done(struct rule_maps *maps);
 
 /* For a frame in a module. The table is that module's, or NULL if it cannot be read. */
 struct unwind_rule rule_maps__find(struct rule_maps *maps, uint64_t word,
-				   struct unwind_table *table, bool is_runtime);
+				   struct unwind_table *table);
 /* Drops the chunks of modules that have lost their numbers. */
 void rule_maps__forget_orphans(struct rule_maps *maps, const struct module_numbers *numbers);

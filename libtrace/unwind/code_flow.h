@@ -7,5 +7,8 @@
 #include "libtrace/unwind/canvas.h"
 #include "libtrace/unwind/cursor.h"
 
-/* `code` may reach beyond the canvas, and should, so that functions at its edges are whole. */
-void code_flow__paint(struct cursor code, struct canvas *canvas);
+/*
+ * `code` may reach beyond the canvas, and should, so that functions at its edges are whole. If it
+ * lies between fences (fences.h), it may be as little as one function.
+ */
+void code_flow__paint(struct cursor code, bool is_fenced, struct canvas *canvas);

@@ -1,42 +1,5 @@
 #include "libtrace/unwind/cursor.h"
 
-struct cursor cursor__take(struct cursor *cursor, uint64_t size)
-{
-	struct cursor part = *cursor;
-
-	if (size > cursor->size) {
-		*cursor = (struct cursor){ .failed = true };
-		return *cursor;
-	}
-	part.size = size;
-	if (size)
-		cursor->bytes += size;
-	cursor->size -= size;
-	cursor->address += size;
-	return part;
-}
-
-uint64_t cursor__unsigned(struct cursor *cursor, size_t size)
-{
-	uint64_t value = 0;
-
-	for (size_t i = 0; i < size; i++)
-		value |= (uint64_t)cursor__byte(cursor) << (8 * i);
-	return cursor->failed ? 0 : value;
-}
-
-static int64_t sign_extend(uint64_t value, size_t bits)
-{
-	if (bits && bits < 64 && value >> (bits - 1))
-		value |= UINT64_MAX << bits;
-	return (int64_t)value;
-}
-
-int64_t cursor__signed(struct cursor *cursor, size_t size)
-{
-	return sign_extend(cursor__unsigned(cursor, size), 8 * size);
-}
-
 static uint64_t read_leb(struct cursor *cursor, size_t *ret_bits)
 {
 	uint64_t value = 0;
@@ -65,7 +28,7 @@ int64_t cursor__sleb(struct cursor *cursor)
 	size_t bits;
 	uint64_t value = read_leb(cursor, &bits);
 
-	return sign_extend(value, bits);
+	return cursor__sign_extend(value, bits);
 }
 
 uint64_t cursor__pointer(struct cursor *cursor, uint8_t encoding)
@@ -93,12 +56,4 @@ uint64_t cursor__pointer(struct cursor *cursor, uint8_t encoding)
 		cursor->failed = true;
 		return 0;
 	}
-}
-
-bool cursor__accept(struct cursor *cursor, uint8_t byte)
-{
-	if (!cursor->size || *cursor->bytes != byte)
-		return false;
-	cursor__byte(cursor);
-	return true;
 }

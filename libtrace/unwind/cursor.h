@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct cursor {
 	const uint8_t *bytes;
@@ -28,17 +29,10 @@ enum {
 	POINTER_FROM_DATA = 0x30,
 };
 
-/* Splits off the next `size` bytes. */
-struct cursor cursor__take(struct cursor *cursor, uint64_t size);
-/* `size` is 1, 2, 4 or 8. */
-uint64_t cursor__unsigned(struct cursor *cursor, size_t size);
-int64_t cursor__signed(struct cursor *cursor, size_t size);
 uint64_t cursor__uleb(struct cursor *cursor);
 int64_t cursor__sleb(struct cursor *cursor);
 /* Absolute or pc-relative; any other encoding fails. */
 uint64_t cursor__pointer(struct cursor *cursor, uint8_t encoding);
-/* Consumes the next byte if it is this one. */
-bool cursor__accept(struct cursor *cursor, uint8_t byte);
 
 static inline uint8_t cursor__byte(struct cursor *cursor)
 {
@@ -49,4 +43,56 @@ static inline uint8_t cursor__byte(struct cursor *cursor)
 	cursor->size--;
 	cursor->address++;
 	return *cursor->bytes++;
+}
+
+/* Consumes the next byte if it is this one. */
+static inline bool cursor__accept(struct cursor *cursor, uint8_t byte)
+{
+	if (!cursor->size || *cursor->bytes != byte)
+		return false;
+	cursor__byte(cursor);
+	return true;
+}
+
+/* Splits off the next `size` bytes. */
+static inline struct cursor cursor__take(struct cursor *cursor, uint64_t size)
+{
+	struct cursor part = *cursor;
+
+	if (size > cursor->size) {
+		*cursor = (struct cursor){ .failed = true };
+		return *cursor;
+	}
+	part.size = size;
+	if (size)
+		cursor->bytes += size;
+	cursor->size -= size;
+	cursor->address += size;
+	return part;
+}
+
+/* `size` is at most 8. */
+static inline uint64_t cursor__unsigned(struct cursor *cursor, size_t size)
+{
+	uint64_t value = 0;
+
+	if (cursor->size < sizeof(value)) {
+		for (size_t i = 0; i < size; i++)
+			value |= (uint64_t)cursor__byte(cursor) << (8 * i);
+	} else if (size) {
+		memcpy(&value, cursor->bytes, sizeof(value));
+		value &= UINT64_MAX >> (64 - 8 * size);
+		cursor__take(cursor, size);
+	}
+	return cursor->failed ? 0 : value;
+}
+
+static inline int64_t cursor__sign_extend(uint64_t value, size_t bits)
+{
+	return bits && bits < 64 ? (int64_t)(value << (64 - bits)) >> (64 - bits) : (int64_t)value;
+}
+
+static inline int64_t cursor__signed(struct cursor *cursor, size_t size)
+{
+	return cursor__sign_extend(cursor__unsigned(cursor, size), 8 * size);
 }

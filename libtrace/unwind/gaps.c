@@ -2,6 +2,7 @@
 
 #include "libtrace/base/macros.h"
 #include "libtrace/unwind/code_flow.h"
+#include "libtrace/unwind/fences.h"
 #include "libtrace/unwind/insn.h"
 
 /* How far beyond the canvas a function that crosses its edge is followed. */
@@ -49,7 +50,7 @@ static void paint_code(struct file_window *code, struct code_range gap, struct c
 	if (gap.end == canvas->range.end)
 		gap.end += MARGIN;
 	gap = code_range__intersect(gap, limits);
-	code_flow__paint(file_window__read(code, gap.start, gap.end - gap.start), canvas);
+	code_flow__paint(file_window__read(code, gap.start, gap.end - gap.start), false, canvas);
 }
 
 /*
@@ -75,16 +76,62 @@ static void paint_sections(struct file_window *code, struct code_range gap, stru
 		paint_code(code, gap, segment, canvas);
 }
 
-void gaps__paint(struct file_window *code, struct canvas *canvas)
+/* Unlike canvas__next_gap(), it gives the whole of one that begins before `from`. */
+static bool first_gap(const struct canvas *canvas, uint64_t from, struct code_range *ret_gap)
 {
-	struct code_range gap = { 0 }, next;
+	for (*ret_gap = (struct code_range){}; canvas__next_gap(canvas, ret_gap->end, ret_gap);)
+		if (ret_gap->end > from)
+			return true;
+	return false;
+}
+
+void gaps__paint(struct file_window *code, uint64_t from, struct canvas *canvas)
+{
+	struct code_range gap, next;
 
 	paint_padding(code, canvas);
-	while (canvas__next_gap(canvas, gap.end, &gap)) {
+	for (bool found = first_gap(canvas, from, &gap); found;
+	     found = canvas__next_gap(canvas, gap.end, &gap)) {
 		while (canvas__next_gap(canvas, gap.end, &next) &&
 		       next.start - gap.end < MAX_ISLAND)
 			gap.end = next.end;
 		paint_sections(code, gap, canvas);
 	}
 	paint_padding(code, canvas);
+}
+
+/* The section of code that holds the address, or the segment in a file with no sections. */
+static struct code_range code_around(const struct file_window *code, uint64_t address)
+{
+	const struct elf_section *section;
+
+	for (size_t i = 0; (section = elf_file__section(code->file, i)); i++) {
+		struct code_range range = { section->address, section->address + section->size };
+
+		if (section->flags & SHF_EXECINSTR && code_range__contains(range, address))
+			return range;
+	}
+	return (struct code_range){ 0, elf_file__section(code->file, 0) ? 0 : UINT64_MAX };
+}
+
+enum rule_source gaps__paint_fenced(struct file_window *code, uint64_t from, struct canvas *canvas)
+{
+	struct code_range gaps, next;
+
+	paint_padding(code, canvas);
+	if (!first_gap(canvas, from, &gaps))
+		return RULES_FROM_TABLES;
+	while (canvas__next_gap(canvas, gaps.end, &next))
+		gaps.end = next.end;
+	gaps.start = MAX(gaps.start, from);
+
+	struct code_range near = { gaps.start - MIN(MARGIN, gaps.start - code->extent.address),
+				   gaps.end + MARGIN };
+
+	if (!fences__enclose(code, code_range__intersect(near, code_around(code, gaps.start)),
+			     &gaps))
+		return RULES_NEED_CHUNK;
+	code_flow__paint(file_window__read(code, gaps.start, gaps.end - gaps.start), true, canvas);
+	paint_padding(code, canvas);
+	return RULES_FROM_CODE;
 }

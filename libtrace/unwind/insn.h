@@ -53,9 +53,9 @@ struct insn_effect {
 
 struct insn {
 	uint8_t size; /* at least 1, even if invalid */
+	uint8_t effect_count;
 	enum insn_flow flow;
-	uint64_t target; /* 0 if it is indirect */
-	size_t effect_count;
+	uint64_t target;	       /* 0 if it is indirect */
 	struct insn_effect effects[3]; /* in order */
 };
 

@@ -11,11 +11,13 @@
 #include "libtrace/unwind/landmarks.h"
 
 #define CHUNK_SIZE (1ULL << UNWIND_CHUNK_BITS)
+#define PIECE_SIZE (1ULL << UNWIND_PIECE_BITS)
 #define MAX_SEGMENTS_PER_CHUNK 8
 
 struct function_parts {
 	struct function_part *items;
 	size_t count;
+	bool needs_chunk;
 };
 
 struct unwind_table {
@@ -23,8 +25,7 @@ struct unwind_table {
 	bool is_open;
 	struct cfi_index *indexes[2]; /* by enum cfi_format; either may be NULL */
 	struct gopclntab *go;
-	struct table
-		parts; /* of functions with no CFI, by the address that their canvas starts at */
+	struct table parts; /* of functions with no CFI, by their canvas's struct code_range */
 };
 
 static const struct unwind_rule frame_pointer_rule;
@@ -34,7 +35,7 @@ struct unwind_table *unwind_table__new(struct elf_file *file)
 	struct unwind_table *table = MEM_NEW(struct unwind_table);
 
 	table->file = file;
-	table->parts = TABLE_OF(uint64_t, struct function_parts);
+	table->parts = TABLE_OF(struct code_range, struct function_parts);
 	return table;
 }
 
@@ -78,13 +79,51 @@ static void paint_from_tables(struct unwind_table *table, struct file_window *co
 			cfi_index__paint(table->indexes[i], canvas);
 }
 
-static void paint(struct unwind_table *table, struct canvas *canvas)
+/* The part of a segment that lies in a range of file offsets, as addresses. It may be empty. */
+static struct code_range addresses_of(const struct elf_segment *segment, struct code_range offsets)
+{
+	struct code_range whole = { segment->offset, segment->offset + segment->file_size };
+	struct code_range part = code_range__intersect(whole, offsets);
+	uint64_t bias = segment->address - segment->offset;
+
+	if (segment->type != PT_LOAD || !(segment->flags & PF_X) || part.start >= part.end ||
+	    part.end + bias > INT64_MAX)
+		return (struct code_range){};
+	return (struct code_range){ part.start + bias, part.end + bias };
+}
+
+static struct code_range block_around(uint64_t file_offset, uint64_t size)
+{
+	uint64_t start = file_offset - file_offset % size;
+
+	return (struct code_range){ start, start + size };
+}
+
+/* A canvas that covers the addresses. Its parts are kept, as a frame's name will need them. */
+static struct canvas *paint(struct unwind_table *table, struct code_range addresses, bool is_piece,
+			    enum rule_source *ret_source)
 {
 	OWNED_WINDOW code = { .file = table->file,
-			      .extent = file_extent__of_segment(table->file, canvas->range.start) };
+			      .extent = file_extent__of_segment(table->file, addresses.start) };
+	uint64_t lead =
+		code.extent.size ? MIN(GAPS_LEAD, addresses.start - code.extent.address) : 0;
+	struct canvas *canvas =
+		canvas__new((struct code_range){ addresses.start - lead, addresses.end });
 
 	paint_from_tables(table, &code, canvas);
-	gaps__paint(&code, canvas);
+	*ret_source = RULES_FROM_CODE;
+	if (is_piece)
+		*ret_source = gaps__paint_fenced(&code, addresses.start, canvas);
+	else
+		gaps__paint(&code, addresses.start, canvas);
+
+	struct function_parts *parts = table__insert(&table->parts, &addresses, NULL);
+
+	free(parts->items);
+	*parts = (struct function_parts){ mem__copy(canvas->parts.items,
+						    canvas->parts.count * sizeof(*parts->items)),
+					  canvas->parts.count, *ret_source == RULES_NEED_CHUNK };
+	return canvas;
 }
 
 static void add_row(struct unwind_rows *rows, uint64_t file_offset, const struct unwind_rule *rule)
@@ -97,97 +136,84 @@ static void add_row(struct unwind_rows *rows, uint64_t file_offset, const struct
 		VEC_PUSH(rows, (struct unwind_row){ .offset = offset, .rule = *rule });
 }
 
-/* `offsets` is a part of the chunk, and of the segment. */
-static void add_segment_rows(struct unwind_table *table, const struct elf_segment *segment,
-			     struct code_range offsets, struct unwind_rows *rows)
+static enum rule_source build_rows(struct unwind_table *table, struct code_range block,
+				   struct unwind_rows *out)
 {
-	uint64_t bias = segment->address - segment->offset, end;
-	struct code_range addresses = { offsets.start + bias, offsets.end + bias };
+	bool is_piece = block.end - block.start == PIECE_SIZE;
+	enum rule_source worst = RULES_FROM_TABLES, source;
+	const struct elf_segment *segment;
+	struct code_range rest = block;
+	size_t used = 0;
 
-	if (addresses.start >= addresses.end || addresses.end > INT64_MAX)
-		return;
+	out->count = 0;
+	add_row(out, block.start, &frame_pointer_rule);
+	if (!open_sources(table))
+		return worst;
 
-	OWNED(canvas) *canvas = canvas__new(addresses);
+	for (size_t i = 0;
+	     used < MAX_SEGMENTS_PER_CHUNK && (segment = elf_file__segment(table->file, i)); i++) {
+		struct code_range addresses = addresses_of(segment, rest);
+		uint64_t bias = segment->address - segment->offset, end;
 
-	paint(table, canvas);
-	for (uint64_t address = addresses.start; address < addresses.end; address = end)
-		add_row(rows, address - bias,
-			canvas__stroke(canvas, address, &end) ?: &frame_pointer_rule);
-	if (offsets.end % CHUNK_SIZE)
-		add_row(rows, offsets.end, &frame_pointer_rule);
+		if (addresses.start >= addresses.end)
+			continue;
+
+		OWNED(canvas) *canvas = paint(table, addresses, is_piece, &source);
+
+		for (uint64_t address = addresses.start; address < addresses.end; address = end)
+			add_row(out, address - bias,
+				canvas__stroke(canvas, address, &end) ?: &frame_pointer_rule);
+		rest.start = addresses.end - bias;
+		if (rest.start < rest.end)
+			add_row(out, rest.start, &frame_pointer_rule);
+		worst = MAX(worst, source);
+		used++;
+	}
+	/* Rules that could not be read would pass for none, and the frame pointer skip frames. */
+	if (worst == RULES_NEED_CHUNK || elf_file__changed(table->file)) {
+		out->count = 0;
+		add_row(out, block.start, &(struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END });
+	}
+	return worst;
 }
 
 void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwind_rows *out)
 {
-	struct code_range rest = { chunk * CHUNK_SIZE, (chunk + 1ULL) * CHUNK_SIZE };
-	const struct elf_segment *segment;
-	size_t used = 0;
-
-	out->count = 0;
-	add_row(out, 0, &frame_pointer_rule);
-	if (!open_sources(table))
-		return;
-
-	for (size_t i = 0; (segment = elf_file__segment(table->file, i)); i++) {
-		struct code_range whole = { segment->offset, segment->offset + segment->file_size };
-		struct code_range part = code_range__intersect(whole, rest);
-
-		if (segment->type != PT_LOAD || !(segment->flags & PF_X) || part.start >= part.end)
-			continue;
-		add_segment_rows(table, segment, part, out);
-		rest.start = part.end;
-		if (++used == MAX_SEGMENTS_PER_CHUNK)
-			break;
-	}
-	/* Rules that could not be read would pass for none, and the frame pointer skip frames. */
-	if (elf_file__changed(table->file)) {
-		out->count = 0;
-		add_row(out, 0, &(struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END });
-	}
+	build_rows(table, block_around(chunk * CHUNK_SIZE, CHUNK_SIZE), out);
 }
 
-bool unwind_table__rule(struct unwind_table *table, uint64_t file_offset,
-			struct unwind_rule *ret_rule)
+enum rule_source unwind_table__piece(struct unwind_table *table, uint64_t file_offset,
+				     struct unwind_rows *out)
 {
-	const struct elf_segment *segment = elf_file__segment_at_offset(table->file, file_offset);
-	uint64_t address = segment ? file_offset - segment->offset + segment->address : 0;
-
-	if (!segment || !(segment->flags & PF_X) || address >= INT64_MAX || !open_sources(table))
-		return false;
-
-	OWNED(canvas) *canvas = canvas__new((struct code_range){ address, address + 1 });
-	OWNED_WINDOW code = { .file = table->file,
-			      .extent = file_extent__of_segment(table->file, address) };
-
-	paint_from_tables(table, &code, canvas);
-	if (!canvas__rule(canvas, address) || elf_file__changed(table->file))
-		return false;
-	*ret_rule = *canvas__rule(canvas, address);
-	return true;
+	return build_rows(table, block_around(file_offset, PIECE_SIZE), out);
 }
 
-static bool start_by_flow(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
+static const struct function_parts *parts_around(struct unwind_table *table,
+						 const struct elf_segment *segment,
+						 uint64_t file_offset, uint64_t size)
 {
-	struct file_extent segment = file_extent__of_segment(table->file, address);
-	uint64_t first = address - address % CHUNK_SIZE;
-	struct code_range range = code_range__intersect(
-		(struct code_range){ first, first + CHUNK_SIZE },
-		(struct code_range){ segment.address, segment.address + segment.size });
-	bool is_new;
+	struct code_range addresses = addresses_of(segment, block_around(file_offset, size));
+	const struct function_parts *parts = table__find(&table->parts, &addresses);
+	enum rule_source source;
 
-	if (!code_range__contains(range, address) || range.end > INT64_MAX)
-		return false;
+	if (addresses.start >= addresses.end)
+		return NULL;
+	/* The two are one in a small segment. */
+	if (!parts || (parts->needs_chunk && size == CHUNK_SIZE))
+		canvas__free(paint(table, addresses, size == PIECE_SIZE, &source));
+	return table__find(&table->parts, &addresses);
+}
 
-	struct function_parts *parts = table__insert(&table->parts, &range.start, &is_new);
+/* Always by the piece if that will do, so that a name does not depend on what was built before. */
+static bool start_by_flow(struct unwind_table *table, const struct elf_segment *segment,
+			  uint64_t file_offset, uint64_t *ret_start)
+{
+	const struct function_parts *parts = parts_around(table, segment, file_offset, PIECE_SIZE);
+	uint64_t address = file_offset - segment->offset + segment->address;
 
-	if (is_new) {
-		OWNED(canvas) *canvas = canvas__new(range);
-
-		paint(table, canvas);
-		*parts = (struct function_parts){ TAKE_PTR(canvas->parts.items),
-						  canvas->parts.count };
-	}
-	for (size_t i = 0; i < parts->count; i++) {
+	if (parts && parts->needs_chunk)
+		parts = parts_around(table, segment, file_offset, CHUNK_SIZE);
+	for (size_t i = 0; parts && i < parts->count; i++) {
 		if (code_range__contains(parts->items[i].range, address)) {
 			*ret_start = parts->items[i].function_start;
 			return true;
@@ -196,7 +222,7 @@ static bool start_by_flow(struct unwind_table *table, uint64_t address, uint64_t
 	return false;
 }
 
-static bool find_start(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
+static bool start_by_cfi(struct unwind_table *table, uint64_t address, uint64_t *ret_start)
 {
 	struct cfi_fde fde;
 
@@ -206,7 +232,7 @@ static bool find_start(struct unwind_table *table, uint64_t address, uint64_t *r
 			return true;
 		}
 	}
-	return start_by_flow(table, address, ret_start);
+	return false;
 }
 
 int unwind_table__function_start(struct unwind_table *table, uint64_t file_offset,
@@ -216,7 +242,8 @@ int unwind_table__function_start(struct unwind_table *table, uint64_t file_offse
 	uint64_t start;
 
 	if (segment && segment->flags & PF_X && open_sources(table) &&
-	    find_start(table, file_offset - segment->offset + segment->address, &start) &&
+	    (start_by_cfi(table, file_offset - segment->offset + segment->address, &start) ||
+	     start_by_flow(table, segment, file_offset, &start)) &&
 	    elf_file__address_to_offset(table->file, start, ret_file_offset))
 		return 0;
 	return -ENOENT;

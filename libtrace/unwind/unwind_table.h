@@ -1,6 +1,7 @@
 /*
- * The unwind rules of one ELF file, built a chunk at a time. Nothing is read before it is needed,
- * and no rows are kept. Damage in the file costs the rules of the functions that it touches.
+ * The unwind rules of one ELF file, built a chunk or a piece at a time. Nothing is read before it
+ * is needed, and no rows are kept. Damage in the file costs the rules of the functions that it
+ * touches.
  */
 #pragma once
 
@@ -36,13 +37,20 @@ DEFINE_OWNED(unwind_table, unwind_table__free)
  * Code of which nothing is known gets the frame-pointer rule, so this cannot fail.
  */
 void unwind_table__rows(struct unwind_table *table, uint32_t chunk, struct unwind_rows *out);
-/* The rule that those rows have for one offset, far sooner. False if it takes the machine code. */
-bool unwind_table__rule(struct unwind_table *table, uint64_t file_offset,
-			struct unwind_rule *ret_rule);
+
+enum rule_source {
+	RULES_FROM_TABLES,
+	RULES_FROM_CODE,  /* some or all, which costs ten times as much */
+	RULES_NEED_CHUNK, /* the code cannot be followed in so small a piece, and has no rows */
+};
+
+/* The same for the piece of a chunk that holds a file offset. The first row is at its start. */
+enum rule_source unwind_table__piece(struct unwind_table *table, uint64_t file_offset,
+				     struct unwind_rows *out);
 
 /*
  * The start of the function around a file offset: by its CFI, or else by the flow of its code,
- * which takes some milliseconds once for each chunk. Returns 0 or -ENOENT.
+ * which is followed once for each piece or chunk. Returns 0 or -ENOENT.
  */
 int unwind_table__function_start(struct unwind_table *table, uint64_t file_offset,
 				 uint64_t *ret_file_offset);

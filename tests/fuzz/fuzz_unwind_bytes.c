@@ -37,7 +37,7 @@ static void follow_code(struct cursor bytes)
 {
 	OWNED(canvas) *canvas = canvas__new(range);
 
-	code_flow__paint(bytes, canvas);
+	code_flow__paint(bytes, bytes.size % 2, canvas);
 	for (; bytes.size; cursor__byte(&bytes)) {
 		assert(insn__decode_x86(bytes).size <= bytes.size);
 		insn__decode_arm64(bytes);

@@ -30,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	OWNED_VEC struct unwind_rows rows = { 0 };
 	uint64_t start;
 
+	unwind_table__piece(table, 1 << UNWIND_PIECE_BITS, &rows);
 	unwind_table__rows(table, 0, &rows);
 	assert(rows.count && rows.items[0].offset == 0);
 	for (size_t i = 0; i < rows.count; i++) {

@@ -157,7 +157,7 @@ static int32_t derived_offset(struct cursor code, uint64_t offset)
 {
 	OWNED(canvas) *canvas = canvas__new(range);
 
-	code_flow__paint(code, canvas);
+	code_flow__paint(code, false, canvas);
 
 	const struct unwind_rule *rule = canvas__rule(canvas, START + offset);
 
@@ -188,7 +188,7 @@ static void x86_functions_are_told_apart(void **state)
 
 	OWNED(canvas) *canvas = canvas__new(range);
 
-	code_flow__paint(after_abort, canvas);
+	code_flow__paint(after_abort, false, canvas);
 	assert_int_equal(canvas->parts.count, 2);
 	assert_int_equal(canvas->parts.items[1].function_start, START + 3);
 	assert_int_equal(canvas->parts.items[1].range.end, START + after_abort.size);

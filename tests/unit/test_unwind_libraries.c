@@ -186,29 +186,6 @@ static void scanning_finds_what_the_header_does(void **state)
 	}
 }
 
-static void one_rule_is_what_its_chunk_has(void **state)
-{
-	OWNED(elf_file) *file = elf_file__new(guarded_file__adopt(open_library("libc.so.6")));
-	OWNED(unwind_table) *table = unwind_table__new(file);
-	OWNED_VEC struct unwind_rows rows = { 0 };
-	struct unwind_rule rule;
-	size_t found = 0;
-
-	for (uint32_t chunk = 0; chunk <= elf_file__size(file) / CHUNK_SIZE; chunk++) {
-		unwind_table__rows(table, chunk, &rows);
-		VEC_FOR_EACH(&rows, row) {
-			if ((row->rule.kind == UNWIND_KIND_OFFSET && row->offset % 16) ||
-			    !unwind_table__rule(table, (uint64_t)chunk * CHUNK_SIZE + row->offset,
-						&rule))
-				continue;
-			assert_memory_equal(&rule, &row->rule, sizeof(rule));
-			found++;
-		}
-	}
-	assert_true(found > 1000);
-	assert_false(unwind_table__rule(table, UINT64_MAX, &rule));
-}
-
 static bool find_same_cfa(const struct unwind_rule *derived, const struct unwind_rule *truth)
 {
 	if (derived->cfa_register == truth->cfa_register)
@@ -231,7 +208,7 @@ static void machine_code_gives_what_cfi_says(void **state)
 
 	cfi_index__paint(index, truth);
 	cfi_index__free(index);
-	gaps__paint(&code, derived);
+	gaps__paint(&code, range.start, derived);
 
 	for (uint64_t address = range.start; address < range.end; address += insn.size) {
 		const struct unwind_rule *expected = canvas__rule(truth, address);
@@ -261,7 +238,6 @@ int main(void)
 		cmocka_unit_test(libstdcxx_matches_libdw),
 		cmocka_unit_test(function_start_comes_from_the_fde),
 		cmocka_unit_test(scanning_finds_what_the_header_does),
-		cmocka_unit_test(one_rule_is_what_its_chunk_has),
 		cmocka_unit_test(machine_code_gives_what_cfi_says),
 	};
 

@@ -1,6 +1,7 @@
 /* How stacks, and the weight under each, get from BPF to user space. */
 #pragma once
 
+#include "bpf/abi/unwind/unwind_rule.h"
 #include "bpf/abi/unwind/unwind_state.h"
 
 #define MAX_KERNEL_FRAMES 127
@@ -84,10 +85,24 @@ struct file_key {
 	__u32 major, minor;
 };
 
-/* The unwind_chunks map says where a chunk's rows are in unwind_rows. */
+/* The unwind_chunks map says where the rows of a chunk, or else of a piece, are in unwind_rows. */
 struct chunk_key {
 	__u32 module, chunk;
 };
+
+#define CHUNK_IS_PIECE (1U << 31)
+
+ABI_INLINE struct chunk_key chunk_key__of_chunk(__u64 word)
+{
+	return (struct chunk_key){ word__module(word),
+				   (word & WORD_OFFSET_MASK) >> UNWIND_CHUNK_BITS };
+}
+
+ABI_INLINE struct chunk_key chunk_key__of_piece(__u64 word)
+{
+	return (struct chunk_key){ word__module(word), CHUNK_IS_PIECE | (word & WORD_OFFSET_MASK) >>
+										UNWIND_PIECE_BITS };
+}
 
 struct chunk_rows {
 	__u32 first, count;

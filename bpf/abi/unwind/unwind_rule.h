@@ -6,8 +6,9 @@
 
 #include "bpf/abi/types.h"
 
-/* Rules are built and published for 2^16 bytes of a file at a time. */
+/* Rules are built and published for a chunk of a file at a time, or for a piece of one. */
 #define UNWIND_CHUNK_BITS 16
+#define UNWIND_PIECE_BITS 12
 
 enum unwind_kind {
 	/* Nothing is known of this code: try the frame pointer. */

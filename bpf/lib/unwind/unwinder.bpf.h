@@ -9,11 +9,11 @@
 #include "bpf/abi/unwind/moved_text.h"
 #include "bpf/abi/unwind/unwind_edge.h"
 
-/* User space sizes the first three. */
+/* User space sizes the first four. */
 DEFINE_MAP(unwind_files, BPF_MAP_TYPE_HASH, struct file_key, u32, 1, 0);
 DEFINE_MAP(unwind_chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_rows, 1, 0);
 DEFINE_MAP(unwind_rows, BPF_MAP_TYPE_ARRAY, u32, struct row_page, 1, 0);
-DEFINE_MAP(unwind_rules, BPF_MAP_TYPE_ARRAY, u32, struct unwind_rule, MAX_RULES, 0);
+DEFINE_MAP(unwind_rules, BPF_MAP_TYPE_ARRAY, u32, struct unwind_rule, 1, 0);
 DEFINE_MAP(moved_texts, BPF_MAP_TYPE_HASH, struct moved_text_key, struct moved_text,
 	   MAX_MOVED_TEXTS, 0);
 
@@ -223,14 +223,17 @@ static __always_inline u32 row_at(u32 index)
 /* The index of the rule for a frame in a module, or -1 if its rows are not there. */
 static __always_inline int rule_search(u64 word)
 {
-	u64 offset = word & WORD_OFFSET_MASK;
-	struct chunk_key key = { word__module(word), offset >> UNWIND_CHUNK_BITS };
+	struct chunk_key key = chunk_key__of_chunk(word);
 	struct chunk_rows *chunk = bpf_map_lookup_elem(&unwind_chunks, &key);
 
+	if (!chunk) {
+		key = chunk_key__of_piece(word);
+		chunk = bpf_map_lookup_elem(&unwind_chunks, &key);
+	}
 	if (!chunk)
 		return -1;
 
-	u64 limit = (u64)(u16)offset << ROW_OFFSET_SHIFT | ROW_RULE_MASK;
+	u64 limit = (u64)(u16)word << ROW_OFFSET_SHIFT | ROW_RULE_MASK;
 	u32 first = chunk->first, count = chunk->count;
 
 	/* With no branch on the comparison, the verifier has one path to follow. */

@@ -1,0 +1,47 @@
+"""A program with much code and no unwind tables, whose rules are derived piece by piece."""
+import platform
+import re
+
+import pytest
+
+from harness import BUILD, HERTZ, parse_folded, sh, spawn, start, stretched, weight
+from harness.procfs import let_catch_up, let_run
+from harness.stacks import share, whole_share
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has fences")
+SPRAWL = BUILD / "workloads/sprawl"
+
+
+def profile(tmp_path, strip_option):
+    sh("strip", strip_option, "-o", tmp_path / "sprawl", SPRAWL)
+    process = spawn(tmp_path / "sprawl")
+    process.readline()
+    tool = start("profile", "-v", "-F", HERTZ, "-fU", "-p", process.pid)
+    let_run(stretched(0.1), process.pid)
+    let_catch_up(tool)
+    let_run(stretched(0.2), process.pid)
+    result = tool.stop()
+    return parse_folded(result.stdout), result.stderr
+
+
+@pytest.mark.smoke
+def test_every_caller_is_found_and_bpf_learns_the_pieces(tmp_path):
+    stacks, log = profile(tmp_path, "--strip-debug")
+
+    assert whole_share(stacks) == 1 and share(stacks, "leaf") > 0.5
+    for stack in stacks:
+        assert not stack.has("leaf") or re.search(r";main;gateway;step_(\d+);helper_\1;leaf$",
+                                                  ";".join(stack.frames))
+    walked = dict(re.findall(r"(root|new code) (\d+)", re.search("in BPF: [^;]*", log)[0]))
+    assert int(walked["root"]) > weight(stacks) / 2
+
+
+def test_a_function_with_no_symbol_is_named_by_its_start(tmp_path):
+    stacks, _ = profile(tmp_path, "--strip-all")
+    names = {f"sprawl+{int(address, 16):#x}": name for address, name in
+             re.findall(r"(?m)^(\w+) [tT] (\w+)$", sh("nm", SPRAWL).stdout)}
+    ends = [";".join(names.get(frame, frame) for frame in stack.frames[-3:]) for stack in stacks]
+    in_leaf = [end for end in ends if end.endswith(";leaf")]
+
+    assert len(in_leaf) > 20
+    assert all(re.fullmatch(r"step_(\d+);helper_\1;leaf", end) for end in in_leaf), in_leaf
