@@ -91,7 +91,10 @@ static void decode(struct flow *flow, uint64_t address)
 	cursor__take(&code, address - flow->range.start);
 	if (flow->insns.count == flow->insns.capacity)
 		VEC_RESERVE(&flow->insns, code.size / TYPICAL_INSN_SIZE + 1);
-	flow->insns.items[flow->insns.count++] = insn__decode(code);
+	if (ARCH_X86_64)
+		insn__read_x86(&flow->insns.items[flow->insns.count++], &code);
+	else
+		flow->insns.items[flow->insns.count++] = insn__decode(code);
 	flow->decoded[address - flow->range.start] = (uint32_t)flow->insns.count;
 }
 
@@ -126,7 +129,8 @@ static enum verdict probe(struct flow *flow, uint64_t address)
 		const struct insn *insn = insn_at(flow, address);
 
 		if (known)
-			return entry_if(known->depth == shape.depth && !known->has_frame_pointer);
+			return entry_if(known->depth == shape.depth && !known->has_frame_pointer &&
+					frame_shape__agrees(known, &shape));
 		if (*mark_at(flow, address) == CALLED)
 			return entry_if(frame_shape__is_empty(&shape));
 		if (!frame_shape__apply(&shape, insn))

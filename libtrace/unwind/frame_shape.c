@@ -8,6 +8,12 @@ struct frame_shape frame_shape__at_entry(void)
 	return (struct frame_shape){ .depth = ARCH_CALL_SIZE, .slots[INSN_RA] = ARCH_CALL_SIZE };
 }
 
+/* V8 takes its return address off the stack, to put arguments beneath it. */
+static bool holds_return_address(const struct frame_shape *shape)
+{
+	return ARCH_X86_64 && shape->scratch_register;
+}
+
 static bool lose_depth(struct frame_shape *shape)
 {
 	shape->depth = FRAME_DEPTH_LOST;
@@ -17,7 +23,7 @@ static bool lose_depth(struct frame_shape *shape)
 static bool set_depth(struct frame_shape *shape, int64_t depth)
 {
 	/* Under a frame pointer the depth may have drifted: V8's callees pop their arguments. */
-	if (depth < ARCH_CALL_SIZE || depth > MAX_DEPTH)
+	if (depth < (holds_return_address(shape) ? 0 : ARCH_CALL_SIZE) || depth > MAX_DEPTH)
 		return lose_depth(shape) && shape->has_frame_pointer;
 
 	shape->depth = (int32_t)depth;
@@ -92,6 +98,22 @@ static bool apply_effect(struct frame_shape *shape, struct insn_effect effect)
 		if (!effect.reg || effect.reg != shape->scratch_register)
 			return lose_depth(shape);
 		return add_to_sp(shape, (int64_t)effect.value * shape->scratch_value);
+	case INSN_POP_SCRATCH:
+		if (shape->scratch_register == effect.reg + 1)
+			return false;
+		if (shape->depth == shape->slots[INSN_RA] && !shape->has_frame_pointer &&
+		    !shape->scratch_register)
+			shape->scratch_register = effect.reg + 1;
+		return true;
+	case INSN_PUSH_SCRATCH:
+		if (shape->scratch_register != effect.reg + 1)
+			return true;
+		/* It has dropped its arguments, and the caller's sp will be just above. */
+		if (shape->depth == FRAME_DEPTH_LOST)
+			*shape = frame_shape__at_entry();
+		shape->slots[INSN_RA] = shape->depth;
+		shape->scratch_register = 0;
+		return true;
 	default:
 		return true;
 	}
@@ -105,12 +127,18 @@ bool frame_shape__apply(struct frame_shape *shape, const struct insn *insn)
 		is_possible &= apply_effect(shape, insn->effects[i]);
 	if (insn->flow == INSN_RETURN && shape->depth != FRAME_DEPTH_LOST)
 		is_possible &= frame_shape__is_empty(shape);
+	if (holds_return_address(shape))
+		is_possible &= insn->flow == INSN_NEXT || insn->flow == INSN_BRANCH ||
+			       insn->flow == INSN_TRAP;
+	else if (ARCH_X86_64)
+		is_possible &= shape->slots[INSN_RA] != 0;
 	return is_possible;
 }
 
 bool frame_shape__is_empty(const struct frame_shape *shape)
 {
-	return shape->depth == ARCH_CALL_SIZE && !shape->has_frame_pointer;
+	return shape->depth == ARCH_CALL_SIZE && !shape->has_frame_pointer &&
+	       !holds_return_address(shape);
 }
 
 bool frame_shape__is_lost(const struct frame_shape *shape)
@@ -125,6 +153,8 @@ bool frame_shape__may_call(const struct frame_shape *shape)
 
 bool frame_shape__agrees(const struct frame_shape *a, const struct frame_shape *b)
 {
+	if (ARCH_X86_64 && a->slots[INSN_RA] != b->slots[INSN_RA])
+		return false;
 	return a->depth == b->depth || (a->has_frame_pointer && b->has_frame_pointer) ||
 	       a->depth == FRAME_DEPTH_LOST || b->depth == FRAME_DEPTH_LOST;
 }
@@ -152,7 +182,8 @@ struct unwind_rule frame_shape__to_rule(const struct frame_shape *shape)
 		return (struct unwind_rule){ .kind = UNWIND_KIND_DEAD_END };
 	if (rule.ra_place == UNWIND_PLACE_SAME) {
 		rule.ra_place = UNWIND_PLACE_REGISTER;
-		rule.ra_offset = ARCH_REG_RA;
+		rule.ra_offset =
+			holds_return_address(shape) ? shape->scratch_register - 1 : ARCH_REG_RA;
 	}
 	return rule;
 }

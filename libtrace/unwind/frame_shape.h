@@ -11,7 +11,7 @@ struct frame_shape {
 	int32_t depth;			    /* the CFA minus sp, or FRAME_DEPTH_LOST */
 	int32_t slots[INSN_REGISTER_COUNT]; /* how far below the CFA each is saved, or 0 */
 	int32_t scratch_value;
-	uint16_t scratch_register;  /* 0 for none */
+	uint16_t scratch_register;  /* 0 for none. On x86-64, one more than the return address's */
 	uint16_t has_frame_pointer; /* it points at its own slot, just below the return address */
 };
 

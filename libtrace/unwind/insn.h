@@ -34,15 +34,17 @@ enum insn_register {
 };
 
 enum insn_action {
-	INSN_ADD_SP,	  /* sp += value */
-	INSN_SP_FROM_FP,  /* sp = fp + value */
-	INSN_FP_FROM_SP,  /* fp = sp + value */
-	INSN_LOSE_SP,	  /* any other write to sp */
-	INSN_LOSE_FP,	  /* fp is loaded through a register other than sp */
-	INSN_SAVE,	  /* *(sp + value) = reg */
-	INSN_RESTORE,	  /* reg = *(sp + value) */
-	INSN_SET_SCRATCH, /* arm64: the register numbered reg = value */
-	INSN_ADD_SCRATCH, /* arm64: sp += value * the register numbered reg */
+	INSN_ADD_SP,	   /* sp += value */
+	INSN_SP_FROM_FP,   /* sp = fp + value */
+	INSN_FP_FROM_SP,   /* fp = sp + value */
+	INSN_LOSE_SP,	   /* any other write to sp */
+	INSN_LOSE_FP,	   /* fp is loaded through a register other than sp */
+	INSN_SAVE,	   /* *(sp + value) = reg */
+	INSN_RESTORE,	   /* reg = *(sp + value) */
+	INSN_SET_SCRATCH,  /* arm64: the register numbered reg = value */
+	INSN_ADD_SCRATCH,  /* arm64: sp += value * the register numbered reg */
+	INSN_POP_SCRATCH,  /* x86-64: the register numbered reg = *sp */
+	INSN_PUSH_SCRATCH, /* x86-64: *sp = the register numbered reg */
 };
 
 struct insn_effect {
@@ -59,8 +61,17 @@ struct insn {
 	struct insn_effect effects[3]; /* in order */
 };
 
-struct insn insn__decode_x86(struct cursor code);
+/* In place: to copy either just after it has been written stalls the CPU. */
+void insn__read_x86(struct insn *insn, const struct cursor *bytes);
 struct insn insn__decode_arm64(struct cursor code);
+
+static inline struct insn insn__decode_x86(struct cursor code)
+{
+	struct insn insn;
+
+	insn__read_x86(&insn, &code);
+	return insn;
+}
 
 static inline struct insn insn__decode(struct cursor code)
 {

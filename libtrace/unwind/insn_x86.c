@@ -1,6 +1,8 @@
 #include "libtrace/unwind/insn.h"
 
 enum {
+	RAX = 0,
+	RCX = 1,
 	RBX = 3,
 	RSP = 4,
 	RBP = 5,
@@ -196,15 +198,24 @@ static void add_transfer(struct insn *insn, enum insn_action action, uint8_t reg
 		insn__add(insn, action, reg == RBP ? INSN_FP : INSN_BX, offset);
 }
 
+/* A return address is only ever put by in these. They go by their DWARF numbers. */
+static void add_scratch(struct insn *insn, enum insn_action action, uint8_t reg)
+{
+	if (reg == RAX || reg == RCX)
+		insn__add(insn, action, reg == RAX ? 0 : 2, 0);
+}
+
 static void add_push(struct insn *insn, uint8_t reg)
 {
 	insn__add(insn, INSN_ADD_SP, 0, -8);
 	add_transfer(insn, INSN_SAVE, reg, 0);
+	add_scratch(insn, INSN_PUSH_SCRATCH, reg);
 }
 
 static void add_pop(struct insn *insn, uint8_t reg)
 {
 	add_transfer(insn, INSN_RESTORE, reg, 0);
+	add_scratch(insn, INSN_POP_SCRATCH, reg);
 	insn__add(insn, reg == RSP ? INSN_LOSE_SP : INSN_ADD_SP, 0, 8);
 }
 
@@ -303,12 +314,13 @@ static void add_effects(struct insn *insn, const struct fields *fields)
 	}
 }
 
-struct insn insn__decode_x86(struct cursor code)
+void insn__read_x86(struct insn *insn, const struct cursor *bytes)
 {
 	struct fields fields = { .rm = NO_REGISTER, .base = NO_REGISTER };
-	struct insn insn = { .size = 1, .flow = INSN_INVALID };
+	struct cursor code = { bytes->bytes, bytes->size, bytes->address, bytes->failed };
 	uint64_t start = code.address;
 
+	*insn = (struct insn){ .size = 1, .flow = INSN_INVALID };
 	if (code.size > INSN_MAX_SIZE)
 		code.size = INSN_MAX_SIZE;
 
@@ -319,13 +331,12 @@ struct insn insn__decode_x86(struct cursor code)
 		read_modrm(&code, &fields);
 	fields.immediate = cursor__signed(&code, immediate_size(form, &fields));
 	if (form == 'x' || code.failed)
-		return insn;
+		return;
 
-	insn.size = (uint8_t)(code.address - start);
-	insn.flow = flow_of(&fields);
+	insn->size = (uint8_t)(code.address - start);
+	insn->flow = flow_of(&fields);
 	if (!has_modrm &&
-	    (insn.flow == INSN_CALL || insn.flow == INSN_BRANCH || insn.flow == INSN_JUMP))
-		insn.target = code.address + (uint64_t)fields.immediate;
-	add_effects(&insn, &fields);
-	return insn;
+	    (insn->flow == INSN_CALL || insn->flow == INSN_BRANCH || insn->flow == INSN_JUMP))
+		insn->target = code.address + (uint64_t)fields.immediate;
+	add_effects(insn, &fields);
 }

@@ -6,7 +6,7 @@ import pytest
 
 from harness import BUILD, HERTZ, parse_folded, sh, spawn, start, stretched, weight
 from harness.procfs import let_catch_up, let_run
-from harness.stacks import share, whole_share
+from harness.stacks import share
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has fences")
 SPRAWL = BUILD / "workloads/sprawl"
@@ -28,8 +28,11 @@ def profile(tmp_path, strip_option):
 def test_every_caller_is_found_and_bpf_learns_the_pieces(tmp_path):
     stacks, log = profile(tmp_path, "--strip-debug")
 
-    assert whole_share(stacks) == 1 and share(stacks, "leaf") > 0.5
+    assert share(stacks, "leaf") > 0.5
     for stack in stacks:
+        # One instruction of the gateway has lost the stack pointer.
+        assert stack.has("_start") and stack.has("main") or \
+            stack.frames[1:] == ("[truncated]", "gateway")
         assert not stack.has("leaf") or re.search(r";main;gateway;step_(\d+);helper_\1;leaf$",
                                                   ";".join(stack.frames))
     walked = dict(re.findall(r"(root|new code) (\d+)", re.search("in BPF: [^;]*", log)[0]))
@@ -40,8 +43,8 @@ def test_a_function_with_no_symbol_is_named_by_its_start(tmp_path):
     stacks, _ = profile(tmp_path, "--strip-all")
     names = {f"sprawl+{int(address, 16):#x}": name for address, name in
              re.findall(r"(?m)^(\w+) [tT] (\w+)$", sh("nm", SPRAWL).stdout)}
-    ends = [";".join(names.get(frame, frame) for frame in stack.frames[-3:]) for stack in stacks]
+    ends = [";".join(names.get(frame, frame) for frame in stack.frames[-5:]) for stack in stacks]
     in_leaf = [end for end in ends if end.endswith(";leaf")]
 
     assert len(in_leaf) > 20
-    assert all(re.fullmatch(r"step_(\d+);helper_\1;leaf", end) for end in in_leaf), in_leaf
+    assert all(re.fullmatch(r"main;gateway;step_(\d+);helper_\1;leaf", end) for end in in_leaf)

@@ -1,6 +1,7 @@
 /* Crafted call frame instructions and machine code, whole and damaged. */
 #include <dwarf.h>
 
+#include "libtrace/base/macros.h"
 #include "libtrace/unwind/cfi_program.h"
 #include "libtrace/unwind/code_flow.h"
 #include "libtrace/unwind/insn.h"
@@ -197,6 +198,37 @@ static void x86_functions_are_told_apart(void **state)
 	assert_int_equal(derived_offset(BYTES(PUSH, PUSH, POP, RET), 1), 0);
 }
 
+static void x86_return_address_is_followed_as_it_moves(void **state)
+{
+	/* pop %rax; push %rdi; push %rax; push %rbp; mov %rsp, %rbp; call *%rdi; int3 */
+	struct cursor code = BYTES(0x58, 0x57, 0x50, 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0xcc);
+	const struct {
+		uint8_t at, ra_place;
+		int32_t cfa_offset, ra_offset;
+	} expected[] = { { 0, UNWIND_PLACE_CFA, 8, -8 },
+			 { 1, UNWIND_PLACE_REGISTER, 0, 0 },
+			 { 2, UNWIND_PLACE_REGISTER, 8, 0 },
+			 { 3, UNWIND_PLACE_CFA, 16, -16 },
+			 { 7, UNWIND_PLACE_CFA, 24, -16 } };
+
+	if (!ARCH_X86_64)
+		skip_because("this is x86-64 code");
+
+	OWNED(canvas) *canvas = canvas__new(range);
+
+	code_flow__paint(code, false, canvas);
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		const struct unwind_rule *rule = canvas__rule(canvas, START + expected[i].at);
+
+		assert_non_null(rule);
+		assert_int_equal(rule->ra_place, expected[i].ra_place);
+		assert_int_equal(rule->cfa_offset, expected[i].cfa_offset);
+		assert_int_equal(rule->ra_offset, expected[i].ra_offset);
+	}
+	/* pop %rcx; ret is the end of some other function. */
+	assert_int_equal(derived_offset(BYTES(0x59, 0xc3), 0), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -207,6 +239,7 @@ int main(void)
 		cmocka_unit_test(damaged_cies_are_refused),
 		cmocka_unit_test(arm64_prologues_and_branches),
 		cmocka_unit_test(x86_functions_are_told_apart),
+		cmocka_unit_test(x86_return_address_is_followed_as_it_moves),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
