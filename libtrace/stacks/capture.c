@@ -9,6 +9,7 @@
 #include "libtrace/kern/features.h"
 #include "libtrace/kern/maps.h"
 #include "libtrace/session/ring.h"
+#include "libtrace/stacks/code_scope.h"
 #include "libtrace/stacks/eviction.h"
 #include "libtrace/stacks/intake.h"
 #include "libtrace/stacks/stack_snapshot.h"
@@ -18,8 +19,6 @@
 #include "libtrace/sys/memory_budget.h"
 
 #define MEMORY_CHECK_NS (50 * NSEC_PER_MSEC)
-/* With less memory to spare, the kernel gets room for one program's unwind rows at a time. */
-#define AMPLE_BYTES (128 << 20)
 
 const struct stored_stack *stack_capture__keep(struct stack_capture *capture,
 					       struct raw_stack *stack,
@@ -234,16 +233,6 @@ static void free_capture(void *context)
 	free(capture);
 }
 
-static enum code_scope choose_scope(const struct target_options *targets,
-				    const struct stack_options *options)
-{
-	if (!memory_budget__allows(AMPLE_BYTES))
-		return CODE_OF_ONE_PROGRAM;
-	if (targets->tgids.ids.count + targets->tids.ids.count != 1 || targets->children)
-		return CODE_OF_MANY_PROGRAMS;
-	return options->walks_others ? CODE_WITH_WAKERS : CODE_OF_ONE_PROGRAM;
-}
-
 static void choose_runtimes(struct stack_capture *capture)
 {
 	struct runtimes *runtimes = code_maps__runtimes(capture->code_maps);
@@ -273,7 +262,7 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 					  .report = on_report,
 					  .free = free_capture,
 					  .progress = describe_progress };
-	enum code_scope scope = choose_scope(&session__options(session)->targets, options);
+	size_t scope = code_scope__choose(&session__options(session)->targets, options);
 	struct stack_capture *capture = MEM_NEW(struct stack_capture);
 
 	capture->session = session;

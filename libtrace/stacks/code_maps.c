@@ -83,8 +83,7 @@ static uint32_t open_moved_file(void *context, const struct mapped_file *file,
 	return number;
 }
 
-struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules,
-				 enum code_scope scope)
+struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules, size_t scope)
 {
 	struct code_maps *maps = MEM_NEW(struct code_maps);
 

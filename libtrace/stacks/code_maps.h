@@ -21,16 +21,8 @@ struct code_maps_bpf {
 
 struct code_maps;
 
-/* How much code to make room for, as a multiple of what one program needs. */
-enum code_scope {
-	CODE_OF_ONE_PROGRAM = 1,
-	CODE_WITH_WAKERS = 2,
-	CODE_OF_MANY_PROGRAMS = 8,
-};
-
-/* Sizes the maps, so it comes before loading. They are filled on demand, after. */
-struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules,
-				 enum code_scope scope);
+/* Sizes the maps (code_scope.h), so it comes before loading. They are filled on demand, after. */
+struct code_maps *code_maps__new(struct code_maps_bpf bpf, struct modules *modules, size_t scope);
 void code_maps__free(struct code_maps *maps);
 
 /* Opens the file and returns its number. With a key, BPF will know the file from now on. */
@@ -64,5 +56,5 @@ void code_maps__count_walk(struct code_maps *maps, enum walk_end end);
 /* Says under -v why walks have ended, here and in BPF. The maps must exist. */
 void code_maps__log_walk_ends(const struct code_maps *maps);
 
-/* The rule for a frame's word. BPF then has all the rows of that chunk, or soon will. */
+/* The rule for a frame's word. BPF then has the rows around it. */
 struct unwind_rule code_maps__rule(struct code_maps *maps, uint64_t word);
