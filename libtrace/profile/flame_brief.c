@@ -102,11 +102,17 @@ static void fold_constant_frames(struct brief *brief)
 	}
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		const struct flame_node *node = &graph->nodes.items[i];
-		uint32_t holder = copies[node->parent];
+		const uint32_t *tail = flame_graph__tail(graph, i);
+		uint32_t label = node->label, holder;
 
-		if (i != FLAME_ROOT && (!is_constant[node->label] || !graph->caption.off_cpu))
-			holder = flame_graph__child(brief->tree, holder, node->label);
-		copies[i] = is_constant[node->label] ? copies[node->parent] : holder;
+		copies[i] = copies[node->parent];
+		do {
+			holder = copies[i];
+			if (i != FLAME_ROOT && !is_constant[label])
+				holder = copies[i] = flame_graph__child(brief->tree, holder, label);
+			else if (i != FLAME_ROOT && !graph->caption.off_cpu)
+				holder = flame_graph__child(brief->tree, holder, label);
+		} while ((label = *tail++));
 		brief->tree->nodes.items[holder].self[FLAME_MAIN] += node->self[FLAME_MAIN];
 	}
 	for (uint32_t i = 0; i < brief->tree->nodes.count; i++) {

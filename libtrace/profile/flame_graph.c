@@ -46,6 +46,8 @@ void flame_graph__free(struct flame_graph *graph)
 	VEC_DONE(&graph->waits);
 	table__done(&graph->labels);
 	table__done(&graph->later_children);
+	VEC_DONE(&graph->tails);
+	pool__done(&graph->pooled_tails);
 	pool__done(&graph->strings);
 	free(graph);
 }
@@ -95,6 +97,91 @@ uint32_t flame_graph__child(struct flame_graph *graph, uint32_t parent, uint32_t
 	return *later;
 }
 
+static size_t count_labels(const uint32_t *labels)
+{
+	size_t count = 0;
+
+	while (labels[count])
+		count++;
+	return count;
+}
+
+const uint32_t *flame_graph__tail(const struct flame_graph *graph, uint32_t node)
+{
+	static const uint32_t none;
+
+	return (node < graph->tails.count ? graph->tails.items[node] : NULL) ?: &none;
+}
+
+uint32_t flame_graph__tail_length(const struct flame_graph *graph, uint32_t node)
+{
+	return count_labels(flame_graph__tail(graph, node));
+}
+
+static void set_tail(struct flame_graph *graph, uint32_t node, const uint32_t *tail)
+{
+	while (graph->tails.count <= node)
+		VEC_PUSH(&graph->tails, NULL);
+	graph->tails.items[node] = tail;
+}
+
+/* The first box of the tail becomes the first child, and takes the weight and the rest with it. */
+static void unfold_tail(struct flame_graph *graph, uint32_t node)
+{
+	const uint32_t *tail = flame_graph__tail(graph, node);
+	uint32_t child = flame_graph__child(graph, node, tail[0]);
+	struct flame_node *nodes = graph->nodes.items;
+
+	set_tail(graph, node, NULL);
+	set_tail(graph, child, tail + 1);
+	memcpy(nodes[child].self, nodes[node].self, sizeof(nodes->self));
+	memset(nodes[node].self, 0, sizeof(nodes->self));
+}
+
+static bool are_equal(const uint32_t *a, const uint32_t *b)
+{
+	for (; *a && *a == *b; a++)
+		b++;
+	return *a == *b;
+}
+
+uint32_t flame_graph__add_stack(struct flame_graph *graph, const uint32_t *labels)
+{
+	uint32_t node = FLAME_ROOT;
+	bool leaves_tail = false;
+
+	for (;; labels++) {
+		const uint32_t *tail = flame_graph__tail(graph, node);
+
+		if (*tail && !leaves_tail && are_equal(tail, labels))
+			return node;
+		if (*tail) {
+			leaves_tail = true;
+			unfold_tail(graph, node);
+		}
+		if (!*labels)
+			return node;
+
+		size_t old_count = graph->nodes.count;
+
+		node = flame_graph__child(graph, node, *labels);
+		if (graph->nodes.count > old_count)
+			break;
+	}
+	set_tail(graph, node,
+		 pool__intern(&graph->pooled_tails, labels + 1,
+			      count_labels(labels) * sizeof(*labels)));
+	return node;
+}
+
+/* Before the siblings are sorted, what was a node's tail is still its first child. */
+static uint32_t follow_weight(const struct flame_graph *graph, uint32_t node, uint32_t below)
+{
+	for (; below && !*flame_graph__tail(graph, node); below--)
+		node = graph->nodes.items[node].first_child;
+	return node;
+}
+
 static int compare_siblings(const void *left, const void *right)
 {
 	const struct flame_label *a = ((const struct sibling *)left)->label;
@@ -126,6 +213,10 @@ void flame_graph__finish(struct flame_graph *graph)
 	struct sibling_list siblings = {};
 
 	table__done(&graph->later_children);
+	VEC_FOR_EACH(&graph->moments, moment)
+		moment->node = follow_weight(graph, moment->node, moment->below);
+	VEC_FOR_EACH(&graph->waits, wait)
+		wait->node = follow_weight(graph, wait->node, wait->below);
 	for (size_t i = graph->nodes.count; i-- > 0;) {
 		struct flame_node *node = &graph->nodes.items[i];
 
@@ -189,6 +280,8 @@ struct flame_graph *flame_graph__reverse(const struct flame_graph *graph)
 
 		if (nodes[leaf].self[FLAME_MAIN] == 0 && nodes[leaf].self[FLAME_OTHER] == 0)
 			continue;
+		for (uint32_t i = flame_graph__tail_length(graph, leaf); i-- > 0;)
+			tip = flame_graph__child(reversed, tip, flame_graph__tail(graph, leaf)[i]);
 		for (uint32_t node = leaf; node != FLAME_ROOT; node = nodes[node].parent)
 			tip = flame_graph__child(reversed, tip, nodes[node].label);
 		memcpy(reversed->nodes.items[tip].self, nodes[leaf].self, sizeof(nodes->self));

@@ -51,12 +51,13 @@ struct flame_node {
 /* Part of a node's own weight, with the time slot, from 0, and the CPU that it fell in. */
 struct flame_moment {
 	uint32_t node, slot, cpu;
+	uint32_t below; /* the length of the node's tail when this was added */
 	double weight;
 };
 
 /* Time off the CPU, spread evenly between two times. They are in slots, and need not be whole. */
 struct flame_wait {
-	uint32_t node;
+	uint32_t node, below;
 	double from, to, weight;
 };
 
@@ -81,7 +82,8 @@ struct flame_graph {
 	VEC(struct flame_node) nodes;
 	struct table labels;
 	struct table later_children;
-	struct pool strings;
+	struct pool strings, pooled_tails;
+	VEC(const uint32_t *) tails; /* by node; see flame_graph__tail() */
 
 	uint64_t slot_ns; /* 0 unless the graph has moments */
 	uint64_t slot_count;
@@ -100,6 +102,19 @@ uint32_t flame_graph__add_label(struct flame_graph *graph, const char *name, enu
 const struct flame_label *flame_graph__label(const struct flame_graph *graph, uint32_t label);
 /* Finds or adds it. */
 uint32_t flame_graph__child(struct flame_graph *graph, uint32_t parent, uint32_t label);
+/*
+ * Finds or adds the node that holds a whole stack's weight. The labels start at the root, and end
+ * in a 0. A later stack may move that weight to a new node; flame_graph__finish() has the moments
+ * and waits follow. Not for a graph that flame_graph__child() adds to, or that will be pruned.
+ */
+uint32_t flame_graph__add_stack(struct flame_graph *graph, const uint32_t *labels);
+/*
+ * Most boxes of a large graph belong to one stack alone, and that function gives those no nodes.
+ * These are their labels, from the node's child on, and then a 0. A node with such a tail has no
+ * children, and its own weight is that of the last box.
+ */
+const uint32_t *flame_graph__tail(const struct flame_graph *graph, uint32_t node);
+uint32_t flame_graph__tail_length(const struct flame_graph *graph, uint32_t node);
 
 /* Adds up the totals and sorts siblings by name. No node may be added afterwards. */
 void flame_graph__finish(struct flame_graph *graph);

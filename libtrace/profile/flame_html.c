@@ -29,6 +29,7 @@ static const char *const comparison_names[] = {
 /* Where a node comes in the page's arrays, which list each node before its children. */
 struct place {
 	uint32_t node, depth;
+	uint32_t end; /* the position of its last box, which has the weight */
 };
 
 static void write_caption(struct json *json, const struct flame_caption *caption)
@@ -130,7 +131,7 @@ static void write_idle(struct json *json, const struct flame_graph *graph,
 	json__begin_array(json, "idle");
 	for (size_t i = 0; is_idle && i < graph->nodes.count; i++)
 		if (is_idle[places[i].node])
-			json__u64(json, NULL, i);
+			json__u64(json, NULL, places[i].end);
 	json__end_array(json);
 }
 
@@ -144,7 +145,7 @@ static void write_weights(struct json *json, const char *key, const struct flame
 
 		if (self == 0)
 			continue;
-		json__u64(json, NULL, i);
+		json__u64(json, NULL, places[i].end);
 		json__double(json, NULL, self);
 	}
 	json__end_array(json);
@@ -166,15 +167,18 @@ static void write_node_labels(struct json *json, const struct flame_graph *graph
 	json__begin_array(json, "nodeLabels");
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		uint32_t label = graph->nodes.items[places[i].node].label;
+		const uint32_t *tail = flame_graph__tail(graph, places[i].node);
 
-		for (size_t digit = width; digit-- > 0;)
-			piece[used++] =
-				digits[(label >> (DIGIT_BITS * digit)) % (1U << DIGIT_BITS)];
-		if (used + width < sizeof(piece) && i + 1 < graph->nodes.count)
-			continue;
-		piece[used] = '\0';
-		json__string(json, NULL, piece);
-		used = 0;
+		do {
+			for (size_t digit = width; digit-- > 0;)
+				piece[used++] = digits[(label >> (DIGIT_BITS * digit)) %
+						       (1U << DIGIT_BITS)];
+			if (used + width < sizeof(piece) && (*tail || i + 1 < graph->nodes.count))
+				continue;
+			piece[used] = '\0';
+			json__string(json, NULL, piece);
+			used = 0;
+		} while ((label = *tail++));
 	}
 	json__end_array(json);
 }
@@ -184,10 +188,13 @@ static void write_nodes(struct json *json, const struct flame_graph *graph,
 {
 	json__begin_array(json, "branches");
 	for (size_t i = 1; i < graph->nodes.count; i++) {
-		if (places[i].depth > places[i - 1].depth)
+		const struct place *before = &places[i - 1];
+		uint32_t last_depth = before->depth + flame_graph__tail_length(graph, before->node);
+
+		if (places[i].depth > last_depth)
 			continue;
-		json__u64(json, NULL, i);
-		json__u64(json, NULL, places[i - 1].depth + 1 - places[i].depth);
+		json__u64(json, NULL, before->end + 1);
+		json__u64(json, NULL, last_depth + 1 - places[i].depth);
 	}
 	json__end_array(json);
 
@@ -202,7 +209,7 @@ static void write_moments(struct json *json, const struct flame_graph *graph,
 	OWNED_MEM uint32_t *position = mem__alloc(graph->nodes.count, sizeof(*position));
 
 	for (uint32_t i = 0; i < graph->nodes.count; i++)
-		position[places[i].node] = i;
+		position[places[i].node] = places[i].end;
 
 	json__begin_object(json, "timeline");
 	json__u64(json, "startMs", graph->start_ns / NSEC_PER_MSEC);
@@ -230,11 +237,13 @@ static void write_moments(struct json *json, const struct flame_graph *graph,
 void flame_html__write(const struct flame_graph *graph, FILE *out)
 {
 	OWNED_MEM struct place *places = mem__alloc(graph->nodes.count, sizeof(*places));
-	struct place at = { FLAME_ROOT, 0 };
+	struct place at = { .node = FLAME_ROOT };
 	struct json json;
 
 	for (size_t i = 0; i < graph->nodes.count; i++) {
+		at.end += flame_graph__tail_length(graph, at.node);
 		places[i] = at;
+		at.end++;
 		at.node = flame_graph__next(graph, at.node, false, &at.depth);
 	}
 

@@ -16,6 +16,7 @@ struct builder {
 	const struct stack_profile *profile;
 	const struct stack_style *style;
 	struct stack_fields fields;
+	VEC(uint32_t) labels;		/* of the sample in hand */
 	struct table label_by_frame[2]; /* the task's and the waker's */
 };
 
@@ -51,7 +52,8 @@ static uint32_t field_label(struct builder *builder, const struct stack_field *f
 	return *label;
 }
 
-static void add_long_wait(struct builder *builder, uint32_t node, const struct sample *sample)
+static void add_long_wait(struct builder *builder, uint32_t node, uint32_t below,
+			  const struct sample *sample)
 {
 	const struct stack_profile *profile = builder->profile;
 	double weight = (double)sample->weight;
@@ -59,7 +61,7 @@ static void add_long_wait(struct builder *builder, uint32_t node, const struct s
 				    profile->end_ns - profile->start_ns);
 
 	VEC_PUSH(&builder->graph->waits,
-		 (struct flame_wait){ node, MAX(end_ns - weight, 0) / TIME_TAG_SLOT_NS,
+		 (struct flame_wait){ node, below, MAX(end_ns - weight, 0) / TIME_TAG_SLOT_NS,
 				      end_ns / TIME_TAG_SLOT_NS, weight });
 }
 
@@ -67,23 +69,23 @@ static void add_moment(struct builder *builder, uint32_t node, const struct samp
 {
 	struct flame_graph *graph = builder->graph;
 	uint64_t slot = TIME_TAG_SLOT(sample->tag);
-	uint32_t cpu = TIME_TAG_CPU(sample->tag);
+	uint32_t cpu = TIME_TAG_CPU(sample->tag), below = flame_graph__tail_length(graph, node);
 	double weight = (double)sample->weight;
 
 	if (slot < TIME_TAG_FIRST_SLOT)
 		return;
 	if (cpu == TIME_TAG_WAIT_UNTIL) {
-		add_long_wait(builder, node, sample);
+		add_long_wait(builder, node, below, sample);
 		return;
 	}
 	/* A run overshoots its duration a little, which should not add a column to the map. */
 	slot = MIN(slot - TIME_TAG_FIRST_SLOT, graph->slot_count - 1);
 	if (cpu == TIME_TAG_WAIT_IN_SLOT)
-		VEC_PUSH(&graph->waits,
-			 (struct flame_wait){ node, (double)slot, (double)slot + 1, weight });
+		VEC_PUSH(&graph->waits, (struct flame_wait){ node, below, (double)slot,
+							     (double)slot + 1, weight });
 	else
 		VEC_PUSH(&graph->moments,
-			 (struct flame_moment){ node, (uint32_t)slot, cpu, weight });
+			 (struct flame_moment){ node, (uint32_t)slot, cpu, below, weight });
 }
 
 static void add_sample(struct builder *builder, const struct sample *sample)
@@ -91,12 +93,16 @@ static void add_sample(struct builder *builder, const struct sample *sample)
 	const struct stack_profile *profile = builder->profile;
 	bool divisor = profile->tag_use == STACK_TAG_EVENT && sample->tag;
 	struct flame_graph *graph = builder->graph;
-	uint32_t node = FLAME_ROOT;
 
+	builder->labels.count = 0;
 	stack_fields__collect(&builder->fields, sample, profile->layout, builder->style);
 	VEC_FOR_EACH(&builder->fields.list, field)
 		if (!stack_field__is_hidden(field, profile->layout, builder->style))
-			node = flame_graph__child(graph, node, field_label(builder, field));
+			VEC_PUSH(&builder->labels, field_label(builder, field));
+	VEC_PUSH(&builder->labels, 0);
+
+	uint32_t node = flame_graph__add_stack(graph, builder->labels.items);
+
 	graph->nodes.items[node].self[divisor ? FLAME_OTHER : FLAME_MAIN] += (double)sample->weight;
 	if (profile->tag_use == STACK_TAG_TIME)
 		add_moment(builder, node, sample);
@@ -250,6 +256,7 @@ struct flame_graph *flame_source__from_profile(const struct stack_profile *profi
 			add_sample(&builder, &sample);
 	}
 	stack_fields__done(&builder.fields);
+	VEC_DONE(&builder.labels);
 	table__done(&builder.label_by_frame[0]);
 	table__done(&builder.label_by_frame[1]);
 

@@ -72,6 +72,18 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
 	fputs("</g>\n", out);
 }
 
+static void write_with_tail(FILE *out, const struct flame_graph *graph, struct box box, int y)
+{
+	const uint32_t *tail = flame_graph__tail(graph, box.node - graph->nodes.items);
+	struct flame_node shown = *box.node;
+
+	box.node = &shown;
+	do {
+		write_box(out, graph, &box, y);
+		y += graph->caption.inverted ? box.height : -box.height;
+	} while ((shown.label = *tail++));
+}
+
 /* Returns how many rows are filled. With no stream, it only measures. */
 static int write_boxes(FILE *out, const struct flame_graph *graph, const struct flame_sizes *sizes,
 		       int top, int rows)
@@ -98,9 +110,10 @@ static int write_boxes(FILE *out, const struct flame_graph *graph, const struct 
 
 		hidden = box.width == 0 || box.width < sizes->min_box_width;
 		if (!hidden)
-			filled = MAX(filled, (int)depth + 1);
+			filled = MAX(filled,
+				     (int)(depth + 1 + flame_graph__tail_length(graph, node)));
 		if (!hidden && out)
-			write_box(out, graph, &box, top + row * box.height);
+			write_with_tail(out, graph, box, top + row * box.height);
 	} while ((node = flame_graph__next(graph, node, hidden, &depth)));
 	return filled;
 }

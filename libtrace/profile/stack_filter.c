@@ -214,12 +214,20 @@ static unsigned int *marks_of_nodes(const struct stack_filter *filter,
 	}
 	for (size_t i = 1; i < graph->nodes.count; i++) {
 		const struct flame_node *node = &graph->nodes.items[i];
-		const struct flame_label *label = flame_graph__label(graph, node->label);
+		const uint32_t *tail = flame_graph__tail(graph, i);
+		uint32_t box = node->label;
+		bool is_root = node->parent == FLAME_ROOT;
 
-		marks[i] = descend(marks[node->parent], by_label[node->label],
-				   node->parent != FLAME_ROOT && !label->of_waker &&
-					   label->kind != FLAME_TASK &&
-					   label->kind != FLAME_SEPARATOR);
+		marks[i] = marks[node->parent];
+		do {
+			const struct flame_label *label = flame_graph__label(graph, box);
+
+			marks[i] =
+				descend(marks[i], by_label[box],
+					!is_root && !label->of_waker && label->kind != FLAME_TASK &&
+						label->kind != FLAME_SEPARATOR);
+			is_root = false;
+		} while ((box = *tail++));
 	}
 	return marks;
 }
