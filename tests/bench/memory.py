@@ -14,11 +14,12 @@ from harness.conversations import Listener
 from harness.procfs import child_of, children_of
 from harness.stacks import ready
 
-from .measure import REPEATS, Usage, in_turn, map_bytes, peer, row
+from .measure import REPEATS, Usage, bpf_objects, in_turn, map_bytes, peer, row
 from .redis import MB, serve
 
 # The most that an emulated x86 machine can have.
 POSSIBLE_CPUS = 255
+PERCPU_ARRAY = "6"
 
 
 def _sum_kb(fields, text):
@@ -128,13 +129,15 @@ def formats():
 
 
 def charged_mb(tool, *args):
-    """What its cgroup pays once it has started, which includes all that is kept for each CPU."""
+    """What its cgroup pays once it has started, and the per-CPU arrays, for which none pays."""
     group = Path("/sys/fs/cgroup", f"bench-{tool}")
     group.mkdir()
     tracer = start(tool, *args, prefix=("sh", "-c", 'echo $$ >"$0"/cgroup.procs; exec "$@"', group))
     stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    arrays = {info["map_id"]: int(info["memlock"]) for info in bpf_objects(tracer.pid)
+              if info.get("map_type") == PERCPU_ARRAY}
     tracer.stop()
-    return (int(stat["anon"]) + int(stat["kernel"])) / MB
+    return (int(stat["anon"]) + int(stat["kernel"]) + sum(arrays.values())) / MB
 
 
 def charge_each_kind():
@@ -147,8 +150,9 @@ def charge_each_kind():
 
 
 def charges_in_guest(online, possible):
+    """Linux 6.1 does not tell the true size of a per-CPU array."""
     return json.loads(sh(
-        ROOT / "tests/vm/vmrun", "-c", f"{online},maxcpus={possible}", "-m", "2G", "6.1", "--",
+        ROOT / "tests/vm/vmrun", "-c", f"{online},maxcpus={possible}", "-m", "2G", "6.12", "--",
         "env", f"TRACEWELL_BIN={BUILD}/static", f"PYTHONPATH={ROOT}/tests", sys.executable, "-Bc",
         "from bench.memory import *\nwith cleanup.scope(): charge_each_kind()").stdout)
 

@@ -16,7 +16,8 @@ from harness.hosts import MadeUpHost
 from harness.procfs import child_of, wait_until_asleep
 from harness.stacks import ready
 
-from .measure import CpuAccount, Usage, bpf_time_ns, map_bytes, row, start_empty
+from .measure import CpuAccount, Usage, bpf_time_ns, row, start_empty
+from .memory import Watch
 
 # Below 1, for a quick trial.
 SCALE = float(os.environ.get("GROWTH_SCALE", 1))
@@ -114,12 +115,13 @@ def watch(tool, options, find_count):
 
     def finish(count):
         pid = child_of(tracer.pid)
-        maps, in_bpf_ns = map_bytes(pid), bpf_time_ns(pid)
+        memory, in_bpf_ns = Watch(pid), bpf_time_ns(pid)
+        memory.look()
         os.kill(pid, signal.SIGINT)
         result = tracer.wait()
         assert "[lost]" not in result.stdout and "lost" not in result.stderr, result.stderr
         assert (found := find_count(result.stdout)) >= count, f"{tool}: {found} of {count}"
-        return (account.cpu_ns() + in_bpf_ns) / 1e9, (usage.peak_bytes() + maps) / 1e6
+        return (account.cpu_ns() + in_bpf_ns) / 1e9, memory.peak(usage) / 1e6
 
     return finish
 
