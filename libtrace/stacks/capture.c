@@ -6,12 +6,12 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
-#include "libtrace/kern/features.h"
 #include "libtrace/kern/maps.h"
 #include "libtrace/session/ring.h"
 #include "libtrace/stacks/code_scope.h"
 #include "libtrace/stacks/eviction.h"
 #include "libtrace/stacks/intake.h"
+#include "libtrace/stacks/map_sizes.h"
 #include "libtrace/stacks/stack_snapshot.h"
 #include "libtrace/sys/counters.h"
 #include "libtrace/sys/descriptors.h"
@@ -245,15 +245,6 @@ static void choose_runtimes(struct stack_capture *capture)
 	log_debug("BPF has the steps of %d runtimes", __builtin_popcount(capture->config.runtimes));
 }
 
-/* Only user space writes to these, and most runs meet no runtime. Older kernels forbid it. */
-static void allocate_on_demand(const struct code_maps_bpf *bpf)
-{
-	if (!features__has_function("bpf_mem_cache_alloc"))
-		return;
-	bpf_map__set_map_flags(bpf->runtime_processes, BPF_F_NO_PREALLOC);
-	bpf_map__set_map_flags(bpf->runtime_files, BPF_F_NO_PREALLOC);
-}
-
 struct stack_capture *stack_capture__new(struct session *session, struct stacks_bpf bpf,
 					 const struct stack_options *options)
 {
@@ -277,7 +268,7 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 	if (capture->config.user)
 		choose_runtimes(capture);
 	*bpf.config = capture->config;
-	allocate_on_demand(&bpf.code);
+	stack_maps__size(&bpf);
 	start_tally(capture);
 	stack_summary__init(&capture->summary);
 	capture->max_kernel_frames = max_kernel_frames();

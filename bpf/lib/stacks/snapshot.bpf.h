@@ -167,8 +167,7 @@ static __always_inline u64 snapshot_send(u32 slot)
 		return 0;
 
 	struct unwind_state *state = &walker->progress.state;
-	u64 id = (u64)(bpf_get_smp_processor_id() * WALKERS_PER_CPU + slot) << 40 |
-		 (++walker->snapshots + NO_USER_STACK);
+	u64 id = (u64)walker_number(walker) << 40 | (++walker->snapshots + NO_USER_STACK);
 
 	walker->stack.flags |= STACK_IS_UNFINISHED;
 	if (!walker_send_stack(walker, id, false))

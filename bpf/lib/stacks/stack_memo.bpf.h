@@ -52,9 +52,10 @@ static __always_inline struct stack_memo *memo_of(struct walker *walker)
 		*top = (u64)regs;
 		key = read_kernel_word((u64)&regs->sp) ^ read_kernel_word((u64)&regs->ip) << 16;
 	}
-	if (walker->slot || *top - walker->context > SMALLEST_KERNEL_STACK_BYTES)
+	if (walker->slot % WALKERS_PER_CPU || *top - walker->context > SMALLEST_KERNEL_STACK_BYTES)
 		return NULL;
-	return array_at(&stack_memos, hash_word(0, key) % MEMO_ENTRIES);
+	return array_at(&stack_memos, walker->slot / WALKERS_PER_CPU * MEMO_ENTRIES +
+					      hash_word(0, key) % MEMO_ENTRIES);
 }
 
 static __always_inline u64 memo_read_entry(struct walker *walker)

@@ -70,6 +70,11 @@ struct walker {
 
 const volatile struct stack_config stack_config;
 volatile struct stack_control stack_control;
+/*
+ * Where most possible CPUs are absent, the maps of walkers and memos are plain arrays, with a set
+ * for each of this many CPUs. Any other shares a set. Otherwise it is 0.
+ */
+const volatile __u32 stack_walker_sets;
 
 DEFINE_MAP(stack_walkers, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct walker, WALKERS_PER_CPU, 0);
 DEFINE_RING(stack_ring, 4 << 20);
@@ -87,7 +92,10 @@ static __always_inline void walker_release(struct walker *walker)
 /* Returns a slot, or -1. Adding and then looking needs no atomic that old kernels lack. */
 __noinline int walker_acquire(void)
 {
-	for (int slot = 0; slot < WALKERS_PER_CPU; slot++) {
+	u32 set = stack_walker_sets ? bpf_get_smp_processor_id() % stack_walker_sets : 0;
+
+	for (int i = 0; i < WALKERS_PER_CPU; i++) {
+		int slot = (int)set * WALKERS_PER_CPU + i;
 		struct walker *walker = walker_at(slot);
 
 		if (!walker)
@@ -98,6 +106,12 @@ __noinline int walker_acquire(void)
 		walker_release(walker);
 	}
 	return -1;
+}
+
+/* Tells a walk from all others that are under way. */
+static __always_inline u32 walker_number(struct walker *walker)
+{
+	return bpf_get_smp_processor_id() * WALKERS_PER_CPU + walker->slot % WALKERS_PER_CPU;
 }
 
 /* How full the ring is, in eighths. */
@@ -139,8 +153,6 @@ static __always_inline bool walker_send_stack(struct walker *walker, u64 id, boo
 	if (size > sizeof(walker->stack) + sizeof(walker->words))
 		return false;
 	walker->stack.address_space = task_address_space(current_task_untyped());
-	walker->stack.head = (struct message_head){
-		MESSAGE_STACK, bpf_get_smp_processor_id() * WALKERS_PER_CPU + walker->slot, id
-	};
+	walker->stack.head = (struct message_head){ MESSAGE_STACK, walker_number(walker), id };
 	return ring_send(&walker->stack, size, urgent);
 }

@@ -8,7 +8,7 @@ DEFINE_MAP(walk_ends, BPF_MAP_TYPE_PERCPU_ARRAY, u32, u64, WALKERS_PER_CPU *WALK
 
 static __always_inline void walk_count_end(u32 slot, enum walk_end end)
 {
-	u64 *count = array_at(&walk_ends, slot * WALK_ENDS + end);
+	u64 *count = array_at(&walk_ends, slot % WALKERS_PER_CPU * WALK_ENDS + end);
 
 	if (count)
 		++*count;
