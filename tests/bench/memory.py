@@ -128,33 +128,34 @@ def formats():
                 [many_stacks_mb(count, ending)], "MB", limit=80)
 
 
-def charged_mb(tool, *args):
+def charged_mb(possible, tool, *args):
     """What its cgroup pays once it has started, and the per-CPU arrays, for which none pays."""
     group = Path("/sys/fs/cgroup", f"bench-{tool}")
     group.mkdir()
     tracer = start(tool, *args, prefix=("sh", "-c", 'echo $$ >"$0"/cgroup.procs; exec "$@"', group))
     stat = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
-    arrays = {info["map_id"]: int(info["memlock"]) for info in bpf_objects(tracer.pid)
-              if info.get("map_type") == PERCPU_ARRAY}
+    arrays = {info["map_id"]: possible * int(info["max_entries"]) * int(info["value_size"])
+              for info in bpf_objects(tracer.pid) if info.get("map_type") == PERCPU_ARRAY}
     tracer.stop()
     return (int(stat["anon"]) + int(stat["kernel"]) + sum(arrays.values())) / MB
 
 
-def charge_each_kind():
+def charge_each_kind(possible):
     """In a guest."""
+    assert Path("/sys/devices/system/cpu/possible").read_text() == f"0-{possible - 1}\n"
     Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")
     aim, port = ("-p", ready("paths", 1).pid), ("--port", Listener().port, "-p", os.getpid())
     runs = {"offcputime": aim, "profile": aim, "runqlat": aim, "opensnoop": aim, "reqlat": port,
             "whyslow": port, "memleak": aim}
-    print(json.dumps({tool: charged_mb(tool, *args) for tool, args in runs.items()}))
+    print(json.dumps({tool: charged_mb(possible, tool, *args) for tool, args in runs.items()}))
 
 
 def charges_in_guest(online, possible):
-    """Linux 6.1 does not tell the true size of a per-CPU array."""
+    """Later kernels take no notice of the CPUs that QEMU has room for."""
     return json.loads(sh(
-        ROOT / "tests/vm/vmrun", "-c", f"{online},maxcpus={possible}", "-m", "2G", "6.12", "--",
+        ROOT / "tests/vm/vmrun", "-c", f"{online},maxcpus={possible}", "-m", "2G", "6.1", "--",
         "env", f"TRACEWELL_BIN={BUILD}/static", f"PYTHONPATH={ROOT}/tests", sys.executable, "-Bc",
-        "from bench.memory import *\nwith cleanup.scope(): charge_each_kind()").stdout)
+        f"from bench.memory import *\nwith cleanup.scope(): charge_each_kind({possible})").stdout)
 
 
 def cpus():
@@ -167,5 +168,4 @@ def cpus():
             f"{few} of {few}:", [small[tool]])
     for tool in small:
         row(f"`{tool}`, memory for each online CPU",
-            [1000 * (larger[tool] - small[tool]) / (more - few)], "KB", "each possible one:",
-            [1000 * (roomy[tool] - small[tool]) / (POSSIBLE_CPUS - few)])
+            [1000 * (larger[tool] - small[tool]) / (more - few)], "KB")
