@@ -164,7 +164,8 @@ static int on_loaded(void *context)
 	if (capture->config.user)
 		perf_map_watch__start(capture->session, &capture->bpf.perf_maps,
 				      capture->perf_maps);
-	session__every(capture->session, MEMORY_CHECK_NS, give_way_if_short, capture);
+	session__every_after(capture->session, MEMORY_CHECK_NS,
+			     &capture->tally.allowance.next_look_ns, give_way_if_short, capture);
 	stack_eviction__start(capture);
 	return capture->config.user ? runtime_scout__start(&capture->scout, capture->session,
 							   code_maps__runtimes(capture->code_maps))
