@@ -83,7 +83,7 @@ static int tidy_up(void *context)
 {
 	struct stack_capture *capture = context;
 	bool evicts = capture->ticks_to_eviction == 1;
-	int err = evicts || capture->bpf.control->bypass ? stack_capture__collect(capture) : 0;
+	int err = evicts || capture->bpf.control->is_full ? stack_capture__collect(capture) : 0;
 
 	if (err)
 		return err;

@@ -162,6 +162,7 @@ int stack_intake__empty_counts(struct stack_capture *capture)
 
 	if (err && err != -ENOENT)
 		return log_errno(err, "cannot read the stack counts");
+	capture->bpf.control->is_full = false;
 	err = ring__drain(capture->ring);
 	add_weights(capture, keys, weights, count);
 	return err;

@@ -145,8 +145,9 @@ struct stack_key {
 };
 
 struct stack_control {
-	__u32 bypass; /* while this is set, weights bypass stack_counts and go through the ring */
-	__u32 epoch;  /* goes into every hash: see libtrace/stacks/store.h */
+	__u32 bypass;  /* while this is set, weights bypass stack_counts and go through the ring */
+	__u32 is_full; /* those of new keys do, until user space has emptied it */
+	__u32 epoch;   /* goes into every hash: see libtrace/stacks/store.h */
 	/* A change ends what BPF remembers of modules' numbers, rules and the names it has sent. */
 	__u32 code_generation;
 } __attribute__((aligned(64)));

@@ -275,13 +275,16 @@ static __always_inline void stack_count(struct weight_message *message)
 			return;
 		}
 
-		long err = bpf_map_update_elem(&stack_counts, &message->key, &message->weight,
-					       BPF_NOEXIST);
+		/* Finding out again would search every CPU's list of free entries. */
+		long err = stack_control.is_full
+				   ? -E2BIG
+				   : bpf_map_update_elem(&stack_counts, &message->key,
+							 &message->weight, BPF_NOEXIST);
 
 		if (!err)
 			return;
 		if ((int)err == -E2BIG)
-			stack_control.bypass = true;
+			STORE_IF_NEW(stack_control.is_full, true);
 	}
 	message->head.type = MESSAGE_WEIGHT;
 	if (!ring_send(message, sizeof(*message), false))
