@@ -9,12 +9,12 @@ from harness.procfs import let_catch_up, let_run
 from harness.stacks import share
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has fences")
-SPRAWL = BUILD / "workloads/sprawl"
+BROWSER_LIKE = BUILD / "workloads/browser_like"
 
 
 def profile(tmp_path, strip_option):
-    sh("strip", strip_option, "-o", tmp_path / "sprawl", SPRAWL)
-    process = spawn(tmp_path / "sprawl")
+    sh("strip", strip_option, "-o", tmp_path / "browser_like", BROWSER_LIKE)
+    process = spawn(tmp_path / "browser_like")
     process.readline()
     tool = start("profile", "-v", "-F", HERTZ, "-fU", "-p", process.pid)
     let_run(stretched(0.1), process.pid)
@@ -41,8 +41,8 @@ def test_every_caller_is_found_and_bpf_learns_the_pieces(tmp_path):
 
 def test_a_function_with_no_symbol_is_named_by_its_start(tmp_path):
     stacks, _ = profile(tmp_path, "--strip-all")
-    names = {f"sprawl+{int(address, 16):#x}": name for address, name in
-             re.findall(r"(?m)^(\w+) [tT] (\w+)$", sh("nm", SPRAWL).stdout)}
+    names = {f"browser_like+{int(address, 16):#x}": name for address, name in
+             re.findall(r"(?m)^(\w+) [tT] (\w+)$", sh("nm", BROWSER_LIKE).stdout)}
     ends = [";".join(names.get(frame, frame) for frame in stack.frames[-5:]) for stack in stacks]
     in_leaf = [end for end in ends if end.endswith(";leaf")]
 

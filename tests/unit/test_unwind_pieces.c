@@ -90,7 +90,7 @@ static void fenced_code_gives_what_the_compiler_says(void **state)
 	if (!ARCH_X86_64)
 		skip_because("only x86-64 has fences");
 
-	OWNED(elf_file) *file = open_workload(BUILD_DIR "/workloads/sprawl");
+	OWNED(elf_file) *file = open_workload(BUILD_DIR "/workloads/browser_like");
 	const struct elf_section *text = elf_file__section_named(file, ".text");
 	struct code_range range = { text->address, text->address + text->size };
 	OWNED_WINDOW code = { .file = file, .extent = file_extent__of_segment(file, range.start) };
