@@ -75,7 +75,8 @@ class HeatPage {
   point(x, y, scrolls = false) {
     [this.x, this.y] = [x, y];
     byId("cursor").setAttribute("transform", `translate(${x})`);
-    const ring = { x: x - 5, y: (y || this.panels[0].rows[0]?.top || 0) - 5, width: 10, height: 10 };
+    const ringY = y || this.panels[0].rows[0]?.top || 0;
+    const ring = { x: x - 5, y: ringY - 5, width: 10, height: 10 };
     for (const [name, value] of Object.entries(ring)) byId("ring").setAttribute(name, `${value}`);
     byId("ring").classList.toggle("cursor", scrolls && y > 0);
     if (scrolls) byId("ring").scrollIntoView({ block: "nearest", inline: "nearest" });
@@ -88,7 +89,8 @@ class HeatPage {
   filledCells() {
     return this.panels.flatMap((panel) => {
       const counts = columnAt(panel, this.x)?.counts || [];
-      return panel.rows.filter((_, row) => counts[row]).map(({ top, bottom }) => (top + bottom) / 2);
+      return panel.rows.filter((_, row) => counts[row])
+        .map(({ top, bottom }) => (top + bottom) / 2);
     }).sort((a, b) => a - b);
   }
 

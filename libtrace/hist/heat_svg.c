@@ -282,7 +282,8 @@ int heat_html__write(struct heat_map *map, FILE *out)
 	if (err)
 		return err;
 	page__begin(out, PAGE_HEAT_MAP, map->title);
-	fprintf(out, "<div id=\"map\" tabindex=\"0\"><svg viewBox=\"0 0 %d %d\">\n", SVG_WIDTH, height);
+	fprintf(out, "<div id=\"map\" tabindex=\"0\"><svg viewBox=\"0 0 %d %d\">\n", SVG_WIDTH,
+		height);
 	write_panels(out, map, 0, false);
 	fprintf(out,
 		"<path id=\"cursor\" class=\"cursor\" d=\"M0 %d V%d\" transform=\"translate(-9)\"/>"
