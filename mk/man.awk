@@ -39,7 +39,7 @@ function read_help(    width) {
 
 function read_note() {
 	if ($1 == ".OPTION") {
-		key = $3 != "with" || $4 in has ? $2 : ""
+		key = NF == 2 || ($4 in has) == ($3 == "with") ? $2 : ""
 		if (file == 3 && !($2 in has))
 			fail($2 " is not in the tool's help")
 	} else if (file == 3 && key == "") {

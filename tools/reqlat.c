@@ -9,6 +9,7 @@
 #include "libtrace/io/quantity.h"
 #include "libtrace/net/request_lines.h"
 #include "libtrace/net/request_table.h"
+#include "libtrace/net/unlisted_requests.h"
 
 #include "reqlat.skel.h"
 
@@ -131,18 +132,15 @@ static int on_event(void *events, const void *record, size_t size)
 }
 
 struct unlisted {
-	uint64_t open, oldest_ns, doubtful, untimed;
+	uint64_t open, oldest_ns;
+	struct unlisted_requests others;
 };
 
 static void count_unlisted(const struct open_request *open, void *context)
 {
 	struct unlisted *unlisted = context;
 
-	if (open->kind == CONNECTION_STREAM || open->kind == CONNECTION_HIDDEN) {
-		unlisted->untimed++;
-	} else if (open->kind == CONNECTION_DOUBTFUL) {
-		unlisted->doubtful += open->age_ns >= config.slower_ns;
-	} else if (open->age_ns >= config.slower_ns) {
+	if (!unlisted_requests__take(&unlisted->others, open) && open->age_ns >= config.slower_ns) {
 		unlisted->open++;
 		unlisted->oldest_ns = MAX(unlisted->oldest_ns, open->age_ns);
 	}
@@ -151,23 +149,13 @@ static void count_unlisted(const struct open_request *open, void *context)
 /* A hung server ends no request, and must not look idle. */
 static int tell_of_unlisted(struct loss_bpf loss)
 {
-	uint64_t lost = loss__read(loss, LOSS_UNPAIRED);
-	struct unlisted unlisted = {};
+	struct unlisted unlisted = { .others.slower_ns = config.slower_ns };
 	int err = requests__visit_open(requests, count_unlisted, &unlisted);
 
 	if (unlisted.open)
 		log_warn("not listed: %" PRIu64 " slow requests are still open, the oldest for %s",
 			 unlisted.open, quantity__duration((double)unlisted.oldest_ns).text);
-	if (unlisted.doubtful)
-		log_warn("not listed: %" PRIu64
-			 " connections may hold a request from before the trace",
-			 unlisted.doubtful);
-	if (unlisted.untimed)
-		log_warn("not listed: no turns can be told in %" PRIu64 " connections",
-			 unlisted.untimed);
-	if (lost)
-		log_warn("lost %" PRIu64 " requests whose start or end could not be recorded",
-			 lost);
+	free(unlisted_requests__warn(&unlisted.others, loss));
 	return err;
 }
 

@@ -45,6 +45,12 @@ static const struct cli_option options[] = {
 		 "hook system calls, as on kernels before 6.5"),
 	CLI_FLAG(0, "stacks-at-switch-out", &opt.recorder.stacks_at_switch_out, NULL),
 	OPTS_STACK(&opt.recorder.stacks),
+	CLI_HEADING("Reading"),
+	CLI_FLAG(0, "brief", &opt.recorder.stacks.style.brief, "as text, only the summary"),
+	CLI_OPTION(0, "focus", "PATTERN", word_list__add, &opt.recorder.stacks.style.filter.focus,
+		   "keep only spans with 10% of their time in such a frame or thread"),
+	CLI_OPTION(0, "ignore", "PATTERN", word_list__add, &opt.recorder.stacks.style.filter.ignore,
+		   "drop spans with most of their time in one; both may be repeated"),
 	OPTS_STACK_OUTPUT(&opt.session),
 	OPTS_SESSION(&opt.session),
 	{},
@@ -153,19 +159,26 @@ static int run(void)
 	opt.recorder.slower_ns = opt.slower.ns;
 	opt.recorder.keeps_all = opt.session.targets.command && !opt.slower.is_given && !plan &&
 				 !opt.requests.flows.port_count;
+	if (opt.recorder.keeps_all && stack_filter__is_set(&opt.recorder.stacks.style.filter))
+		return cli__usage_error("--focus and --ignore choose among spans, and a command is "
+					"only one; give them to flamegraph, with the output of -f");
 
 	OWNED(session) *session = session__new(&opt.session);
 
-	return session ? trace(session, plan) : -errno;
+	if (!session)
+		return -errno;
+	return stack_output__check_style(session__outputs(session), &opt.recorder.stacks.style)
+		       ?: trace(session, plan);
 }
 
 const struct cli whyslow_tool = {
 	.question = "Why was this request, call or command slow?",
 	.summary = "Follow each slow request, across threads and processes, to its cause.",
-	.examples = "whyslow --port 8080 --slower 50          each request over 50 ms\n"
-		    "whyslow --unit shop -o slow.trace.json   one service, as a timeline\n"
-		    "whyslow -p 185 --probe c:getaddrinfo     slow calls\n"
-		    "whyslow -o build.svg -- make -j8         a build's critical path\n",
+	.examples =
+		"whyslow --port 8080 --slower 50          each request over 50 ms\n"
+		"whyslow --unit shop -o slow.html         one service, as a page of waterfalls\n"
+		"whyslow -p 185 --probe c:getaddrinfo     slow calls\n"
+		"whyslow -o build.svg -- make -j8         a build's critical path\n",
 	.options = options,
 	.run = run,
 };

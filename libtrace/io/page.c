@@ -32,6 +32,12 @@ EMBED(heat_map_body, VIEWER_FILE("heat.html"));
 EMBED(heat_map_script,
       VIEWER_FILE("page.js")
       VIEWER_FILE("heat.js"));
+EMBED(slow_spans_style, VIEWER_FILE("slow.css"));
+EMBED(slow_spans_body, VIEWER_FILE("slow.html"));
+EMBED(slow_spans_script,
+      VIEWER_FILE("page.js")
+      VIEWER_FILE("waterfall.js")
+      VIEWER_FILE("slow.js"));
 /* clang-format on */
 
 static const struct {
@@ -39,6 +45,7 @@ static const struct {
 } viewers[] = {
 	[PAGE_FLAME_GRAPH] = { flame_graph_style, flame_graph_body, flame_graph_script },
 	[PAGE_HEAT_MAP] = { heat_map_style, heat_map_body, heat_map_script },
+	[PAGE_SLOW_SPANS] = { slow_spans_style, slow_spans_body, slow_spans_script },
 };
 
 void page__begin(FILE *out, enum page_viewer viewer, const char *title)

@@ -8,6 +8,7 @@
 enum page_viewer {
 	PAGE_FLAME_GRAPH,
 	PAGE_HEAT_MAP,
+	PAGE_SLOW_SPANS,
 };
 
 /* Writes the head and the viewer's controls. More of the body may follow. */

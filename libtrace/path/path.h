@@ -56,6 +56,18 @@ static inline const struct piece *path__held_up(const struct path *path, const s
 	return piece->held_up ? &path->waits.items[piece->held_up - 1] : NULL;
 }
 
+static inline size_t path__count(const struct path *path)
+{
+	return path->waits.count + path->pieces.count;
+}
+
+/* The waits and then the pieces, so that each comes after the wait that it lies under. */
+static inline const struct piece *path__at(const struct path *path, size_t index)
+{
+	return index < path->waits.count ? &path->waits.items[index]
+					 : &path->pieces.items[index - path->waits.count];
+}
+
 static inline uint64_t piece__ns(const struct piece *piece)
 {
 	return piece->end_ns - piece->began_ns;

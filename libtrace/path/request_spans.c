@@ -1,11 +1,9 @@
 #include "libtrace/path/request_spans.h"
 
-#include <inttypes.h>
-
 #include "libtrace/base/clock.h"
-#include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/net/request_lines.h"
+#include "libtrace/net/unlisted_requests.h"
 #include "libtrace/sys/timens.h"
 
 #define TICK_NS (250 * NSEC_PER_MSEC)
@@ -28,7 +26,7 @@ struct request_spans {
 struct look {
 	uint64_t now_ns, began_from_ns, began_until_ns;
 	VEC(struct trigger) open;
-	uint64_t untimed;
+	struct unlisted_requests unlisted;
 };
 
 static void describe(void *context, struct span *span, struct pool *strings)
@@ -51,12 +49,8 @@ static void note_open(const struct open_request *open, void *context)
 	struct look *look = context;
 	struct request request = open->request;
 
-	if (open->kind == CONNECTION_STREAM || open->kind == CONNECTION_HIDDEN) {
-		look->untimed++;
-		return;
-	}
-	if (open->kind == CONNECTION_DOUBTFUL || request.began_ns <= look->began_from_ns ||
-	    request.began_ns > look->began_until_ns)
+	if (unlisted_requests__take(&look->unlisted, open) ||
+	    request.began_ns <= look->began_from_ns || request.began_ns > look->began_until_ns)
 		return;
 	if (open->kind == CONNECTION_UNREAD || open->kind == CONNECTION_EARLIER) {
 		bool is_unread = open->kind == CONNECTION_UNREAD;
@@ -116,19 +110,14 @@ static int on_tick(void *context)
 static int finish(void *context, struct spans *spans)
 {
 	struct request_spans *self = context;
-	struct look look = { .now_ns = self->bpf.recording->end_ns };
-	uint64_t lost = loss__read(self->bpf.loss, LOSS_UNPAIRED);
+	struct look look = { .now_ns = self->bpf.recording->end_ns,
+			     .unlisted.slower_ns = self->slower_ns };
 	int err = find_open(self, &look, self->slower_ns);
 
 	VEC_FOR_EACH(&look.open, trigger)
 		err = err ?: spans__offer(spans, trigger);
 	VEC_DONE(&look.open);
-	if (look.untimed)
-		log_warn("not timed: no turns can be told in %" PRIu64 " connections",
-			 look.untimed);
-	if (lost)
-		log_warn("lost %" PRIu64 " requests whose start or end could not be recorded",
-			 lost);
+	spans__set_unlisted(spans, unlisted_requests__warn(&look.unlisted, self->bpf.loss));
 	return err;
 }
 

@@ -37,6 +37,14 @@ const char *piece__peer(const struct piece *piece, char text[static ENDPOINT_SIZ
 	return call ? endpoint__format(&call->peer, call->call.peer_port, ':', text) : NULL;
 }
 
+char *span__describe(const struct span *span)
+{
+	const struct label *service = labels__find(&span->labels, "service");
+
+	return mem__printf("%s%s%.200s", service ? service->value : "", service ? "  " : "",
+			   span->title);
+}
+
 struct task_stacks span__task(const struct span *span, const struct piece *piece)
 {
 	const struct task_stacks *named = table__find(&span->stacks, &piece->stack);

@@ -24,6 +24,8 @@ static inline uint64_t trigger__ns(const struct trigger *trigger)
 	return trigger->end_ns - trigger->began_ns;
 }
 
+/* Its service, if it has one, and its title. Untrusted, and the caller frees it. */
+char *span__describe(const struct span *span);
 /* A piece's thread and stacks. The name is "" if it is not known. */
 struct task_stacks span__task(const struct span *span, const struct piece *piece);
 /* Marks what lies under the Go scheduler's sleeps, once the stacks are named. */

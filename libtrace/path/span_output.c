@@ -17,6 +17,9 @@ const struct writer span_writers[] = {
 	{ .format = FORMAT_PPROF, .write = write_stacks },
 	{ .format = FORMAT_TRACE, .write = timeline__write, .state_size = sizeof(struct timeline) },
 	{ .format = FORMAT_SVG, .write = write_stacks },
-	{ .format = FORMAT_HTML, .write = write_stacks },
+	{ .format = FORMAT_HTML,
+	  .write = span_page__write,
+	  .state_size = sizeof(struct span_page),
+	  .done = span_page__done },
 	{},
 };

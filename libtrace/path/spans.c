@@ -7,8 +7,9 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/maps.h"
 #include "libtrace/path/ration.h"
+#include "libtrace/path/span_filter.h"
 #include "libtrace/session/ring.h"
-#include "libtrace/sys/host.h"
+#include "libtrace/stacks/report.h"
 #include "libtrace/sys/timens.h"
 
 #define TICK_NS (250 * NSEC_PER_MSEC)
@@ -16,11 +17,12 @@
 struct spans {
 	struct session *session;
 	struct recorder *recorder;
-	const struct recorder_options *options;
 	struct span_source source;
 	struct ring *ring; /* NULL for a command */
 	struct ration ration;
 	struct span_summary summary;
+	struct stack_style style;
+	struct span_filter filter;
 };
 
 static int write_report(struct spans *spans, struct span_report report)
@@ -28,6 +30,7 @@ static int write_report(struct spans *spans, struct span_report report)
 	struct outputs *outputs = session__outputs(spans->session);
 
 	report.is_command = !spans->ring;
+	report.is_brief = spans->style.brief;
 	return outputs__write(outputs, &report) ?: outputs__flush(outputs);
 }
 
@@ -48,13 +51,14 @@ static int explain(struct spans *spans, const struct pick *pick)
 
 	spans->source.describe(spans->source.context, &span, &strings);
 
-	int err = recorder__explain(spans->recorder, &span)
-			  ?: write_report(spans, (struct span_report){ .span = &span });
+	int err = recorder__explain(spans->recorder, &span);
 
-	if (pick->count) {
-		causes__add(&spans->summary.causes, &span, pick->ns);
-		spans->summary.explained++;
+	if (!err && span_filter__keeps(&spans->filter, &spans->style, &span, pick->ns)) {
+		err = write_report(spans, (struct span_report){ .span = &span });
+		if (pick->count)
+			causes__add(&spans->summary.causes, &span, pick->ns);
 	}
+	spans->summary.explained += pick->count > 0;
 	path__done(&span.path);
 	table__done(&span.stacks);
 	pool__done(&strings);
@@ -90,6 +94,11 @@ int spans__offer(struct spans *spans, const struct trigger *trigger)
 int spans__preview(struct spans *spans, const struct trigger *trigger)
 {
 	return has_time(spans) ? explain(spans, &(struct pick){ .trigger = *trigger }) : 0;
+}
+
+void spans__set_unlisted(struct spans *spans, char *text)
+{
+	spans->summary.unlisted = text;
 }
 
 static int on_trigger(void *spans, const void *trigger, size_t size)
@@ -144,6 +153,7 @@ static void add_kernels_counts(struct spans *spans)
 	spans->summary.seen += maps__sum_counter(bpf->seen, 0);
 	spans->summary.slow += bpf->control->dropped;
 	causes__add_lost(&spans->summary.causes, bpf->control->dropped_ns);
+	spans->filter.whole_ns += bpf->control->dropped_ns;
 }
 
 static int on_report(void *self)
@@ -152,24 +162,24 @@ static int on_report(void *self)
 	struct span_summary *summary = &spans->summary;
 	struct stack_profile profile = { .layout = STACK_LAYOUT_WAITS,
 					 .unit = STACK_UNIT_NS,
-					 .tool = program_invocation_short_name,
-					 .host = host__name(),
-					 .start_ns = session__window(spans->session).start_ns,
-					 .end_ns = session__window(spans->session).end_ns,
 					 .event = STACK_EVENT_CRITICAL };
-	struct stack_style style = spans->options->stacks.style;
 
+	stack_report__fill_heading(spans->session, &profile);
 	if (spans->ring)
 		add_kernels_counts(spans);
-	style.per_service = session__options(spans->session)->labels.per_service;
+	profile.dropped = spans->filter.unfocused_ns + spans->filter.ignored_ns;
+	profile.dropped_shares = summary->dropped =
+		span_filter__describe(&spans->filter, &spans->style);
 	causes__fill_profile(&summary->causes, &profile);
 
-	int err = write_report(
-		spans, (struct span_report){ .summary = summary,
-					     .stacks = &(struct stack_output){ .profile = &profile,
-									       .style = &style } });
+	int err = write_report(spans, (struct span_report){ .summary = summary,
+							    .stacks = &(struct stack_output){
+								    .profile = &profile,
+								    .style = &spans->style } });
 
 	free((void *)profile.samples);
+	if (!err && profile.dropped)
+		log_warn("of the slow %s' time, dropped %s", summary->noun, summary->dropped);
 	if (!err && summary->explained < summary->slow)
 		log_warn(
 			"%" PRIu64 " of the %" PRIu64
@@ -183,6 +193,8 @@ static void on_free(void *self)
 	struct spans *spans = self;
 
 	causes__done(&spans->summary.causes);
+	free(spans->summary.dropped);
+	free(spans->summary.unlisted);
 	free(spans);
 }
 
@@ -194,9 +206,11 @@ struct spans *spans__new(struct session *session, struct recorder *recorder,
 	};
 	struct spans *spans = MEM_NEW(struct spans);
 
-	*spans = (struct spans){ session, recorder, options, source,
+	*spans = (struct spans){ session, recorder, source,
 				 .summary = { source.noun, options->slower_ns,
 					      .causes = CAUSES_EMPTY } };
+	spans->style = options->stacks.style;
+	spans->style.per_service = session__options(session)->labels.per_service;
 	spans->summary.causes.omits_client_ports = true;
 	if (source.bpf.ring) {
 		*source.bpf.slower_ns = options->slower_ns;

@@ -34,3 +34,5 @@ struct spans *spans__new(struct session *session, struct recorder *recorder,
 int spans__offer(struct spans *spans, const struct trigger *trigger);
 /* Explains, if there is time, one that is still open and will be counted later. */
 int spans__preview(struct spans *spans, const struct trigger *trigger);
+/* Words for the summary on what could not be timed, or NULL. It takes them over. */
+void spans__set_unlisted(struct spans *spans, char *text);
