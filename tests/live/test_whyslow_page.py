@@ -8,7 +8,7 @@ import pytest
 
 from harness import need, run, spawn, wait_until
 from harness.browser import PHONE
-from harness.paths import Client, Explaining, Tiers, longest, whole_spans
+from harness.paths import MS, Client, Explaining, Tiers, longest, whole_spans
 
 pytestmark = pytest.mark.host_only
 
@@ -21,7 +21,7 @@ def traced(tmp_path_factory):
     client.get()
     tracing = Explaining(folder, "--port", tiers.port, "-p", tiers.pids, "-o", folder / "slow.html",
                          slower_ms=100)
-    for path in "l150", "c110", "l900":
+    for path in "l150", "c110", "l800":
         client.get(path)
     return SimpleNamespace(page=folder / "slow.html", spans=tracing.stop(), text=tracing.text,
                            tiers=tiers)
@@ -63,8 +63,8 @@ def test_the_page_opens_on_the_slowest_requests_cause_and_agrees_with_the_text(b
         assert "rewrite_index" in shown.hover(".bar[aria-current]", 0.5, 0.5)[2]
 
         heading, *lines = copied(shown).splitlines()
-        assert re.match(rf"compactor/{store}, thread {piece['tid']}: {piece['state']} for 9\d\d ms",
-                        heading)
+        assert heading.startswith(f"compactor/{store}, thread {piece['tid']}: {piece['state']} "
+                                  f"for {piece['ns'] / MS:.0f} ms")
         assert lines[:len(piece["stack"])] == [f"    {name}" for name in reversed(piece["stack"])]
         assert [line.split("/")[0] for line in lines if "held up" in line] == ["store", "web"]
 
