@@ -8,10 +8,9 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/maps.h"
 
-/* Capacities for one small program. */
+/* Capacities for one small program. Rules do not scale: it may load more, and they must fit. */
 #define CHUNKS 2048
 #define ROW_PAGES 1024
-#define RULES 4096
 
 /* Walks are finished here while rows are being moved, so that is not done for fewer. */
 #define FEW_DEAD_ROWS 65536
@@ -31,7 +30,7 @@ static uint32_t intern_rule(struct rule_maps *maps, const struct unwind_rule *ru
 
 	if (index)
 		return *index;
-	if (maps->rules.count == maps->max_rules)
+	if (maps->rules.count == MAX_RULES)
 		return RULE_DEAD_END;
 	index = table__insert(&maps->rules, rule, NULL);
 	return *index = maps->rules.count - 1;
@@ -50,12 +49,11 @@ void rule_maps__init(struct rule_maps *maps, struct rule_maps_bpf bpf, size_t fa
 	*maps = (struct rule_maps){ .bpf = bpf,
 				    .max_chunks = CHUNKS * factor,
 				    .max_rows = factor * ROW_PAGES * ROWS_PER_PAGE,
-				    .max_rules = MIN(RULES * factor, MAX_RULES),
 				    .chunks = TABLE_OF(struct chunk_key, struct chunk_rows) };
 	start_rules(maps);
 	bpf_map__set_max_entries(bpf.chunks, maps->max_chunks);
 	bpf_map__set_max_entries(bpf.rows, maps->max_rows / ROWS_PER_PAGE);
-	bpf_map__set_max_entries(bpf.rules, maps->max_rules);
+	bpf_map__set_max_entries(bpf.rules, MAX_RULES);
 }
 
 void rule_maps__done(struct rule_maps *maps)
@@ -215,6 +213,6 @@ void rule_maps__forget_orphans(struct rule_maps *maps, const struct module_numbe
 	size_t dead_rows = maps->rows.count - live_rows;
 
 	if (dead_rows > MAX(live_rows, FEW_DEAD_ROWS) ||
-	    maps->rules.count > (maps->kept_rules + maps->max_rules) / 2)
+	    maps->rules.count > (maps->kept_rules + MAX_RULES) / 2)
 		pack_rows(maps);
 }

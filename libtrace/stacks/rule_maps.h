@@ -16,7 +16,7 @@ struct rule_maps_bpf {
 
 struct rule_maps {
 	struct rule_maps_bpf bpf;
-	size_t max_chunks, max_rows, max_rules;
+	size_t max_chunks, max_rows;
 	struct table chunks; /* struct chunk_key to struct chunk_rows */
 	struct table rules;  /* struct unwind_rule to its index */
 	size_t published_rules, kept_rules;

@@ -48,3 +48,14 @@ def test_a_function_with_no_symbol_is_named_by_its_start(tmp_path):
 
     assert len(in_leaf) > 20
     assert all(re.fullmatch(r"main;gateway;step_(\d+);helper_\1;leaf", end) for end in in_leaf)
+
+
+def test_a_small_process_has_room_for_as_many_rules_as_a_large_one():
+    process = spawn(BUILD / "workloads/many_rules")
+    process.readline()
+    tool = start("profile", "-F", HERTZ, "-fU", "-p", process.pid)
+    let_run(stretched(0.2), process.pid)
+    stacks = parse_folded(tool.stop().stdout)
+
+    assert share(stacks, "descend") > 0.9
+    assert all(stack.has("_start") for stack in stacks)
