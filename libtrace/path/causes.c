@@ -4,6 +4,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/profile/frame_copy.h"
 #include "libtrace/profile/stack_fields.h"
 
 #define MAX_SHARES 20000
@@ -14,27 +15,18 @@ static const char *keep_text(struct pool *pool, const char *text)
 	return text ? pool__string(pool, text) : NULL;
 }
 
+static const void *keep_bytes(void *pool, const void *data, size_t size)
+{
+	return pool__intern(pool, data, size);
+}
+
+/* Without its place in the function, so that a function's calls share a cause. */
 static const struct frame *keep_frame(struct pool *pool, const struct frame *frame)
 {
-	const struct frame_module *module = frame->module;
-	struct frame copy;
+	struct frame bare = *frame;
 
-	if (module)
-		module = pool__intern(pool,
-				      &(struct frame_module){ keep_text(pool, module->name),
-							      keep_text(pool, module->path),
-							      keep_text(pool, module->build_id) },
-				      sizeof(*module));
-	memset(&copy, 0, sizeof(copy)); /* the pool compares the padding too */
-	copy.name = keep_text(pool, frame->name);
-	copy.module = module;
-	copy.file = keep_text(pool, frame->file);
-	copy.line = frame->line;
-	copy.kind = frame->kind;
-	copy.inlined = frame->inlined;
-	copy.java = frame->java;
-	copy.unnamed = frame->unnamed;
-	return pool__intern(pool, &copy, sizeof(copy));
+	bare.address = bare.offset = bare.file_offset = 0;
+	return frame_copy__make(&bare, keep_bytes, pool);
 }
 
 /* Either may be NULL. */

@@ -4,6 +4,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
+#include "libtrace/profile/frame_copy.h"
 #include "libtrace/stacks/options.h"
 
 /* What a report needs for a record and for each of its frames, in the dearest format. */
@@ -26,8 +27,9 @@ void task_tally__done(struct task_tally *tally)
 	table__done(&tally->records);
 }
 
-static const void *keep(struct task_tally *tally, const void *data, size_t size)
+static const void *keep(void *context, const void *data, size_t size)
 {
+	struct task_tally *tally = context;
 	const void *copy = pool__find(&tally->kept, data, size);
 
 	if (copy || tally->kept.count >= DEFAULT_MAX_STACKS ||
@@ -37,34 +39,9 @@ static const void *keep(struct task_tally *tally, const void *data, size_t size)
 	return pool__intern(&tally->kept, data, size);
 }
 
-static const char *keep_text(struct task_tally *tally, const char *text)
-{
-	return text ? keep(tally, text, strlen(text)) : NULL;
-}
-
-static const struct frame_module *keep_module(struct task_tally *tally,
-					      const struct frame_module *module)
-{
-	struct frame_module copy = { keep_text(tally, module->name), keep_text(tally, module->path),
-				     keep_text(tally, module->build_id) };
-
-	return copy.name && copy.path ? keep(tally, &copy, sizeof(copy)) : NULL;
-}
-
 const struct frame *task_tally__frame(struct task_tally *tally, const struct frame *frame)
 {
-	struct frame copy;
-
-	memset(&copy, 0, sizeof(copy)); /* its padding too, since copies compare as bytes */
-	copy.name = keep_text(tally, frame->name);
-	copy.module = frame->module ? keep_module(tally, frame->module) : NULL;
-	copy.file = keep_text(tally, frame->file);
-	copy.line = frame->line;
-	copy.kind = frame->kind;
-	copy.inlined = frame->inlined;
-	copy.address = frame->address;
-	copy.file_offset = frame->file_offset;
-	return copy.name ? keep(tally, &copy, sizeof(copy)) : NULL;
+	return frame_copy__make(frame, keep, tally);
 }
 
 const struct frame *task_tally__reason(struct task_tally *tally, const char *reason)
