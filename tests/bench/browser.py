@@ -11,8 +11,8 @@ from harness.procfs import child_of
 from harness.stacks import share, whole_share
 
 from . import large_binary
-from .measure import (REPEATS, Usage, bpf_time_ns, in_turn, map_bytes, process_cpu_ns, row,
-                      start_empty)
+from .measure import REPEATS, Usage, bpf_time_ns, in_turn, process_cpu_ns, row, start_empty
+from .memory import look_at
 
 SECONDS = 5
 HOT_FUNCTIONS = 2000
@@ -45,10 +45,10 @@ def cost(pids, *args):
     tool, target_ns = child_of(tracer.pid), -sum(map(process_cpu_ns, pids))
     time.sleep(SECONDS)
     target_ns += sum(map(process_cpu_ns, pids))
-    maps, in_bpf_s = map_bytes(tool), bpf_time_ns(tool) / 1e9
+    memory, in_bpf_s = look_at(tool), bpf_time_ns(tool) / 1e9
     os.kill(tool, signal.SIGINT)
     stacks = parse_folded(tracer.wait().stdout)
-    return usage.cpu_s() + in_bpf_s, target_ns / 1e9, (usage.peak_bytes() + maps) / 1e6, stacks
+    return usage.cpu_s() + in_bpf_s, target_ns / 1e9, memory.peak(usage) / 1e6, stacks
 
 
 def browser():

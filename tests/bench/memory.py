@@ -52,10 +52,17 @@ class Watch:
         self.early_peak = max(self.early_peak, _sum_kb("VmHWM", status) - self.mapped)
         self.now = _sum_kb("VmRSS", status) - self.mapped + self.beside
 
-    def peak(self, usage):
-        """Once the process has ended."""
+    def peak(self, usage=None):
+        """Up to the last look; or with its usage, once the process has ended."""
         assert self.beside
-        return max(self.early_peak, usage.peak_bytes() - self.mapped) + self.beside
+        at_end = usage.peak_bytes() - self.mapped if usage else 0
+        return max(self.early_peak, at_end) + self.beside
+
+
+def look_at(pid):
+    watch = Watch(pid)
+    watch.look()
+    return watch
 
 
 def one_second_mb(*argv):
@@ -110,10 +117,9 @@ def many_stacks_mb(count, ending):
         report = Path(folder, f"report.{ending}")
         tracer = start("offcputime", "--exact", "-m", 0, "-p", target.pid, "-o", report,
                        prefix=usage.prefix)
-        watch = Watch(child_of(tracer.pid))
         target.send()
         assert target.readline() == "done"
-        watch.look()
+        watch = look_at(child_of(tracer.pid))
         os.kill(watch.pid, signal.SIGINT)
         assert tracer.wait().stderr == "" and report.stat().st_size  # a loss would be told
     return watch.peak(usage) / MB

@@ -5,10 +5,10 @@ import time
 
 from harness import start
 from harness.paths import Client, Tiers
-from harness.procfs import kilobytes
 from harness.stacks import ready
 
-from .measure import PINNED, REPEATS, in_turn, map_bytes, process_cpu_ns, row
+from .measure import PINNED, REPEATS, in_turn, process_cpu_ns, row
+from .memory import look_at
 from .switches import PEER, added_us, play, theirs
 
 # One byte's way there and back is two switches.
@@ -31,10 +31,6 @@ def reach():
     return kept_ms * 1e6 * switches / elapsed_ns
 
 
-def memory_mb(pid):
-    return (kilobytes(pid, "VmRSS") * 1024 + map_bytes(pid)) / 1e6
-
-
 def waiting():
     """A client keeps two tiers busy with requests, of which none is slow."""
     tiers = Tiers()
@@ -45,7 +41,7 @@ def waiting():
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             client.get()
-        return memory_mb(tool.pid)
+        return look_at(tool.pid).now / 1e6
 
     first_mb = serve(1)
     before_ns = process_cpu_ns(tool.pid)

@@ -8,7 +8,8 @@ from harness import json_lines, start, workload_path
 from harness.procfs import child_of
 from harness.stacks import ready
 
-from .measure import Usage, in_turn, map_bytes, row, start_bpftrace
+from .measure import Usage, in_turn, row, start_bpftrace
+from .memory import look_at
 
 CALLS = 50000
 PROBE = f"{workload_path('probed')}:item_add"
@@ -45,10 +46,10 @@ def cost(begin):
     tracer, count = begin(target.pid, usage.prefix)
     start_ms = (time.monotonic() - began) * 1000
     traced_ns, tool = calls_ns(), child_of(tracer.pid)
-    maps = map_bytes(tool)
+    memory = look_at(tool)
     os.kill(tool, signal.SIGINT)
     assert count(tracer.wait(status=None).stdout) == CALLS
-    return (traced_ns - plain_ns) / CALLS / 1000, start_ms, (usage.peak_bytes() + maps) / 1e6
+    return (traced_ns - plain_ns) / CALLS / 1000, start_ms, memory.peak(usage) / 1e6
 
 
 def probes():

@@ -1,11 +1,11 @@
 """What reqlat adds to a request on Redis with no pipelining, and to everyone else's calls."""
 import time
-from pathlib import Path
 
 from harness import json_lines, sh, spawn, start
 from harness.conversations import Listener, allow_descriptors, exchange
 
-from .measure import REPEATS, bpf_time_ns, in_turn, map_bytes, process_cpu_ns, row, start_empty
+from .measure import REPEATS, bpf_time_ns, in_turn, process_cpu_ns, row, start_empty
+from .memory import look_at
 from .redis import MB, serve
 
 REQUESTS = 50_000
@@ -38,7 +38,7 @@ def outside_us(load, *options):
 
 
 def memory_mb(connections):
-    """Peak resident memory plus BPF maps, after a few reports."""
+    """At its peak, after a few reports."""
     allow_descriptors(connections + 100)
     listener = Listener()
     tracer = listener.trace(0.2)
@@ -47,8 +47,7 @@ def memory_mb(connections):
         exchange(client, server)
         client.close()  # the server's end stays tracked
     time.sleep(0.5)
-    status = Path(f"/proc/{tracer.pid}/status").read_text()
-    used = int(status.split("VmHWM:")[1].split()[0]) * 1024 + map_bytes(tracer.pid)
+    used = look_at(tracer.pid).peak()
     assert sum(line["count"] for line in listener.report(tracer)) == connections
     return used / MB
 

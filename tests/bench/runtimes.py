@@ -7,7 +7,8 @@ from pathlib import Path
 from harness import parse_folded, spawn, start, weight
 from harness.procfs import child_of
 
-from .measure import Usage, bpf_time_ns, in_turn, map_bytes, process_cpu_ns, row, start_empty
+from .measure import Usage, bpf_time_ns, in_turn, process_cpu_ns, row, start_empty
+from .memory import look_at
 
 PYTHON = """
 def fibonacci(n):
@@ -42,12 +43,12 @@ def cost(pid):
     time.sleep(2)
     after = process_cpu_ns(pid), bpf_time_ns(tool), process_cpu_ns(tool)
     target_ns, bpf_ns, tool_ns = (new - old for old, new in zip(before, after))
-    maps = map_bytes(tool)
+    memory = look_at(tool)
     os.kill(tool, signal.SIGINT)
     stacks = parse_folded(tracer.wait().stdout)
     named = [stack for stack in stacks if any("fibonacci" in frame for frame in stack.frames)]
     assert weight(named) >= 0.9 * weight(stacks)
-    return 100 * bpf_ns / target_ns, 100 * tool_ns / target_ns, (usage.peak_bytes() + maps) / 1e6
+    return 100 * bpf_ns / target_ns, 100 * tool_ns / target_ns, memory.peak(usage) / 1e6
 
 
 def runtimes():

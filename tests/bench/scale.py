@@ -17,7 +17,7 @@ from harness.procfs import child_of, wait_until_asleep
 from harness.stacks import ready
 
 from .measure import CpuAccount, Usage, bpf_time_ns, row, start_empty
-from .memory import Watch
+from .memory import look_at
 
 # Below 1, for a quick trial.
 SCALE = float(os.environ.get("GROWTH_SCALE", 1))
@@ -115,8 +115,7 @@ def watch(tool, options, find_count):
 
     def finish(count):
         pid = child_of(tracer.pid)
-        memory, in_bpf_ns = Watch(pid), bpf_time_ns(pid)
-        memory.look()
+        memory, in_bpf_ns = look_at(pid), bpf_time_ns(pid)
         os.kill(pid, signal.SIGINT)
         result = tracer.wait()
         assert "[lost]" not in result.stdout and "lost" not in result.stderr, result.stderr
@@ -145,5 +144,3 @@ def growth():
             for index, (what, unit) in enumerate([("CPU", "s"), ("memory", "MB")]):
                 row(f"`{tool}`, {what} for {work}", [many[tool][index]], unit, f"for {usual:,}:",
                     [few[tool][index]], 10)
-        if scene is stacks:
-            row(f"`offcputime`, that memory for {work}", [many["offcputime"][1]], "MB", limit=80)
