@@ -21,6 +21,7 @@ SCRIPT = f"""
 
 
 @pytest.mark.host_only
+@pytest.mark.own_guest
 def test_totals_are_right_with_255_possible_cpus():
     need("qemu-system-x86_64")
     result = sh(ROOT / "tests/vm/vmrun", "-c", "3,maxcpus=255", "6.1", "--", "env",

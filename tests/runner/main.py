@@ -117,7 +117,7 @@ class Run:
         def host():
             results = []
             try:
-                results = self.pytest(HOST, ["tests/live", "-m", "not guest_only"])
+                results = self.pytest(HOST, ["tests/live", "-m", "not (guest_only or own_guest)"])
             finally:
                 skipped_on_host.set_result([result.test for result in results
                                             if result.outcome == "skipped"])
@@ -141,12 +141,16 @@ class Run:
 
     def kernels(self, kernels, chosen):
         """The tests that no kernel can change run in the last guest alone."""
-        def share(kernel):
-            marks = "not host_only" + " and not any_kernel" * (kernel != kernels[-1])
+        def marked(marks):
             names_files = any(word.startswith("tests/") for word in chosen)
             return ["-m", marks, *chosen, *([] if names_files else ["tests/live"])]
 
-        in_lanes(jobs_of([Guest(self, kernel, partial(share, kernel)) for kernel in kernels]))
+        def share(kernel):
+            return marked("not host_only" + " and not any_kernel" * (kernel != kernels[-1]))
+
+        guests = [Guest(self, kernel, partial(share, kernel)) for kernel in kernels]
+        in_lanes([partial(self.pytest, "in guests of their own", marked("own_guest")),
+                  *jobs_of(guests)])
 
     def finish(self):
         passed = {result.test for results in self.results.values() for result in results
