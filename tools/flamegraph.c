@@ -184,7 +184,7 @@ static void describe(struct flame_graph *graph)
 	caption->reversed = wanted.reversed;
 	caption->unit = caption->unit ?: caption->off_cpu ? "us" : "samples";
 	caption->unit_ns = time_unit_ns(caption->unit);
-	caption->title = caption->off_cpu ? "Off-CPU flame graph" : "Flame graph";
+	caption->title = caption->title ?: caption->off_cpu ? "Off-CPU flame graph" : "Flame graph";
 	if (caption->comparison == FLAME_DIFF)
 		caption->title = "Differential flame graph";
 	caption->off_cpu |= palette && is_cool(palette);
@@ -220,6 +220,7 @@ static int run(void)
 	if (!paths.words.count)
 		VEC_PUSH(&paths.words, "-");
 
+	graph->caption.title = NULL;
 	graph->caption.unit = wanted.unit;
 	graph->caption.off_cpu = wanted.off_cpu;
 	err = outputs__open(&output_options, &outputs)

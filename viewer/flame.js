@@ -1,7 +1,7 @@
 // The flame graph's page. Whatever it shows is worked out from the view, in render().
 /* global byId, create, readData, formatCount, formatRounded, formatDuration, formatShare,
    showHeading, setUpTheme, createName, createSwatch, matchLabels, exactPattern, Stacks, Fold, Sums,
-   Graph, Search, ViewHistory, FunctionTable, FlameCanvas, FlameControls, Timeline */
+   Choices, Graph, Search, ViewHistory, FunctionTable, FlameCanvas, FlameControls, Timeline */
 "use strict";
 
 /** Going to a match zooms in until it has this share of the width. */
@@ -16,7 +16,7 @@ class FlamePage {
     this.sums = new Sums(this.fold);
     this.sums.weigh(data.main, new Uint8Array(this.stacks.count));
     this.whole = { main: this.sums.main.total[0], other: this.sums.other.total[0] };
-    this.owners = this.stacks.owners(this.sums.main.total);
+    this.choices = new Choices(this.stacks, this.sums.main.total);
     /** @type {Graph} */
     this.graph = Graph.forward(this.sums);
     /** The forward graph's zoom. */
@@ -202,16 +202,19 @@ class FlamePage {
   }
 
   reweigh() {
-    const { stacks, view, timeline, fold } = this;
+    const { stacks, view, timeline, fold, choices, data } = this;
     const thread = JSON.stringify(view.thread);
-    this.owner = this.owners.find(({ names }) => JSON.stringify(names) === thread) || null;
+    this.owner = choices.owners.find(({ names }) => JSON.stringify(names) === thread) || null;
     const patterns = [...view.hide, ...view.only].flatMap((pattern, index) => {
       const matches = matchLabels(stacks.labels, pattern);
       return matches ? [{ matches, isWanted: index >= view.hide.length }] : [];
     });
-    const dropped = stacks.dropped(this.owner, view.hideIdle, patterns, fold.labels);
-    const inRange = timeline?.show(view, dropped);
-    this.sums.weigh(inRange || this.data.main, dropped);
+    const byPatterns = stacks.dropped(patterns, fold.labels);
+    const dropped = choices.narrow(byPatterns, this.owner, view.hideIdle);
+    const pairs = timeline?.show(view, dropped) || data.main;
+    this.sums.weigh(pairs, dropped);
+    choices.weigh(this.side === "main" ? pairs : data.other, byPatterns, this.owner, view.hideIdle);
+    this.controls.showShares();
     this.table.functions = this.sums.functions();
   }
 
@@ -232,13 +235,15 @@ class FlamePage {
       ? "Not a valid regular expression"
       : `Matched ${formatShare(search.weight, total)} (${this.formatWeight(search.weight)})`;
     byId("places").textContent = !view.search || !this.isValidSearch ? ""
+      : view.foldKernel && search.weight && !places.length && !this.around ? "within [kernel]"
       : `${placeIndex < 0 ? "in" : `${formatCount(placeIndex + 1)} of`} ` +
         `${formatCount(places.length)} place${places.length === 1 ? "" : "s"}`;
 
     const isFiltered = this.owner || view.hideIdle || view.hide.length || view.only.length;
-    byId("left").textContent = !isFiltered ? ""
-      : `Showing ${this.formatWeight(total)}, ${formatShare(total, this.whole[side])} of the total`;
     const hasRange = this.timeline && !this.timeline.isWholeRun;
+    byId("left").textContent = !isFiltered ? ""
+      : `Showing ${this.formatWeight(total)}, ${formatShare(total, this.whole[side])} of the ` +
+        (hasRange ? "whole run" : "total");
     byId("selected").textContent = hasRange ? `Selected ${this.formatWeight(total)}` : "";
   }
 
@@ -250,13 +255,16 @@ class FlamePage {
     const graph = [weights, side, view.reversed, view.function, isForward || view.zoom];
 
     this.refold(view);
-    if (this.isStale("weights", weights)) this.reweigh();
+    if (this.isStale("weights", weights, side)) this.reweigh();
     if (this.isStale("table", weights, view.sort)) this.table.show(view.sort);
     if (this.isStale("graph", graph)) this.regraph();
     if (this.isStale("search", weights, side, view.search)) {
       const matches = matchLabels(this.stacks.labels, view.search);
       this.isValidSearch = matches !== null;
       this.search = new Search(this.sums, matches || new Uint8Array(0), side);
+      if (view.foldKernel && matches?.includes(1)) {
+        this.search.weight = this.sums.weightWith(matches, side);
+      }
     }
     if (this.isStale("places", graph, view.search)) {
       this.places = this.search.places(this.graph);

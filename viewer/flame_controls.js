@@ -13,14 +13,13 @@ const TOGGLES = [["invert", "inverted"], ["reverse", "reversed"], ["swap", "befo
 class FlameControls {
   /** @param {FlamePage} page before any filter is applied */
   constructor(page) {
-    const { data, stacks, sums, owners } = page;
+    const { data, stacks, choices: { owners } } = page;
     this.page = page;
+    /** @type {Map<Owner, HTMLOptionElement>} */
+    this.options = new Map();
     byId("swap").hidden = data.comparison !== "diff";
-    byId("fold-kernel").hidden = !stacks.labels.slice(0, -2).some(
-      (label) => label.isKernel || label.entersKernel);
+    byId("fold-kernel").hidden = !data.kernelRuns.length;
     byId("hide-idle").hidden = !data.idle.length;
-    const idle = data.idle.reduce((sum, node) => sum + sums.main.self[node], 0);
-    byId("hide-idle").append(` (${formatShare(idle, page.whole.main)})`);
 
     const hasThreads = stacks.labels.some((label) => label.isThread);
     byId("thread").hidden = owners.length < 2;
@@ -32,12 +31,21 @@ class FlameControls {
   }
 
   /** @param {Owner} owner */
-  addOwner({ names, weight }) {
-    const name = names[names.length - 1];
-    const shown = name.length > OWNER_COLUMNS ? `…${name.slice(-OWNER_COLUMNS)}` : name;
-    byId("thread").append(new Option(
-      `${names.length > 1 ? "\u2003" : ""}${shown} (${formatShare(weight, this.page.whole.main)})`,
-      JSON.stringify(names)));
+  addOwner(owner) {
+    const option = new Option("", JSON.stringify(owner.names));
+    this.options.set(owner, option);
+    byId("thread").append(option);
+  }
+
+  showShares() {
+    const { choices, owner: chosen } = this.page;
+    if (chosen && !this.options.has(chosen)) this.addOwner(chosen);
+    for (const [{ names, weight, root }, option] of this.options) {
+      const name = names[names.length - 1];
+      const shown = name.length > OWNER_COLUMNS ? `…${name.slice(-OWNER_COLUMNS)}` : name;
+      option.text = `${root ? "\u2003" : ""}${shown} (${formatShare(weight, choices.ofAllOwners)})`;
+    }
+    byId("hide-idle").textContent = `Hide idle (${formatShare(choices.ofIdle, choices.withIdle)})`;
   }
 
   listen() {
@@ -152,10 +160,7 @@ class FlameControls {
     enable(page.search.weight > 0, "hide-matches", "only-matches");
     if (inputById("search").value !== view.search) inputById("search").value = view.search;
 
-    const thread = inputById("thread");
-    const chosen = thread.value = owner ? JSON.stringify(owner.names) : "";
-    if (owner && !thread.value) this.addOwner(owner);
-    thread.value = chosen;
+    inputById("thread").value = owner ? JSON.stringify(owner.names) : "";
 
     byId("held").hidden = !held;
     byId("held-patterns").textContent = Object.values(held || {}).flat().join(" ").trim();

@@ -3,9 +3,6 @@
 /* exported Label, readLabels, fitName, createName, createSwatch */
 "use strict";
 
-/** As enum flame_role has them. */
-const ROLE_CONSTANT = 1, ROLE_WAY_TO_SLEEP = 2, ROLE_ENTERS_KERNEL = 4;
-
 /** @typedef {[string, string, string, number?, number?, number?]} LabelData */
 
 /** @param {string} text */
@@ -17,7 +14,7 @@ function shortHash(text) {
 
 class Label {
   /** @param {LabelData} data @param {number} index */
-  constructor([name, kind, color, roles = 0, methodStart = 0, methodEnd = name.length], index) {
+  constructor([name, kind, color, isConstant = 0, methodStart = 0, methodEnd = name.length], index) {
     this.name = name;
     this.kind = kind;
     this.color = color;
@@ -25,13 +22,8 @@ class Label {
     this.methodEnd = methodEnd;
     this.ofWaker = kind.startsWith("waker");
     this.isThread = kind.endsWith("thread");
-    this.isKernel = kind.endsWith("kernel");
-    this.isScript = kind.endsWith("JIT") || kind.endsWith("interpreted");
-    this.isCode = kind !== "" && !this.isThread && !kind.endsWith("marker");
     this.isHandover = kind === "" && name === "--";
-    this.isConstant = (roles & ROLE_CONSTANT) !== 0;
-    this.isWayToSleep = (roles & ROLE_WAY_TO_SLEEP) !== 0;
-    this.entersKernel = (roles & ROLE_ENTERS_KERNEL) !== 0;
+    this.isConstant = isConstant !== 0;
     /** The first label of the same function, which may be both compiled and interpreted. */
     this.function = index;
   }

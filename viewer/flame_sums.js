@@ -12,19 +12,26 @@ class Series {
     this.total = new Float64Array(count);
     /** @type {number[]} the nodes with a weight of their own */
     this.leaves = [];
+    /** By function: the weight that is its own, as libtrace/profile/flame_roles.c has it. */
+    this.own = new Float64Array(0);
   }
 
   /** @param {Fold} fold @param {number[]} pairs node, weight... @param {Uint8Array} dropped */
-  weigh({ heirs, parents }, pairs, dropped) {
+  weigh(fold, pairs, dropped) {
+    const { heirs, parents, stacks: { ownCredits, wakerCredits, functions } } = fold;
     const { self, total } = this;
+    const own = this.own = new Float64Array(functions.length);
     if (total[0]) total.fill(0);
     for (const leaf of this.leaves) self[leaf] = 0;
     this.leaves = [];
     for (let i = 0; i < pairs.length; i += 2) {
-      if (dropped[pairs[i]] || !pairs[i + 1]) continue;
-      const leaf = heirs[pairs[i]] || pairs[i];
+      const node = pairs[i], weight = pairs[i + 1];
+      if (dropped[node] || !weight) continue;
+      const leaf = heirs[node] || node;
       if (!self[leaf]) this.leaves.push(leaf);
-      total[leaf] = self[leaf] += pairs[i + 1];
+      total[leaf] = self[leaf] += weight;
+      own[fold.functionOf((ownCredits.length && ownCredits[node]) || node)] += weight;
+      if (wakerCredits.length) own[fold.functionOf(wakerCredits[node])] += weight;
     }
     if (!this.leaves.length) return;
     for (let node = parents.length - 1; node > 0; node--) total[parents[node]] += total[node];
@@ -38,12 +45,31 @@ class Sums {
     this.stacks = fold.stacks;
     this.main = new Series(this.stacks.count);
     this.other = new Series(this.stacks.count);
+    /** @type {Record<keyof Weights, number[]>} */
+    this.pairs = { main: [], other: this.stacks.data.other };
+    this.dropped = new Uint8Array(0);
   }
 
   /** @param {number[]} pairs the main series @param {Uint8Array} dropped */
   weigh(pairs, dropped) {
+    this.pairs.main = pairs;
+    this.dropped = dropped;
     this.main.weigh(this.fold, pairs, dropped);
-    this.other.weigh(this.fold, this.stacks.data.other, dropped);
+    this.other.weigh(this.fold, this.pairs.other, dropped);
+  }
+
+  /**
+   * Of the stacks that hold a match, even in a frame that is folded away.
+   * @param {Uint8Array} matches by label @param {keyof Weights} side
+   */
+  weightWith(matches, side) {
+    const lacks = this.stacks.dropped([{ matches, isWanted: true }], this.fold.labels);
+    const pairs = this.pairs[side];
+    let weight = 0;
+    for (let i = 0; i < pairs.length; i += 2) {
+      if (!lacks[pairs[i]] && !this.dropped[pairs[i]]) weight += pairs[i + 1];
+    }
+    return weight;
   }
 
   /** The nodes with a weight of their own in either series. */
@@ -90,56 +116,10 @@ class Sums {
     return totals;
   }
 
-  /**
-   * By function. Every wait ends in the scheduler, so off the CPU a stack's weight goes to the frame
-   * that says most: the last in Java, Python or the like, else the last native one, else the
-   * kernel's, else the thread. A chain's goes to one frame of the first waker too.
-   * @param {Series} series
-   */
-  selves({ self, leaves }) {
-    const { functions, isChain, data } = this.stacks;
-    const { labels, parents } = this.fold;
-    const selves = new Float64Array(functions.length);
-    if (!data.offCpu) {
-      for (const leaf of leaves) selves[functions[labels[leaf]]] += self[leaf];
-      return selves;
-    }
-
-    const [NOTHING, PLUMBING, ROOT, KERNEL, NATIVE, SCRIPT, HANDOVER] = [0, 1, 2, 3, 4, 5, 6];
-    const { inKernel } = this.stacks;
-    const ranks = Uint8Array.from(this.stacks.labels, (label) => {
-      if (!label.kind) return label.isHandover ? HANDOVER : NOTHING;
-      if (!label.isCode) return ROOT;
-      return label.isWayToSleep ? PLUMBING : label.isScript ? SCRIPT : NATIVE;
-    });
-    const highest = isChain ? HANDOVER : ranks.includes(SCRIPT) ? SCRIPT : NATIVE;
-    for (const leaf of leaves) {
-      // Walking from the end of the line, a waker's innermost frame is met last.
-      let innermost = 0, outermost = 0, best = PLUMBING, waker = 0;
-      for (let node = leaf; node; node = parents[node]) {
-        let rank = ranks[labels[node]];
-        if (rank === NATIVE) rank = !parents[node] ? ROOT : inKernel[node] ? KERNEL : NATIVE;
-        if (rank === HANDOVER) {
-          waker = outermost;
-          innermost = outermost = 0;
-          best = PLUMBING;
-        } else if (rank >= best) {
-          if (rank > best || !innermost) innermost = node;
-          outermost = node;
-          best = rank;
-          if (rank === highest) break;
-        }
-      }
-      selves[functions[labels[innermost]]] += self[leaf];
-      selves[functions[labels[waker]]] += self[leaf];
-    }
-    return selves;
-  }
-
   /** @returns {FunctionRow[]} */
   functions() {
-    const [self, total] = [this.selves(this.main), this.totals(this.main)];
-    const [otherSelf, otherTotal] = [this.selves(this.other), this.totals(this.other)];
+    const [self, total] = [this.main.own, this.totals(this.main)];
+    const [otherSelf, otherTotal] = [this.other.own, this.totals(this.other)];
     const { labels, data } = this.stacks;
     /** @type {FunctionRow[]} */
     const rows = [];

@@ -1,4 +1,4 @@
-// The stacks as they were recorded, and which of them a filter drops.
+// The stacks as they were recorded, and which of them a pattern drops.
 /* global readLabels */
 /* exported Stacks */
 "use strict";
@@ -20,15 +20,21 @@
  * @property {string[]} scale a comparison's colours, from low to high
  * @property {number} scaleOctaves how far it reaches on each side of the pivot
  * @property {number} pivot
- * @property {LabelData[]} labels name, kind, colour, roles, and where its method starts and ends.
- *   The last two are in no stack: they are for folded kernel frames, and for a waker's.
+ * @property {LabelData[]} labels name, kind, colour, whether every wait has it, and where its
+ *   method starts and ends. The last two are in no stack: they are for folded kernel frames, and
+ *   for a waker's.
  * @property {number[]} branches a node that is no child of the one before, how many levels lower
  *   its parent is, node, levels...
  * @property {string} digits
  * @property {number} labelDigits
  * @property {string[]} nodeLabels by node, in that many of those digits; the string comes in pieces
+ * @property {number[]} kernelRuns how many nodes are outside the kernel, within it, outside...
+ *   The last run is not listed
  * @property {number[]} main node, its own weight, node, its own weight...
  * @property {number[]} other the same, for what it is compared with
+ * @property {number[]} ownCredits node, how many levels lower the function is whose own weight
+ *   it has, node, levels... Most often that is its own, and it is not listed
+ * @property {number[]} wakerCredits the same, for a chain's waker
  * @property {number[]} idle the nodes whose own weight is a wait for work
  * @property {TimelineData} [timeline]
  *
@@ -40,7 +46,6 @@
  * @property {number[]} waits node, from, to, weight, node...; the times are in slots
  *
  * @typedef {{main: number, other: number}} Weights
- * @typedef {{names: string[], nodes: number[], weight: number}} Owner a service, a thread or a root
  */
 
 /** @param {FlameData} data */
@@ -71,8 +76,6 @@ class Stacks {
     const parents = this.parents = new Int32Array(count);
     /** The node after each one's last descendant. */
     const ends = this.ends = new Int32Array(count).fill(count);
-    /** @type {Uint8Array?} */
-    this.kernelNodes = null;
 
     for (let node = 1; node < count; node++) parents[node] = node - 1;
     for (let i = 0; i < branches.length; i += 2) {
@@ -82,33 +85,28 @@ class Stacks {
         parents[node] = parents[parents[node]];
       }
     }
+    this.inKernel = new Uint8Array(count);
+    for (let i = 0, end = 0; i < data.kernelRuns.length; i += 2) {
+      const start = end + data.kernelRuns[i];
+      end = start + (data.kernelRuns[i + 1] ?? count);
+      this.inKernel.fill(1, start, end);
+    }
+    this.ownCredits = this.readCredits(data.ownCredits);
+    this.wakerCredits = this.readCredits(data.wakerCredits);
   }
 
-  /** By node. Where a saved file does not mark them, the way into the kernel tells. */
-  get inKernel() {
-    if (this.kernelNodes) return this.kernelNodes;
-    const { labels, nodeLabels, parents, count } = this;
-    const inKernel = this.kernelNodes = new Uint8Array(count);
-    const isMarked = labels.slice(0, -2).some((label) => label.isKernel);
-    const isSure = Uint8Array.from(labels,
-      (label) => Number(isMarked ? label.isKernel : label.entersKernel));
-    const isCode = Uint8Array.from(labels, (label) => Number(label.isCode));
-
-    for (let node = 1; node < count; node++) {
-      const label = nodeLabels[node];
-      if (!isSure[label]) continue;
-      inKernel[node] = 1;
-      if (isMarked) continue;
-      if (this.isChain && labels[label].ofWaker) {
-        // A waker's frames lie leaf first.
-        for (let at = node; isCode[nodeLabels[at]]; at = parents[at]) inKernel[at] = 1;
-      } else if (!inKernel[parents[node]]) {
-        for (let at = node + 1; at < this.ends[node]; at++) {
-          inKernel[at] = inKernel[parents[at]] & isCode[nodeLabels[at]];
-        }
-      }
+  /**
+   * By node: the one that is credited with its weight, or 0. Empty if none is listed.
+   * @param {number[]} pairs node, levels...
+   */
+  readCredits(pairs) {
+    const credits = new Int32Array(pairs.length && this.count);
+    for (let i = 0; i < pairs.length; i += 2) {
+      let node = pairs[i];
+      for (let levels = pairs[i + 1]; levels > 0; levels--) node = this.parents[node];
+      credits[pairs[i]] = node;
     }
-    return inKernel;
+    return credits;
   }
 
   /** @param {number} parent */
@@ -119,42 +117,13 @@ class Stacks {
   }
 
   /**
-   * The roots, heaviest first, each followed by its threads if it is a service.
-   * @param {Float64Array} totals by node @returns {Owner[]}
-   */
-  owners(totals) {
-    /** @param {number[]} nodes @param {string[]} above */
-    const group = (nodes, above) => {
-      /** @type {Map<string, Owner>} */
-      const owners = new Map();
-      for (const node of nodes) {
-        const { name } = this.labels[this.nodeLabels[node]];
-        const owner = owners.get(name) || { names: [...above, name], nodes: [], weight: 0 };
-        owners.set(name, owner);
-        owner.nodes.push(node);
-        owner.weight += totals[node];
-      }
-      return Array.from(owners.values()).sort((a, b) => b.weight - a.weight);
-    };
-    /** @param {number} node */
-    const isThread = (node) => this.labels[this.nodeLabels[node]].kind === "thread";
-    return group(this.childrenOf(0), []).flatMap((root) => [root, ...group(
-      root.nodes.filter(isThread).flatMap((node) => this.childrenOf(node)).filter(isThread),
-      root.names)]);
-  }
-
-  /**
-   * Marks, by node, the stacks that a view leaves out.
-   * @param {Owner?} owner @param {boolean} hidesIdle
+   * Marks, by node, the stacks that patterns leave out.
    * @param {{matches: Uint8Array, isWanted: boolean}[]} patterns the matches are by label
    * @param {Int32Array} foldedLabels by node; a pattern may name these too
    */
-  dropped(owner, hidesIdle, patterns, foldedLabels) {
+  dropped(patterns, foldedLabels) {
     const { count, ends, nodeLabels } = this;
-    const dropped = new Uint8Array(count).fill(owner ? 1 : 0);
-    for (const node of owner ? owner.nodes : []) dropped.fill(0, node, ends[node]);
-    for (const node of hidesIdle ? this.data.idle : []) dropped[node] = 1;
-
+    const dropped = new Uint8Array(count);
     for (const { matches, isWanted } of patterns) {
       for (let node = 0; node < count; node++) {
         if (matches[nodeLabels[node]] || matches[foldedLabels[node]]) {

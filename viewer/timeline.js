@@ -263,7 +263,7 @@ class Timeline {
       }
     }
     // The last slot takes what the run overshot by. A wait is on no CPU.
-    const end = this.to === this.data.slots ? Infinity : this.to;
+    const end = this.to === this.data.slots && this.from < this.to ? Infinity : this.to;
     for (let i = 0; this.cpu === null && i < waits.length; i += WAIT_FIELDS) {
       const [node, from, to, weight] = waits.slice(i, i + WAIT_FIELDS);
       const overlap = Math.min(to, end) - Math.max(from, this.from);

@@ -19,6 +19,7 @@ EMBED(flame_graph_script,
       VIEWER_FILE("stacks.js")
       VIEWER_FILE("flame_fold.js")
       VIEWER_FILE("flame_sums.js")
+      VIEWER_FILE("flame_choices.js")
       VIEWER_FILE("flame_boxes.js")
       VIEWER_FILE("flame_search.js")
       VIEWER_FILE("flame_view.js")

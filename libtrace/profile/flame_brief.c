@@ -6,9 +6,8 @@
 #include "libtrace/base/text.h"
 #include "libtrace/io/quantity.h"
 #include "libtrace/io/terminal.h"
+#include "libtrace/profile/flame_roles.h"
 #include "libtrace/profile/flame_source.h"
-#include "libtrace/profile/frame_roles.h"
-#include "libtrace/profile/stack_fields.h"
 
 #define PAGE ((struct terminal_size){ .columns = 120, .rows = 60 })
 #define MIN_COLUMNS 40U
@@ -94,12 +93,8 @@ static void fold_constant_frames(struct brief *brief)
 	OWNED_MEM uint32_t *copies = mem__alloc(graph->nodes.count, sizeof(*copies));
 	OWNED_MEM bool *is_constant = mem__alloc(graph->labels.count, sizeof(*is_constant));
 
-	TABLE_FOR_EACH(&graph->labels, i) {
-		const struct flame_label *label = flame_graph__label(graph, i);
-
-		is_constant[i] = label->kind != FLAME_TASK && label->kind != FLAME_INTERPRETED &&
-				 label->kind != FLAME_JIT && frame_roles__is_constant(label->name);
-	}
+	TABLE_FOR_EACH(&graph->labels, i)
+		is_constant[i] = flame_label__is_constant(flame_graph__label(graph, i));
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		const struct flame_node *node = &graph->nodes.items[i];
 		const uint32_t *tail = flame_graph__tail(graph, i);
@@ -129,11 +124,6 @@ static const struct flame_label *label_at(const struct brief *brief, size_t plac
 	return flame_graph__label(brief->graph, brief->path.items[place]);
 }
 
-static bool is_handover(const struct flame_label *label)
-{
-	return label->kind == FLAME_SEPARATOR && strcmp(label->name, STACK_HANDOVER_NAME) == 0;
-}
-
 static bool is_frame(const struct flame_label *label)
 {
 	return label->kind != FLAME_TASK && label->kind != FLAME_SEPARATOR;
@@ -144,38 +134,64 @@ static void read_path(struct brief *brief, uint32_t node)
 	brief->path.count = brief->wakers = 0;
 	for (; node != FLAME_ROOT; node = brief->tree->nodes.items[node].parent) {
 		VEC_PUSH(&brief->path, brief->tree->nodes.items[node].label);
-		if (is_handover(label_at(brief, brief->path.count - 1)))
+		if (flame_label__is_handover(label_at(brief, brief->path.count - 1)))
 			brief->wakers = brief->path.count;
 	}
 }
 
+/* By label: the first of the same function, which may be both compiled and interpreted. */
+static uint32_t *find_functions(const struct flame_graph *graph)
+{
+	uint32_t *functions = mem__alloc(graph->labels.count, sizeof(*functions));
+	struct table firsts = TABLE_OF(struct flame_label, uint32_t);
+
+	TABLE_FOR_EACH(&graph->labels, i) {
+		struct flame_label key = *flame_graph__label(graph, i);
+		uint32_t *first;
+		bool added;
+
+		key.kind = is_frame(&key) ? FLAME_NATIVE : key.kind;
+		first = table__insert(&firsts, &key, &added);
+		functions[i] = *first = added ? i : *first;
+	}
+	table__done(&firsts);
+	return functions;
+}
+
 static void add_functions(struct brief *brief, size_t limit)
 {
-	size_t count = brief->graph->labels.count;
+	const struct flame_graph *graph = brief->graph;
+	size_t count = graph->labels.count;
 	OWNED_MEM struct row *rows = mem__alloc(count, sizeof(*rows));
+	OWNED_MEM uint32_t *functions = find_functions(graph);
+	struct flame_roles roles;
 
-	VEC_FOR_EACH(&brief->stacks, stack) {
-		double self = stack->self;
+	flame_roles__init(&roles, graph);
+	for (uint32_t stack = 1; stack < graph->nodes.count; stack++) {
+		double weight = graph->nodes.items[stack].self[FLAME_MAIN];
 
-		read_path(brief, stack->id);
-		for (size_t i = brief->wakers; i < brief->path.count; i++) {
-			struct row *row = &rows[brief->path.items[i]];
+		if (weight == 0)
+			continue;
+		flame_roles__read(&roles, stack);
+		for (size_t i = 1; i < roles.boxes.count; i++) {
+			uint32_t function = functions[roles.boxes.items[i].label];
+			struct row *row = &rows[function];
 
-			if (!is_frame(label_at(brief, i)) || row->last_stack == stack->id)
-				continue;
-			*row = (struct row){ brief->path.items[i], stack->id, row->self + self,
-					     row->total + stack->self };
-			self = 0;
+			row->id = function;
+			row->self += i == roles.own ? weight : 0;
+			row->total += row->last_stack == stack ? 0 : weight;
+			row->last_stack = stack;
 		}
 	}
+	flame_roles__done(&roles);
 	qsort(rows, count, sizeof(*rows), compare_rows);
 	add_line(brief, "   SELF   TOTAL  ", "FUNCTION");
-	for (size_t i = 0; i < MIN(count, limit) && rows[i].total > 0; i++) {
+	for (size_t i = 0; i < MIN(count, limit) && rows[i].self > 0; i++) {
 		OWNED_MEM char *figures =
 			mem__printf("%7s %7s  ", quantity__share(rows[i].self, brief->whole).text,
 				    quantity__share(rows[i].total, brief->whole).text);
 
-		add_line(brief, figures, flame_graph__label(brief->graph, rows[i].id)->name);
+		add_line(brief, figures, flame_graph__label(graph, rows[i].id)->name);
 	}
 }
 
@@ -240,7 +256,7 @@ static void add_stack(struct brief *brief, const struct row *stack)
 	add_task(brief, figures, brief->wakers, brief->path.count, 1);
 	/* A waker's frames lie the other way round. */
 	for (size_t handover = brief->wakers, i = handover; i-- > 0;) {
-		if (i && !is_handover(label_at(brief, i - 1)))
+		if (i && !flame_label__is_handover(label_at(brief, i - 1)))
 			continue;
 		add_task(brief, "  woken by ", handover - 2, i - 1, -1);
 		handover = i;

@@ -182,6 +182,20 @@ static uint32_t follow_weight(const struct flame_graph *graph, uint32_t node, ui
 	return node;
 }
 
+uint32_t flame_graph__find_child(const struct flame_graph *graph, uint32_t parent,
+				 const struct flame_label *label)
+{
+	const uint32_t *index = table__find(&graph->labels, label), *later;
+	uint32_t first = graph->nodes.items[parent].first_child;
+
+	if (!index)
+		return FLAME_ROOT;
+	if (!first || graph->nodes.items[first].label == *index)
+		return first;
+	later = table__find(&graph->later_children, &(struct edge){ parent, *index });
+	return later ? *later : FLAME_ROOT;
+}
+
 static int compare_siblings(const void *left, const void *right)
 {
 	const struct flame_label *a = ((const struct sibling *)left)->label;

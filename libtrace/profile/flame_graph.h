@@ -115,6 +115,9 @@ uint32_t flame_graph__add_stack(struct flame_graph *graph, const uint32_t *label
  */
 const uint32_t *flame_graph__tail(const struct flame_graph *graph, uint32_t node);
 uint32_t flame_graph__tail_length(const struct flame_graph *graph, uint32_t node);
+/* FLAME_ROOT if there is none. The label's name must be the graph's own copy. */
+uint32_t flame_graph__find_child(const struct flame_graph *graph, uint32_t parent,
+				 const struct flame_label *label);
 
 /* Adds up the totals and sorts siblings by name. No node may be added afterwards. */
 void flame_graph__finish(struct flame_graph *graph);

@@ -6,19 +6,12 @@
 #include "libtrace/profile/flame_colors.h"
 #include "libtrace/profile/flame_name.h"
 #include "libtrace/profile/flame_picture.h"
-#include "libtrace/profile/frame_roles.h"
+#include "libtrace/profile/flame_roles.h"
 #include "libtrace/profile/stack_filter.h"
 #include "libtrace/io/page.h"
 
 #define FOLDED_KERNEL_NAME "[kernel]"
 #define DIGIT_BITS 6
-
-/* viewer/flame_names.js has the same numbers. */
-enum flame_role {
-	FLAME_ROLE_CONSTANT = 1,
-	FLAME_ROLE_WAY_TO_SLEEP = 2,
-	FLAME_ROLE_ENTERS_KERNEL = 4,
-};
 
 static const char *const comparison_names[] = {
 	[FLAME_PLAIN] = "plain",
@@ -66,22 +59,6 @@ static void write_colors(struct json *json, const struct flame_graph *graph)
 	json__end_array(json);
 }
 
-static unsigned int roles_of(const struct flame_graph *graph, const struct flame_label *label)
-{
-	if (label->kind >= FLAME_MARKER)
-		return 0;
-
-	OWNED_MEM char *name = frame_roles__without_line(label->name);
-	unsigned int roles = frame_roles__enters_kernel(name) ? FLAME_ROLE_ENTERS_KERNEL : 0;
-
-	/* A script's own function may well be called "schedule" or "read". */
-	if (!graph->caption.off_cpu ||
-	    ((label->kind == FLAME_INTERPRETED || label->kind == FLAME_JIT) && !strchr(name, '.')))
-		return roles;
-	return roles | (frame_roles__is_constant(name) ? FLAME_ROLE_CONSTANT : 0) |
-	       (frame_roles__is_way_to_sleep(name) ? FLAME_ROLE_WAY_TO_SLEEP : 0);
-}
-
 /* As JavaScript counts. */
 static size_t utf16_length(const char *text, size_t bytes)
 {
@@ -96,7 +73,7 @@ static void write_label(struct json *json, const struct flame_graph *graph,
 			const struct flame_label *label)
 {
 	struct name_span method = flame_name__method(label);
-	unsigned int roles = roles_of(graph, label);
+	bool is_constant = graph->caption.off_cpu && flame_label__is_constant(label);
 	char kind[64];
 
 	flame_label__describe(label, kind);
@@ -104,8 +81,8 @@ static void write_label(struct json *json, const struct flame_graph *graph,
 	json__string(json, NULL, label->name);
 	json__string(json, NULL, kind);
 	json__string(json, NULL, flame_color__of_label(graph, label).text);
-	if (roles || method.start)
-		json__u64(json, NULL, roles);
+	if (is_constant || method.start)
+		json__u64(json, NULL, is_constant);
 	if (method.start) {
 		json__u64(json, NULL, utf16_length(label->name, method.start));
 		json__u64(json, NULL, utf16_length(label->name, method.end));
@@ -149,6 +126,68 @@ static void write_weights(struct json *json, const char *key, const struct flame
 		json__double(json, NULL, self);
 	}
 	json__end_array(json);
+}
+
+/* A stack is listed, with a count of levels, only if another frame than its last has its weight. */
+static void write_credits(struct json *json, struct flame_roles *roles, const struct place *places,
+			  bool of_waker)
+{
+	const struct flame_graph *graph = roles->graph;
+
+	json__begin_array(json, of_waker ? "wakerCredits" : "ownCredits");
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		const double *self = graph->nodes.items[places[i].node].self;
+
+		if (self[FLAME_MAIN] + self[FLAME_OTHER] == 0)
+			continue;
+		flame_roles__read(roles, places[i].node);
+
+		size_t last = roles->boxes.count - 1, box = of_waker ? roles->waker : roles->own;
+
+		if (box == (of_waker ? 0 : last))
+			continue;
+		json__u64(json, NULL, places[i].end);
+		json__u64(json, NULL, last - box);
+	}
+	json__end_array(json);
+}
+
+/* The lengths of runs of boxes, outside the kernel and within it by turns. The last is open. */
+static void write_kernel_runs(struct json *json, struct flame_roles *roles,
+			      const struct place *places)
+{
+	const struct flame_graph *graph = roles->graph;
+	size_t position = 0, start = 0;
+	bool in_kernel = false;
+
+	json__begin_array(json, "kernelRuns");
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		if (graph->nodes.items[places[i].node].first_child)
+			continue;
+		flame_roles__read(roles, places[i].node);
+		for (; position <= places[i].end; position++) {
+			size_t box = roles->boxes.count - 1 - (places[i].end - position);
+
+			if (roles->boxes.items[box].in_kernel == in_kernel)
+				continue;
+			json__u64(json, NULL, position - start);
+			start = position;
+			in_kernel = !in_kernel;
+		}
+	}
+	json__end_array(json);
+}
+
+static void write_roles(struct json *json, const struct flame_graph *graph,
+			const struct place *places)
+{
+	struct flame_roles roles;
+
+	flame_roles__init(&roles, graph);
+	write_kernel_runs(json, &roles, places);
+	write_credits(json, &roles, places, false);
+	write_credits(json, &roles, places, true);
+	flame_roles__done(&roles);
 }
 
 /* Millions of numbers would take a browser seconds to parse, so these are strings of digits. */
@@ -253,6 +292,7 @@ void flame_html__write(const struct flame_graph *graph, FILE *out)
 	write_colors(&json, graph);
 	write_labels(&json, graph);
 	write_nodes(&json, graph, places);
+	write_roles(&json, graph, places);
 	write_idle(&json, graph, places);
 	if (graph->slot_ns)
 		write_moments(&json, graph, places);

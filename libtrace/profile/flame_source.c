@@ -165,6 +165,13 @@ void flame_source__add_totals(struct flame_graph *graph)
 	}
 }
 
+const char *flame_source__title_of_waits(const char *event)
+{
+	if (strcmp(event, STACK_EVENT_WALL) == 0)
+		return "Wall-clock flame graph";
+	return strcmp(event, STACK_EVENT_CRITICAL) == 0 ? "Critical-path flame graph" : NULL;
+}
+
 static void name_graph(struct flame_graph *graph, const struct stack_profile *profile)
 {
 	static const char *const titles[] = {
@@ -182,10 +189,7 @@ static void name_graph(struct flame_graph *graph, const struct stack_profile *pr
 		caption->unit = "ns";
 		caption->unit_ns = 1;
 		caption->off_cpu = true;
-		if (strcmp(event, STACK_EVENT_WALL) == 0)
-			caption->title = "Wall-clock flame graph";
-		else if (strcmp(event, STACK_EVENT_CRITICAL) == 0)
-			caption->title = "Critical-path flame graph";
+		caption->title = flame_source__title_of_waits(event) ?: caption->title;
 	} else if (profile->unit == STACK_UNIT_BYTES) {
 		caption->unit = "bytes";
 	} else if (profile->unit == STACK_UNIT_EVENTS) {

@@ -14,3 +14,5 @@ void flame_source__add_totals(struct flame_graph *graph);
 /* A time if the caption's unit is one, else a count of `unit`. The caller frees it. */
 char *flame_caption__describe_weight(const struct flame_caption *caption, double weight,
 				     const char *unit);
+/* For an event that holds waits beside time on the CPU, else NULL. */
+const char *flame_source__title_of_waits(const char *event);

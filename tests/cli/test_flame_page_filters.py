@@ -1,7 +1,9 @@
 """The flame graph's page: leaving stacks out."""
+import json
+
 import pytest
 
-from harness import run
+from harness import ROOT, run
 from harness.flame_page import STACKS, chosen
 
 pytestmark = pytest.mark.host_only
@@ -38,6 +40,34 @@ def test_an_off_cpu_table_leads_with_the_program_and_idle_waits_can_go(flame_pag
         assert chosen(shown) == ["all", "170 µs, 100.00%"]
 
 
+@pytest.mark.parametrize("stacks", [
+    WAITS + f"app;clone3;start_thread;take;pthread_cond_wait;{ENTRY};do_futex;{SLEEP} 7\n",
+    f"app;ask;read;{ENTRY};{SLEEP};--;try_to_wake_up;pipe_write;{ENTRY};write;tell;feeder 7\n",
+    "app;run_[j];work_[j] 5\napp;run_[j];work 3\napp 2\n",
+    ";main;malloc;- 5\n;main;open;-;do_sys_open 2\n",
+], ids=["waits", "chain", "compiled and not", "stackcount -d"])
+def test_the_terminal_s_table_is_the_page_s(flame_page, stacks):
+    text = run("flamegraph", "--brief", input=stacks).stdout
+    rows = [line.split() for line in text.split("FUNCTION\n")[1].split("\n\n")[0].splitlines()]
+    assert sum(float(own[:-1]) for own, _, _ in rows) == pytest.approx(100, abs=0.03)
+    with flame_page(stacks) as shown:
+        assert rows == [[cells[1], cells[3], name] for name, cells in shown.table().items()
+                        if name != "waker: tell"]
+
+
+def test_the_shares_of_threads_and_of_idle_waits_follow_the_other_filters(flame_page):
+    with flame_page(WAITS) as shown:
+        shown.press("w")
+        assert shown.texts("#thread option")[1:] == [
+            "pool (0.00%)", "db (100.00%)", "kworker/0:1 (0.00%)"]
+        shown.press("w", "/", "pool", "ENTER", "h")
+        assert shown.texts("#thread option")[2] == "db (85.00%)"
+        assert shown.text("#hide-idle") == "Hide idle (15.00%)"
+        shown.press("s", "DOWN", "DOWN")
+        assert shown.texts("#thread option")[2] == "db (85.00%)"
+        assert shown.text("#hide-idle") == "Hide idle (0.00%)"
+
+
 def test_lines_do_not_hide_what_a_function_is(flame_page):
     with flame_page("app;serve (a.c:3);epoll_wait (epoll.c:30) 9\napp;flush (a.c:9) 1\n",
                     "--off-cpu") as shown:
@@ -61,11 +91,12 @@ def test_patterns_hide_and_keep_stacks(flame_page):
 
 
 def test_choosing_a_service_or_one_of_its_threads(flame_page):
-    stacks = [("shop", "web", "render", 50), ("shop", "gc", "mark", 20),
-              ("mail", "web", "send", 30)]
-    # A bpftrace map's keys become roots, as a service and its threads do under --per-service.
-    lines = "".join(f"@[{service}, {comm}, \n    {name}+7\n    main+9\n]: {value}\n"
-                    for service, comm, name, value in stacks)
+    saved = json.loads((ROOT / "tests/samples/stacks/services.jsonl").read_text())
+    lines = "".join(
+        json.dumps({**saved, "service": service, "comm": comm, "value": value,
+                    "stack": [*saved["stack"], {"name": name, "kind": "native"}]}) + "\n"
+        for service, comm, name, value in [("shop", "web", "render", 50),
+                                           ("shop", "gc", "mark", 20), ("mail", "web", "send", 30)])
     with flame_page(lines) as shown:
         assert [text.strip() for text in shown.texts("#thread option")] == [
             "All threads", "shop (70.00%)", "web (50.00%)", "gc (20.00%)", "mail (30.00%)",

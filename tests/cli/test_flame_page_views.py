@@ -100,6 +100,8 @@ def test_folding_the_kernel(flame_page, mark):
         assert climb(shown, 4) == ["app 10", "copy 10", "[kernel] 8", "[kernel] 8"]
         assert {name: cells[0] for name, cells in shown.table().items()} == {
             "[kernel]": "8", "copy": "2"}
+        shown.press("/", "vfs_read")
+        assert shown.texts("#matched, #places") == ["Matched 50.00% (5 samples)", "within [kernel]"]
 
 
 def test_a_link_is_not_trusted(flame_page):

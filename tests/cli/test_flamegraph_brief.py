@@ -28,8 +28,8 @@ def brief(stacks, *args):
 
 def test_functions_and_stacks_have_shares_and_no_constant_frames():
     lines = brief(WAITS, "--off-cpu").splitlines()
-    assert lines[:5] == ["Total: 1 ms", "   SELF   TOTAL  FUNCTION", " 70.00%  70.00%  ep_poll",
-                         " 25.00%  25.00%  worker_thread", "  5.00%   5.00%  io_schedule"]
+    assert lines[:6] == ["Total: 1 ms", "   SELF   TOTAL  FUNCTION", " 70.00%  70.00%  WaitLatch",
+                         " 25.00%  25.00%  worker_thread", "  5.00%   5.00%  walk", ""]
     stacks = lines[lines.index("") + 1:]
     assert stacks[0].split()[::3] == ["60.00%", "db"]
     frames = " < ".join(line.strip() for line in stacks[1:3])

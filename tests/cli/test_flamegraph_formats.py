@@ -122,6 +122,33 @@ def test_pprof_gives_the_boxes_of_the_same_stacks_folded():
     assert {box[0] for box in pprof} == {box[0] for box in folded if box[0][:2] != "- "}
 
 
+@pytest.mark.parametrize("name, roots", [("services.jsonl", ["checkout.service", "chain"]),
+                                         ("labels.pb.gz", ['db"', "app"])])
+def test_a_service_is_the_root(name, roots):
+    boxes = shape(run("flamegraph", ROOT / "tests/samples/stacks" / name))
+    assert [title.split()[0] for title, *_ in boxes[1:3]] == roots
+
+
+@pytest.mark.parametrize("endings", [("folded", "jsonl"), ("jsonl", "folded")])
+def test_a_run_is_unchanged_from_itself_in_another_format(endings):
+    paths = [ROOT / f"tests/samples/stacks/services.{ending}" for ending in endings]
+    picture = run("flamegraph", "--diff", *paths).stdout
+    assert "in stacks that are gone: 0.00% of before" in svg_texts(picture)
+    assert len(shape(run("flamegraph", *paths))) == len(shape(run("flamegraph", paths[0])))
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "pb.gz"])
+def test_a_saved_wall_clock_profile_holds_waits(ending):
+    path = STORED / f"offcputime-wall.{ending}"
+    assert "Wall-clock flame graph" in svg_texts(run("flamegraph", path).stdout)
+    assert "__schedule" not in run("flamegraph", "--brief", path).stdout
+
+
+def test_a_new_task_s_wait_for_its_first_turn_is_time():
+    lines = "sh;wait4;schedule;__schedule 1500\nsh;fork;ret_from_fork;schedule_tail 500\n"
+    assert shape(draw(lines))[0][0] == "all (2 ms, 100.00%)"
+
+
 def test_what_cannot_be_read_is_refused(tmp_path):
     whole = gzip.decompress((STORED / "profile.pb.gz").read_bytes())
     # One type, a location of a megabyte, and a sample that names it 8,000 times.

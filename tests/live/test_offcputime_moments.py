@@ -101,6 +101,10 @@ def test_a_range_of_the_map_has_the_part_of_each_wait_that_lies_in_it(tmp_path):
         assert hung(2, 12) == {"hung_throughout": "200 ms", "hung_at_start": "200 ms"}
         assert hung(timeline["slots"] - 7, timeline["slots"] - 2) == {
             "hung_throughout": "100 ms", "hung_at_start": "100 ms", "hung_at_end": "100 ms"}
+        # As from a link that was made on a longer run's page.
+        shown.script("location.hash = 'from=90&to=95'")
+        shown.settle()
+        assert shown.text("#details") == "No stack is left in this view."
 
 
 @pytest.mark.any_kernel

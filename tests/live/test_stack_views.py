@@ -23,6 +23,10 @@ def test_every_format_gets_the_same_filtered_run(tmp_path):
         drawn = run("flamegraph", saved)
         assert dropped[1] in drawn.stderr and "filtered when saved" in drawn.stdout
 
+    def functions(text):
+        return text.split("FUNCTION\n")[1].split("\n\n")[0]
+
+    assert functions(result.stdout) == functions(run("flamegraph", "--brief", records).stdout)
     records = json_lines(records.read_text())
     assert {record["comm"] for record in records} == {"sleep"}
     roots = {line.split(";")[0] for line in folded.read_text().splitlines()}

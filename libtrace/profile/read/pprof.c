@@ -114,6 +114,7 @@ static void choose_type(struct decoder *decoder, uint64_t preferred)
 			break;
 	}
 	reader->off_cpu = strcmp(type, "off_cpu") == 0;
+	stack_reader__note_event(reader, type);
 	reader->unit =
 		flame_graph__printf(reader->graph, "%s", strcmp(unit, "count") ? unit : type);
 	reader->measure = flame_graph__printf(reader->graph, "%s", type);
@@ -180,7 +181,7 @@ static void push_location(struct decoder *decoder, uint64_t id)
 static int use_sample(struct decoder *decoder, struct wire sample)
 {
 	struct stack_reader *reader = decoder->reader;
-	const char *thread = NULL;
+	const char *thread = NULL, *service = NULL;
 	uint64_t number, value = 0;
 	size_t values = 0;
 
@@ -191,10 +192,12 @@ static int use_sample(struct decoder *decoder, struct wire sample)
 		} else if (field.number == SAMPLE_VALUES) {
 			while (wire__varint(&field.body, &number))
 				value = values++ == decoder->chosen_type ? number : value;
-		} else if (field.number == SAMPLE_LABEL &&
-			   !strcmp(string(decoder, wire__number(field.body, LABEL_KEY)),
-				   "thread")) {
-			thread = string(decoder, wire__number(field.body, LABEL_STRING));
+		} else if (field.number == SAMPLE_LABEL) {
+			const char *key = string(decoder, wire__number(field.body, LABEL_KEY));
+			const char *text = string(decoder, wire__number(field.body, LABEL_STRING));
+
+			thread = strcmp(key, "thread") == 0 ? text : thread;
+			service = strcmp(key, "service") == 0 ? text : service;
 		}
 		decoder->damaged |= field.body.failed;
 	}
@@ -208,6 +211,8 @@ static int use_sample(struct decoder *decoder, struct wire sample)
 	if (thread && *thread && thread[0] != '[' &&
 	    !(reader->frames.count == 1 && strcmp(stack_reader__name(reader, 0), thread) == 0))
 		stack_reader__push(reader, thread, FLAME_TASK);
+	if (service && *service)
+		stack_reader__push(reader, service, FLAME_TASK);
 	stack_reader__reverse(reader, 0, reader->frames.count);
 	return stack_reader__count(reader, (double)value * decoder->scale, 0);
 }

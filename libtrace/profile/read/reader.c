@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libtrace/base/text.h"
+#include "libtrace/profile/flame_source.h"
 #include "libtrace/profile/stack_fields.h"
 
 #define ANNOTATION_LENGTH 4 /* of "_[k]" */
@@ -114,15 +115,33 @@ static uint32_t frame_label(struct stack_reader *reader, size_t frame, struct po
 				      position->of_waker || annotation == 'w');
 }
 
+/* Formats differ in what they tell of a frame's kind, so an earlier file's box of the name serves.
+ */
+static uint32_t child_for(struct stack_reader *reader, uint32_t parent, uint32_t label)
+{
+	struct flame_label namesake = *flame_graph__label(reader->graph, label);
+	bool is_shared = reader->earlier_nodes > 1 && parent < reader->earlier_nodes;
+
+	for (int tried = 0; is_shared && tried < FLAME_KINDS; tried++) {
+		uint32_t node = flame_graph__find_child(reader->graph, parent, &namesake);
+
+		if (node != FLAME_ROOT && (!tried || node < reader->earlier_nodes))
+			return node;
+		namesake.kind = (namesake.kind + 1) % FLAME_KINDS;
+	}
+	return flame_graph__child(reader->graph, parent, label);
+}
+
 /* In wakeuptime's lines, the leaf is the thread that was woken. */
 static void note_leaf(struct stack_reader *reader)
 {
 	const char *leaf = stack_reader__name(reader, reader->frames.count - 1);
 	const char *caller = stack_reader__name(reader, reader->frames.count - 2);
 
+	/* A new task waits for its first turn in schedule_tail. */
 	if (strcmp(leaf, "__schedule") == 0 || strcmp(leaf, "schedule") == 0 ||
 	    strcmp(leaf, "__switch_to") == 0 || text__starts_with(leaf, "finish_task_switch") ||
-	    strcmp(caller, "try_to_wake_up") == 0)
+	    strcmp(leaf, "schedule_tail") == 0 || strcmp(caller, "try_to_wake_up") == 0)
 		reader->asleep++;
 	else if (leaf[0] != '[' && (caller[0] != '[' || reader->frames.count > 2))
 		reader->awake++;
@@ -149,7 +168,7 @@ int stack_reader__count(struct stack_reader *reader, double count, double before
 	for (size_t i = 0; i < reader->frames.count; i++) {
 		size_t known = graph->labels.count;
 
-		node = flame_graph__child(graph, node, frame_label(reader, i, &position));
+		node = child_for(reader, node, frame_label(reader, i, &position));
 		if (graph->labels.count > known)
 			reader->name_bytes += strlen(stack_reader__name(reader, i));
 		if (reader->name_bytes > READER_MAX_NAME_BYTES)
@@ -192,6 +211,14 @@ void stack_reader__note_filter(struct stack_reader *reader, const char *remark)
 	remark = flame_graph__printf(reader->graph, "%s", remark);
 	flame_graph__add_fact(reader->graph, "filtered when saved", remark);
 	reader->doubt = flame_graph__printf(reader->graph, "filtered when saved: %s", remark);
+}
+
+void stack_reader__note_event(struct stack_reader *reader, const char *event)
+{
+	const char *title = flame_source__title_of_waits(event);
+
+	reader->off_cpu |= title != NULL;
+	reader->graph->caption.title = title ?: reader->graph->caption.title;
 }
 
 bool stack_reader__takes(struct stack_reader *reader, const char *measure)

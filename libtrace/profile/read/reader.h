@@ -24,6 +24,7 @@ struct gathered_frame {
 struct stack_reader {
 	struct flame_graph *graph;
 	enum flame_series series;
+	size_t earlier_nodes; /* the root, and those of earlier files */
 
 	struct line_tally lines;
 	const char *unit;    /* NULL unless the file tells it; a time is always in "us" */
@@ -61,6 +62,8 @@ int stack_reader__skip(struct stack_reader *reader, const char *reason);
 /* Tells the user, and the picture's heading, that a filter was applied before the file was saved.
  */
 void stack_reader__note_filter(struct stack_reader *reader, const char *remark);
+/* Names the graph, if the event is one that holds waits. */
+void stack_reader__note_event(struct stack_reader *reader, const char *event);
 /* Whether it is the first measure that the file named. Unlike things are never added up. */
 bool stack_reader__takes(struct stack_reader *reader, const char *measure);
 

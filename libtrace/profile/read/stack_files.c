@@ -113,6 +113,7 @@ int stack_files__read(const char *const *paths, size_t count, bool diff, struct 
 
 	for (size_t i = 0; i < count; i++) {
 		struct stack_reader reader = { .graph = graph,
+					       .earlier_nodes = graph->nodes.count,
 					       .series =
 						       diff && i == 0 ? FLAME_OTHER : FLAME_MAIN };
 		int err = read_file(&batch, paths[i], &reader, count, diff);

@@ -50,7 +50,10 @@ static void push_task(struct stack_reader *reader, const json_t *task)
 static void push_tasks(struct stack_reader *reader, const json_t *object, const char *tool)
 {
 	const json_t *waker = json_object_get(object, "waker");
+	const char *service = text_of(object, "service");
 
+	if (service)
+		stack_reader__push(reader, service, FLAME_TASK);
 	if (strcmp(tool, "wakeuptime") == 0) {
 		push_task(reader, waker);
 		push_task(reader, object);
@@ -106,6 +109,7 @@ static int use_object(void *context, const json_t *object)
 	if (!reader->unit)
 		reader->unit = is_time ? "us" : flame_graph__printf(reader->graph, "%s", unit);
 	reader->off_cpu |= is_time && !event;
+	stack_reader__note_event(reader, event ?: "");
 	push_tasks(reader, object, tool);
 	return stack_reader__count(reader, json_number_value(value) / (is_time ? NSEC_PER_USEC : 1),
 				   0);
