@@ -7,10 +7,12 @@ from .machine import need
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
          "--window-size=1300,1400", "--disable-smooth-scrolling"]
-# Its services are turned off, and any that is left finds no address.
+# Its services are turned off, and any that is left finds no address. Any look-up would first test
+# the route to a public IPv6 address: hence a rule that fails at once, and a pipe to the driver.
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync",
            "--disable-quic", "--disable-breakpad", "--disable-domain-reliability", "--no-pings",
-           "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
+           "--no-proxy-server", "--host-resolver-rules=MAP * ^NOTFOUND",
+           "--remote-debugging-pipe"]
 
 
 class Chromium:
