@@ -7,6 +7,14 @@
 #define MIN_FOCUSED_SHARE 0.1
 #define MAX_IGNORED_SHARE 0.5
 
+/* As a cause names it, so that the name can be pasted. */
+static bool matches_process(const struct task_stacks *task, const struct word_list *patterns)
+{
+	OWNED_MEM char *name = mem__printf("%s/%u", task->comm, task->tgid);
+
+	return word_list__allows(patterns, name);
+}
+
 /* For each of the waits and then of the pieces, whether its own stack matches. Free it. */
 static bool *match_stacks(const struct span *span, const struct stack_style *style,
 			  const struct word_list *patterns)
@@ -25,7 +33,7 @@ static bool *match_stacks(const struct span *span, const struct stack_style *sty
 	free(stack_filter__apply(&profile, &(struct stack_style){ .per_service = style->per_service,
 								  .filter.ignore = *patterns }));
 	for (size_t i = 0; i < profile.count; i++)
-		matched[profile.kept[i]] = false;
+		matched[profile.kept[i]] = matches_process(&tasks[profile.kept[i]], patterns);
 	free((void *)profile.kept);
 	return matched;
 }
