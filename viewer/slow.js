@@ -10,6 +10,7 @@
  * @property {boolean} isCommand
  * @property {string[][]} facts
  * @property {string[]} remarks
+ * @property {string} causesTitle
  * @property {Cause[]} causes
  * @property {number} causesNs
  * @property {Span[]} spans
@@ -98,6 +99,7 @@ class SlowPage {
     showHeading(data.title, data.facts);
     setUpTheme(() => {});
     byId("remarks").append(...data.remarks.map((remark) => create("li", remark)));
+    byId("summary-title").textContent = data.causesTitle;
     showCauses("all-causes", data);
     byId("summary").hidden = data.isCommand || !data.causes.length;
     byId("spans").hidden = data.isCommand || !data.spans.length;
@@ -296,8 +298,11 @@ class SlowPage {
     const keyOf = /** @type {(span: Span) => string|number} */ (SPAN_ORDERS.get(name));
     const wanted = search.toLowerCase();
     const holds = (/** @type {string} */ text) => text.toLowerCase().includes(wanted);
+    // A cause may lie wholly in pieces that are too short to be drawn.
     this.listed = [...this.rows.keys()]
-      .filter(({ title, outcome, names, pieces }) => [title, outcome].some(holds) ||
+      .filter(({ title, outcome, names, causes, pieces }) => [title, outcome].some(holds) ||
+        causes.some(({ who, state, stack, notes = [] }) => state &&
+          [who, `${state}: ${stack}`, ...notes].some(holds)) ||
         names.some(holds) || pieces.some((piece) =>
         [nameThread(piece), piece.state, ...piece.notes || []].some(holds)))
       .sort((a, b) => sign * (Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b))) ||

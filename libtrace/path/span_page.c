@@ -134,6 +134,8 @@ static void write_page(struct output *output, const struct span_report *report)
 	json__bool(&json, "isCommand", report->is_command);
 	write_facts(&json, report);
 	write_remarks(&json, output, report);
+	json__string(&json, "causesTitle",
+		     report->summary->dropped ? "The rest by cause" : "Their time by cause");
 	span_page_data__write_causes(
 		&json, cause_list__of(&report->summary->causes, SUMMARY_CAUSES, false));
 	json__begin_array(&json, "spans");

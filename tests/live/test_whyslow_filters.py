@@ -16,6 +16,8 @@ def test_focus_and_ignore_choose_whole_spans_and_say_their_share(tmp_path):
     client.get()
     for name, *args in (("focus", "--focus", "read_r*", "--ignore", "no_such_frame"),
                         ("ignore", "--ignore", "compactor", "-o", tmp_path / "slow-{time}.html"),
+                        ("process", "--focus", f"compactor/{tiers.store_pid}",
+                         "--ignore", f"compactor/{tiers.web.pid}"),
                         ("brief", "--focus", "rewrite", "--brief")):
         (tmp_path / name).mkdir()
         runs[name] = Explaining(tmp_path / name, "--port", tiers.port, "-p", tiers.pids, *args,
@@ -33,7 +35,10 @@ def test_focus_and_ignore_choose_whole_spans_and_say_their_share(tmp_path):
             percent, abs=2)
     assert "rewrite_index" not in runs["ignore"].text and "2 of 2 requests" in runs["ignore"].text
     assert "% by --focus, 0.00% by --ignore" in runs["focus"].errors
+    assert "The rest by cause" in next(tmp_path.glob("*.html")).read_text()
 
+    [by_process] = runs["process"].stop()
+    assert share(by_process, comm="compactor") > 0.5
     assert runs["brief"].stop() == []
     assert "100.00% by --focus (it takes whole names" in runs["brief"].errors
 

@@ -48,6 +48,7 @@ def test_the_page_opens_on_the_slowest_requests_cause_and_agrees_with_the_text(b
     with browser.open(traced.page) as shown:
         assert shown.facts()["slow"] == "3 of 3 requests took 100 ms or more"
         assert shown.texts("#remarks li") == [] and numbers(shown)[0] == 3
+        assert shown.text("#summary-title") == "Their time by cause"
         time, percent, _, state, who, words = shown.texts("#all-causes li:first-child > *")
         assert re.search(rf"cause:\n *{time} +{percent} +{who} +{state} +{words[:20]}", traced.text)
 
@@ -116,7 +117,9 @@ def test_the_keyboard_reaches_everything_and_the_address_keeps_it(browser, trace
         shown.click("#rows [data-span='1']")
         shown.click(".lane:has([title^='web']) .track")
         assert re.match(r"web/.*: held up for", shown.text("#piece-title"))
-        shown.press("/", "no such name")
+        shown.press("/", shown.text("[data-span='3'] td:last-child"))
+        assert 3 in numbers(shown) and 2 not in numbers(shown)
+        shown.press("no such name")
         assert shown.text("#empty") == "Nothing matches." and not shown.find("#path").rect["height"]
 
 
