@@ -287,6 +287,12 @@ void session__every_after(struct session *session, uint64_t period_ns, const uin
 	loop__every_after(&session->loop, period_ns, rest_end_ns, on_tick, context);
 }
 
+void session__sample_every(struct session *session, uint64_t period_ns,
+			   int (*on_tick)(void *context), void *context)
+{
+	loop__sample_every(&session->loop, period_ns, on_tick, context);
+}
+
 static void complete_config(const struct session *session, struct filter_config *config)
 {
 	const struct cgroup_tree *tree = session->services.watch ? cgroup__service_tree() : NULL;

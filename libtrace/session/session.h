@@ -107,12 +107,15 @@ int session__keep_link(struct session *session, struct bpf_link *link);
 
 /* Calls back from session__wait() whenever fd is readable. A negative result ends the run. */
 void session__watch(struct session *session, int fd, int (*on_ready)(void *context), void *context);
-/* Calls back from session__wait() at a fixed period. */
+/* Calls back from session__wait() at a period, up to an eighth late to share a wake-up. */
 void session__every(struct session *session, uint64_t period_ns, int (*on_tick)(void *context),
 		    void *context);
 /* The same, but not before the monotonic time that the caller keeps in *rest_end_ns. */
 void session__every_after(struct session *session, uint64_t period_ns, const uint64_t *rest_end_ns,
 			  int (*on_tick)(void *context), void *context);
+/* For taking samples, which must not fall into step with other ticks. */
+void session__sample_every(struct session *session, uint64_t period_ns,
+			   int (*on_tick)(void *context), void *context);
 
 /*
  * Starts, has the parts report whenever that is due, and finishes. Returns what a tool's run()

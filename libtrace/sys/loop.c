@@ -28,7 +28,8 @@ void loop__every_after(struct loop *loop, uint64_t period_ns, const uint64_t *re
 	VEC_PUSH(&loop->fds, (struct pollfd){ .fd = -1 });
 	VEC_PUSH(&loop->sources,
 		 (struct loop_source){ handler, context, period_ns,
-				       clock__monotonic_ns() + period_ns, rest_end_ns });
+				       clock__monotonic_ns() + period_ns, rest_end_ns,
+				       MIN(period_ns / 8, MAX_LATENESS_NS) });
 }
 
 void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context)
@@ -36,19 +37,23 @@ void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, v
 	loop__every_after(loop, period_ns, NULL, handler, context);
 }
 
+void loop__sample_every(struct loop *loop, uint64_t period_ns, loop_handler *handler, void *context)
+{
+	loop__every(loop, period_ns, handler, context);
+	loop->sources.items[loop->sources.count - 1].slack_ns = 0;
+}
+
 static uint64_t due_time(const struct loop_source *source)
 {
 	return source->rest_end_ns ? MAX(source->due_ns, *source->rest_end_ns) : source->due_ns;
 }
 
-/* The time of the last tick that the earlier ones can wait for. From then on they keep in step. */
-static uint64_t plan_wakeup(const struct loop *loop, uint64_t deadline_ns)
+uint64_t loop__next_wakeup(const struct loop *loop, uint64_t deadline_ns)
 {
 	uint64_t latest_ns = deadline_ns, wakeup_ns = 0;
 
 	VEC_FOR_EACH(&loop->sources, source)
-		latest_ns = MIN(latest_ns,
-				due_time(source) + MIN(source->period_ns / 8, MAX_LATENESS_NS));
+		latest_ns = MIN(latest_ns, due_time(source) + source->slack_ns);
 	VEC_FOR_EACH(&loop->sources, source) {
 		if (due_time(source) <= latest_ns)
 			wakeup_ns = MAX(wakeup_ns, due_time(source));
@@ -78,7 +83,7 @@ int loop__turn(struct loop *loop, uint64_t deadline_ns)
 	if (deadline_ns != LOOP_NO_DEADLINE && deadline_ns > now_ns + 100 * NSEC_PER_MSEC)
 		deadline_ns -= (deadline_ns - now_ns) / 64;
 
-	int err = sleep_until(loop, plan_wakeup(loop, deadline_ns));
+	int err = sleep_until(loop, loop__next_wakeup(loop, deadline_ns));
 
 	now_ns = clock__monotonic_ns();
 	/* By index: a handler may add sources. */

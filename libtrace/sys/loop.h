@@ -16,6 +16,7 @@ struct loop_source {
 	void *context;
 	uint64_t period_ns, due_ns;  /* ticks only */
 	const uint64_t *rest_end_ns; /* or NULL */
+	uint64_t slack_ns;	     /* how long it can wait for another tick */
 };
 
 struct loop {
@@ -30,7 +31,12 @@ void loop__every(struct loop *loop, uint64_t period_ns, loop_handler *handler, v
 /* The same, but no tick comes before the monotonic time that the owner keeps in *rest_end_ns. */
 void loop__every_after(struct loop *loop, uint64_t period_ns, const uint64_t *rest_end_ns,
 		       loop_handler *handler, void *context);
+/* For taking samples: this tick waits for no other, whose rhythm it would take on. */
+void loop__sample_every(struct loop *loop, uint64_t period_ns, loop_handler *handler,
+			void *context);
 
+/* The deadline, or the last tick that earlier ones can wait for. From then on they keep in step. */
+uint64_t loop__next_wakeup(const struct loop *loop, uint64_t deadline_ns);
 /* Sleeps until something is due or the monotonic deadline comes, and runs the handlers due. */
 int loop__turn(struct loop *loop, uint64_t deadline_ns);
 void loop__done(struct loop *loop);

@@ -305,7 +305,7 @@ struct survey *survey__new(struct session *session, const struct survey_traces *
 
 	int err = open_target(survey, &options->target);
 
-	session__every(session, LOOK_PERIOD_NS, on_tick, &survey->evidence);
+	session__sample_every(session, LOOK_PERIOD_NS, on_tick, &survey->evidence);
 	errno = -err;
 	return err ? NULL : survey;
 }
