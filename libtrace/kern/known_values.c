@@ -6,9 +6,6 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 
-/* What an instruction's four bits can name, so that none is out of bounds. */
-#define REGISTERS 16
-
 enum value_kind {
 	VALUE_UNKNOWN,
 	VALUE_NUMBER,
@@ -21,7 +18,7 @@ struct value {
 };
 
 struct registers {
-	struct value at[REGISTERS];
+	struct value at[MAX_BPF_REG];
 };
 
 /* Where paths may meet. It holds what is true on all that have come so far. */
@@ -50,7 +47,7 @@ static struct value operand_of(const struct bpf_insn *insn, const struct registe
 					    : number((int64_t)insn->imm);
 }
 
-/* Only what tests of options need. An offset would make a move extend the sign. */
+/* Only what tests of options need. */
 static struct value compute(const struct bpf_insn *insn, struct value left, struct value right)
 {
 	bool is_wide = BPF_CLASS(insn->code) == BPF_ALU64;
@@ -58,13 +55,12 @@ static struct value compute(const struct bpf_insn *insn, struct value left, stru
 		 b = right.bits & mask;
 	int operation = BPF_OP(insn->code);
 
-	if (is_wide && operation == BPF_MOV && !insn->off)
+	if (is_wide && operation == BPF_MOV)
 		return right;
 	if (is_wide && operation == BPF_ADD && left.kind == VALUE_PLACE &&
 	    right.kind == VALUE_NUMBER)
 		return (struct value){ a + b, VALUE_PLACE };
-	if (insn->off || right.kind != VALUE_NUMBER ||
-	    (operation != BPF_MOV && left.kind != VALUE_NUMBER))
+	if (right.kind != VALUE_NUMBER || (operation != BPF_MOV && left.kind != VALUE_NUMBER))
 		return (struct value){};
 
 	bool can_shift = b < (is_wide ? 64 : 32);
@@ -140,8 +136,7 @@ static struct value load(const struct frozen_data *data, const struct bpf_insn *
 	static const uint8_t sizes[] = { [BPF_B] = 1, [BPF_H] = 2, [BPF_W] = 4, [BPF_DW] = 8 };
 	uint64_t offset = address.bits + insn->off, size = sizes[BPF_SIZE(insn->code)], bits = 0;
 
-	if (address.kind != VALUE_PLACE || BPF_MODE(insn->code) != BPF_MEM || offset > data->size ||
-	    size > data->size - offset)
+	if (address.kind != VALUE_PLACE || offset > data->size || size > data->size - offset)
 		return (struct value){};
 	memcpy(&bits, (const char *)data->bytes + offset, size); /* little-endian */
 	return number(bits);
@@ -228,7 +223,7 @@ static bool step(struct flow *flow, size_t at, struct registers *registers)
 	} else if (insn->code == INSN_WIDE_LOAD) {
 		*result = load_wide(flow->data, insn);
 		flow->out[at + 1] = insn[1];
-	} else if (insn->code == INSN_CALL || class == BPF_LD) {
+	} else if (insn->code == INSN_CALL) {
 		memset(registers->at, 0, BPF_REG_6 * sizeof(struct value));
 	} else if (BPF_MODE(insn->code) == BPF_ATOMIC) {
 		*result = registers->at[insn->src_reg] = registers->at[BPF_REG_0] =
@@ -259,19 +254,47 @@ static void follow(struct flow *flow, size_t at, struct junction *junction)
 	}
 }
 
-/* Returns how many there are, or 0 if a path leaves the program or takes a newer kind of goto. */
+/* Only what -mcpu=v3 gives. A newer instruction may jump, or set registers, in ways of its own. */
+static bool is_understood(const struct bpf_insn *insn)
+{
+	int operation = BPF_OP(insn->code), mode = BPF_MODE(insn->code);
+
+	switch (BPF_CLASS(insn->code)) {
+	case BPF_ALU:
+	case BPF_ALU64:
+		return operation <= BPF_END && !insn->off;
+	case BPF_JMP:
+	case BPF_JMP32:
+		if (operation == BPF_JA)
+			return insn->code == INSN_GOTO && !insn->src_reg && !insn->imm;
+		if (operation == BPF_CALL || operation == BPF_EXIT)
+			return !insn__is_jump(insn) && insn->src_reg <= BPF_PSEUDO_KFUNC_CALL;
+		return operation <= BPF_JSLE;
+	case BPF_LD:
+		return insn->code == INSN_WIDE_LOAD && insn->src_reg <= BPF_PSEUDO_FUNC;
+	case BPF_STX:
+		return mode == BPF_MEM ||
+		       (mode == BPF_ATOMIC && (uint32_t)insn->imm <= BPF_CMPXCHG);
+	default:
+		return mode == BPF_MEM;
+	}
+}
+
+/* Returns how many there are, or 0 if a path leaves the program or cannot be followed. */
 static uint32_t number_junctions(const struct bpf_insn *insns, size_t count, uint32_t *junction_at)
 {
 	uint32_t junctions = junction_at[0] = 1;
 
-	for (size_t at = 0; at < count; at++) {
+	for (size_t at = 0; at < count; at += width_of(&insns[at])) {
 		const struct bpf_insn *insn = &insns[at];
-		bool is_jump = insn__is_jump(insn);
 
-		if (insn->code != INSN_GOTO && insn->code != INSN_EXIT &&
-		    (at + width_of(insn) >= count || (is_jump && BPF_OP(insn->code) == BPF_JA)))
+		if (!is_understood(insn) || insn->dst_reg >= MAX_BPF_REG ||
+		    insn->src_reg >= MAX_BPF_REG)
 			return 0;
-		if (!is_jump && !insn__names_function(insn))
+		if (insn->code != INSN_GOTO && insn->code != INSN_EXIT &&
+		    at + width_of(insn) >= count)
+			return 0;
+		if (!insn__is_jump(insn) && !insn__names_function(insn))
 			continue;
 
 		size_t target = insn__target(insn, at);

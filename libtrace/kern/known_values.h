@@ -39,7 +39,7 @@ static inline size_t insn__target(const struct bpf_insn *insn, size_t at)
 /*
  * Writes the same program to `out`, place for place. A read of the data becomes a constant, and a
  * branch that can go only one way a goto. What cannot be reached is all zeroes. False for a program
- * with jumps that this cannot follow.
+ * with an instruction that this does not know, or a jump that it cannot follow.
  */
 bool known_values__apply(const struct bpf_insn *insns, size_t count, const struct frozen_data *data,
 			 struct bpf_insn *out);

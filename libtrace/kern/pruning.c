@@ -166,7 +166,7 @@ static void *move_records(const struct pruned_program *pruned, const char *recor
 	return moved;
 }
 
-int pruning__apply(struct bpf_program *program, struct bpf_prog_load_opts *options)
+void pruning__apply(struct bpf_program *program, struct bpf_prog_load_opts *options)
 {
 	/* They must outlast this call, but not the load. */
 	static void *functions, *lines;
@@ -175,9 +175,9 @@ int pruning__apply(struct bpf_program *program, struct bpf_prog_load_opts *optio
 	struct pruned_program pruned;
 	struct frozen_data data;
 	void *bytes = read_options(insns, count, &data);
-	int err = 0;
 
-	if (pruning__shorten(insns, count, &data, &pruned)) {
+	if (pruning__shorten(insns, count, &data, &pruned) &&
+	    !bpf_program__set_insns(program, pruned.insns, pruned.count)) {
 		log_debug("%s needs %zu of its %zu instructions", bpf_program__name(program),
 			  pruned.count, count);
 		free(functions);
@@ -188,10 +188,10 @@ int pruning__apply(struct bpf_program *program, struct bpf_prog_load_opts *optio
 		options->line_info = lines =
 			move_records(&pruned, options->line_info, options->line_info_rec_size,
 				     &options->line_info_cnt);
-		err = bpf_program__set_insns(program, pruned.insns, pruned.count);
+	} else {
+		log_debug("%s is not pruned", bpf_program__name(program));
 	}
 	free(bytes);
 	free(pruned.insns);
 	free(pruned.places);
-	return err;
 }

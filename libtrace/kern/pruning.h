@@ -21,4 +21,4 @@ bool pruning__shorten(const struct bpf_insn *insns, size_t count, const struct f
 		      struct pruned_program *ret_pruned);
 
 /* For a program that libbpf has relocated and is about to load. Not for two threads at once. */
-int pruning__apply(struct bpf_program *program, struct bpf_prog_load_opts *options);
+void pruning__apply(struct bpf_program *program, struct bpf_prog_load_opts *options);

@@ -28,12 +28,14 @@ static int put_id_in_place(struct bpf_program *program, struct bpf_prog_load_opt
 {
 	options->attach_btf_id = options->attach_prog_fd;
 	options->attach_prog_fd = 0;
-	return pruning__apply(program, options);
+	pruning__apply(program, options);
+	return 0;
 }
 
 static int prune(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
-	return pruning__apply(program, options);
+	pruning__apply(program, options);
+	return 0;
 }
 
 /* These name no hook, so their owners attach them. */

@@ -71,7 +71,24 @@ static void a_program_that_cannot_be_followed_is_left_alone(void **state)
 {
 	expect((struct bpf_insn[]){ IF_ZERO(1, 1), EXIT }, 2, NULL, 0);
 	expect((struct bpf_insn[]){ EXIT, MOVE(0, 0) }, 2, NULL, 0);
-	expect((struct bpf_insn[]){ INSN(BPF_JMP32 | BPF_JA, 0, 0, 0, 0), EXIT }, 2, NULL, 0);
+}
+
+static void a_program_with_a_newer_instruction_is_left_alone(void **state)
+{
+	const struct bpf_insn newer[] = {
+		INSN(BPF_JMP32 | BPF_JA, 0, 0, 0, 0),		     /* gotol */
+		INSN(INSN_GOTO | BPF_X, 1, 0, 0, 0),		     /* gotox */
+		INSN(INSN_GOTO, 0, 1, 0, 0),			     /* a goto with a flag */
+		INSN(BPF_JMP | 0xe0, 0, 0, 0, 0),		     /* may_goto */
+		INSN(INSN_CALL | BPF_X, 1, 0, 0, 0),		     /* callx */
+		INSN(BPF_ALU64 | BPF_MOV | BPF_X, 0, 1, 8, 0),	     /* movsx */
+		INSN(BPF_LDX | 0x80 | BPF_B, 0, 1, 0, 0),	     /* ldsx */
+		INSN(BPF_STX | BPF_ATOMIC | BPF_DW, 0, 1, 0, 0x100), /* load_acquire */
+		INSN(BPF_ST | BPF_MEM | BPF_DW, MAX_BPF_REG, 0, -8, 0),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(newer); i++)
+		expect((struct bpf_insn[]){ MOVE(0, 0), newer[i], EXIT }, 3, NULL, 0);
 }
 
 static uint64_t calculate(int operation, uint64_t a, uint64_t b, int bits)
@@ -209,6 +226,7 @@ int main(void)
 		cmocka_unit_test(an_option_takes_its_test_and_a_function_with_it),
 		cmocka_unit_test(what_an_atomic_fetches_is_not_known),
 		cmocka_unit_test(a_program_that_cannot_be_followed_is_left_alone),
+		cmocka_unit_test(a_program_with_a_newer_instruction_is_left_alone),
 		cmocka_unit_test(random_loops_do_the_same_once_pruned),
 	};
 
