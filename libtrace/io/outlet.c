@@ -78,6 +78,13 @@ int outlet__write(struct outlet *outlet, const char *data, size_t size)
 	return -outlet->write_errno;
 }
 
+int outlet__drain(struct outlet *outlet)
+{
+	write_out(outlet, outlet->backlog.items, outlet->backlog.count, false);
+	outlet->backlog.count = 0;
+	return -outlet->write_errno;
+}
+
 void outlet__done(struct outlet *outlet)
 {
 	VEC_DONE(&outlet->backlog);

@@ -21,6 +21,8 @@ struct outlet {
 
 /* Writes what was postponed and then the data, of which there may be none. Returns -write_errno. */
 int outlet__write(struct outlet *outlet, const char *data, size_t size);
+/* Writes what was postponed, even while postponing is on. Returns -write_errno. */
+int outlet__drain(struct outlet *outlet);
 void outlet__done(struct outlet *outlet);
 
 /* From the thread that writes, before outlet__postpone(). It takes over SIGURG. */

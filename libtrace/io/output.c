@@ -365,7 +365,10 @@ static void end_file_in_series(struct output *output)
 
 	fflush(output->stream);
 
-	int err = series->writer_err ?: write_in_series(output, NULL, 0);
+	/* The run's end may have come during this report, and had its writes postponed. */
+	int err = series->writer_err
+			  ?: write_in_series(output, NULL, 0)
+			  ?: outlet__drain(&output->outlet);
 
 	err = err ?: series__add(&output->place, &output->replacement, &series->time);
 
