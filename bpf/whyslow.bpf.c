@@ -180,7 +180,10 @@ int on_resume_kprobe(void *ctx)
 	return resume(ctx, STACK_FROM_CALLER);
 }
 
-/* The wait's length is not known yet, so that of the last stands in. It runs after on_switch. */
+/*
+ * The wait's length is not known yet, so that of the last stands in, though a preemption says
+ * nothing of a sleep. It runs after on_switch.
+ */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_leave, bool preempt, struct task_struct *prev)
 {
@@ -188,7 +191,10 @@ int BPF_PROG(on_leave, bool preempt, struct task_struct *prev)
 
 	if (!thread || !wait_is_open(&thread->wait, prev))
 		return 0;
-	return wait_take_stack(ctx, STACK_FROM_PROBE, thread->waited_ns, thread->wait.since_ns);
+
+	u64 likely_ns = thread->wait.preempted ? thread->waited_ns : thread->slept_ns;
+
+	return wait_take_stack(ctx, STACK_FROM_PROBE, likely_ns, thread->wait.since_ns);
 }
 
 SEC("perf_event")

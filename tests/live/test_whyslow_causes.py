@@ -62,7 +62,8 @@ def test_a_mutex_held_two_processes_away(tmp_path, link, options):
 
     # A request can be slow for the client alone, if that is late to get a CPU.
     planted = [span for span in spans if share(span, "rewrite_index")]
-    assert len(planted) == 2 and len(spans) <= sum(ns >= SLOWER_MS * MS for ns in client.times_ns)
+    assert len(planted) == 2, tracing.text
+    assert len(spans) <= sum(ns >= SLOWER_MS * MS for ns in client.times_ns)
     for span, clock_ns in zip(planted, client.times_ns[9::10]):
         assert DELAY_MS * MS <= span["duration_ns"] <= clock_ns + 10 * MS
         assert (span["port"], span["op"], span["comm"]) == (tiers.port, "GET", "web")
@@ -89,6 +90,26 @@ def test_a_mutex_held_two_processes_away(tmp_path, link, options):
     slices, flows = check_timeline(files["trace.json"])
     assert sum(bool(re.match("timer: .*rewrite_index", each["name"])) for each in slices) == 2
     assert len(flows) >= 2 * 4
+
+
+@pytest.mark.guest_only  # where a few walks overdraw the budget
+def test_a_preemption_does_not_cost_the_next_sleep_its_stack(tmp_path):
+    tiers = Tiers("unix")
+    client = Client(tiers.port)
+    client.get("l1")
+    for thread in Path(f"/proc/{tiers.store_pid}/task").iterdir():
+        os.sched_setaffinity(int(thread.name), {0})
+        if (thread / "comm").read_text() == "compactor\n":  # so whoever it wakes preempts it
+            os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
+    tracing = Explaining(tmp_path, "--port", tiers.port, "-p", tiers.pids,
+                         "--stacks-at-switch-out", slower_ms=250)
+    for _ in range(5):
+        busy_until = time.monotonic() + 0.2  # the compactor's sleep outlasts any overdraft
+        while time.monotonic() < busy_until:
+            client.get()
+        client.get("l300")
+    client.get()
+    assert sum(share(span, "rewrite_index") > 0 for span in tracing.stop()) == 5, tracing.text
 
 
 @pytest.mark.host_only

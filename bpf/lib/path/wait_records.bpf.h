@@ -16,6 +16,7 @@ struct thread_state {
 	bool is_new, is_signalled;
 	struct throttling throttling; /* when it became runnable */
 	u64 resumed_ns, waited_ns;    /* of its last wait */
+	u64 slept_ns;		      /* of the last that was no preemption */
 	u64 regs_address;
 	char waker_comm[COMM_SIZE];
 };
@@ -176,6 +177,8 @@ static __noinline bool wait_end(struct thread_state *thread, struct task_struct 
 
 	thread->resumed_ns = now_ns;
 	thread->waited_ns = now_ns - slot.record.wait.left_ns;
+	if (!thread->wait.preempted)
+		thread->slept_ns = thread->waited_ns;
 	if (is_long) {
 		lane_write(LANE_LONG_WAITS, &slot);
 		wait_detail(&slot.record, thread, task, bpf_get_smp_processor_id());
