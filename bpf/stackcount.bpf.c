@@ -26,8 +26,7 @@ static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 	return (s64)*token > 0;
 }
 
-/* Whether the stack has a good share of this CPU's hits. Few can, and a wrong answer is harmless.
- */
+/* Whether the stack has a good share of this CPU's hits. Few can, and an error is harmless. */
 static __always_inline bool is_busy(const struct task_stack_ids *task)
 {
 	u64 hash = hash_word(task->kernel + task->tgid, task->user);

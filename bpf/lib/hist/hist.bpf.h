@@ -23,8 +23,7 @@ DEFINE_MAP(hist_raising, BPF_MAP_TYPE_HASH, struct hist_key, u8, 64, 0);
 
 static const struct hist_row hist_empty_row;
 
-/* An includer whose recordings never overlap on a CPU may define the macro, and spare the atomics.
- */
+/* An includer whose recordings never overlap on a CPU defines the macro, to spare the atomics. */
 static __always_inline void hist_count_writer(struct hist_cpu *cpu, s64 change)
 {
 #ifdef HIST_NEVER_INTERRUPTED

@@ -150,7 +150,7 @@ __noinline int endpoint_name_user(u32 id, u64 task_address)
 {
 	struct request_endpoint *endpoint = bpf_map_lookup_elem(&request_endpoints, &id);
 	struct task_struct *task = (void *)task_address;
-	u32 tgid = task_tgid_of(task, false), comm[COMM_SIZE / sizeof(u32)];
+	u32 tgid = task_tgid_of(task, false), comm[COMM_SIZE / sizeof(u32)] = {};
 
 	if (!endpoint)
 		return 0;

@@ -34,7 +34,7 @@ static __always_inline bool runtime_read(void *memory, __u64 address, void *out,
 	return false;
 }
 
-/* The bits of an address that choose a word of the window, which so never spans two pages. */
+/* The bits of an address that choose a word of the window. An aligned one lies within a page. */
 #define WINDOW_INDEX_BITS ((WINDOW_WORDS - 1) * sizeof(u64))
 
 static __always_inline void window_clear(struct stack_window *window)
