@@ -65,6 +65,8 @@ def slow_disk():
 
 def scsi_disk():
     """It cannot read sector 0x1234."""
+    if not [*Path("/run/vmrun/lib/modules").rglob("scsi_debug.ko*")]:
+        pytest.skip("this kernel has no scsi_debug")
     sh("modprobe", "sd_mod")
     sh("modprobe", "scsi_debug", "opts=2", "delay=0")
     driver = Path("/sys/bus/pseudo/drivers/scsi_debug")

@@ -232,8 +232,6 @@ def test_a_disk_without_statistics_is_not_idle():
 
 @pytest.mark.guest_only
 def test_a_failed_read_is_a_disk_error_and_a_refused_query_is_not():
-    if not [*Path("/run/vmrun/lib/modules").rglob("scsi_debug.ko*")]:
-        pytest.skip("this kernel has no scsi_debug")
     disk = scsi_disk()
 
     def ask_for_an_absent_page():
