@@ -7,6 +7,7 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/maps.h"
+#include "libtrace/kern/vmap_lock.h"
 #include "libtrace/session/ring.h"
 #include "libtrace/stacks/code_scope.h"
 #include "libtrace/stacks/eviction.h"
@@ -266,8 +267,10 @@ struct stack_capture *stack_capture__new(struct session *session, struct stacks_
 	capture->modules = modules__new(&options->symbols);
 	capture->perf_maps = perf_maps__new();
 	capture->code_maps = code_maps__new(bpf.code, capture->modules, scope);
-	if (capture->config.user)
+	if (capture->config.user) {
 		choose_runtimes(capture);
+		capture->config.vmap_lock = vmap_lock__locate();
+	}
 	*bpf.config = capture->config;
 	stack_maps__size(&bpf);
 	start_tally(capture);

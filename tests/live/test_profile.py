@@ -2,13 +2,14 @@
 import os
 import re
 import signal
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, start, weight,
-                     workload_path)
+from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, spawn, start,
+                     weight, workload_path)
 from harness.machine import set_sysctl
 from harness.procfs import cpu_ns, let_run, threads_of
 from harness.stacks import ready, sample, spinner
@@ -124,3 +125,18 @@ def test_the_depth_option():
                                  "--perf-max-stack-depth", 2))
     assert weight(stacks, "chain", "[truncated]", "middle", "inner") > 0
     assert {len(stack.frames) for stack in stacks} == {4}
+
+
+@pytest.mark.guest_only
+def test_no_user_memory_is_read_under_the_lock_that_such_a_read_may_take():
+    """Until Linux 6.8, all of a read of /proc/vmallocinfo holds vmap_area_lock."""
+    symbols = Path("/proc/kallsyms").read_text()
+    if " vmap_area_lock\n" not in symbols or " bpf_kallsyms_lookup_name\n" not in symbols:
+        pytest.skip("no read of user memory takes a lock on this kernel")
+    target = spawn(sys.executable, "-Suc", "print()\nwhile open('/proc/vmallocinfo').read(): pass")
+    target.readline()
+    stacks = parse_folded(sample(target.pid, 2, "-f", "-F", HERTZ, "-p", target.pid))
+    holding = [stack for stack in stacks if stack.has("seq_read_iter", "s_show")]
+    assert weight(holding) > 0
+    assert all(stack.frames[1] == "[truncated]" and not stack.has("read") for stack in holding)
+    assert weight(stacks, "Py_BytesMain") > 0

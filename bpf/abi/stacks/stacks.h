@@ -120,6 +120,7 @@ struct row_page {
 
 struct stack_config {
 	__u64 seed;
+	__u64 vmap_lock; /* its address, where a walk must not begin under it; or 0 */
 	__u32 max_depth;
 	__u32 page_shift;
 	__u32 runtimes; /* a bit for each kind whose steps are loaded */

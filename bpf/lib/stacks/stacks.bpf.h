@@ -6,6 +6,7 @@
 
 #include "vmlinux/regs.h"
 
+#include "bpf/lib/kern/vmap_lock.bpf.h"
 #include "bpf/lib/sym/perf_map.bpf.h"
 #include "bpf/lib/stacks/snapshot.bpf.h"
 #include "bpf/lib/stacks/stack_memo.bpf.h"
@@ -103,6 +104,12 @@ __noinline u64 stack_take_user(u32 slot)
 
 	if (!walker || !read_user_regs(task, current_is_typed(), &walker->regs))
 		return NO_USER_STACK;
+	if (stack_config.vmap_lock && vmap_lock_is_held(stack_config.vmap_lock)) {
+		walker->hash = stack_config.seed;
+		walker->stack.count = 0;
+		walker->stack.flags = STACK_IS_TRUNCATED;
+		return stack_publish(slot);
+	}
 	unwind_state__start(&walker->progress.state, &walker->regs);
 	walker->progress.state.after_call |= is_in_sigreturn(task, &walker->regs);
 	mappings_revalidate(walker, task);
