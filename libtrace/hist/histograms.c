@@ -13,6 +13,7 @@ struct histograms {
 	struct hist_tool tool;
 	struct hist_options options;
 	uint64_t events;
+	bool had_pending;
 };
 
 static void label(const struct histograms *histograms, const struct hist_id *id, const char *name,
@@ -88,8 +89,10 @@ static int report(void *self)
 	if (session__options(histograms->session)->labels.per_service)
 		hist_interval__merge_services(&interval, histograms->session);
 	make_snapshots(histograms, &interval, &strings, &list);
-	VEC_FOR_EACH(&list.all, snapshot)
+	VEC_FOR_EACH(&list.all, snapshot) {
 		histograms->events += snapshot->hist.count;
+		histograms->had_pending |= snapshot->requests.pending > 0;
+	}
 	hist_collector__warn_of_loss(histograms->collector, &interval);
 	outputs__write(outputs, &(struct hist_report){ &histograms->options.style, list.all.items,
 						       list.all.count, is_last });
@@ -97,7 +100,7 @@ static int report(void *self)
 	err = outputs__flush(outputs);
 	if (err || !is_last)
 		return err;
-	if (histograms->events)
+	if (histograms->events || histograms->had_pending)
 		log_note("measured %" PRIu64 " events", histograms->events);
 	else
 		descendants__explain_nothing(&session__options(histograms->session)->targets,

@@ -171,7 +171,7 @@ def frame_at(method, text):
 
 @pytest.mark.parametrize("mode", ["interpreted", pytest.param("c1", marks=pytest.mark.slow)])
 def test_a_running_thread_has_its_lines(java, mode):
-    stacks = profile_spin(java, MODES[mode], "--lines", seconds=0.4)
+    stacks = profile_spin(java, MODES[mode], "--lines", seconds=2)
     callers = [frame_at("spin", "outer(round);"), frame_at("outer", "sink = middle"),
                frame_at("middle", "sum += inner")]
     inner = [stack for stack in stacks

@@ -87,6 +87,8 @@ def test_a_replacement_of_any_name_is_found_and_blocks_outlast_their_stacks_ids(
 @pytest.mark.slow
 @pytest.mark.parametrize("library", [None, "jemalloc"])
 def test_a_command_is_followed_to_the_allocator_that_it_loads(library):
+    if not Path("/etc/ld.so.cache").exists():
+        pytest.skip("this guest has no loader's cache, by which a command's libc is found")
     tool = start("memleak", "-f", "--", *(preloading(library) if library else ()),
                  workload_path("leaky"))
     wait_until(lambda: "ready" in tool.errors())

@@ -97,6 +97,7 @@ def test_a_listener_with_no_backlog_and_a_client_with_a_name_are_told_apart():
 @pytest.mark.parametrize("kind", ["ipv4", "unix"])
 def test_a_server_that_hung_before_the_trace_is_not_idle(kind, hooks):
     listener = Listener(kind)
+    spawn("cat")  # with a child, a tool that had seen nothing would advise --children
     (unread, _), (working, server) = listener.pair(), listener.pair()
     began = time.monotonic_ns()
     unread.sendall(GET)

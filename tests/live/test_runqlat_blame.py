@@ -263,6 +263,7 @@ def functions_loaded(*args):
 
 @pytest.mark.host_only
 def test_blame_and_services_leave_no_code_when_off():
-    assert functions_loaded() - {"on_move"} == {"on_switch", "on_wakeup", "on_new_thread",
-                                                "meet_threads", "book_wait"}
+    assert functions_loaded() - {"on_move"} == {
+        "on_switch", "on_wakeup", "on_new_thread", "thread_slot_on_free", "meet_threads",
+        "book_wait"}
     assert {"history_append", "blame_split"} <= functions_loaded("--blame")

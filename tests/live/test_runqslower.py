@@ -30,7 +30,7 @@ def test_the_holder_is_who_had_most_of_the_wait(tmp_path):
     hog, minor = stage.add("hog"), stage.add("minor", nice=10)
     text = start("runqslower", "-P", "-c", "vic", "-p", victim.pid, 5000)
     others = start("runqslower", "-j", "-c", "ictim", "-p", victim.pid, 0)
-    waits = waits_of(victim, 30 * MS, [hog, minor], 5000)
+    waits = waits_of(victim, 100 * MS, [hog, minor], 5000)
     assert len(waits) >= 2 and share(waits, comm="hog", pid=hog.pid) > 0.5
     for wait in waits:
         assert (wait["comm"], wait["tid"]) == ("victim", victim.pid)

@@ -295,12 +295,13 @@ def on_terminal(*args):
     return text
 
 
+@pytest.mark.guest_only  # only a whole system is ranked so
 @pytest.mark.slow
 @pytest.mark.any_kernel
 def test_a_busy_process_outranks_the_waits_of_a_pool():
-    cgroup = Cgroup().path  # keeps the machine's other processes out of the ranking
-    play("spin", "spin", *["contend"] * 9, cgroup=cgroup)
-    assert "is 'lock'" not in on_terminal("--cgroup", cgroup, "--top", 3, 0.2, 1)
+    play("spin", "spin", *["contend"] * 9)
+    text = on_terminal("--top", 3, 1, 1)
+    assert "is 'run" in text, text
 
 
 @pytest.mark.slow
