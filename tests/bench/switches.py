@@ -29,7 +29,10 @@ def added_us(begin, check=None):
     before_ns, before_switches = play(target)
     tracer = begin(target.pid)
     first_ns, first_switches = play(target)  # start-up has rows of its own
-    time.sleep(0.5 if IN_GUEST else 0)
+    if IN_GUEST:
+        time.sleep(0.5)  # for the tool to publish its rules
+        # That saved up a burst of walks, which on the host the first run has spent.
+        first_ns, first_switches = map(sum, zip((first_ns, first_switches), play(target)))
     tracer_ns = process_cpu_ns(tracer.pid)
     traced_ns, switches = play(target)
     tracer_ns = process_cpu_ns(tracer.pid) - tracer_ns
