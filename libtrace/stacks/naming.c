@@ -250,9 +250,11 @@ static struct frame_list name_frame(struct naming *naming, const struct frame_ke
 
 	/* People look for the return address, as a debugger shows it. */
 	bool after_call = key->is_kernel ? key->address != key->word : key->word & WORD_AFTER_CALL;
+	/* An interrupt at a function's first instruction looks like a call from its landing pad. */
+	bool is_at_start = key->is_kernel && !frames[0].offset;
 
 	for (size_t i = 0; i < list->count; i++) {
-		frames[i].offset += after_call;
+		frames[i].offset += after_call && !is_at_start;
 		frames[i].address = key->address ?: frames[i].address + after_call;
 	}
 	if (!key->is_kernel && hides_its_caller(naming, key->word, &frames[list->count - 1]))

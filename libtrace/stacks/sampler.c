@@ -10,6 +10,7 @@
 #include "libtrace/kern/privileges.h"
 #include "libtrace/sys/cpus.h"
 
+#define MAX_SPREAD_NS (10 * NSEC_PER_MSEC)
 #define HOTPLUG_CHECK_NS (250 * NSEC_PER_MSEC)
 /* The kernel's timer does not fire faster. */
 #define MIN_PERIOD_NS 10000
@@ -231,6 +232,18 @@ static int explain(int err, const char *name, int cpu)
 	return log_errno(err, "cannot sample CPU %d", cpu);
 }
 
+/*
+ * Timers that start together fire together. One CPU's interrupt then holds up a client just before
+ * another's looks at its server, which is found idle far more often than it is.
+ */
+static void stagger(const struct sampler *sampler)
+{
+	uint64_t spread_ns = MIN(sampler_options__period_ns(&sampler->options), MAX_SPREAD_NS);
+
+	if (counter__is_clock(&sampler->options.counter))
+		usleep(spread_ns / (uint64_t)sampler->cpu_count / NSEC_PER_USEC);
+}
+
 static int on_attached(void *context)
 {
 	struct sampler *sampler = context;
@@ -243,6 +256,8 @@ static int on_attached(void *context)
 		if (err && err != -ENODEV)
 			return explain(err, sampler->options.counter.name, cpu);
 		opened += !err;
+		if (!err && cpu + 1 < sampler->cpu_count)
+			stagger(sampler);
 	}
 	if (!opened)
 		return log_error(-ENODEV, "CPU %" PRId64 " is not online; see lscpu",

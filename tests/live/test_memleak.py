@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (IN_GUEST, Cgroup, fails, json_lines, need, parse_folded, run, sh, spawn, start,
-                     wait_until, weight, workload_path)
+from harness import (ARCH, IN_GUEST, Cgroup, fails, json_lines, need, parse_folded, run, sh, spawn,
+                     start, wait_until, weight, workload_path)
 from harness.procfs import let_catch_up
 from harness.stacks import ready, share, whole_share
 from harness.states import cgroup_with_cpu_quota
@@ -318,7 +318,8 @@ def test_the_kernels_own_allocations():
     for end in sum(pipes[:100], ()):
         os.close(end)
     assert share(stacks, "[kernel]") == 1
-    assert 0 < weight(stacks, "ip_options_get") <= 64
+    # Before Linux 6.5, arm64's smallest object takes 128 bytes.
+    assert 0 < weight(stacks, "ip_options_get") <= (64 if ARCH == "x86_64" else 128)
     assert weight(stacks, "pipe_write") == 100 * PAGE
     # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself some 200 more.
     assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 100 * 1280

@@ -11,7 +11,8 @@ import pytest
 from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, spawn, start,
                      weight, workload_path)
 from harness.machine import set_sysctl
-from harness.procfs import cpu_ns, let_run, threads_of
+from harness.procfs import cpu_ns, held, let_run, threads_of
+from harness.servers import start_redis
 from harness.stacks import ready, sample, spinner
 
 
@@ -140,3 +141,21 @@ def test_no_user_memory_is_read_under_the_lock_that_such_a_read_may_take():
     assert weight(holding) > 0
     assert all(stack.frames[1] == "[truncated]" and not stack.has("read") for stack in holding)
     assert weight(stacks, "Py_BytesMain") > 0
+
+
+@pytest.mark.host_only
+def test_a_server_is_sampled_in_full_while_its_client_is_interrupted_too():
+    """With the CPUs' timers in step, a virtual machine gave as little as a fifth."""
+    cpus = sorted(os.sched_getaffinity(0))
+    server, port = start_redis()
+    os.sched_setaffinity(server.pid, cpus[-1:])
+    spawn("taskset", "-c", cpus[0], "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "get",
+          "-n", 5_000_000, "--csv")
+    with held(server.pid):
+        used_ns = -cpu_ns(server.pid)
+        tracer = start("profile", "-f", "-F", 199, "-p", server.pid)
+    let_run(0.8, server.pid)
+    with held(server.pid):
+        used_ns += cpu_ns(server.pid)
+        samples = weight(parse_folded(tracer.stop().stdout))
+    assert samples == pytest.approx(used_ns * 199 / 1e9, rel=0.35)
