@@ -321,8 +321,9 @@ def test_the_kernels_own_allocations():
     # Before Linux 6.5, arm64's smallest object takes 128 bytes.
     assert 0 < weight(stacks, "ip_options_get") <= (64 if ARCH == "x86_64" else 128)
     assert weight(stacks, "pipe_write") == 100 * PAGE
-    # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself some 200 more.
-    assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 100 * 1280
+    # A ring of 16 buffers of 40 bytes takes 1,024, and the pipe itself up to 256 more. Starting
+    # the second tool leaves a pipe too.
+    assert 100 * 1024 < weight(stacks, "alloc_pipe_info") <= 101 * 1280
     assert weight(per_cpu_stacks, "cgroup_mkdir") > 0 == weight(per_cpu_stacks, "alloc_pipe_info")
 
 
