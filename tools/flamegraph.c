@@ -187,7 +187,7 @@ static void describe(struct flame_graph *graph)
 	caption->title = caption->title ?: caption->off_cpu ? "Off-CPU flame graph" : "Flame graph";
 	if (caption->comparison == FLAME_DIFF)
 		caption->title = "Differential flame graph";
-	caption->off_cpu |= palette && is_cool(palette);
+	caption->cool_colors = palette && is_cool(palette);
 	if (subtitle)
 		flame_graph__add_fact(graph, "about", flame_graph__printf(graph, "%s", subtitle));
 	if (notes)

@@ -66,9 +66,11 @@ static struct color from_hsl(struct hsl hsl)
 
 static struct hsl base_color(const struct flame_graph *graph, const struct flame_label *label)
 {
+	bool is_cool = graph->caption.off_cpu || graph->caption.cool_colors;
+
 	if (label->of_waker)
 		return palettes[label->kind][PALETTE_WAKER];
-	return palettes[label->kind][graph->caption.off_cpu ? PALETTE_OFF_CPU : PALETTE_ON_CPU];
+	return palettes[label->kind][is_cool ? PALETTE_OFF_CPU : PALETTE_ON_CPU];
 }
 
 struct color flame_color__of_label(const struct flame_graph *graph, const struct flame_label *label)

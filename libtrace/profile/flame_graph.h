@@ -70,7 +70,8 @@ struct flame_caption {
 	const char *title;
 	const char *unit; /* such as "samples" */
 	double unit_ns;	  /* how long one unit is, if it is a time */
-	bool off_cpu;	  /* chooses the colours */
+	bool off_cpu;	  /* the weights are waits, which chooses the colours and whose they are */
+	bool cool_colors; /* those colours, whatever the weights are */
 	bool inverted, reversed;
 	enum flame_comparison comparison;
 	const char *series[FLAME_SERIES]; /* their names, in a comparison */

@@ -55,6 +55,18 @@ def test_the_terminal_s_table_is_the_page_s(flame_page, stacks):
                         if name != "waker: tell"]
 
 
+def test_colours_change_no_figure():
+    def drawn(stacks, *args):
+        return run("flamegraph", *args, input=stacks).stdout
+
+    busy = "app;main;copy;read 5\napp;main;copy;vfs_read_[k] 3\n"
+    assert drawn(busy, "--brief", "--colors=blue") == drawn(busy, "--brief")
+    assert drawn(busy, "--colors=blue") != drawn(busy)
+    # flamegraph.pl's recipe for waits: the stacks tell what they are.
+    assert drawn(WAITS, "--brief", "--color=io", "--countname=us") == drawn(
+        WAITS, "--brief", "--off-cpu")
+
+
 def test_the_shares_of_threads_and_of_idle_waits_follow_the_other_filters(flame_page):
     with flame_page(WAITS) as shown:
         shown.press("w")

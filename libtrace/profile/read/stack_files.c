@@ -99,11 +99,12 @@ static void settle_unit(const struct batch *batch, struct flame_graph *graph)
 		log_warn("%s is taken to count %s, as %s does", batch->unstated_by, stated,
 			 batch->stated_by);
 	caption->unit = is_time ? stated : caption->unit ?: stated;
-	if (!caption->unit && !caption->off_cpu && batch->asleep && !batch->awake) {
-		caption->off_cpu = true;
+	if (stated || caption->off_cpu || !batch->asleep || batch->awake)
+		return;
+	caption->off_cpu = !caption->unit || strcmp(caption->unit, "us") == 0;
+	if (!caption->unit)
 		flame_graph__add_fact(graph, "unit",
 				      "taken to be us, as every stack ends in the scheduler");
-	}
 }
 
 int stack_files__read(const char *const *paths, size_t count, bool diff, struct flame_graph *graph)
