@@ -131,7 +131,7 @@ class FlameControls {
   }
 
   showChips() {
-    const { view, around, scope, stacks } = this.page;
+    const { view, around, owner, scope, stacks } = this.page;
     const chips = /** @type {const} */ (["hide", "only"]).flatMap((list) => view[list].map(
       (pattern) => this.createChip(list === "hide" ? "Without" : "Only with", pattern,
         { [list]: view[list].filter((other) => other !== pattern) })));
@@ -141,6 +141,14 @@ class FlameControls {
     } else if (view.reversed && scope.parent) {
       chips.push(this.createChip("Only the zoom on", createName(stacks.labels[scope.label]),
         { zoom: "" }));
+    }
+    if (view.thread.length && !owner) {
+      chips.push(this.createChip("Ignored: this page has no thread", view.thread.join(" / "),
+        { thread: [] }));
+    }
+    if (view.function && !around) {
+      chips.push(this.createChip("Ignored: this page has no function", view.function,
+        { function: "", functionZoom: "" }));
     }
     byId("chips").replaceChildren(...chips);
   }

@@ -114,6 +114,16 @@ def test_a_link_is_not_trusted(flame_page):
         assert shown.texts("img") == []
 
 
+def test_a_link_to_what_the_page_lacks_says_so(flame_page):
+    with flame_page(STACKS, fragment="#thread=shop&thread=web&function=render") as shown:
+        assert chosen(shown) == ["all", "100 samples, 100.00%"]
+        assert shown.texts("#chips button") == ["Ignored: this page has no thread shop / web",
+                                                "Ignored: this page has no function render"]
+        shown.click("#chips button")
+        shown.click("#chips button")
+        assert shown.texts("#chips button") == [] and shown.fragment() == ""
+
+
 def test_a_links_pattern_cannot_hang_the_page(flame_page):
     stacks = f"app;{'a' * 60}! 1\n"
     with flame_page(stacks, fragment="#" + urlencode({"hide": "/(a+)+$/"})) as shown:
