@@ -14,11 +14,12 @@ class FlamePage {
     this.stacks = new Stacks(data);
     this.fold = new Fold(this.stacks);
     this.sums = new Sums(this.fold);
-    this.sums.weigh(data.main, new Uint8Array(this.stacks.count));
+    this.sums.weigh();
+    this.byPatterns = this.sums.dropped;
     this.whole = { main: this.sums.main.total[0], other: this.sums.other.total[0] };
     this.choices = new Choices(this.stacks, this.sums.main.total);
     /** @type {Graph} */
-    this.graph = Graph.forward(this.sums);
+    this.graph = this.forward = Graph.forward(this.sums);
     /** The forward graph's zoom. */
     this.scope = this.graph.root;
     /** @type {Label|undefined} the function whose callers and callees are drawn */
@@ -201,21 +202,30 @@ class FlamePage {
     if (this.isStale("fold", foldRecursion, foldKernel)) this.fold.choose(foldRecursion, foldKernel);
   }
 
-  reweigh() {
-    const { stacks, view, timeline, fold, choices, data } = this;
-    const thread = JSON.stringify(view.thread);
-    this.owner = choices.owners.find(({ names }) => JSON.stringify(names) === thread) || null;
+  /** Finds the stacks that patterns leave out. Returns whether one names the folded kernel. */
+  refilter() {
+    const { stacks, view } = this;
     const patterns = [...view.hide, ...view.only].flatMap((pattern, index) => {
       const matches = matchLabels(stacks.labels, pattern);
       return matches ? [{ matches, isWanted: index >= view.hide.length }] : [];
     });
-    const byPatterns = stacks.dropped(patterns, fold.labels);
+    const namesFold = view.foldKernel && patterns.some(({ matches }) => matches.includes(1, -2));
+    if (this.isStale("patterns", view.hide, view.only, namesFold)) {
+      this.byPatterns = stacks.dropped(patterns, this.fold.labels);
+    }
+    return namesFold;
+  }
+
+  /** Finds the stacks in view, which folding does not change. */
+  rechoose() {
+    const { view, timeline, choices, data, byPatterns } = this;
+    const thread = JSON.stringify(view.thread);
+    this.owner = choices.owners.find(({ names }) => JSON.stringify(names) === thread) || null;
     const dropped = choices.narrow(byPatterns, this.owner, view.hideIdle);
     const pairs = timeline?.show(view, dropped) || data.main;
-    this.sums.weigh(pairs, dropped);
+    this.sums.choose(pairs, dropped);
     choices.weigh(this.side === "main" ? pairs : data.other, byPatterns, this.owner, view.hideIdle);
     this.controls.showShares();
-    this.table.functions = this.sums.functions();
   }
 
   regraph() {
@@ -223,7 +233,7 @@ class FlamePage {
     const index = view.function
       ? labels.findIndex((label) => label.kind && label.functionKey === view.function) : -1;
     this.around = labels[index];
-    this.graph = Graph.forward(sums);
+    this.graph = this.forward;
     this.scope = this.graph.find(view.zoom, this.side);
     if (this.around) this.graph = Graph.around(sums, index);
     else if (view.reversed) this.graph = Graph.reversed(sums, this.scope);
@@ -249,14 +259,22 @@ class FlamePage {
 
   render() {
     const { view, side } = this;
-    const weights = [view.foldRecursion, view.foldKernel, view.thread, view.hideIdle, view.hide,
-      view.only, view.from, view.to, view.cpu];
+    this.refold(view);
+    const chosen = [view.hide, view.only, this.refilter(), view.thread, view.hideIdle, view.from,
+      view.to, view.cpu];
+    // Folding recursion changes no function's figures.
+    const functions = [chosen, view.foldKernel];
+    const weights = [functions, view.foldRecursion];
     const isForward = !view.reversed && !view.function;
     const graph = [weights, side, view.reversed, view.function, isForward || view.zoom];
 
-    this.refold(view);
-    if (this.isStale("weights", weights, side)) this.reweigh();
-    if (this.isStale("table", weights, view.sort)) this.table.show(view.sort);
+    if (this.isStale("chosen", chosen, side)) this.rechoose();
+    if (this.isStale("weights", weights)) {
+      this.sums.weigh();
+      this.forward = Graph.forward(this.sums);
+    }
+    if (this.isStale("functions", functions)) this.table.functions = this.sums.functions();
+    if (this.isStale("table", functions, view.sort)) this.table.show(view.sort);
     if (this.isStale("graph", graph)) this.regraph();
     if (this.isStale("search", weights, side, view.search)) {
       const matches = matchLabels(this.stacks.labels, view.search);

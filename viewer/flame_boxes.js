@@ -33,8 +33,23 @@ class Box {
   }
 }
 
+/** @param {Int32Array} nodes @param {Series} series @param {"self"|"total"} measure */
+function weightsAt(nodes, series, measure) {
+  const { leaves, [measure]: byNode } = series;
+  const weights = new Float64Array(nodes.length);
+  for (let i = 0; leaves.length && i < nodes.length; i++) weights[i] = byNode[nodes[i]];
+  return weights;
+}
+
+/** @param {Float64Array} weights */
+function sumOf(weights) {
+  let sum = 0;
+  for (let i = 0; i < weights.length; i++) sum += weights[i];
+  return sum;
+}
+
 class Graph {
-  /** @param {Sums} sums @param {number} label the root's @param {Wing[]} wings */
+  /** @param {Sums} sums @param {number} label the root's @param {Wing[]} wings of the same starts */
   constructor(sums, label, wings) {
     this.sums = sums;
     this.wings = wings;
@@ -43,21 +58,21 @@ class Graph {
     const { starts, measure } = wings[0];
     this.root = new Box(label, null, wings[0]);
     this.root.nodes = starts;
-    for (const start of starts) {
-      this.root.main += sums.main[measure][start];
-      this.root.other += sums.other[measure][start];
-    }
+    const nodes = new Int32Array(starts);
+    const main = weightsAt(nodes, sums.main, measure), other = weightsAt(nodes, sums.other, measure);
+    this.root.main = sumOf(main);
+    this.root.other = sumOf(other);
 
     // Walks towards the root: the node that each has reached, and its weights. A box's lie together
     // in `order`, which expanding it sorts, so that no level needs lists of its own.
-    const walks = wings.find((wing) => wing.towardsRoot)?.starts || [];
-    this.root.to = walks.length;
-    this.reached = new Int32Array(walks);
-    this.order = this.reached.map((_, walk) => walk);
-    this.unsorted = this.order.slice();
-    this.walkLabels = this.order.slice();
-    this.walkMain = new Float64Array(walks.length).map((_, i) => sums.main[measure][walks[i]]);
-    this.walkOther = new Float64Array(walks.length).map((_, i) => sums.other[measure][walks[i]]);
+    const walks = this.root.to = wings.some((wing) => wing.towardsRoot) ? nodes.length : 0;
+    this.reached = nodes;
+    this.walkMain = main;
+    this.walkOther = other;
+    this.unsorted = new Int32Array(walks);
+    this.walkLabels = new Int32Array(walks);
+    const order = this.order = new Int32Array(walks);
+    for (let walk = 0; walk < walks; walk++) order[walk] = walk;
   }
 
   /** @param {Sums} sums */
@@ -67,13 +82,7 @@ class Graph {
 
   /** @param {Sums} sums @param {Box} scope of a forward graph; only its stacks are drawn */
   static reversed(sums, scope) {
-    const { parents } = sums.fold;
-    const isScope = new Uint8Array(parents.length);
-    for (const node of scope.nodes) isScope[node] = 1;
-    const starts = !scope.parent ? sums.leaves : sums.leaves.filter((node) => {
-      while (node && !isScope[node]) node = parents[node];
-      return node !== 0;
-    });
+    const starts = scope.parent ? sums.fold.keepWithin(sums.leaves, scope.nodes) : sums.leaves;
     return new Graph(sums, 0, [{ starts, measure: "self", towardsRoot: true, step: 1 }]);
   }
 
@@ -94,11 +103,15 @@ class Graph {
   childrenOf(box) {
     const { labels } = this.sums.stacks;
     if (box.children) return box.children;
-    box.children = (box.parent ? [box.wing] : this.wings).flatMap((wing) => {
-      const boxes = wing.towardsRoot ? this.callersOf(box, wing) : this.calleesOf(box, wing);
-      for (const { label } of boxes) this.boxByLabel[label] = null;
-      return boxes;
-    });
+    box.children = [];
+    for (const wing of box.parent ? [box.wing] : this.wings) {
+      for (const child of wing.towardsRoot ? this.callersOf(box, wing) : this.calleesOf(box, wing)) {
+        this.boxByLabel[child.label] = null;
+        // The walks that have come to the root make no box.
+        if (child.label) box.children.push(child);
+      }
+    }
+    if (box.children.length < 2) return box.children;
     return box.children.sort((a, b) => {
       const first = labels[a.label].name, second = labels[b.label].name;
       return first === second ? a.label - b.label : first < second ? -1 : 1;
@@ -110,7 +123,7 @@ class Graph {
     const { sums, boxByLabel } = this;
     /** @type {Box[]} */
     const boxes = [];
-    for (const node of parent.nodes.flatMap((own) => sums.fold.childrenOf(own))) {
+    for (const node of sums.fold.childrenOf(parent.nodes)) {
       if (!sums.hasWeight(node)) continue;
       const label = sums.fold.labels[node];
       let box = boxByLabel[label];
@@ -122,17 +135,29 @@ class Graph {
     return boxes;
   }
 
+  /**
+   * Takes a box's walks a step on. In a loop of its own, their reads of memory overlap.
+   * @param {Box} box
+   */
+  advance({ parent, label, from, to }) {
+    const { reached, order, walkLabels } = this;
+    const { labels, parents } = this.sums.fold;
+    const moves = parent !== null || label !== 0;
+    for (let i = from; i < to; i++) {
+      const walk = order[i];
+      if (moves) reached[walk] = parents[reached[walk]];
+      walkLabels[i] = labels[reached[walk]];
+    }
+  }
+
   /** @param {Box} parent @param {Wing} wing */
   callersOf(parent, wing) {
-    const { boxByLabel, reached, order, unsorted, walkLabels, walkMain, walkOther } = this;
-    const { labels, parents } = this.sums.fold;
-    const advances = parent.parent !== null || this.root.label !== 0;
+    const { boxByLabel, order, unsorted, walkLabels, walkMain, walkOther } = this;
     /** @type {Box[]} */
     const boxes = [];
+    this.advance(parent);
     for (let i = parent.from; i < parent.to; i++) {
-      const walk = unsorted[i] = order[i];
-      if (advances) reached[walk] = parents[reached[walk]];
-      const label = walkLabels[i] = labels[reached[walk]];
+      const walk = unsorted[i] = order[i], label = walkLabels[i];
       let box = boxByLabel[label];
       if (!box) boxes.push(box = boxByLabel[label] = new Box(label, parent, wing));
       box.main += walkMain[walk];
@@ -148,9 +173,7 @@ class Graph {
     for (let i = parent.from; i < parent.to; i++) {
       order[/** @type {Box} */ (boxByLabel[walkLabels[i]]).to++] = unsorted[i];
     }
-    // The walks that have come to the root make no box.
-    boxByLabel[0] = null;
-    return boxes.filter((box) => box.label);
+    return boxes;
   }
 
   /**

@@ -46,6 +46,7 @@ class Choices {
    */
   narrow(dropped, chosen, hidesIdle) {
     const { ends, count, data } = this.stacks;
+    if (!chosen && !hidesIdle) return dropped;
     const all = chosen ? new Uint8Array(count).fill(1) : dropped.slice();
     for (const node of chosen ? chosen.nodes : []) all.set(dropped.subarray(node, ends[node]), node);
     for (const node of hidesIdle ? data.idle : []) all[node] = 1;

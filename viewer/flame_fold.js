@@ -15,12 +15,15 @@ class Fold {
   constructor(stacks) {
     this.stacks = stacks;
     this.labels = stacks.nodeLabels.slice();
+    /** A folded node has its heir here: the one that stands for it. */
     this.parents = stacks.parents.slice();
-    /** The node that stands for a folded one, or 0. */
-    this.heirs = new Int32Array(stacks.count);
-    /** Each node's list of the children that it took over. */
-    this.firstAdopted = new Int32Array(stacks.count);
-    this.nextAdopted = new Int32Array(stacks.count);
+    this.isFolded = new Uint8Array(stacks.count);
+    /** Each node's list of the folded ones whose children it took over. */
+    this.firstFolded = new Int32Array(stacks.count);
+    this.nextFolded = new Int32Array(stacks.count);
+    /** @type {number[]} the nodes that have such a list */
+    this.adopters = [];
+    this.ofRecursion = this.ofKernel = false;
   }
 
   /**
@@ -28,27 +31,29 @@ class Fold {
    * @param {boolean} ofRecursion @param {boolean} ofKernel
    */
   choose(ofRecursion, ofKernel) {
-    this.labels.set(this.stacks.nodeLabels);
-    this.parents.set(this.stacks.parents);
-    this.heirs.fill(0);
-    this.firstAdopted.fill(0);
-    if (ofKernel || ofRecursion) this.foldAll(ofRecursion, ofKernel ? this.stacks.inKernel : null);
+    if (this.ofKernel) this.labels.set(this.stacks.nodeLabels);
+    if (this.ofRecursion || this.ofKernel) {
+      this.parents.set(this.stacks.parents);
+      this.isFolded.fill(0);
+      for (const node of this.adopters.splice(0)) this.firstFolded[node] = 0;
+    }
+    this.ofRecursion = ofRecursion;
+    this.ofKernel = ofKernel;
+    if (ofRecursion || ofKernel) this.foldAll(ofRecursion, ofKernel);
   }
 
-  /** @param {boolean} ofRecursion @param {Uint8Array?} inKernel */
-  foldAll(ofRecursion, inKernel) {
-    const { labels, parents, heirs, firstAdopted, nextAdopted, stacks } = this;
-    const { count, functions, ends } = stacks;
+  /** @param {boolean} ofRecursion @param {boolean} ofKernel */
+  foldAll(ofRecursion, ofKernel) {
+    const { labels, parents, stacks } = this;
+    const { count, functions, ends, inKernel } = stacks;
     const kernelLabels = Int32Array.from(stacks.labels,
       ({ ofWaker }) => functions.length - (ofWaker ? 1 : 2));
     /** By function: the nodes before this one lie within a call of it. */
     const calledUntil = new Int32Array(functions.length);
 
     for (let node = 1; node < count; node++) {
-      const adopter = heirs[parents[node]];
-      if (adopter) parents[node] = adopter;
       let heir = 0;
-      if (inKernel !== null && inKernel[node]) {
+      if (ofKernel && inKernel[node]) {
         labels[node] = kernelLabels[labels[node]];
         if (labels[parents[node]] === labels[node]) heir = parents[node];
       }
@@ -57,22 +62,62 @@ class Fold {
         if (node < calledUntil[own]) heir = this.endOfEarlierRound(node);
         else calledUntil[own] = ends[node];
       }
-      if (heir) {
-        heirs[node] = heir;
-      } else if (adopter) {
-        nextAdopted[node] = firstAdopted[adopter];
-        firstAdopted[adopter] = node;
-      }
+      if (heir) this.handOver(node, heir);
     }
   }
 
-  /** @param {number} node one that is not folded */
-  childrenOf(node) {
-    const children = this.stacks.childrenOf(node).filter((child) => !this.heirs[child]);
-    for (let child = this.firstAdopted[node]; child; child = this.nextAdopted[child]) {
-      children.push(child);
+  /** @param {number} node @param {number} heir */
+  handOver(node, heir) {
+    const { ends } = this.stacks;
+    this.isFolded[node] = 1;
+    this.parents[node] = heir;
+    if (ends[node] === node + 1) return;
+    for (let child = node + 1; child < ends[node]; child = ends[child]) this.parents[child] = heir;
+    if (!this.firstFolded[heir]) this.adopters.push(heir);
+    this.nextFolded[node] = this.firstFolded[heir];
+    this.firstFolded[heir] = node;
+  }
+
+  /**
+   * Folded children come too, but weigh nothing.
+   * @param {number[]} nodes that are not folded
+   */
+  childrenOf(nodes) {
+    /** @type {number[]} */
+    const children = [];
+    for (const node of nodes) {
+      this.stacks.childrenOf(node, children);
+      for (let folded = this.firstFolded[node]; folded; folded = this.nextFolded[folded]) {
+        this.stacks.childrenOf(folded, children);
+      }
     }
     return children;
+  }
+
+  /**
+   * Whether a node is now at or beyond another.
+   * @param {number} node @param {number} ancestor
+   */
+  isWithin(node, ancestor) {
+    while (node > ancestor) node = this.parents[node];
+    return node === ancestor;
+  }
+
+  /**
+   * Those of some nodes that are now at or beyond one of the others.
+   * @param {number[]} nodes @param {number[]} ancestors
+   */
+  keepWithin(nodes, ancestors) {
+    const { parents, stacks: { ends } } = this;
+    const BEYOND = 1, AT = 2;
+    const marks = new Uint8Array(parents.length);
+    for (const node of ancestors) if (!marks[node]) marks.fill(BEYOND, node, ends[node]);
+    for (const node of ancestors) marks[node] = AT;
+    return nodes.filter((node) => {
+      // Only a fold of recursion takes a node away from one that was its ancestor.
+      while (this.ofRecursion && marks[node] === BEYOND) node = parents[node];
+      return marks[node] > 0;
+    });
   }
 
   /** @param {number} node */
@@ -104,7 +149,9 @@ class Fold {
    */
   pathTo(node) {
     const path = [];
-    for (let at = this.heirs[node] || node; at; at = this.parents[at]) path.push(this.labels[at]);
+    for (let at = node; at; at = this.parents[at]) {
+      if (!this.isFolded[at]) path.push(this.labels[at]);
+    }
     return path.reverse();
   }
 }

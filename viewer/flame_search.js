@@ -89,26 +89,42 @@ class Search {
   /** @param {Sums} sums @param {Uint8Array} matches by label @param {keyof Weights} side */
   constructor(sums, matches, side) {
     const { count, ends } = sums.stacks;
-    const { labels, parents } = sums.fold;
+    const { labels } = sums.fold;
     const { total } = sums[side];
+    this.sums = sums;
     this.matches = matches;
     this.side = side;
     /** Of the stacks that hold a match, each counted once. */
     this.weight = 0;
     /** @type {number[]} the matches that no other one calls */
     this.outermost = [];
-    /** By node: whether it or a caller matches, and whether it or a callee does. */
-    const atOrBefore = this.atOrBefore = new Uint8Array(count);
-    const atOrBeyond = this.atOrBeyond = new Uint8Array(count);
+    /** By node: whether it or a caller matches. */
+    this.atOrBefore = new Uint8Array(matches.includes(1) ? count : 0);
+    /** @type {WeakMap<Box, boolean>} what leadsToMatch() has found */
+    this.leads = new WeakMap();
 
-    for (let node = matches.includes(1) ? 1 : count; node < count; node++) {
-      if (!matches[labels[node]] || !total[node]) continue;
-      for (let at = node; !atOrBeyond[at]; at = parents[at]) atOrBeyond[at] = 1;
-      if (atOrBefore[node]) continue;
-      this.weight += total[node];
-      this.outermost.push(node);
-      atOrBefore.fill(1, node, ends[node]);
+    for (let node = this.atOrBefore.length ? 1 : count; node < count; node++) {
+      if (!matches[labels[node]]) continue;
+      if (total[node]) {
+        this.weight += total[node];
+        this.outermost.push(node);
+        this.atOrBefore.fill(1, node, ends[node]);
+      }
+      node = ends[node] - 1;
     }
+  }
+
+  /**
+   * Whether it or a callee matches.
+   * @param {number} caller
+   */
+  isAtOrBeyond(caller) {
+    const { matches, sums: { fold, stacks, [this.side]: { total } } } = this;
+    const { labels } = fold;
+    for (let node = caller, end = stacks.ends[caller]; node < end; node++) {
+      if (matches[labels[node]] && total[node] && fold.isWithin(node, caller)) return true;
+    }
+    return false;
   }
 
   /**
@@ -116,7 +132,11 @@ class Search {
    * @param {Graph} graph @param {Box} box @returns {boolean}
    */
   leadsToMatch(graph, box) {
-    if (!box.wing.towardsRoot) return box.nodes.some((node) => this.atOrBeyond[node]);
+    if (!box.wing.towardsRoot) {
+      const leads = this.leads.get(box) ?? box.nodes.some((node) => this.isAtOrBeyond(node));
+      this.leads.set(box, leads);
+      return leads;
+    }
     if (box.children) {
       // Its walks have moved on.
       return this.matches[box.label] > 0 ||
@@ -141,12 +161,17 @@ class Search {
     /** @type {number[]} */
     const path = [];
     for (const wing of graph.wings) {
-      const read = this.pathReader(graph, wing);
       const { self, total, leaves } = sums[this.side];
+      // As it was recorded, the tree has one node for each path from its root.
+      if (!wing.towardsRoot && !root.label && !sums.fold.ofRecursion && !sums.fold.ofKernel) {
+        return this.outermost.map((node) => ({ weight: total[node], wing, node }));
+      }
+      const read = this.pathReader(graph, wing);
       const [nodes, weights] = wing.towardsRoot ? [wing.starts, sums[this.side][wing.measure]]
         : root.label ? [leaves, self] : [this.outermost, total];
       const known = new PathTable(nodes.length);
-      for (const node of nodes) {
+      for (let i = 0; i < nodes.length; i++) {
+        const node = nodes[i];
         const length = this.atOrBefore[node] && weights[node] ? read(node, path) : 0;
         if (!length) continue;
         const index = known.insert(path, length, places.length);

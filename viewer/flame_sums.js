@@ -4,6 +4,22 @@
 
 /** @typedef {{label: number, self: Weights, total: Weights}} FunctionRow */
 
+/**
+ * Adds each node's weight to its ancestors'. Most nodes follow their parent, and a sum that is
+ * carried along such a run need not wait for memory.
+ * @param {Float64Array} total @param {Int32Array} parents
+ */
+function addUp(total, parents) {
+  let sum = 0;
+  for (let node = parents.length - 1; node >= 0; node--) {
+    total[node] = sum += total[node];
+    if (node && parents[node] !== node - 1) {
+      total[parents[node]] += sum;
+      sum = 0;
+    }
+  }
+}
+
 /** Each node's own weight, and that with its descendants'. */
 class Series {
   /** @param {number} count */
@@ -17,24 +33,22 @@ class Series {
   }
 
   /** @param {Fold} fold @param {number[]} pairs node, weight... @param {Uint8Array} dropped */
-  weigh(fold, pairs, dropped) {
-    const { heirs, parents, stacks: { ownCredits, wakerCredits, functions } } = fold;
-    const { self, total } = this;
+  weighLeaves(fold, pairs, dropped) {
+    const { isFolded, parents, labels, stacks: { ownCredits, wakerCredits, functions } } = fold;
+    const { self, total, leaves } = this;
     const own = this.own = new Float64Array(functions.length);
     if (total[0]) total.fill(0);
-    for (const leaf of this.leaves) self[leaf] = 0;
-    this.leaves = [];
+    for (let i = 0; i < leaves.length; i++) self[leaves[i]] = 0;
+    leaves.length = 0;
     for (let i = 0; i < pairs.length; i += 2) {
       const node = pairs[i], weight = pairs[i + 1];
       if (dropped[node] || !weight) continue;
-      const leaf = heirs[node] || node;
-      if (!self[leaf]) this.leaves.push(leaf);
+      const leaf = isFolded[node] ? parents[node] : node;
+      if (!self[leaf]) leaves.push(leaf);
       total[leaf] = self[leaf] += weight;
-      own[fold.functionOf((ownCredits.length && ownCredits[node]) || node)] += weight;
-      if (wakerCredits.length) own[fold.functionOf(wakerCredits[node])] += weight;
+      own[functions[labels[(ownCredits.length && ownCredits[node]) || node]]] += weight;
+      if (wakerCredits.length) own[functions[labels[wakerCredits[node]]]] += weight;
     }
-    if (!this.leaves.length) return;
-    for (let node = parents.length - 1; node > 0; node--) total[parents[node]] += total[node];
   }
 }
 
@@ -46,16 +60,21 @@ class Sums {
     this.main = new Series(this.stacks.count);
     this.other = new Series(this.stacks.count);
     /** @type {Record<keyof Weights, number[]>} */
-    this.pairs = { main: [], other: this.stacks.data.other };
-    this.dropped = new Uint8Array(0);
+    this.pairs = { main: this.stacks.data.main, other: this.stacks.data.other };
+    this.dropped = new Uint8Array(this.stacks.count);
   }
 
   /** @param {number[]} pairs the main series @param {Uint8Array} dropped */
-  weigh(pairs, dropped) {
+  choose(pairs, dropped) {
     this.pairs.main = pairs;
     this.dropped = dropped;
-    this.main.weigh(this.fold, pairs, dropped);
-    this.other.weigh(this.fold, this.pairs.other, dropped);
+  }
+
+  weigh() {
+    for (const side of /** @type {const} */ (["main", "other"])) {
+      this[side].weighLeaves(this.fold, this.pairs[side], this.dropped);
+      if (this[side].leaves.length) addUp(this[side].total, this.fold.parents);
+    }
   }
 
   /**

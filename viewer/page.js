@@ -26,19 +26,22 @@ function readData() {
   return JSON.parse(byId("data").textContent || "");
 }
 
+// toLocaleString() would make one of these for every number.
+const [THREE_DIGITS, WHOLE, TWO_PLACES] = [
+  { maximumSignificantDigits: 3 }, { maximumFractionDigits: 0 }, { maximumFractionDigits: 2 },
+].map((precision) => new Intl.NumberFormat("en-US", precision));
+
 /**
  * Three digits, or all of a larger whole number.
  * @param {number} value
  */
 function formatRounded(value) {
-  const precision = value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
-  return value.toLocaleString("en-US", precision);
+  return (value < 100 ? THREE_DIGITS : WHOLE).format(value);
 }
 
 /** @param {number} count */
 function formatCount(count) {
-  if (count < 1) return formatRounded(count);
-  return count.toLocaleString("en-US", { maximumFractionDigits: 2 });
+  return count < 1 ? formatRounded(count) : TWO_PLACES.format(count);
 }
 
 /** @param {number} ns */

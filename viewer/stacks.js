@@ -49,15 +49,15 @@
  */
 
 /** @param {FlameData} data */
-function readNodeLabels({ digits, labelDigits, nodeLabels }) {
-  const values = new Uint8Array(128);
-  for (let i = 0; i < digits.length; i++) values[digits.charCodeAt(i)] = i;
+function readNodeLabels({ digits, labelDigits, nodeLabels, labels: list }) {
+  const values = new Uint8Array(128), base = digits.length;
+  for (let i = 0; i < base; i++) values[digits.charCodeAt(i)] = i;
   const text = new TextEncoder().encode(nodeLabels.join(""));
-  const labels = new Int32Array(text.length / labelDigits);
+  const labels = new (list.length <= 2 ** 16 ? Uint16Array : Int32Array)(text.length / labelDigits);
   for (let node = 0, at = 0; node < labels.length; node++) {
-    for (let i = 0; i < labelDigits; i++) {
-      labels[node] = labels[node] * digits.length + values[text[at++]];
-    }
+    let label = 0;
+    for (let i = 0; i < labelDigits; i++) label = label * base + values[text[at++]];
+    labels[node] = label;
   }
   return labels;
 }
@@ -109,9 +109,8 @@ class Stacks {
     return credits;
   }
 
-  /** @param {number} parent */
-  childrenOf(parent) {
-    const children = [];
+  /** @param {number} parent @param {number[]} children to add to */
+  childrenOf(parent, children = []) {
     for (let node = parent + 1; node < this.ends[parent]; node = this.ends[node]) children.push(node);
     return children;
   }
@@ -119,7 +118,7 @@ class Stacks {
   /**
    * Marks, by node, the stacks that patterns leave out.
    * @param {{matches: Uint8Array, isWanted: boolean}[]} patterns the matches are by label
-   * @param {Int32Array} foldedLabels by node; a pattern may name these too
+   * @param {Uint16Array|Int32Array} foldedLabels by node; a pattern may name these too
    */
   dropped(patterns, foldedLabels) {
     const { count, ends, nodeLabels } = this;
