@@ -226,7 +226,9 @@ def test_a_target_cannot_hang_the_tool():
     result = run("offcputime", "-f", "-p", target.pid, 0.1)
     stacks = parse_folded(result.stdout)
     cut = [stack for stack in stacks if stack.has("[truncated]")]
-    assert weight([stack for stack in cut if "sys_pause" in ";".join(stack.frames)]) >= 100000
+    # On arm64, pause() is a ppoll.
+    assert weight([stack for stack in cut
+                   if re.search("sys_(pause|ppoll)", ";".join(stack.frames))]) >= 100000
     assert weight(stacks, "main") > 0
     assert "reading their memory hangs" in result.stderr
 
