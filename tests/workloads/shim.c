@@ -9,6 +9,8 @@
 /* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
 static const uint8_t code[] = { 0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3 };
 #else
+/* Past code with no rules, only a frame record places a frame. arm64's distributions keep them. */
+#pragma GCC optimize("no-omit-frame-pointer")
 /* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
 static const uint32_t code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0 };
 #endif
