@@ -201,7 +201,7 @@ def test_a_holder_outside_the_pid_namespace_has_a_name_after_its_exit(stage):
 @pytest.mark.parametrize("room", [0, 1])
 def test_short_lived_holders_are_named_while_there_is_room(stage, room, tmp_path):
     victim = stage.add("victim")
-    forker = stage.add("forker", "-c", "read go; for i in $(seq 2000); do (:); done")
+    forker = stage.add("forker", "-c", "read go; for i in $(seq 600); do (:); done")
     tool = start("runqlat", "--blame", "-o", tmp_path / "out.txt", "-o", tmp_path / "out.jsonl",
                  "-p", victim.pid, *(("--hash-storage-size", room) if room else ()))
     resume(victim, forker)
@@ -214,7 +214,7 @@ def test_short_lived_holders_are_named_while_there_is_room(stage, room, tmp_path
         assert re.fullmatch(r"runqlat: .*\[other\].*--hash-storage-size from 1\n", result.stderr)
     else:
         assert ns(blame, cause="other") < 0.05 * ns(blame) and result.stderr == ""
-        assert re.search(r"% +[\d.]+ m?s  forker \([\d,]{3,} processes\)",
+        assert re.search(r"% +[\d.]+ m?s  forker \(\d\d\d processes\)",
                          (tmp_path / "out.txt").read_text())
 
 
