@@ -6,11 +6,12 @@
 #include <sys/mman.h>
 
 #ifdef __x86_64__
+#define KEEP_FRAME_RECORD() ((void)0)
 /* sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
 static const uint8_t code[] = { 0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3 };
 #else
 /* Past code with no rules, only a frame record places a frame. arm64's distributions keep them. */
-#pragma GCC optimize("no-omit-frame-pointer")
+#define KEEP_FRAME_RECORD() (sink = (unsigned long)__builtin_frame_address(0))
 /* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
 static const uint32_t code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0 };
 #endif
@@ -26,6 +27,7 @@ static void inner(void)
 
 static void outer(void)
 {
+	KEEP_FRAME_RECORD();
 	for (;;)
 		shim(inner);
 }
@@ -40,6 +42,7 @@ int main(void)
 	memcpy(page, code, sizeof(code));
 	__builtin___clear_cache(page, page + sizeof(code));
 	shim = (void *)page;
+	KEEP_FRAME_RECORD();
 	puts("ready");
 	fflush(stdout);
 	shim(outer);
