@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <mntent.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/sys/counters.h"
+#include "libtrace/sys/folders.h"
 
 #define MAX_DEPTH 32
 #define HOST_ROOT "/proc/1/root"
@@ -136,13 +136,6 @@ const struct cgroup_tree *cgroup__service_tree(void)
 	return cgroup__tree("name=systemd") ?: controlled;
 }
 
-const char *cgroup__root(void)
-{
-	const struct cgroup_tree *tree = cgroup__tree("");
-
-	return tree ? tree->directory : NULL;
-}
-
 static const struct cgroup_tree *tree_on(uint64_t device)
 {
 	const struct trees *trees = all_trees();
@@ -226,20 +219,15 @@ void cgroup__walk(const struct cgroup_tree *tree, const char *path,
 		return;
 
 	OWNED_MEM char *start = mem__printf("%s%s", tree->directory, path[1] ? path : "");
-	FTS *walk = fts_open((char *[]){ start, NULL },
-			     FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
+	OWNED_FOLDERS FTS *folders = folders__open(start);
 
-	if (!walk)
-		return;
-	for (const FTSENT *entry; (entry = fts_read(walk));) {
-		const char *below = entry->fts_path + strlen(tree->directory);
+	for (const FTSENT *folder; (folder = folders__next(folders));) {
+		const char *below = folder->fts_path + strlen(tree->directory);
 
 		/* On a 64-bit kernel, the inode's number is the id. */
-		if (entry->fts_info == FTS_D)
-			visit(context, CGROUP_KEY(tree->hierarchy.id, entry->fts_ino),
-			      *below ? below : "/");
+		visit(context, CGROUP_KEY(tree->hierarchy.id, folder->fts_ino),
+		      *below ? below : "/");
 	}
-	fts_close(walk);
 }
 
 static void add_members(struct table *members, int parent_fd, const char *name, int depth)

@@ -19,8 +19,6 @@ struct cgroup_tree {
 const struct cgroup_tree *cgroup__tree(const char *controller);
 /* The v1 tree that tells services apart, or NULL if v2's alone does. */
 const struct cgroup_tree *cgroup__service_tree(void);
-/* Where v2's is mounted, or NULL. */
-const char *cgroup__root(void);
 
 /*
  * Opens a cgroup's directory, given by its path or as /proc/PID/cgroup names it, which is tried in

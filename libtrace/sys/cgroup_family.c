@@ -1,7 +1,6 @@
 #include "libtrace/sys/cgroup_family.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include "libtrace/base/mem.h"
 #include "libtrace/base/owned.h"
 #include "libtrace/sys/cgroup.h"
+#include "libtrace/sys/folders.h"
 
 /* Whoever was delegated a cgroup can make any number below it. */
 #define MAX_BELOW 16384
@@ -191,17 +191,14 @@ static void add_ancestors(struct cgroup_lineage *lineage, const struct mount *mo
 
 static void add_whole_line(struct cgroup_lineage *lineage, const struct mount *mount, char *path)
 {
-	FTS *walk = fts_open((char *[]){ path, NULL },
-			     FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
+	OWNED_FOLDERS FTS *folders = folders__open(path);
 
 	add(lineage, mount, path, CGROUP_SELF);
-	for (FTSENT *entry;
-	     walk && lineage->relatives.count < MAX_BELOW && (entry = fts_read(walk));) {
-		if (entry->fts_info == FTS_D && entry->fts_level > 0)
-			add(lineage, mount, entry->fts_path, CGROUP_BELOW);
+	for (const FTSENT *folder;
+	     lineage->relatives.count < MAX_BELOW && (folder = folders__next(folders));) {
+		if (folder->fts_level > 0)
+			add(lineage, mount, folder->fts_path, CGROUP_BELOW);
 	}
-	if (walk)
-		fts_close(walk);
 	add_ancestors(lineage, mount, path);
 }
 

@@ -1,8 +1,6 @@
 #include "libtrace/target/cgroup_names.h"
 
-#include <fts.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
@@ -15,33 +13,21 @@ static void forget(struct table *paths)
 	table__done(paths);
 }
 
+static void remember(void *paths, uint64_t id, const char *path)
+{
+	char **kept = table__insert(paths, &id, NULL);
+
+	if (!*kept)
+		*kept = mem__strdup(path);
+}
+
 void cgroup_names__scan(struct cgroup_names *names)
 {
-	char *roots[] = { (char *)cgroup__root(), NULL };
-
 	forget(&names->earlier);
 	names->earlier = names->latest;
 	names->latest = TABLE_OF(uint64_t, char *);
 	names->scanned_ns = clock__wall_ns();
-
-	FTS *walk =
-		roots[0] ? fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL)
-			 : NULL;
-
-	if (!walk)
-		return;
-	for (const FTSENT *entry; (entry = fts_read(walk));) {
-		if (entry->fts_info != FTS_D)
-			continue;
-
-		uint64_t id = entry->fts_ino; /* on a 64-bit kernel the two are one number */
-		const char *below_root = entry->fts_path + strlen(roots[0]);
-		char **path = table__insert(&names->latest, &id, NULL);
-
-		if (!*path)
-			*path = mem__strdup(*below_root ? below_root : "/");
-	}
-	fts_close(walk);
+	cgroup__walk(cgroup__tree(""), "/", remember, &names->latest);
 }
 
 static const char *look_up(const struct table *paths, uint64_t id)
