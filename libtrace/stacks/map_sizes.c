@@ -18,17 +18,15 @@ static void allocate_on_demand(const struct code_maps_bpf *bpf)
  */
 static void size_walkers(const struct stacks_bpf *bpf)
 {
-	static const char *const names[] = { "stack_walkers", "stack_memos" };
+	struct bpf_map *maps[] = { bpf->walkers, bpf->memos };
 	int sets = cpus__expected();
 
 	if (!ARCH_X86_64 || sets == cpus__limit(CPUS_POSSIBLE_PATH))
 		return;
 	*bpf->walker_sets = sets;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		struct bpf_map *map = bpf_object__find_map_by_name(bpf->object, names[i]);
-
-		bpf_map__set_type(map, BPF_MAP_TYPE_ARRAY);
-		bpf_map__set_max_entries(map, sets * bpf_map__max_entries(map));
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
+		bpf_map__set_type(maps[i], BPF_MAP_TYPE_ARRAY);
+		bpf_map__set_max_entries(maps[i], sets * bpf_map__max_entries(maps[i]));
 	}
 }
 
