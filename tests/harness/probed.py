@@ -11,6 +11,12 @@ HAS_KPROBES = Path("/sys/bus/event_source/devices/kprobe").exists()
 needs_kprobes = pytest.mark.skipif(not HAS_KPROBES, reason="this kernel has no kprobes")
 
 
+def need_vmap_lock():
+    symbols = Path("/proc/kallsyms").read_text()
+    if " vmap_area_lock\n" not in symbols or " bpf_kallsyms_lookup_name\n" not in symbols:
+        pytest.skip("no read of user memory takes a lock on this kernel")
+
+
 class Probed:
     def __init__(self, *argv):
         self.process = spawn(*(argv or [workload_path("probed")]))

@@ -3,12 +3,13 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness import fails, json_lines, run, start, wait_until, workload_path
-from harness.probed import Probed, needs_kprobes, probe_counts
+from harness.probed import Probed, need_vmap_lock, needs_kprobes, probe_counts
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is built by gcc for x86-64")
 ROUND = ("round",)
@@ -192,3 +193,25 @@ def test_a_semaphore_that_stays_mapped_twice_is_refused():
     assert "raise the wrong copy" in run("funccount", "-d", 0.01, "--comm", "guarded",
                                          f"u:{workload_path('guarded')}:order").stderr
     assert target.do("look") == (0, 0)
+
+
+TEXT_AT_4 = """
+import ctypes, sys
+zero, fixed_and_anonymous = ctypes.c_long(0), 0x32
+assert ctypes.CDLL(None).mmap(zero, ctypes.c_long(4096), 3, fixed_and_anonymous, -1, zero) == 0
+ctypes.memset(4, ord("A"), 3)
+print()
+for line in sys.stdin:
+    print(len(open(line.split()[0]).read()))
+"""
+
+
+@pytest.mark.guest_only
+@pytest.mark.parametrize("file, text", [("/proc/vmallocinfo", None), ("/proc/devices", "AAA")])
+def test_no_string_is_read_under_the_lock_that_such_a_read_may_take(file, text):
+    """Both files hold the number 4, and the first is printed under that lock."""
+    need_vmap_lock()
+    target = Probed(sys.executable, "-Suc", TEXT_AT_4)
+    tool = target.watch("probesnoop", "-j", "seq_printf", "arg3:str", "--where", "arg3 == 4")
+    target.do(file)
+    assert {line["args"].get("arg3") for line in json_lines(tool.stop().stdout)} == {text}

@@ -11,6 +11,7 @@ import pytest
 from harness import (HERTZ, IN_GUEST, defer, fails, parse_folded, run, scaled, spawn, start,
                      weight, workload_path)
 from harness.machine import set_sysctl
+from harness.probed import need_vmap_lock
 from harness.procfs import cpu_ns, held, let_run, threads_of
 from harness.servers import start_redis
 from harness.stacks import ready, sample, spinner
@@ -131,9 +132,7 @@ def test_the_depth_option():
 @pytest.mark.guest_only
 def test_no_user_memory_is_read_under_the_lock_that_such_a_read_may_take():
     """Until Linux 6.8, all of a read of /proc/vmallocinfo holds vmap_area_lock."""
-    symbols = Path("/proc/kallsyms").read_text()
-    if " vmap_area_lock\n" not in symbols or " bpf_kallsyms_lookup_name\n" not in symbols:
-        pytest.skip("no read of user memory takes a lock on this kernel")
+    need_vmap_lock()
     target = spawn(sys.executable, "-Suc", "print()\nwhile open('/proc/vmallocinfo').read(): pass")
     target.readline()
     stacks = parse_folded(sample(target.pid, 2, "-f", "-F", HERTZ, "-p", target.pid))

@@ -71,6 +71,7 @@ enum probe_pairing {
 
 struct probe_config {
 	__u64 min_duration_ns;
+	__u64 vmap_lock;       /* its address, where a probe may fire under it; or 0 */
 	__u32 direct_sites[2]; /* of the programs that serve one site: a start, and an end */
 	__u32 test_count, column_count;
 	__u32 text_columns; /* a bit for each */

@@ -3,6 +3,7 @@
 
 #include "bpf/abi/unwind/arch.h"
 #include "bpf/lib/kern/loss.bpf.h"
+#include "bpf/lib/kern/vmap_lock.bpf.h"
 #include "bpf/lib/probe/probe_sites.bpf.h"
 
 /* The columns' numbers, or their strings' addresses. */
@@ -27,8 +28,11 @@ static __always_inline bool is_kernel_address(u64 address)
 
 static __always_inline long read_text(void *text, u64 size, u64 address)
 {
-	return is_kernel_address(address) ? bpf_probe_read_kernel_str(text, size, (void *)address)
-					  : bpf_probe_read_user_str(text, size, (void *)address);
+	if (is_kernel_address(address))
+		return bpf_probe_read_kernel_str(text, size, (void *)address);
+	if (probe_config.vmap_lock && vmap_lock_is_held(probe_config.vmap_lock))
+		return -1;
+	return bpf_probe_read_user_str(text, size, (void *)address);
 }
 
 /* An array need not end in a NUL, so no more of it is read than fits before one. */

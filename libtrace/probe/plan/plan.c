@@ -5,6 +5,7 @@
 
 #include "libtrace/base/mem.h"
 #include "libtrace/kern/features.h"
+#include "libtrace/kern/vmap_lock.h"
 #include "libtrace/probe/kernel/support.h"
 
 /* Room for the other files that a followed target turns out to use, as containers do. */
@@ -255,6 +256,23 @@ static int add_sites(struct probe_plan *plan, struct probe_side *side)
 	return err;
 }
 
+static bool reads_text(const struct probe_config *config)
+{
+	bool tests_text = false;
+
+	for (uint32_t i = 0; i < config->test_count; i++)
+		tests_text |= config->tests[i].is_text;
+	return tests_text || config->text_count;
+}
+
+/* No lock of the kernel's is held at a user probe, or at either end of a system call. */
+static bool may_fire_under_locks(const struct probe_spec *spec)
+{
+	if (spec->kind == PROBE_TRACEPOINT)
+		return !spec->group || strcmp(spec->group, "syscalls") != 0;
+	return spec->kind == PROBE_KERNEL;
+}
+
 static void finish_config(struct probe_plan *plan, const struct target_options *targets)
 {
 	const struct probe_options *options = plan->options;
@@ -272,6 +290,11 @@ static void finish_config(struct probe_plan *plan, const struct target_options *
 	for (uint32_t i = 0; i < config->column_count; i++)
 		config->text_columns |= (uint32_t)(plan->columns[i].style == VALUE_TEXT) << i;
 	config->text_count = __builtin_popcount(config->text_columns);
+	FOR_EACH_SIDE(plan, side) {
+		if (!config->vmap_lock && reads_text(config) &&
+		    may_fire_under_locks(&side->points->spec))
+			config->vmap_lock = vmap_lock__locate();
+	}
 	config->min_duration_ns = options->min_duration_ns;
 	config->cpu_plus_one = options->cpu_plus_one;
 	config->max_level = options->max_level;
