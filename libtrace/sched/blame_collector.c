@@ -133,12 +133,12 @@ static void take_own_tallies(struct blame_collector *collector, uint32_t side,
 	}
 }
 
-static int take_shared_tallies(struct blame_collector *collector, uint32_t side,
-			       struct hist_interval *interval)
+static int take_shared_tallies(struct blame_collector *collector, struct bpf_map *map,
+			       uint32_t side, struct hist_interval *interval)
 {
 	OWNED_MEM struct blame_key *keys = mem__resize(NULL, BATCH_PAIRS, sizeof(*keys));
 	OWNED_MEM uint64_t *totals_ns = mem__resize(NULL, BATCH_PAIRS, sizeof(*totals_ns));
-	int fd = bpf_map__fd(collector->bpf.shared);
+	int fd = bpf_map__fd(map);
 	uint32_t position = 0;
 
 	for (bool more = true; more;) {
@@ -186,7 +186,8 @@ int blame_collector__take(struct hist_interval *interval, void *self)
 	collector->strings = (struct pool){};
 	take_own_tallies(collector, side, interval);
 
-	int err = take_shared_tallies(collector, side, interval);
+	int err = take_shared_tallies(collector, collector->bpf.shared, side, interval)
+			  ?: take_shared_tallies(collector, collector->bpf.spare, side, interval);
 
 	if (err)
 		return log_errno(err, "cannot read the blame");

@@ -6,15 +6,15 @@
 
 struct blame_bpf {
 	struct bpf_program *on_move;
-	struct bpf_map *histories, *tallies, *shared, *carried;
+	struct bpf_map *histories, *tallies, *shared, *spare, *carried;
 	volatile __u64 *without_room_ns;
 	volatile __u32 *side;
 };
 #define BLAME_BPF(skel)                                                                            \
 	((struct blame_bpf){ (skel)->progs.on_move, (skel)->maps.cpu_histories,                    \
 			     (skel)->maps.blame_tallies, (skel)->maps.blame_shared,                \
-			     (skel)->maps.blame_carried, (skel)->bss->blame_without_room_ns,       \
-			     &(skel)->bss->hist_side })
+			     (skel)->maps.blame_spare, (skel)->maps.blame_carried,                 \
+			     (skel)->bss->blame_without_room_ns, &(skel)->bss->hist_side })
 
 struct blame_collector;
 

@@ -10,6 +10,7 @@
 #include "bpf/lib/sched/cpu_history.bpf.h"
 
 #define CARRIED_SHARES 32
+#define SPARE_PAIRS 512
 #define FRACTION_BITS 20
 #define FIRST_FAIR_PRIO 100
 
@@ -63,6 +64,8 @@ struct blame_leg {
 /* libtrace/sched/blame_collector.c sizes them. */
 DEFINE_MAP(blame_tallies, BPF_MAP_TYPE_ARRAY, u32, struct blame_tally, 1, BPF_F_MMAPABLE);
 DEFINE_MAP(blame_shared, BPF_MAP_TYPE_HASH, struct blame_key, u64, 1, 0);
+/* One wait can add more pairs than the kernel's allocator keeps at hand for a map that grows. */
+DEFINE_MAP(blame_spare, BPF_MAP_TYPE_HASH, struct blame_key, u64, SPARE_PAIRS, 0);
 DEFINE_MAP(blame_carried, BPF_MAP_TYPE_HASH, u64, struct carried_shares, 1, 0);
 DEFINE_MAP(blame_legs, BPF_MAP_TYPE_PERCPU_ARRAY, u32, struct blame_leg, 1, 0);
 
@@ -75,16 +78,26 @@ static __always_inline struct blame_leg *leg_in_hand(void)
 	return KEEPS_HISTORY ? array_at(&blame_legs, 0) : NULL;
 }
 
-static __always_inline void share_tally(const struct blame_tally *tally)
+static __always_inline int add_to_map(void *map, const struct blame_tally *tally)
 {
-	u64 *total_ns = bpf_map_lookup_elem(&blame_shared, &tally->key);
+	u64 *total_ns = bpf_map_lookup_elem(map, &tally->key);
+	/* Before Linux 6.4 the upper half of this result can be wrong. */
+	int err = total_ns ? 0 : bpf_map_update_elem(map, &tally->key, &tally->ns, BPF_NOEXIST);
 
-	if (!total_ns && !bpf_map_update_elem(&blame_shared, &tally->key, &tally->ns, BPF_NOEXIST))
-		return;
-	total_ns = total_ns ?: bpf_map_lookup_elem(&blame_shared, &tally->key);
+	if (err)
+		total_ns = bpf_map_lookup_elem(map, &tally->key);
 	if (total_ns)
 		__sync_fetch_and_add(total_ns, tally->ns);
-	else if (tally->key.side)
+	return total_ns ? 0 : err;
+}
+
+static __always_inline void share_tally(const struct blame_tally *tally)
+{
+	int err = add_to_map(&blame_shared, tally);
+
+	if (!err || (err != -E2BIG && !add_to_map(&blame_spare, tally)))
+		return;
+	if (tally->key.side)
 		__sync_fetch_and_add(&blame_without_room_ns[1], tally->ns);
 	else
 		__sync_fetch_and_add(&blame_without_room_ns[0], tally->ns);
