@@ -35,9 +35,12 @@ export TRACEWELL_BUILD := $(BUILD)
 RUN_TESTS := env -u MAKEFLAGS -u MAKELEVEL tests/run
 chosen = $(if $(T),$(addprefix $(BUILD)/$1,$(subst :,,$(T))),$2)
 
-.PHONY: test test-kernels test-without-btf unit fuzz pytest
+.PHONY: test test-long test-kernels test-without-btf unit fuzz pytest
 test: all static workloads $(UNIT_TESTS) $(FUZZERS)
 	@$(RUN_TESTS) all
+
+test-long: all static workloads
+	@$(RUN_TESTS) long
 
 # make test-kernels [T='tests/live/test_stacks.py -k depth'] [GUESTS='5.10 6.12-arm64']
 test-kernels: static workloads

@@ -32,7 +32,7 @@ CONTRAST = """
     };"""
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.long)])
 def browser(request):
     """Runs a test once in each browser."""
     return Browser(request.param)

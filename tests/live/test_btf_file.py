@@ -174,6 +174,7 @@ def test_wakeuptime_names_the_timer(begin):
 
 
 @slow
+@pytest.mark.every_interrupt
 def test_tcpretrans_finds_the_owner_of_an_older_socket(begin):
     host = Host(1)
     host.sh("ip", "link", "set", "lo", "up")

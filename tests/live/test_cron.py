@@ -176,6 +176,7 @@ def p99_bucket(files, primed, weights):
     return high / 2, high
 
 
+@pytest.mark.long
 def test_the_documented_query_gives_a_fleets_p99(tmp_path):
     query = re.search(r"^histogram_quantile\(0\.99.*", (ROOT / "docs/cron.md").read_text(), re.M)[0]
     files = [tmp_path / host / "runqlat.prom" for host in ("calm", "busy")]

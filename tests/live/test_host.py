@@ -80,7 +80,7 @@ def test_each_tool_loads_with_bpf_and_perfmon_or_names_what_it_lacks(tool):
     result = run(tool, "--check", *ARGUMENTS.get(tool, ()), prefix=with_bpf_and_perfmon(),
                  status=None)
     lacks_perf = re.search(r"^perf events +no: ", result.stdout, re.M)
-    if tool in ("profile", "whyslow") and lacks_perf:
+    if tool in ("memleak", "profile", "whyslow") and lacks_perf:
         assert result.returncode == 1 and "kernel.perf_event_paranoid" in result.stderr
     elif tool == "probesnoop" and result.returncode:  # it reads the tracepoint's fields
         assert result.stderr.count("\n") == 1

@@ -83,6 +83,7 @@ def test_a_program_on_a_hung_mount(tmp_path, layout, requests):
     assert errors.count(WARNING) == 1 and "/app;" in errors
 
 
+@pytest.mark.long
 def test_the_top_view_tells_of_a_mount_that_hangs_during_it(tmp_path):
     mount = Mount(tmp_path / "mnt", workload_path("named"))
     app = app_on(mount, tmp_path, "fuse")
@@ -94,6 +95,7 @@ def test_the_top_view_tells_of_a_mount_that_hangs_during_it(tmp_path):
     assert tool.stop().stderr.count(WARNING) == 1
 
 
+@pytest.mark.long
 def test_names_return_after_many_hangs(tmp_path):
     mounts = [Mount(tmp_path / f"mnt{i}", workload_path("named")) for i in range(6)]
     apps = [mount.run(tmp_path / f"mnt{i}/app") for i, mount in enumerate(mounts)]
@@ -149,6 +151,7 @@ def test_the_death_of_the_child_that_reads_files_is_reported(tmp_path):
     assert weight(stacks) and errors.count("that reads files has ended") == 1
 
 
+@pytest.mark.long
 def test_a_hung_debug_directory_and_what_is_left_waiting_for_it(tmp_path):
     program, debug = tmp_path / "app", tmp_path / "app.debug"
     sh(need("objcopy"), "--only-keep-debug", workload_path("named"), debug)
@@ -170,6 +173,7 @@ def test_a_hung_debug_directory_and_what_is_left_waiting_for_it(tmp_path):
     assert "socket:" in held.stdout and "anon_inode:bpf" not in held.stdout
 
 
+@pytest.mark.long
 def test_a_perf_map_on_a_mount_that_hangs(tmp_path):
     (tmp_path / "map").write_text("20000000 1000 jitted\n")
     os.utime(tmp_path / "map", (2 ** 31 - 1,) * 2)

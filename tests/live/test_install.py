@@ -69,6 +69,7 @@ def made(tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 def test_make_install(made):
     for_each_tool = ("bin/", "share/bash-completion/completions/", "share/zsh/site-functions/_")
     assert files_under(made / "prefix") == {
@@ -78,15 +79,18 @@ def test_make_install(made):
     assert_does_the_main_job(made / "prefix/bin/offcputime")
 
 
+@pytest.mark.long
 def test_the_static_file_is_installed_once(made):
     assert files_under(made / "static") == files_under(made / "prefix")
     assert len({file.stat().st_ino for file in (made / "static/bin").iterdir()}) == 1
 
 
+@pytest.mark.long
 def test_uninstall_removes_our_files_only(made):
     assert files_under(made / "with space") == {"usr/local/bin/stranger"}
 
 
+@pytest.mark.long
 def test_the_deb(made, tmp_path):
     package = made / "tracewell.deb"
     assert "libbpf1" in sh("dpkg-deb", "-f", package, "Depends").stdout
@@ -129,6 +133,7 @@ def test_only_the_x86_decoder_is_relocated_at_start():
     assert sh("readelf", "-rW", BUILD / "static/tracewell").stdout.count("_RELATIVE") < 20000
 
 
+@pytest.mark.long
 def test_the_demo():
     shown = sh("mk/demo.sh", BUILD, cwd=ROOT).stdout
     assert_shows_the_demo("".join(line for line in shown.splitlines(True) if ";" in line))

@@ -169,7 +169,8 @@ def frame_at(method, text):
     return f"JavaTour.{method} (JavaTour.java:{number})"
 
 
-@pytest.mark.parametrize("mode", ["interpreted", pytest.param("c1", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mode", [
+    "interpreted", pytest.param("c1", marks=pytest.mark.long)])
 def test_a_running_thread_has_its_lines(java, mode):
     stacks = profile_spin(java, MODES[mode], "--lines", seconds=2)
     callers = [frame_at("spin", "outer(round);"), frame_at("outer", "sink = middle"),
@@ -264,6 +265,7 @@ def write_sources(folder):
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.long
 def test_javac_has_whole_named_stacks(java, mode, tmp_path):
     process = spawn(java.with_name("javac"), *(f"-J{option}" for option in MODES[mode]),
                     *write_sources(tmp_path))

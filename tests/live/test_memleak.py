@@ -182,6 +182,7 @@ def test_a_target_that_is_busy_already_has_its_probes_taken_out_at_once():
 
 
 @pytest.mark.host_only
+@pytest.mark.long
 def test_a_target_that_is_too_short_of_cpu_to_reach_the_rate_is_still_spared():
     quota = cgroup_with_cpu_quota(4000)
     target = ready("leaky")

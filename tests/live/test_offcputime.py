@@ -173,6 +173,7 @@ def test_what_finds_no_room_stays_in_the_total(option):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scene, count", [("crowd", 20000), ("churn", 50000)])
+@pytest.mark.long
 def test_very_many_threads(scene, count):
     count = scaled(count)
     result, lines = play("offcputime", ready("waiter", scene, count), "-j")

@@ -73,6 +73,7 @@ def test_waits_that_an_edge_of_the_trace_cuts_say_so(hook):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_range_of_the_map_has_the_part_of_each_wait_that_lies_in_it(tmp_path):
     page = tmp_path / "out.html"
     target = ready("waiter", "edges")

@@ -196,6 +196,7 @@ def test_thread_states_add_up_by_service(units):
 
 @slow
 @pytest.mark.host_only
+@pytest.mark.long
 def test_prometheus_gives_p99_by_service_and_label(units, tmp_path):
     file = tmp_path / "host" / "a.prom"
     file.parent.mkdir()

@@ -109,6 +109,7 @@ def test_pprof_equals_the_folded_output_of_the_same_events(faulter, tmp_path):
 
 
 @pytest.mark.host_only
+@pytest.mark.long
 def test_choosing_a_time_range_redraws_the_graph(faulter, tmp_path):
     page = tmp_path / "out.html"
     before = time.time()

@@ -199,6 +199,7 @@ def test_a_holder_outside_the_pid_namespace_has_a_name_after_its_exit(stage):
 
 @slow
 @pytest.mark.parametrize("room", [0, 1])
+@pytest.mark.every_interrupt
 def test_short_lived_holders_are_named_while_there_is_room(stage, room, tmp_path):
     victim = stage.add("victim")
     forker = stage.add("forker", "-c", "read go; for i in $(seq 600); do (:); done")

@@ -126,6 +126,7 @@ class TestUnderStorms:
     ("stackcount", "-i", 0.002, "-P", FORK),
     pytest.param(("funclatency", "-i", 0.002, "c:pthread_create"), marks=pytest.mark.any_kernel),
 ], ids=lambda command: command[0])
+@pytest.mark.long
 def test_memory_is_flat_over_1000_intervals_of_thread_churn(command):
     churn = workload("contend", "churn", 3 if IN_GUEST else 50, 0)
     tool = start(*command, "-j", "-p", churn.pid, stdout=-1)

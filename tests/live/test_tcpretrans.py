@@ -17,6 +17,7 @@ from harness.network import connected_hosts, deafen, hear_again, hear_only_syn, 
 from harness.probed import HAS_KPROBES, needs_kprobes
 from harness.procfs import let_switch
 
+pytestmark = pytest.mark.every_interrupt
 PORT = 4000
 
 
@@ -118,6 +119,7 @@ def test_segments_match_the_kernel_and_name_the_owner(wire):
     assert sum(flow["kinds"].values()) == flow["segments"] == flow["events"]
 
 
+@pytest.mark.slow
 def test_flows_add_up_by_the_servers_port_on_either_side(wire, tmp_path):
     listener, metrics = wire.listen(), tmp_path / "ports.prom"
     listener.listen(0)  # the backlog that a client has
@@ -142,6 +144,7 @@ def test_flows_add_up_by_the_servers_port_on_either_side(wire, tmp_path):
 
 
 @pytest.mark.parametrize("loss", [pytest.param("nftables", marks=pytest.mark.host_only), "filter"])
+@pytest.mark.slow
 def test_bulk_transfer_beside_a_spinner(wire, tmp_path, loss):
     events, totals = wire.trace("-j"), wire.trace("-cj")
     spawn("sh", "-c", "while :; do :; done")
@@ -181,6 +184,7 @@ def test_lost_replies_belong_to_the_worker_and_not_the_listener(wire):
 
 
 @pytest.mark.parametrize("loss", [pytest.param("nftables", marks=pytest.mark.host_only), "filter"])
+@pytest.mark.slow
 def test_handshakes(wire, loss):
     deaf, half_deaf = wire.listen(PORT), wire.listen(PORT + 1)
     near_tool, far_tool = wire.trace("-j"), wire.trace("-j", host=wire.far)
@@ -298,6 +302,7 @@ def test_a_send_that_fails_is_counted_and_labelled(wire):
     assert segments(lines) == wire.resent()
 
 
+@pytest.mark.slow
 def test_a_socket_that_is_passed_on_changes_its_owner(wire):
     client, server = wire.connect()
     events, totals = wire.trace("-j"), wire.trace("-cj")

@@ -1,8 +1,12 @@
 """Several -o in one run of tcpretrans."""
+import pytest
+
 from harness import json_lines
 from test_tcpretrans import Wire, lose_one, segments
 
 
+@pytest.mark.every_interrupt
+@pytest.mark.slow
 def test_a_prometheus_file_makes_every_output_count(tmp_path):
     wire = Wire()
     client, server = wire.connect()

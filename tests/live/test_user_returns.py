@@ -112,6 +112,7 @@ def test_a_process_that_comes_back_has_its_callers_probed_again():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_processes_that_end_give_back_the_room_for_their_callers():
     result = run("funclatency", "-j", ":found_by_calls", "--", workload_path("sequels"), "children")
     assert result.stderr.startswith("ready\n34\n")

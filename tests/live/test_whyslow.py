@@ -58,6 +58,7 @@ def test_with_no_target_it_finds_a_server_that_starts_later(tmp_path):
     assert len(set(ports)) == len(ports) == 2 and tiers.port in ports, tracing.text
 
 
+@pytest.mark.every_interrupt
 def test_a_command_is_followed_through_forks_pipes_and_exits(tmp_path):
     nap_s, lines, timeline = DELAY_MS / 1000, tmp_path / "out.jsonl", tmp_path / "out.trace.json"
     (tmp_path / "aside").symlink_to(need("sleep"))
@@ -76,6 +77,8 @@ def test_a_command_is_followed_through_forks_pipes_and_exits(tmp_path):
     check_timeline(timeline)
 
 
+@pytest.mark.every_interrupt
+@pytest.mark.slow
 def test_a_call_and_the_span_between_two_probes(tmp_path):
     tiers = Tiers()
     program, runs = workload_path("tiers"), {}
@@ -165,6 +168,8 @@ SIGNALS = """if True:
     connection.recv(100)"""
 
 
+@pytest.mark.every_interrupt
+@pytest.mark.slow
 def test_a_signal_is_doubted_unless_the_wait_was_for_it(tmp_path):
     server = spawn(sys.executable, "-c", SIGNALS, DELAY_MS / 1000)
     client = Client(int(server.readline()))

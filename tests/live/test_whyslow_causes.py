@@ -46,6 +46,7 @@ def assert_is_first(tracing, pattern):
 @pytest.mark.parametrize("link, options", [
     pytest.param("tcp", (), marks=pytest.mark.smoke),
     ("unix", ("--trace-syscalls", "--stacks-at-switch-out"))], ids=["tcp", "unix"])
+@pytest.mark.every_interrupt
 def test_a_mutex_held_two_processes_away(tmp_path, link, options):
     tiers = Tiers(link)
     files = {ending: tmp_path / f"out.{ending}"

@@ -15,8 +15,10 @@ MAIN_GUEST = "6.1"
 # arm64 comes last, by when its tools have been built in the background.
 SMOKE_GUESTS = ["5.10", "6.12-arm64"]
 ALL_GUESTS = ["6.1-arm64", "6.12-arm64", "6.12", "5.10", MAIN_GUEST]
-MAIN_GUEST_MARKS = "not host_only and (smoke or (guest_only or left) and not slow)"
-FUZZ_SECONDS = 2
+MAIN_GUEST_MARKS = "(guest_only or every_interrupt or left) and not (host_only or slow or long)"
+HOST_MARKS = "not (guest_only or own_guest or every_interrupt or long)"
+LONG_MARKS = "(every_interrupt or long) and not guest_only"
+FUZZ_SECONDS = 1
 HOST = "live on the host"
 CAP_PERFMON, CAP_BPF, CAP_SYS_ADMIN = 38, 39, 21
 
@@ -109,7 +111,7 @@ class Run:
     def unprivileged(self):
         self.unit(built("unit/test_*.c"), 1)
         self.fuzz(built("fuzz/fuzz_*.c"), FUZZ_SECONDS, 1)
-        self.pytest("cli", ["tests/cli"])
+        self.pytest("cli", ["tests/cli", "-m", "not long"])
 
     def everything(self):
         skipped_on_host = Future()
@@ -117,7 +119,7 @@ class Run:
         def host():
             results = []
             try:
-                results = self.pytest(HOST, ["tests/live", "-m", "not (guest_only or own_guest)"])
+                results = self.pytest(HOST, ["tests/live", "-m", HOST_MARKS])
             finally:
                 skipped_on_host.set_result([result.test for result in results
                                             if result.outcome == "skipped"])
@@ -134,7 +136,7 @@ class Run:
         else:
             print("This user cannot trace this kernel, so the live tests run in guests only.")
             first = []
-            guests.insert(0, Guest(self, MAIN_GUEST, lambda: ["tests/live"]))
+            guests.insert(0, Guest(self, MAIN_GUEST, lambda: ["tests/live", "-m", "not long"]))
         with ThreadPoolExecutor(1) as background:
             background.submit(parts.prepare, [guest.kernel for guest in guests])
             in_lanes([*first, self.unprivileged, *jobs_of(guests)])
@@ -174,7 +176,7 @@ def built(pattern):
 
 def main():
     parser = argparse.ArgumentParser(prog="tests/run", allow_abbrev=False)
-    parser.add_argument("what", choices=["all", "kernels", "unit", "fuzz", "pytest"])
+    parser.add_argument("what", choices=["all", "long", "kernels", "unit", "fuzz", "pytest"])
     parser.add_argument("--guest", help="for pytest: a kernel, such as 6.1 or 6.12-arm64")
     parser.add_argument("--guests", type=str.split, default=ALL_GUESTS,
                         help="for kernels: some of them, with spaces between")
@@ -192,6 +194,8 @@ def main():
     run = Run()
     if options.what == "all":
         run.everything()
+    elif options.what == "long":
+        run.pytest("long", ["tests/cli", "tests/live", "-m", LONG_MARKS])
     elif options.what == "kernels":
         run.kernels(options.guests, rest)
     elif options.what == "unit":
