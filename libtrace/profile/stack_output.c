@@ -174,7 +174,7 @@ int stack_output__check_intervals(const struct outputs *outputs, bool may_gather
 		if (!may_gather_in_file && output__replaced_path(*output))
 			return cli__usage_error(
 				"%s is written only at the end; with -i, put {time} "
-				"in its name, or write to FILE.jsonl",
+				"in its name, or write JSON to FILE.jsonl",
 				output__name(*output));
 	}
 	return 0;
