@@ -153,6 +153,18 @@ def test_a_library_loaded_later_and_a_target_that_exits_keep_their_names():
     assert share(stacks, "main", "use_plugin", "plugin_call", "middle", "inner") >= least
 
 
+@pytest.mark.smoke
+def test_a_signal_that_interrupts_new_code_hides_no_caller():
+    target = ready("chain", "interrupted-plugin", 0, BUILD / "workloads/libchain_plugin.so")
+    tracer = start("offcputime", "-fU", "--exact", "--state", "S", "-p", target.pid)
+    target.send()
+    assert target.readline() == "known"
+    let_catch_up(tracer)
+    target.wait()
+    [stack] = [stack for stack in parse_folded(tracer.wait().stdout) if stack.has("plugin_await")]
+    assert stack.has("main", "interrupt_plugin", "plugin_await") and stack.has("nap_once")
+
+
 @pytest.mark.slow
 def test_children_that_live_20_ms(tmp_path):
     """Each is a file of its own, so none profits from the one before."""

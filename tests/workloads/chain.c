@@ -1,6 +1,7 @@
 /*
  * Spins and naps by turns under a known call chain, for MS of CPU time or, with 0, for ever.
- * usage: chain plain|thread|signal|clock MS | recursion MS DEPTH | plugin MS PATH | named MS NAME
+ * usage: chain plain|thread|signal|clock MS | recursion MS DEPTH | named MS NAME
+ *	  chain plugin|interrupted-plugin MS PATH
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -12,6 +13,7 @@
 #include "tests/workloads/steady.h"
 
 static int64_t cpu_ns;
+static volatile int has_napped;
 
 INLINED int has_time_left(int64_t began_ns)
 {
@@ -85,6 +87,29 @@ FRAME static void use_plugin(const char *path)
 	dlclose(library);
 }
 
+FRAME static void nap_once(int number)
+{
+	nap_ns(20 * MS);
+	has_napped = 1;
+}
+
+/* The handler's frames are long known when it first interrupts the library. */
+FRAME static void interrupt_plugin(const char *path)
+{
+	signal(SIGALRM, nap_once);
+	meet_test("waiting");
+	for (int i = 0; i < 10; i++)
+		raise(SIGALRM);
+	meet_test("known");
+
+	void *await = dlsym(dlopen(path, RTLD_NOW), "plugin_await");
+
+	has_napped = 0;
+	ualarm(100000, 0);
+	((void (*)(const volatile int *))await)(&has_napped);
+	NO_TAIL_CALL();
+}
+
 int main(int argc, char **argv)
 {
 	const char *shape = argv[1];
@@ -103,6 +128,8 @@ int main(int argc, char **argv)
 		read_clock();
 	else if (strcmp(shape, "plugin") == 0)
 		use_plugin(argv[3]);
+	else if (strcmp(shape, "interrupted-plugin") == 0)
+		interrupt_plugin(argv[3]);
 	else
 		outer(NULL);
 	return 0;

@@ -187,6 +187,10 @@ static __always_inline u64 snapshot_send(u32 slot)
 	    !snapshot_find_hole(state->sp, end))
 		end = state->sp + BACKLOG_STACK_BYTES;
 	snapshot_send_memory(slot, state->sp, end);
+	/* The registers of a frame that a signal interrupted lie outside it. */
+	if (state->has_registers && state->signal_frame)
+		snapshot_send_memory(slot, state->signal_frame,
+				     state->signal_frame + ARCH_SIGNAL_PC_OFFSET);
 	/* A runtime that has switched stacks, as Go does, leads back by the frame pointer. */
 	if (fp < state->sp || fp - state->sp >= SNAPSHOT_MAX_BLOCKS * SNAPSHOT_BLOCK_BYTES ||
 	    fp >= end)
