@@ -34,7 +34,8 @@ def whole_stacks_by_chain(stacks, file, chains, leaves):
                     and script_functions(stack, file) in [chain + leaf for leaf in leaves]]
              for name, chain in chains.items()}
     assert all(found.values()), stacks
-    assert sum(map(weight, found.values())) >= 0.97 * weight(stacks), stacks
+    strays = [stack for stack in stacks if not any(stack in each for each in found.values())]
+    assert weight(strays) <= 0.03 * weight(stacks), "\n".join(map(str, strays))
     return found
 
 

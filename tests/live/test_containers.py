@@ -202,9 +202,9 @@ def test_a_pid_that_is_used_again():
     jits = f"""
         mkfifo /tmp/cue
         for name in first second; do
-            echo 99 >/proc/sys/kernel/ns_last_pid
+            [ $name = first ] || echo $((pid - 1)) >/proc/sys/kernel/ns_last_pid
             "$0" </tmp/cue & pid=$!
-            echo "20000000 1000 $name" >/tmp/new; mv /tmp/new /tmp/perf-100.map
+            echo "20000000 1000 $name" >/tmp/new; mv /tmp/new /tmp/perf-$pid.map
             echo >/tmp/cue
             until [ "$(cut -d' ' -f14 /proc/$pid/stat)" -ge {stretched(15)} ]; do
                 sleep 0.05
@@ -217,5 +217,6 @@ def test_a_pid_that_is_used_again():
             /proc/self/fd/3 -fU -F {HERTZ} -- sh -ec "$3" /proc/self/fd/4"""
     result = sh(*in_namespaces("-mpf", script, tool_path("profile"), workload_path("mock_jit"),
                                jits))
-    assert result.stderr.count("ready 100") == 2
+    first, second = re.findall(r"ready \d+", result.stderr)
+    assert first == second
     assert {"first", "second"} <= frames_in(parse_folded(result.stdout))

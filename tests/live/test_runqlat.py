@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cgroup, fails, json_lines, need, run, scaled, spawn, start, workload_path
+from harness import (IN_GUEST, Cgroup, fails, json_lines, need, run, scaled, spawn, start,
+                     workload_path)
 from harness.procfs import wait_until_asleep
 from harness.stacks import ready
 from harness.states import misbooked, needs_lingering_sleepers, preempt_fully
@@ -54,8 +55,10 @@ def test_long_waits_add_up_to_the_schedulers_sum(mode):
     assert result.stderr == ""
     assert_counts_all(lines, kernel)
     del kernel[load.pid]  # it sleeps, which the scheduler can book as a wait
-    assert total([line for line in lines if line.get("tid") in kernel], "sum_ns") == pytest.approx(
-        sum(ns for _, ns in kernel.values()), rel=0.02)
+    ours = total([line for line in lines if line.get("tid") in kernel], "sum_ns")
+    # The scheduler leaves out the way from one queue to another, which emulation makes long.
+    most = 1.05 if IN_GUEST and mode == "migrate" else 1.02
+    assert 0.98 <= ours / sum(ns for _, ns in kernel.values()) <= most
 
 
 def test_timestamps_alone_count_or_report_every_wait():

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from harness import IN_GUEST, ROOT, need, parse_folded, run, spawn, start, stretched, weight
-from harness.procfs import let_run
+from harness.procfs import cpu_ns, let_run
 
 pytestmark = pytest.mark.slow
 HERTZ = 19 if IN_GUEST else 199
@@ -39,7 +39,8 @@ def trace_across_exec(process):
     tool = start("profile", "-F", HERTZ, "-U", "-f", "-p", process.pid)
     process.send()
     assert process.readline().startswith("ready")
-    let_run(stretched(0.3), process.pid)
+    start_up_s = cpu_ns(process.pid) / 1e9
+    let_run(stretched(0.3) + 3 * start_up_s, process.pid)
     result = tool.stop()
     return parse_folded(result.stdout), result.stderr
 

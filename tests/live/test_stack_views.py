@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, fails, json_lines, run
+from harness import fails, json_lines, run, tool_path
 
 TWO_SLEEPS = ["sh", "-c", "sleep 0.2 & sleep 0.2; wait"]
 
@@ -47,7 +47,7 @@ def test_an_option_that_would_do_nothing_is_refused(command):
     "funccount -d 0.1 t:sched:sched_process_exit", "syscount -d 0.1", "tcpretrans 0.1"])
 def test_a_duration_is_in_the_banner_and_the_wait_for_the_command_is_told(command):
     tool, *args = command.split()
-    with subprocess.Popen([BUILD / "bin" / tool, *args, "--", "timeout", "60", "cat"], text=True,
+    with subprocess.Popen([tool_path(tool), *args, "--", "timeout", "60", "cat"], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE) as process:
         told = process.stderr.readline()
