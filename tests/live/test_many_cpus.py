@@ -28,7 +28,8 @@ def test_totals_are_right_with_255_possible_cpus():
                 f"tools={BUILD}/static/tracewell", f"paths={workload_path('paths')}",
                 "sh", "-ec", SCRIPT)
     possible, calls, latencies, waits = result.stdout.split("=====\n")
-    assert possible == "0-254\n" and result.stderr == ""
+    assert possible == "0-254\n"
+    assert [line for line in result.stderr.splitlines() if "vmrun: fetching" not in line] == []
     assert [stack.weight for stack in parse_folded(calls) if stack.has("main")] == [2] * CALLS
     assert weight(parse_folded(calls)) == 2 * CALLS
     assert [(line["count"], line["lost"]) for line in json_lines(latencies)] == [(2 * CALLS, 0)]
