@@ -6,6 +6,7 @@
 #include "bpf/lib/sched/run_queue.bpf.h"
 
 const volatile enum runqlat_grouping grouping;
+const volatile bool cuts_at_edges;
 
 /* Returns where the wait went. The side is negative if it was lost. */
 static __always_inline struct wait_place record_wait(struct task_struct *task, u64 ns)
@@ -43,5 +44,23 @@ static __always_inline void wait_ended(struct task_struct *task, u64 ns,
 				       const struct blame_wait *blame, u64 end_ns,
 				       bool is_switching)
 {
+	if (cuts_at_edges) {
+		u64 elapsed_ns = (end_ns ?: bpf_ktime_get_ns()) - recording.start_ns;
+
+		if ((s64)elapsed_ns <= 0)
+			return;
+		ns = ns < elapsed_ns ? ns : elapsed_ns;
+	}
 	book_wait(task, ns, blame, end_ns);
+}
+
+SEC("?iter/task")
+int cut_open_waits(struct bpf_iter__task *context)
+{
+	struct task_struct *task = iterator_task(context);
+	u64 ns = task ? open_wait_ns(task) : 0;
+
+	if (task && ns)
+		wait_ended(task, ns, NULL, recording.end_ns, false);
+	return 0;
 }

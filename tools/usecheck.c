@@ -67,6 +67,7 @@ static int add_traces(struct session *session, struct survey_traces *traces)
 	if (!traces->block_layer)
 		return -errno;
 	run_queue__new(session, RUN_QUEUE_BPF(cpus), false);
+	run_queue__cut_at_edges(session, RUN_QUEUE_EDGES_BPF(cpus));
 	traces->waits = hist_collector__new(
 		session, HIST_BPF(cpus),
 		survey_options.per_service ? HIST_FEW_GROUPS : HIST_ONE_GROUP, 0);

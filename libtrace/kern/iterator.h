@@ -7,7 +7,7 @@
 #include "bpf/abi/kern/iterator.h"
 
 struct iterator_bpf {
-	const struct bpf_program *program;
+	struct bpf_program *program;
 	struct iterator_step *step;
 };
 #define ITERATOR_BPF(skel, name)                                                                   \

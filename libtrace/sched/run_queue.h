@@ -19,3 +19,17 @@ struct run_queue_bpf {
  * not seen counts as lost.
  */
 void run_queue__new(struct session *session, struct run_queue_bpf bpf, bool timestamps_only);
+
+struct run_queue_edges_bpf {
+	bool *cuts_at_edges;
+	struct iterator_bpf cut_open_waits;
+};
+#define RUN_QUEUE_EDGES_BPF(skel)                                                                  \
+	((struct run_queue_edges_bpf){ &(skel)->rodata->cuts_at_edges,                             \
+				       ITERATOR_BPF(skel, cut_open_waits) })
+
+/*
+ * A part. Records what lies within the trace of every wait, ended or not, so that the sum over the
+ * trace's length is the mean number of threads that waited.
+ */
+void run_queue__cut_at_edges(struct session *session, struct run_queue_edges_bpf bpf);

@@ -95,6 +95,19 @@ def test_cpu_saturation_leads_to_the_process():
 
 @pytest.mark.guest_only
 @pytest.mark.smoke
+def test_waits_that_outlast_the_window_count_for_its_length():
+    cgroup = cgroup_with_cpu_quota("max")
+    play(*["spin"] * 16, cpu=0, cgroup=cgroup)
+    (cgroup / "cpu.max").write_text("1000 1000000")
+    tool = start("usecheck", "-j", 0.5)
+    # It cannot exit until they have run, since the kernel frees no probe that they might be in.
+    defer((cgroup / "cpu.max").write_text, "max")
+    cpu, = json_lines(tool.readline() + "\n")
+    assert 15.5 <= cpu["saturation"]["threads_waiting"] <= 18
+
+
+@pytest.mark.guest_only
+@pytest.mark.smoke
 def test_a_sleeper_that_is_moved_is_not_waiting():
     needs_lingering_sleepers()
     load, said = workload("misbooked", "moved"), []

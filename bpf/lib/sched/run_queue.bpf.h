@@ -174,9 +174,32 @@ static __always_inline void forget(struct task_struct *task)
 	*state = (struct thread_state){};
 }
 
+/* How long the task had been waiting when recording ended. The hooks leave each state as it was. */
+static __always_inline u64 open_wait_ns(struct task_struct *task)
+{
+	const struct thread_state *state = thread_state_find(task);
+
+	if (!state || !state->queued_ns || state->queued_ns >= recording.end_ns)
+		return 0;
+
+	u64 ns = recording.end_ns - state->queued_ns;
+	bool has_run = task_is_on_cpu(task) || turn_of(task) != state->turn;
+
+	/* That turn may have begun earlier, unseen. */
+	if (has_run && has_accounts) {
+		u64 booked_ns = READ_TYPED(task, sched_info.run_delay) - state->run_delay_ns;
+
+		return booked_ns < ns ? booked_ns : ns;
+	}
+	return ns;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
+	if (recording.end_ns) /* see open_wait_ns() */
+		return 0;
+
 	bool follows_prev = filter_accepts(prev), follows_next = filter_accepts(next);
 	u64 now_ns = KEEPS_HISTORY || follows_prev || follows_next ? bpf_ktime_get_ns() : 0;
 
@@ -194,7 +217,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 static __always_inline int wake(struct task_struct *task)
 {
 	/* A wakeup can also reach a thread that still runs, or that already waits. */
-	if (!filter_accepts(task) || task_is_on_cpu(task))
+	if (recording.end_ns || !filter_accepts(task) || task_is_on_cpu(task))
 		return 0;
 
 	struct thread_state *state = thread_state_create(task, NULL);
