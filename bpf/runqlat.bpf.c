@@ -49,7 +49,9 @@ static __always_inline void wait_ended(struct task_struct *task, u64 ns,
 
 		if ((s64)elapsed_ns <= 0)
 			return;
-		ns = ns < elapsed_ns ? ns : elapsed_ns;
+		/* Two clocks can make a wait slightly negative, which the histogram takes for 0. */
+		if ((s64)ns > (s64)elapsed_ns)
+			ns = elapsed_ns;
 	}
 	book_wait(task, ns, blame, end_ns);
 }

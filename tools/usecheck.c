@@ -48,7 +48,8 @@ static const char *find_obstacle(void)
 	return session_options.btf_path || btf_file__kernel_has_own() ? NULL : "no kernel BTF";
 }
 
-static int add_traces(struct session *session, struct survey_traces *traces)
+static int add_traces(struct session *session, struct survey_traces *traces,
+		      struct run_queue_edges_bpf *ret_edges)
 {
 	static const struct retransmit_options every_flow;
 	static const struct block_config every_request = {
@@ -67,7 +68,7 @@ static int add_traces(struct session *session, struct survey_traces *traces)
 	if (!traces->block_layer)
 		return -errno;
 	run_queue__new(session, RUN_QUEUE_BPF(cpus), false);
-	run_queue__cut_at_edges(session, RUN_QUEUE_EDGES_BPF(cpus));
+	*ret_edges = RUN_QUEUE_EDGES_BPF(cpus);
 	traces->waits = hist_collector__new(
 		session, HIST_BPF(cpus),
 		survey_options.per_service ? HIST_FEW_GROUPS : HIST_ONE_GROUP, 0);
@@ -85,15 +86,19 @@ static int check(const char *obstacle, bool *ret_probes_failed)
 
 	OWNED(session) *session = session__new(&session_options);
 	struct survey_traces traces = { .obstacle = obstacle };
+	struct run_queue_edges_bpf edges = {};
 
 	if (!session)
 		return -errno;
 
-	int err = obstacle ? 0 : add_traces(session, &traces);
+	int err = obstacle ? 0 : add_traces(session, &traces, &edges);
 	struct survey *survey = err ? NULL : survey__new(session, &traces, &survey_options);
 
 	if (!err && !survey)
 		return -errno;
+	/* Made last, it stops first: a thread that exits meanwhile takes its wait with it. */
+	if (survey && !obstacle)
+		run_queue__cut_at_edges(session, edges);
 	err = err ?: session__run(session, NULL);
 	*ret_probes_failed = !obstacle && !(survey && survey__has_begun(survey));
 	return err;
