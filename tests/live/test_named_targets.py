@@ -13,7 +13,7 @@ from harness import (IN_GUEST, defer, fails, json_lines, need, run, sh, spawn, s
                      workload_path)
 from harness.hosts import MadeUpHost, cgroup_mounts, new_id
 from harness.probed import probe_counts
-from harness.procfs import child_of, let_catch_up
+from harness.procfs import child_of, children_of, let_catch_up
 
 smoke, slow, any_kernel = pytest.mark.smoke, pytest.mark.slow, pytest.mark.any_kernel
 ANNS = "user.slice/user-1500.slice/user@1500.service"
@@ -289,7 +289,9 @@ def test_a_users_many_cgroups_do_not_keep_the_tool_reading_her_files(host):
     host.docker("web", id := new_id())
     host.make(f"docker/{id}")
     tool = watch(host, "--container", "web")
-    read = int(Path(f"/proc/{tool.pid}/io").read_text().split()[1])
+    # A child reads the files that might hang, such as those of a guest's /tmp.
+    read = sum(int(Path(f"/proc/{pid}/io").read_text().split()[1])
+               for pid in [tool.pid, *children_of(tool.pid)])
     pid = host.run_in(f"docker/{id}")
     assert exits(tool) == {pid}
     assert size < read < size * count / 2
