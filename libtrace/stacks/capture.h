@@ -24,12 +24,17 @@ struct stacks_bpf {
 	struct bpf_map *walkers, *memos;
 	uint32_t *walker_sets;
 };
+#if ARCH_X86_64
+#define STACK_MEMOS(skel) (skel)->maps.stack_memos
+#else
+#define STACK_MEMOS(skel) NULL
+#endif
 #define STACKS_BPF(skel)                                                                           \
 	((struct stacks_bpf){ CODE_MAPS_BPF(skel), PERF_MAPS_BPF(skel), LOSS_BPF(skel),            \
 			      (skel)->maps.stack_ring, (skel)->maps.stack_counts,                  \
 			      &(skel)->rodata->stack_config, &(skel)->bss->stack_control,          \
 			      &(skel)->bss->stack_holes, (skel)->maps.stack_walkers,               \
-			      (skel)->maps.stack_memos, &(skel)->rodata->stack_walker_sets })
+			      STACK_MEMOS(skel), &(skel)->rodata->stack_walker_sets })
 
 /* For the part that knows what the keys mean. Any may be NULL. */
 struct stack_hooks {
