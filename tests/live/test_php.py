@@ -83,7 +83,8 @@ def assert_known_chains(stacks, leaf):
                        if stack.frames[1] == "_start" and functions(stack) == (*chain, leaf)]
                 for name, chain in CHAINS.items()}
     assert all(by_chain.values()), stacks
-    assert sum(map(weight, by_chain.values())) >= 0.97 * weight(stacks), stacks
+    strays = [stack for stack in stacks if not any(stack in each for each in by_chain.values())]
+    assert weight(strays) <= 0.03 * weight(stacks), "\n".join(map(str, strays))
     assert weight(stacks, "execute_ex") <= 0.03 * weight(stacks), stacks
     for stack in by_chain["callback"]:
         order = [next(i for i, frame in enumerate(stack.frames) if name in frame)

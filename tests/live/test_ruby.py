@@ -135,7 +135,7 @@ def test_an_unknown_release_gives_native_stacks_and_one_line(tmp_path):
     library = re.search(r"libruby\S* => (\S+)", sh("ldd", need("/usr/bin/ruby")).stdout)[1]
     copy = patched_copy(library, tmp_path / "engine.so", "ruby_version", b"4.1.0\0")
     process = tour("/usr/bin/ruby", "nap", prefix=("env", f"LD_PRELOAD={copy}"))
-    tool = start("offcputime", "-fU", "-p", process.pid)
+    tool = start("offcputime", "-fU", "--exact", "-p", process.pid)
     let_switch(20, process.pid)
     result = tool.stop()
     stacks = parse_folded(result.stdout)

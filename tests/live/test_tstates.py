@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pty
+import re
 import signal
 from pathlib import Path
 
@@ -299,9 +300,9 @@ def on_terminal(*args):
 @pytest.mark.slow
 @pytest.mark.any_kernel
 def test_a_busy_process_outranks_the_waits_of_a_pool():
-    play("spin", "spin", *["contend"] * 9)
+    busy = play("spin", "spin", *["contend"] * 9)
     text = on_terminal("--top", 3, 1, 1)
-    assert "is 'run" in text, text
+    assert re.search(f"is '(user|runnable)', in process {busy.pid}", text), text
 
 
 @pytest.mark.slow

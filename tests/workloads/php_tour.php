@@ -5,7 +5,7 @@ namespace Tour;
 
 function spin() {
     $sum = 0;
-    for ($i = 0; $i < 300000; $i++)
+    for ($i = 0, $turns = \TURNS; $i < $turns; $i++)
         $sum = ($sum * 31 + $i) % 1000003; // the hot line
     return $sum;
 }
@@ -73,6 +73,7 @@ function in_fiber($leaf) {
 $leaf = 'Tour\\' . str_replace("match", "match_", $argv[1]);
 $chains = isset($argv[2]) ? [$argv[2]] : ["method", "callback", "generator"];
 $jit = function_exists("opcache_get_status") && (opcache_get_status(false)["jit"]["on"] ?? false);
+define("TURNS", $jit ? 3000000 : 300000); // so that the calls take next to none of the time
 echo $jit ? "ready with a JIT\n" : "ready\n";
 while (true) {
     foreach ($chains as $chain)
