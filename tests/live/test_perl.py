@@ -94,6 +94,22 @@ def test_a_wait_while_modules_load_names_each_file(perl, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("call, between", [
+    ("$SIG{USR1}->()", "Perl_pp_leavesub"), ("kill USR1 => $$", "Perl_despatch_signals")])
+def test_a_sub_that_is_freed_as_it_returns_leaves_its_callers(perl, call, between):
+    """Its context has let go of it by then, as that of every sub does for a moment."""
+    script = ("sub Guard::DESTROY { select undef, undef, undef, 0.1 }"
+              "sub arm { my $guard = bless [], 'Guard';"
+              "          $SIG{USR1} = sub { $SIG{USR1} = 'IGNORE'; 0 + $guard }; 1 }"
+              f"sub serve {{ arm(); {call}; 1 }} serve() for 1..4")
+    stacks = parse_folded(run("offcputime", "-fU", "--exact", "--", perl, "-e", script).stdout)
+    nap = max(stacks, key=lambda stack: stack.weight)
+
+    assert script_functions(nap, "-e") == ("<main>", "main::serve", "Guard::DESTROY"), nap
+    assert is_in_order(nap, "perl_run", "main::serve", between, "Guard::DESTROY"), nap
+
+
+@pytest.mark.slow
 @pytest.mark.any_kernel
 @pytest.mark.parametrize("version, reason", [
     (46, "is release 5.46.0, and only 5.32 to 5.44 are known"),

@@ -169,6 +169,20 @@ ABI_INLINE enum runtime_role perl__classify(const struct chain_cursor *cursor, _
 	return type & PERL_SUB_IS_PATTERN ? ROLE_CHAIN_BOUNDARY : ROLE_CHAIN_FRAME;
 }
 
+/* A sub's context lets go of it first, and stays while it is freed: that runs destructors. */
+ABI_INLINE enum runtime_role perl__pass_returning_sub(struct chain_cursor *cursor,
+						      enum perl_code code, void *memory)
+{
+	__u64 context = cursor->frame, word;
+
+	if (code != PERL_CODE_SUB ||
+	    !runtime_read(memory, context + PERL_CONTEXT_CODE, &word, sizeof(word)) || word ||
+	    !runtime_read(memory, context + PERL_CONTEXT_RETURN, &word, sizeof(word)))
+		return ROLE_CHAIN_CUT;
+	PERL_WALK(cursor)->statement = runtime__pointer(memory, context + PERL_CONTEXT_STATEMENT);
+	return word ? ROLE_CHAIN_SKIP : ROLE_CHAIN_BOUNDARY;
+}
+
 ABI_INLINE enum runtime_role perl__read_frame(const struct perl_layout *layout,
 					      struct chain_cursor *cursor, enum perl_code code,
 					      struct runtime_name *name, void *memory)
@@ -178,7 +192,7 @@ ABI_INLINE enum runtime_role perl__read_frame(const struct perl_layout *layout,
 	__builtin_memset(name, 0, sizeof(*name));
 	name->flags = code;
 	if (!perl__read_name(layout, context, statement, name, memory))
-		return ROLE_CHAIN_CUT;
+		return perl__pass_returning_sub(cursor, code, memory);
 	word = runtime__pointer(memory, context + PERL_CONTEXT_STATEMENT);
 	PERL_WALK(cursor)->statement = word;
 	/* A sub's first statement may not have begun. */
