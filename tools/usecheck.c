@@ -58,6 +58,15 @@ static int add_traces(struct session *session, struct survey_traces *traces,
 		.include_earlier = true,
 		.count_failures = true,
 	};
+
+	/* Only the probes need the session to name services, and that takes BPF too. */
+	session_options.labels.per_service = survey_options.per_service;
+
+	int err = survey_options.per_service ? session__name_services(session) : 0;
+
+	if (err)
+		return err;
+
 	struct runqlat_bpf *cpus = SESSION_OPEN(session, runqlat_bpf);
 	struct biolatency_bpf *disks = cpus ? SESSION_OPEN(session, biolatency_bpf) : NULL;
 	struct tcpretrans_bpf *tcp = disks ? SESSION_OPEN(session, tcpretrans_bpf) : NULL;
@@ -81,8 +90,7 @@ static int add_traces(struct session *session, struct survey_traces *traces,
 /* Traces unless there is an obstacle. Returns what run() should. */
 static int check(const char *obstacle, bool *ret_probes_failed)
 {
-	/* Only the probes need the session to name services, and that takes privileges. */
-	session_options.labels.per_service = survey_options.per_service && !obstacle;
+	session_options.labels.per_service = false;
 
 	OWNED(session) *session = session__new(&session_options);
 	struct survey_traces traces = { .obstacle = obstacle };
