@@ -1,6 +1,7 @@
 """Markers, clean-up, and the result file that tests/run adds up."""
 import functools
 import json
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_configure(config):
     global result_file, seconds_file
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the tools would ignore it too
     if path := config.getoption("results"):
         result_file = open(path, "w", buffering=1)
         seconds_file = open(Path(path).with_suffix(".seconds"), "w", buffering=1)

@@ -17,6 +17,7 @@ def disk():
     """BPF time per request, under fio on a loop device."""
     start_empty("--statistics")
     device = loop_disk()
+    ours = "biolatency", "-j", "-d", device.name
 
     def cost_ns(tracer, count):
         before_ns = bpf_time_ns(tracer.pid)
@@ -27,11 +28,10 @@ def disk():
         return spent_ns / REQUESTS
 
     got = in_turn({
-        "ours": lambda: cost_ns(start("biolatency", "-j"),
-                                lambda text: json_lines(text)[0]["count"]),
-        "by service": lambda: cost_ns(start("biolatency", "-j", "--per-service"), lambda text: sum(
+        "ours": lambda: cost_ns(start(*ours), lambda text: json_lines(text)[0]["count"]),
+        "by service": lambda: cost_ns(start(*ours, "--per-service"), lambda text: sum(
             line["count"] for line in json_lines(text))),
-        "peer": lambda: cost_ns(start_peer("biolatency"),
+        "peer": lambda: cost_ns(start_peer("biolatency", "-d", device.name),
                                 lambda text: sum(map(int, re.findall(r" : (\d+) ", text))))})
     row("`biolatency`, BPF time per I/O", got["ours"], "ns", "libbpf-tools", got["peer"], 0.6)
     row("`biolatency --per-service`, BPF time per I/O", got["by service"], "ns")

@@ -31,13 +31,13 @@ def stretched(lifetime):
 
 
 def kept_from_host(names):
-    """Parameters that begin with a tool's name, with those of WAKER_TOOLS marked guest_only."""
+    """Parameters that begin with a tool's name: guest_only if no target can confine the tool."""
     return [pytest.param(name, marks=pytest.mark.guest_only)
-            if name.startswith(tuple(WAKER_TOOLS)) else name for name in names]
+            if name.startswith((*WAKER_TOOLS, "usecheck")) else name for name in names]
 
 
 def on_host_if_allowed(names):
-    """The same, with the others marked host_only."""
+    """Such parameters, guest_only for WAKER_TOOLS and host_only for the others."""
     return [pytest.param(name, marks=pytest.mark.guest_only if name.startswith(tuple(WAKER_TOOLS))
                          else pytest.mark.host_only) for name in names]
 

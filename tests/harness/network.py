@@ -1,6 +1,7 @@
 """Two network namespaces joined by a veth pair, and ways to lose packets between them."""
 import contextlib
 import ctypes
+import fcntl
 import os
 import socket
 import struct
@@ -12,6 +13,7 @@ from .process import sh
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _CLONE_NEWNET = 0x40000000
+_SIOCSIFFLAGS = 0x8914
 _SO_ATTACH_FILTER = 26
 _SO_DETACH_FILTER = 27
 
@@ -30,8 +32,16 @@ class Host:
             _check(_libc.unshare(_CLONE_NEWNET))
             self._fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         defer(os.close, self._fd)
+        defer(self._unplug)
         self.path = f"/proc/{os.getpid()}/fd/{self._fd}"
         self.inode = os.fstat(self._fd).st_ino
+
+    def _unplug(self):
+        """A closed socket that is still owed an ACK would retransmit into later tests."""
+        with self.entered(), socket.socket() as handle:
+            for _, name in socket.if_nameindex():
+                with contextlib.suppress(OSError):  # it went with its peer's namespace
+                    fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("40s", name.encode()))
 
     @staticmethod
     @contextlib.contextmanager

@@ -9,6 +9,7 @@ import pytest
 
 from .cleanup import defer
 from .machine import IN_GUEST, WAKER_TOOLS, tool_path, workload_path
+from .scope import check_scope
 
 _TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
 # In a guest, each look takes milliseconds from what is being waited for.
@@ -31,6 +32,8 @@ def sh(*argv, status=0, binary=False, **options):
 
 def run(tool, *args, prefix=(), **options):
     """Runs one of our tools like sh(), under a prefix such as ("unshare", "-n")."""
+    if not options.get("status"):
+        check_scope(tool, args, prefix)
     return sh(*prefix, tool_path(tool), *args, **options)
 
 
@@ -116,6 +119,7 @@ def start(tool, *args, prefix=(), **options):
     """Starts a tracing tool, and returns once it is recording."""
     if tool in WAKER_TOOLS and not IN_GUEST:
         pytest.skip("takes the stacks of other processes, so it runs only in a guest")
+    check_scope(tool, args, prefix)
     reader, writer = os.pipe()
     with open(reader, "rb", buffering=0) as ready:
         with open(writer, "wb"):

@@ -31,6 +31,11 @@ def cpu_ns(tid):
     return int(Path(f"/proc/{tid}/task/{tid}/schedstat").read_text().split()[0])
 
 
+def stolen_ns():
+    """What a hypervisor took from all CPUs, in whole ticks. cpu_ns() leaves that out."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 def cpu_seconds(pid):
     """Of all of its threads, in whole ticks."""
     return sum(map(int, _stat(f"/proc/{pid}")[11:13])) / os.sysconf("SC_CLK_TCK")

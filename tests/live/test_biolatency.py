@@ -12,6 +12,7 @@ from harness import (Cgroup, defer, json_lines, need, run, scaled, sh, start, wo
                      workload_path)
 from harness.disks import Disk, loop_disk, mapped_disk, multipath_disk, slow_disk
 from harness.metrics import read_metrics
+from harness.scope import widest_target
 
 slow = pytest.mark.slow
 
@@ -33,7 +34,7 @@ def counts(tool, key=None):
 @pytest.mark.smoke
 def test_reads_land_on_the_right_disk():
     first, second = loop_disk(), loop_disk()
-    everyones = start("biolatency", "-j", "-D")
+    everyones = start("biolatency", "-j", "-D", *widest_target())
     do_io("read", first.path, 1000, 32)  # all of one sector
     do_io("read", second.path, 7)
     by_disk = {line.get("disk"): line["count"] for line in json_lines(everyones.stop().stdout)}

@@ -40,7 +40,8 @@ def test_each_request_has_its_submitter():
 
 def test_text_has_bcc_columns_and_the_pattern():
     disk = loop_disk()
-    tool, slow = start("biosnoop", "-QP", "-d", disk.name), start("biosnoop", "-m", 60000)
+    tool = start("biosnoop", "-QP", "-d", disk.name)
+    slow = start("biosnoop", "-m", 60000, "-d", disk.name)
     for skip, count in (2, 2), (9, 1):
         sh("dd", f"if={disk.path}", "of=/dev/null", "bs=8k", "iflag=direct", f"skip={skip}",
            f"count={count}")

@@ -264,7 +264,7 @@ def test_tstates_puts_each_wait_in_its_state(begin):
         assert max(states[comm].keys() - {"runnable"}, key=states[comm].get) == state
 
 
-@slow
+@pytest.mark.guest_only
 def test_usecheck_has_its_traced_figures(begin):
     play("spin", "spin", cpu=0)
     lines = json_lines(begin("usecheck", "-j", 0.3).wait().stdout)

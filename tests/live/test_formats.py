@@ -12,6 +12,7 @@ from harness.machine import on_host_if_allowed
 from harness.metrics import read_metrics
 from harness.network import connected_hosts, deafen
 from harness.probed import Probed
+from harness.scope import untraced_on_host
 
 pytestmark = pytest.mark.slow
 STORED = ROOT / "tests/samples/runs-1"
@@ -53,7 +54,8 @@ def on_requests(*args):
 
 
 def on_host(tool, file):
-    run(tool, "-o", file, 0.1, prefix=("unshare", "--pid", "--fork", "--mount-proc", "--net"))
+    run(tool, "-o", file, 0.1,
+        prefix=("unshare", "--pid", "--fork", "--mount-proc", "--net", *untraced_on_host()))
 
 
 # By the file's name, which starts with the tool's.

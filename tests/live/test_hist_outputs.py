@@ -1,8 +1,13 @@
 """Several -o in one run of runqlat, biolatency, tstates and usecheck: each gets the same data."""
+import os
 import re
+
+import pytest
 
 from harness import json_lines, run, sh, start, workload_path
 from harness.disks import loop_disk
+from harness.metrics import read_metrics
+from harness.scope import untraced_on_host
 from harness.states import play
 
 
@@ -55,8 +60,17 @@ def test_tstates_writes_text_and_json(tmp_path):
 
 
 def test_usecheck_writes_text_json_and_metrics(tmp_path):
-    result = run("usecheck", *outputs(tmp_path, "-", "u.jsonl", "u.prom"), 0.2)
+    result = run("usecheck", *outputs(tmp_path, "-", "u.jsonl", "u.prom"), 0.2,
+                 prefix=untraced_on_host())
     cpu, = [line["utilization"] for line in json_lines((tmp_path / "u.jsonl").read_text())
             if line["resource"] == "cpu"]
     assert metric(tmp_path / "u.prom", "usecheck_cpu_cpus") == cpu["cpus"]
     assert f"cpus {cpu['cpus']:.0f}," in result.stdout
+
+
+@pytest.mark.guest_only
+def test_a_run_with_no_filter_has_its_own_series(tmp_path):
+    for target in ("-p", os.getpid()), ():
+        run("runqlat", *target, "-o", tmp_path / "a.prom", 0.01, 1)
+    assert read_metrics(tmp_path / "a.prom")[
+        'tracewell_runqlat_observed_seconds_total{filter="none"}'] >= 0.01

@@ -11,7 +11,7 @@ import pytest
 
 from harness import (Cgroup, defer, fails, json_lines, need, parse_folded, run, sh, spawn,
                      start, tool_path, wait_until, weight, workload_path)
-from harness.procfs import cpu_ns, wait_until_asleep
+from harness.procfs import cpu_ns, stolen_ns, wait_until_asleep
 from harness.stacks import ready, window_ns
 
 MIB = 1 << 20
@@ -118,7 +118,7 @@ def test_events_whose_stacks_do_not_fit_blame_memory(tmp_path):
 @pytest.mark.host_only
 def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
     service, host = ready("sprawl"), MockHost(tmp_path, 64)
-    before = cpu_ns(service.pid)
+    before = cpu_ns(service.pid) + stolen_ns()
     tracer = start("offcputime", "-j", "--exact", "-p", service.pid, prefix=host.prefix)
     host.leave(12)
     ask(service, "wander 6000")
@@ -128,7 +128,7 @@ def test_stacks_past_the_budget_stay_in_the_total(tmp_path):
     assert 3000 < len(records) < 5000
     assert any(frame["name"] == "read" for record in records for frame in record["stack"])
     window, total = window_ns(records[0]), sum(record["value"] for record in records)
-    assert 0.97 * window - (cpu_ns(service.pid) - before) <= total <= 1.005 * window
+    assert 0.97 * window - (cpu_ns(service.pid) + stolen_ns() - before) <= total <= 1.005 * window
 
 
 @pytest.mark.host_only

@@ -288,6 +288,7 @@ def test_an_unloaded_bpf_program_does_not_take_its_neighbours_name():
     tool = start("profile", "-fK", "-F", 499, "-p", target.pid)
     target.send()
     assert target.readline() == "done"
+    wait_until(lambda: "_busy\t[bpf]" not in Path("/proc/kallsyms").read_text())  # a worker's job
     stacks = parse_folded(tool.stop().stdout)
     assert weight(stacks, "[unknown]") > 0, stacks
     assert not any(frame.endswith("_idle") and frame.startswith("bpf_prog_")

@@ -8,7 +8,7 @@ import pytest
 
 from harness import IN_GUEST, json_lines, parse_folded, run, scaled, spawn, start, weight
 from harness.machine import set_sysctl
-from harness.procfs import cpu_ns, threads_of, wait_until_asleep
+from harness.procfs import cpu_ns, stolen_ns, threads_of, wait_until_asleep
 from harness.stacks import play, ready, share, spinner, whole_share, window_ns
 
 # The second is what a kernel with neither sched_exit_tp nor kprobes gets.
@@ -78,16 +78,18 @@ def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
     wait_until_asleep(target.pid)
     before = {tid: cpu_ns(tid) for tid in threads_of(target.pid)}
     tracer = start(tool, "-j", "-p", target.pid, *args)
+    stolen = -stolen_ns()
     target.send()
     target.readline()
     wait_until_asleep(target.pid)
+    stolen += stolen_ns()
     result = tracer.stop()
     records = json_lines(result.stdout)
-    off_cpu = by_thread(records)
+    off_cpu, window = by_thread(records), window_ns(records[0])
+    # The two clocks' edges of a switch lie apart, by much more under emulation.
+    slack = window * (0.1 if IN_GUEST else 0.02)
     for tid in before:
-        # The two clocks' edges of a switch lie apart, by much more under emulation.
-        assert off_cpu[tid] + cpu_ns(tid) - before[tid] == pytest.approx(
-            window_ns(records[0]), rel=0.1 if IN_GUEST else 0.02)
+        assert -slack - stolen <= off_cpu[tid] + cpu_ns(tid) - before[tid] - window <= slack
     assert ("sampled" in result.stderr) == (not args)
 
 
@@ -156,7 +158,7 @@ def test_20000_distinct_stacks_all_appear():
 def test_what_finds_no_room_stays_in_the_total(option):
     target = ready("paths", 100)
     wait_until_asleep(target.pid)
-    before = cpu_ns(target.pid)
+    before = cpu_ns(target.pid) + stolen_ns()
     tracer = start("offcputime", "-j", "--exact", option, 16, "-p", target.pid)
     target.send()
     target.readline()
@@ -167,7 +169,7 @@ def test_what_finds_no_room_stays_in_the_total(option):
     # Picking the next task is neither CPU time nor waiting, and is slow under emulation.
     least = 0.75 if IN_GUEST else 0.97
     window, total = window_ns(records[0]), sum(by_thread(records).values())
-    assert least * window - (cpu_ns(target.pid) - before) <= total <= 1.005 * window
+    assert least * window - (cpu_ns(target.pid) + stolen_ns() - before) <= total <= 1.005 * window
     assert re.search(rf"% of the total .*\[lost\]; raise {option}\n", result.stderr)
 
 

@@ -100,7 +100,7 @@ def test_hard_interrupts(commands):
     assert timed(tool.stop().stdout)[0] >= 10
 
 
-@slow
+@pytest.mark.guest_only
 @section("Soft interrupt time")
 def test_soft_interrupts(commands):
     assert timed(traced(commands, causes(), "exchange", 50))[0] >= 25

@@ -8,6 +8,7 @@ import pytest
 from harness import (IN_GUEST, Cgroup, fails, json_lines, need, run, scaled, spawn, start,
                      workload_path)
 from harness.procfs import wait_until_asleep
+from harness.scope import widest_target
 from harness.stacks import ready
 from harness.states import misbooked, needs_lingering_sleepers, preempt_fully
 
@@ -124,14 +125,14 @@ def test_waits_outside_the_cgroup_are_neither_counted_nor_lost():
     assert (line["count"], line["lost"]) == (expected, 0)
 
 
+@pytest.mark.guest_only
 def test_each_thread_has_its_own_waits_and_the_idle_task_none():
     load = ready("contend", "nap", 3, 50)
     result, kernel = trace(load, "-L")
     lines = {line["tid"]: line for line in json_lines(result.stdout)}
     for tid, (count, _) in kernel.items():
         assert (lines[tid]["count"], lines[tid]["comm"]) == (count, "contend")
-    if os.readlink("/proc/self/ns/pid") == "pid:[4026531836]":  # elsewhere 0 means an outsider
-        assert 0 not in lines
+    assert 0 not in lines
 
 
 @slow
@@ -167,14 +168,14 @@ def test_per_cgroup_names_the_path():
     load = ready("contend", "nap", 2, 20)
     Cgroup().add(load.pid)
     path = Path(f"/proc/{load.pid}/cgroup").read_text().split("0::")[1].strip()
-    result, kernel = trace(load, "--per-cgroup")
+    result, kernel = trace(load, "--per-cgroup", *widest_target())
     lines = json_lines(result.stdout)
     assert_counts_all([line for line in lines if line["cgroup"] == path], kernel)
 
 
 @slow
 def test_a_cgroup_made_during_the_trace_is_named():
-    tool = start("runqlat", "-j", "--per-cgroup")
+    tool = start("runqlat", "-j", "--per-cgroup", *widest_target())
     load, cgroup = ready("contend", "nap", 1, 5), Cgroup()
     cgroup.add(load.pid)
     load.send()
@@ -184,7 +185,7 @@ def test_a_cgroup_made_during_the_trace_is_named():
 
 @slow
 def test_pidnss_is_the_waiters_namespace():
-    tool = start("runqlat", "-j", "--pidnss")
+    tool = start("runqlat", "-j", "--pidnss", *widest_target())
     script = f"readlink /proc/self/ns/pid; exec {workload_path('contend')} nap 1 100"
     inside = spawn(need("unshare"), "--pid", "--fork", "sh", "-c", script).wait().stdout
     counts = {line["pidns"]: line["count"] for line in json_lines(tool.stop().stdout)}

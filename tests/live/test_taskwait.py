@@ -189,6 +189,7 @@ def test_a_name_is_followed_across_a_restart_and_to_no_stranger(option, tmp_path
     assert result.stderr == "" or IN_GUEST
 
 
+@pytest.mark.guest_only
 def test_with_no_target_it_reads_every_process_of_its_pid_namespace():
     ready("goroutines", "idle", 1)
     script = 'for n in 1 2; do { sleep 600 | "$0" idle $n & } | head -1 >/dev/null; done; exec "$@"'

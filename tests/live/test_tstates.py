@@ -334,7 +334,7 @@ def test_a_terminal_gets_bars_and_a_command_that_works():
     assert "pipe_read" in run(tool, *arguments, 0.1).stdout
 
 
-@pytest.mark.slow
+@pytest.mark.guest_only
 def test_ids_are_those_of_the_tools_pid_namespace():
     if sh(need("unshare"), "-pf", "true", status=None).returncode:
         pytest.skip("PID namespaces are turned off")

@@ -19,6 +19,7 @@ from harness import (ROOT, Cgroup, cleanup, defer, fails, json_lines, need, run,
 from harness.disks import loop_disk, multipath_disk, scsi_disk, slow_disk
 from harness.machine import set_sysctl
 from harness.network import connected_hosts, deafen, hear_again
+from harness.scope import untraced_on_host
 from harness.states import (Clocks, cgroup_with_cpu_quota, limited_cgroup,
                             needs_lingering_sleepers, play)
 
@@ -31,13 +32,13 @@ def resources(result):
             for line in json_lines(result.stdout)}
 
 
-def check(*args, seconds=1, **options):
-    return resources(run("usecheck", "-j", *args, seconds, **options))
+def check(*args, seconds=1):
+    return resources(run("usecheck", "-j", *args, seconds, prefix=untraced_on_host()))
 
 
-def during(action, *args, **options):
+def during(action, *args, prefix=()):
     """The report for a window that holds the action, and the window's length in seconds."""
-    tool = start("usecheck", "-j", *args, "5m", **options)
+    tool = start("usecheck", "-j", *args, "5m", prefix=(*prefix, *untraced_on_host()))
     action()
     result = tool.stop()
     window = json_lines(result.stdout)[0]
@@ -86,6 +87,7 @@ def test_an_idle_guest_has_no_flag():
     assert cpu["flags"] == [] or (was_held_back and cpu["flags"] == ["threads_waiting"]), cpu
 
 
+@pytest.mark.guest_only
 def test_cpu_saturation_leads_to_the_process():
     culprit = play(*["spin"] * 16, cpu=0)
     cpu = check(seconds=0.5)["cpu"]
@@ -215,6 +217,7 @@ def test_the_memory_and_task_limits_with_least_room_bind():
     assert pids["errors"]["refused_forks"] == 1
 
 
+@pytest.mark.guest_only
 def test_a_disks_row_counts_the_discards_that_its_percentile_has():
     disk = loop_disk(folder="/dev/shm")  # not every /tmp can punch holes
 
@@ -232,6 +235,7 @@ def test_a_disks_row_counts_the_discards_that_its_percentile_has():
         row["saturation"]["p99_latency_seconds"] * 1.04
 
 
+@pytest.mark.guest_only
 def test_a_disk_without_statistics_is_not_idle():
     disk = loop_disk()
     sh(workload_path("direct_io"), "read", disk.path, 2000, 128)
@@ -277,6 +281,7 @@ def test_a_multipath_disk_has_the_latency_of_its_paths():
     assert 0 < row["saturation"]["p99_latency_seconds"] < seconds
 
 
+@pytest.mark.guest_only
 def test_a_frame_that_nothing_wants_is_no_fault_and_one_without_room_is():
     near, far = connected_hosts()
     with far.entered():
@@ -361,20 +366,21 @@ def test_without_privileges_the_proc_part_remains():
 
 
 @pytest.mark.slow
-def test_probes_that_cannot_load_leave_the_proc_part():
-    result = run("usecheck", 0.1, prefix=(workload_path("deny_call"), "bpf"))
+@pytest.mark.parametrize("options", [(), ("--per-service",)])
+def test_probes_that_cannot_load_leave_the_proc_part(options):
+    result = run("usecheck", *options, 0.1, prefix=(workload_path("deny_call"), "bpf"))
     assert "seccomp" in result.stderr and "p99 wait unknown (tracing failed)" in result.stdout
 
 
 @pytest.mark.slow
 def test_a_signal_ends_it_with_the_report():
-    assert "cpu" in resources(start("usecheck", "-j", "5m").stop())
+    assert "cpu" in resources(start("usecheck", "-j", "5m", prefix=untraced_on_host()).stop())
 
 
 @pytest.mark.slow
 def test_a_second_run_replaces_the_gauges(tmp_path):
     for _ in range(2):
-        run("usecheck", "-o", tmp_path / "use.prom", 0.1)
+        run("usecheck", "-o", tmp_path / "use.prom", 0.1, prefix=untraced_on_host())
     text = (tmp_path / "use.prom").read_text()
     cpus = sum(line[3].isdigit() for line in Path("/proc/stat").read_text().splitlines()
                if line.startswith("cpu"))
@@ -389,10 +395,11 @@ def test_promtool_accepts_every_gauge_and_the_releases_file_still_opens(tmp_path
     file, cgroup = tmp_path / "use.prom", cgroup_with_cpu_quota(10000)
     stored = (ROOT / "tests/samples/runs-1/usecheck.prom").read_text()
     file.write_text(stored)
-    run("usecheck", "-o", file, 0.1)
+    run("usecheck", "-o", file, 0.1, prefix=untraced_on_host())
     assert "\ntracewell_usecheck_kernel_logged_recently " in file.read_text()
     # With a series for each, since promtool passes over a metric that has none.
-    text = run("usecheck", "--format=prometheus", "-c", cgroup, 0.1).stdout
+    text = run("usecheck", "--format=prometheus", "-c", cgroup, 0.1,
+               prefix=untraced_on_host()).stdout
     declared = re.findall(r"^(# HELP (\S+) .*\n# TYPE .*\n)", text, re.MULTILINE)
     assert len(declared) > 70
     for metrics in text, "".join(f"{header}{name} 0\n" for header, name in declared):

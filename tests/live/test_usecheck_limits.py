@@ -16,6 +16,7 @@ from harness.disks import loop_disk, slow_disk
 from harness.hosts import MadeUpHost, cgroup_mounts, new_id, remove_cgroups
 from harness.machine import IN_GUEST
 from harness.metrics import read_metrics
+from harness.scope import untraced_on_host
 from harness.states import cgroup_with_cpu_quota, play
 
 MIB = 1 << 20
@@ -49,7 +50,7 @@ def entering(cgroup):
 
 def during(condition, *args):
     """The lines for a window that lasts until the condition holds."""
-    tool = start("usecheck", "-j", *args, "5m")
+    tool = start("usecheck", "-j", *args, "5m", prefix=untraced_on_host())
     condition()
     return json_lines(tool.stop().stdout)
 
@@ -97,7 +98,7 @@ def test_a_limit_on_writes_is_named_and_a_loose_one_is_not_flagged(tmp_path):
     limit_writes(leaf, spare, bps=MIB)
     writers = write_directly(disk, leaf)
     tool = start("usecheck", "-c", leaf, "-o", "-", "-o", tmp_path / "use.prom",
-                 "-o", tmp_path / "use.jsonl", "5m")
+                 "-o", tmp_path / "use.jsonl", "5m", prefix=untraced_on_host())
     more_writes(disk, 60)()
     text = tool.stop().stdout
     lines = json_lines((tmp_path / "use.jsonl").read_text())
@@ -247,7 +248,7 @@ def test_a_service_has_the_cpu_time_of_a_process_that_another_reaped(job_trees):
         assert boss_row["saturation"]["cpu_stalled_ratio"] is None
 
 
-@pytest.mark.parametrize("is_root", [True, False])
+@pytest.mark.parametrize("is_root", [pytest.param(True, marks=pytest.mark.guest_only), False])
 def test_each_service_has_a_row_with_the_labels(is_root, tmp_path):
     parent = Cgroup()
     name = f"{parent.path.name}.service"
@@ -286,8 +287,8 @@ def test_a_name_leads_to_its_limit(option, tmp_path):
     host.containerd("shop/cart/app", container)
     (host.top / path).mkdir(parents=True)
     (host.top / path / "cgroup.procs").write_text(str(play("spin", cgroup=quota).pid))
-    cpu = only(json_lines(run("usecheck", "-j", option, name, 0.5, prefix=host.prefix).stdout),
-               "cgroup_cpu")
+    result = run("usecheck", "-j", option, name, 0.5, prefix=(*host.prefix, *untraced_on_host()))
+    cpu = only(json_lines(result.stdout), "cgroup_cpu")
     assert (cpu["name"], cpu["limit_of"]) == (name, str(quota))
     assert cpu["next"] == f"tstates {option} {name} 5 1"
     assert "absent" in fails("usecheck", option, "absent", prefix=host.prefix)
