@@ -33,7 +33,7 @@ def disk():
             line["count"] for line in json_lines(text))),
         "peer": lambda: cost_ns(start_peer("biolatency", "-d", device.name),
                                 lambda text: sum(map(int, re.findall(r" : (\d+) ", text))))})
-    row("`biolatency`, BPF time per I/O", got["ours"], "ns", "libbpf-tools", got["peer"], 0.6)
+    row("`biolatency -d`, BPF time per I/O", got["ours"], "ns", "libbpf-tools", got["peer"], 0.6)
     row("`biolatency --per-service`, BPF time per I/O", got["by service"], "ns")
 
 
