@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import BUILD, ROOT, cleanup, sh, spawn, start, tool_path
 from harness.conversations import Listener
+from harness.disks import loop_disk
 from harness.procfs import child_of, children_of
 from harness.stacks import ready
 
@@ -88,8 +89,8 @@ def footprint():
     pid, load = serve()
     spawn(*load, "-n", 20_000_000)
     stack_args = ("-p", pid, 1)
-    runs = {"runqlat": ("-p", pid, 1, 1), "biolatency": (1, 1), "offcputime": stack_args,
-            "profile": stack_args}
+    runs = {"runqlat": ("-p", pid, 1, 1), "biolatency": ("-d", loop_disk().name, 1, 1),
+            "offcputime": stack_args, "profile": stack_args}
     rivals = {tool: "offcputime" if tool == "profile" else tool for tool in runs}
     commands = {tool: (tool_path(tool), *runs[tool]) for tool in runs}
     commands |= {f"peer {tool}": (peer("libbpf-tools", tool), *runs[tool])

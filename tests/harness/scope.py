@@ -10,7 +10,7 @@ _NARROWED = re.compile(r"""\ (?:
     | (?:\w+:)?/(?!usr/|lib|s?bin/)\S*:  # a probe in a file of the tests' own
     )""", re.VERBOSE)
 _TRACES_NOTHING = re.compile(r" (-h|-V|--help|--version|--check|--list\S*|--emit-\S*) ")
-_WITHOUT_BPF = re.compile(r"--reuid=|deny_call bpf")
+_WITHOUT_BPF = re.compile(r"--reuid=(?!.*\+bpf)|deny_call bpf")
 
 
 def widest_target():

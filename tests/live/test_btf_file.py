@@ -144,7 +144,7 @@ def test_the_sweep_visits_each_of_many_threads_once(begin):
         assert record["value"] == pytest.approx(window_ns(record), rel=0.005)
 
 
-@slow
+@pytest.mark.guest_only
 def test_the_sweep_keeps_to_the_tools_pid_namespace(begin):
     namespace = (need("unshare"), "-pf", "--mount-proc", "sh", "-c", 'sleep 600 & exec "$@"', "sh")
     result = begin("offcputime", "-j", "--comm", "sleep", 0.3, prefix=namespace).wait()

@@ -12,6 +12,7 @@ import pytest
 
 from harness import (ROOT, defer, fails, json_lines, need, run, sh, spawn, start, wait_until,
                      workload_path)
+from harness.disks import loop_disk
 from harness.metrics import read_metrics
 from harness.probed import Probed
 from harness.servers import free_port
@@ -31,7 +32,7 @@ def test_each_interval_reaches_a_pipe_and_its_closing_ends_the_tool():
 
 def test_a_full_device_is_an_error():
     with open("/dev/full", "w") as full:
-        assert "No space left" in fails("biolatency", "-j", 0.01, 1, stdout=full)
+        assert "No space left" in fails("biolatency", *OURS, "-j", 0.01, 1, stdout=full)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -55,10 +56,11 @@ def test_overlapping_runs_do_not_interleave(tmp_path):
 
 @pytest.mark.parametrize("args", [("runqlat", "--per-cgroup"), ("biolatency", "-QDF")])
 def test_promtool_accepts_the_file_and_the_stream(tmp_path, args):
-    run(*args, *OURS, "-o", tmp_path / "a.prom", 0.02, 2)
-    stream = run(*args, *OURS, "--format", "prometheus", 0.02, 2).stdout
+    work = "--", workload_path("direct_io"), "read", loop_disk().path, 100
+    run(*args, "-o", tmp_path / "a.prom", 0.02, *work)
+    stream = run(*args, "--format", "prometheus", 0.02, *work).stdout
     for text in (tmp_path / "a.prom").read_text(), stream:
-        assert "_seconds histogram" in text
+        assert "_seconds_bucket{" in text
         sh(need("promtool"), "check", "metrics", input=text)
 
 

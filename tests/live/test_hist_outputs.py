@@ -70,7 +70,10 @@ def test_usecheck_writes_text_json_and_metrics(tmp_path):
 
 @pytest.mark.guest_only
 def test_a_run_with_no_filter_has_its_own_series(tmp_path):
-    for target in ("-p", os.getpid()), ():
-        run("runqlat", *target, "-o", tmp_path / "a.prom", 0.01, 1)
-    assert read_metrics(tmp_path / "a.prom")[
-        'tracewell_runqlat_observed_seconds_total{filter="none"}'] >= 0.01
+    file = tmp_path / "a.prom"
+    run("runqlat", "-p", os.getpid(), "-o", file, 0.01, 1)
+    before = read_metrics(file)
+    run("runqlat", "-o", file, 0.01, 1)
+    after = read_metrics(file)
+    assert before.items() < after.items()
+    assert after['tracewell_runqlat_observed_seconds_total{filter="none"}'] >= 0.01

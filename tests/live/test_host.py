@@ -159,7 +159,7 @@ def test_a_low_memlock_limit_is_harmless_or_named():
     if has_memlock_accounting():
         assert "memlock limit of 64 KiB" in fails("runqlat", 0.01, 1, prefix=prefix)
     else:
-        assert run("runqlat", 0.01, 1, prefix=prefix).stderr == ""
+        assert run("runqlat", "-p", os.getpid(), 0.01, 1, prefix=prefix).stderr == ""
 
 
 @pytest.mark.slow

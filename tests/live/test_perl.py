@@ -95,7 +95,7 @@ def test_a_wait_while_modules_load_names_each_file(perl, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("call, between", [
-    ("$SIG{USR1}->()", "Perl_pp_leavesub"), ("kill USR1 => $$", "Perl_despatch_signals")])
+    ("$SIG{USR1}->()", "Perl_sv_clear"), ("kill USR1 => $$", "Perl_despatch_signals")])
 def test_a_sub_that_is_freed_as_it_returns_leaves_its_callers(perl, call, between):
     """Its context has let go of it by then, as that of every sub does for a moment."""
     script = ("sub Guard::DESTROY { select undef, undef, undef, 0.1 }"

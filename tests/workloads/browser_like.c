@@ -1,8 +1,10 @@
 // cc: clang
 // flags: -fuse-ld=lld -ffunction-sections -fno-omit-frame-pointer -fno-asynchronous-unwind-tables
+// flags: -mllvm -enable-shrink-wrap=false
 /*
  * Built as a browser is: many functions with frame pointers, traps between them, and no .eh_frame.
  * main() calls gateway(), that a step_N(), that its helper_N(), and that leaf().
+ * Each sets up its frame first: one that does so after a jump table looks like two functions.
  */
 #include <stdio.h>
 
