@@ -27,6 +27,14 @@ def kilobytes(pid, field):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+def descriptor_infos(pid):
+    text = ""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # it has just been closed
+            text += path.read_text()
+    return text
+
+
 def cpu_ns(tid):
     return int(Path(f"/proc/{tid}/task/{tid}/schedstat").read_text().split()[0])
 

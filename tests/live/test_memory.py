@@ -4,14 +4,13 @@ import re
 import resource
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness import (Cgroup, defer, fails, json_lines, need, parse_folded, run, sh, spawn,
                      start, tool_path, wait_until, weight, workload_path)
-from harness.procfs import cpu_ns, stolen_ns, wait_until_asleep
+from harness.procfs import cpu_ns, descriptor_infos, stolen_ns, wait_until_asleep
 from harness.stacks import ready, window_ns
 
 MIB = 1 << 20
@@ -85,10 +84,7 @@ def test_the_kernels_types_are_not_read_without_room(tmp_path):
 
 def test_a_map_that_grows_gets_no_more_entries_than_fit(tmp_path):
     tracer = start("runqlat", "-L", "--", "cat", prefix=MockHost(tmp_path, 48).prefix)
-    infos = ""
-    for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir():
-        with suppress(FileNotFoundError):
-            infos += path.read_text()
+    infos = descriptor_infos(tracer.pid)
     growing = re.findall(r"map_type:\t1\n.*\nvalue_size:\t(\d+)\nmax_entries:\t(\d+)\n"
                          r"map_flags:\t0x1\n", infos)
     if not growing:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import IN_GUEST, Cgroup, defer, json_lines, need, run, sh, spawn, start, wait_until
-from harness.procfs import child_of, cpu_ns
+from harness.procfs import child_of, cpu_ns, descriptor_infos
 from harness.states import cgroup_with_cpu_quota
 
 slow = pytest.mark.slow
@@ -255,7 +255,7 @@ def test_metrics_name_the_holders_service_and_histmerge_gives_the_same(stage, tm
 def functions_loaded(*args):
     """Those that the verifier left in the tool's programs."""
     tool = start("runqlat", "-j", "-p", spawn("cat").pid, *args)
-    infos = "".join(path.read_text() for path in Path(f"/proc/{tool.pid}/fdinfo").iterdir())
+    infos = descriptor_infos(tool.pid)
     code = "".join(sh(need("bpftool"), "prog", "dump", "xlated", "id", number).stdout
                    for number in set(re.findall(r"prog_id:\s*(\d+)", infos)))
     tool.stop()
