@@ -11,7 +11,7 @@ from harness import (TRACERS, fails, json_lines, need, parse_folded, run, sh, st
                      weight, workload, workload_path)
 from harness.machine import kept_from_host, set_sysctl
 from harness.prefixes import as_nobody, has_memlock_accounting, with_bpf_and_perfmon, with_mocked
-from harness.procfs import child_of, let_switch, wait_until_asleep
+from harness.procfs import child_of, descriptor_infos, let_switch, wait_until_asleep
 from harness.stacks import ready, trace_turns
 
 # What a tool cannot start without.
@@ -175,8 +175,7 @@ def test_integrity_lockdown_is_not_refused(server):
 
 
 def bpf_objects_held_by(pid):
-    held = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return set(re.findall(r"^(prog|map|link)_id:\s*(\d+)", held, re.M))
+    return set(re.findall(r"^(prog|map|link)_id:\s*(\d+)", descriptor_infos(pid), re.M))
 
 
 def bpf_objects_in_the_kernel():
