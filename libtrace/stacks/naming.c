@@ -250,11 +250,9 @@ static struct frame_list name_frame(struct naming *naming, const struct frame_ke
 
 	/* People look for the return address, as a debugger shows it. */
 	bool after_call = key->is_kernel ? key->address != key->word : key->word & WORD_AFTER_CALL;
-	/* An interrupt at a function's first instruction looks like a call from its landing pad. */
-	bool is_at_start = key->is_kernel && !frames[0].offset;
 
 	for (size_t i = 0; i < list->count; i++) {
-		frames[i].offset += after_call && !is_at_start;
+		frames[i].offset += after_call;
 		frames[i].address = key->address ?: frames[i].address + after_call;
 	}
 	if (!key->is_kernel && hides_its_caller(naming, key->word, &frames[list->count - 1]))
@@ -263,14 +261,10 @@ static struct frame_list name_frame(struct naming *naming, const struct frame_ke
 	return *list;
 }
 
-static const struct frame *kernel_frame(struct naming *naming, const struct raw_stack *raw,
-					uint32_t index)
+static const struct frame *kernel_frame(struct naming *naming, uint64_t address, bool is_exact)
 {
-	bool exact = index == 0 && raw->flags & STACK_LEAF_IS_EXACT;
-	uint64_t address = raw->words[index];
-
 	return name_frame(naming,
-			  &(struct frame_key){ address - !exact, address, .is_kernel = true })
+			  &(struct frame_key){ address - !is_exact, address, .is_kernel = true })
 		.frames;
 }
 
@@ -279,9 +273,22 @@ static uint32_t count_tracer_frames(struct naming *naming, const struct raw_stac
 {
 	uint32_t count = raw->flags & STACK_LEAF_IS_EXACT ? 0 : MIN(raw->count, MAX_TRACER_FRAMES);
 
-	while (count && !kernel_symbol__is_tracer(kernel_frame(naming, raw, count - 1)->name))
+	while (count &&
+	       !kernel_symbol__is_tracer(kernel_frame(naming, raw->words[count - 1], false)->name))
 		count--;
 	return count;
+}
+
+static void add_kernel_frames(struct naming *naming, const struct raw_stack *raw)
+{
+	bool is_exact = raw->flags & STACK_LEAF_IS_EXACT;
+
+	for (uint32_t i = count_tracer_frames(naming, raw); i < raw->count; i++) {
+		const struct frame *frame = kernel_frame(naming, raw->words[i], is_exact);
+
+		VEC_PUSH(&naming->building, frame);
+		is_exact = kernel_symbol__interrupts_caller(frame->name);
+	}
 }
 
 static void add_user_frames(struct naming *naming, const struct raw_stack *raw)
@@ -334,12 +341,10 @@ const struct stack *naming__stack_in(struct naming *naming, const struct stored_
 		return stored ? room->stack : NULL;
 	stack_store__unpack(naming->store, stored, &buffer);
 	naming->building.count = 0;
-	if (raw->flags & STACK_IS_KERNEL) {
-		for (uint32_t i = count_tracer_frames(naming, raw); i < raw->count; i++)
-			VEC_PUSH(&naming->building, kernel_frame(naming, raw, i));
-	} else {
+	if (raw->flags & STACK_IS_KERNEL)
+		add_kernel_frames(naming, raw);
+	else
 		add_user_frames(naming, raw);
-	}
 	fill_room(room, naming->building.items, naming->building.count,
 		  raw->flags & STACK_IS_TRUNCATED);
 	room->named_from = stored;

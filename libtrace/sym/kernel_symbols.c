@@ -278,14 +278,33 @@ const char *kernel_symbols__problem(struct kernel_symbols *symbols)
 	return symbols->problem;
 }
 
+static bool starts_with_any(const char *name, const char *const *prefixes, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (text__starts_with(name, prefixes[i]))
+			return true;
+	}
+	return false;
+}
+
 bool kernel_symbol__is_tracer(const char *name)
 {
 	static const char *const prefixes[] = { "bpf_prog_",	"bpf_trace_run", "__bpf_trace_",
 						"__traceiter_", "bpf_get_stack", "bpf_trampoline" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (text__starts_with(name, prefixes[i]))
-			return true;
-	}
-	return false;
+	return starts_with_any(name, prefixes, ARRAY_SIZE(prefixes));
+}
+
+bool kernel_symbol__interrupts_caller(const char *name)
+{
+	static const char *const prefixes[] = {
+		"asm_exc_",
+		"asm_sysvec_",
+		"asm_common_interrupt",
+		"asm_spurious_interrupt",
+		"asm_fred_entrypoint_kernel",
+	};
+	/* arm64's entries each call a function whose name goes on with "_handler". */
+	return starts_with_any(name, prefixes, ARRAY_SIZE(prefixes)) ||
+	       (text__starts_with(name, "el1h_64_") && !text__ends_with(name, "_handler"));
 }

@@ -51,6 +51,8 @@ size_t kernel_symbols__find_unique(struct kernel_symbols *symbols, const char *n
 
 /* Whether the function is part of how a tracepoint or trampoline runs a BPF program. */
 bool kernel_symbol__is_tracer(const char *name);
+/* Whether the frame above the function is an interrupted instruction, and no return address. */
+bool kernel_symbol__interrupts_caller(const char *name);
 
 /* NULL, or one line for the user on why kernel frames have no names, and what to do. */
 const char *kernel_symbols__problem(struct kernel_symbols *symbols);
