@@ -12,8 +12,9 @@ from pathlib import Path
 from . import parts
 
 MAIN_GUEST = "6.1"
-# arm64 comes last, by when its tools have been built in the background.
-SMOKE_GUESTS = ["5.10", "6.12-arm64"]
+OLDEST_GUEST = "5.10"
+# A cross build and its emulation take more than `make test` has to spare.
+CROSS_GUEST = "6.12-arm64"
 ALL_GUESTS = ["6.1-arm64", "6.12-arm64", "6.12", "5.10", MAIN_GUEST]
 MAIN_GUEST_MARKS = "(guest_only or every_interrupt or left) and not (host_only or slow or long)"
 HOST_MARKS = "not (guest_only or own_guest or every_interrupt or long)"
@@ -67,6 +68,10 @@ class Guest:
         """For a lane that has nothing else left to do."""
         if self.name not in self.run.results and not (self.claims / "all").exists():
             self.boot(f"{self.name}+")
+
+
+def smoke_share():
+    return ["tests/live", "-m", "smoke and not host_only"]
 
 
 def jobs_of(guests):
@@ -128,8 +133,7 @@ class Run:
             return ["tests/live", "-m", MAIN_GUEST_MARKS,
                     *(f"--left={test}" for test in skipped_on_host.result())]
 
-        guests = [Guest(self, kernel, lambda: ["tests/live", "-m", "smoke and not host_only"])
-                  for kernel in SMOKE_GUESTS]
+        guests = [Guest(self, OLDEST_GUEST, smoke_share)]
         if host_can_trace():
             first = [host]
             guests.append(Guest(self, MAIN_GUEST, main_share))
@@ -138,8 +142,12 @@ class Run:
             first = []
             guests.insert(0, Guest(self, MAIN_GUEST, lambda: ["tests/live", "-m", "not long"]))
         with ThreadPoolExecutor(1) as background:
-            background.submit(parts.prepare, [guest.kernel for guest in guests])
+            background.submit(parts.fetch, [guest.kernel for guest in guests])
             in_lanes([*first, self.unprivileged, *jobs_of(guests)])
+
+    def long(self):
+        in_lanes([partial(self.pytest, "long", ["tests/cli", "tests/live", "-m", LONG_MARKS]),
+                  *jobs_of([Guest(self, CROSS_GUEST, smoke_share)])])
 
     def kernels(self, kernels, chosen):
         """The tests that no kernel can change run in the last guest alone."""
@@ -195,7 +203,7 @@ def main():
     if options.what == "all":
         run.everything()
     elif options.what == "long":
-        run.pytest("long", ["tests/cli", "tests/live", "-m", LONG_MARKS])
+        run.long()
     elif options.what == "kernels":
         run.kernels(options.guests, rest)
     elif options.what == "unit":

@@ -84,13 +84,11 @@ def cross_build():
         return capture(["make", f"BUILD={BUILD}", "arm64-tests"])
 
 
-def prepare(guests):
-    """Fetches and builds with whatever CPU is idle. A failure shows when the guest is run."""
+def fetch(guests):
+    """Uses whatever CPU is idle. A failure shows when the guest is run."""
     os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
     for guest in guests:
         capture(["tests/vm/vmrun", "-n", guest, "--", "true"])
-        if is_cross(guest):
-            cross_build()
 
 
 def pytest_command(args, guest=None):
