@@ -25,6 +25,6 @@ static __always_inline void io_ended(const struct ended_io *io)
 		group = (u64)io->device << BIOLATENCY_DEVICE_SHIFT;
 	if (config.by_flags)
 		group |= io->flags & config.abi.named_flags;
-	hist_record_for(io->submitter.service, group, config.by_disk ? io->disk_name : NULL,
-			bpf_ktime_get_ns() - start_ns);
+	hist_record(io->submitter.service, group, config.by_disk ? io->disk_name : NULL,
+		    bpf_ktime_get_ns() - start_ns);
 }

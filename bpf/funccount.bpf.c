@@ -10,7 +10,7 @@ static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 	/* Services come and go, and the histograms' store forgets its groups at each report. */
 	if (filter_config.per_service) {
 		/* Not 0: adding that compiles to an atomic OR, which needs Linux 5.12. */
-		hist_record_for(service_key_current(), hit->function, NULL, 1);
+		hist_record(service_key_current(), hit->function, NULL, 1);
 		return false;
 	}
 

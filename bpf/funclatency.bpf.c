@@ -11,6 +11,6 @@ static __always_inline bool probe_record(struct probe_hit *hit, u64 *token)
 
 	if (by_process)
 		group |= task_tgid_of(current_task_untyped(), false);
-	hist_record_for(service_key_current(), group, NULL, hit->duration_ns);
+	hist_record(service_key_current(), group, NULL, hit->duration_ns);
 	return false;
 }

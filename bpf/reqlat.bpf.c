@@ -10,7 +10,7 @@ const volatile struct reqlat_config reqlat_config;
 
 __noinline int record(u64 service, u64 group, u64 ns)
 {
-	hist_record_for(service, group, NULL, ns);
+	hist_record(service, group, NULL, ns);
 	return 0;
 }
 

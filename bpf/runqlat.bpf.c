@@ -27,7 +27,7 @@ static __always_inline struct wait_place record_wait(struct task_struct *task, u
 	} else if (grouping == RUNQLAT_BY_CGROUP) {
 		group = READ_TYPED(task, cgroups, dfl_cgrp, kn, id);
 	}
-	return (struct wait_place){ group, service, hist_record_for(service, group, name, ns) };
+	return (struct wait_place){ group, service, hist_record(service, group, name, ns) };
 }
 
 /* Not inlined, since the time that a program takes to load follows its length. */

@@ -106,6 +106,6 @@ int BPF_PROG(on_return, const struct pt_regs *regs, long result)
 		group.tgid = task_tgid_of(task, typed);
 		name = BPF_CORE_READ(task, group_leader)->comm;
 	}
-	hist_record_for(service_key_of(task, typed), group.id, name, ns);
+	hist_record(service_key_of(task, typed), group.id, name, ns);
 	return 0;
 }

@@ -166,23 +166,33 @@ static void follow_untraced_frees(struct session *session, struct memleak_kernel
 		session__own(session, &warning, NULL);
 }
 
+static void choose_allocators(struct memleak_kernel_bpf *skel)
+{
+	struct bpf_program *usual[] = {
+		skel->progs.on_kmalloc,		 skel->progs.on_kfree,
+		skel->progs.on_kmem_cache_alloc, skel->progs.on_kmem_cache_free,
+		skel->progs.on_mm_page_alloc,	 skel->progs.on_mm_page_free
+	};
+	/* These are gone from Linux 6.1. */
+	struct bpf_program *for_node[] = { skel->progs.on_kmalloc_node,
+					   skel->progs.on_kmem_cache_alloc_node };
+
+	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
+		bpf_program__set_autoload(usual[i], !opt.per_cpu);
+	for (size_t i = 0; i < ARRAY_SIZE(for_node); i++)
+		bpf_program__set_autoload(for_node[i],
+					  !opt.per_cpu && features__has_hook_of(for_node[i]));
+	bpf_program__set_autoload(skel->progs.on_percpu_alloc_percpu, opt.per_cpu);
+	bpf_program__set_autoload(skel->progs.on_percpu_free_percpu, opt.per_cpu);
+}
+
 static int trace_kernel(struct session *session)
 {
 	struct memleak_kernel_bpf *skel = SESSION_OPEN(session, memleak_kernel_bpf);
-	struct bpf_program *program;
 
 	if (!skel)
 		return -errno;
-	/* The hooks for a given node are gone from Linux 6.1. */
-	bpf_object__for_each_program(program, skel->obj) {
-		const char *hook = bpf_program__name(program) + strlen("on_");
-
-		if (!strncmp(bpf_program__name(program), "on_", strlen("on_")))
-			bpf_program__set_autoload(
-				program, !!strstr(hook, "percpu") == opt.per_cpu &&
-						 (!strstr(hook, "_node") ||
-						  features__tracepoint_arguments(hook) >= 0));
-	}
+	choose_allocators(skel);
 	follow_untraced_frees(session, skel);
 	opt.stacks.halves = STACKS_KERNEL;
 

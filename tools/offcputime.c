@@ -27,6 +27,22 @@ static const struct cli_option options[] = {
 	{},
 };
 
+static const char *const state_names[] = {
+	[0] = "other", [WAIT_STATE_R] = "R", [WAIT_STATE_S] = "S", [WAIT_STATE_D] = "D"
+};
+
+static const struct column slow_columns[] = {
+	COLUMN_OF_ROW("TIME", -15, NULL, cell__time_of_day, .decimals = 6),
+	COLUMN_PID("PID"),
+	COLUMN_TID("TID"),
+	COLUMN_COMM("COMM"),
+	COLUMN(struct slow_wait, state_letter, "STATE", -5, "state", cell__word,
+	       .words = state_names),
+	COLUMN_OF_ROW("LAT(ms)", 11, "duration_ns", cell__wait_length),
+	COLUMN(struct slow_wait_row, stack, NULL, 0, "stack", cell__event_stack),
+	{},
+};
+
 static int check_options(void)
 {
 	bool has_interval = opt.session.schedule.interval_ns;
@@ -84,7 +100,7 @@ static int trace(struct session *session)
 	OWNED_MEM char *banner = make_banner();
 
 	if (slower.is_given) {
-		slow_waits__new(capture, waits, SLOW_WAITS_BPF(skel), banner);
+		slow_waits__new(capture, waits, SLOW_WAITS_BPF(skel), slow_columns, banner);
 		return session__run(session, NULL);
 	}
 	bpf_map__set_max_entries(skel->maps.events, sysconf(_SC_PAGESIZE)); /* unused */

@@ -13,7 +13,7 @@ static struct request_options request_options;
 static struct hist_options hist_options;
 static struct reqlat_config config;
 static struct threshold slower;
-static bool per_path, shows_rows;
+static bool per_path, shows_rows, is_server;
 
 static const struct cli_option options[] = {
 	ARGS_INTERVAL_COUNT(&opt.schedule),
@@ -31,6 +31,24 @@ static const struct cli_option options[] = {
 	OPTS_LABELS(&opt.labels),
 	OPTS_TARGET(&opt.targets, 't', 'c'),
 	OPTS_SESSION(&opt),
+	{},
+};
+
+static const struct column slow_columns[] = {
+	COLUMN_OF_ROW("TIME", -12, NULL, cell__time_of_day, .decimals = 3),
+	COLUMN_COMM("COMM"),
+	COLUMN_PID("PID"),
+	COLUMN_TID("TID"),
+	COLUMN(struct slow_row, port, "PORT", -5, NULL, cell__text, .when = &is_server),
+	COLUMN(struct slow_row, peer, "PEER", -21, NULL, cell__text),
+	COLUMN(struct slow_request, duration_ns, "LAT(ms)", 9, "duration_ns", cell__milliseconds,
+	       .decimals = 2),
+	COLUMN(struct slow_request, queued_ns, "QUEUED(ms)", 10, "queued_ns", cell__milliseconds,
+	       .decimals = 2),
+	COLUMN(struct slow_row, protocol, "PROTOCOL", -10, NULL, cell__text),
+	COLUMN(struct slow_row, result, "RESULT", -9, NULL, cell__text),
+	COLUMN(struct slow_row, request, "REQUEST", 0, NULL, cell__text),
+	COLUMN_OF_ROW(NULL, 0, "op", cell__request),
 	{},
 };
 
@@ -60,6 +78,7 @@ static int run(void)
 		opt.output.writers = table_writers();
 	if (per_path && !request_options.max_paths)
 		request_options.max_paths = DEFAULT_MAX_PATHS;
+	is_server = !request_options.as_client;
 	request_options.wants_threads = config.sends_events;
 
 	OWNED(session) *session = session__new(&opt);
@@ -70,7 +89,7 @@ static int run(void)
 	skel->rodata->reqlat_config = config;
 	if (config.sends_events) {
 		slow_requests__new(session, REQUESTS_BPF(skel), EVENTS_BPF(skel), &request_options,
-				   slower.ns);
+				   slow_columns, slower.ns);
 		return session__run(session, NULL);
 	}
 	bpf_map__set_max_entries(skel->maps.events, (uint32_t)getpagesize());

@@ -1,53 +1,74 @@
 /* tcpretrans: TCP retransmissions, with the process that owns each socket. */
-#include <inttypes.h>
-
 #include "libtrace/base/log.h"
-#include "libtrace/net/retransmit_lines.h"
 #include "libtrace/net/retransmit_report.h"
 #include "libtrace/net/retransmits.h"
-#include "libtrace/target/descendants.h"
+#include "libtrace/net/retransmit_stack.h"
+#include "libtrace/sym/kernel_symbols.h"
 
 #include "tcpretrans.skel.h"
 
 static struct {
 	struct retransmit_options collect;
-	struct retransmit_style style;
-	bool count;
+	struct kernel_symbols *symbols; /* NULL without stacks */
+	bool count, sequence, extension;
 } opt;
 static struct session_options session_options = { .output.writers = retransmit_writers };
 
-static void tell_totals(const struct retransmit_report *report, bool shows_flows)
+static void print_mark(const struct cell *cell, FILE *out)
 {
-	const struct retransmit_summary *summary = &report->summary;
-	uint64_t segments = retransmit_totals__segments(&report->all);
-	uint64_t lost_segments = retransmit_totals__segments(&summary->lost);
-	const char *problem = opt.style.symbols ? kernel_symbols__problem(opt.style.symbols) : NULL;
+	const struct retransmit_event *event = cell->row;
+	bool is_marked = opt.collect.new_data_probes && event->kind == RETRANSMIT_PROBE;
 
-	if (problem)
-		log_warn("%s", problem);
-	if (summary->skipped > summary->unseen)
-		log_warn("%" PRIu64 " retransmissions are in no total: the kernel withheld them, "
-			 "or they found no room before their owner was known",
-			 summary->skipped - summary->unseen);
-	if (summary->unseen)
-		log_warn("%" PRIu64 " segments of unknown flows are in no total: "
-			 "TcpExtTCPRetransFail counted them as failed, but no probe saw them",
-			 summary->unseen);
-	if (summary->lost.events && !opt.count)
-		log_warn("%llu lines (%" PRIu64 " segments) were dropped, of %llu (%" PRIu64
-			 " segments): they came faster than they were read; use -c or a filter",
-			 summary->lost.events, lost_segments, report->all.events, segments);
-	else if (summary->lost.events && shows_flows)
-		log_warn("%" PRIu64 " segments are counted as lost, under no flow; "
-			 "raise --hash-storage-size or use a filter",
-			 lost_segments);
-	else if (report->all.events)
-		log_note("%" PRIu64 " segments in %llu retransmissions", segments,
-			 report->all.events);
-	else
-		descendants__explain_nothing(&session_options.targets,
-					     "no retransmissions were seen");
+	cell__print(cell, event->failed ? "F>" : is_marked ? "L>" : "R>", out);
 }
+
+static const struct cell_type mark_cell = { .print = print_mark };
+
+#define EVENT(...) COLUMN(struct retransmit_event, __VA_ARGS__)
+static const struct column columns[] = {
+	COLUMN_OF_ROW("TIME", -8, NULL, cell__time_of_day),
+	EVENT(owner, "PID", -7, NULL, cell__owner_pid),
+	EVENT(owner.tgid, NULL, 0, "pid", cell__unsigned),
+	EVENT(owner.comm, NULL, 0, "comm", cell__text),
+	EVENT(flow, "IP", -2, "ip", cell__flow),
+	EVENT(flow, "LADDR:LPORT", -20, NULL, cell__local_end),
+	COLUMN_OF_ROW("T>", 0, NULL, mark_cell),
+	EVENT(flow, "RADDR:RPORT", -20, NULL, cell__remote_end),
+	EVENT(state, "STATE", -12, "state", cell__tcp_state),
+	/* BCC pads this heading even where it ends the line. */
+	EVENT(sequence, "SEQ       ", -10, NULL, cell__unsigned, .when = &opt.sequence),
+	EVENT(segments, "SEGS", 4, NULL, cell__unsigned, .when = &opt.extension),
+	EVENT(kind, "KIND", -7, NULL, cell__word, .words = retransmit_kind_names,
+	      .when = &opt.extension),
+	EVENT(owner, "COMM", 0, NULL, cell__owner_comm, .when = &opt.extension),
+	EVENT(sequence, NULL, 0, "seq", cell__unsigned),
+	EVENT(kind, NULL, 0, "kind", cell__word, .words = retransmit_kind_names),
+	EVENT(segments, NULL, 0, "segments", cell__unsigned),
+	EVENT(failed, NULL, 0, "failed", cell__unsigned),
+	COLUMN_OF_ROW(NULL, 0, "stack", cell__retransmit_stack, .when = &opt.collect.stacks,
+		      .context = &opt.symbols),
+	{},
+};
+
+/* In text, these are what -e adds. */
+#define FLOW(...) COLUMN(struct flow_retransmits, __VA_ARGS__)
+static const struct column flow_columns[] = {
+	FLOW(seen.totals.events, "EVENTS", 7, NULL, cell__unsigned),
+	FLOW(seen.totals.failed, "FAILED", 7, NULL, cell__unsigned),
+	FLOW(seen.owner, "PID", -7, NULL, cell__owner_pid),
+	FLOW(seen.owner, "COMM", 0, NULL, cell__owner_comm),
+	FLOW(seen.owner.tgid, NULL, 0, "pid", cell__unsigned),
+	FLOW(seen.owner.comm, NULL, 0, "comm", cell__text),
+	FLOW(flow, NULL, 0, "ip", cell__flow),
+	FLOW(seen.state, NULL, 0, "state", cell__tcp_state),
+	{},
+};
+
+static const struct column port_columns[] = {
+	FLOW(seen.totals.events, "EVENTS", 7, NULL, cell__unsigned),
+	FLOW(seen.totals.failed, "FAILED", 7, NULL, cell__unsigned),
+	{},
+};
 
 struct reporter {
 	struct session *session;
@@ -61,16 +82,20 @@ static int on_report(void *self)
 	struct outputs *outputs = session__outputs(reporter->session);
 	struct retransmit_report report = { .window = session__window(reporter->session),
 					    .labels = &session_options.labels,
+					    .columns = opt.collect.by_port ? port_columns
+									   : flow_columns,
 					    .counts = opt.count,
 					    .by_port = opt.collect.by_port,
-					    .extension = opt.style.extension };
+					    .extension = opt.extension };
 	int err = retransmits__read(reporter->retransmits, &report.summary);
 
 	report.all = report.summary.recorded;
 	retransmit_totals__add(&report.all, &report.summary.lost);
 	err = err ?: outputs__write(outputs, &report) ?: outputs__flush(outputs);
+	if (!err && opt.symbols && kernel_symbols__problem(opt.symbols))
+		log_warn("%s", kernel_symbols__problem(opt.symbols));
 	if (!err)
-		tell_totals(&report, reporter->shows_flows);
+		retransmit_report__tell(&report, reporter->shows_flows, &session_options.targets);
 	retransmit_summary__done(&report.summary);
 	return err;
 }
@@ -82,8 +107,8 @@ static const struct cli_option options[] = {
 	CLI_FLAG(0, "per-port", &opt.collect.by_port, "the same, by the server's port"),
 	CLI_FLAG('l', "lossprobe", &opt.collect.new_data_probes,
 		 "mark tail loss probes L>, and add those with new data"),
-	CLI_FLAG('s', "sequence", &opt.style.sequence, "add the sequence number"),
-	CLI_FLAG('e', "extension", &opt.style.extension,
+	CLI_FLAG('s', "sequence", &opt.sequence, "add the sequence number"),
+	CLI_FLAG('e', "extension", &opt.extension,
 		 "add the segment count, the kind and the owner's name"),
 	CLI_FLAG(0, "stacks", &opt.collect.stacks, "add the kernel stack"),
 	OPT_JSON(&session_options.output),
@@ -132,9 +157,8 @@ static int run(void)
 	OWNED(kernel_symbols) *names =
 		opt.collect.stacks ? kernel_symbols__new(KALLSYMS_PATH) : NULL;
 
-	opt.style.symbols = names;
-	opt.style.marks_probes = opt.collect.new_data_probes;
-	opt.collect.columns = opt.count ? NULL : retransmit_lines__columns(opt.style);
+	opt.symbols = names;
+	opt.collect.columns = opt.count ? NULL : columns;
 	opt.collect.banner = banner();
 
 	static const struct part part = { .report = on_report };

@@ -26,7 +26,7 @@ enum hist_scale {
 	HIST_MANY_GROUPS, /* such as threads */
 };
 
-/* As the program gave them to hist_record_for(). */
+/* As the program gave them to hist_record(). */
 struct hist_id {
 	uint64_t group, service;
 };

@@ -22,7 +22,7 @@ struct hist_options {
 
 /*
  * Gives a group's snapshot its labels, and any comm or title. `id` and `name` are what the
- * program passed to hist_record_for(). With --per-service the group already has `service`, and
+ * program passed to hist_record(). With --per-service the group already has `service`, and
  * all the cgroups of that name are added up. The pool lasts as long as the snapshot.
  */
 typedef void hist_labeller(uint64_t id, const char *name, struct pool *strings,

@@ -104,6 +104,12 @@ int features__tracepoint_arguments(const char *name)
 	return prototype && btf_is_func_proto(prototype) ? btf_vlen(prototype) - 1 : -ENOENT;
 }
 
+bool features__has_hook_of(const struct bpf_program *program)
+{
+	return features__tracepoint_arguments(strchr(bpf_program__section_name(program), '/') +
+					      1) >= 0;
+}
+
 bool features__has_function(const char *name)
 {
 	return features__types() && btf_index__find(kernel_types, name, BTF_KIND_FUNC);

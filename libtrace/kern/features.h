@@ -1,6 +1,7 @@
 /* What the running kernel offers, from its BTF or by probing. */
 #pragma once
 
+#include <bpf/libbpf.h>
 #include <stdbool.h>
 
 #include "libtrace/kern/btf_index.h"
@@ -19,6 +20,8 @@ const char *features__name(__u32 offset);
 
 /* How many arguments a tracepoint passes, or -ENOENT. */
 int features__tracepoint_arguments(const char *name);
+/* For a program on a tracepoint that only some kernels have. */
+bool features__has_hook_of(const struct bpf_program *program);
 bool features__has_function(const char *name);
 bool features__has_field(const char *structure, const char *field);
 /* Whether tasks have the figures of /proc/PID/schedstat, and lead to their run queue's clock. */

@@ -2,31 +2,12 @@
 
 #include <inttypes.h>
 
+#include "libtrace/base/log.h"
 #include "libtrace/events/events.h"
 #include "libtrace/io/textfile.h"
 #include "libtrace/net/flow.h"
-#include "libtrace/net/socket_owners.h"
 #include "libtrace/sys/host.h"
-
-/* In text, these are what -e adds. */
-#define FLOW(...) COLUMN(struct flow_retransmits, __VA_ARGS__)
-static const struct column flow_columns[] = {
-	FLOW(seen.totals.events, "EVENTS", 7, NULL, cell__unsigned),
-	FLOW(seen.totals.failed, "FAILED", 7, NULL, cell__unsigned),
-	FLOW(seen.owner, "PID", -7, NULL, cell__owner_pid),
-	FLOW(seen.owner, "COMM", 0, NULL, cell__owner_comm),
-	FLOW(seen.owner.tgid, NULL, 0, "pid", cell__unsigned),
-	FLOW(seen.owner.comm, NULL, 0, "comm", cell__text),
-	FLOW(flow, NULL, 0, "ip", cell__flow),
-	FLOW(seen.state, NULL, 0, "state", cell__tcp_state),
-	{},
-};
-
-static const struct column port_columns[] = {
-	FLOW(seen.totals.events, "EVENTS", 7, NULL, cell__unsigned),
-	FLOW(seen.totals.failed, "FAILED", 7, NULL, cell__unsigned),
-	{},
-};
+#include "libtrace/target/descendants.h"
 
 static void print_service(const struct retransmit_report *report, const char *name, FILE *out)
 {
@@ -46,7 +27,7 @@ static void print_row(const struct retransmit_report *report, const char *left, 
 		fprintf(out, "%-20s <-> %-20s %10" PRIu64, left, right, segments);
 	fputs(!report->extension ? "\n" : report->by_port ? " " : "        ", out);
 	if (report->extension)
-		columns__print(report->by_port ? port_columns : flow_columns, row, 0, out);
+		columns__print(report->columns, row, 0, out);
 }
 
 static void print_flow(const struct retransmit_report *report, const struct flow_retransmits *row,
@@ -81,7 +62,7 @@ static int write_text(struct output *output, const void *data)
 		fprintf(out, "%-25s %-25s", "LADDR:LPORT", "RADDR:RPORT");
 	fprintf(out, " RETRANSMITS%c", report->extension ? ' ' : '\n');
 	if (report->extension)
-		columns__print_header(report->by_port ? port_columns : flow_columns, out);
+		columns__print_header(report->columns, out);
 	VEC_FOR_EACH(&summary->flows, row)
 		print_flow(report, row, out);
 	if (summary->lost.events)
@@ -108,7 +89,7 @@ static void write_line(const struct retransmit_report *report, const struct flow
 		json__u64(&json, "port", row->flow.local_port ?: row->flow.remote_port);
 		json__string(&json, "tcp_role", flow__role(&row->flow));
 	} else if (row) {
-		columns__write(flow_columns, row, 0, &json);
+		columns__write(report->columns, row, 0, &json);
 	}
 	if (row)
 		json__string(&json, "kind", retransmit_totals__commonest_kind(totals));
@@ -146,3 +127,33 @@ const struct writer retransmit_writers[] = {
 	  .check = textfile__check },
 	{},
 };
+
+void retransmit_report__tell(const struct retransmit_report *report, bool shows_flows,
+			     const struct target_options *targets)
+{
+	const struct retransmit_summary *summary = &report->summary;
+	uint64_t segments = retransmit_totals__segments(&report->all);
+	uint64_t lost_segments = retransmit_totals__segments(&summary->lost);
+
+	if (summary->skipped > summary->unseen)
+		log_warn("%" PRIu64 " retransmissions are in no total: the kernel withheld them, "
+			 "or they found no room before their owner was known",
+			 summary->skipped - summary->unseen);
+	if (summary->unseen)
+		log_warn("%" PRIu64 " segments of unknown flows are in no total: "
+			 "TcpExtTCPRetransFail counted them as failed, but no probe saw them",
+			 summary->unseen);
+	if (summary->lost.events && !report->counts)
+		log_warn("%llu lines (%" PRIu64 " segments) were dropped, of %llu (%" PRIu64
+			 " segments): they came faster than they were read; use -c or a filter",
+			 summary->lost.events, lost_segments, report->all.events, segments);
+	else if (summary->lost.events && shows_flows)
+		log_warn("%" PRIu64 " segments are counted as lost, under no flow; "
+			 "raise --hash-storage-size or use a filter",
+			 lost_segments);
+	else if (report->all.events)
+		log_note("%" PRIu64 " segments in %llu retransmissions", segments,
+			 report->all.events);
+	else
+		descendants__explain_nothing(targets, "no retransmissions were seen");
+}

@@ -6,7 +6,6 @@
 #include "libtrace/base/log.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/io/quantity.h"
-#include "libtrace/net/request_lines.h"
 #include "libtrace/net/unlisted_requests.h"
 
 struct slow_requests {
@@ -14,17 +13,8 @@ struct slow_requests {
 	struct events *events;
 	struct loss_bpf loss;
 	uint64_t slower_ns;
+	bool is_server;
 };
-
-/* An event, with its names. */
-struct slow_row {
-	struct slow_request event;
-	struct requests *requests;
-	char port[ENDPOINT_NAME_SIZE], peer[ENDPOINT_NAME_SIZE], protocol[16], result[24];
-	char request[32 + REQUEST_PATH_SIZE];
-};
-
-static bool is_server;
 
 static void write_request(const struct cell *cell, struct json *json)
 {
@@ -36,7 +26,7 @@ static void write_request(const struct cell *cell, struct json *json)
 	request_group__label(group, row->requests, &strings, &labels);
 	labels__write_json(&labels, json);
 	pool__done(&strings);
-	if (is_server && row->event.flow.remote_port)
+	if (row->is_served && row->event.flow.remote_port)
 		json__string(json, "peer", row->peer);
 	if (row->event.peer_tgid)
 		json__u64(json, "peer_pid", row->event.peer_tgid);
@@ -49,25 +39,7 @@ static void write_request(const struct cell *cell, struct json *json)
 	json__bool(json, "aborted", group.series == SERIES_ABORTED);
 }
 
-static const struct cell_type cell__request = { .write = write_request };
-
-static const struct column columns[] = {
-	COLUMN_OF_ROW("TIME", -12, NULL, cell__time_of_day, .decimals = 3),
-	COLUMN_COMM("COMM"),
-	COLUMN_PID("PID"),
-	COLUMN_TID("TID"),
-	COLUMN(struct slow_row, port, "PORT", -5, NULL, cell__text, .when = &is_server),
-	COLUMN(struct slow_row, peer, "PEER", -21, NULL, cell__text),
-	COLUMN(struct slow_request, duration_ns, "LAT(ms)", 9, "duration_ns", cell__milliseconds,
-	       .decimals = 2),
-	COLUMN(struct slow_request, queued_ns, "QUEUED(ms)", 10, "queued_ns", cell__milliseconds,
-	       .decimals = 2),
-	COLUMN(struct slow_row, protocol, "PROTOCOL", -10, NULL, cell__text),
-	COLUMN(struct slow_row, result, "RESULT", -9, NULL, cell__text),
-	COLUMN(struct slow_row, request, "REQUEST", 0, NULL, cell__text),
-	COLUMN_OF_ROW(NULL, 0, "op", cell__request),
-	{},
-};
+const struct cell_type cell__request = { .write = write_request };
 
 static void name_ends(struct slow_row *row)
 {
@@ -75,7 +47,7 @@ static void name_ends(struct slow_row *row)
 	struct request_endpoint endpoint = requests__endpoint(row->requests, event->group.endpoint);
 
 	request_endpoint__name(&endpoint, row->port);
-	if (!is_server)
+	if (!row->is_served)
 		request_endpoint__name(&endpoint, row->peer);
 	else if (event->flow.remote_port)
 		endpoint__format(&event->flow.remote, event->flow.remote_port, ':', row->peer);
@@ -96,7 +68,8 @@ static int on_event(void *self, const void *record, size_t size)
 					       [SERIES_ABORTED] = "aborted" };
 	const struct slow_requests *slow = self;
 	struct slow_row row = { .event = *(const struct slow_request *)record,
-				.requests = slow->requests };
+				.requests = slow->requests,
+				.is_served = slow->is_server };
 	union reqlat_group group = row.event.group;
 
 	name_ends(&row);
@@ -141,13 +114,13 @@ static int tell_of_unlisted(void *self)
 
 void slow_requests__new(struct session *session, struct requests_bpf requests,
 			struct events_bpf events, const struct request_options *options,
-			uint64_t slower_ns)
+			const struct column *columns, uint64_t slower_ns)
 {
 	static const struct part part = { .stopped = tell_of_unlisted, .free = free };
 	/* Before the tracker, so that it stops after that has ended what it can. */
 	struct slow_requests *slow = session__own(session, &part, MEM_NEW(struct slow_requests));
 
-	is_server = !options->as_client;
+	slow->is_server = !options->as_client;
 	slow->loss = events.loss;
 	slow->slower_ns = slower_ns;
 	slow->requests = requests__new(session, requests, options);

@@ -281,19 +281,14 @@ static void choose_hooks(struct recorder_bpf *bpf, const struct recorder_options
 {
 	bool by_syscalls =
 		options->by_syscalls || features__tracepoint_arguments("sock_send_length") < 0;
-	struct bpf_program *program;
 
 	bpf_program__set_autoload(bpf->on_leave, bpf->waits.config->stacks_at_switch_out);
 	bpf_program__set_autoload(bpf->on_receive, !by_syscalls);
 	bpf_program__set_autoload(bpf->on_send, !by_syscalls);
 	bpf_program__set_autoload(bpf->on_syscall, by_syscalls);
-	bpf_object__for_each_program(program, bpf->object) {
-		const char *hook = strchrnul(bpf_program__section_name(program), '/');
-
-		if (strstr(hook, "/irq_work_") || strstr(hook, "/call_function_"))
-			bpf_program__set_autoload(program,
-						  features__tracepoint_arguments(hook + 1) >= 0);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(bpf->x86_hooks); i++)
+		bpf_program__set_autoload(bpf->x86_hooks[i],
+					  features__has_hook_of(bpf->x86_hooks[i]));
 }
 
 static void size_maps(struct recorder *recorder)

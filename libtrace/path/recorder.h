@@ -7,21 +7,32 @@
 struct recorder_bpf {
 	struct stacks_bpf stacks;
 	struct waits_bpf waits;
-	struct bpf_object *object;
 	struct recorder_config *config;
 	struct call_kinds *call_kinds;
 	struct bpf_map *slots, *cpus;
 	struct bpf_program *on_leave, *on_sample, *on_receive, *on_send, *on_syscall;
 	struct iterator_bpf snapshot, sweep;
 	volatile struct wanted_sleeper *wanted;
+	struct bpf_program *x86_hooks[6];
 };
+#define HANDLER_HOOKS(s, tracepoint) (s)->progs.on_##tracepoint, (s)->progs.after_##tracepoint
 #define RECORDER_BPF(s)                                                                            \
-	((struct recorder_bpf){                                                                    \
-		STACKS_BPF(s), BLOCKED_WAITS_BPF(s), (s)->obj, &(s)->rodata->recorder_config,      \
-		&(s)->rodata->call_kinds, (s)->maps.recorder_slots, (s)->maps.recorder_cpus,       \
-		(s)->progs.on_leave, (s)->progs.on_sample, (s)->progs.on_receive,                  \
-		(s)->progs.on_send, (s)->progs.on_syscall, ITERATOR_BPF(s, snapshot_threads),      \
-		ITERATOR_BPF(s, sweep_sleeper), &(s)->bss->wanted_sleeper })
+	((struct recorder_bpf){ STACKS_BPF(s),                                                     \
+				BLOCKED_WAITS_BPF(s),                                              \
+				&(s)->rodata->recorder_config,                                     \
+				&(s)->rodata->call_kinds,                                          \
+				(s)->maps.recorder_slots,                                          \
+				(s)->maps.recorder_cpus,                                           \
+				(s)->progs.on_leave,                                               \
+				(s)->progs.on_sample,                                              \
+				(s)->progs.on_receive,                                             \
+				(s)->progs.on_send,                                                \
+				(s)->progs.on_syscall,                                             \
+				ITERATOR_BPF(s, snapshot_threads),                                 \
+				ITERATOR_BPF(s, sweep_sleeper),                                    \
+				&(s)->bss->wanted_sleeper,                                         \
+				{ HANDLER_HOOKS(s, irq_work), HANDLER_HOOKS(s, call_function),     \
+				  HANDLER_HOOKS(s, call_function_single) } })
 
 struct recorder_options {
 	struct stack_options stacks;

@@ -5,18 +5,12 @@
 #include "libtrace/base/clock.h"
 #include "libtrace/base/mem.h"
 #include "libtrace/sched/sweep.h"
-#include "libtrace/stacks/stack_cell.h"
 
 struct slow_waits {
 	struct stack_capture *capture;
 	struct events *events;
 	const volatile struct recording *recording;
 	struct table woke_late; /* the kernel's tids */
-};
-
-struct row {
-	struct slow_wait wait;
-	struct event_stack stack;
 };
 
 /* A wait that an edge of the trace cut was longer than what was seen of it. */
@@ -39,29 +33,15 @@ static void write_length(const struct cell *cell, struct json *json)
 	json__bool(json, "still_waiting", wait->is_open);
 }
 
-static const struct cell_type cell__length = { .print = print_length, .write = write_length };
-static const char *const state_names[] = {
-	[0] = "other", [WAIT_STATE_R] = "R", [WAIT_STATE_S] = "S", [WAIT_STATE_D] = "D"
-};
-
-static const struct column columns[] = {
-	COLUMN_OF_ROW("TIME", -15, NULL, cell__time_of_day, .decimals = 6),
-	COLUMN_PID("PID"),
-	COLUMN_TID("TID"),
-	COLUMN_COMM("COMM"),
-	COLUMN(struct slow_wait, state_letter, "STATE", -5, "state", cell__word,
-	       .words = state_names),
-	COLUMN_OF_ROW("LAT(ms)", 11, "duration_ns", cell__length),
-	COLUMN(struct row, stack, NULL, 0, "stack", cell__event_stack),
-	{},
-};
+const struct cell_type cell__wait_length = { .print = print_length, .write = write_length };
 
 static int on_event(void *context, const void *record, size_t size)
 {
 	struct slow_waits *slow = context;
 	const struct slow_wait *wait = record;
-	struct row row = { *wait, event_stack__find(slow->capture, wait->kernel_stack,
-						    wait->user_stack, wait->lacks_stack) };
+	struct slow_wait_row row = { *wait,
+				     event_stack__find(slow->capture, wait->kernel_stack,
+						       wait->user_stack, wait->lacks_stack) };
 
 	if (wait->is_open)
 		table__insert(&slow->woke_late, &wait->kernel_tid, NULL);
@@ -71,7 +51,7 @@ static int on_event(void *context, const void *record, size_t size)
 static int print_sleeper(struct slow_waits *slow, const struct sleeper *sleeper)
 {
 	const struct swept_thread *thread = &sleeper->thread;
-	struct row row = {
+	struct slow_wait_row row = {
 		.wait = { .head = { .time_ns = slow->recording->end_ns,
 				    .service = thread->service,
 				    .tgid = thread->task.tgid,
@@ -110,7 +90,7 @@ static void free_slow_waits(void *context)
 }
 
 void slow_waits__new(struct stack_capture *capture, struct waits *waits, struct slow_waits_bpf bpf,
-		     const char *banner)
+		     const struct column *columns, const char *banner)
 {
 	static const struct part part = { .free = free_slow_waits };
 	struct slow_waits *slow = MEM_NEW(struct slow_waits);

@@ -5,9 +5,5 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 /* Takes a path as /proc/PID/cgroup has it, in any hierarchy. */
 char *service__of_path(const char *path);
-/* From the hierarchy that tells services apart on this host. NULL if the process is gone. */
-char *service__of_process(uint32_t tgid);

@@ -84,7 +84,8 @@ def test_runqlat_counts_the_schedulers_arrivals(begin):
     target.readline()
     expected = arrivals(target.pid) - before
     [line] = json_lines(tool.stop().stdout)
-    assert 6 <= line["count"] == pytest.approx(expected, abs=1)
+    # Under emulation a nap of 1 ms may be over before the thread has left its CPU.
+    assert 4 <= line["count"] == pytest.approx(expected, abs=1)
 
 
 @slow

@@ -85,7 +85,7 @@ def assert_known_chains(stacks, *leaves):
     print(f"{named:.1%} of {weight(stacks)} whole and named")
     assert named >= SHARE, [stack for stack in stacks
                             if not any(stack in each for each in found.values())]
-    assert IN_GUEST or all(found.values()), stacks
+    assert all(found.values()), stacks
     for stack in found["tour", "inEval"]:
         assert stack.has("crowded"), stack
 

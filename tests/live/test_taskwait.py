@@ -56,6 +56,11 @@ def own_account(target):
     return account
 
 
+def complaints(result):
+    """Under emulation the tool may say that it sampled seldom."""
+    return re.sub(r"taskwait: tasks were sampled only .*\n" * IN_GUEST, "", result.stderr)
+
+
 def as_go_shows_it(record):
     """It leaves out the runtime's frames, and the wrappers that go statements are given."""
     *frames, reason = record["stack"]
@@ -69,7 +74,7 @@ def assert_stacks_are_gos_own(program):
     account = own_account(target)
     result = run("taskwait", "-j", "--lines", "-p", target.pid, 0.1)
     records = json_lines(result.stdout)
-    assert result.stderr == "" or IN_GUEST
+    assert complaints(result) == ""
     assert all((record["pid"], record["comm"]) == (target.pid, "goroutines") for record in records)
     assert [record["value"] for record in records] == \
         pytest.approx([window_ns(records[0])] * len(records), abs=2000)
@@ -167,7 +172,7 @@ def test_a_cgroups_processes_are_followed_as_they_come_exec_and_go():
         member.send()
         assert wait_until(lambda: seen(member))[0]["service"].endswith(Path(cgroup.path).name)
         member.wait()
-    assert tracer.stop().stderr == "" or IN_GUEST
+    assert complaints(tracer.stop()) == ""
     assert not seen(stranger)
 
 
@@ -186,7 +191,7 @@ def test_a_name_is_followed_across_a_restart_and_to_no_stranger(option, tmp_path
     wait_until(lambda: f'"pid":{member.pid},' in tracer.output())
     result = tracer.stop()
     assert f'"pid":{stranger.pid},' not in result.stdout
-    assert result.stderr == "" or IN_GUEST
+    assert complaints(result) == ""
 
 
 @pytest.mark.guest_only

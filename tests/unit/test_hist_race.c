@@ -82,7 +82,7 @@ static void run_other_cpu(int signal_number)
 
 	other_cpus_ns = 0;
 	cpu_now = 1;
-	hist_record(0, NULL, ns);
+	hist_record(0, 0, NULL, ns);
 	cpu_now = 0;
 }
 
@@ -96,11 +96,11 @@ static void assert_greatest_survives(u64 interrupted_ns, u64 interrupting_ns)
 	hist_shared = mmap(NULL, sizeof(*hist_shared), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	assert_ptr_not_equal(hist_shared, MAP_FAILED);
-	hist_record(0, NULL, 1100);
+	hist_record(0, 0, NULL, 1100);
 
 	other_cpus_ns = interrupting_ns;
 	sigaction(SIGSEGV, &action, &before);
-	hist_record(0, NULL, interrupted_ns);
+	hist_record(0, 0, NULL, interrupted_ns);
 	sigaction(SIGSEGV, &before, NULL);
 
 	for (size_t i = 0; i < MAP_ROWS; i++) {
@@ -125,10 +125,10 @@ static void a_busy_group_that_comes_late_stops_writing_to_a_shared_row(void **st
 	hist_shared = mmap(NULL, sizeof(*hist_shared), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	own_row = &(struct hist_row){};
-	hist_record(1, NULL, 1100);
-	hist_record(1, NULL, 1900);
+	hist_record(0, 1, NULL, 1100);
+	hist_record(0, 1, NULL, 1900);
 	for (int i = 0; i < 1000; i++)
-		hist_record(2, NULL, 5);
+		hist_record(0, 2, NULL, 5);
 
 	struct hist_key early = { .group = 1,
 				  .row_plus_one = hist_bucket(1100) / HIST_COLUMNS + 1 };

@@ -1,7 +1,7 @@
 /*
  * The runtimes. For a NAME, every one has a `struct runtime NAME_runtime` in its folder of
  * libtrace/runtime/, and is in one or more of the other lists. What its steps must define is in
- * chain_steps.h, jit_steps.h and naming_steps.h.
+ * chain_steps.h, jit_steps.h and stepped_frame.h.
  */
 #pragma once
 

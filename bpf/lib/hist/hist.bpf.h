@@ -129,7 +129,7 @@ static __always_inline void hist_vacate(struct hist_row *own)
  * the tool has no groups of its own. `name` is NULL, or a string in kernel memory that names the
  * group. Safe in any context, nested or preempted. Returns the side, or -1 if the event was lost.
  */
-static __always_inline int hist_record_for(u64 service, u64 group, const void *name, u64 ns)
+static __always_inline int hist_record(u64 service, u64 group, const void *name, u64 ns)
 {
 	u32 cpu_number = bpf_get_smp_processor_id();
 	struct hist_cpu *cpu = array_at(&hist_cpus, cpu_number);
@@ -169,5 +169,3 @@ static __always_inline int hist_record_for(u64 service, u64 group, const void *n
 	hist_count_writer(cpu, -1);
 	return row ? (int)(key.side % HIST_SIDES) : -1;
 }
-
-#define hist_record(group, name, ns) hist_record_for(0, group, name, ns)
