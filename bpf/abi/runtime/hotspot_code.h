@@ -63,6 +63,12 @@ enum hotspot_shape {
 #define X86_ADD_RSP_8 0xc48348
 #define X86_ADD_RSP_32 0xc48148
 
+/* It writes below the stack pointer. The same opcode saves a register in a large frame. */
+ABI_INLINE bool hotspot__bangs_stack(__u64 bytes)
+{
+	return X86_STARTS(bytes, 3, X86_STACK_BANG) && (__s32)(bytes >> 24) < 0;
+}
+
 /* Before release 16, a method reads a page between taking its frame down and returning. */
 ABI_INLINE bool hotspot__polls_page(__u64 before, __u64 next)
 {
@@ -89,16 +95,16 @@ ABI_INLINE enum hotspot_shape hotspot__shape_at(__u64 pc, void *memory)
 	if (X86_STARTS(next, 3, X86_SUB_RSP_8) || X86_STARTS(next, 3, X86_SUB_RSP_32)) {
 		if (before >> 56 == X86_PUSH_RBP || before >> 40 == X86_MOV_RBP_RSP)
 			return HOTSPOT_PUSHED;
-		return X86_STARTS(before >> 8, 3, X86_STACK_BANG) ? HOTSPOT_FRAMELESS
-								  : HOTSPOT_SIZED;
+		return hotspot__bangs_stack(before >> 8) ? HOTSPOT_FRAMELESS : HOTSPOT_SIZED;
 	}
-	if (X86_STARTS(next, 1, X86_POP_RBP) || X86_STARTS(next, 3, X86_MOV_RBP_RSP))
+	if (X86_STARTS(next, 1, X86_POP_RBP) ||
+	    (X86_STARTS(next, 3, X86_MOV_RBP_RSP) && before >> 56 == X86_PUSH_RBP))
 		return HOTSPOT_PUSHED;
 	if (X86_STARTS(next, 4, X86_SAVE_RBP_8) || X86_STARTS(next, 4, X86_SAVE_RBP_32))
 		return X86_STARTS(before >> 8, 3, X86_SUB_RSP_32) ? HOTSPOT_UNSAVED : HOTSPOT_SIZED;
-	if (X86_STARTS(next, 1, X86_RET) || X86_STARTS(next, 3, X86_STACK_BANG) ||
+	if (X86_STARTS(next, 1, X86_RET) || hotspot__bangs_stack(next) ||
 	    X86_STARTS(next, 3, X86_CMP_RSP_POLL_8) || X86_STARTS(next, 3, X86_CMP_RSP_POLL_32) ||
-	    (X86_STARTS(next, 1, X86_PUSH_RBP) && X86_STARTS(before >> 8, 3, X86_STACK_BANG)) ||
+	    (X86_STARTS(next, 1, X86_PUSH_RBP) && hotspot__bangs_stack(before >> 8)) ||
 	    (X86_STARTS(next, 2, X86_JA) && X86_STARTS(next >> 48, 1, X86_RET)) ||
 	    hotspot__polls_page(before, next))
 		return HOTSPOT_FRAMELESS;
