@@ -95,9 +95,10 @@ def test_a_jvm_that_is_met_while_it_starts(java):
 
 @pytest.mark.host_only
 def test_a_jvm_that_lives_for_a_moment_has_whole_stacks(java):
-    """The JVM is niced, since a tool that gets no CPU before it exits cannot read its frames."""
+    """The JVM gives way to the tool on one CPU, since its frames are read while it lives."""
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
     stacks = parse_folded(run("profile", "-F", 999, "-U", "-f", "--", "nice", "-n", 19,
-                              java, "-version").stdout)
+                              java, "-version", prefix=one_cpu).stdout)
     assert weight(stacks, "call_stub") and weight(stacks, "[truncated]") <= 0.1 * weight(stacks)
 
 
