@@ -58,13 +58,17 @@ class Process:
         defer(self._dispose)
 
     def _dispose(self):
-        if self.popen.returncode is None:  # not reaped, so the id is still ours
+        was_reaped = self.popen.returncode is not None
+        if not was_reaped:  # so the id is still ours
             try:
                 os.killpg(self.pid, signal.SIGKILL)
             except ProcessLookupError:
                 self.popen.kill()
         with self.popen, self._stdout, self._stderr:
-            pass
+            # Otherwise a server that has crashed shows only as its client's error.
+            if not was_reaped and self.popen.wait() not in (0, -signal.SIGKILL):
+                print(f"{self.popen.args} had ended with {self.popen.returncode}:",
+                      self.errors()[:4000])
 
     @staticmethod
     def _contents(file):

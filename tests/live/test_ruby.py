@@ -1,12 +1,13 @@
 """Ruby frames in the stacks of a stock, stripped interpreter."""
+import http.client
 import json
 import re
-import urllib.request
 from collections import Counter
 
 import pytest
 
-from harness import IN_GUEST, ROOT, need, parse_folded, run, sh, spawn, start, stretched, weight
+from harness import (IN_GUEST, ROOT, defer, need, parse_folded, run, sh, spawn, start, stretched,
+                     weight)
 from harness.paths import Explaining, share
 from harness.procfs import child_of, cpu_seconds, let_run, let_switch, wait_until_asleep
 from harness.runtimes import installed, release_of
@@ -152,20 +153,28 @@ def web_server():
     return server, int(server.readline())
 
 
-def fetch(port, path="/"):
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
-        response.read()
+def connect(port):
+    client = http.client.HTTPConnection("127.0.0.1", port)
+    defer(client.close)
+    return client
+
+
+def fetch(client, path="/"):
+    client.request("GET", path)
+    client.getresponse().read()
 
 
 @pytest.mark.host_only
 def test_a_web_servers_top_functions_agree_with_stackprof():
+    """On one connection, since stackprof's signal is known to crash a thread that is starting."""
     server, port = web_server()
-    fetch(port)
+    client = connect(port)
+    fetch(client)
     tool = start("profile", "-F", 999, "-U", "-f", "-p", server.pid)
     server.send()
     goal = cpu_seconds(server.pid) + 2.5
     while cpu_seconds(server.pid) < goal:
-        fetch(port)
+        fetch(client)
     stacks = stop_quietly(tool)
     server.send()
 
@@ -185,9 +194,9 @@ def test_a_web_servers_top_functions_agree_with_stackprof():
 @pytest.mark.host_only
 def test_whyslow_names_the_method_that_a_request_waited_in(tmp_path):
     server, port = web_server()
-    fetch(port)
+    fetch(connect(port))
     explaining = Explaining(tmp_path, "--port", port, "-p", server.pid, slower_ms=150)
-    fetch(port, "/slow")
+    fetch(connect(port), "/slow")
     spans = explaining.stop()
 
     waited_ns = [share(span, f"query_slowly ({SERVER.name})", "sleep (cfunc)") * span["duration_ns"]

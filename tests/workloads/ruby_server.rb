@@ -19,6 +19,7 @@ def render(rows) = rows.map { |row| "<li>#{row}</li>".gsub(/\d/, "#") }.join
 def query_slowly = sleep(0.2)
 
 server = WEBrick::HTTPServer.new(BindAddress: "127.0.0.1", Port: 0, AccessLog: [],
+                                 AcceptCallback: proc { _1.setsockopt(:TCP, :NODELAY, 1) },
                                  Logger: WEBrick::Log.new(File::NULL))
 server.mount_proc("/") do |request, response|
   query_slowly if request.path == "/slow"
