@@ -41,9 +41,15 @@ def assert_has_each(stacks, sizes):
 
 
 def has_breakpoints(pid, file):
-    """A breakpoint gives its page of code a private copy, which goes when it does."""
-    return bool(re.search(rf" r-xp .*{file}.*\n(?:[A-Z].*\n)*?Anonymous: +[1-9]",
-                          Path(f"/proc/{pid}/smaps").read_text()))
+    """By the bytes of its code, since a page's private copy can outlast its breakpoints."""
+    found = re.search(rf"^(\w+)-(\w+) r-xp (\w+) .* (/.*{file}.*)",
+                      Path(f"/proc/{pid}/maps").read_text(), re.M)
+    if not found:
+        return False
+    begin, end, offset = (int(number, 16) for number in found.groups()[:3])
+    with open(f"/proc/{pid}/mem", "rb") as memory, open(found[4], "rb") as stored:
+        code = os.pread(stored.fileno(), end - begin, offset)
+        return os.pread(memory.fileno(), len(code), begin) != code
 
 
 def entries(text):
