@@ -88,8 +88,11 @@ def test_off_cpu_plus_cpu_time_is_the_window(tool, args):
     off_cpu, window = by_thread(records), window_ns(records[0])
     # The two clocks' edges of a switch lie apart, by much more under emulation.
     slack = window * (0.1 if IN_GUEST else 0.02)
-    for tid in before:
-        assert -slack - stolen <= off_cpu[tid] + cpu_ns(tid) - before[tid] - window <= slack
+    errors = [off_cpu[tid] + cpu_ns(tid) - before[tid] - window for tid in before]
+    assert -slack - stolen <= sum(errors) / len(errors) <= slack
+    # The kernel books the time from a wakeup to the preemption that it causes to the woken thread.
+    # That moves about 2% from one thread's account to the other's.
+    assert max(map(abs, errors)) <= window * (0.1 if IN_GUEST else 0.06) + stolen
     assert ("sampled" in result.stderr) == (not args)
 
 
